@@ -1,0 +1,32 @@
+//! Carries out an isolation [`Plan`]. This crate is mechanism only: what a sandbox may see is decided elsewhere.
+//!
+//! The binary re-enters itself, so that nothing of the caller's memory, environment or threads reaches the jail:
+//!
+//! | Stage | Where it lives | Job |
+//! | --- | --- | --- |
+//! | [`start`] | the caller | Sends the plan and the standard streams. |
+//! | `keeper` | the host's namespaces | Makes the cgroup, enforces limits, and kills `init` when the caller is gone. |
+//! | `init` | PID 1 of the new namespaces | Builds the root, gives up every privilege, runs the command and reaps. |
+//!
+//! When PID 1 ends, the kernel kills everything else in the jail.
+#![allow(unsafe_code)]
+
+mod caller;
+mod cgroup;
+mod confine;
+mod error;
+mod init;
+mod keeper;
+mod network;
+mod overlay;
+mod plan;
+pub mod probe;
+mod root;
+mod seccomp;
+mod sys;
+mod watchdog;
+mod wire;
+
+pub use caller::{Jail, Started, enter_if_helper, start};
+pub use error::{Error, Primitive};
+pub use plan::{Copied, Enforcement, Exit, GID, Limit, Limits, Listener, Op, Overlay, Plan, Terminal, UID, Upper};

@@ -1,0 +1,64 @@
+//! Typed messages, with descriptors attached, between the stages.
+
+use std::io::{self, IoSlice, IoSliceMut, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::io::retry_on_intr;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Enforcement, Error, Exit};
+
+/// The kernel's own limit for one message.
+const MOST_DESCRIPTORS: usize = 253;
+
+/// Travels from `init` to the keeper, and from the keeper to the caller.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Event {
+    /// Carries the jail's `/proc` (to the keeper only), the scratch folder, the terminal if any, and the listeners.
+    Ready(Enforcement),
+    Failed(Error),
+    Ended(Exit),
+}
+
+pub(crate) fn send<T: Serialize>(socket: &UnixStream, message: &T, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
+    let length = u32::try_from(body.len()).map_err(io::Error::other)?;
+    let frame = [&length.to_le_bytes()[..], &body].concat();
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if !fds.is_empty() && !control.push(SendAncillaryMessage::ScmRights(fds)) {
+        return Err(io::Error::other("too many descriptors"));
+    }
+    let mut sent =
+        retry_on_intr(|| rustix::net::sendmsg(socket, &[IoSlice::new(&frame)], &mut control, SendFlags::NOSIGNAL))?;
+    while sent < frame.len() {
+        sent += retry_on_intr(|| rustix::net::send(socket, &frame[sent..], SendFlags::NOSIGNAL))?;
+    }
+    Ok(())
+}
+
+/// Fails with `UnexpectedEof` when the other side is gone.
+pub(crate) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
+    let mut length = [0; 4];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let got = retry_on_intr(|| {
+        rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut length)], &mut control, RecvFlags::CMSG_CLOEXEC)
+    })?;
+    let mut fds = Vec::new();
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(rights) = message {
+            fds.extend(rights);
+        }
+    }
+    socket.read_exact(&mut length[got.bytes..])?;
+    let mut body = vec![0; u32::from_le_bytes(length) as usize];
+    socket.read_exact(&mut body)?;
+    Ok((postcard::from_bytes(&body).map_err(io::Error::other)?, fds))
+}
