@@ -1,1 +1,25 @@
+//! What proofbox talks about, as plain data, and the [`judge`] that turns observations into a verdict. No I/O.
 
+mod change;
+mod files;
+mod judge;
+mod observation;
+mod policy;
+mod proposal;
+mod report;
+pub mod text;
+pub mod units;
+
+pub use change::{BadPath, Change, Entry, FileChange, Mode, Oid, check_path};
+pub use files::Files;
+pub use judge::{Dispute, Judgement, dispute, judge, new_errors};
+pub use observation::{
+    BuildRun, BuildStep, CommandRun, Diagnostic, Failure, Limit, Observations, Obstacle, Outcome, Setup,
+    SuiteObservation, SyntaxError, TestResult, TestRun, Unit,
+};
+pub use policy::{LimitSettings, POLICY_FILE, Policy, PolicyError, SuiteSettings, parse_settings};
+pub use proposal::{Content, Edits, Proposal, ProposalError, ProposedFile};
+pub use report::{
+    Effect, Evidence, FileSummary, Finding, Isolation, Kind, REPORT_SCHEMA, Report, Stage, StageStatus, Tests, Traffic,
+    Verdict,
+};

@@ -1,0 +1,138 @@
+//! The only place where a verdict is decided.
+
+mod builds;
+mod record;
+mod summary;
+mod test_runs;
+#[cfg(test)]
+mod tests;
+
+pub use builds::new_errors;
+pub use record::{Dispute, dispute};
+
+use crate::text::some_of;
+use crate::{Effect, Finding, Kind, Observations, Obstacle, Setup, SuiteObservation, Tests, Verdict};
+
+#[derive(Clone, Debug)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub summary: String,
+    /// Strongest first.
+    pub findings: Vec<Finding>,
+    pub tests: Tests,
+}
+
+/// The findings and counts so far.
+#[derive(Default)]
+struct Ledger {
+    findings: Vec<Finding>,
+    tests: Tests,
+}
+
+impl Ledger {
+    fn add(&mut self, finding: Finding) {
+        self.findings.push(finding);
+    }
+
+    fn strongest(&self) -> Effect {
+        self.findings.iter().map(|finding| finding.effect).max().unwrap_or(Effect::Note)
+    }
+}
+
+pub fn judge(seen: &Observations) -> Judgement {
+    let mut ledger = Ledger::default();
+    for error in &seen.syntax {
+        let finding = if error.certain {
+            Finding::new(Kind::Syntax, Effect::Fail, &error.message)
+        } else {
+            Finding::new(Kind::Syntax, Effect::Note, format!("this may not parse: {}", error.message))
+        };
+        ledger.add(finding.at(Some(error.path.clone()), error.line));
+    }
+    ledger.findings.extend(seen.obstacles.iter().map(|obstacle| hindered(obstacle, Effect::Inconclusive)));
+    for suite in &seen.suites {
+        judge_setup(suite, &mut ledger);
+        builds::judge(suite, &mut ledger);
+        test_runs::judge(suite, &mut ledger);
+    }
+    judge_reach(seen, &mut ledger);
+
+    let verdict = match ledger.strongest() {
+        Effect::Note => Verdict::Pass,
+        Effect::Review => Verdict::Review,
+        Effect::Inconclusive => Verdict::Inconclusive,
+        Effect::Fail => Verdict::Fail,
+    };
+    let Ledger { mut findings, tests } = ledger;
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.effect));
+    Judgement { verdict, summary: summary::of(verdict, &findings, &tests), findings, tests }
+}
+
+fn hindered(obstacle: &Obstacle, effect: Effect) -> Finding {
+    Finding::new(obstacle.kind, effect, &obstacle.message)
+        .detail(obstacle.detail.clone().unwrap_or_default())
+        .remedy(&obstacle.remedy)
+}
+
+/// A project that the change does not touch may be beyond judging without holding the change up.
+fn unless_bystander(suite: &SuiteObservation, effect: Effect) -> Effect {
+    if suite.bystander { Effect::Note } else { effect }
+}
+
+/// Names the suite in a message, if there are several.
+fn in_suite(suite: &SuiteObservation, text: impl AsRef<str>) -> String {
+    if suite.name.is_empty() { text.as_ref().to_owned() } else { format!("[{}] {}", suite.name, text.as_ref()) }
+}
+
+fn judge_setup(suite: &SuiteObservation, ledger: &mut Ledger) {
+    if let Some(obstacle) = &suite.obstacle {
+        let obstacle = Obstacle { message: in_suite(suite, &obstacle.message), ..obstacle.clone() };
+        ledger.add(hindered(&obstacle, unless_bystander(suite, Effect::Inconclusive)));
+    }
+    match &suite.setup {
+        Setup::Current => {}
+        Setup::Broken { run, manifests_changed: false } => {
+            let message = in_suite(suite, format!("setup works on the base, but {} on the change", run.ending()));
+            ledger.add(Finding::new(Kind::Compile, Effect::Fail, message).detail(&run.tail));
+        }
+        Setup::Broken { run, manifests_changed: true } => {
+            let message = in_suite(suite, "the change edits a manifest, and setup fails on it without network");
+            let finding = Finding::new(Kind::Setup, Effect::Inconclusive, message).detail(&run.tail);
+            ledger.add(finding.remedy("land the change of dependencies first, then check the rest on top of it"));
+        }
+        Setup::Stale { inputs } => {
+            let message =
+                format!("setup read {}, and cannot be repeated on the change without network", some_of(inputs));
+            let finding = Finding::new(Kind::StaleSetup, Effect::Review, in_suite(suite, message));
+            ledger.add(finding.remedy("in proofbox.toml, keep downloads in `setup` and move the rest to `build`"));
+        }
+    }
+    for (path, copy) in &suite.stale_copies {
+        let message = in_suite(suite, format!("the tests loaded {copy}, a copy of this file from before the change"));
+        let finding = Finding::new(Kind::StaleSetup, Effect::Inconclusive, message).at(Some(path.clone()), None);
+        ledger.add(finding.remedy("install the project as editable in `setup`, or install it in `build`"));
+    }
+}
+
+/// A pass must rest on tests that ran, under the base's policy, with all of the change in view.
+fn judge_reach(seen: &Observations, ledger: &mut Ledger) {
+    if seen.policy_from_flag {
+        ledger.add(Finding::new(Kind::Policy, Effect::Review, "the policy came from --config, not from the base"));
+    }
+    for folder in &seen.new_projects {
+        let message = "the change adds a project; commands come from the base, so its tests did not run";
+        ledger.add(Finding::new(Kind::Untested, Effect::Review, message).at(Some(folder.clone()), None));
+    }
+    for (path, moved) in &seen.missing_submodules {
+        let effect = if *moved { Effect::Inconclusive } else { Effect::Note };
+        let finding = Finding::new(Kind::Setup, effect, "this submodule's pinned commit is not on this machine");
+        ledger.add(finding.at(Some(path.clone()), None).remedy("run `git submodule update --init --recursive`"));
+    }
+    let told = ledger.findings.iter().any(|finding| finding.kind == Kind::NoTests && finding.effect > Effect::Note);
+    if ledger.tests.passed == 0 && ledger.strongest() <= Effect::Review && !told {
+        let finding = Finding::new(Kind::NoTests, Effect::Review, "no test ran and passed on the change");
+        ledger.add(finding.remedy(NAME_THE_TESTS));
+    }
+}
+
+const NAME_THE_TESTS: &str = "add tests, or commit a proofbox.toml that names the test command (`proofbox init`)";

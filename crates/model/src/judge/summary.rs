@@ -1,0 +1,46 @@
+//! The sentence that follows the verdict.
+
+use crate::text::count;
+use crate::{Finding, Kind, Tests, Verdict};
+
+/// `findings` are sorted, strongest first.
+pub(super) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> String {
+    let Some(first) = findings.first().filter(|_| verdict != Verdict::Pass) else {
+        let fixed = if tests.fixed.is_empty() {
+            String::new()
+        } else {
+            format!("{} fixed, ", count(tests.fixed.len(), "test"))
+        };
+        return format!("{fixed}nothing is worse than on the base");
+    };
+    let mut kinds: Vec<Kind> = Vec::new();
+    let deciding = || findings.iter().filter(|finding| finding.effect == first.effect);
+    for finding in deciding() {
+        if !kinds.contains(&finding.kind) {
+            kinds.push(finding.kind);
+        }
+    }
+    let phrase = |kind: Kind| {
+        let number = deciding().filter(|finding| finding.kind == kind).count();
+        match kind {
+            Kind::Syntax => count(number, "syntax error"),
+            Kind::Compile => count(number, "new build error"),
+            Kind::Regression if tests.regressed.is_empty() => "the test command now fails".into(),
+            Kind::Regression => format!("{} regressed", count(tests.regressed.len(), "test")),
+            Kind::NewTestFails => format!("{} failing", count(number, "new test")),
+            Kind::TestRemoved => format!("{} removed", count(number, "test")),
+            Kind::TestSkipped => format!("{} newly skipped", count(number, "test")),
+            Kind::Flaky => format!("{} newly flaky", count(number, "test")),
+            Kind::NoTests if verdict == Verdict::Review => "no test vouches for the change".into(),
+            Kind::NoTests => "no test passes on either side".into(),
+            Kind::Untested => "part of the change was not tested".into(),
+            Kind::Incomplete => "a stage did not finish".into(),
+            Kind::StaleSetup => "the tests may have run old code".into(),
+            Kind::Policy => "the policy is not the base's".into(),
+            Kind::Setup => "the project could not be set up".into(),
+            Kind::Sandbox => "no sandbox could be made".into(),
+            Kind::Limit => "a limit was hit on the base too".into(),
+        }
+    };
+    kinds.into_iter().map(phrase).collect::<Vec<_>>().join(", ")
+}

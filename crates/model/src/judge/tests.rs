@@ -1,0 +1,108 @@
+use crate::*;
+
+/// A run written as `name:outcome` words, where the outcome is `p`, `f` or `s`. A final `!` cuts it short.
+fn run(words: &str) -> TestRun {
+    let tests: Vec<TestResult> = words
+        .split_whitespace()
+        .filter_map(|word| word.split_once(':'))
+        .map(|(id, outcome)| TestResult {
+            id: id.into(),
+            outcome: match outcome {
+                "p" => Outcome::Passed,
+                "f" => Outcome::Failed,
+                _ => Outcome::Skipped,
+            },
+            unit: Unit::Test,
+            file: Some("test_it.py".into()),
+            failure: None,
+        })
+        .collect();
+    let status = i32::from(tests.iter().any(|test| test.outcome == Outcome::Failed));
+    TestRun {
+        run: CommandRun { status, ..Default::default() },
+        tests,
+        complete: !words.ends_with('!'),
+        ..Default::default()
+    }
+}
+
+fn suite(base: &[&str], change: &[&str]) -> SuiteObservation {
+    let runs = |side: &[&str]| side.iter().map(|words| run(words)).collect();
+    SuiteObservation { base: runs(base), change: runs(change), ..Default::default() }
+}
+
+fn judged(suite: SuiteObservation) -> Judgement {
+    judge(&Observations { suites: vec![suite], ..Default::default() })
+}
+
+#[test]
+fn verdicts_follow_from_the_two_sides() {
+    let cases: [(&[&str], &[&str], Verdict); 15] = [
+        (&["a:p"], &["a:p"], Verdict::Pass),
+        (&["a:p b:f"], &["a:p b:f"], Verdict::Pass),
+        (&["a:f"], &["a:p"], Verdict::Pass),
+        (&["a:p b:p"], &["a:p b:f"], Verdict::Fail),
+        (&["a:p b:p"], &["a:p"], Verdict::Fail),
+        (&["a:p"], &["a:p !"], Verdict::Fail),
+        (&["a:p"], &["a:p b:f"], Verdict::Fail),
+        (&[""], &["a:f"], Verdict::Fail),
+        (&["a:p b:p"], &["a:p b:s"], Verdict::Review),
+        (&[""], &[""], Verdict::Review),
+        (&["a:f"], &["a:f b:f"], Verdict::Inconclusive),
+        (&["a:s"], &["a:s"], Verdict::Inconclusive),
+        (&["a:p", "a:f"], &["a:f", "a:p"], Verdict::Pass),
+        (&["a:p", "a:p"], &["a:f", "a:p"], Verdict::Review),
+        (&["a:p", "a:f"], &["a:f", "a:f"], Verdict::Fail),
+    ];
+    for (base, change, verdict) in cases {
+        assert_eq!(judged(suite(base, change)).verdict, verdict, "{base:?} -> {change:?}");
+    }
+}
+
+#[test]
+fn nothing_observed_is_no_pass() {
+    assert_eq!(judge(&Observations::default()).verdict, Verdict::Review);
+}
+
+#[test]
+fn a_missing_test_is_removed_only_if_the_run_finished() {
+    let edited =
+        |change| SuiteObservation { changed: ["test_it.py".to_owned()].into(), ..suite(&["a:p b:p"], &[change]) };
+    assert_eq!(judged(edited("a:p")).tests.removed, ["b"]);
+    assert_eq!(judged(edited("a:p !")).tests.regressed, ["b"]);
+}
+
+#[test]
+fn a_command_that_fails_with_green_tests_is_a_regression() {
+    let mut suite = suite(&["a:p"], &["a:p"]);
+    suite.change[0].run.status = 1;
+    assert_eq!(dispute(&suite), Dispute::Worse);
+    assert_eq!(judged(suite).verdict, Verdict::Fail);
+}
+
+#[test]
+fn compiler_errors_count_only_if_the_base_lacks_them() {
+    let build = |errors: &[(&str, u32, &str)]| BuildRun {
+        run: CommandRun { status: 1, ..Default::default() },
+        errors: errors
+            .iter()
+            .map(|(path, line, message)| Diagnostic {
+                path: Some((*path).into()),
+                line: Some(*line),
+                code: None,
+                message: (*message).into(),
+                detail: None,
+            })
+            .collect(),
+        ..Default::default()
+    };
+    let verdict = |change| {
+        let builds = vec![BuildStep { base: build(&[("a", 1, "x is defined on line 1")]), change: build(change) }];
+        let changed = ["a".to_owned(), "b".to_owned()].into();
+        judged(SuiteObservation { builds, changed, ..suite(&["a:p"], &["a:p"]) }).verdict
+    };
+    assert_eq!(verdict(&[("a", 9, "x is defined on line 7")]), Verdict::Pass);
+    assert_eq!(verdict(&[("b", 1, "x is defined on line 1")]), Verdict::Pass);
+    assert_eq!(verdict(&[("c", 1, "x is defined on line 1")]), Verdict::Fail);
+    assert_eq!(verdict(&[("a", 1, "x is defined on line 1"), ("a", 2, "x is defined on line 1")]), Verdict::Fail);
+}

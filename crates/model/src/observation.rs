@@ -1,0 +1,199 @@
+//! What the stages saw. Facts only: the judge says what they mean.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Kind;
+
+#[derive(Clone, Debug, Default)]
+pub struct Observations {
+    pub syntax: Vec<SyntaxError>,
+    pub obstacles: Vec<Obstacle>,
+    pub suites: Vec<SuiteObservation>,
+    /// The policy came from a flag, not from the base.
+    pub policy_from_flag: bool,
+    /// Folders of projects that only the change has, and that nothing ran for.
+    pub new_projects: Vec<String>,
+    /// Submodules whose pinned commit is not on this machine, and whether the change moves them.
+    pub missing_submodules: Vec<(String, bool)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SyntaxError {
+    pub path: String,
+    pub line: Option<u32>,
+    pub message: String,
+    /// The parser is the language's own or equal to it, and the file is meant to parse.
+    pub certain: bool,
+}
+
+/// Something that kept the gate from looking.
+#[derive(Clone, Debug)]
+pub struct Obstacle {
+    pub kind: Kind,
+    pub message: String,
+    pub detail: Option<String>,
+    pub remedy: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SuiteObservation {
+    /// Empty if the repository has one suite.
+    pub name: String,
+    /// The suite was detected, not configured, and the change touches only other projects' files.
+    pub bystander: bool,
+    pub obstacle: Option<Obstacle>,
+    pub setup: Setup,
+    pub builds: Vec<BuildStep>,
+    /// The first run and any reruns. Empty if the tests were not reached, or the suite has none.
+    pub base: Vec<TestRun>,
+    pub change: Vec<TestRun>,
+    /// Every path that the change touches.
+    pub changed: BTreeSet<String>,
+    /// Those of them that are tests, fixtures or the runner's settings.
+    pub changed_harness: BTreeSet<String>,
+    /// Changed files of which the tests loaded a copy from before the change, with the copy's path.
+    pub stale_copies: Vec<(String, String)>,
+}
+
+/// What became of the base's setup on the change.
+#[derive(Clone, Debug, Default)]
+pub enum Setup {
+    /// The change touches nothing that setup read, or setup was repeated on it.
+    #[default]
+    Current,
+    /// Setup can be repeated on the base, but fails on the change.
+    Broken { run: CommandRun, manifests_changed: bool },
+    /// Setup read these changed files, and cannot be repeated without network even on the base.
+    Stale { inputs: Vec<String> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Limit {
+    Time,
+    Memory,
+    Processes,
+    Disk,
+    Output,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Time => "time",
+            Self::Memory => "memory",
+            Self::Processes => "processes",
+            Self::Disk => "disk",
+            Self::Output => "output",
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CommandRun {
+    pub command: String,
+    pub status: i32,
+    pub limit: Option<Limit>,
+    pub ms: u64,
+    /// The end of its output.
+    pub tail: String,
+    /// The digest under which its output is kept.
+    pub log: String,
+}
+
+impl CommandRun {
+    pub fn succeeded(&self) -> bool {
+        self.status == 0 && self.limit.is_none()
+    }
+
+    /// How it ended, to follow its name in a sentence.
+    pub fn ending(&self) -> String {
+        match self.limit {
+            Some(Limit::Time) => "ran out of time".into(),
+            Some(limit) => format!("hit the limit on {limit}"),
+            None => format!("exited with status {}", self.status),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct BuildStep {
+    pub base: BuildRun,
+    pub change: BuildRun,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BuildRun {
+    pub run: CommandRun,
+    pub errors: Vec<Diagnostic>,
+    /// An error kept the tool from looking at the rest.
+    pub incomplete: bool,
+    /// The tests need what this makes. A type checker makes nothing.
+    pub needed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    pub code: Option<String>,
+    pub message: String,
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TestRun {
+    pub run: CommandRun,
+    /// The commands that the test command consists of, with their statuses, if it has several.
+    pub parts: Vec<(String, i32)>,
+    pub tests: Vec<TestResult>,
+    /// Every runner that started also finished.
+    pub complete: bool,
+    /// The files that the tests loaded, as far as the runner tells. The project's own are relative.
+    pub loaded: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestResult {
+    pub id: String,
+    pub outcome: Outcome,
+    pub unit: Unit,
+    pub file: Option<String>,
+    pub failure: Option<Failure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// Not executed, or expected to fail.
+    Skipped,
+}
+
+/// What a result is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unit {
+    Test,
+    /// A file, package or hook that failed outside any test. It is reported only when it fails.
+    Group,
+    /// A whole command, of which only the exit status is known.
+    Command,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub message: String,
+    pub path: Option<String>,
+    pub line: Option<u32>,
+}
+
+impl TestRun {
+    pub fn has_failures(&self) -> bool {
+        !self.run.succeeded() || self.tests.iter().any(|test| test.outcome == Outcome::Failed)
+    }
+}

@@ -1,0 +1,211 @@
+//! `proofbox.toml`: what a repository says about how it is checked.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::text::{line_at, suggest_key};
+use crate::{check_path, units};
+
+pub const POLICY_FILE: &str = "proofbox.toml";
+const NEWEST_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// The keys at the top of the file, which describe the project at the repository's root.
+    pub root: SuiteSettings,
+    /// If there are any, they are the only suites.
+    pub suites: Vec<SuiteSettings>,
+    pub limits: LimitSettings,
+    /// If given, the only hosts that setup may reach.
+    pub setup_hosts: Option<Vec<String>>,
+    /// Globs of files whose syntax is not checked.
+    pub syntax_ignore: Vec<String>,
+}
+
+/// How one project is installed, built and tested. What is `None` is detected; an empty command does nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SuiteSettings {
+    pub name: Option<String>,
+    /// Relative to the repository's root; empty for the root itself.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub dir: String,
+    pub setup: Option<String>,
+    pub build: Option<String>,
+    #[serde(deserialize_with = "one_or_more")]
+    pub typecheck: Option<Vec<String>>,
+    pub test: Option<String>,
+    /// A glob, relative to `dir`, for the JUnit files that `test` writes.
+    pub junit: Option<String>,
+    pub split: Option<bool>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitSettings {
+    #[serde(deserialize_with = "units::duration")]
+    pub time: Option<Duration>,
+    #[serde(deserialize_with = "units::size")]
+    pub memory: Option<u64>,
+    pub processes: Option<std::num::NonZeroU64>,
+    #[serde(deserialize_with = "units::size")]
+    pub disk: Option<u64>,
+    #[serde(deserialize_with = "units::size")]
+    pub output: Option<u64>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{file}{}: {message}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
+pub struct PolicyError {
+    pub file: String,
+    pub line: Option<u32>,
+    pub message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Written {
+    version: Option<u32>,
+    setup: Option<String>,
+    build: Option<String>,
+    #[serde(deserialize_with = "one_or_more")]
+    typecheck: Option<Vec<String>>,
+    test: Option<String>,
+    junit: Option<String>,
+    split: Option<bool>,
+    env: BTreeMap<String, String>,
+    suite: Vec<SuiteSettings>,
+    limits: LimitSettings,
+    network: Network,
+    syntax: Syntax,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Network {
+    setup: Option<Vec<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Syntax {
+    ignore: Vec<String>,
+}
+
+fn one_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a command or a list of commands")]
+    enum Commands {
+        One(String),
+        More(Vec<String>),
+    }
+    Ok(Some(match Commands::deserialize(from)? {
+        Commands::One(command) => vec![command],
+        Commands::More(commands) => commands,
+    }))
+}
+
+/// Reads one of proofbox's TOML files. An unknown key is an error that suggests the nearest one.
+pub fn parse_settings<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, PolicyError> {
+    toml::from_str(text).map_err(|cause| PolicyError {
+        file: file.to_owned(),
+        line: cause.span().map(|span| line_at(text, span.start)),
+        message: suggest_key(cause.message()),
+    })
+}
+
+impl Policy {
+    /// `file` names the text in errors.
+    pub fn parse(file: &str, text: &str) -> Result<Self, PolicyError> {
+        let wrong = |message: String| PolicyError { file: file.to_owned(), line: None, message };
+        // A later format may have keys that this one lacks, so its version is looked at first.
+        let version = parse_settings::<toml::Table>(file, text)?.get("version").and_then(toml::Value::as_integer);
+        if let Some(version) = version.filter(|version| *version > i64::from(NEWEST_VERSION)) {
+            return Err(wrong(format!(
+                "version {version} needs a newer proofbox; this one reads version {NEWEST_VERSION}"
+            )));
+        }
+        let written: Written = parse_settings(file, text)?;
+        if written.version == Some(0) {
+            return Err(wrong("versions start at 1".into()));
+        }
+        let Written { setup, build, typecheck, test, junit, split, env, suite: mut suites, .. } = written;
+        let root = SuiteSettings { name: None, dir: String::new(), setup, build, typecheck, test, junit, split, env };
+        if !suites.is_empty() && (root.has_commands() || root.junit.is_some()) {
+            return Err(wrong("commands at the top cannot stand beside [[suite]]; move them into a [[suite]]".into()));
+        }
+        let mut names = BTreeSet::new();
+        for suite in &mut suites {
+            let dir = suite.dir.trim_start_matches("./").trim_end_matches('/');
+            suite.dir = if dir == "." { String::new() } else { dir.to_owned() };
+            if !suite.dir.is_empty() {
+                check_path(&suite.dir).map_err(|cause| wrong(cause.to_string()))?;
+            }
+            if !names.insert(suite.name.clone().unwrap_or_else(|| suite.dir.clone())) {
+                return Err(wrong("two suites have the same name or folder; give each its own `name`".into()));
+            }
+        }
+        let variables: Vec<_> = suites.iter().chain([&root]).flat_map(|suite| &suite.env).collect();
+        if let Some((name, _)) =
+            variables.iter().find(|(name, value)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0'))
+        {
+            return Err(wrong(format!("{name:?} cannot be an environment variable")));
+        }
+        let (limits, setup_hosts, syntax_ignore) = (written.limits, written.network.setup, written.syntax.ignore);
+        Ok(Self { root, suites, limits, setup_hosts, syntax_ignore })
+    }
+
+    /// The text of a `proofbox.toml` that holds these suites.
+    pub fn write(suites: &[SuiteSettings]) -> Result<String, toml::ser::Error> {
+        #[derive(Serialize)]
+        struct Several<'a> {
+            suite: &'a [SuiteSettings],
+        }
+        let body = match suites {
+            [only] if only.dir.is_empty() => toml::to_string(&SuiteSettings { name: None, ..only.clone() })?,
+            _ => format!("\n{}", toml::to_string(&Several { suite: suites })?),
+        };
+        Ok(format!("version = {NEWEST_VERSION}\n{body}"))
+    }
+}
+
+impl SuiteSettings {
+    pub fn has_commands(&self) -> bool {
+        self.setup.is_some() || self.build.is_some() || self.typecheck.is_some() || self.test.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_mistake_is_named() {
+        for (text, cause) in [
+            ("\ntets = 'x'", "line 2: unknown key `tets`; did you mean `test`?"),
+            ("[limits]\nmemroy = 1", "did you mean `memory`?"),
+            ("[limits]\ntime = 'soon'", "not a duration"),
+            ("version = 2\nnovel = 1", "needs a newer proofbox"),
+            ("test = 'x'\n[[suite]]", "cannot stand beside"),
+            ("[[suite]]\ndir = '../x'", "`..`"),
+            ("[[suite]]\ndir = 'a'\n[[suite]]\ndir = './a/'", "same name"),
+        ] {
+            let message = Policy::parse(POLICY_FILE, text).unwrap_err().to_string();
+            assert!(message.contains(cause), "{text}: {message}");
+        }
+    }
+
+    #[test]
+    fn what_is_written_reads_back() {
+        let suite =
+            |dir: &str| SuiteSettings { dir: dir.into(), test: Some("a \"b\"\nc".into()), ..Default::default() };
+        let read = |suites: &[SuiteSettings]| Policy::parse(POLICY_FILE, &Policy::write(suites).unwrap()).unwrap();
+        assert_eq!(read(&[suite("")]).root, suite(""));
+        assert_eq!(read(&[suite(""), suite("web")]).suites, [suite(""), suite("web")]);
+    }
+}

@@ -1,0 +1,142 @@
+//! A change written as JSON.
+
+use std::collections::BTreeSet;
+
+use base64::Engine;
+use serde::Deserialize;
+
+use crate::text::suggest_key;
+use crate::{BadPath, check_path};
+
+#[derive(Debug)]
+pub struct Proposal {
+    pub base: Option<String>,
+    pub message: Option<String>,
+    pub must_fix: Vec<String>,
+    pub edits: Edits,
+}
+
+#[derive(Debug)]
+pub enum Edits {
+    Files(Vec<ProposedFile>),
+    Patch(Vec<u8>),
+}
+
+#[derive(Debug)]
+pub struct ProposedFile {
+    pub path: String,
+    pub content: Content,
+}
+
+#[derive(Debug)]
+pub enum Content {
+    /// Whatever is `None` stays as it is on the base.
+    File {
+        bytes: Option<Vec<u8>>,
+        executable: Option<bool>,
+    },
+    Symlink(String),
+    Deleted,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProposalError {
+    #[error("the proposal is not valid: {0}")]
+    Invalid(String),
+    #[error("the proposal's entry for {path:?} {why}")]
+    File { path: String, why: String },
+    #[error(transparent)]
+    Path(#[from] BadPath),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `files` or `patch`")]
+struct Written {
+    base: Option<String>,
+    message: Option<String>,
+    must_fix: Option<Vec<String>>,
+    files: Option<Vec<WrittenFile>>,
+    patch: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `path` and `content`")]
+struct WrittenFile {
+    path: String,
+    content: Option<String>,
+    content_base64: Option<String>,
+    symlink: Option<String>,
+    executable: Option<bool>,
+    delete: Option<bool>,
+}
+
+impl Proposal {
+    pub fn parse(json: &[u8]) -> Result<Self, ProposalError> {
+        let written: Written = serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json))
+            .map_err(|cause| ProposalError::Invalid(suggest_key(&cause.to_string())))?;
+        let edits = match (written.files, written.patch) {
+            (Some(files), None) => Edits::Files(files_of(files)?),
+            (None, Some(patch)) => Edits::Patch(patch.into_bytes()),
+            _ => return Err(ProposalError::Invalid("give exactly one of `files` and `patch`".into())),
+        };
+        let must_fix = written.must_fix.unwrap_or_default();
+        Ok(Self { base: written.base, message: written.message, must_fix, edits })
+    }
+}
+
+fn files_of(written: Vec<WrittenFile>) -> Result<Vec<ProposedFile>, ProposalError> {
+    let mut seen = BTreeSet::new();
+    let mut files = Vec::new();
+    for file in written {
+        let path = file.path.strip_prefix("./").unwrap_or(&file.path).to_owned();
+        check_path(&path)?;
+        let wrong = |why: String| ProposalError::File { path: path.clone(), why };
+        if !seen.insert(path.clone()) {
+            return Err(wrong("appears twice; keep one".into()));
+        }
+        let content = content_of(file).map_err(wrong)?;
+        files.push(ProposedFile { path, content });
+    }
+    Ok(files)
+}
+
+fn content_of(file: WrittenFile) -> Result<Content, String> {
+    let executable = file.executable;
+    match (file.content, file.content_base64, file.symlink, file.delete.unwrap_or(false)) {
+        (Some(text), None, None, false) => Ok(Content::File { bytes: Some(text.into_bytes()), executable }),
+        (None, Some(mut encoded), None, false) => {
+            encoded.retain(|c| !c.is_ascii_whitespace());
+            let decoded = base64::engine::general_purpose::STANDARD.decode(encoded);
+            let bytes = decoded.map_err(|cause| format!("has a `content_base64` that is not base64: {cause}"))?;
+            Ok(Content::File { bytes: Some(bytes), executable })
+        }
+        (None, None, Some(to), false) if to.is_empty() || to.contains('\0') || to.len() > 4095 => {
+            Err("has a `symlink` that is no path; give the path that the link points to".into())
+        }
+        (None, None, Some(to), false) => Ok(Content::Symlink(to)),
+        (None, None, None, true) => Ok(Content::Deleted),
+        (None, None, None, false) if executable.is_some() => Ok(Content::File { bytes: None, executable }),
+        _ => Err("needs exactly one of `content`, `content_base64`, `symlink` and `delete`".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Proposal;
+
+    #[test]
+    fn each_mistake_is_named() {
+        for (json, cause) in [
+            ("{", "EOF"),
+            ("{}", "exactly one of `files` and `patch`"),
+            (r#"{"file": []}"#, "did you mean `files`?"),
+            (r#"{"files": [{"path": "a"}]}"#, "needs exactly one"),
+            (r#"{"files": [{"path": "a", "content": "", "delete": true}]}"#, "needs exactly one"),
+            (r#"{"files": [{"path": "a", "content_base64": "*"}]}"#, "not base64"),
+            (r#"{"files": [{"path": "a", "content": ""}, {"path": "./a", "content": ""}]}"#, "twice"),
+        ] {
+            let message = Proposal::parse(json.as_bytes()).unwrap_err().to_string();
+            assert!(message.contains(cause), "{json}: {message}");
+        }
+    }
+}

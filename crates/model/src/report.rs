@@ -1,0 +1,203 @@
+//! The report of a check. Its JSON form is public, and is what the store keeps.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Oid;
+
+pub const REPORT_SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub schema: u32,
+    pub id: String,
+    pub verdict: Verdict,
+    /// One sentence on why.
+    pub summary: String,
+    pub base: Oid,
+    pub tree: Oid,
+    pub commit: Option<Oid>,
+    pub source: String,
+    pub message: Option<String>,
+    pub repository: String,
+    /// RFC 3339, in UTC.
+    pub created: String,
+    pub ms: u64,
+    pub files: Vec<FileSummary>,
+    pub stages: Vec<Stage>,
+    pub findings: Vec<Finding>,
+    pub tests: Tests,
+    /// Absent if no sandbox ran.
+    pub isolation: Option<Isolation>,
+    /// What setup reached or was denied.
+    pub network: Vec<Traffic>,
+    pub evidence: Vec<Evidence>,
+    pub token: Option<serde_json::Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Review,
+    Inconclusive,
+}
+
+impl Verdict {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Pass => 0,
+            Self::Fail => 1,
+            Self::Review => 3,
+            Self::Inconclusive => 4,
+        }
+    }
+}
+
+/// What a finding does to the verdict, weakest first. The strongest one decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effect {
+    Note,
+    Review,
+    Inconclusive,
+    Fail,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Syntax,
+    Compile,
+    Regression,
+    NewTestFails,
+    TestRemoved,
+    TestSkipped,
+    Flaky,
+    NoTests,
+    Untested,
+    Incomplete,
+    StaleSetup,
+    Policy,
+    Setup,
+    Sandbox,
+    Limit,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: Kind,
+    pub effect: Effect,
+    pub message: String,
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    pub test: Option<String>,
+    /// The tool's own words: an assertion, a compiler's message, the end of a log.
+    pub detail: Option<String>,
+    pub remedy: Option<String>,
+}
+
+impl Finding {
+    pub(crate) fn new(kind: Kind, effect: Effect, message: impl Into<String>) -> Self {
+        Self { kind, effect, message: message.into(), path: None, line: None, test: None, detail: None, remedy: None }
+    }
+
+    pub(crate) fn at(self, path: Option<String>, line: Option<u32>) -> Self {
+        Self { path, line, ..self }
+    }
+
+    pub(crate) fn about(self, test: &str) -> Self {
+        Self { test: Some(test.to_owned()), ..self }
+    }
+
+    pub(crate) fn detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: Some(detail.into()).filter(|detail| !detail.is_empty()), ..self }
+    }
+
+    pub(crate) fn remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tests {
+    /// Tests that the change reported, whatever their outcome.
+    pub total: usize,
+    pub passed: usize,
+    pub skipped: usize,
+    pub fixed: Vec<String>,
+    pub regressed: Vec<String>,
+    pub still_failing: Vec<String>,
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+    pub flaky: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stage {
+    pub name: String,
+    pub status: StageStatus,
+    pub ms: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StageStatus {
+    Pass,
+    Fail,
+    Review,
+    Inconclusive,
+    Skipped,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FileSummary {
+    pub path: String,
+    /// `added`, `modified` or `deleted`.
+    pub status: String,
+}
+
+/// The protections that were in force.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Isolation {
+    pub mode: String,
+    pub namespaces: Vec<String>,
+    pub seccomp: bool,
+    /// The kernel's Landlock version.
+    pub landlock: Option<u32>,
+    /// `cgroup` or `watchdog`.
+    pub memory_limit: String,
+    /// `cgroup` or `rlimit`.
+    pub process_limit: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Traffic {
+    pub host: String,
+    /// Absent if only the name was asked for.
+    pub port: Option<u16>,
+    /// Why it was refused, if it was.
+    pub denied: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Evidence {
+    pub name: String,
+    pub command: String,
+    pub status: i32,
+    pub sha256: String,
+}
+
+/// Displays each of these enums as it is spelled in JSON.
+macro_rules! display_as_in_json {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.pad(serde_json::to_value(self).map_err(|_| fmt::Error)?.as_str().ok_or(fmt::Error)?)
+            }
+        }
+    )*};
+}
+display_as_in_json!(Verdict, Effect, Kind, StageStatus);

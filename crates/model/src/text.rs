@@ -1,0 +1,83 @@
+//! Small helpers for text that people read.
+
+use std::fmt::Write;
+
+/// The candidate that `word` is most likely a misspelling of.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(word, candidate), candidate));
+    scored.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, candidate)| candidate)
+}
+
+/// Turns serde's complaint about an unknown field into a suggestion, and leaves other messages alone.
+pub fn suggest_key(message: &str) -> String {
+    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+    match quoted.split_first().filter(|_| message.starts_with("unknown field")) {
+        Some((key, known)) => match nearest(key, known.iter().copied()) {
+            Some(near) => format!("unknown key `{key}`; did you mean `{near}`? The keys here are {}", known.join(", ")),
+            None => format!("unknown key `{key}`"),
+        },
+        None => message.to_owned(),
+    }
+}
+
+/// Spells out the characters that would steer a terminal or reorder a line. Line ends and tabs stay.
+pub fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if (c.is_control() && !matches!(c, '\n' | '\t')) || reorders {
+            let _ = write!(out, "{}", c.escape_default());
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// At most `lines` lines of at most 300 characters each.
+pub fn clip(text: &str, lines: usize) -> String {
+    let shorten = |line: &str| match line.char_indices().nth(300) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line.to_owned(),
+    };
+    let mut kept: Vec<String> = text.trim_end().lines().take(lines).map(shorten).collect();
+    if text.trim_end().lines().nth(lines).is_some() {
+        kept.push("…".into());
+    }
+    kept.join("\n")
+}
+
+/// The last `lines` lines that are not blank.
+pub fn tail(text: &str, lines: usize) -> String {
+    let mut last: Vec<&str> = text.lines().rev().filter(|line| !line.trim().is_empty()).take(lines).collect();
+    last.reverse();
+    clip(&last.join("\n"), lines)
+}
+
+/// "1 test", "2 tests".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few names, and how many more there are.
+pub fn some_of<T: AsRef<str>>(names: &[T]) -> String {
+    let shown: Vec<&str> = names.iter().take(3).map(AsRef::as_ref).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// The line, counted from 1, that holds a byte offset.
+pub fn line_at(text: &str, offset: usize) -> u32 {
+    let ends = text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+    u32::try_from(ends + 1).unwrap_or(u32::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn escape_sequences_become_text() {
+        assert_eq!(super::printable("a\x1b[2J\rb\r\n\u{202e}é"), "a\\u{1b}[2J\\rb\n\\u{202e}é");
+    }
+}
