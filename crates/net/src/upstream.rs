@@ -1,0 +1,108 @@
+//! Opens the connection on the host's side, directly or through the machine's proxy.
+
+use std::io::{self, Read, Write};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+use base64::Engine;
+
+use crate::{Policy, Url};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug)]
+pub struct Proxy {
+    url: Url,
+    /// Names, and what is below them, that are reached directly.
+    except: Vec<String>,
+}
+
+impl Proxy {
+    /// The proxy that the usual variables name.
+    pub fn from_environment() -> Option<Self> {
+        let first =
+            |names: &[&str]| names.iter().filter_map(|name| std::env::var(name).ok()).find(|value| !value.is_empty());
+        let url =
+            Url::parse(&first(&["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"])?)?;
+        let except = first(&["no_proxy", "NO_PROXY"]).unwrap_or_default().to_ascii_lowercase();
+        let except =
+            except.split(',').map(|name| name.trim().trim_start_matches("*.").trim_start_matches('.').to_owned());
+        Some(Self { url, except: except.filter(|name| !name.is_empty()).collect() })
+    }
+
+    fn serves(&self, name: &str) -> bool {
+        let excepted = |except: &String| except == "*" || name == except || name.ends_with(&format!(".{except}"));
+        name != "localhost" && !name.starts_with("127.") && !self.except.iter().any(excepted)
+    }
+
+    fn tunnel(&self, name: &str, port: u16) -> io::Result<TcpStream> {
+        let mut stream = connect_to_any(&resolve(&self.url.host, self.url.port)?)?;
+        let login = self.url.credentials.as_deref().map_or_else(String::new, |credentials| {
+            let encoded = base64::engine::general_purpose::STANDARD.encode(percent_decoded(credentials));
+            format!("Proxy-Authorization: Basic {encoded}\r\n")
+        });
+        stream.write_all(format!("CONNECT {name}:{port} HTTP/1.1\r\nHost: {name}:{port}\r\n{login}\r\n").as_bytes())?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        // Byte by byte, because what follows the head belongs to the tunnel.
+        let (mut head, mut byte) = (Vec::new(), [0]);
+        while !head.ends_with(b"\r\n\r\n") && head.len() < 16_384 {
+            stream.read_exact(&mut byte)?;
+            head.extend(byte);
+        }
+        let head = String::from_utf8_lossy(&head);
+        if !head.split(' ').nth(1).is_some_and(|status| status.starts_with('2')) {
+            return Err(io::Error::other(format!("the proxy answered {}", head.lines().next().unwrap_or_default())));
+        }
+        stream.set_read_timeout(None)?;
+        Ok(stream)
+    }
+}
+
+fn percent_decoded(text: &str) -> Vec<u8> {
+    let mut pieces = text.split('%');
+    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    for piece in pieces {
+        match piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
+            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
+            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
+        }
+    }
+    bytes
+}
+
+fn resolve(name: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+    Ok((name, port).to_socket_addrs()?.collect())
+}
+
+fn connect_to_any(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
+    let mut last = io::Error::other("it has no address");
+    for address in addresses {
+        match TcpStream::connect_timeout(address, PATIENCE) {
+            Ok(stream) => return Ok(stream),
+            Err(cause) => last = cause,
+        }
+    }
+    Err(last)
+}
+
+/// Connects to an allowed name, at an address that was checked. The error is for people.
+pub(crate) fn connect(policy: &Policy, name: &str, port: u16) -> Result<TcpStream, String> {
+    let found = resolve(name, port);
+    let mut checked = found.as_ref().cloned().unwrap_or_default();
+    // A mirror that stands in for a registry also stands in for the hosts that the registry refers to.
+    let shares_a_trusted_address = |address: &SocketAddr| {
+        let mirrors = policy.trusted.iter().filter(|rule| policy.public && rule.port.unwrap_or(443) == port);
+        !address.ip().is_loopback()
+            && mirrors.filter_map(|rule| resolve(&rule.host, port).ok()).flatten().any(|at| at == *address)
+    };
+    checked.retain(|address| policy.allows_address(name, address.ip()) || shares_a_trusted_address(address));
+    if checked.is_empty() && found.is_ok() {
+        return Err("it has a private address, and the operator has not named it".into());
+    }
+    // Behind a proxy, outside names often do not resolve here at all.
+    match policy.proxy.as_ref().filter(|proxy| proxy.serves(name)) {
+        Some(proxy) => proxy.tunnel(name, port),
+        None => found.and_then(|_| connect_to_any(&checked)),
+    }
+    .map_err(|cause| format!("it cannot be reached: {cause}"))
+}
