@@ -1,0 +1,36 @@
+//! Why no sandbox could be made, and what to do about it.
+
+use std::io;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub message: String,
+    pub remedy: String,
+}
+
+impl Error {
+    pub fn new(message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { message: message.into(), remedy: remedy.into() }
+    }
+}
+
+impl From<proofbox_jail::Error> for Error {
+    fn from(error: proofbox_jail::Error) -> Self {
+        Self::new(error.to_string(), crate::doctor::remedy(error.primitive))
+    }
+}
+
+/// Names what was being done to proofbox's own files when it failed.
+pub trait Context<T> {
+    fn doing(self, what: &str) -> Result<T, Error>;
+}
+
+impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
+    fn doing(self, what: &str) -> Result<T, Error> {
+        self.map_err(|cause| {
+            let remedy = "make sure that proofbox's folder is writable and has room, or move it with PROOFBOX_HOME";
+            Error::new(format!("cannot {what}: {}", cause.into()), remedy)
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! The part of this machine that a native sandbox sees: an allowlist, all of it read-only.
+
+mod registries;
+mod system;
+mod toolchains;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use proofbox_jail::Op;
+pub(crate) use registries::Registries;
+use toolchains::Toolchains;
+
+use crate::{Dirs, Operator};
+
+/// Programs whose replacement outdates what was built with them.
+const FINGERPRINTED: [&str; 10] = ["python3", "uv", "node", "npm", "cargo", "rustc", "go", "cc", "java", "make"];
+
+pub(crate) struct Host {
+    pub home: Option<PathBuf>,
+    pub registries: Registries,
+    pub operator: Operator,
+    toolchains: Toolchains,
+    private: Vec<PathBuf>,
+}
+
+impl Host {
+    /// Nothing in `project` is shown, unless it is `mounted` by the caller, when its tools stay on `PATH`.
+    pub fn survey(dirs: &Dirs, operator: &Operator, project: &Path, mounted: bool) -> Self {
+        let home = std::env::home_dir().filter(|home| home.is_absolute());
+        let registries = Registries::read(home.as_deref());
+        let mut private = dirs.private();
+        let mut toolchains = Toolchains::discover(home.as_deref(), project, mounted, &private);
+        registries.files_needed.iter().chain(&operator.mounts).for_each(|path| toolchains.show(path));
+        if !mounted {
+            private.push(project.to_owned());
+        }
+        // Container images keep their application here.
+        private.extend(Some(PathBuf::from("/usr/src")).filter(|sources| !mounted || !project.starts_with(sources)));
+        Self { home, registries, operator: operator.clone(), toolchains, private }
+    }
+
+    /// Everything but the workspace. `own` are mounts that toolchains may lie below, such as the home folder.
+    pub fn root(&self, home: &Path, own: Vec<Op>) -> Vec<Op> {
+        let mut ops = system::root(home);
+        ops.extend(self.registries.system_files.iter().map(|(path, text)| system::file(path, text)));
+        ops.extend(own);
+        let shown = self.toolchains.shown();
+        ops.extend(shown.iter().map(|path| system::read_only(path)));
+        let visible = |path: &&PathBuf| system::shows(path) || shown.iter().any(|folder| path.starts_with(folder));
+        let secrets = self.toolchains.credential_files();
+        ops.extend(self.private.iter().chain(&secrets).filter(visible).map(|path| Op::Mask { target: path.into() }));
+        ops
+    }
+
+    /// The whole environment. Nothing is inherited that is not named here or by the operator.
+    pub fn environment(&self, home: &Path, path_first: &[String]) -> BTreeMap<OsString, OsString> {
+        let path = path_first.iter().map(PathBuf::from).chain(self.toolchains.path.iter().cloned());
+        let mut env = BTreeMap::from([
+            ("PATH".into(), std::env::join_paths(path).unwrap_or_default()),
+            ("HOME".into(), home.into()),
+            ("USER".into(), system::USER.into()),
+            ("LOGNAME".into(), system::USER.into()),
+            ("SHELL".into(), "/bin/sh".into()),
+            ("LANG".into(), "C.UTF-8".into()),
+        ]);
+        let settings = self.toolchains.env.iter().chain(&self.registries.env);
+        env.extend(settings.map(|(name, value)| (name.into(), value.clone())));
+        env.extend(self.operator.pass_env.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
+        env
+    }
+
+    pub fn fingerprint(&self) -> String {
+        let programs = FINGERPRINTED.iter().filter_map(|name| self.toolchains.find(name));
+        let stamp = |path: PathBuf| Some((path.metadata().map(|found| (found.len(), found.mtime())).ok()?, path));
+        let stamps: Vec<_> = programs.chain(self.toolchains.version_files()).filter_map(stamp).collect();
+        let mut env = self.environment(Path::new("/"), &[]);
+        env.remove(&OsString::from("PATH"));
+        format!("{stamps:?} {env:?} {:?} {:?}", self.registries.home_files, self.operator.mounts)
+    }
+}

@@ -1,0 +1,77 @@
+//! A layer that is being made.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps};
+
+use crate::{Context, Dirs, Error, TempFolder};
+
+#[derive(Debug)]
+pub struct Draft(TempFolder);
+
+impl Draft {
+    pub fn new(dirs: &Dirs) -> Result<Self, Error> {
+        let draft = Self(TempFolder::new(dirs)?);
+        [draft.work(), draft.home()].iter().try_for_each(fs::create_dir_all).doing("start a layer")?;
+        Ok(draft)
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn files(&self) -> PathBuf {
+        self.folder().join(super::FILES)
+    }
+
+    pub fn work(&self) -> PathBuf {
+        self.files().join("work")
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.files().join("home")
+    }
+
+    /// Hides a path of `work` in the layers below, unless this layer already replaces it or a folder above it.
+    pub fn hide(&self, path: &Path) -> Result<(), Error> {
+        let mut at = self.work();
+        let mut parts = path.components().peekable();
+        while let Some(part) = parts.next() {
+            at.push(part);
+            match fs::symlink_metadata(&at) {
+                Ok(found) if found.is_dir() => {}
+                Ok(_) => break,
+                Err(_) if parts.peek().is_some() => fs::create_dir(&at).doing("mark a deleted file")?,
+                // Character device 0:0 is overlayfs's mark for a deleted entry.
+                Err(_) => rustix::fs::mknodat(CWD, &at, FileType::CharacterDevice, Mode::empty(), 0)
+                    .doing("mark a deleted file")?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes everything in `work` newer than `sealed` by whole seconds, and waits for that time to come. Build
+    /// tools trust an output that is not older than its source, and `.pyc` files compare only seconds and size.
+    pub fn stamp_after(&self, sealed: SystemTime) -> Result<(), Error> {
+        let seconds = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let stamp = (seconds(sealed) + 1).max(seconds(SystemTime::now()));
+        let time = Timespec { tv_sec: stamp.try_into().unwrap_or(i64::MAX), tv_nsec: 0 };
+        stamp_tree(&self.work(), &Timestamps { last_access: time, last_modification: time })
+            .doing("date the changed files")?;
+        // The kernel's file clock lags by a tick. If the clock was set back, a date in the future only costs rebuilds.
+        let wait =
+            (UNIX_EPOCH + Duration::from_secs(stamp) + Duration::from_millis(10)).duration_since(SystemTime::now());
+        std::thread::sleep(wait.ok().filter(|wait| wait.as_secs() < 2).unwrap_or_default());
+        Ok(())
+    }
+}
+
+fn stamp_tree(path: &Path, times: &Timestamps) -> io::Result<()> {
+    if fs::symlink_metadata(path)?.is_dir() {
+        fs::read_dir(path)?.try_for_each(|entry| stamp_tree(&entry?.path(), times))?;
+    }
+    Ok(rustix::fs::utimensat(CWD, path, times, AtFlags::SYMLINK_NOFOLLOW)?)
+}

@@ -1,0 +1,78 @@
+//! Immutable, cached file trees. A layer has a `work` and a `home` folder, and is either whole or a difference to
+//! the layers below it, in overlayfs's own form.
+
+mod draft;
+mod watch;
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+pub use draft::Draft;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+pub use watch::ReadWatch;
+
+use crate::{Context, Dirs, Error, remove_tree};
+
+/// Part of the folder's name: another format starts another cache.
+const FORMAT: u32 = 1;
+const FILES: &str = "files";
+const NOTES: &str = "notes.json";
+
+/// The layers of one repository.
+#[derive(Clone, Debug)]
+pub struct Layers {
+    root: PathBuf,
+}
+
+/// A finished layer, and what its maker noted about it.
+#[derive(Clone, Debug)]
+pub struct Layer<T> {
+    pub key: String,
+    pub files: PathBuf,
+    pub notes: T,
+}
+
+impl Layers {
+    pub fn open(dirs: &Dirs, repository: &str) -> Result<Self, Error> {
+        Ok(Self { root: Dirs::make(dirs.cache.join(format!("layers-{FORMAT}")).join(repository))? })
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<Layer<T>> {
+        let folder = self.root.join(key);
+        let notes = serde_json::from_slice(&fs::read(folder.join(NOTES)).ok()?).ok()?;
+        Some(Layer { key: key.to_owned(), files: folder.join(FILES), notes }).filter(|layer| layer.files.is_dir())
+    }
+
+    /// Every layer whose key starts with `prefix`.
+    pub fn all<T: DeserializeOwned>(&self, prefix: &str) -> Vec<Layer<T>> {
+        let names = fs::read_dir(&self.root)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        names.filter(|name| name.starts_with(prefix)).filter_map(|name| self.get(&name)).collect()
+    }
+
+    /// Waits until no other check is making this layer. The lock ends with the file, or with the process.
+    pub fn lock(&self, key: &str) -> Result<File, Error> {
+        let file = File::create(self.root.join(format!("{key}.lock"))).doing("create a lock")?;
+        file.lock().doing("take a lock")?;
+        Ok(file)
+    }
+
+    /// Makes a draft visible, whole or not at all. The caller holds its lock.
+    pub fn publish<T: Serialize>(&self, key: &str, draft: Draft, notes: T) -> Result<Layer<T>, Error> {
+        let folder = self.root.join(key);
+        let json = serde_json::to_vec(&notes).doing("describe a layer")?;
+        fs::write(draft.folder().join(NOTES), json).doing("describe a layer")?;
+        remove_tree(&folder).doing("remove a damaged layer")?;
+        fs::rename(draft.folder(), &folder).doing("store a layer")?;
+        Ok(Layer { key: key.to_owned(), files: folder.join(FILES), notes })
+    }
+
+    /// A place for what was observed on a layer. It goes when the layer does.
+    pub fn side_file(&self, key: &str, name: &str) -> PathBuf {
+        self.root.join(key).join(name)
+    }
+}

@@ -1,0 +1,67 @@
+//! Learns from the kernel which files a command opens, so that its inputs need not be guessed.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, PipeReader, PipeWriter};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+
+pub struct ReadWatch(Option<(PipeWriter, JoinHandle<Option<BTreeSet<PathBuf>>>)>);
+
+impl ReadWatch {
+    /// Watches the folders that `root` has now.
+    pub fn start(root: &Path) -> Self {
+        let start = || -> io::Result<_> {
+            let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+            let (mut folders, mut pending) = (HashMap::new(), vec![PathBuf::new()]);
+            while let Some(folder) = pending.pop() {
+                for entry in fs::read_dir(root.join(&folder))? {
+                    let entry = entry?;
+                    if entry.file_type()?.is_dir() && entry.file_name() != ".git" {
+                        pending.push(folder.join(entry.file_name()));
+                    }
+                }
+                let flags = WatchFlags::OPEN | WatchFlags::MOVED_FROM | WatchFlags::DONT_FOLLOW;
+                folders.insert(inotify::add_watch(&events, root.join(&folder), flags)?, folder);
+            }
+            let (stopped, stop) = io::pipe()?;
+            Ok((stop, thread::Builder::new().spawn(move || collect(&events, &folders, &stopped))?))
+        };
+        Self(start().ok())
+    }
+
+    /// The files that were opened or moved, relative to the root. `None` if the kernel could not keep track.
+    pub fn finish(self) -> Option<BTreeSet<PathBuf>> {
+        let (stop, collector) = self.0?;
+        drop(stop);
+        collector.join().ok()?
+    }
+}
+
+fn collect(events: &OwnedFd, folders: &HashMap<i32, PathBuf>, stopped: &PipeReader) -> Option<BTreeSet<PathBuf>> {
+    let mut opened = BTreeSet::new();
+    let mut buffer = vec![MaybeUninit::uninit(); 1 << 16];
+    let mut reader = inotify::Reader::new(events, &mut buffer);
+    loop {
+        let mut waiting = [PollFd::new(stopped, PollFlags::IN), PollFd::new(events, PollFlags::IN)];
+        let _ = poll(&mut waiting, None);
+        while let Ok(event) = reader.next() {
+            if event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
+                return None;
+            }
+            if let Some(name) = event.file_name().filter(|_| !event.events().contains(ReadFlags::ISDIR)) {
+                opened.insert(folders.get(&event.wd())?.join(OsStr::from_bytes(name.to_bytes())));
+            }
+        }
+        if !waiting[0].revents().is_empty() {
+            return Some(opened);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Runs a command on a copy-on-write view of the user's own folder.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use proofbox_jail::{Copied, Op, Overlay, Upper};
+use proofbox_model::{Limit, Traffic};
+use proofbox_net::{Policy, Proxy, Rule};
+
+use super::launch::Launch;
+use super::secrets::Secrets;
+use super::streams::Streams;
+use crate::host::Host;
+use crate::{Context, Dirs, Error, Limits, Operator, TempFolder};
+
+/// Below the home folder. None holds a credential.
+const PACKAGE_CACHES: [&str; 9] = [
+    ".cargo/registry",
+    ".cargo/git/checkouts",
+    ".cargo/git/db",
+    ".npm/_cacache",
+    ".cache/pip",
+    ".cache/uv",
+    ".cache/go-build",
+    ".cache/node/corepack",
+    "go/pkg/mod",
+];
+const TERMINAL_VARIABLES: [&str; 5] = ["TERM", "COLORTERM", "NO_COLOR", "TZ", "VIRTUAL_ENV"];
+
+#[derive(Debug)]
+pub struct FolderRun {
+    pub command: Vec<OsString>,
+    pub cwd: PathBuf,
+    pub env: Vec<(OsString, OsString)>,
+    pub allow: Vec<Rule>,
+    pub limits: Limits,
+    /// Copy the folder rather than stack on it.
+    pub copy: bool,
+    /// Keep writes on disk rather than in memory.
+    pub on_disk: bool,
+}
+
+#[derive(Debug)]
+pub struct FolderExit {
+    pub status: i32,
+    pub limit: Option<Limit>,
+    pub traffic: Vec<Traffic>,
+}
+
+/// The command gets this process's standard streams, through pipes or a terminal of its own.
+pub fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) -> Result<FolderExit, Error> {
+    let real_home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let root = project_root(&run.cwd, real_home.as_deref())?;
+    let host = Host::survey(dirs, operator, &root, true);
+    let home = host
+        .home
+        .clone()
+        .filter(|home| home.parent().is_some() && !home.starts_with("/usr"))
+        .unwrap_or_else(|| "/home/proofbox".into());
+
+    let mut in_home = vec![Op::Scratch { name: "home".into(), target: (&home).into() }];
+    in_home.extend(
+        host.registries
+            .home_files
+            .iter()
+            .map(|(name, text)| Op::File { target: home.join(name).into(), contents: text.clone().into() }),
+    );
+    let mut ops = host.root(&home, in_home);
+    let caches = PACKAGE_CACHES.iter().map(|cache| home.join(cache)).filter(|cache| cache.is_dir()).enumerate();
+    ops.extend(caches.map(|(number, cache)| Op::Overlay(view(&cache, &format!("cache-{number}"), Secrets::default()))));
+    if let Some(shared) = shared_git_folder(&root) {
+        ops.push(Op::Overlay(view(&shared, "git", Secrets::in_git_folder(&shared))));
+    }
+    let mut project = view(&root, "project", Secrets::in_project(&root));
+    project.hidden.extend(dirs.private().iter().filter_map(|own| own.strip_prefix(&root).ok()).map(Into::into));
+    // An overlay cannot write to files of another owner, nor keep its writes inside the folder that it covers.
+    let foreign = root.metadata().is_ok_and(|found| found.uid() != rustix::process::geteuid().as_raw());
+    project.copied = (run.copy || foreign).then(|| Copied { under: OsString::new(), except: Vec::new() });
+    let builds_big = root.join("Cargo.toml").exists() && !dirs.cache.starts_with(&root);
+    let disk = (run.on_disk || builds_big).then(|| TempFolder::new(dirs)).transpose()?;
+    if let Some(disk) = &disk {
+        project.upper = Upper::Disk { upper: disk.path().join("upper").into(), work: disk.path().join("work").into() };
+    }
+    ops.push(Op::Overlay(project));
+
+    let mut env = host.environment(&home, &[]);
+    env.extend(TERMINAL_VARIABLES.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
+    env.extend(run.env);
+    let proxy = (!run.allow.is_empty()).then(Proxy::from_environment).flatten();
+    let streams = Streams::open().doing("connect the standard streams")?;
+    let launch = Launch {
+        ops,
+        argv: run.command,
+        env,
+        cwd: run.cwd.into(),
+        limits: run.limits,
+        network: Policy { trusted: run.allow, proxy, ..Policy::default() },
+        landlock: operator.landlock,
+        terminal: streams.terminal(),
+    };
+    let mut running = launch.start(streams.inside())?;
+    let terminal = running.terminal.take();
+    let relayed = streams.relay(&running.jail, terminal, run.limits.output).doing("relay the standard streams")?;
+    let ended = running.wait()?;
+    if disk.is_some() {
+        TempFolder::sweep(dirs);
+    }
+    Ok(FolderExit {
+        status: relayed.signal.map_or(ended.status, |signal| 128 + signal),
+        limit: relayed.too_much_output.then_some(Limit::Output).or(ended.limit),
+        traffic: ended.traffic,
+    })
+}
+
+fn view(folder: &Path, name: &str, secrets: Secrets) -> Overlay {
+    let Secrets { hidden, replaced } = secrets;
+    Overlay {
+        lower: vec![folder.into()],
+        upper: Upper::Memory { name: name.into() },
+        target: folder.into(),
+        hidden,
+        replaced,
+        copied: None,
+    }
+}
+
+/// The repository that holds `cwd`, or else `cwd`; never something that holds the home folder.
+fn project_root(cwd: &Path, home: Option<&Path>) -> Result<PathBuf, Error> {
+    let narrow = |folder: &&Path| folder.parent().is_some() && !home.is_some_and(|home| home.starts_with(folder));
+    let repository = cwd.ancestors().take_while(narrow).find(|folder| folder.join(".git").exists());
+    repository.or(Some(cwd).filter(narrow)).map(Path::to_owned).ok_or_else(|| {
+        let message = format!("a sandbox on {} would show your whole home folder", cwd.display());
+        Error::new(message, "run this in a project's folder, or in an empty one")
+    })
+}
+
+/// The git folder that a linked worktree or a submodule keeps elsewhere. It must point back at this checkout, so
+/// that a `.git` file from a stranger cannot bring another repository into view.
+fn shared_git_folder(root: &Path) -> Option<PathBuf> {
+    let follow = |from: &Path, path: &str| from.join(path.trim()).canonicalize().ok();
+    let own = follow(root, fs::read_to_string(root.join(".git")).ok()?.strip_prefix("gitdir:")?)?;
+    let read = |name: &str| fs::read_to_string(own.join(name)).ok();
+    let shared = match read("commondir") {
+        Some(common) if follow(&own, &read("gitdir")?)? == root.join(".git") => follow(&own, &common)?,
+        Some(_) => return None,
+        None => {
+            let config = read("config")?;
+            let worktree = config.lines().find_map(|line| line.trim().strip_prefix("worktree = "))?;
+            (follow(&own, worktree)? == root).then(|| own.clone())?
+        }
+    };
+    (own.starts_with(&shared) && !shared.starts_with(root) && !root.starts_with(&own)).then_some(shared)
+}

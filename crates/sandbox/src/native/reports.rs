@@ -1,0 +1,27 @@
+//! Reads the files that a sandbox left for proofbox, trusting nothing about them.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::BorrowedFd;
+
+use rustix::fs::{Dir, Mode, OFlags, openat};
+
+/// What lies beyond this is cut off, and a report that is cut off does not parse as a finished run.
+const MOST_BYTES: u64 = 256 << 20;
+const MOST_FILES: usize = 20_000;
+
+pub(super) fn read(parent: BorrowedFd<'_>, name: &str) -> BTreeMap<String, Vec<u8>> {
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let Ok(folder) = openat(parent, name, flags | OFlags::DIRECTORY, Mode::empty()) else { return BTreeMap::new() };
+    let mut room = MOST_BYTES;
+    let entries = Dir::read_from(&folder).into_iter().flatten().flatten().take(MOST_FILES);
+    let files = entries.filter_map(|entry| {
+        let file = File::from(openat(&folder, entry.file_name(), flags, Mode::empty()).ok()?);
+        file.metadata().ok().filter(|found| found.is_file())?;
+        let mut bytes = Vec::new();
+        room -= file.take(room).read_to_end(&mut bytes).ok()? as u64;
+        Some((entry.file_name().to_string_lossy().into_owned(), bytes))
+    });
+    files.collect()
+}

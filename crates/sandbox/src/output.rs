@@ -1,0 +1,44 @@
+//! Keeps the start and the end of a stream of any length.
+
+use std::collections::VecDeque;
+
+const KEPT_AT_EACH_END: usize = 4 << 20;
+
+#[derive(Default)]
+pub(crate) struct Output {
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    pub total: u64,
+}
+
+impl Output {
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.total += bytes.len() as u64;
+        let (head, tail) = bytes.split_at(bytes.len().min(KEPT_AT_EACH_END - self.head.len()));
+        self.head.extend(head);
+        self.tail.extend(tail);
+        self.tail.drain(..self.tail.len().saturating_sub(KEPT_AT_EACH_END));
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        let dropped = self.total - (self.head.len() + self.tail.len()) as u64;
+        if dropped > 0 {
+            self.head.extend(format!("\n[proofbox left out {dropped} bytes]\n").as_bytes());
+        }
+        self.head.extend(self.tail);
+        self.head
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_output_loses_its_middle() {
+        let mut output = Output::default();
+        [&b"first"[..], &vec![b'x'; 3 * KEPT_AT_EACH_END], b"last"].iter().for_each(|bytes| output.push(bytes));
+        let kept = output.finish();
+        assert!(kept.starts_with(b"first") && kept.ends_with(b"last") && kept.len() < 2 * KEPT_AT_EACH_END + 100);
+    }
+}

@@ -1,0 +1,80 @@
+//! Folders that go away, even if proofbox is killed: each is locked while in use, and the next run sweeps the rest.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags};
+use rustix::io::Errno;
+
+use crate::{Context, Dirs, Error};
+
+/// Covers the moment between making a folder and locking it.
+const GRACE: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub struct TempFolder {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl TempFolder {
+    pub fn new(dirs: &Dirs) -> Result<Self, Error> {
+        let parent = Dirs::make(dirs.cache.join("tmp"))?;
+        let make = || -> io::Result<Self> {
+            let path = tempfile::Builder::new().prefix("").rand_bytes(12).tempdir_in(&parent)?.keep();
+            let lock = File::open(&path)?;
+            lock.lock()?;
+            Ok(Self { path, _lock: lock })
+        };
+        make().doing("create a temporary folder")
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Removes what killed runs left behind.
+    pub fn sweep(dirs: &Dirs) {
+        for entry in fs::read_dir(dirs.cache.join("tmp")).into_iter().flatten().flatten() {
+            let age = entry.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
+            if age.is_some_and(|age| age > GRACE)
+                && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
+            {
+                let _ = remove_tree(&entry.path());
+            }
+        }
+    }
+}
+
+impl Drop for TempFolder {
+    fn drop(&mut self) {
+        let _ = remove_tree(&self.path);
+    }
+}
+
+/// Removes what a sandbox wrote, whatever its permissions, without following a link.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    Ok(remove_at(CWD, path.as_os_str(), 0)?)
+}
+
+fn remove_at(parent: BorrowedFd<'_>, name: &OsStr, depth: u32) -> rustix::io::Result<()> {
+    match rustix::fs::unlinkat(parent, name, AtFlags::empty()) {
+        Ok(()) | Err(Errno::NOENT) => return Ok(()),
+        // The depth bounds the stack and the descriptors that a hostile tree can take.
+        Err(Errno::ISDIR) if depth < 500 => {}
+        Err(cause) => return Err(cause),
+    }
+    rustix::fs::chmodat(parent, name, Mode::RWXU, AtFlags::empty())?;
+    let folder =
+        rustix::fs::openat(parent, name, OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
+    let entries = Dir::read_from(&folder)?.collect::<Result<Vec<_>, _>>()?;
+    for name in entries.iter().map(|entry| entry.file_name().to_bytes()).filter(|name| !matches!(*name, b"." | b"..")) {
+        remove_at(folder.as_fd(), OsStr::from_bytes(name), depth + 1)?;
+    }
+    rustix::fs::unlinkat(parent, name, AtFlags::REMOVEDIR)
+}
