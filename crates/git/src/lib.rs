@@ -1,1 +1,20 @@
+//! Turns what a user proposes into a base commit and a tree.
+//!
+//! The user's [`Repository`] is only read. Everything that is made, merged or checked out happens in a bare
+//! [`Store`] of proofbox's own, with a cleared environment, where no filter, merge driver or hook is configured.
 
+mod checkout;
+mod command;
+mod edits;
+mod error;
+mod repository;
+mod request;
+mod store;
+mod submodules;
+mod tree;
+
+pub use error::Error;
+pub use repository::Repository;
+pub use request::{Request, Source};
+pub use store::Store;
+pub use tree::Tree;

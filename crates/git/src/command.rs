@@ -1,0 +1,107 @@
+//! Runs git.
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+
+use proofbox_model::Oid;
+
+use crate::Error;
+
+pub(crate) struct Git {
+    command: Command,
+    input: Vec<u8>,
+}
+
+impl Git {
+    pub fn new(prepare: impl FnOnce(&mut Command)) -> Self {
+        let mut command = Command::new("git");
+        prepare(&mut command);
+        command.envs([
+            ("LC_ALL", "C"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+            ("GIT_NO_REPLACE_OBJECTS", "1"),
+        ]);
+        command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false"]);
+        Self { command, input: Vec::new() }
+    }
+
+    pub fn args<T: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = T>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: input.into(), ..self }
+    }
+
+    pub fn spawn(&mut self) -> Result<Child, Error> {
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(|cause| {
+            let remedy = if cause.kind() == io::ErrorKind::NotFound { "; install git 2.38 or later" } else { "" };
+            Error::Machine(format!("cannot start git: {cause}{remedy}"))
+        })
+    }
+
+    /// Whatever the exit status.
+    pub fn output(mut self) -> Result<Output, Error> {
+        let mut child = self.spawn()?;
+        let stdin = child.stdin.take().filter(|_| !self.input.is_empty());
+        Ok(std::thread::scope(|scope| {
+            stdin.map(|mut stdin| scope.spawn(move || stdin.write_all(&self.input)));
+            child.wait_with_output()
+        })?)
+    }
+
+    pub fn bytes(self) -> Result<Vec<u8>, Error> {
+        let done = self.output()?;
+        if done.status.success() {
+            Ok(done.stdout)
+        } else {
+            Err(Error::Machine(format!("git failed: {}", complaint(&done))))
+        }
+    }
+
+    pub fn oid(self) -> Result<Oid, Error> {
+        oid(&self.bytes()?)
+    }
+
+    /// The first line of the answer, if git has one.
+    pub fn answer(self) -> Result<Option<String>, Error> {
+        let done = self.output()?;
+        Ok(done
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&done.stdout).lines().next().unwrap_or_default().to_owned()))
+    }
+}
+
+pub(crate) fn oid(bytes: &[u8]) -> Result<Oid, Error> {
+    let text = String::from_utf8_lossy(bytes);
+    Oid::parse(text.trim()).ok_or_else(|| Error::Machine(format!("git gave {text:?} in place of an object name")))
+}
+
+pub(crate) fn path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// The fields of output that was asked for with `-z`.
+pub(crate) fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+pub(crate) fn complaint(done: &Output) -> String {
+    let text = String::from_utf8_lossy(&done.stderr);
+    let lines = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("hint:")).take(6);
+    lines
+        .map(|line| line.trim_start_matches("fatal: ").trim_start_matches("error: ").trim())
+        .collect::<Vec<_>>()
+        .join("; ")
+}

@@ -1,0 +1,176 @@
+//! Makes a tree from another one and some edits.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use proofbox_model::{Content, Entry, Mode, Oid, ProposedFile};
+use tempfile::TempDir;
+
+use crate::command::{self, Git, complaint};
+use crate::{Error, Store};
+
+/// A throwaway index.
+pub(crate) struct Index<'a> {
+    store: &'a Store,
+    folder: TempDir,
+}
+
+impl<'a> Index<'a> {
+    pub fn of(store: &'a Store, tree: &Oid) -> Result<Self, Error> {
+        let index = Self { store, folder: store.scratch()? };
+        index.git().args(["read-tree", tree.as_str()]).bytes()?;
+        Ok(index)
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.folder.path().join("index")
+    }
+
+    pub fn git(&self) -> Git {
+        self.store.git().env("GIT_INDEX_FILE", self.file())
+    }
+
+    /// `None` removes the path.
+    pub fn set(&self, edits: &[(PathBuf, Option<Entry>)]) -> Result<(), Error> {
+        let null = "0".repeat(if self.store.repository.object_format == "sha1" { 40 } else { 64 });
+        let (removed, written): (Vec<_>, Vec<_>) = edits.iter().partition(|(_, entry)| entry.is_none());
+        let mut lines = Vec::new();
+        for (path, entry) in removed.into_iter().chain(written) {
+            let head =
+                entry.as_ref().map_or(format!("0 {null}\t"), |entry| format!("{} {}\t", entry.mode.octal(), entry.oid));
+            lines.extend([head.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
+        }
+        let done = self.git().args(["update-index", "-z", "--index-info"]).input(lines).output()?;
+        // git only warns about a path that it leaves out.
+        if done.status.success() && done.stderr.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::Input(format!("git refuses a path of this change: {}; rename it", complaint(&done))))
+        }
+    }
+
+    pub fn tree(&self) -> Result<Oid, Error> {
+        self.git().args(["write-tree"]).oid()
+    }
+}
+
+impl Store {
+    pub fn edited(&self, tree: &Oid, edits: &[(PathBuf, Option<Entry>)]) -> Result<Oid, Error> {
+        let index = Index::of(self, tree)?;
+        index.set(edits)?;
+        index.tree()
+    }
+
+    pub fn write_blobs(&self, blobs: &[&[u8]]) -> Result<Vec<Oid>, Error> {
+        let folder = self.scratch()?;
+        let mut names = Vec::new();
+        for (number, blob) in blobs.iter().enumerate() {
+            let file = folder.path().join(number.to_string());
+            fs::write(&file, blob)?;
+            names.extend([file.as_os_str().as_bytes(), b"\n"].concat());
+        }
+        let oids = self.git().args(["hash-object", "-w", "--no-filters", "--stdin-paths"]).input(names).bytes()?;
+        oids.split_inclusive(|byte| *byte == b'\n').map(command::oid).collect()
+    }
+
+    pub(crate) fn patched(&self, base: &Oid, patch: &[u8]) -> Result<Oid, Error> {
+        let index = Index::of(self, base)?;
+        let mut refusal = None;
+        // The second try is for `diff -u`, whose paths have no `a/` and `b/`.
+        for strip in ["-p1", "-p0"] {
+            let done =
+                index.git().args(["apply", "--cached", "--whitespace=nowarn", strip, "-"]).input(patch).output()?;
+            if done.status.success() {
+                return index.tree();
+            }
+            refusal.get_or_insert(complaint(&done));
+            if patch.starts_with(b"diff --git a/")
+                || patch.windows(7).any(|start| matches!(start, b"\n+++ b/" | b"\n--- a/"))
+            {
+                break;
+            }
+        }
+        let cause = refusal.unwrap_or_default();
+        Err(Error::Input(if cause.contains("No valid patches") {
+            "the patch holds no diff; give the output of `git diff --binary`".into()
+        } else {
+            format!(
+                "the patch does not apply to {}: {cause}; make it again, or name its base with --base",
+                base.short()
+            )
+        }))
+    }
+
+    pub(crate) fn with_files(&self, base: &Oid, files: &[ProposedFile]) -> Result<Oid, Error> {
+        let mut tree = self.tree(base)?;
+        fn bytes(file: &ProposedFile) -> Option<&[u8]> {
+            match &file.content {
+                Content::File { bytes, .. } => bytes.as_deref(),
+                Content::Symlink(to) => Some(to.as_bytes()),
+                Content::Deleted => None,
+            }
+        }
+        let mut blobs = self.write_blobs(&files.iter().filter_map(bytes).collect::<Vec<_>>())?.into_iter();
+        let wrong = |path: &Path, why: &str| Error::Input(format!("the proposal's entry for {path:?} {why}"));
+        let mut edits = Vec::new();
+        for file in files {
+            let path = PathBuf::from(&file.path);
+            let old = tree.entries.remove(&path);
+            let oid = bytes(file).and_then(|_| blobs.next()).or_else(|| old.clone().map(|old| old.oid));
+            let oid = oid
+                .ok_or_else(|| wrong(&path, "names a file that the base does not have; check the path and the base"))?;
+            let mode = match (&file.content, old.map(|old| old.mode)) {
+                (Content::Deleted, _) => None,
+                (Content::Symlink(_), _) => Some(Mode::Symlink),
+                (Content::File { bytes: None, .. }, Some(Mode::Symlink | Mode::Submodule)) => {
+                    return Err(wrong(&path, "sets the mode of something that is no file; give `content` too"));
+                }
+                (Content::File { executable, .. }, old) => {
+                    Some(if executable.unwrap_or(old == Some(Mode::Executable)) {
+                        Mode::Executable
+                    } else {
+                        Mode::File
+                    })
+                }
+            };
+            edits.push((path, mode.map(|mode| Entry { mode, oid })));
+        }
+        for (path, entry) in edits.iter().filter_map(|(path, entry)| Some((path, entry.clone()?))) {
+            if tree.reaches(path) {
+                return Err(wrong(path, "would replace a folder; delete the folder's files in the same proposal"));
+            } else if let Some(above) = path.ancestors().find(|above| tree.entries.contains_key(*above)) {
+                return Err(wrong(
+                    path,
+                    &format!("lies below {above:?}, which is no folder; delete that in the same proposal"),
+                ));
+            }
+            tree.entries.insert(path.clone(), entry);
+        }
+        self.edited(base, &edits)
+    }
+
+    /// The tree that `commit` gives when it is merged onto `base`.
+    pub(crate) fn merged(&self, base: &Oid, commit: &Oid, name: &str) -> Result<Oid, Error> {
+        if self.is_ancestor(base, commit)? {
+            return self.tree_of(commit);
+        }
+        let merge =
+            ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base.as_str(), commit.as_str()];
+        let done = self.git().args(merge).output()?;
+        let mut fields = command::fields(&done.stdout);
+        match (done.status.code(), fields.next()) {
+            (Some(0), Some(tree)) => command::oid(tree),
+            (Some(1), Some(_)) => {
+                let paths = proofbox_model::text::some_of(&fields.map(String::from_utf8_lossy).collect::<Vec<_>>());
+                Err(Error::Input(format!("{name} conflicts with the base in {paths}; rebase or merge it first")))
+            }
+            _ if self.repository.common.join("shallow").exists() => Err(Error::Input(format!(
+                "this shallow clone lacks the commit where {name} and the base part; run `git fetch --unshallow`"
+            ))),
+            _ => {
+                Err(Error::Input(format!("cannot merge {name} onto the base: {}; name another base", complaint(&done))))
+            }
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Why there is no change to check.
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The request is at fault. The message names the cause and the remedy.
+    #[error("{0}")]
+    Input(String),
+    /// git or the machine is.
+    #[error("{0}")]
+    Machine(String),
+}
+
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Self {
+        Self::Machine(format!("cannot use proofbox's object store: {cause}"))
+    }
+}
+
+impl From<proofbox_model::BadPath> for Error {
+    fn from(cause: proofbox_model::BadPath) -> Self {
+        Self::Input(cause.to_string())
+    }
+}

@@ -1,0 +1,126 @@
+//! The user's repository, which is asked with the user's own settings and never written.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use proofbox_model::Oid;
+
+use crate::command::{self, Git, complaint};
+use crate::{Error, Store};
+
+#[derive(Clone, Debug)]
+pub struct Repository {
+    /// The top of the work tree, or the git folder if there is none.
+    pub root: PathBuf,
+    /// Shared by all linked worktrees, and so the repository's identity.
+    pub common: PathBuf,
+    pub(crate) git_dir: PathBuf,
+    pub(crate) object_format: String,
+    pub(crate) bare: bool,
+}
+
+impl Repository {
+    pub fn discover(folder: &Path) -> Result<Self, Error> {
+        let questions = ["--show-object-format", "--git-dir", "--git-common-dir", "--show-toplevel"];
+        let git = Git::new(|git| _ = git.current_dir(folder));
+        // In a bare repository only the last question fails.
+        let done = git.args(["rev-parse", "--path-format=absolute"]).args(questions).output()?;
+        let lines: Vec<&[u8]> = done.stdout.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).collect();
+        let [format, git_dir, common, top @ ..] = &lines[..] else {
+            return Err(Error::Input(format!("{}; run proofbox inside a git repository", complaint(&done))));
+        };
+        Ok(Self {
+            root: command::path(top.first().unwrap_or(git_dir)),
+            common: command::path(common),
+            git_dir: command::path(git_dir),
+            object_format: String::from_utf8_lossy(format).into_owned(),
+            bare: top.is_empty(),
+        })
+    }
+
+    pub(crate) fn git(&self) -> Git {
+        Git::new(|git| {
+            git.current_dir(&self.root)
+                .env("GIT_DIR", &self.git_dir)
+                .env_remove("GIT_INDEX_FILE")
+                .env_remove("GIT_WORK_TREE");
+        })
+    }
+
+    pub(crate) fn try_commit(&self, revision: &str) -> Result<Option<Oid>, Error> {
+        let asked = self.git().args([
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ]);
+        Ok(if revision.contains('\0') { None } else { asked.answer()?.as_deref().and_then(Oid::parse) })
+    }
+
+    pub fn commit(&self, revision: &str) -> Result<Oid, Error> {
+        self.try_commit(revision)?.ok_or_else(|| {
+            Error::Input(match revision {
+                "HEAD" => "this branch has no commit yet; commit once, so that there is a base".into(),
+                _ => format!("{revision:?} names no commit in this repository; correct it, or fetch it first"),
+            })
+        })
+    }
+
+    /// The branch that changes land on, and its tip.
+    pub fn target(&self) -> Result<(String, Oid), Error> {
+        let heads = self.git().args(["for-each-ref", "--format=%(symref)", "refs/remotes/*/HEAD"]).bytes()?;
+        let heads = String::from_utf8_lossy(&heads);
+        let mut named: Vec<(&str, &str)> =
+            heads.lines().filter_map(|head| head.strip_prefix("refs/remotes/")?.split_once('/')).collect();
+        named.sort_by_key(|(remote, _)| *remote != "origin");
+        for name in named.into_iter().map(|(_, branch)| branch).chain(["main", "master"]) {
+            if let Some(tip) = self.try_commit(&format!("refs/heads/{name}"))? {
+                return Ok((name.to_owned(), tip));
+            }
+        }
+        Err(Error::Input("there is no local main or master branch to compare with; name a base with --base".into()))
+    }
+
+    /// What `git add --all` would commit, made with a copy of the index and kept in the store.
+    pub(crate) fn snapshot(&self, store: &Store) -> Result<Oid, Error> {
+        if self.bare {
+            return Err(Error::Input(
+                "a bare repository has no work tree; name a revision, a patch or a proposal".into(),
+            ));
+        }
+        let scratch = store.scratch()?;
+        let (index, copy) = (self.git_dir.join("index"), scratch.path().join("index"));
+        if let Ok(written) = index.metadata().and_then(|found| found.modified()) {
+            fs::copy(&index, &copy)?;
+            // git rereads files that are as new as its index; a newer copy would hide edits made in that moment.
+            File::open(&copy)?.set_modified(written)?;
+        }
+        let git = || store.receiving(self.git()).env("GIT_INDEX_FILE", &copy);
+        let added = git().args(["-c", "core.safecrlf=false", "add", "--all"]).output()?;
+        if !added.status.success() {
+            return Err(Error::Input(format!(
+                "cannot read the work tree: {}; remove or ignore that path",
+                complaint(&added)
+            )));
+        }
+        if self.root.join(".gitmodules").exists() {
+            let status = git().args(["status", "--porcelain=v2", "-z", "--ignore-submodules=untracked"]).bytes()?;
+            let edited =
+                |line: &&[u8]| line.starts_with(b"1 ") && line.get(5) == Some(&b'S') && line.get(7) == Some(&b'M');
+            if let Some(line) = command::fields(&status).find(edited) {
+                let line = String::from_utf8_lossy(line);
+                let path = line.splitn(9, ' ').last().unwrap_or_default();
+                return Err(Error::Input(format!(
+                    "the submodule {path} has edits that would go untested; commit them there first"
+                )));
+            }
+        }
+        git().args(["write-tree"]).oid()
+    }
+
+    /// In the form of a `packed-refs` file.
+    pub(crate) fn tags(&self) -> Result<Vec<u8>, Error> {
+        self.git().args(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).bytes()
+    }
+}

@@ -1,0 +1,63 @@
+//! The ways to name a change, and the base that each one implies.
+
+use proofbox_model::{Change, Edits, Oid, check_path};
+
+use crate::{Error, Store};
+
+#[derive(Debug)]
+pub struct Request {
+    pub source: Source,
+    pub base: Option<String>,
+    pub message: Option<String>,
+}
+
+#[derive(Debug)]
+pub enum Source {
+    /// The work tree against HEAD; if it is clean, HEAD against the target.
+    WorkTree,
+    /// Against the target.
+    Revision(String),
+    /// Against HEAD.
+    Edits(Edits),
+}
+
+impl Store {
+    pub fn resolve(&self, request: &Request) -> Result<Change, Error> {
+        let repository = &self.repository;
+        let named = request.base.as_deref().map(|base| repository.commit(base)).transpose()?;
+        let mut change = match &request.source {
+            Source::Revision(name) => self.of_commit(named, repository.commit(name)?, name)?,
+            Source::WorkTree => {
+                let (head, tree) = (repository.commit("HEAD")?, repository.snapshot(self)?);
+                let source = "the work tree";
+                match named {
+                    base if tree == self.tree_of(&head)? => self.of_commit(base, head, "HEAD")?,
+                    Some(base) => {
+                        let tree = self.merged(&base, &self.stand_in_commit(&tree, &head)?, source)?;
+                        Change { base, tree, commit: None, source: source.into(), message: None }
+                    }
+                    None => Change { base: head, tree, commit: None, source: source.into(), message: None },
+                }
+            }
+            Source::Edits(edits) => {
+                let base = named.map_or_else(|| repository.commit("HEAD"), Ok)?;
+                let (tree, source) = match edits {
+                    Edits::Patch(patch) => (self.patched(&base, patch)?, "a patch"),
+                    Edits::Files(files) => (self.with_files(&base, files)?, "a proposal"),
+                };
+                Change { base, tree, commit: None, source: source.into(), message: None }
+            }
+        };
+        change.message = request.message.clone().or(change.message);
+        for file in self.differences(&change.base, &change.tree)?.iter().filter(|file| file.new.is_some()) {
+            check_path(&file.name())?;
+        }
+        Ok(change)
+    }
+
+    fn of_commit(&self, base: Option<Oid>, commit: Oid, name: &str) -> Result<Change, Error> {
+        let base = base.map_or_else(|| self.repository.target().map(|(_, tip)| tip), Ok)?;
+        let (tree, message) = (self.merged(&base, &commit, name)?, self.message_of(&commit)?);
+        Ok(Change { base, tree, commit: Some(commit), source: name.to_owned(), message })
+    }
+}
