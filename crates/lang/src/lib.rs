@@ -1,1 +1,95 @@
+//! What proofbox knows about languages, package managers and test runners. Nothing here executes anything: it
+//! reads trees and reports, and says which commands to run.
 
+mod data;
+mod detect;
+mod go;
+pub mod harness;
+mod js;
+mod project;
+mod python;
+pub mod results;
+mod rust;
+mod shell;
+mod suite;
+pub mod syntax;
+pub mod tools;
+
+pub use detect::{detect, is_manifest, suites};
+use project::Project;
+use proofbox_model::{Diagnostic, SuiteSettings};
+pub use suite::{Build, KEPT_FOLDERS, Suite, TestScript};
+use syntax::Parsed;
+
+/// To add one, write a module and list it in [`ECOSYSTEMS`].
+trait Ecosystem: Sync {
+    fn name(&self) -> &'static str;
+
+    /// Whether a file of this name makes its folder a project.
+    fn marks_project(&self, name: &str) -> bool;
+
+    /// Whether a file says what setup installs.
+    fn is_manifest(&self, path: &str) -> bool;
+
+    /// Whether the project at `outer` already builds and tests the one in the folder `inner`, relative to it.
+    fn covers(&self, outer: &Project<'_>, inner: &str) -> bool;
+
+    fn detect(&self, project: &Project<'_>) -> Option<Detected>;
+
+    /// Adds what a suite's commands imply, whether they were detected or configured.
+    fn complete(&self, project: &Project<'_>, suite: &mut Suite);
+
+    /// `None` for a file of another language.
+    fn parse(&self, path: &str, text: &str) -> Option<Parsed>;
+
+    /// The errors in the output of this ecosystem's compilers, with paths as they print them.
+    fn diagnostics(&self, output: &str) -> Diagnostics;
+
+    /// Whether a file is a test, or is all about running tests.
+    fn is_harness(&self, path: &str) -> bool;
+
+    /// For a file that holds both: the product of one version with the tests and test settings of another.
+    fn graft(&self, _path: &str, _product: &str, _harness: &str) -> Option<String> {
+        None
+    }
+}
+
+static ECOSYSTEMS: [&dyn Ecosystem; 4] = [&python::Python, &rust::Rust, &js::Js, &go::Go];
+
+struct Detected {
+    settings: SuiteSettings,
+    /// A quicker way than `setup` to redo what it makes from the project's own sources.
+    refresh: Option<String>,
+}
+
+#[derive(Default)]
+struct Diagnostics {
+    errors: Vec<Diagnostic>,
+    incomplete: bool,
+}
+
+/// A regular expression that is compiled on first use.
+macro_rules! pattern {
+    ($text:expr) => {{
+        static COMPILED: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is a constant"));
+        &*COMPILED
+    }};
+}
+use pattern;
+
+/// The errors that a pattern with the groups `path`, `line`, `message` and perhaps `code` finds.
+fn errors_matching(pattern: &regex::Regex, output: &str) -> Vec<Diagnostic> {
+    let error = |found: regex::Captures<'_>| {
+        let group = |name| found.name(name).map(|text| text.as_str().trim().to_owned());
+        let line = group("line").and_then(|line| line.parse().ok());
+        Diagnostic {
+            path: group("path"),
+            line,
+            code: group("code"),
+            message: group("message").unwrap_or_default(),
+            detail: group("detail"),
+        }
+    };
+    pattern.captures_iter(output).map(error).collect()
+}

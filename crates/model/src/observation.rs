@@ -12,6 +12,8 @@ pub struct Observations {
     pub syntax: Vec<SyntaxError>,
     pub obstacles: Vec<Obstacle>,
     pub suites: Vec<SuiteObservation>,
+    /// The change's tree is the base's.
+    pub empty: bool,
     /// The policy came from a flag, not from the base.
     pub policy_from_flag: bool,
     /// Folders of projects that only the change has, and that nothing ran for.
@@ -54,8 +56,6 @@ pub struct SuiteObservation {
     pub changed: BTreeSet<String>,
     /// Those of them that are tests, fixtures or the runner's settings.
     pub changed_harness: BTreeSet<String>,
-    /// Changed files of which the tests loaded a copy from before the change, with the copy's path.
-    pub stale_copies: Vec<(String, String)>,
 }
 
 /// What became of the base's setup on the change.
@@ -152,8 +152,8 @@ pub struct TestRun {
     pub tests: Vec<TestResult>,
     /// Every runner that started also finished.
     pub complete: bool,
-    /// The files that the tests loaded, as far as the runner tells. The project's own are relative.
-    pub loaded: BTreeSet<String>,
+    /// Files of the project of which the tests loaded a differing copy, with the copy's path.
+    pub stale_copies: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -107,7 +107,8 @@ fn judge_setup(suite: &SuiteObservation, ledger: &mut Ledger) {
             ledger.add(finding.remedy("in proofbox.toml, keep downloads in `setup` and move the rest to `build`"));
         }
     }
-    for (path, copy) in &suite.stale_copies {
+    let copies = suite.change.iter().take(1).flat_map(|run| &run.stale_copies);
+    for (path, copy) in copies.filter(|(path, _)| suite.changed.contains(path)) {
         let message = in_suite(suite, format!("the tests loaded {copy}, a copy of this file from before the change"));
         let finding = Finding::new(Kind::StaleSetup, Effect::Inconclusive, message).at(Some(path.clone()), None);
         ledger.add(finding.remedy("install the project as editable in `setup`, or install it in `build`"));
@@ -116,6 +117,9 @@ fn judge_setup(suite: &SuiteObservation, ledger: &mut Ledger) {
 
 /// A pass must rest on tests that ran, under the base's policy, with all of the change in view.
 fn judge_reach(seen: &Observations, ledger: &mut Ledger) {
+    if seen.empty {
+        ledger.add(Finding::new(Kind::Untested, Effect::Note, "the change is empty: its tree is the base's"));
+    }
     if seen.policy_from_flag {
         ledger.add(Finding::new(Kind::Policy, Effect::Review, "the policy came from --config, not from the base"));
     }

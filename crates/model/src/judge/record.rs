@@ -74,9 +74,10 @@ pub(super) fn records<'a>(base: &'a [TestRun], change: &'a [TestRun]) -> Vec<Rec
             side.passed = side.runs.saturating_sub(side.failed);
         }
     }
-    // An exit status stands for the tests only where no runner reports on either side.
+    // An exit status stands for the tests only where no runner reports, or for a file that was a test on the base.
     if records.iter().any(|record| record.unit == Unit::Test) {
-        records.retain(|record| record.unit != Unit::Command);
+        records
+            .retain(|record| record.unit != Unit::Command || (record.file.is_some() && record.base.example.is_some()));
     }
     records
 }
@@ -94,9 +95,12 @@ pub(super) fn parts(suite: &SuiteObservation) -> Vec<PartRecord<'_>> {
         let count = |runs: &[TestRun]| runs.iter().filter(|run| succeeded(run)).count();
         PartRecord { command, on_base: count(&suite.base), on_change: count(&suite.change) }
     };
-    let part = |index: usize| move |run: &TestRun| run.parts.get(index).is_some_and(|(_, status)| *status == 0);
-    let mut all: Vec<_> =
-        first.parts.iter().enumerate().map(|(at, (name, _))| record(name.as_str(), &part(at))).collect();
+    // A part that the change's own script no longer has is an edit of the runner's settings, and is judged there.
+    let kept = |name: &String| suite.change.iter().any(|run| run.parts.iter().any(|(other, _)| other == name));
+    let succeeded =
+        |run: &TestRun, name: &String| run.parts.iter().any(|(other, status)| other == name && *status == 0);
+    let names = first.parts.iter().map(|(name, _)| name).filter(|name| kept(name));
+    let mut all: Vec<_> = names.map(|name| record(name.as_str(), &|run| succeeded(run, name))).collect();
     all.push(record(first.run.command.as_str(), &|run| run.run.succeeded()));
     all
 }

@@ -56,7 +56,7 @@ fn beyond_judging(suite: &SuiteObservation, base: &TestRun, change: &TestRun, re
         None
     } else if base_has_none && !base_is_broken {
         change_has_none
-            .then(|| say(Kind::NoTests, Effect::Review, format!("`{command}` finds no tests")).remedy(NAME_THE_TESTS))
+            .then(|| say(Kind::NoTests, Effect::Review, "there are no tests to run".into()).remedy(NAME_THE_TESTS))
     } else {
         let failure = change.tests.iter().find_map(|test| test.failure.as_ref());
         let finding = say(Kind::NoTests, Effect::Inconclusive, "no test passes on the base or on the change".into())

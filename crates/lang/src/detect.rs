@@ -1,0 +1,160 @@
+//! Finds the projects in a tree, and lays the repository's policy over what was found.
+
+use proofbox_model::{Files, Policy, SuiteSettings};
+
+use crate::project::{Project, below, in_folder_named, split};
+use crate::{Detected, ECOSYSTEMS, Suite, harness, pattern};
+
+/// Projects in these folders are not the repository's product.
+const NOT_PRODUCT: [&str; 17] = [
+    "example",
+    "examples",
+    "sample",
+    "samples",
+    "demo",
+    "demos",
+    "doc",
+    "docs",
+    "vendor",
+    "third_party",
+    "node_modules",
+    "template",
+    "templates",
+    "fuzz",
+    "bench",
+    "benches",
+    "benchmarks",
+];
+
+pub fn is_manifest(path: &str) -> bool {
+    ECOSYSTEMS.iter().any(|ecosystem| ecosystem.is_manifest(path))
+}
+
+pub fn detect(files: &dyn Files) -> Vec<SuiteSettings> {
+    find(files).into_iter().map(|found| found.settings).collect()
+}
+
+fn find(files: &dyn Files) -> Vec<Detected> {
+    let paths = files.paths();
+    let mut found: Vec<(&str, Detected)> = Vec::new();
+    for ecosystem in ECOSYSTEMS {
+        let product = |path: &&&str| {
+            !in_folder_named(path, &NOT_PRODUCT) && !harness::in_test_folder(path) && !path.starts_with('.')
+        };
+        let mut dirs: Vec<&str> = paths
+            .iter()
+            .filter(|path| ecosystem.marks_project(split(path).1))
+            .filter(product)
+            .map(|path| split(path).0)
+            .collect();
+        dirs.sort_unstable();
+        dirs.dedup();
+        for (place, dir) in dirs.iter().enumerate() {
+            let covers = |outer: &&str| {
+                below(outer, dir).is_some_and(|inner| ecosystem.covers(&Project { files, dir: outer }, inner))
+            };
+            if !dirs[..place].iter().any(covers) {
+                found.extend(detect_in(ecosystem, files, dir).map(|detected| (ecosystem.name(), detected)));
+            }
+        }
+    }
+    if found.iter().all(|(_, one)| one.settings.test.is_none()) {
+        let bare = detect_in(&crate::python::Python, files, "").filter(|python| python.settings.test.is_some());
+        found.extend(bare.map(|python| ("python", python)).or_else(|| Some(("make", make(files)?))));
+    }
+    // A manifest without tests beside one with tests is there for a formatter or the docs.
+    let tested: Vec<String> =
+        found.iter().filter(|(_, one)| one.settings.test.is_some()).map(|(_, one)| one.settings.dir.clone()).collect();
+    found.retain(|(_, one)| {
+        one.settings.test.is_some()
+            || !tested.iter().any(|dir| {
+                *dir == one.settings.dir || (one.settings.dir.is_empty() && one.settings.typecheck.is_none())
+            })
+    });
+    let dirs: Vec<String> = found.iter().map(|(_, one)| one.settings.dir.clone()).collect();
+    for (ecosystem, Detected { settings, .. }) in &mut found {
+        settings.name = Some(match dirs.iter().filter(|dir| **dir == settings.dir).count() {
+            _ if settings.dir.is_empty() => (*ecosystem).to_owned(),
+            1 => settings.dir.clone(),
+            _ => format!("{} ({ecosystem})", settings.dir),
+        });
+    }
+    found.into_iter().map(|(_, detected)| detected).collect()
+}
+
+fn detect_in(ecosystem: &dyn crate::Ecosystem, files: &dyn Files, dir: &str) -> Option<Detected> {
+    let mut detected = ecosystem.detect(&Project { files, dir })?;
+    detected.settings.dir = dir.to_owned();
+    Some(detected)
+}
+
+fn make(files: &dyn Files) -> Option<Detected> {
+    let makefile = files.text("Makefile")?;
+    let target = pattern!(r"(?m)^(test|check)\s*:").captures_iter(&makefile).map(|found| found[1].to_owned()).max()?;
+    Some(Detected {
+        settings: SuiteSettings { test: Some(format!("make {target}")), ..SuiteSettings::default() },
+        refresh: None,
+    })
+}
+
+pub fn suites(files: &dyn Files, policy: &Policy) -> Vec<Suite> {
+    let found = find(files);
+    let mut suites: Vec<Suite> = if !policy.suites.is_empty() {
+        policy.suites.iter().map(|given| configured(given, &found, policy)).collect()
+    } else if policy.root.test.is_some() {
+        vec![configured(&policy.root, &found, policy)]
+    } else {
+        let given = |dir: &str| if dir.is_empty() { policy.root.clone() } else { SuiteSettings::default() };
+        found.iter().map(|one| merged(&given(&one.settings.dir), Some(one), policy)).collect()
+    };
+    for suite in &mut suites {
+        let dir = suite.dir.clone();
+        ECOSYSTEMS.iter().for_each(|ecosystem| ecosystem.complete(&Project { files, dir: &dir }, suite));
+    }
+    suites
+}
+
+fn configured(given: &SuiteSettings, found: &[Detected], policy: &Policy) -> Suite {
+    let here: Vec<&Detected> = found.iter().filter(|one| one.settings.dir == given.dir).collect();
+    let same = here
+        .iter()
+        .find(|one| (given.test.is_some() && one.settings.test == given.test) || one.settings.name == given.name);
+    let mut suite = merged(given, same.or(here.first()).copied(), policy);
+    suite.name =
+        given.name.clone().unwrap_or_else(|| if given.dir.is_empty() { ".".into() } else { given.dir.clone() });
+    suite.dir.clone_from(&given.dir);
+    if same.is_none() && given.setup.is_none() && here.len() > 1 {
+        // One command may well test all the projects of this folder.
+        let all = |command: fn(&Detected) -> Option<&String>| {
+            here.iter()
+                .filter_map(|one| command(one))
+                .filter(|text| !text.is_empty())
+                .map(|text| format!("({text})"))
+                .reduce(|one, next| format!("{one} && {next}"))
+        };
+        (suite.setup, suite.refresh) = (all(|one| one.settings.setup.as_ref()), all(|one| one.refresh.as_ref()));
+    }
+    suite
+}
+
+fn merged(given: &SuiteSettings, found: Option<&Detected>, policy: &Policy) -> Suite {
+    let given = given.clone();
+    let detected = found.map(|one| one.settings.clone()).unwrap_or_default();
+    let same_setup = given.setup.is_none() || given.setup == detected.setup;
+    let same_test = given.test.is_none() || given.test == detected.test;
+    let configured =
+        given.junit.is_some() || !same_test || detected.test.as_deref().is_some_and(|test| test.starts_with("make "));
+    let settings = SuiteSettings {
+        name: detected.name,
+        dir: detected.dir,
+        setup: given.setup.or(detected.setup),
+        build: given.build.or(detected.build.filter(|_| same_test)),
+        // Detected type checkers are installed by the detected setup.
+        typecheck: given.typecheck.or(detected.typecheck.filter(|_| same_setup)),
+        test: given.test.or(detected.test),
+        junit: given.junit,
+        split: given.split,
+        env: detected.env.into_iter().chain(policy.root.env.clone()).chain(given.env).collect(),
+    };
+    Suite::new(settings, configured, found.and_then(|one| one.refresh.clone()).filter(|_| same_setup))
+}

@@ -1,0 +1,95 @@
+//! The events of `go test -json`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proofbox_model::text::tail;
+use proofbox_model::{Failure, Outcome, TestResult, Unit};
+use serde::Deserialize;
+
+use crate::project::join;
+use crate::results::{Reported, failure_in, result, unfinished};
+use crate::{Project, pattern};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Event {
+    action: String,
+    package: String,
+    test: Option<String>,
+    output: String,
+}
+
+fn event(line: &str) -> Option<Event> {
+    (line.starts_with("{\"Time\":") || line.starts_with("{\"ImportPath\":")).then(|| serde_json::from_str(line).ok())?
+}
+
+/// What a line would have been without `-json`, if it is an event.
+pub(crate) fn printed(line: &str) -> Option<String> {
+    event(line).map(|event| event.output)
+}
+
+pub(crate) fn read(text: &str, project: &Project<'_>) -> Reported {
+    let module = pattern!(r#"(?m)^module\s+"?([^\s"]+)"#)
+        .captures(&project.text("go.mod"))
+        .map(|name| name[1].to_owned())
+        .unwrap_or_default();
+    let failure = |package: &str, output: &str| {
+        let said: Vec<&str> = output
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.starts_with("=== ") && !line.starts_with("--- "))
+            .collect();
+        match pattern!(r"(?m)^\s+([\w.-]+\.go):(\d+): ").captures(output) {
+            Some(place) => {
+                let folder = package.strip_prefix(&module).unwrap_or_default().trim_start_matches('/');
+                Failure {
+                    message: said.join("\n").replacen(place[0].trim_start(), "", 1),
+                    path: Some(join(folder, &place[1])),
+                    line: place[2].parse().ok(),
+                }
+            }
+            None => failure_in(said.join("\n").split("\ngoroutine ").next().unwrap_or_default(), output),
+        }
+    };
+    let mut reported = Reported { finished: text.ends_with("\nproofbox: finished\n"), ..Reported::default() };
+    let mut output: BTreeMap<(String, Option<String>), String> = BTreeMap::new();
+    let (mut running, mut explained) = (BTreeSet::new(), BTreeSet::new());
+    for line in text.lines() {
+        // Before Go 1.24, a package that does not build is reported in plain text.
+        let unbuilt = pattern!(r"^FAIL\s+(\S+) \[(build|setup) failed\]").captures(line);
+        let unbuilt = unbuilt.map(|found| Event {
+            action: "fail".into(),
+            package: found[1].to_owned(),
+            output: line.into(),
+            test: None,
+        });
+        let Some(Event { action, package, test, output: said }) = event(line).or(unbuilt) else { continue };
+        let id = test.as_ref().map_or(package.clone(), |test| format!("{package}.{test}"));
+        let so_far = output.entry((package.clone(), test.clone())).or_default();
+        *so_far += &said;
+        let outcome = match action.as_str() {
+            "pass" => Outcome::Passed,
+            "fail" => Outcome::Failed,
+            "skip" => Outcome::Skipped,
+            "run" => {
+                running.insert(id);
+                continue;
+            }
+            _ => continue,
+        };
+        running.remove(&id);
+        let failure = (outcome == Outcome::Failed).then(|| failure(&package, so_far));
+        // A panic ends the package, and the tests after it never start.
+        reported.finished &= !pattern!(r"(?m)^(panic|fatal error): ").is_match(so_far) || outcome != Outcome::Failed;
+        if test.is_some() {
+            explained.extend(failure.is_some().then_some(package));
+            reported.tests.push(TestResult { failure, ..result(id, outcome) });
+        } else if failure.is_some() && explained.insert(package) {
+            let failure = failure.map(|failure| Failure { message: tail(&failure.message, 12), ..failure });
+            reported.tests.push(TestResult { unit: Unit::Group, failure, ..result(id + ".", outcome) });
+        }
+    }
+    reported.finished &= running.is_empty();
+    reported.tests.extend(running.into_iter().map(unfinished));
+    reported
+}

@@ -1,0 +1,65 @@
+//! Go modules.
+
+mod events;
+
+pub(crate) use events::{printed, read as read_events};
+use proofbox_model::SuiteSettings;
+
+use crate::project::{extension, split};
+use crate::syntax::{Parsed, advise};
+use crate::{Build, Detected, Diagnostics, Ecosystem, Project, Suite, errors_matching, pattern, shell};
+
+pub(crate) struct Go;
+
+impl Ecosystem for Go {
+    fn name(&self) -> &'static str {
+        "go"
+    }
+
+    fn marks_project(&self, name: &str) -> bool {
+        name == "go.mod"
+    }
+
+    fn is_manifest(&self, path: &str) -> bool {
+        ["go.mod", "go.sum", "go.work", "go.work.sum"].contains(&split(path).1)
+    }
+
+    /// `./...` stops at another module.
+    fn covers(&self, _outer: &Project<'_>, _inner: &str) -> bool {
+        false
+    }
+
+    fn detect(&self, project: &Project<'_>) -> Option<Detected> {
+        let setup = if project.has("vendor/modules.txt") { "go version" } else { "go mod download" };
+        let settings =
+            SuiteSettings { setup: Some(setup.into()), test: Some("go test ./...".into()), ..SuiteSettings::default() };
+        Some(Detected { settings, refresh: Some(String::new()) })
+    }
+
+    fn complete(&self, _project: &Project<'_>, suite: &mut Suite) {
+        let words = suite.test.as_deref().and_then(shell::plain_words).unwrap_or_default();
+        if let [go, test, rest @ ..] = &words[..]
+            && go == "go"
+            && test == "test"
+        {
+            // Compiles and links every test, and runs `true` in its place.
+            suite.builds.push(Build {
+                command: format!("go test -exec true -vet=off {}", shell_words::join(rest)),
+                needed: true,
+            });
+        }
+    }
+
+    fn parse(&self, path: &str, text: &str) -> Option<Parsed> {
+        (extension(path) == "go").then(|| advise(tree_sitter_go::LANGUAGE.into(), text))?
+    }
+
+    fn diagnostics(&self, output: &str) -> Diagnostics {
+        let compiler = pattern!(r"(?m)^(?<path>[^\s:]+\.go):(?<line>\d+):\d+: (?<message>.+)(\n(?<detail>(\t.*\n)+))?");
+        Diagnostics { errors: errors_matching(compiler, output), incomplete: output.contains(": too many errors") }
+    }
+
+    fn is_harness(&self, path: &str) -> bool {
+        path.ends_with("_test.go")
+    }
+}

@@ -1,0 +1,155 @@
+//! How a JavaScript project is installed, built and tested.
+
+use proofbox_model::SuiteSettings;
+use serde_json::Value;
+
+use super::scripts::called_by_test;
+use crate::data::{entries, strings};
+use crate::project::{listed, split};
+use crate::{Detected, Ecosystem, Project, pattern};
+
+pub(super) fn workspaces(project: &Project<'_>) -> Vec<String> {
+    let declared = &project.data("package.json")["workspaces"];
+    let pnpm = project.text("pnpm-workspace.yaml");
+    let packages = pattern!(r"(?m)^packages:.*\n((?:[ \t#-].*\n?|\n)*)")
+        .captures(&pnpm)
+        .map(|list| list[1].to_owned())
+        .unwrap_or_default();
+    let of_pnpm = pattern!(r#"(?m)^\s*-\s*['"]?([^'"\s#]+)"#).captures_iter(&packages).map(|item| item[1].to_owned());
+    strings(declared).into_iter().chain(strings(&declared["packages"])).chain(of_pnpm).collect()
+}
+
+fn manager(project: &Project<'_>, package: &Value) -> &'static str {
+    let declared = package["packageManager"].as_str().unwrap_or_default();
+    let locks = [
+        ("pnpm", "pnpm-lock.yaml"),
+        ("npm", "package-lock.json"),
+        ("yarn", "yarn.lock"),
+        ("pnpm", "pnpm-workspace.yaml"),
+    ];
+    let named = locks.iter().find(|(name, _)| declared.starts_with(&format!("{name}@")));
+    named.or_else(|| locks.iter().find(|(_, lock)| project.has(lock))).map_or("npm", |(name, _)| name)
+}
+
+/// Tells the `provide` wrapper which release to install if the machine has none.
+pub(super) fn manager_version(project: &Project<'_>) -> Option<(String, String)> {
+    let package = project.data("package.json");
+    let declared = package["packageManager"]
+        .as_str()
+        .and_then(|text| pattern!(r"@(\d+\.\d+\.\d+)").captures(text))
+        .map(|version| version[1].to_owned());
+    match manager(project, &package) {
+        "pnpm" => {
+            let lock = project.text("pnpm-lock.yaml");
+            let by_lock =
+                match pattern!(r"lockfileVersion: '?(\d+)").captures(&lock).as_ref().map(|version| &version[1]) {
+                    Some("5") => "7",
+                    Some("6") => "8",
+                    _ => "10",
+                };
+            Some(("PROOFBOX_PNPM".into(), format!("pnpm@{}", declared.unwrap_or(by_lock.into()))))
+        }
+        "yarn" if is_berry(project) => {
+            Some(("PROOFBOX_YARN".into(), format!("@yarnpkg/cli-dist@{}", declared.unwrap_or("4".into()))))
+        }
+        _ => None,
+    }
+}
+
+fn is_berry(project: &Project<'_>) -> bool {
+    project.has(".yarnrc.yml") || project.text("yarn.lock").contains("\n__metadata:")
+}
+
+fn has_test_script(package: &Value) -> bool {
+    package["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"))
+}
+
+/// Whether the package's entry point is something that its build makes.
+fn needs_build(project: &Project<'_>, package: &Value) -> bool {
+    let entries = [&package["main"], &package["exports"], &package["bin"]].map(Value::to_string).join(" ");
+    let made = pattern!(r#""(?:\./)?((?:dist|lib|build|out|cjs|esm)/[^"*]+)""#)
+        .captures_iter(&entries)
+        .any(|entry| !project.has(&entry[1]) && !project.has(&format!("{}.js", &entry[1])));
+    made && package["scripts"]["build"].is_string() && !called_by_test(package).iter().any(|name| name == "build")
+}
+
+pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
+    let package = project.data("package.json");
+    package.as_object()?;
+    let manager = manager(project, &package);
+    let (paths, globs) = (project.paths(), workspaces(project));
+    let member_dirs: Vec<String> = paths
+        .iter()
+        .map(|path| split(path))
+        .filter(|(dir, name)| *name == "package.json" && listed(&globs, dir))
+        .map(|(dir, _)| crate::project::join(project.dir, dir))
+        .collect();
+    let members: Vec<(Project<'_>, Value)> = member_dirs
+        .iter()
+        .map(|dir| Project { dir, ..*project })
+        .map(|member| (member, member.data("package.json")))
+        .collect();
+    let depends_on =
+        |name: &str| ["dependencies", "devDependencies"].iter().any(|table| package[table].get(name).is_some());
+    let in_members = |script: &str| match manager {
+        "npm" => format!("npm run {script} --workspaces --if-present"),
+        "pnpm" => format!("pnpm --recursive --no-bail --workspace-concurrency=1 run {script}"),
+        _ if is_berry(project) => format!("yarn workspaces foreach --all --topological run {script}"),
+        _ => format!("npm run {script} --workspaces --if-present"),
+    };
+
+    let hooks: Vec<&str> = ["preinstall", "install", "postinstall", "prepare"]
+        .into_iter()
+        .filter(|hook| package["scripts"][hook].is_string())
+        .collect();
+    let has_dependencies = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"]
+        .iter()
+        .any(|table| entries(&package[table]).next().is_some());
+    let setup = match manager {
+        _ if !has_dependencies && members.is_empty() && hooks.is_empty() && !project.has("binding.gyp") => None,
+        "pnpm" if project.has("pnpm-lock.yaml") => Some("pnpm install --frozen-lockfile"),
+        "pnpm" => Some("pnpm install --no-frozen-lockfile"),
+        "yarn" if is_berry(project) => Some("yarn install --no-immutable"),
+        "yarn" => Some("yarn install --pure-lockfile"),
+        _ if project.has("package-lock.json") || project.has("npm-shrinkwrap.json") => Some("npm ci"),
+        _ => Some("npm install"),
+    };
+    let native = (project.has("binding.gyp") && !hooks.contains(&"install")).then(|| "npm rebuild".to_owned());
+    let of_members = ["postinstall", "prepare"]
+        .into_iter()
+        .filter(|hook| members.iter().any(|(_, member)| member["scripts"][hook].is_string()))
+        .map(in_members);
+    let refresh: Vec<String> = native
+        .into_iter()
+        .chain(of_members)
+        .chain(hooks.iter().map(|hook| format!("npm run --ignore-scripts {hook}")))
+        .collect();
+
+    let test = if has_test_script(&package) {
+        Some(format!("{manager} test"))
+    } else if members.iter().any(|(_, member)| has_test_script(member)) {
+        Some(in_members("test"))
+    } else {
+        let runner = [("vitest", "vitest run"), ("jest", "jest"), ("mocha", "mocha")]
+            .into_iter()
+            .find(|(name, _)| depends_on(name));
+        let own = || {
+            paths.iter().any(|path| {
+                (super::Js.is_harness(path) || path.starts_with("test/")) && project.text(path).contains("node:test")
+            })
+        };
+        runner.map(|(_, command)| command.to_owned()).or_else(|| own().then(|| "node --test".into()))
+    };
+    let members_build = members.iter().any(|(member, package)| needs_build(member, package));
+    let build = match package["scripts"]["build"].is_string() {
+        true if members_build || needs_build(project, &package) => Some(format!("{manager} run build")),
+        _ => members_build.then(|| in_members("build")),
+    };
+    let tsconfig = project.data("tsconfig.json");
+    let tsc =
+        if tsconfig["references"].is_array() { "tsc --build --pretty false" } else { "tsc --noEmit --pretty false" };
+    let tsc = if manager == "yarn" && is_berry(project) { format!("yarn {tsc}") } else { tsc.into() };
+    let typecheck = (tsconfig.is_object() && depends_on("typescript")).then(|| vec![tsc]);
+    let settings = SuiteSettings { setup: setup.map(Into::into), build, typecheck, test, ..SuiteSettings::default() };
+    Some(Detected { settings, refresh: Some(refresh.join(" && ")) })
+}

@@ -1,0 +1,114 @@
+//! JavaScript and TypeScript: npm, pnpm and yarn; `node --test`, jest, vitest, mocha and tape; tsc.
+
+mod detect;
+mod jest;
+mod scripts;
+
+pub(crate) use jest::read as read_jest;
+use oxc_allocator::Allocator;
+use oxc_parser::{ParseOptions, Parser, ParserReturn};
+use oxc_span::SourceType;
+use proofbox_model::text::line_at;
+pub(crate) use scripts::parts as script_parts;
+
+use crate::project::{extension, listed, split};
+use crate::syntax::Parsed;
+use crate::{Detected, Diagnostics, Ecosystem, Project, Suite, data, errors_matching, pattern};
+
+/// The parts of package.json that decide which tests run, and how.
+const TEST_KEYS: [&str; 9] = ["scripts/test", "scripts/pretest", "jest", "mocha", "ava", "tap", "c8", "nyc", "vitest"];
+
+pub(crate) struct Js;
+
+impl Ecosystem for Js {
+    fn name(&self) -> &'static str {
+        "js"
+    }
+
+    fn marks_project(&self, name: &str) -> bool {
+        name == "package.json"
+    }
+
+    fn is_manifest(&self, path: &str) -> bool {
+        let locks = ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"];
+        locks
+            .iter()
+            .chain(&["package.json", "pnpm-workspace.yaml", ".npmrc", ".yarnrc", ".yarnrc.yml"])
+            .any(|name| *name == split(path).1)
+    }
+
+    fn covers(&self, outer: &Project<'_>, inner: &str) -> bool {
+        listed(&detect::workspaces(outer), inner)
+    }
+
+    fn detect(&self, project: &Project<'_>) -> Option<Detected> {
+        detect::detect(project)
+    }
+
+    fn complete(&self, project: &Project<'_>, suite: &mut Suite) {
+        suite.env.extend(detect::manager_version(project));
+    }
+
+    fn parse(&self, path: &str, text: &str) -> Option<Parsed> {
+        let allocator = Allocator::default();
+        let parsed = parse(&allocator, path, text)?;
+        let Some(error) = parsed.diagnostics.first() else { return Some(Parsed::Sound) };
+        let line = error.labels.first().map(|label| line_at(text, label.offset() as usize));
+        let wrong = Parsed::wrong(line, &error.message);
+        // Babel can be taught Flow and proposals, in files that are named like plain JavaScript.
+        Some(if text.contains("@flow") || error.message.contains("Flow") { wrong.doubtful() } else { wrong })
+    }
+
+    fn diagnostics(&self, output: &str) -> Diagnostics {
+        let tsc = pattern!(
+            r"(?m)^((?<path>[^\n(]+?)[(:](?<line>\d+)[,:]\d+(\):| -) )?error (?<code>TS\d+): (?<message>.+)(\n(?<detail>(  .*\n)+))?"
+        );
+        let errors = errors_matching(tsc, output);
+        // Codes from 1000 to 1199 are the parser's, and tsc checks no types while it has those.
+        let incomplete = errors
+            .iter()
+            .filter_map(|error| error.code.as_deref())
+            .any(|code| pattern!(r"^TS1[01]\d\d$").is_match(code));
+        Diagnostics { errors, incomplete }
+    }
+
+    fn is_harness(&self, path: &str) -> bool {
+        let test = pattern!(r"^(.*[.-](test|spec)|.*_test|tests?|test-.*|.*\.test-d|setupTests)\.[cm]?[jt]sx?$");
+        let settings =
+            pattern!(r"^((jest|vitest|ava|nyc)\.(config|setup|workspace)\..*|\.(mocharc|nycrc|c8rc|taprc)(\..*)?)$");
+        test.is_match(split(path).1) || settings.is_match(split(path).1)
+    }
+
+    fn graft(&self, path: &str, product: &str, harness: &str) -> Option<String> {
+        if split(path).1 != "package.json" {
+            return None;
+        }
+        let harness = if harness.is_empty() { "{}" } else { harness };
+        let called: Vec<String> = [product, harness]
+            .iter()
+            .filter_map(|text| data::value(path, text))
+            .flat_map(|package| scripts::called_by_test(&package))
+            .collect();
+        let called: Vec<String> =
+            called.iter().filter(|name| !name.contains(['/', '~'])).map(|name| format!("scripts/{name}")).collect();
+        data::graft(
+            path,
+            product,
+            harness,
+            &TEST_KEYS.into_iter().chain(called.iter().map(String::as_str)).collect::<Vec<_>>(),
+        )
+    }
+}
+
+/// `None` for a file of another language.
+fn parse<'a>(allocator: &'a Allocator, path: &str, text: &'a str) -> Option<ParserReturn<'a>> {
+    let kind = SourceType::from_path(path).ok()?;
+    let kind = if kind.is_javascript() { kind.with_jsx(true) } else { kind };
+    // Whether a `.js` or `.ts` file is a module depends on files elsewhere, so either reading will do.
+    let kind = if matches!(extension(path), "js" | "jsx" | "ts" | "tsx") { kind.with_unambiguous(true) } else { kind };
+    let options = ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
+    let parsed = Parser::new(allocator, text, kind).with_options(options).parse();
+    let as_module =
+        (!parsed.diagnostics.is_empty()).then(|| Parser::new(allocator, text, kind.with_module(true)).parse());
+    Some(as_module.filter(|module| module.diagnostics.is_empty()).unwrap_or(parsed))
+}

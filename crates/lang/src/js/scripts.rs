@@ -1,0 +1,68 @@
+//! Unfolds `npm test` into the commands that it stands for. A linter that fails first then hides no test, and each
+//! command is compared with itself on the base.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::data::entries;
+use crate::{Project, pattern, shell};
+
+const DEEPEST: u8 = 8;
+
+/// The script that a command like `npm run lint` or `yarn test` calls, if it does nothing else.
+fn script_name(command: &str) -> Option<&str> {
+    let call = pattern!(
+        r"^(?:npm (?:run(?:-script)? (?:-s |--silent )?([\w:.-]+)|(test|t))|(?:yarn|pnpm) (?:run )?([\w:.-]+))(?: -s| --silent)?$"
+    );
+    let name = call.captures(command)?.iter().skip(1).flatten().next()?.as_str();
+    Some(if name == "t" { "test" } else { name })
+}
+
+fn unfold(package: &Value, name: &str, depth: u8, called: &mut Vec<String>) -> Option<Vec<String>> {
+    package["scripts"][name].as_str().filter(|_| depth < DEEPEST)?;
+    // What follows the tests is an audit or an upload, and needs the network.
+    let after = (depth > 0).then(|| format!("post{name}"));
+    let mut parts = Vec::new();
+    for name in [format!("pre{name}"), name.to_owned()].into_iter().chain(after) {
+        let Some(script) = package["scripts"][&name].as_str() else { continue };
+        let own = shell::and_parts(script);
+        called.push(name);
+        // A `cd` or an `export` lasts to the end of its own script, and no further.
+        if own.iter().any(|part| part.starts_with("cd ") || part.starts_with("export ")) {
+            parts.push(script.to_owned());
+            continue;
+        }
+        for part in own {
+            parts.extend(
+                script_name(part)
+                    .and_then(|inner| unfold(package, inner, depth + 1, called))
+                    .unwrap_or_else(|| vec![part.to_owned()]),
+            );
+        }
+    }
+    Some(parts)
+}
+
+pub(super) fn called_by_test(package: &Value) -> Vec<String> {
+    let mut called = Vec::new();
+    unfold(package, "test", 0, &mut called);
+    called
+}
+
+/// `None` if the command is not a plain call of a script. `env` gets the variables that npm would set.
+pub(crate) fn parts(project: &Project<'_>, command: &str, env: &mut BTreeMap<String, String>) -> Option<Vec<String>> {
+    let name = script_name(command.trim())?;
+    // Plug'n'Play has no node_modules, so only yarn itself can find the programs.
+    if project.has(".yarnrc.yml") && !project.text(".yarnrc.yml").contains("node-modules") {
+        return None;
+    }
+    let package = project.data("package.json");
+    let parts = unfold(&package, name, 0, &mut Vec::new())?;
+    let config = entries(&package["config"]).map(|(key, value)| (format!("config_{key}"), value));
+    let fields = ["name", "version"].map(|key| (key.to_owned(), &package[key])).into_iter().chain(config);
+    let fields = fields.filter_map(|(key, value)| Some((format!("npm_package_{key}"), value.as_str()?.to_owned())));
+    env.extend(fields.filter(|(key, value)| !key.contains(['=', '\0']) && !value.contains('\0')));
+    env.insert("npm_lifecycle_event".into(), name.into());
+    Some(parts)
+}

@@ -1,0 +1,68 @@
+//! The lines of JSON that proofbox's own reporters write.
+
+use proofbox_model::{Outcome, TestResult, Unit};
+use serde::Deserialize;
+
+use super::{Reported, failure_in, result, unfinished};
+
+#[derive(Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+enum Event {
+    Begin {
+        id: String,
+        file: Option<String>,
+    },
+    Result {
+        id: String,
+        outcome: Outcome,
+        unit: Option<Unit>,
+        file: Option<String>,
+        message: Option<String>,
+        stack: Option<String>,
+        path: Option<String>,
+        line: Option<u32>,
+    },
+    Stale {
+        own: String,
+        copy: String,
+    },
+    End,
+}
+
+pub(super) fn read(text: &str) -> Reported {
+    let mut reported = Reported::default();
+    let mut running: Vec<(String, Option<String>)> = Vec::new();
+    let mut garbled = false;
+    for line in text.lines() {
+        // Half of a surrogate pair is valid in Python's and JavaScript's JSON, but not in Rust's strings.
+        let event = serde_json::from_str(line).or_else(|_| serde_json::from_str(&line.replace("\\ud", "\\\\ud")));
+        match event {
+            Ok(Event::Begin { id, file }) => running.push((id, file)),
+            Ok(Event::Result { id, outcome, unit, file, message, stack, path, line }) => {
+                running.retain(|(begun, _)| *begun != id);
+                let failure = message.map(|message| {
+                    let mut failure = failure_in(&message, &stack.unwrap_or_default());
+                    if failure.path.is_none() {
+                        (failure.path, failure.line) = (path.or(file.clone()), line);
+                    }
+                    failure
+                });
+                reported.tests.push(TestResult {
+                    unit: unit.unwrap_or(Unit::Test),
+                    file,
+                    failure,
+                    ..result(id, outcome)
+                });
+            }
+            Ok(Event::Stale { own, copy }) => reported.stale_copies.push((own, copy)),
+            Ok(Event::End) => reported.finished = true,
+            Err(_) => garbled = true,
+        }
+    }
+    reported.finished &= !garbled;
+    // In a run that finished, a test that only began was stopped by a hook, which is reported itself.
+    if !reported.finished {
+        reported.tests.extend(running.into_iter().map(|(id, file)| TestResult { file, ..unfinished(id) }));
+    }
+    reported
+}

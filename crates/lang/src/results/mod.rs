@@ -1,0 +1,167 @@
+//! Reads what compilers and test runners said.
+
+mod events;
+mod junit;
+mod tap;
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+
+use proofbox_model::text::{clip, tail};
+use proofbox_model::{BuildRun, CommandRun, Failure, Files, Outcome, TestResult, TestRun, Unit};
+
+use crate::project::{Project, below, extension, join};
+use crate::tools::WORK;
+use crate::{Build, ECOSYSTEMS, Suite, TestScript, go, js, pattern, rust, shell};
+
+/// What one runner reported. Paths are as it printed them.
+#[derive(Debug, Default)]
+pub(crate) struct Reported {
+    pub tests: Vec<TestResult>,
+    pub finished: bool,
+    pub stale_copies: Vec<(String, String)>,
+}
+
+pub(crate) fn result(id: impl Into<String>, outcome: Outcome) -> TestResult {
+    TestResult { id: id.into(), outcome, unit: Unit::Test, file: None, failure: None }
+}
+
+/// A failure at the first place in the project that a stack trace names.
+pub(crate) fn failure_in(message: &str, trace: &str) -> Failure {
+    let places = pattern!(r"(/sandbox/work/[^:\n()]+):(\d+)").captures_iter(trace);
+    let place = places.into_iter().find(|place| !place[1].contains("/node_modules/"));
+    let said: Vec<&str> =
+        message.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("at ")).collect();
+    Failure {
+        message: said.join("\n"),
+        path: place.as_ref().map(|place| place[1].to_owned()),
+        line: place.and_then(|place| place[2].parse().ok()),
+    }
+}
+
+pub(crate) fn unfinished(id: impl Into<String>) -> TestResult {
+    let failure = Failure {
+        message: "it started and never finished: it hung, crashed or ended the process".into(),
+        ..Failure::default()
+    };
+    TestResult { failure: Some(failure), ..result(id, Outcome::Failed) }
+}
+
+/// Output without colours, and without the machine formats that proofbox asked for.
+pub fn readable(output: &[u8]) -> String {
+    let text = String::from_utf8_lossy(output);
+    let lines = text.split_inclusive('\n').filter(|line| !line.starts_with("{\"reason\":"));
+    uncoloured(&lines.map(|line| go::printed(line).map_or(Cow::Borrowed(line), Cow::Owned)).collect::<String>())
+        .into_owned()
+}
+
+fn uncoloured(text: &str) -> Cow<'_, str> {
+    if text.contains('\x1b') { pattern!(r"\x1b\[[0-9;?]*[A-Za-z]").replace_all(text, "") } else { Cow::Borrowed(text) }
+}
+
+/// The path in the repository that a tool meant.
+fn locate(project: &Project<'_>, printed: &str) -> String {
+    let printed = printed.trim_start_matches("file://");
+    let whole = match below(WORK, printed) {
+        Some(path) => path.to_owned(),
+        None if printed.starts_with('/') || (!project.has(printed) && project.files.has(printed)) => {
+            return printed.to_owned();
+        }
+        None => join(project.dir, printed),
+    };
+    let mut parts = Vec::new();
+    for part in whole.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        if part != ".." || parts.pop().is_none() {
+            parts.push(part);
+        }
+    }
+    parts.join("/")
+}
+
+/// `output` is [`readable`].
+pub fn build_run(suite: &Suite, files: &dyn Files, build: &Build, run: CommandRun, output: &str) -> BuildRun {
+    let mut built = BuildRun { needed: build.needed, incomplete: run.limit.is_some(), run, errors: Vec::new() };
+    if !built.run.succeeded() {
+        for found in ECOSYSTEMS.map(|ecosystem| ecosystem.diagnostics(output)) {
+            built.incomplete |= found.incomplete;
+            built.errors.extend(found.errors);
+        }
+    }
+    for error in &mut built.errors {
+        error.path = error.path.take().map(|path| locate(&Project { files, dir: &suite.dir }, &path));
+        error.detail = error.detail.take().map(|detail| clip(&detail, 20));
+    }
+    built
+}
+
+/// Takes the runners' own reports if there are any, else JUnit files, else TAP, else the exit status.
+pub fn test_run(
+    suite: &Suite,
+    files: &dyn Files,
+    script: &TestScript,
+    run: CommandRun,
+    output: &str,
+    reports: &BTreeMap<String, Vec<u8>>,
+) -> TestRun {
+    let project = Project { files, dir: &suite.dir };
+    let text = |name: &str| reports.get(name).map(|bytes| String::from_utf8_lossy(bytes)).unwrap_or_default();
+    let found_junit = || {
+        reports
+            .keys()
+            .filter(|name| name.ends_with(".xml") && !name.ends_with(".nextest.xml"))
+            .filter_map(|name| junit::read(&text(name)))
+    };
+    let of_runner = |name: &String| match extension(name) {
+        "jsonl" => Some(events::read(&text(name))),
+        "jest" => Some(js::read_jest(&text(name), &suite.dir)),
+        "cargo" => Some(rust::read_libtest(&text(name), &suite.dir)),
+        "go" => Some(go::read_events(&text(name), &project)),
+        // The project's own settings may send nextest's report elsewhere.
+        "nextest" => {
+            Some(junit::read(&text(&format!("{name}.xml"))).or_else(|| found_junit().next()).unwrap_or_default())
+        }
+        _ => None,
+    };
+    let mut reported: Vec<Reported> = reports.keys().filter_map(of_runner).collect();
+    if reported.is_empty() || suite.junit.is_some() {
+        reported = found_junit().collect();
+    }
+    if reported.is_empty() && suite.junit.is_none() {
+        reported.push(tap::read(output).unwrap_or_else(|| by_status(script, &run, output)));
+    }
+    let statuses = text("parts");
+    let statuses = statuses.lines().map(|status| status.parse().unwrap_or(1)).chain(std::iter::repeat(1));
+    let mut all = TestRun {
+        parts: script.parts.iter().cloned().zip(statuses).filter(|_| script.parts.len() > 1).collect(),
+        complete: run.limit.is_none() && !reported.is_empty() && reported.iter().all(|one| one.finished),
+        run,
+        ..TestRun::default()
+    };
+    let mut seen: HashMap<String, usize> = HashMap::new();
+    for one in reported {
+        all.stale_copies.extend(one.stale_copies.into_iter().map(|(own, copy)| (locate(&project, &own), copy)));
+        for mut test in one.tests {
+            let times = seen.entry(test.id.clone()).and_modify(|times| *times += 1).or_insert(1);
+            if *times > 1 {
+                test.id = format!("{} #{times}", test.id);
+            }
+            test.file = test.file.map(|file| locate(&project, &file));
+            if let Some(failure) = &mut test.failure {
+                failure.path = failure.path.take().map(|path| locate(&project, &path));
+                failure.message = clip(&uncoloured(&failure.message).replace(&format!("{WORK}/"), ""), 30);
+            }
+            all.tests.push(test);
+        }
+    }
+    all
+}
+
+fn by_status(script: &TestScript, run: &CommandRun, output: &str) -> Reported {
+    let failure = (!run.succeeded()).then(|| Failure { message: tail(output, 15), ..Failure::default() });
+    let outcome = if run.succeeded() { Outcome::Passed } else { Outcome::Failed };
+    let whole = TestResult { unit: Unit::Command, failure, ..result(&script.command, outcome) };
+    let empty =
+        run.succeeded() && pattern!(r"(?im)^(ran 0 tests|no tests (ran|found|were found)|0 tests?\b)").is_match(output);
+    let is_test = !empty && !script.parts.iter().all(|part| shell::is_trivial(part));
+    Reported { tests: is_test.then_some(whole).into_iter().collect(), finished: true, ..Reported::default() }
+}

@@ -1,0 +1,105 @@
+//! Unit tests, which sit inside source files.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use syn::spanned::Spanned;
+use syn::{Attribute, Item, Meta};
+
+use crate::{pattern, syntax};
+
+/// Whether the attribute makes its item a test, or compiles it for tests only.
+pub(super) fn marks_test(attribute: &Attribute) -> bool {
+    let name = attribute.path().segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+    match &attribute.meta {
+        Meta::List(list) if name == "cfg" => {
+            pattern!(r"^(test|all ?\((.*, )?test( ?,.*)?\))$").is_match(&list.tokens.to_string())
+        }
+        _ => ["test", "rstest", "test_case", "quickcheck"].contains(&name.as_str()),
+    }
+}
+
+fn attributes(item: &Item) -> &[Attribute] {
+    match item {
+        Item::Mod(item) => &item.attrs,
+        Item::Fn(item) => &item.attrs,
+        Item::Use(item) => &item.attrs,
+        Item::Impl(item) => &item.attrs,
+        Item::Struct(item) => &item.attrs,
+        Item::Enum(item) => &item.attrs,
+        Item::Const(item) => &item.attrs,
+        Item::Static(item) => &item.attrs,
+        Item::Macro(item) => &item.attrs,
+        Item::Trait(item) => &item.attrs,
+        Item::Type(item) => &item.attrs,
+        Item::ExternCrate(item) => &item.attrs,
+        _ => &[],
+    }
+}
+
+/// For each module of the product, by its path: where its test items are, and where it ends.
+type Modules = BTreeMap<String, (Vec<Range<usize>>, usize)>;
+
+fn modules(text: &str) -> Option<Modules> {
+    fn walk(items: &[Item], path: String, end: usize, found: &mut Modules) {
+        let mut tests = Vec::new();
+        for item in items {
+            if attributes(item).iter().any(marks_test) {
+                tests.push(item.span().byte_range());
+            } else if let Item::Mod(syn::ItemMod { ident, content: Some((braces, inner)), .. }) = item {
+                walk(inner, format!("{path}::{ident}"), braces.span.close().byte_range().start, found);
+            }
+        }
+        found.insert(path, (tests, end));
+    }
+    // Unlike `parse_file`, this keeps offsets as they are.
+    let file: syn::File = syntax::is_parsable(text.as_bytes()).then(|| syn::parse_str(text).ok())??;
+    let mut found = Modules::new();
+    walk(&file.items, String::new(), text.len(), &mut found);
+    Some(found)
+}
+
+/// `product` with the test items of `harness` in place of its own.
+pub(super) fn graft(product: &str, harness: &str) -> Option<String> {
+    if !product.contains("test") && !harness.contains("test") {
+        return None;
+    }
+    let (ours, theirs) = (modules(product)?, modules(harness)?);
+    let texts = |text: &str, ranges: &[Range<usize>]| {
+        ranges.iter().filter_map(|range| text.get(range.clone()).map(str::to_owned)).collect::<Vec<_>>()
+    };
+    let mut edits: Vec<(Range<usize>, String)> = Vec::new();
+    for (path, (tests, end)) in &ours {
+        let wanted = theirs.get(path).map(|(tests, _)| texts(harness, tests)).unwrap_or_default();
+        if wanted != texts(product, tests) {
+            // Each takes the place of its counterpart, because macros must come before their use.
+            let mut wanted = wanted.into_iter();
+            edits.extend(tests.iter().map(|range| (range.clone(), wanted.next().unwrap_or_default())));
+            edits.push((*end..*end, wanted.map(|item| format!("\n{item}\n")).collect()));
+        }
+    }
+    edits.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
+    let mut grafted = product.to_owned();
+    for (range, text) in edits {
+        grafted.get(range.clone())?;
+        grafted.replace_range(range, &text);
+    }
+    Some(grafted)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::graft;
+
+    #[test]
+    fn tests_are_swapped_and_the_product_stays() {
+        let file = |product: u8, test: u8| {
+            format!("fn é() -> u8 {{ {product} }}\nmod a {{\n#[cfg(test)]\nmod t {{ const X: u8 = {test}; }}\n}}\n")
+        };
+        assert_eq!(graft(&file(1, 1), &file(2, 2)), Some(file(1, 2)));
+        assert_eq!(
+            graft("#[cfg(not(test))] fn a() {}", "#[test] fn b() {}").unwrap(),
+            "#[cfg(not(test))] fn a() {}\n#[test] fn b() {}\n"
+        );
+    }
+}

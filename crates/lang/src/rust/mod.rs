@@ -1,0 +1,125 @@
+//! Rust: cargo, with its own test runner or nextest.
+
+mod inline;
+mod libtest;
+
+pub(crate) use libtest::read as read_libtest;
+use proofbox_model::SuiteSettings;
+
+use crate::project::{extension, listed, split};
+use crate::syntax::Parsed;
+use crate::{Build, Detected, Diagnostics, Ecosystem, Project, Suite, data, errors_matching, pattern, shell};
+
+/// The parts of Cargo.toml that decide which tests run, and how.
+const TEST_KEYS: [&str; 8] = [
+    "test",
+    "lib/test",
+    "lib/doctest",
+    "lib/harness",
+    "package/autotests",
+    "profile/test",
+    "profile/dev/debug-assertions",
+    "profile/dev/overflow-checks",
+];
+
+pub(crate) struct Rust;
+
+impl Ecosystem for Rust {
+    fn name(&self) -> &'static str {
+        "rust"
+    }
+
+    fn marks_project(&self, name: &str) -> bool {
+        name == "Cargo.toml"
+    }
+
+    fn is_manifest(&self, path: &str) -> bool {
+        ["Cargo.toml", "Cargo.lock", "rust-toolchain", "rust-toolchain.toml"].contains(&split(path).1)
+    }
+
+    /// A crate below a workspace is a member unless it opts out: cargo refuses to build it otherwise.
+    fn covers(&self, outer: &Project<'_>, inner: &str) -> bool {
+        let workspace = &outer.data("Cargo.toml")["workspace"];
+        let excluded = data::strings(&workspace["exclude"]);
+        let opts_out = outer.data(&format!("{inner}/Cargo.toml"))["workspace"].is_object()
+            || listed(&excluded, inner)
+            || excluded.iter().any(|folder| inner.starts_with(&format!("{folder}/")));
+        workspace.is_object() && !opts_out
+    }
+
+    fn detect(&self, project: &Project<'_>) -> Option<Detected> {
+        let all = if project.data("Cargo.toml")["workspace"].is_object() { " --workspace" } else { "" };
+        let settings = SuiteSettings {
+            setup: Some("cargo fetch".into()),
+            test: Some(format!("cargo test{all}")),
+            ..SuiteSettings::default()
+        };
+        Some(Detected { settings, refresh: Some(String::new()) })
+    }
+
+    fn complete(&self, project: &Project<'_>, suite: &mut Suite) {
+        let parts = shell::and_parts(suite.test.as_deref().unwrap_or_default());
+        let mut builds: Vec<String> = parts
+            .iter()
+            .map_while(|part| {
+                shell::plain_words(part).filter(|words| words.first().is_some_and(|first| first == "cargo"))
+            })
+            .filter(|words| pattern!(r"^cargo (\+\S+ )?(test|t|nextest run)( |$)").is_match(&words.join(" ")))
+            .map(|words| {
+                shell_words::join(
+                    words
+                        .iter()
+                        .take_while(|word| *word != "--")
+                        .filter(|word| *word != "--no-fail-fast")
+                        .map(|word| if word == "--doc" { "--lib" } else { word }),
+                ) + " --no-run"
+            })
+            .collect();
+        builds.dedup();
+        if builds.is_empty()
+            && project.has("Cargo.toml")
+            && suite.test.as_deref().is_some_and(|test| test.contains("cargo"))
+            && suite.builds.is_empty()
+        {
+            builds.push("cargo test --no-run".into());
+        }
+        suite.builds.extend(builds.into_iter().map(|command| Build { command, needed: true }));
+    }
+
+    fn parse(&self, path: &str, text: &str) -> Option<Parsed> {
+        (extension(path) == "rs").then(|| match syn::parse_file(text) {
+            Ok(_) => Parsed::Sound,
+            // `include!` takes a file that is one expression.
+            Err(_) if syn::parse_str::<syn::Expr>(text).is_ok() => Parsed::Sound,
+            Err(error) => {
+                let unbalanced = error.to_string().contains("cannot parse string into token stream");
+                let message = if unbalanced {
+                    "a bracket or a quote is not closed, or closes nothing".into()
+                } else {
+                    error.to_string()
+                };
+                Parsed::wrong(u32::try_from(error.span().start().line).ok(), message)
+            }
+        })
+    }
+
+    fn diagnostics(&self, output: &str) -> Diagnostics {
+        let rustc = pattern!(
+            r"(?m)^error(\[(?<code>E\d+)\])?: (?<message>.+)\n\s*--> (?<path>[^\n]+?):(?<line>\d+):\d+\n(?<detail>([ \d.][^\n]*\n|(help|note)[^\n]*\n)*)"
+        );
+        Diagnostics { errors: errors_matching(rustc, output), incomplete: false }
+    }
+
+    fn is_harness(&self, path: &str) -> bool {
+        pattern!(r"(^|/)(tests?|\w+_tests?)\.rs$|(^|/)\.cargo/config(\.toml)?$|(^|/)\.config/nextest\.toml$")
+            .is_match(path)
+    }
+
+    fn graft(&self, path: &str, product: &str, harness: &str) -> Option<String> {
+        match split(path).1 {
+            "Cargo.toml" => data::graft(path, product, harness, &TEST_KEYS),
+            name if extension(name) == "rs" => inline::graft(product, harness),
+            _ => None,
+        }
+    }
+}

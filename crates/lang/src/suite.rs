@@ -1,0 +1,141 @@
+//! One project's commands, ready to run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use proofbox_model::{Files, SuiteSettings};
+use serde::Serialize;
+
+use crate::project::{Project, below, extension, join};
+use crate::shell::quote;
+use crate::tools::{self, OUT, PYTHON_PATH_FILE, TOOLS, WORK};
+
+/// Folders of downloads, and of caches that notice a change by themselves. They are never cleared or copied.
+pub const KEPT_FOLDERS: [&str; 6] = [".git", ".venv", "node_modules", ".yarn", "target", ".mypy_cache"];
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Suite {
+    pub name: String,
+    pub dir: String,
+    /// The repository named the test command itself.
+    pub configured: bool,
+    /// Runs on the base, with network.
+    pub setup: Option<String>,
+    /// Redoes, without network, what setup makes from the project's own sources.
+    pub refresh: Option<String>,
+    /// Runs on the base, with network, to fetch what `refresh` needs.
+    pub stock: Option<String>,
+    pub builds: Vec<Build>,
+    pub test: Option<String>,
+    pub(crate) junit: Option<String>,
+    pub(crate) env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Build {
+    pub command: String,
+    /// The tests need what it makes.
+    pub needed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct TestScript {
+    pub command: String,
+    /// The commands that run in turn, each whatever became of the one before.
+    pub parts: Vec<String>,
+    pub script: String,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Suite {
+    pub(crate) fn new(settings: SuiteSettings, configured: bool, refresh: Option<String>) -> Self {
+        let given = |command: Option<String>| command.filter(|command| !command.trim().is_empty());
+        let build = given(settings.build).map(|command| Build { command, needed: true });
+        let checks = settings.typecheck.into_iter().flatten().filter_map(|command| given(Some(command)));
+        Self {
+            name: settings
+                .name
+                .unwrap_or_else(|| if settings.dir.is_empty() { ".".into() } else { settings.dir.clone() }),
+            dir: settings.dir,
+            configured,
+            refresh: given(refresh.or_else(|| settings.setup.clone())),
+            setup: given(settings.setup),
+            stock: None,
+            builds: build.into_iter().chain(checks.map(|command| Build { command, needed: false })).collect(),
+            test: given(settings.test),
+            junit: settings.junit,
+            env: settings.env,
+        }
+    }
+
+    /// Folders to put in front of `PATH`.
+    pub fn path(&self) -> Vec<String> {
+        let own = |folder: &str| format!("{WORK}/{}", join(&self.dir, folder));
+        vec![
+            format!("{TOOLS}/bin"),
+            own(".venv/bin"),
+            own("node_modules/.bin"),
+            format!("{WORK}/node_modules/.bin"),
+            "/sandbox/home/.local/bin".into(),
+        ]
+    }
+
+    pub fn environment(&self, online: bool) -> BTreeMap<String, String> {
+        let offline = if online { BTreeMap::new() } else { tools::offline_environment() };
+        tools::environment().into_iter().chain(offline).chain(self.env.clone()).collect()
+    }
+
+    /// Unchanged files that must look new too. Macros can read other files without cargo's knowledge, so a crate
+    /// is rebuilt when anything in it but Rust and prose changes.
+    pub fn outdated_by<'a>(&self, files: &'a dyn Files, changed: &[String]) -> Vec<&'a str> {
+        if !self.builds.iter().any(|build| build.command.contains("cargo")) {
+            return Vec::new();
+        }
+        let crate_of = |path: &str| {
+            let folders = path.rmatch_indices('/').map(|(at, _)| &path[..at]).chain([""]);
+            folders.map(str::to_owned).find(|folder| files.has(&join(folder, "Cargo.toml")))
+        };
+        let unseen =
+            changed.iter().filter(|path| !["rs", "md"].contains(&extension(path)) && !crate::is_manifest(path));
+        let crates: BTreeSet<String> = unseen.filter_map(|path| crate_of(path)).collect();
+        let in_crates =
+            |path: &&str| extension(path) == "rs" && crates.iter().any(|folder| below(folder, path).is_some());
+        files.paths().into_iter().filter(in_crates).collect()
+    }
+
+    /// `files` is the tree under test, whose own scripts `npm test` would run.
+    pub fn test_script(&self, files: &dyn Files) -> Option<TestScript> {
+        let command = self.test.clone()?;
+        let mut env = self.environment(false);
+        tools::add_reporting(&mut env);
+        let parts = crate::js::script_parts(&Project { files, dir: &self.dir }, &command, &mut env)
+            .unwrap_or_else(|| vec![command.clone()]);
+
+        let mut script = format!(
+            "for site in .venv/lib/*/site-packages; do [ -d \"$site\" ] && echo {} >\"$site/proofbox.pth\"; done\n",
+            quote(PYTHON_PATH_FILE)
+        );
+        if self.configured {
+            // The pause outlasts a tick of the file clock, so that every report is newer than this mark.
+            let _ = writeln!(script, ": >{OUT}/began; sleep 0.01");
+        }
+        script += "proofbox_status=0\n";
+        for part in &parts {
+            let _ = writeln!(script, "(eval {}); status=$?; echo $status >>{OUT}/parts", quote(part));
+            script += "[ $status = 0 ] || proofbox_status=$status\n";
+        }
+        if self.configured {
+            let glob = self
+                .junit
+                .as_deref()
+                .map_or("*.xml".into(), |glob| format!("./{}", glob.trim_start_matches("./").replace("**/", "*")));
+            let copy =
+                format!("for file; do cp \"$file\" \"{OUT}/found-$(echo \"$file\" | cksum | tr ' ' -).xml\"; done");
+            let skipped = "-name node_modules -o -name .venv -o -name .git -o -name incremental";
+            let find = format!("find . \\( {skipped} \\) -prune -o -type f -path {} -newer {OUT}/began", quote(&glob));
+            let _ = writeln!(script, "{find} -exec sh -c {} sh {{}} + 2>/dev/null", quote(&copy));
+        }
+        script += "exit $proofbox_status\n";
+        Some(TestScript { command, parts, script, env })
+    }
+}

@@ -1,0 +1,95 @@
+//! The wrappers and reporters that a sandbox gets. They attach through the environment, so a project's own test
+//! command is run as it is written.
+
+use std::collections::BTreeMap;
+
+/// Where a sandbox has the project, these files and the folder for reports. The files name these paths too.
+pub const WORK: &str = "/sandbox/work";
+pub const TOOLS: &str = "/proofbox/tools";
+pub const OUT: &str = "/proofbox/out";
+
+macro_rules! tool {
+    ($path:literal) => {
+        ($path, include_str!(concat!("../tools/", $path)))
+    };
+    ($path:literal, $source:literal) => {
+        ($path, include_str!(concat!("../tools/", $source)))
+    };
+}
+
+/// Paths below [`TOOLS`], and contents. Those in `bin` are executable.
+pub const FILES: &[(&str, &str)] = &[
+    tool!("bin/common.sh"),
+    tool!("bin/cargo"),
+    tool!("bin/go"),
+    tool!("bin/node"),
+    tool!("bin/tsx", "bin/node"),
+    tool!("bin/uv", "bin/provide"),
+    tool!("bin/poetry", "bin/provide"),
+    tool!("bin/pnpm", "bin/provide"),
+    tool!("bin/yarn", "bin/provide"),
+    tool!("node/hook.cjs"),
+    tool!("node/mocha.cjs"),
+    tool!("node/node-test.cjs"),
+    tool!("node/report.cjs"),
+    tool!("node/tape.cjs"),
+    tool!("python/proofbox_hook.py"),
+    tool!("python/proofbox_pytest.py"),
+    tool!("python/proofbox_report.py"),
+    tool!("python/proofbox_unittest.py"),
+    tool!("python/sitecustomize.py"),
+];
+
+/// Loads the Python hook even when a command sets its own `PYTHONPATH`.
+pub(crate) const PYTHON_PATH_FILE: &str = "import sys; sys.path.append('/proofbox/tools/python'); import proofbox_hook";
+
+/// Files for the sandbox's home folder.
+pub fn home_files() -> impl Iterator<Item = (String, String)> {
+    (6..=20).map(|minor| {
+        (format!(".local/lib/python3.{minor}/site-packages/proofbox.pth"), format!("{PYTHON_PATH_FILE}\n"))
+    })
+}
+
+/// For every command.
+pub(crate) fn environment() -> BTreeMap<String, String> {
+    pairs(&[
+        ("CI", "true"),
+        ("TZ", "UTC"),
+        ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+        ("POETRY_VIRTUALENVS_IN_PROJECT", "true"),
+        ("PYRIGHT_PYTHON_IGNORE_WARNINGS", "1"),
+        ("npm_config_audit", "false"),
+        ("npm_config_fund", "false"),
+        ("npm_config_update_notifier", "false"),
+        ("COREPACK_ENABLE_DOWNLOAD_PROMPT", "0"),
+    ])
+}
+
+/// Without network, package managers should use what they have rather than retry.
+pub(crate) fn offline_environment() -> BTreeMap<String, String> {
+    pairs(&[
+        ("PIP_NO_INDEX", "1"),
+        ("PIP_FIND_LINKS", crate::python::WHEELS),
+        ("UV_OFFLINE", "1"),
+        ("CARGO_NET_OFFLINE", "true"),
+        ("npm_config_offline", "true"),
+        ("GOPROXY", "off"),
+    ])
+}
+
+/// Switches the reporters on, keeping what the project itself put in the same variables.
+pub(crate) fn add_reporting(env: &mut BTreeMap<String, String>) {
+    for (name, ours, separator) in [
+        ("PYTHONPATH", format!("{TOOLS}/python"), ':'),
+        ("NODE_OPTIONS", format!("--require {TOOLS}/node/hook.cjs"), ' '),
+    ] {
+        let value = env.get(name).map_or(ours.clone(), |theirs| format!("{ours}{separator}{theirs}"));
+        env.insert(name.into(), value);
+    }
+    env.insert("PROOFBOX_REPORT".into(), "wanted".into());
+    env.insert("PROOFBOX_JUNIT".into(), format!("{OUT}/own.xml"));
+}
+
+fn pairs(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
+    pairs.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect()
+}

@@ -1,0 +1,47 @@
+# shellcheck shell=sh
+# Shared by the wrappers in this folder, which stand in front of the real programs on PATH.
+
+tools=/proofbox/tools
+out=/proofbox/out
+
+# Sets $real to the next program of that name on PATH.
+find_real() {
+    real=
+    old_ifs=$IFS
+    IFS=:
+    for folder in $PATH; do
+        if [ "$folder" != "$tools/bin" ] && [ -f "$folder/$1" ] && [ -x "$folder/$1" ]; then
+            real=$folder/$1
+            break
+        fi
+    done
+    IFS=$old_ifs
+    [ -n "$real" ]
+}
+
+need_real() {
+    find_real "$1" || {
+        echo "proofbox: $1 is not installed on this machine, or is not on PATH" >&2
+        exit 127
+    }
+}
+
+# Only the outermost runner reports. One that a test starts is that test's business.
+should_report() {
+    [ "${PROOFBOX_REPORT-}" = wanted ]
+}
+
+# Sets $report to a new file whose name sorts after those of earlier runners.
+begin_report() {
+    report=$out/$(date +%s%N)-$$.$1
+    : >"$report"
+    export PROOFBOX_REPORT="$report"
+}
+
+# Runs a command, copies its output to $report, marks the report as finished, and exits like the command.
+record() {
+    { "$@" 2>&1; echo $? >"$report.status"; } | tee -a "$report"
+    read -r status <"$report.status"
+    printf '\nproofbox: finished\n' >>"$report"
+    exit "${status:-1}"
+}

@@ -1,0 +1,21 @@
+// A mocha reporter.
+"use strict";
+const { emitter, failure } = require("./report.cjs");
+
+/** @param {any} runner */
+module.exports = function Reporter(runner) {
+  const emit = emitter();
+  const print = process.stdout.write.bind(process.stdout);
+  /** @param {any} test @param {{outcome: string, stack?: string}} result */
+  const report = (test, result) => {
+    const group = test.type === "hook";
+    const id = (group ? test.parent.fullTitle() : test.fullTitle()) || test.title;
+    emit("result", { id, unit: group ? "group" : "test", file: test.file || (test.parent || {}).file, ...result });
+    print(`${result.outcome}: ${id}\n${result.stack ? `${result.stack}\n` : ""}`);
+  };
+  runner.on("test", (/** @type {any} */ test) => emit("begin", { id: test.fullTitle(), file: test.file }));
+  runner.on("pass", (/** @type {any} */ test) => report(test, { outcome: "passed" }));
+  runner.on("pending", (/** @type {any} */ test) => report(test, { outcome: "skipped" }));
+  runner.on("fail", (/** @type {any} */ test, /** @type {any} */ error) => report(test, failure(error)));
+  runner.once("end", () => emit("end"));
+};

@@ -1,0 +1,56 @@
+"""Writes events to a file outside the project, so that nothing a test prints can pass for a result."""
+
+import json
+import os
+import sys
+import time
+from typing import Iterator, List, Optional
+
+# Tests replace these with mocks.
+_dumps, _write, _getpid = json.dumps, os.write, os.getpid
+
+
+class Report:
+    taken = False
+
+    def __init__(self) -> None:
+        path = f"/proofbox/out/{int(time.time() * 1e9)}-{os.getpid()}.jsonl"
+        self.file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self.pid = os.getpid()
+        self.root = os.getcwd()
+        Report.taken = True
+        os.environ["PROOFBOX_REPORT"] = path
+
+    @classmethod
+    def begin(cls) -> "Optional[Report]":
+        """Only the outermost runner reports. One that a test starts is that test's business."""
+        return cls() if os.environ.get("PROOFBOX_REPORT") == "wanted" and not cls.taken else None
+
+    def emit(self, event: str, **fields: object) -> None:
+        if _getpid() == self.pid:
+            _write(self.file, (_dumps(dict(fields, event=event)) + "\n").encode())
+
+    def close(self, finished: bool) -> None:
+        for own, copy in self.stale_copies():
+            self.emit("stale", own=own, copy=copy)
+        if finished:
+            self.emit("end")
+        Report.taken = False
+        os.environ["PROOFBOX_REPORT"] = "wanted"
+
+    def stale_copies(self) -> Iterator[List[str]]:
+        """Installed modules that were imported in place of the project's own, and differ from them."""
+        loaded = {module.__dict__.get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys)}
+        for copy in loaded:
+            if isinstance(copy, str) and "-packages/" in copy:
+                for folder in ("", "src", "lib"):
+                    own = os.path.join(self.root, folder, copy.rsplit("-packages/", 1)[1])
+                    if own not in loaded and os.path.isfile(own) and os.path.isfile(copy):
+                        with open(own, "rb") as one, open(copy, "rb") as other:
+                            if one.read() != other.read():
+                                yield [own, copy]
+
+
+def is_own(path: str) -> bool:
+    """Whether a frame in this file is the project's, and so the place to show for a failure."""
+    return path.startswith("/sandbox/work/") and "-packages/" not in path
