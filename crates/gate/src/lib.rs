@@ -1,1 +1,52 @@
+//! Takes a change through the stages in order, has the judge decide, and keeps the record. Entry points call this
+//! crate, and hold no logic of their own.
 
+mod bench;
+mod check;
+mod digest;
+mod error;
+mod evidence;
+mod init;
+mod records;
+mod report;
+mod side;
+mod stages;
+mod warm;
+
+use std::path::Path;
+
+pub use check::{CheckRequest, Progress};
+pub use error::Error;
+pub use evidence::EvidenceStore;
+use proofbox_git::{Repository, Store};
+pub use proofbox_git::{Request, Source};
+use proofbox_sandbox::{Dirs, Operator, TempFolder};
+pub use records::Records;
+
+/// The gate of one repository.
+pub struct Gate {
+    dirs: Dirs,
+    operator: Operator,
+    /// Names the repository among proofbox's own folders.
+    key: String,
+    store: Store,
+    evidence: EvidenceStore,
+    _scratch: TempFolder,
+}
+
+impl Gate {
+    /// Opens the gate of the repository that holds `folder`.
+    pub fn open(dirs: &Dirs, folder: &Path) -> Result<Self, Error> {
+        let repository = Repository::discover(folder)?;
+        let operator = Operator::load(dirs).map_err(|wrong| Error::Input(format!("{wrong}; {}", wrong.remedy)))?;
+        let key = digest::short(&repository.common.as_os_str().as_encoded_bytes());
+        let scratch = TempFolder::new(dirs)?;
+        let store = Store::open(repository, Dirs::make(dirs.data.join("git").join(&key))?, scratch.path())?;
+        Ok(Self { dirs: dirs.clone(), operator, key, store, evidence: EvidenceStore::new(dirs), _scratch: scratch })
+    }
+}
+
+/// The root of the repository that holds `folder`, as reports name it.
+pub fn repository_of(folder: &Path) -> Option<String> {
+    Repository::discover(folder).ok().map(|repository| report::repository_name(&repository))
+}

@@ -83,7 +83,7 @@ impl Repository {
     }
 
     /// What `git add --all` would commit, made with a copy of the index and kept in the store.
-    pub(crate) fn snapshot(&self, store: &Store) -> Result<Oid, Error> {
+    pub fn snapshot(&self, store: &Store) -> Result<Oid, Error> {
         if self.bare {
             return Err(Error::Input(
                 "a bare repository has no work tree; name a revision, a patch or a proposal".into(),

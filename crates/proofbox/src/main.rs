@@ -1,1 +1,60 @@
-fn main() {}
+//! The command line. It translates arguments and prints answers; the gate does the rest.
+
+mod commands;
+mod failure;
+mod progress;
+mod render;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use commands::{check, demo, diff, doctor, init, list, run, show};
+
+/// Runs a change and its base in throwaway sandboxes, and says what it fixed and broke.
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check a change. Exits 0 for pass, 1 for fail, 2 for bad input, 3 for review, 4 for inconclusive
+    Check(check::Args),
+    /// Run a command in a sandbox, on a copy-on-write view of this project
+    Run(run::Args),
+    /// List past checks
+    List(list::Args),
+    /// Show a check's report, or one of its logs
+    Show(show::Args),
+    /// Show the change that a check tested
+    Diff(diff::Args),
+    /// Write the detected commands to proofbox.toml
+    Init(init::Args),
+    /// Try everything that sandboxes need on this machine
+    Doctor(doctor::Args),
+    /// Gate a few changes to a small Rust project
+    Demo(demo::Args),
+}
+
+fn main() -> ExitCode {
+    proofbox_sandbox::enter_if_helper();
+    let cli = Cli::try_parse().unwrap_or_else(|wrong| {
+        let _ = wrong.print();
+        // Any other status of `run` could be its command's.
+        let in_run = wrong.use_stderr() && std::env::args_os().nth(1).is_some_and(|command| command == "run");
+        std::process::exit(if in_run { run::OWN_FAILURE.into() } else { wrong.exit_code() })
+    });
+    let done = match cli.command {
+        Command::Check(args) => check::run(args),
+        Command::Run(args) => run::run(args),
+        Command::List(args) => list::run(&args),
+        Command::Show(args) => show::run(&args),
+        Command::Diff(args) => diff::run(&args),
+        Command::Init(args) => init::run(&args),
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Demo(args) => demo::run(&args),
+    };
+    ExitCode::from(done.unwrap_or_else(|failure| failure.report()))
+}

@@ -44,6 +44,10 @@ impl Layers {
         Some(Layer { key: key.to_owned(), files: folder.join(FILES), notes }).filter(|layer| layer.files.is_dir())
     }
 
+    pub fn files(&self, key: &str) -> PathBuf {
+        self.root.join(key).join(FILES)
+    }
+
     /// Every layer whose key starts with `prefix`.
     pub fn all<T: DeserializeOwned>(&self, prefix: &str) -> Vec<Layer<T>> {
         let names = fs::read_dir(&self.root)

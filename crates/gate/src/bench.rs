@@ -1,0 +1,176 @@
+//! What the stages of one check share, and how they run a command.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use proofbox_git::Store;
+use proofbox_lang::{Suite, results, tools};
+use proofbox_model::{CommandRun, Evidence, Isolation, Policy, Traffic, text};
+use proofbox_net::Rule;
+use proofbox_sandbox::layer::Layers;
+use proofbox_sandbox::{Backend, Context, Dirs, Job, Limits, Native, Network, TempFolder, Workspace};
+
+use crate::{Error, Gate, Progress, digest};
+
+pub(crate) struct Bench<'a> {
+    pub gate: &'a Gate,
+    pub store: &'a Store,
+    pub policy: &'a Policy,
+    pub layers: Layers,
+    pub backend: Box<dyn Backend>,
+    /// Differs whenever the machine, the policy or proofbox itself would make a layer differently.
+    pub fingerprint: String,
+    setup_hosts: Option<Vec<Rule>>,
+    tools: PathBuf,
+    progress: &'a dyn Progress,
+    trail: &'a Trail,
+}
+
+/// What a check leaves for its report, beside its observations.
+#[derive(Default)]
+pub(crate) struct Trail(Mutex<Marks>);
+
+#[derive(Default)]
+pub(crate) struct Marks {
+    pub times: BTreeMap<&'static str, Duration>,
+    pub isolation: Option<Isolation>,
+    pub traffic: BTreeSet<Traffic>,
+    pub evidence: Vec<Evidence>,
+}
+
+impl Trail {
+    pub fn marks(&self) -> MutexGuard<'_, Marks> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn timed<T>(&self, stage: &'static str, work: impl FnOnce() -> T) -> T {
+        let began = Instant::now();
+        let done = work();
+        *self.marks().times.entry(stage).or_default() += began.elapsed();
+        done
+    }
+}
+
+pub(crate) struct Step<'a> {
+    pub suite: &'a Suite,
+    /// As people know it.
+    pub command: &'a str,
+    pub script: &'a str,
+    pub env: &'a BTreeMap<String, String>,
+    pub workspace: Workspace<'a>,
+    pub online: bool,
+}
+
+pub(crate) struct Done {
+    pub run: CommandRun,
+    pub output: String,
+    pub reports: BTreeMap<String, Vec<u8>>,
+    pub traffic: Vec<Traffic>,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(
+        gate: &'a Gate,
+        policy: &'a Policy,
+        progress: &'a dyn Progress,
+        trail: &'a Trail,
+    ) -> Result<Self, Error> {
+        let hosts = policy
+            .setup_hosts
+            .as_ref()
+            .map(|hosts| hosts.iter().map(|host| host.parse()).collect::<Result<Vec<Rule>, _>>());
+        let setup_hosts =
+            hosts.transpose().map_err(|wrong| Error::Input(format!("proofbox.toml, under [network]: {wrong}")))?;
+        let backend = Box::new(Native::new(&gate.dirs, &gate.operator, &gate.store.repository.root));
+        let fingerprint = digest::short(&(env!("CARGO_PKG_VERSION"), backend.fingerprint(), &setup_hosts));
+        let (layers, tools) = (Layers::open(&gate.dirs, &gate.key)?, install_tools(&gate.dirs)?);
+        Ok(Self { gate, store: &gate.store, policy, layers, backend, fingerprint, setup_hosts, tools, progress, trail })
+    }
+
+    pub fn tools_version(&self) -> &std::ffi::OsStr {
+        self.tools.file_name().unwrap_or_default()
+    }
+
+    pub fn say(&self, suite: &Suite, doing: &str) {
+        self.progress.step(&format!("{}: {doing}", suite.name));
+    }
+
+    pub fn trail(&self) -> &Trail {
+        self.trail
+    }
+
+    /// Lists a command's log in the report.
+    pub fn cite(&self, name: &str, run: &CommandRun) {
+        let evidence = &mut self.trail.marks().evidence;
+        let numbered = (1..).map(|number| if number == 1 { name.to_owned() } else { format!("{name}-{number}") });
+        let name = numbered
+            .take(evidence.len() + 1)
+            .find(|name| evidence.iter().all(|known| known.name != *name))
+            .unwrap_or_default();
+        evidence.push(Evidence { name, command: run.command.clone(), status: run.status, sha256: run.log.clone() });
+    }
+
+    pub fn command(&self, suite: &Suite, command: &str, workspace: Workspace<'_>, online: bool) -> Result<Done, Error> {
+        self.run(&Step { suite, command, script: command, env: &suite.environment(online), workspace, online }, &|_| {
+            false
+        })
+    }
+
+    pub fn run(&self, step: &Step<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Done, Error> {
+        let job = Job {
+            script: step.script,
+            dir: &step.suite.dir,
+            env: step.env,
+            path: &step.suite.path(),
+            workspace: step.workspace,
+            shown: &[self.store.shown_objects(), vec![(self.tools.clone(), tools::TOOLS.into())]].concat(),
+            network: if step.online { Network::Setup { only: self.setup_hosts.as_deref() } } else { Network::None },
+            limits: Limits::new(&self.policy.limits),
+        };
+        let ran = self.backend.run(&job, overdue)?;
+        let output = results::readable(&ran.output);
+        let run = CommandRun {
+            command: step.command.to_owned(),
+            status: ran.status,
+            limit: ran.limit,
+            ms: ran.time.as_millis().try_into().unwrap_or(u64::MAX),
+            tail: text::tail(&output, 12),
+            log: self.gate.evidence.put(output.as_bytes())?,
+        };
+        let mut marks = self.trail.marks();
+        marks.isolation = Some(ran.isolation);
+        marks.traffic.extend(ran.traffic.clone());
+        Ok(Done { run, output, reports: ran.reports, traffic: ran.traffic })
+    }
+}
+
+fn install_tools(dirs: &Dirs) -> Result<PathBuf, Error> {
+    let folder = dirs.cache.join(format!("tools-{}", digest::short(&tools::FILES)));
+    if !folder.exists() {
+        let draft = TempFolder::new(dirs)?;
+        let write = |(path, contents): &(&str, &str)| {
+            let file = draft.path().join(path);
+            file.parent().map(fs::create_dir_all).transpose()?;
+            fs::write(&file, contents)?;
+            fs::set_permissions(file, fs::Permissions::from_mode(if path.starts_with("bin/") { 0o755 } else { 0o644 }))
+        };
+        tools::FILES.iter().try_for_each(write).doing("unpack the test reporters")?;
+        // Another check may have been quicker.
+        fs::rename(draft.path(), &folder)
+            .or_else(|cause| folder.exists().then_some(()).ok_or(cause))
+            .doing("unpack the test reporters")?;
+    }
+    Ok(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_tools_and_the_sandbox_agree_on_paths() {
+        assert_eq!((super::tools::WORK, super::tools::OUT), (proofbox_sandbox::WORK, proofbox_sandbox::OUT));
+    }
+}

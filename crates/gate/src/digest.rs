@@ -1,0 +1,16 @@
+//! SHA-256, for evidence and cache keys.
+
+use sha2::{Digest, Sha256};
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub(crate) fn of(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+/// A key for a cache, from everything that the cached thing depends on.
+pub(crate) fn short(inputs: &impl std::fmt::Debug) -> String {
+    of(format!("{inputs:?}").as_bytes())[..24].to_owned()
+}

@@ -1,0 +1,26 @@
+//! Writes down what detection finds.
+
+use std::path::PathBuf;
+
+use proofbox_model::{POLICY_FILE, Policy, SuiteSettings};
+use proofbox_sandbox::Context;
+
+use crate::{Error, Gate};
+
+const HEAD: &str = "# How proofbox checks this repository. It is read from the base commit, so commit it.\n\
+                    # `setup` runs once, with network. `build`, `typecheck` and `test` run on both sides, without.\n";
+
+impl Gate {
+    /// Where `proofbox.toml` belongs, and one for the work tree as it is.
+    pub fn detected_policy(&self) -> Result<(PathBuf, String), Error> {
+        let tree = self.store.tree(&self.store.repository.snapshot(&self.store)?)?;
+        let suites: Vec<SuiteSettings> = proofbox_lang::detect(&self.store.flatten(tree)?);
+        let written = Policy::write(&suites).map_err(std::io::Error::other).doing("write the policy")?;
+        let body = if suites.is_empty() {
+            "version = 1\n# No project was recognised. Name its commands:\n# setup = \"\"\n# test = \"\"\n"
+        } else {
+            &written
+        };
+        Ok((self.store.repository.root.join(POLICY_FILE), format!("{HEAD}{body}")))
+    }
+}

@@ -1,0 +1,224 @@
+//! One tree, set up and built: the base, the change, or a mix of the two. Each is made from one below it, by a
+//! layer that holds the files that differ and what building them wrote.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use proofbox_git::Tree;
+use proofbox_lang::{KEPT_FOLDERS, Suite, is_manifest, results};
+use proofbox_model::{BuildRun, CommandRun, FileChange, Oid, TestRun};
+use proofbox_sandbox::Workspace;
+use proofbox_sandbox::layer::Draft;
+use serde::{Deserialize, Serialize};
+
+use crate::bench::{Bench, Step};
+use crate::{Error, digest};
+
+pub(crate) struct Side<'a> {
+    pub tree: Tree<'a>,
+    pub state: State,
+    /// The topmost layer, as long as it is not cached.
+    pub draft: Option<Draft>,
+}
+
+/// What is known about a stack of layers. Cached layers keep it as their notes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct State {
+    /// The base commit that it belongs to.
+    pub commit: Oid,
+    pub tree: Oid,
+    /// The keys of its cached layers, topmost first. The last one is the setup's.
+    pub keys: Vec<String>,
+    /// Nothing in it is newer.
+    pub sealed: SystemTime,
+    /// The tracked files that setup opened. `None` if that is not known.
+    pub setup_read: Option<BTreeSet<String>>,
+    /// The untracked files and folders that setup and the builds made.
+    pub setup_made: BTreeSet<String>,
+    pub build_made: BTreeSet<String>,
+    pub setup: Option<(CommandRun, Vec<proofbox_model::Traffic>)>,
+    pub builds: Vec<BuildRun>,
+}
+
+impl State {
+    /// The changed files that setup's outputs may depend on.
+    pub fn setup_inputs(&self, differences: &[FileChange]) -> Vec<String> {
+        let kind = |path: &Path| (path.parent().map(Path::to_owned), path.extension().map(ToOwned::to_owned));
+        let is_input = |change: &&FileChange| {
+            self.setup_read.as_ref().is_none_or(|read| {
+                // A new file counts if setup read its like, since a pattern would have matched it too.
+                let alike =
+                    || read.iter().any(|known| !is_manifest(known) && kind(Path::new(known)) == kind(&change.path));
+                read.contains(&change.name()) || (change.old.is_none() && alike())
+            })
+        };
+        differences.iter().filter(is_input).map(FileChange::name).collect()
+    }
+}
+
+impl<'a> Side<'a> {
+    /// Topmost first.
+    fn layers(&self, bench: &Bench<'_>) -> Vec<PathBuf> {
+        self.draft.iter().map(Draft::files).chain(self.state.keys.iter().map(|key| bench.layers.files(key))).collect()
+    }
+
+    /// Puts `tree` on top of this side, not yet built.
+    pub fn stack(&self, bench: &Bench<'_>, suite: &Suite, commit: &Oid, tree: &Tree<'a>) -> Result<Stacked<'a>, Error> {
+        let differences =
+            if self.tree.oid == tree.oid { Vec::new() } else { bench.store.differences(&self.tree.oid, &tree.oid)? };
+        let names: Vec<String> = differences.iter().map(FileChange::name).collect();
+        let written = differences.iter().filter(|change| change.new.is_some()).map(|change| change.path.as_path());
+        let written: BTreeSet<&Path> =
+            written.chain(suite.outdated_by(tree, &names).into_iter().map(Path::new)).collect();
+
+        let draft = Draft::new(&bench.gate.dirs)?;
+        bench.store.check_out(commit, &tree.oid, Some(&written.into_iter().collect::<Vec<_>>()), &draft.work())?;
+        let deleted: Vec<&Path> =
+            differences.iter().filter(|change| change.new.is_none()).map(|change| change.path.as_path()).collect();
+        for path in &deleted {
+            // A folder goes with its last file, or Python would still import it as an empty package.
+            draft.hide(path.ancestors().take_while(|above| !tree.reaches(above)).last().unwrap_or(path))?;
+        }
+        let mut state =
+            State { commit: commit.clone(), tree: tree.oid.clone(), builds: Vec::new(), ..self.state.clone() };
+        if !deleted.is_empty() {
+            // Builds seldom remove what they once made from a source that is gone.
+            std::mem::take(&mut state.build_made).iter().try_for_each(|made| draft.hide(Path::new(made)))?;
+        }
+        if !differences.is_empty() {
+            draft.stamp_after(self.state.sealed)?;
+        }
+        let inputs = if suite.refresh.is_some() { self.state.setup_inputs(&differences) } else { Vec::new() };
+        Ok(Stacked { below: self.layers(bench), draft, tree: tree.clone(), state, inputs })
+    }
+
+    /// `copied` works on a copy of the project's files, in which folders can be renamed.
+    pub fn test(
+        &self,
+        bench: &Bench<'_>,
+        suite: &Suite,
+        copied: bool,
+        overdue: &dyn Fn(Duration) -> bool,
+    ) -> Result<TestRun, Error> {
+        let Some(script) = suite.test_script(&self.tree) else {
+            return Ok(TestRun { complete: true, ..TestRun::default() });
+        };
+        let (layers, kept) = (self.layers(bench), KEPT_FOLDERS.map(OsString::from));
+        let workspace = Workspace::Stacked { layers: &layers, keep: None, copied_except: copied.then_some(&kept) };
+        let step = Step {
+            suite,
+            command: &script.command,
+            script: &script.script,
+            env: &script.env,
+            workspace,
+            online: false,
+        };
+        let done = bench.run(&step, overdue)?;
+        Ok(results::test_run(suite, &self.tree, &script, done.run, &done.output, &done.reports))
+    }
+
+    pub fn builds_succeeded(&self) -> bool {
+        self.state.builds.iter().all(|build| !build.needed || build.run.succeeded())
+    }
+}
+
+/// A side in the making.
+pub(crate) struct Stacked<'a> {
+    below: Vec<PathBuf>,
+    draft: Draft,
+    tree: Tree<'a>,
+    state: State,
+    /// The changed files that setup read. If there are any, [`Stacked::refresh`] is due.
+    pub inputs: Vec<String>,
+}
+
+impl<'a> Stacked<'a> {
+    fn run(&self, bench: &Bench<'_>, suite: &Suite, command: &str) -> Result<crate::bench::Done, Error> {
+        let layers: Vec<PathBuf> = self.stock(bench, suite)?.into_iter().chain(self.below.clone()).collect();
+        bench.command(
+            suite,
+            command,
+            Workspace::Stacked { layers: &layers, keep: Some(&self.draft.files()), copied_except: None },
+            false,
+        )
+    }
+
+    /// The layer with the downloads that repeating setup needs. It is made on the base, when first needed.
+    fn stock(&self, bench: &Bench<'_>, suite: &Suite) -> Result<Option<PathBuf>, Error> {
+        let (Some(command), Some(setup)) = (&suite.stock, self.state.keys.last()) else { return Ok(None) };
+        let key = format!("stock-{}", digest::short(&(setup, command)));
+        if self.inputs.is_empty() && suite.builds.iter().all(|build| !build.needed) {
+            return Ok(None);
+        }
+        let _lock = bench.layers.lock(&key)?;
+        if let Some(layer) = bench.layers.get::<()>(&key) {
+            return Ok(Some(layer.files));
+        }
+        let draft = Draft::new(&bench.gate.dirs)?;
+        let workspace = Workspace::Stacked {
+            layers: &[bench.layers.files(setup)],
+            keep: Some(&draft.files()),
+            copied_except: None,
+        };
+        let done = bench.command(suite, command, workspace, true)?;
+        bench.cite("setup-build-tools", &done.run);
+        done.run.succeeded().then(|| Ok(bench.layers.publish(&key, draft, ())?.files)).transpose()
+    }
+
+    /// Redoes, without network, what setup made from the sources. Its old outputs go first, so that a step which
+    /// fails quietly cannot leave the base's code in place.
+    pub fn refresh(&mut self, bench: &Bench<'_>, suite: &Suite) -> Result<Option<CommandRun>, Error> {
+        let Some(command) = &suite.refresh else { return Ok(None) };
+        self.state.setup_made.iter().try_for_each(|made| self.draft.hide(Path::new(made)))?;
+        let run = self.run(bench, suite, command)?.run;
+        self.state.setup_made.extend(untracked(&self.draft.work(), &self.tree));
+        Ok(Some(run))
+    }
+
+    pub fn build(mut self, bench: &Bench<'_>, suite: &Suite, whose: &str) -> Result<Side<'a>, Error> {
+        for build in &suite.builds {
+            bench.say(suite, &format!("`{}` on the {whose}", build.command));
+            let done = self.run(bench, suite, &build.command)?;
+            self.state.builds.push(results::build_run(suite, &self.tree, build, done.run, &done.output));
+        }
+        if !suite.builds.is_empty() {
+            let made = untracked(&self.draft.work(), &self.tree);
+            self.state.build_made.extend(made.difference(&self.state.setup_made).cloned());
+        }
+        // An empty layer dates nothing.
+        if !suite.builds.is_empty()
+            || !self.inputs.is_empty()
+            || self.state.keys.len() > 1
+            || self.draft.work().read_dir().is_ok_and(|entries| entries.count() > 1)
+        {
+            self.state.sealed = SystemTime::now();
+        }
+        Ok(Side { tree: self.tree, state: self.state, draft: Some(self.draft) })
+    }
+}
+
+/// The outermost paths in a layer's `work` that the tree does not have, less downloads. No link is followed.
+pub(crate) fn untracked(work: &Path, tree: &Tree<'_>) -> BTreeSet<String> {
+    let (mut found, mut pending) = (BTreeSet::new(), vec![PathBuf::new()]);
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(work.join(&folder)).into_iter().flatten().flatten() {
+            let path = folder.join(entry.file_name());
+            let Some((kind, name)) = entry.file_type().ok().zip(path.to_str()) else { continue };
+            if tree.reaches(&path) {
+                pending.extend(kind.is_dir().then(|| path.clone()));
+                continue;
+            }
+            let is_venv = kind.is_dir() && entry.path().join("pyvenv.cfg").symlink_metadata().is_ok();
+            let kept = KEPT_FOLDERS.iter().any(|kept| entry.file_name() == *kept)
+                || is_venv
+                || is_manifest(name)
+                || name.contains(".pnp.");
+            found.extend((!kept && !kind.is_char_device()).then(|| name.to_owned()));
+        }
+    }
+    found
+}

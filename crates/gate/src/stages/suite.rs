@@ -1,0 +1,100 @@
+//! Takes one project through setup, compilation and tests.
+
+use std::path::Path;
+
+use proofbox_lang::{Suite, harness, is_manifest};
+use proofbox_model::{BuildStep, FileChange, Files, Setup, SuiteObservation, new_errors};
+
+use super::{Subject, tests};
+use crate::bench::Bench;
+use crate::side::{Side, Stacked};
+use crate::{Error, warm};
+
+pub(crate) fn observe<'a>(
+    bench: &Bench<'a>,
+    subject: &Subject<'a>,
+    all: &[Suite],
+    suite: &Suite,
+    seen: &mut SuiteObservation,
+) -> Result<(), Error> {
+    seen.name = if all.len() > 1 { suite.name.clone() } else { String::new() };
+    seen.changed = subject.differences.iter().map(FileChange::name).collect();
+    seen.bystander = all.len() > 1
+        && !suite.configured
+        && !subject.differences.iter().any(|change| belongs(&change.path, all, suite));
+    let edits_harness = |path: &&String| {
+        harness::is_edited(path, subject.base.read(path).as_deref(), subject.tree.read(path).as_deref())
+    };
+    seen.changed_harness = seen.changed.iter().filter(edits_harness).cloned().collect();
+    if suite.test.is_none() && suite.builds.is_empty() {
+        let none = proofbox_model::TestRun { complete: true, ..Default::default() };
+        (seen.base, seen.change) = if seen.bystander { Default::default() } else { (vec![none.clone()], vec![none]) };
+        return Ok(());
+    }
+
+    let commit = &subject.change.base;
+    let base = match bench.trail().timed("setup", || warm::base(bench, suite, commit, &subject.base))? {
+        Ok(base) => base,
+        Err(obstacle) => {
+            seen.obstacle = Some(obstacle);
+            return Ok(());
+        }
+    };
+    if let Some((run, traffic)) = &base.state.setup {
+        bench.cite("setup", run);
+        bench.trail().marks().traffic.extend(traffic.clone());
+    }
+    let (stacked, setup) = bench.trail().timed("setup", || set_up_change(bench, subject, suite, &base))?;
+    seen.setup = setup;
+    if matches!(seen.setup, Setup::Broken { .. }) {
+        return Ok(());
+    }
+
+    let change = bench.trail().timed("compile", || stacked.build(bench, suite, "change"))?;
+    for (base, change) in base.state.builds.iter().zip(&change.state.builds) {
+        bench.cite("base-build", &base.run);
+        bench.cite("change-build", &change.run);
+        seen.builds.push(BuildStep { base: base.clone(), change: change.clone() });
+    }
+    let newly_broken = |step: &BuildStep| step.base.run.succeeded() || !new_errors(step, &seen.changed).is_empty();
+    if !change.builds_succeeded()
+        && seen.builds.iter().any(|step| step.change.needed && !step.change.run.succeeded() && newly_broken(step))
+    {
+        return Ok(());
+    }
+    bench.trail().timed("tests", || tests::compare(bench, suite, &base, &change, seen))
+}
+
+/// A file belongs to the innermost projects around it, or to all if it lies in none.
+fn belongs(path: &Path, all: &[Suite], suite: &Suite) -> bool {
+    let innermost =
+        all.iter().map(|other| other.dir.as_str()).filter(|dir| path.starts_with(dir)).max_by_key(|dir| dir.len());
+    innermost.map_or(suite.test.is_some(), |dir| dir == suite.dir)
+}
+
+fn set_up_change<'a>(
+    bench: &Bench<'a>,
+    subject: &Subject<'a>,
+    suite: &Suite,
+    base: &Side<'a>,
+) -> Result<(Stacked<'a>, Setup), Error> {
+    let commit = &subject.change.base;
+    let mut stacked = base.stack(bench, suite, commit, &subject.tree)?;
+    let inputs = stacked.inputs.clone();
+    if inputs.is_empty() {
+        return Ok((stacked, Setup::Current));
+    }
+    bench.say(suite, "repeating setup on the change, without network");
+    let Some(run) =
+        stacked.refresh(bench, suite)?.inspect(|run| bench.cite("change-setup", run)).filter(|run| !run.succeeded())
+    else {
+        return Ok((stacked, Setup::Current));
+    };
+    // Whose fault it is shows when the same is tried on the base.
+    let mut control = base.stack(bench, suite, commit, &subject.base)?;
+    control.inputs.clone_from(&inputs);
+    if control.refresh(bench, suite)?.inspect(|run| bench.cite("base-setup", run)).is_some_and(|run| run.succeeded()) {
+        return Ok((stacked, Setup::Broken { run, manifests_changed: inputs.iter().any(|path| is_manifest(path)) }));
+    }
+    Ok((base.stack(bench, suite, commit, &subject.tree)?, Setup::Stale { inputs }))
+}

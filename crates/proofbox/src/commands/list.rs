@@ -1,0 +1,42 @@
+use proofbox_gate::{Records, repository_of};
+use proofbox_model::text::clip;
+use proofbox_sandbox::Dirs;
+
+use super::current_folder;
+use crate::failure::Exit;
+use crate::render::{self, DIM, colour_of, inline};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Those of every repository, not just this one's
+    #[arg(long)]
+    all: bool,
+    /// How many, newest first
+    #[arg(long, short = 'n', default_value_t = 20)]
+    limit: u32,
+    /// Print their reports as a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Exit {
+    let repository = if args.all { None } else { repository_of(&current_folder()?) };
+    let reports = Records::open(&Dirs::from_environment()?)?.list(repository.as_deref(), args.limit)?;
+    if args.json {
+        render::print_json(&reports);
+        return Ok(0);
+    }
+    if reports.is_empty() {
+        render::warn("no checks yet; make one with `proofbox check`");
+    }
+    for report in reports {
+        let colour = colour_of(report.verdict);
+        let place = if repository.is_none() { format!("{}: ", report.repository) } else { String::new() };
+        let what = clip(&inline(&format!("{place}{}: {}", report.source, report.summary)), 1);
+        render::print(&format!(
+            "{}  {colour}{:<12}{colour:#}  {DIM}{}{DIM:#}  {what}\n",
+            report.id, report.verdict, report.created
+        ));
+    }
+    Ok(0)
+}

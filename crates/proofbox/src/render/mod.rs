@@ -1,0 +1,67 @@
+//! Text for people. Whatever came from a change or a sandbox passes through `printable` on its way here.
+
+mod report;
+
+use std::io::{IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use proofbox_model::Verdict;
+use proofbox_model::text::printable;
+pub use report::{Extent, report};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+
+pub fn colour_of(verdict: Verdict) -> Style {
+    match verdict {
+        Verdict::Pass => GREEN,
+        Verdict::Fail => RED,
+        Verdict::Review => YELLOW,
+        Verdict::Inconclusive => AnsiColor::Magenta.on_default(),
+    }
+    .bold()
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+pub fn print(text: &str) {
+    let _ = anstream::stdout().write_all(text.as_bytes());
+}
+
+pub fn print_json(value: &impl serde::Serialize) {
+    let _ = writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value).unwrap_or_default());
+}
+
+/// Exact bytes for a program, and harmless text for a terminal.
+pub fn print_stored(bytes: &[u8], for_terminal: impl Fn(&str) -> String) {
+    if std::io::stdout().is_terminal() {
+        print(&for_terminal(&printable(&String::from_utf8_lossy(bytes))));
+    } else {
+        let _ = std::io::stdout().write_all(bytes);
+    }
+}
+
+pub fn warn(message: &str) {
+    let _ = writeln!(anstream::stderr(), "{BOLD}proofbox:{BOLD:#} {}", printable(message));
+}
+
+/// Untrusted text on one line, so that it cannot pass for a line of the report.
+pub fn inline(text: &str) -> String {
+    printable(text).replace('\n', "\\n")
+}
+
+pub fn coloured_diff(diff: &str) -> String {
+    let line = |line: &str| {
+        let style = match line.as_bytes() {
+            [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] | [b'd', b'i', b'f', b'f', ..] => BOLD,
+            [b'+', ..] => GREEN,
+            [b'-', ..] => RED,
+            [b'@', ..] => DIM,
+            _ => Style::new(),
+        };
+        format!("{style}{line}{style:#}\n")
+    };
+    diff.lines().map(line).collect()
+}

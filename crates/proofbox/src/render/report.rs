@@ -1,0 +1,180 @@
+//! A report, verdict first.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use proofbox_model::text::{clip, count, printable};
+use proofbox_model::units::show_duration;
+use proofbox_model::{Effect, Finding, Report, StageStatus};
+
+use super::{BOLD, DIM, GREEN, RED, YELLOW, colour_of, inline};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    OneScreen,
+    Whole,
+}
+
+/// What one screen leaves for the findings.
+const FINDING_LINES: usize = 26;
+
+pub fn report(report: &Report, extent: Extent) -> String {
+    let colour = colour_of(report.verdict);
+    let mut out = format!(
+        "{colour}{}{colour:#}  {BOLD}{}{BOLD:#}\n",
+        report.verdict.to_string().to_uppercase(),
+        inline(&report.summary)
+    );
+    let mut findings = String::new();
+    let detail_lines = match (extent, report.findings.len()) {
+        (Extent::Whole, _) => 40,
+        (Extent::OneScreen, ..=2) => 12,
+        (Extent::OneScreen, _) => 4,
+    };
+    let mut left_out = 0;
+    for one in &report.findings {
+        let text = finding(one, detail_lines);
+        let fits = extent == Extent::Whole
+            || findings.is_empty()
+            || findings.lines().count() + text.lines().count() <= FINDING_LINES;
+        if fits && left_out == 0 {
+            findings += &text;
+        } else {
+            left_out += 1;
+        }
+    }
+    out += &findings;
+    if left_out > 0 {
+        let _ = writeln!(out, "\n  … and {left_out} more");
+    }
+    out += "\n";
+    let rows = [
+        tests(report, extent),
+        overview(report),
+        if extent == Extent::Whole { particulars(report) } else { Vec::new() },
+    ]
+    .concat();
+    for (label, text) in rows {
+        let _ = writeln!(out, "  {DIM}{label:<10}{DIM:#}{text}");
+    }
+    out
+}
+
+fn finding(finding: &Finding, detail_lines: usize) -> String {
+    let colour = match finding.effect {
+        Effect::Fail => RED,
+        Effect::Review | Effect::Inconclusive => YELLOW,
+        Effect::Note => DIM,
+    };
+    let label = if finding.effect == Effect::Note { "note".into() } else { finding.kind.to_string() };
+    let mut out = format!("\n  {colour}{label}{colour:#}  {}\n", clip(&inline(&finding.message), 1));
+    if let Some(path) = &finding.path {
+        let _ =
+            writeln!(out, "    at {}{}", inline(path), finding.line.map(|line| format!(":{line}")).unwrap_or_default());
+    }
+    for line in clip(&printable(finding.detail.as_deref().unwrap_or_default()), detail_lines).lines() {
+        let _ = writeln!(out, "    {DIM}│{DIM:#} {line}");
+    }
+    for (number, line) in printable(finding.remedy.as_deref().unwrap_or_default()).lines().enumerate() {
+        let _ = writeln!(out, "    {} {line}", if number == 0 { "→" } else { " " });
+    }
+    out
+}
+
+type Rows = Vec<(&'static str, String)>;
+
+fn tests(report: &Report, extent: Extent) -> Rows {
+    let tests = &report.tests;
+    let lists = [
+        ("regressed", "regressed", &tests.regressed),
+        ("fixed", "fixed", &tests.fixed),
+        ("still failing", "failing", &tests.still_failing),
+        ("added", "added", &tests.added),
+        ("removed", "removed", &tests.removed),
+        ("flaky", "flaky", &tests.flaky),
+    ];
+    let counts = lists
+        .iter()
+        .map(|(name, _, list)| (*name, list.len()))
+        .chain([("skipped", tests.skipped)])
+        .filter(|(_, number)| *number > 0);
+    let counts: String = counts.map(|(name, number)| format!(", {number} {name}")).collect();
+    let mut rows = Rows::new();
+    rows.extend(
+        (tests.total > 0 || !counts.is_empty())
+            .then(|| ("tests", format!("{} of {} pass{counts}", tests.passed, tests.total))),
+    );
+    for (_, label, list) in lists.into_iter().filter(|(name, ..)| extent == Extent::Whole || *name == "fixed") {
+        let shown = if extent == Extent::Whole { list.len() } else { 3 };
+        rows.extend(
+            list.iter().take(shown).enumerate().map(|(place, id)| (if place == 0 { label } else { "" }, inline(id))),
+        );
+        rows.extend((list.len() > shown).then(|| ("", format!("… and {} more", list.len() - shown))));
+    }
+    rows
+}
+
+fn overview(report: &Report) -> Rows {
+    let ran = report.stages.iter().filter(|stage| stage.status != StageStatus::Skipped);
+    let stages = ran.map(|stage| {
+        let (colour, mark) = match stage.status {
+            StageStatus::Fail => (RED, "✗"),
+            StageStatus::Review | StageStatus::Inconclusive => (YELLOW, "?"),
+            StageStatus::Pass | StageStatus::Skipped => (GREEN, "✓"),
+        };
+        format!(
+            "{colour}{mark}{colour:#} {} {DIM}{}{DIM:#}",
+            stage.name,
+            show_duration(Duration::from_millis(stage.ms))
+        )
+    });
+    vec![
+        ("stages", stages.collect::<Vec<_>>().join("  ")),
+        (
+            "change",
+            format!("{} on {}, {}", inline(&report.source), report.base.short(), count(report.files.len(), "file")),
+        ),
+        ("check", format!("{0}  {DIM}proofbox show {0}{DIM:#}", report.id)),
+    ]
+}
+
+fn particulars(report: &Report) -> Rows {
+    let mut rows = vec![
+        ("made", format!("{} in {}", report.created, show_duration(Duration::from_millis(report.ms)))),
+        ("tree", report.tree.to_string()),
+    ];
+    let mut add = |label, lines: Vec<String>| {
+        rows.extend(lines.into_iter().enumerate().map(|(place, line)| (if place == 0 { label } else { "" }, line)))
+    };
+    add("message", report.message.iter().flat_map(|message| message.lines().next()).map(inline).collect());
+    add("files", report.files.iter().map(|file| format!("{:<9}{}", file.status, inline(&file.path))).collect());
+    let sandbox = report.isolation.iter().map(|used| {
+        let landlock = used.landlock.map_or("no Landlock".into(), |version| format!("Landlock {version}"));
+        format!(
+            "{}: namespaces, seccomp, {landlock}, memory by {}, processes by {}",
+            used.mode, used.memory_limit, used.process_limit
+        )
+    });
+    add("sandbox", sandbox.collect());
+    let hosts = report.network.iter().map(|tried| {
+        let port = tried.port.map(|port| format!(":{port}")).unwrap_or_default();
+        inline(&format!(
+            "{}{port}{}",
+            tried.host,
+            tried.denied.as_ref().map(|why| format!(", refused: {why}")).unwrap_or_default()
+        ))
+    });
+    add("network", hosts.collect());
+    let logs: Vec<&str> =
+        report.evidence.iter().map(|evidence| evidence.name.as_str()).filter(|name| *name != "diff").collect();
+    if !logs.is_empty() {
+        add(
+            "logs",
+            logs.chunks(5)
+                .map(|names| names.join("  "))
+                .chain([format!("{DIM}proofbox show {} --log NAME{DIM:#}", report.id)])
+                .collect(),
+        );
+    }
+    rows
+}
