@@ -106,6 +106,9 @@ fn observe<'a>(bench: &Bench<'a>, subject: &Subject<'a>, seen: &mut Observations
     let moved = |path: &PathBuf| subject.differences.iter().any(|change| change.path == *path);
     seen.missing_submodules = submodules.map(|(path, _)| (path.to_string_lossy().into_owned(), moved(path))).collect();
 
+    if seen.missing_submodules.iter().any(|(_, moved)| *moved) {
+        return Ok(());
+    }
     let suites = proofbox_lang::suites(&subject.base, bench.policy);
     if !suites.is_empty() && subject.differences.iter().any(|change| change.old.is_none()) {
         // Tests that only detection on the change would find do not run, and must not seem to have.

@@ -28,7 +28,7 @@ impl Store {
             for (path, files) in found {
                 let mut prefix = OsString::from("--prefix=");
                 prefix.extend([path.as_os_str(), "/".as_ref()]);
-                index.git().args(["read-tree"]).args([prefix]).args([files.as_str()]).bytes()?;
+                index.git().args(["read-tree", "-i"]).args([prefix]).args([files.as_str()]).bytes()?;
             }
             tree = self.tree(&index.tree()?)?;
         }

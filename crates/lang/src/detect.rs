@@ -141,6 +141,7 @@ fn merged(given: &SuiteSettings, found: Option<&Detected>, policy: &Policy) -> S
     let given = given.clone();
     let detected = found.map(|one| one.settings.clone()).unwrap_or_default();
     let same_setup = given.setup.is_none() || given.setup == detected.setup;
+    let names_checkers = given.typecheck.is_some();
     let same_test = given.test.is_none() || given.test == detected.test;
     let configured =
         given.junit.is_some() || !same_test || detected.test.as_deref().is_some_and(|test| test.starts_with("make "));
@@ -151,6 +152,7 @@ fn merged(given: &SuiteSettings, found: Option<&Detected>, policy: &Policy) -> S
         build: given.build.or(detected.build.filter(|_| same_test)),
         // Detected type checkers are installed by the detected setup.
         typecheck: given.typecheck.or(detected.typecheck.filter(|_| same_setup)),
+        advisory: given.advisory.or(detected.advisory.filter(|_| same_setup && !names_checkers)),
         test: given.test.or(detected.test),
         junit: given.junit,
         split: given.split,

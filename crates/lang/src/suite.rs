@@ -36,6 +36,13 @@ pub struct Build {
     pub command: String,
     /// The tests need what it makes.
     pub needed: bool,
+    pub advisory: bool,
+}
+
+impl Build {
+    pub(crate) fn needed(command: String) -> Self {
+        Self { command, needed: true, advisory: false }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -50,8 +57,14 @@ pub struct TestScript {
 impl Suite {
     pub(crate) fn new(settings: SuiteSettings, configured: bool, refresh: Option<String>) -> Self {
         let given = |command: Option<String>| command.filter(|command| !command.trim().is_empty());
-        let build = given(settings.build).map(|command| Build { command, needed: true });
-        let checks = settings.typecheck.into_iter().flatten().filter_map(|command| given(Some(command)));
+        let build = given(settings.build).map(Build::needed);
+        let checks = |commands: Option<Vec<String>>, advisory| {
+            commands.into_iter().flatten().filter_map(|command| given(Some(command))).map(move |command| Build {
+                command,
+                needed: false,
+                advisory,
+            })
+        };
         Self {
             name: settings
                 .name
@@ -61,7 +74,11 @@ impl Suite {
             refresh: given(refresh.or_else(|| settings.setup.clone())),
             setup: given(settings.setup),
             stock: None,
-            builds: build.into_iter().chain(checks.map(|command| Build { command, needed: false })).collect(),
+            builds: build
+                .into_iter()
+                .chain(checks(settings.typecheck, false))
+                .chain(checks(settings.advisory, true))
+                .collect(),
             test: given(settings.test),
             junit: settings.junit,
             env: settings.env,

@@ -133,6 +133,8 @@ pub struct BuildRun {
     pub incomplete: bool,
     /// The tests need what this makes. A type checker makes nothing.
     pub needed: bool,
+    /// Its errors are reported, and decide nothing.
+    pub advisory: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

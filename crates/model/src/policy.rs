@@ -37,6 +37,9 @@ pub struct SuiteSettings {
     pub build: Option<String>,
     #[serde(deserialize_with = "one_or_more")]
     pub typecheck: Option<Vec<String>>,
+    /// Like `typecheck`, but new errors are only reported.
+    #[serde(deserialize_with = "one_or_more")]
+    pub advisory: Option<Vec<String>>,
     pub test: Option<String>,
     /// A glob, relative to `dir`, for the JUnit files that `test` writes.
     pub junit: Option<String>,
@@ -75,6 +78,8 @@ struct Written {
     build: Option<String>,
     #[serde(deserialize_with = "one_or_more")]
     typecheck: Option<Vec<String>>,
+    #[serde(deserialize_with = "one_or_more")]
+    advisory: Option<Vec<String>>,
     test: Option<String>,
     junit: Option<String>,
     split: Option<bool>,
@@ -134,8 +139,19 @@ impl Policy {
         if written.version == Some(0) {
             return Err(wrong("versions start at 1".into()));
         }
-        let Written { setup, build, typecheck, test, junit, split, env, suite: mut suites, .. } = written;
-        let root = SuiteSettings { name: None, dir: String::new(), setup, build, typecheck, test, junit, split, env };
+        let Written { setup, build, typecheck, advisory, test, junit, split, env, suite: mut suites, .. } = written;
+        let root = SuiteSettings {
+            name: None,
+            dir: String::new(),
+            setup,
+            build,
+            typecheck,
+            advisory,
+            test,
+            junit,
+            split,
+            env,
+        };
         if !suites.is_empty() && (root.has_commands() || root.junit.is_some()) {
             return Err(wrong("commands at the top cannot stand beside [[suite]]; move them into a [[suite]]".into()));
         }
@@ -176,7 +192,11 @@ impl Policy {
 
 impl SuiteSettings {
     pub fn has_commands(&self) -> bool {
-        self.setup.is_some() || self.build.is_some() || self.typecheck.is_some() || self.test.is_some()
+        self.setup.is_some()
+            || self.build.is_some()
+            || self.typecheck.is_some()
+            || self.advisory.is_some()
+            || self.test.is_some()
     }
 }
 

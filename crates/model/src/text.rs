@@ -47,9 +47,10 @@ pub fn clip(text: &str, lines: usize) -> String {
     kept.join("\n")
 }
 
-/// The last `lines` lines that are not blank.
+/// The last `lines` lines that are neither blank nor frames of a stack trace.
 pub fn tail(text: &str, lines: usize) -> String {
-    let mut last: Vec<&str> = text.lines().rev().filter(|line| !line.trim().is_empty()).take(lines).collect();
+    let mut last: Vec<&str> =
+        text.lines().rev().filter(|line| !line.trim().is_empty() && !line.starts_with("    at ")).take(lines).collect();
     last.reverse();
     clip(&last.join("\n"), lines)
 }

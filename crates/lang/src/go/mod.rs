@@ -43,10 +43,7 @@ impl Ecosystem for Go {
             && test == "test"
         {
             // Compiles and links every test, and runs `true` in its place.
-            suite.builds.push(Build {
-                command: format!("go test -exec true -vet=off {}", shell_words::join(rest)),
-                needed: true,
-            });
+            suite.builds.push(Build::needed(format!("go test -exec true -vet=off {}", shell_words::join(rest))));
         }
     }
 

@@ -3,9 +3,7 @@
 use proofbox_model::{Outcome, TestResult, Unit};
 use serde::Deserialize;
 
-use crate::project::below;
 use crate::results::{Reported, failure_in, result};
-use crate::tools::WORK;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -34,7 +32,7 @@ struct Test {
     failure_messages: Option<Vec<String>>,
 }
 
-pub(crate) fn read(text: &str, dir: &str) -> Reported {
+pub(crate) fn read(text: &str) -> Reported {
     let Ok(report) =
         serde_json::from_str::<Report>(text).or_else(|_| serde_json::from_str(&text.replace("\\ud", "\\\\ud")))
     else {
@@ -42,7 +40,7 @@ pub(crate) fn read(text: &str, dir: &str) -> Reported {
     };
     let mut reported = Reported { finished: !report.was_interrupted, ..Reported::default() };
     for file in report.test_results {
-        let name = below(WORK, &file.name).and_then(|path| below(dir, path)).unwrap_or(&file.name);
+        let name = file.name.as_str();
         let in_file = |id: String, outcome, said: Option<&String>| TestResult {
             file: Some(file.name.clone()),
             failure: said.map(|said| failure_in(said, said)),

@@ -6,7 +6,7 @@ use proofbox_model::SuiteSettings;
 use serde_json::Value;
 
 use super::is_test_file;
-use super::requirements::{Needs, group, name_of, pinned};
+use super::requirements::{Needs, declared, group, name_of};
 use crate::data::{self, strings};
 use crate::project::{extension, split};
 use crate::shell::quote;
@@ -30,6 +30,7 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
         .flat_map(|_| pytest_and_plugins(project, &pyproject))
         .collect();
     let needs = Needs::of(project, &pyproject);
+    let for_tests = needs.names(project, &pyproject);
     let (mut setup, refresh, add) = if project.has("uv.lock") {
         with_uv(&pyproject, &needs)
     } else if project.has("poetry.lock")
@@ -44,13 +45,20 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
     }
     if !checkers.is_empty() {
         // A type checker that cannot be installed is reported, but does not keep the tests from running.
-        let wanted: Vec<_> = checkers.iter().map(|(package, _)| quote(package)).collect();
+        let wanted: Vec<_> = checkers.iter().map(|checker| quote(&checker.package)).collect();
         setup += &format!(" && ({add} {} || true)", wanted.join(" "));
     }
-    let typecheck = Some(checkers.into_iter().map(|(_, command)| command).collect::<Vec<_>>())
-        .filter(|commands| !commands.is_empty());
+    // Each release of a checker finds other errors. If the project keeps its checker apart from its tests and names
+    // no release, the newest one's errors may be ones that the project has never held itself to.
+    let (advisory, binding): (Vec<_>, Vec<_>) = checkers.into_iter().partition(|checker| {
+        checker.declared && !checker.package.contains("==") && !for_tests.contains(&name_of(&checker.package))
+    });
+    let commands = |checkers: Vec<Checker>| {
+        (!checkers.is_empty()).then(|| checkers.into_iter().map(|checker| checker.command).collect())
+    };
+    let (typecheck, advisory) = (commands(binding), commands(advisory));
     Some(Detected {
-        settings: SuiteSettings { setup: Some(setup), typecheck, test, ..SuiteSettings::default() },
+        settings: SuiteSettings { setup: Some(setup), typecheck, advisory, test, ..SuiteSettings::default() },
         refresh: Some(refresh),
     })
 }
@@ -166,8 +174,22 @@ fn test_command(project: &Project<'_>, pyproject: &Value, sources: &[&str]) -> O
     }
 }
 
-/// The package and the command of each checker that the project has settings for.
-fn type_checkers(project: &Project<'_>, pyproject: &Value, sources: &[&str]) -> Vec<(String, String)> {
+struct Checker {
+    package: String,
+    /// The project lists the package somewhere.
+    declared: bool,
+    command: String,
+}
+
+/// The checkers that the project has settings for.
+fn type_checkers(project: &Project<'_>, pyproject: &Value, sources: &[&str]) -> Vec<Checker> {
+    let checker = |tool: &str, command: String| {
+        let declared = declared(project, pyproject, tool);
+        let package = declared.clone().unwrap_or_else(|| tool.to_owned());
+        // pyright needs Node, and would download it when first run.
+        let package = if package.contains('[') { package } else { package.replacen("pyright", "pyright[nodejs]", 1) };
+        Checker { package, declared: declared.is_some(), command: command.trim_end().to_owned() }
+    };
     let mut checkers = Vec::new();
     let in_ini =
         ["mypy.ini", ".mypy.ini", "setup.cfg"].iter().find_map(|file| data::ini(&project.text(file)).remove("mypy"));
@@ -186,7 +208,7 @@ fn type_checkers(project: &Project<'_>, pyproject: &Value, sources: &[&str]) -> 
             .iter()
             .any(|key| !in_toml[key].is_null() || in_ini.as_ref().is_some_and(|ini| ini.contains_key(*key)));
         let command = format!(".venv/bin/mypy --no-pretty {}", if names_its_files { "" } else { &own });
-        checkers.push((pinned(project, pyproject, "mypy"), command.trim_end().to_owned()));
+        checkers.push(checker("mypy", command));
     }
     let pyright = if project.has("pyrightconfig.json") {
         project.data("pyrightconfig.json")
@@ -195,11 +217,7 @@ fn type_checkers(project: &Project<'_>, pyproject: &Value, sources: &[&str]) -> 
     };
     if pyright.is_object() {
         let command = format!(".venv/bin/pyright {}", if pyright["include"].is_null() { &own } else { "" });
-        let package = pinned(project, pyproject, "pyright");
-        checkers.push((
-            if package.contains('[') { package } else { package.replacen("pyright", "pyright[nodejs]", 1) },
-            command.trim_end().to_owned(),
-        ));
+        checkers.push(checker("pyright", command));
     }
     checkers
 }

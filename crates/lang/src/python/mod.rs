@@ -68,8 +68,9 @@ impl Ecosystem for Python {
         let mypy = pattern!(
             r"(?m)^\s*(?<path>[^\s:][^:\n]*):(?<line>\d+)(:\d+)*: (fatal )?error: (?<message>.*?)(  \[(?<code>[\w-]+)\])?$"
         );
-        let pyright =
-            pattern!(r"(?m)^\s+(?<path>/[^:\n]+):(?<line>\d+):\d+ - error: (?<message>.*?)( \((?<code>report\w+)\))?$");
+        let pyright = pattern!(
+            r"(?m)^ +(?<path>/[^:\n]+):(?<line>\d+):\d+ - error: (?<message>.*?)(?:(?<detail>(\n *\xa0.*?)*?) \((?<code>report\w+)\)$|$)"
+        );
         let errors = [mypy, pyright].iter().flat_map(|format| errors_matching(format, output)).collect();
         Diagnostics { errors, incomplete: output.contains("errors prevented further checking") }
     }

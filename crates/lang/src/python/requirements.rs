@@ -42,6 +42,20 @@ impl Needs {
         needs
     }
 
+    /// The names of the packages that these needs ask for directly.
+    pub fn names(&self, project: &Project<'_>, pyproject: &Value) -> Vec<String> {
+        let extras =
+            self.extras.iter().flat_map(|extra| strings(&pyproject["project"]["optional-dependencies"][extra]));
+        let groups = self.groups.iter().flat_map(|name| group(pyproject, name, 0));
+        let lists = self.lists.iter().flat_map(|path| listed_in(&project.text(path)));
+        extras
+            .chain(groups)
+            .chain(lists)
+            .chain(self.packages.clone())
+            .map(|requirement| name_of(&requirement))
+            .collect()
+    }
+
     fn is_empty(&self) -> bool {
         self.extras.is_empty() && self.groups.is_empty() && self.lists.is_empty() && self.packages.is_empty()
     }
@@ -148,21 +162,25 @@ pub(super) fn group(pyproject: &Value, name: &str, depth: u8) -> Vec<String> {
     pyproject["dependency-groups"][name].as_array().into_iter().flatten().flat_map(item).collect()
 }
 
-/// The project's own requirement for a tool, wherever it stands, or else the bare name.
-pub(super) fn pinned(project: &Project<'_>, pyproject: &Value, tool: &str) -> String {
+fn listed_in(text: &str) -> Vec<String> {
+    text.lines().filter_map(|line| line.split(['#', ';', '\\']).next()).map(|line| line.replace(' ', "")).collect()
+}
+
+/// The project's own requirement for a tool, wherever it stands. An exact one is preferred.
+pub(super) fn declared(project: &Project<'_>, pyproject: &Value, tool: &str) -> Option<String> {
     let tables = [&pyproject["dependency-groups"], &pyproject["project"]["optional-dependencies"]];
-    let declared = tables.into_iter().flat_map(entries).flat_map(|(_, list)| strings(list));
-    let lists = project
-        .paths()
-        .into_iter()
-        .filter(|path| is_list(path) && !split(path).0.contains('/'))
-        .map(|path| project.text(path));
-    let listed: Vec<String> = lists
-        .flat_map(|text| {
-            text.lines()
-                .map(|line| line.split([' ', '#', ';']).next().unwrap_or_default().to_owned())
-                .collect::<Vec<_>>()
-        })
-        .collect();
-    declared.chain(listed).find(|requirement| name_of(requirement) == tool).unwrap_or_else(|| tool.to_owned())
+    let mut all: Vec<String> = tables.into_iter().flat_map(entries).flat_map(|(_, list)| strings(list)).collect();
+    let lists = project.paths().into_iter().filter(|path| is_list(path) && !split(path).0.contains('/'));
+    all.extend(lists.flat_map(|path| listed_in(&project.text(path))));
+    all.extend(data::ini(&project.text("tox.ini")).into_values().filter_map(|mut env| env.remove("deps")).flatten());
+    for lock in ["uv.lock", "poetry.lock"].map(|name| project.data(name)) {
+        let locked = lock["package"].as_array().into_iter().flatten().filter(|package| package["name"] == tool);
+        all.extend(locked.filter_map(|package| Some(format!("{tool}=={}", package["version"].as_str()?))));
+    }
+    let hooks = project.text(".pre-commit-config.yaml");
+    let hook = pattern!(r#"(?:mirrors-(mypy)|(pyright)-python)\S*\s+rev: ['"]?v?(\d+\.[\d.]+)"#).captures_iter(&hooks);
+    all.extend(hook.map(|found| found.extract().1).map(|[name, version]| format!("{name}=={version}")));
+    all.into_iter()
+        .filter(|requirement| name_of(requirement) == tool)
+        .min_by_key(|requirement| !requirement.contains("=="))
 }

@@ -29,7 +29,9 @@ pub(crate) fn result(id: impl Into<String>, outcome: Outcome) -> TestResult {
 /// A failure at the first place in the project that a stack trace names.
 pub(crate) fn failure_in(message: &str, trace: &str) -> Failure {
     let places = pattern!(r"(/sandbox/work/[^:\n()]+):(\d+)").captures_iter(trace);
-    let place = places.into_iter().find(|place| !place[1].contains("/node_modules/"));
+    // Some runners make the paths of a trace relative.
+    let relative = pattern!(r"(?m)^\s*at (?:.*\()?(\w[^\s:()]*):(\d+):\d+").captures_iter(trace);
+    let place = places.chain(relative).find(|place| !place[1].contains("node_modules/"));
     let said: Vec<&str> =
         message.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("at ")).collect();
     Failure {
@@ -80,7 +82,13 @@ fn locate(project: &Project<'_>, printed: &str) -> String {
 
 /// `output` is [`readable`].
 pub fn build_run(suite: &Suite, files: &dyn Files, build: &Build, run: CommandRun, output: &str) -> BuildRun {
-    let mut built = BuildRun { needed: build.needed, incomplete: run.limit.is_some(), run, errors: Vec::new() };
+    let mut built = BuildRun {
+        needed: build.needed,
+        advisory: build.advisory,
+        incomplete: run.limit.is_some(),
+        run,
+        errors: Vec::new(),
+    };
     if !built.run.succeeded() {
         for found in ECOSYSTEMS.map(|ecosystem| ecosystem.diagnostics(output)) {
             built.incomplete |= found.incomplete;
@@ -113,8 +121,8 @@ pub fn test_run(
     };
     let of_runner = |name: &String| match extension(name) {
         "jsonl" => Some(events::read(&text(name))),
-        "jest" => Some(js::read_jest(&text(name), &suite.dir)),
-        "cargo" => Some(rust::read_libtest(&text(name), &suite.dir)),
+        "jest" => Some(js::read_jest(&text(name))),
+        "cargo" => Some(rust::read_libtest(&text(name))),
         "go" => Some(go::read_events(&text(name), &project)),
         // The project's own settings may send nextest's report elsewhere.
         "nextest" => {
@@ -141,6 +149,7 @@ pub fn test_run(
     for one in reported {
         all.stale_copies.extend(one.stale_copies.into_iter().map(|(own, copy)| (locate(&project, &own), copy)));
         for mut test in one.tests {
+            test.id = test.id.replace(&format!("{WORK}/{}", join(&suite.dir, "")), "");
             let times = seen.entry(test.id.clone()).and_modify(|times| *times += 1).or_insert(1);
             if *times > 1 {
                 test.id = format!("{} #{times}", test.id);
@@ -148,6 +157,9 @@ pub fn test_run(
             test.file = test.file.map(|file| locate(&project, &file));
             if let Some(failure) = &mut test.failure {
                 failure.path = failure.path.take().map(|path| locate(&project, &path));
+                if failure.message.trim().is_empty() {
+                    failure.message = tail(output, 15);
+                }
                 failure.message = clip(&uncoloured(&failure.message).replace(&format!("{WORK}/"), ""), 30);
             }
             all.tests.push(test);

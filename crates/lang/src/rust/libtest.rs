@@ -5,11 +5,10 @@ use std::collections::HashMap;
 use proofbox_model::{Failure, Outcome, TestResult, Unit};
 
 use crate::pattern;
-use crate::project::{below, split};
+use crate::project::split;
 use crate::results::{Reported, result, unfinished};
-use crate::tools::WORK;
 
-pub(crate) fn read(text: &str, dir: &str) -> Reported {
+pub(crate) fn read(text: &str) -> Reported {
     // Programs of different packages can have the same name, so a target is known by its source.
     let mut sources: HashMap<String, String> = HashMap::new();
     for artifact in text
@@ -18,10 +17,7 @@ pub(crate) fn read(text: &str, dir: &str) -> Reported {
         .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
     {
         if let Some((program, source)) = artifact["executable"].as_str().zip(artifact["target"]["src_path"].as_str()) {
-            sources.insert(
-                split(program).1.to_owned(),
-                below(WORK, source).and_then(|path| below(dir, path)).unwrap_or(source).to_owned(),
-            );
+            sources.insert(split(program).1.to_owned(), source.to_owned());
         }
     }
     let heads: Vec<_> = pattern!(r"(?m)(?:     Running (?:unittests )?(.+) \((.+)\)|   Doc-tests (\S+))$")

@@ -83,7 +83,7 @@ impl Ecosystem for Rust {
         {
             builds.push("cargo test --no-run".into());
         }
-        suite.builds.extend(builds.into_iter().map(|command| Build { command, needed: true }));
+        suite.builds.extend(builds.into_iter().map(Build::needed));
     }
 
     fn parse(&self, path: &str, text: &str) -> Option<Parsed> {

@@ -1,6 +1,6 @@
 // A reporter for `node --test`.
 "use strict";
-const { relative, resolve } = require("path");
+const { resolve } = require("path");
 const { emitter, failure } = require("./report.cjs");
 
 /**
@@ -26,11 +26,11 @@ module.exports = async function* report(events) {
       const skipped = (data.skip !== undefined && data.skip !== false) || (data.todo !== undefined && data.todo !== false);
       /** @type {{outcome: string, message?: string, stack?: string}} */
       let result = skipped ? { outcome: "skipped" } : error ? failure(error.cause || error) : { outcome: "passed" };
-      let id = [relative("", file), ...names.slice(0, data.nesting), data.name].join(" > ");
+      let id = [file, ...names.slice(0, data.nesting), data.name].join(" > ");
       let unit = kind === "suite" ? "group" : "test";
       // Node makes a test of a file that defines none, or that exits before it has reported any.
       if (data.nesting === 0 && resolve(data.name) === file) {
-        [id, unit] = [relative("", file), error ? "group" : "command"];
+        [id, unit] = [file, error ? "group" : "command"];
         if (error && errorOutput.has(file)) result = { ...result, message: errorOutput.get(file), stack: errorOutput.get(file) };
       }
       if (unit === "group" && (!error || skipped || error.failureType === "subtestsFailed")) continue;

@@ -1,6 +1,5 @@
 // Reports tape's tests. Its TAP has a line for each assertion, and their names are not stable.
 "use strict";
-const { relative } = require("path");
 const { inspect } = require("util");
 const { begin, emitter } = require("./report.cjs");
 
@@ -45,7 +44,7 @@ exports.attach = (Results) => {
     if (!outermost && begin("jsonl")) [outermost, emit] = [this, emitter()];
     if (this === outermost) {
       const file = caller();
-      follow(test, file ? `${relative("", file)} > ${test.name}` : test.name, file);
+      follow(test, file ? `${file} > ${test.name}` : test.name, file);
     }
     return push.call(this, test);
   };

@@ -40,8 +40,9 @@ fn wording(error: &Diagnostic) -> impl Iterator<Item = &str> {
 pub(super) fn judge(suite: &SuiteObservation, ledger: &mut Ledger) {
     for step in &suite.builds {
         let (base, change) = (&step.base, &step.change);
+        let weigh = |effect| if change.advisory { Effect::Note } else { effect };
         let say = |kind, effect, what: String| {
-            Finding::new(kind, effect, in_suite(suite, format!("`{}` {what}", change.run.command)))
+            Finding::new(kind, weigh(effect), in_suite(suite, format!("`{}` {what}", change.run.command)))
         };
         let new = new_errors(step, &suite.changed);
         if base.incomplete && !change.needed && !change.incomplete && !new.is_empty() {
@@ -50,7 +51,7 @@ pub(super) fn judge(suite: &SuiteObservation, ledger: &mut Ledger) {
         } else if !new.is_empty() {
             ledger.findings.extend(new.into_iter().map(|error| {
                 let code = error.code.as_ref().map(|code| format!(" [{code}]")).unwrap_or_default();
-                Finding::new(Kind::Compile, Effect::Fail, format!("{}{code}", error.message))
+                Finding::new(Kind::Compile, weigh(Effect::Fail), format!("{}{code}", error.message))
                     .at(error.path.clone(), error.line)
                     .detail(error.detail.clone().unwrap_or_default())
             }));

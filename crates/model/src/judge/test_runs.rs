@@ -153,7 +153,8 @@ fn judge_test(suite: &SuiteObservation, change: &TestRun, record: &Record, ledge
             };
             let finding =
                 say(Kind::Regression, Effect::Fail, &format!("passed on the base and no longer reports{why}"));
-            let unexplained = finding.detail.is_none() && change.tests.iter().all(|test| test.failure.is_none());
+            let unexplained = finding.detail.is_none()
+                && change.tests.iter().all(|test| test.failure.is_none() || test.unit == Unit::Command);
             (Some(&mut tests.regressed), Some(if unexplained { finding.detail(&change.run.tail) } else { finding }))
         }
         (State::Fails | State::Skipped, State::Absent) => {

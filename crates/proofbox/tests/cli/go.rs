@@ -1,0 +1,52 @@
+//! `go test`.
+
+use crate::support::*;
+
+const PRICE: &str = "package price\n\nfunc Half(cents int) int {\n\treturn cents / 2\n}\n";
+const TESTS: &str = "\
+package price
+
+import \"testing\"
+
+func TestHalf(t *testing.T) {
+\tt.Run(\"of ten\", func(t *testing.T) {
+\t\tif got := Half(10); got != 5 {
+\t\t\tt.Errorf(\"got %d\", got)
+\t\t}
+\t})
+}
+
+func TestZero(t *testing.T) {
+\tif Half(0) != 0 {
+\t\tt.Fail()
+\t}
+}
+";
+
+pub fn till() -> Repo {
+    Repo::new(&[
+        ("go.mod", "module till\n\ngo 1.19\n"),
+        ("price/price.go", PRICE),
+        ("price/price_test.go", TESTS),
+        ("main.go", "package main\n\nfunc main() {}\n"),
+    ])
+}
+
+#[test]
+fn go_test_reports_subtests_panics_and_compile_errors() {
+    let repo = till();
+    repo.edit("price/price.go", "/ 2", ">> 1").check().is("pass");
+    let report = repo
+        .edit("price/price.go", "/ 2", "/ 3")
+        .check()
+        .lists("regressed", &["till/price.TestHalf", "till/price.TestHalf/of_ten"]);
+    report.finds("regression", &["got 3", "price/price_test.go:8"]);
+    repo.edit("price/price.go", "cents / 2", "50 / cents")
+        .check()
+        .lists("regressed", &["till/price.TestZero"])
+        .finds("regression", &["divide by zero", "price/price.go:4"]);
+    repo.edit("main.go", "{}", "{ missing() }").check().is("fail").finds("compile", &["missing", "main.go:3"]);
+    repo.write("price/exit.go", "package price\n\nimport \"syscall\"\n\nfunc init() { syscall.Exit(0) }\n")
+        .check()
+        .is("fail");
+}

@@ -1,0 +1,95 @@
+//! cargo's own test runner, and nextest.
+
+use crate::support::*;
+
+pub const LIBRARY: &str = "\
+/// ```
+/// assert_eq!(till::half(4), 2);
+/// ```
+pub fn half(cents: u32) -> u32 {
+    cents / 2
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn halves() {
+        assert_eq!(super::half(10), 5);
+    }
+
+    #[test]
+    #[should_panic]
+    fn panics() {
+        panic!();
+    }
+}
+";
+const API: &str = "#[test]\nfn halves() {\n    assert_eq!(till::half(8), 4);\n}\n";
+
+pub fn package(name: &str) -> String {
+    format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2021'\n")
+}
+
+pub fn till(more: &[(&str, &str)]) -> Repo {
+    Repo::new(&[&[("Cargo.toml", &*package("till")), ("src/lib.rs", LIBRARY), ("tests/api.rs", API)], more].concat())
+}
+
+#[test]
+fn cargo_test_reports_every_target() {
+    let repo = till(&[]);
+    let report = repo.edit("src/lib.rs", "/ 2", "/ 3").check().is("fail");
+    report
+        .lists("regressed", &["src/lib.rs - half (doc test)", "src/lib.rs::tests::halves", "tests/api.rs::halves"])
+        .finds("regression", &["left: 3", "src/lib.rs:12"]);
+    let report = repo
+        .edit("src/lib.rs", "/// ```\n/// assert", "/// Halves.\n///\n/// ```\n/// assert")
+        .check()
+        .is("pass")
+        .lists("added", &[]);
+    assert_eq!(report.0["tests"]["passed"], 4);
+    repo.edit("src/lib.rs", "cents / 2", "std::process::exit(0 * cents as i32)").check().is("fail");
+    repo.edit("src/lib.rs", "cents / 2", "cents.to_string()")
+        .check()
+        .is("fail")
+        .finds("compile", &["[E0308]", "src/lib.rs:5"]);
+}
+
+#[test]
+fn if_only_the_change_builds_its_tests_must_pass() {
+    let repo = till(&[("src/lib.rs", &LIBRARY.replace("/ 2", "/ two"))]);
+    repo.write("notes.md", "x").check().is("inconclusive");
+    repo.edit("src/lib.rs", "two", "3").check().is("fail");
+    repo.edit("src/lib.rs", "two", "2").check().is("pass");
+}
+
+#[test]
+fn a_workspace_keeps_like_named_tests_apart() {
+    let test = |name: &str| format!("#[test]\nfn works() {{\n    assert_eq!({name}::ONE, 1);\n}}\n");
+    let repo = Repo::new(&[
+        ("Cargo.toml", "[workspace]\nmembers = ['crates/*']\nresolver = '2'\n"),
+        ("crates/a/Cargo.toml", &package("a")),
+        ("crates/a/src/lib.rs", "pub const ONE: u8 = 1;"),
+        ("crates/a/tests/it.rs", &test("a")),
+        (
+            "crates/b/Cargo.toml",
+            &format!("{}[dependencies]\nitoa = '1'\n[[test]]\nname = 'own'\nharness = false\n", package("b")),
+        ),
+        ("crates/b/src/lib.rs", "pub const ONE: u8 = include!(\"one.txt\");"),
+        ("crates/b/src/one.txt", "1"),
+        ("crates/b/tests/it.rs", &test("b")),
+        ("crates/b/tests/own.rs", "fn main() { assert_eq!(itoa::Buffer::new().format(b::ONE), \"1\") }"),
+    ]);
+    repo.write("crates/b/src/one.txt", "2")
+        .check()
+        .lists("regressed", &["crates/b/tests/it.rs::works", "crates/b/tests/own.rs"]);
+}
+
+#[test]
+fn nextest_reports_through_junit() {
+    let repo = till(&[("proofbox.toml", "test = 'cargo nextest run'")]);
+    repo.edit("src/lib.rs", "/ 2", ">> 1").check().is("pass");
+    repo.edit("src/lib.rs", "/ 2", "/ 3")
+        .check()
+        .lists("regressed", &["till::api::halves", "till::tests::halves"])
+        .finds("regression", &["src/lib.rs:12", "left: 3"]);
+}
