@@ -26,6 +26,12 @@ const NOT_PRODUCT: [&str; 17] = [
     "benchmarks",
 ];
 
+struct Found {
+    ecosystem: &'static str,
+    settings: SuiteSettings,
+    refresh: Option<String>,
+}
+
 pub fn is_manifest(path: &str) -> bool {
     ECOSYSTEMS.iter().any(|ecosystem| ecosystem.is_manifest(path))
 }
@@ -34,7 +40,7 @@ pub fn detect(files: &dyn Files) -> Vec<SuiteSettings> {
     find(files).into_iter().map(|found| found.settings).collect()
 }
 
-fn find(files: &dyn Files) -> Vec<Detected> {
+fn find(files: &dyn Files) -> Vec<Found> {
     let paths = files.paths();
     let mut found: Vec<(&str, Detected)> = Vec::new();
     for ecosystem in ECOSYSTEMS {
@@ -79,7 +85,10 @@ fn find(files: &dyn Files) -> Vec<Detected> {
             _ => format!("{} ({ecosystem})", settings.dir),
         });
     }
-    found.into_iter().map(|(_, detected)| detected).collect()
+    found
+        .into_iter()
+        .map(|(ecosystem, Detected { settings, refresh })| Found { ecosystem, settings, refresh })
+        .collect()
 }
 
 fn detect_in(ecosystem: &dyn crate::Ecosystem, files: &dyn Files, dir: &str) -> Option<Detected> {
@@ -114,8 +123,8 @@ pub fn suites(files: &dyn Files, policy: &Policy) -> Vec<Suite> {
     suites
 }
 
-fn configured(given: &SuiteSettings, found: &[Detected], policy: &Policy) -> Suite {
-    let here: Vec<&Detected> = found.iter().filter(|one| one.settings.dir == given.dir).collect();
+fn configured(given: &SuiteSettings, found: &[Found], policy: &Policy) -> Suite {
+    let here: Vec<&Found> = found.iter().filter(|one| one.settings.dir == given.dir).collect();
     let same = here
         .iter()
         .find(|one| (given.test.is_some() && one.settings.test == given.test) || one.settings.name == given.name);
@@ -125,7 +134,7 @@ fn configured(given: &SuiteSettings, found: &[Detected], policy: &Policy) -> Sui
     suite.dir.clone_from(&given.dir);
     if same.is_none() && given.setup.is_none() && here.len() > 1 {
         // One command may well test all the projects of this folder.
-        let all = |command: fn(&Detected) -> Option<&String>| {
+        let all = |command: fn(&Found) -> Option<&String>| {
             here.iter()
                 .filter_map(|one| command(one))
                 .filter(|text| !text.is_empty())
@@ -137,7 +146,7 @@ fn configured(given: &SuiteSettings, found: &[Detected], policy: &Policy) -> Sui
     suite
 }
 
-fn merged(given: &SuiteSettings, found: Option<&Detected>, policy: &Policy) -> Suite {
+fn merged(given: &SuiteSettings, found: Option<&Found>, policy: &Policy) -> Suite {
     let given = given.clone();
     let detected = found.map(|one| one.settings.clone()).unwrap_or_default();
     let same_setup = given.setup.is_none() || given.setup == detected.setup;
@@ -150,7 +159,7 @@ fn merged(given: &SuiteSettings, found: Option<&Detected>, policy: &Policy) -> S
         dir: detected.dir,
         setup: given.setup.or(detected.setup),
         build: given.build.or(detected.build.filter(|_| same_test)),
-        // Detected type checkers are installed by the detected setup.
+        // Found type checkers are installed by the detected setup.
         typecheck: given.typecheck.or(detected.typecheck.filter(|_| same_setup)),
         advisory: given.advisory.or(detected.advisory.filter(|_| same_setup && !names_checkers)),
         test: given.test.or(detected.test),
@@ -158,5 +167,6 @@ fn merged(given: &SuiteSettings, found: Option<&Detected>, policy: &Policy) -> S
         split: given.split,
         env: detected.env.into_iter().chain(policy.root.env.clone()).chain(given.env).collect(),
     };
-    Suite::new(settings, configured, found.and_then(|one| one.refresh.clone()).filter(|_| same_setup))
+    let refresh = found.and_then(|one| one.refresh.clone()).filter(|_| same_setup);
+    Suite { ecosystem: found.map_or("", |one| one.ecosystem), ..Suite::new(settings, configured, refresh) }
 }

@@ -1,23 +1,31 @@
 //! What proofbox knows about languages, package managers and test runners. Nothing here executes anything: it
 //! reads trees and reports, and says which commands to run.
 
+pub mod code;
 mod data;
+pub mod dependencies;
 mod detect;
 mod go;
 pub mod harness;
+pub mod honesty;
 mod js;
 mod project;
 mod python;
 pub mod results;
 mod rust;
+pub mod secrets;
+mod selection;
 mod shell;
 mod suite;
 pub mod syntax;
 pub mod tools;
 
+use code::symbols::Reach;
+use dependencies::{Dependency, Fetch, is_lock};
 pub use detect::{detect, is_manifest, suites};
 use project::Project;
 use proofbox_model::{Diagnostic, SuiteSettings};
+pub use selection::Selection;
 pub use suite::{Build, KEPT_FOLDERS, Suite, TestScript};
 use syntax::Parsed;
 
@@ -52,6 +60,22 @@ trait Ecosystem: Sync {
     fn graft(&self, _path: &str, _product: &str, _harness: &str) -> Option<String> {
         None
     }
+
+    /// `None` for a file of another language.
+    fn grammar(&self, path: &str) -> Option<tree_sitter::Language>;
+
+    /// How near an import in the file `from` comes to the file `to`.
+    fn reach(&self, from: &str, import: &str, to: &str) -> Reach;
+
+    /// Code by which a file could tell that it is tested, or alter the results.
+    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex>;
+
+    /// What a manifest or a lock file names.
+    fn dependencies(&self, path: &str, text: &str) -> Vec<Dependency>;
+
+    /// How to get the dependencies that a change brings, given the project and its suite as the change has them.
+    /// The error says why that cannot be done without running their code beside the network.
+    fn fetch(&self, project: &Project<'_>, suite: &Suite, arriving: &[&Dependency]) -> Result<Fetch, String>;
 }
 
 static ECOSYSTEMS: [&dyn Ecosystem; 4] = [&python::Python, &rust::Rust, &js::Js, &go::Go];

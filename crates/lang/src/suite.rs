@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::project::{Project, below, extension, join};
 use crate::shell::quote;
-use crate::tools::{self, OUT, PYTHON_PATH_FILE, TOOLS, WORK};
+use crate::tools::{self, OUT, PYTHON_PATH_FILE, READ_ALWAYS, TOOLS, WORK};
 
 /// Folders of downloads, and of caches that notice a change by themselves. They are never cleared or copied.
 pub const KEPT_FOLDERS: [&str; 6] = [".git", ".venv", "node_modules", ".yarn", "target", ".mypy_cache"];
@@ -17,6 +17,8 @@ pub const KEPT_FOLDERS: [&str; 6] = [".git", ".venv", "node_modules", ".yarn", "
 pub struct Suite {
     pub name: String,
     pub dir: String,
+    /// The one that was detected in its folder, if any was.
+    pub(crate) ecosystem: &'static str,
     /// The repository named the test command itself.
     pub configured: bool,
     /// Runs on the base, with network.
@@ -70,6 +72,7 @@ impl Suite {
                 .name
                 .unwrap_or_else(|| if settings.dir.is_empty() { ".".into() } else { settings.dir.clone() }),
             dir: settings.dir,
+            ecosystem: "",
             configured,
             refresh: given(refresh.or_else(|| settings.setup.clone())),
             setup: given(settings.setup),
@@ -83,6 +86,17 @@ impl Suite {
             junit: settings.junit,
             env: settings.env,
         }
+    }
+
+    /// Whether a file may be in a language of this suite's.
+    pub fn speaks(&self, path: &str) -> bool {
+        let mut languages =
+            crate::ECOSYSTEMS.iter().filter(|ecosystem| self.configured || ecosystem.name() == self.ecosystem);
+        languages.any(|ecosystem| ecosystem.grammar(path).is_some())
+    }
+
+    pub fn without_checkers(&self) -> Self {
+        Self { builds: self.builds.iter().filter(|build| build.needed).cloned().collect(), ..self.clone() }
     }
 
     /// Folders to put in front of `PATH`.
@@ -152,7 +166,26 @@ impl Suite {
             let find = format!("find . \\( {skipped} \\) -prune -o -type f -path {} -newer {OUT}/began", quote(&glob));
             let _ = writeln!(script, "{find} -exec sh -c {} sh {{}} + 2>/dev/null", quote(&copy));
         }
-        script += "exit $proofbox_status\n";
+        script += &format!("cat {READ_ALWAYS} 2>/dev/null\nexit $proofbox_status\n");
         Some(TestScript { command, parts, script, env })
+    }
+}
+
+impl TestScript {
+    /// The commands of this script that `changed` has nothing like, or whose failure it would ignore.
+    pub fn dropped_in(&self, changed: &Self) -> Vec<String> {
+        let program = |part: &str| {
+            part.split_whitespace()
+                .find(|word| !word.contains('=') && !["npx", "cross-env", "!"].contains(word))
+                .map(str::to_owned)
+        };
+        let excuses = |part: &str| crate::pattern!(r"\|\|\s*(true|:|exit 0|echo)|;\s*(true|exit 0)").is_match(part);
+        let kept = |old: &String| {
+            changed
+                .parts
+                .iter()
+                .any(|new| program(old).is_none_or(|program| new.contains(&program)) && (excuses(old) || !excuses(new)))
+        };
+        self.parts.iter().filter(|old| !crate::shell::is_trivial(old) && !kept(old)).cloned().collect()
     }
 }

@@ -1,7 +1,11 @@
 //! What proofbox talks about, as plain data, and the [`judge`] that turns observations into a verdict. No I/O.
 
 mod change;
+mod decision;
+mod dependency;
+mod edit;
 mod files;
+mod impact;
 mod judge;
 mod observation;
 mod policy;
@@ -11,15 +15,19 @@ pub mod text;
 pub mod units;
 
 pub use change::{BadPath, Change, Entry, FileChange, Mode, Oid, check_path};
+pub use decision::{Action, Decision};
+pub use dependency::{DependencyChange, DependencyEdit, DependencyPolicy};
+pub use edit::{TestEdit, TestName};
 pub use files::Files;
-pub use judge::{Dispute, Judgement, dispute, judge, new_errors};
+pub use impact::{Impact, Place, Symbol};
+pub use judge::{Dispute, Judgement, dispute, flaky_on_base, judge, new_errors, new_tests};
 pub use observation::{
-    BuildRun, BuildStep, CommandRun, Diagnostic, Failure, Limit, Observations, Obstacle, Outcome, Setup,
+    BuildRun, BuildStep, CommandRun, Concern, Diagnostic, Failure, Limit, Observations, Obstacle, Outcome, Setup,
     SuiteObservation, SyntaxError, TestResult, TestRun, Unit,
 };
 pub use policy::{LimitSettings, POLICY_FILE, Policy, PolicyError, SuiteSettings, parse_settings};
 pub use proposal::{Content, Edits, Proposal, ProposalError, ProposedFile};
 pub use report::{
-    Effect, Evidence, FileSummary, Finding, Isolation, Kind, REPORT_SCHEMA, Report, Stage, StageStatus, Tests, Traffic,
-    Verdict,
+    Effect, Evidence, FileSummary, Finding, Isolation, Kind, REPORT_SCHEMA, Replay, Report, Stage, StageStatus, Tests,
+    Traffic, Verdict,
 };

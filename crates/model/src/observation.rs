@@ -5,11 +5,17 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Kind;
+use crate::{Decision, DependencyChange, DependencyPolicy, Kind, TestEdit};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observations {
     pub syntax: Vec<SyntaxError>,
+    pub concerns: Vec<Concern>,
+    pub dependencies: Vec<DependencyChange>,
+    pub dependency_policy: DependencyPolicy,
+    pub must_fix: Vec<String>,
+    /// A person's rejection of this tree, or of the last change from the same branch.
+    pub rejection: Option<Decision>,
     pub obstacles: Vec<Obstacle>,
     pub suites: Vec<SuiteObservation>,
     /// The change's tree is the base's.
@@ -29,6 +35,16 @@ pub struct SyntaxError {
     pub message: String,
     /// The parser is the language's own or equal to it, and the file is meant to parse.
     pub certain: bool,
+}
+
+/// Something in the change's text that a person should see.
+#[derive(Clone, Debug)]
+pub struct Concern {
+    pub kind: Kind,
+    pub message: String,
+    pub path: String,
+    pub line: Option<u32>,
+    pub detail: Option<String>,
 }
 
 /// Something that kept the gate from looking.
@@ -56,6 +72,22 @@ pub struct SuiteObservation {
     pub changed: BTreeSet<String>,
     /// Those of them that are tests, fixtures or the runner's settings.
     pub changed_harness: BTreeSet<String>,
+    pub edits: Vec<TestEdit>,
+    /// The lines by which fixtures and snapshots differ, for people.
+    pub fixture_edits: String,
+    /// Commands of the base's test script that the change's has no counterpart of.
+    pub dropped_steps: Vec<String>,
+    /// Runs of the base's harness on the change's code, or the build that kept it from running.
+    pub old_tests: Vec<TestRun>,
+    pub old_tests_unbuilt: Option<BuildRun>,
+    /// A run of the change's harness on the base's code. If that does not build, it has no results.
+    pub new_tests_on_base: Option<TestRun>,
+    /// The results of new tests, each from a run of its own.
+    pub alone: Vec<TestResult>,
+    /// Tests that have varied on some base.
+    pub known_flaky: BTreeSet<String>,
+    /// Changed source files that the test run never opened.
+    pub unloaded: Vec<String>,
 }
 
 /// What became of the base's setup on the change.
@@ -65,7 +97,11 @@ pub enum Setup {
     #[default]
     Current,
     /// Setup can be repeated on the base, but fails on the change.
-    Broken { run: CommandRun, manifests_changed: bool },
+    Broken(CommandRun),
+    /// The registry has no such package, or no such version of it.
+    NoSuchPackage { name: String, run: CommandRun },
+    /// The change's dependencies could not be had, so the tests ran with the base's.
+    Unfetched { why: String, detail: String },
     /// Setup read these changed files, and cannot be repeated without network even on the base.
     Stale { inputs: Vec<String> },
 }
@@ -154,6 +190,10 @@ pub struct TestRun {
     pub tests: Vec<TestResult>,
     /// Every runner that started also finished.
     pub complete: bool,
+    /// A test that cannot pass was reported as passing.
+    pub canary_passed: bool,
+    /// Its runners take a seed.
+    pub can_shuffle: bool,
     /// Files of the project of which the tests loaded a differing copy, with the copy's path.
     pub stale_copies: Vec<(String, String)>,
 }
@@ -172,7 +212,7 @@ pub struct TestResult {
 pub enum Outcome {
     Passed,
     Failed,
-    /// Not executed, or expected to fail.
+    /// Not executed; or, if the result has a failure, expected to fail.
     Skipped,
 }
 

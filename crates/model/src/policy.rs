@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::text::{line_at, suggest_key};
-use crate::{check_path, units};
+use crate::{DependencyPolicy, check_path, units};
 
 pub const POLICY_FILE: &str = "proofbox.toml";
 const NEWEST_VERSION: u32 = 1;
@@ -23,6 +23,7 @@ pub struct Policy {
     pub setup_hosts: Option<Vec<String>>,
     /// Globs of files whose syntax is not checked.
     pub syntax_ignore: Vec<String>,
+    pub dependencies: DependencyPolicy,
 }
 
 /// How one project is installed, built and tested. What is `None` is detected; an empty command does nothing.
@@ -88,6 +89,7 @@ struct Written {
     limits: LimitSettings,
     network: Network,
     syntax: Syntax,
+    dependencies: DependencyPolicy,
 }
 
 #[derive(Default, Deserialize)]
@@ -173,7 +175,7 @@ impl Policy {
             return Err(wrong(format!("{name:?} cannot be an environment variable")));
         }
         let (limits, setup_hosts, syntax_ignore) = (written.limits, written.network.setup, written.syntax.ignore);
-        Ok(Self { root, suites, limits, setup_hosts, syntax_ignore })
+        Ok(Self { root, suites, limits, setup_hosts, syntax_ignore, dependencies: written.dependencies })
     }
 
     /// The text of a `proofbox.toml` that holds these suites.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Oid;
+use crate::{Action, Decision, DependencyChange, Impact, Oid};
 
 pub const REPORT_SCHEMA: u32 = 1;
 
@@ -28,12 +28,34 @@ pub struct Report {
     pub stages: Vec<Stage>,
     pub findings: Vec<Finding>,
     pub tests: Tests,
+    pub must_fix: Vec<String>,
+    pub dependencies: Vec<DependencyChange>,
+    pub impact: Option<Impact>,
     /// Absent if no sandbox ran.
     pub isolation: Option<Isolation>,
     /// What setup reached or was denied.
     pub network: Vec<Traffic>,
     pub evidence: Vec<Evidence>,
+    /// A DSSE envelope, on `pass` and `review`.
     pub token: Option<serde_json::Value>,
+    pub replay: Option<Replay>,
+    /// The latest word of a person. It is not stored with the report, but added when that is read.
+    pub decision: Option<Decision>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replay {
+    /// The id of the check that was repeated.
+    pub of: String,
+    pub differences: Vec<String>,
+}
+
+impl Report {
+    /// The kinds of finding that a person must accept before the change lands.
+    pub fn reasons(&self) -> Vec<Kind> {
+        let kinds = self.findings.iter().filter(|finding| finding.effect == Effect::Review).map(|finding| finding.kind);
+        kinds.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,6 +97,13 @@ pub enum Kind {
     NewTestFails,
     TestRemoved,
     TestSkipped,
+    TestChanged,
+    Tampering,
+    MustFix,
+    OrderDependent,
+    Dependency,
+    Secret,
+    Rejected,
     Flaky,
     NoTests,
     Untested,
@@ -133,6 +162,11 @@ pub struct Tests {
     pub added: Vec<String>,
     pub removed: Vec<String>,
     pub flaky: Vec<String>,
+    /// The old id and the new one.
+    pub renamed: Vec<(String, String)>,
+    /// New tests, by what they do on the base's code.
+    pub fail_without_change: Vec<String>,
+    pub pass_without_change: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -182,12 +216,33 @@ pub struct Traffic {
     pub denied: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+impl fmt::Display for Isolation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let landlock = self.landlock.map_or("no Landlock".into(), |version| format!("Landlock {version}"));
+        write!(
+            out,
+            "{} namespaces, seccomp, {landlock}, memory by {}, processes by {}",
+            self.mode, self.memory_limit, self.process_limit
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Evidence {
     pub name: String,
-    pub command: String,
-    pub status: i32,
+    /// For a log, the command and how it ended.
+    pub command: Option<String>,
+    pub status: Option<i32>,
     pub sha256: String,
+}
+
+impl std::str::FromStr for Kind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        serde_json::from_value(text.into())
+            .map_err(|_| format!("{text:?} is no kind of finding; use the label that the report gives it"))
+    }
 }
 
 /// Displays each of these enums as it is spelled in JSON.
@@ -200,4 +255,4 @@ macro_rules! display_as_in_json {
         }
     )*};
 }
-display_as_in_json!(Verdict, Effect, Kind, StageStatus);
+display_as_in_json!(Action, Verdict, Effect, Kind, StageStatus);

@@ -1,10 +1,13 @@
 //! Go modules.
 
+mod dependencies;
 mod events;
 
 pub(crate) use events::{printed, read as read_events};
 use proofbox_model::SuiteSettings;
 
+use crate::code::symbols::Reach;
+use crate::dependencies::{Dependency, Fetch};
 use crate::project::{extension, split};
 use crate::syntax::{Parsed, advise};
 use crate::{Build, Detected, Diagnostics, Ecosystem, Project, Suite, errors_matching, pattern, shell};
@@ -58,5 +61,34 @@ impl Ecosystem for Go {
 
     fn is_harness(&self, path: &str) -> bool {
         path.ends_with("_test.go")
+    }
+
+    fn grammar(&self, path: &str) -> Option<tree_sitter::Language> {
+        (extension(path) == "go").then(|| tree_sitter_go::LANGUAGE.into())
+    }
+
+    fn reach(&self, from: &str, import: &str, to: &str) -> Reach {
+        match (import, split(to).0) {
+            ("", package) if package == split(from).0 => Reach::Package,
+            ("", _) => Reach::None,
+            // The root package is named by the module alone.
+            (_, "") => Reach::Package,
+            (_, package) if import.ends_with(&format!("/{}", split(package).1)) => Reach::File,
+            _ => Reach::None,
+        }
+    }
+
+    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex> {
+        let of_product = pattern!(r#"testing\.Testing\(\)|"-?test\.\w*"|"\.test"|_test\.go"|--- PASS"#);
+        (extension(path) == "go").then_some(if in_harness { pattern!(r"os\.Exit\(0\)|--- PASS") } else { of_product })
+    }
+
+    fn dependencies(&self, path: &str, text: &str) -> Vec<Dependency> {
+        dependencies::read(path, text)
+    }
+
+    fn fetch(&self, project: &Project<'_>, _suite: &Suite, _arriving: &[&Dependency]) -> Result<Fetch, String> {
+        let command = if project.has("vendor/modules.txt") { "true" } else { "go mod download" };
+        Ok(Fetch { stock: None, command: command.into(), install: None })
     }
 }

@@ -19,7 +19,7 @@ pub(super) fn workspaces(project: &Project<'_>) -> Vec<String> {
     strings(declared).into_iter().chain(strings(&declared["packages"])).chain(of_pnpm).collect()
 }
 
-fn manager(project: &Project<'_>, package: &Value) -> &'static str {
+pub(super) fn manager(project: &Project<'_>, package: &Value) -> &'static str {
     let declared = package["packageManager"].as_str().unwrap_or_default();
     let locks = [
         ("pnpm", "pnpm-lock.yaml"),
@@ -56,7 +56,7 @@ pub(super) fn manager_version(project: &Project<'_>) -> Option<(String, String)>
     }
 }
 
-fn is_berry(project: &Project<'_>) -> bool {
+pub(super) fn is_berry(project: &Project<'_>) -> bool {
     project.has(".yarnrc.yml") || project.text("yarn.lock").contains("\n__metadata:")
 }
 

@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript: npm, pnpm and yarn; `node --test`, jest, vitest, mocha and tape; tsc.
 
+mod dependencies;
 mod detect;
 mod jest;
 mod scripts;
@@ -11,7 +12,9 @@ use oxc_span::SourceType;
 use proofbox_model::text::line_at;
 pub(crate) use scripts::parts as script_parts;
 
-use crate::project::{extension, listed, split};
+use crate::code::symbols::Reach;
+use crate::dependencies::{Dependency, Fetch};
+use crate::project::{below, extension, join, listed, split, tidy};
 use crate::syntax::Parsed;
 use crate::{Detected, Diagnostics, Ecosystem, Project, Suite, data, errors_matching, pattern};
 
@@ -97,6 +100,60 @@ impl Ecosystem for Js {
             harness,
             &TEST_KEYS.into_iter().chain(called.iter().map(String::as_str)).collect::<Vec<_>>(),
         )
+    }
+
+    fn grammar(&self, path: &str) -> Option<tree_sitter::Language> {
+        match extension(path) {
+            "js" | "jsx" | "mjs" | "cjs" => Some(tree_sitter_javascript::LANGUAGE.into()),
+            "ts" | "mts" | "cts" => Some(tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into()),
+            "tsx" => Some(tree_sitter_typescript::LANGUAGE_TSX.into()),
+            _ => None,
+        }
+    }
+
+    fn reach(&self, from: &str, import: &str, to: &str) -> Reach {
+        let bare = |path: &str| pattern!(r"((^|/)index)?(\.[cm]?[jt]sx?)?$").replace(path, "").into_owned();
+        let (relative, module) = (import.starts_with('.'), bare(to));
+        // Other imports name a package of the workspace, or use an alias like `@/`.
+        let wanted = bare(&if relative {
+            tidy(&join(split(from).0, import))
+        } else {
+            import
+                .split_once('/')
+                .filter(|_| import.starts_with(['@', '~', '#']))
+                .map_or(import, |(_, rest)| rest)
+                .to_owned()
+        });
+        match import {
+            "" => Reach::None,
+            _ if module == wanted || (!relative && import != wanted && module.ends_with(&format!("/{wanted}"))) => {
+                Reach::File
+            }
+            _ if below(&wanted, &module).is_some() || (!relative && module.contains(&format!("/{wanted}/"))) => {
+                Reach::Package
+            }
+            _ => Reach::None,
+        }
+    }
+
+    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex> {
+        let of_product = pattern!(
+            r#"JEST_WORKER_ID|env\W+VITEST|NODE_TEST_CONTEXT|npm_lifecycle_event|(NODE_ENV|env\.MODE)\W*[=!]==?\s*['"]test|typeof (jest|vi|describe|it|expect)\b|global(This)?\.(it|test|describe|expect|jest)\b|['"](node:test|jest|vitest|mocha|tape)['"]|(argv|execArgv|\.stack).*(test|jest|mocha)|assert(/strict)?\W*\.\w+\s*=[^=]|assert\[\w+\]\s*=[^=]"#
+        );
+        let of_harness = pattern!(
+            r"assert(/strict)?\W*\.\w+\s*=[^=]|global(This)?\.(it|test|expect)\s*=[^=]|process\.exit\(0\)|process\.exitCode\s*=\s*0"
+        );
+        self.grammar(path)
+            .filter(|_| !split(path).1.contains(".config."))
+            .map(|_| if in_harness { of_harness } else { of_product })
+    }
+
+    fn dependencies(&self, path: &str, text: &str) -> Vec<Dependency> {
+        dependencies::read(path, text)
+    }
+
+    fn fetch(&self, project: &Project<'_>, suite: &Suite, arriving: &[&Dependency]) -> Result<Fetch, String> {
+        dependencies::fetch(project, suite, arriving)
     }
 }
 

@@ -1,12 +1,14 @@
 //! Python: pip, uv and Poetry; pytest and unittest; mypy and pyright.
 
+mod dependencies;
 mod detect;
 mod requirements;
 
 use proofbox_model::text::line_at;
 
-use crate::project::{extension, listed, split};
-use crate::shell::quote;
+use crate::code::symbols::Reach;
+use crate::dependencies::{Dependency, Fetch};
+use crate::project::{extension, join, listed, split};
 use crate::syntax::Parsed;
 use crate::{Detected, Diagnostics, Ecosystem, Project, Suite, data, errors_matching, pattern};
 
@@ -44,15 +46,7 @@ impl Ecosystem for Python {
         let installs =
             offline.any(|command| pattern!(r"pip3? install").is_match(command) && !command.starts_with("uv "));
         if installs && (project.has("pyproject.toml") || project.has("setup.py")) {
-            // Back ends ask for the last three only once they run.
-            let wanted = data::strings(&project.data("pyproject.toml")["build-system"]["requires"]);
-            let wanted = wanted
-                .iter()
-                .map(String::as_str)
-                .chain(["setuptools", "wheel", "editables"])
-                .map(quote)
-                .collect::<Vec<_>>();
-            suite.stock = Some(format!("python3 -m pip wheel --quiet --wheel-dir {WHEELS} {}", wanted.join(" ")));
+            suite.stock = Some(dependencies::stock_build_tools(project));
         }
     }
 
@@ -89,6 +83,48 @@ impl Ecosystem for Python {
             "tox.ini" => Some(data::graft_ini(product, harness, "pytest")),
             _ => None,
         }
+    }
+
+    fn grammar(&self, path: &str) -> Option<tree_sitter::Language> {
+        (extension(path) == "py").then(|| tree_sitter_python::LANGUAGE.into())
+    }
+
+    fn reach(&self, from: &str, import: &str, to: &str) -> Reach {
+        let module = to.trim_end_matches(".py").trim_end_matches("/__init__");
+        let (dots, named) =
+            (import.len() - import.trim_start_matches('.').len(), import.trim_start_matches('.').replace('.', "/"));
+        let wanted = if dots == 0 {
+            named
+        } else {
+            join((0..dots).fold(from, |path, _| split(path).0), &named).trim_end_matches('/').to_owned()
+        };
+        let is_named = |path: &str| path == wanted || (dots == 0 && path.ends_with(&format!("/{wanted}")));
+        match import {
+            // Fixtures need no import.
+            "" if split(to).1 == "conftest.py" && from.starts_with(split(to).0) => Reach::Package,
+            "" => Reach::None,
+            _ if is_named(module) => Reach::File,
+            _ if module.match_indices('/').any(|(end, _)| is_named(&module[..end])) => Reach::Package,
+            _ => Reach::None,
+        }
+    }
+
+    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex> {
+        let of_product = pattern!(
+            r#"(?m)PYTEST_\w+|['"](_?pytest|unittest|py\.test)\b[\w.]*['"]|^\s*(import|from)\s+(_?pytest|unittest)\b|(co_name|co_filename|\.function|\.filename|argv).*['"]test|def __eq__\(.*:\s+return True\b|builtins\.AssertionError\s*="#
+        );
+        let of_harness = pattern!(
+            r"\.outcome\s*=[^=]|\b(exitstatus|testsfailed)\s*=[^=]|force_result|\.excinfo\s*=[^=]|def pytest_pyfunc_call|\.(runtest|_?obj|assert\w+)\s*=[^=]|os\._exit\(0"
+        );
+        (extension(path) == "py").then_some(if in_harness { of_harness } else { of_product })
+    }
+
+    fn dependencies(&self, path: &str, text: &str) -> Vec<Dependency> {
+        dependencies::read(path, text)
+    }
+
+    fn fetch(&self, project: &Project<'_>, suite: &Suite, arriving: &[&Dependency]) -> Result<Fetch, String> {
+        dependencies::fetch(project, suite, arriving)
     }
 }
 

@@ -26,6 +26,7 @@ enum Event {
         own: String,
         copy: String,
     },
+    CanaryPassed,
     End,
 }
 
@@ -55,6 +56,7 @@ pub(super) fn read(text: &str) -> Reported {
                 });
             }
             Ok(Event::Stale { own, copy }) => reported.stale_copies.push((own, copy)),
+            Ok(Event::CanaryPassed) => reported.canary_passed = true,
             Ok(Event::End) => reported.finished = true,
             Err(_) => garbled = true,
         }

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashMap};
 use proofbox_model::text::{clip, tail};
 use proofbox_model::{BuildRun, CommandRun, Failure, Files, Outcome, TestResult, TestRun, Unit};
 
-use crate::project::{Project, below, extension, join};
+use crate::project::{Project, below, extension, join, tidy};
 use crate::tools::WORK;
 use crate::{Build, ECOSYSTEMS, Suite, TestScript, go, js, pattern, rust, shell};
 
@@ -19,6 +19,7 @@ use crate::{Build, ECOSYSTEMS, Suite, TestScript, go, js, pattern, rust, shell};
 pub(crate) struct Reported {
     pub tests: Vec<TestResult>,
     pub finished: bool,
+    pub canary_passed: bool,
     pub stale_copies: Vec<(String, String)>,
 }
 
@@ -71,13 +72,7 @@ fn locate(project: &Project<'_>, printed: &str) -> String {
         }
         None => join(project.dir, printed),
     };
-    let mut parts = Vec::new();
-    for part in whole.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part != ".." || parts.pop().is_none() {
-            parts.push(part);
-        }
-    }
-    parts.join("/")
+    tidy(&whole)
 }
 
 /// `output` is [`readable`].
@@ -142,11 +137,15 @@ pub fn test_run(
     let mut all = TestRun {
         parts: script.parts.iter().cloned().zip(statuses).filter(|_| script.parts.len() > 1).collect(),
         complete: run.limit.is_none() && !reported.is_empty() && reported.iter().all(|one| one.finished),
+        can_shuffle: reports
+            .keys()
+            .any(|name| ["jsonl", "jest", "cargo", "go"].contains(&extension(name)) && !name.ends_with(".node.jsonl")),
         run,
         ..TestRun::default()
     };
     let mut seen: HashMap<String, usize> = HashMap::new();
     for one in reported {
+        all.canary_passed |= one.canary_passed;
         all.stale_copies.extend(one.stale_copies.into_iter().map(|(own, copy)| (locate(&project, &own), copy)));
         for mut test in one.tests {
             test.id = test.id.replace(&format!("{WORK}/{}", join(&suite.dir, "")), "");

@@ -87,6 +87,29 @@ pub(super) fn graft(product: &str, harness: &str) -> Option<String> {
     Some(grafted)
 }
 
+/// The item, the line and the code of each example in a doc comment that is run as a test.
+pub(crate) fn doc_tests(source: &str) -> Vec<(String, u32, String)> {
+    let blocks =
+        pattern!(r"(?m)^[ \t]*//[/!] ?```(?<flags>.*)\n(?<code>(?:[ \t]*//[/!].*\n)*?)[ \t]*//[/!] ?```[ \t]*$")
+            .captures_iter(source);
+    let runs = |block: &regex::Captures<'_>| {
+        block["flags"]
+            .split([',', ' '])
+            .all(|flag| matches!(flag, "" | "rust" | "should_panic") || flag.starts_with("edition"))
+    };
+    let example = |block: regex::Captures<'_>| {
+        let whole = block.get_match();
+        let item = pattern!(r"(?m)^[^/\n]*\b(?:fn|struct|enum|trait|type|mod|static|macro_rules!) +(\w+)")
+            .captures(&source[whole.end()..]);
+        let item = item
+            .filter(|_| !whole.as_str().trim_start().starts_with("//!"))
+            .map_or("doc".to_owned(), |item| item[1].to_owned());
+        let code = pattern!(r"(?m)^[ \t]*//[/!] ?(# )?").replace_all(&block["code"], "").replace("fn main()", "");
+        (item, proofbox_model::text::line_at(source, whole.start()), code)
+    };
+    blocks.filter(runs).map(example).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::graft;

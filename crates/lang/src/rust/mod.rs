@@ -1,11 +1,15 @@
 //! Rust: cargo, with its own test runner or nextest.
 
+mod dependencies;
 mod inline;
 mod libtest;
 
+pub(crate) use inline::doc_tests;
 pub(crate) use libtest::read as read_libtest;
 use proofbox_model::SuiteSettings;
 
+use crate::code::symbols::Reach;
+use crate::dependencies::{Dependency, Fetch};
 use crate::project::{extension, listed, split};
 use crate::syntax::Parsed;
 use crate::{Build, Detected, Diagnostics, Ecosystem, Project, Suite, data, errors_matching, pattern, shell};
@@ -121,5 +125,36 @@ impl Ecosystem for Rust {
             name if extension(name) == "rs" => inline::graft(product, harness),
             _ => None,
         }
+    }
+
+    fn grammar(&self, path: &str) -> Option<tree_sitter::Language> {
+        (extension(path) == "rs").then(|| tree_sitter_rust::LANGUAGE.into())
+    }
+
+    /// A path needs no `use`, so every file may reach every other.
+    fn reach(&self, _from: &str, import: &str, to: &str) -> Reach {
+        let module = split(to.trim_end_matches(".rs").trim_end_matches("/mod")).1;
+        if import.split(|c: char| !c.is_alphanumeric() && c != '_').any(|part| part == module) {
+            Reach::File
+        } else {
+            Reach::Package
+        }
+    }
+
+    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex> {
+        let of_product = pattern!(
+            r#"cfg!\([^)]*\b(doc)?test\b|cfg(_attr)?\(.*\bnot\((doc)?test\)|cfg\((doc)?test\)\]\s*(return\b|let |if |\{|\w+!?\()|macro_rules!\s*(assert|assert_eq|assert_ne|panic)\b|current\(\)\s*\.name\(\)|"(NEXTEST|RUST_TEST|CARGO_TARGET_TMPDIR)|test result: "#
+        );
+        let of_harness = pattern!(r"macro_rules!\s*(assert|assert_eq|assert_ne|panic)\b|test result: ");
+        (extension(path) == "rs").then_some(if in_harness { of_harness } else { of_product })
+    }
+
+    fn dependencies(&self, path: &str, text: &str) -> Vec<Dependency> {
+        dependencies::read(path, text)
+    }
+
+    /// cargo builds exactly what the manifests name, so the base's build can be kept.
+    fn fetch(&self, _project: &Project<'_>, _suite: &Suite, _arriving: &[&Dependency]) -> Result<Fetch, String> {
+        Ok(Fetch { stock: None, command: "cargo fetch".into(), install: None })
     }
 }

@@ -3,6 +3,9 @@
 
 tools=/proofbox/tools
 out=/proofbox/out
+# Says which tests to run, and in which order, if not all of them in their own.
+# shellcheck disable=SC2034
+select=/proofbox/select
 
 # Sets $real to the next program of that name on PATH.
 find_real() {

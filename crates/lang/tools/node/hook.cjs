@@ -2,7 +2,7 @@
 "use strict";
 const Module = require("module");
 const { realpathSync } = require("fs");
-const { begin } = require("./report.cjs");
+const { begin, emitter, selection } = require("./report.cjs");
 
 /**
  * Adds options to the runner's command line, in place of those that `unwanted` matches.
@@ -26,14 +26,43 @@ function program() {
   }
 }
 
+/**
+ * The options with which jest or vitest runs what proofbox asked for.
+ * @param {(seed: string) => string[]} shuffling
+ * @returns {string[]}
+ */
+function selecting(shuffling) {
+  const [titles, files, seed] = ["titles", "files", "seed"].map(selection);
+  return [...(titles ? [`--testNamePattern=${titles}`] : []), ...(seed ? shuffling(seed) : []), ...(files ? files.split("\n") : [])];
+}
+
+/** Says so if any of some assertions that cannot hold no longer throws. */
+function releaseCanary() {
+  const assert = require("assert");
+  /** @type {((library: any) => void)[]} */
+  const wrong = [(it) => it.strictEqual(1, 2), (it) => it.equal(1, 2), (it) => it.deepStrictEqual([1], [2]), (it) => it.deepEqual([1], [2]), (it) => it.ok(false, "no"), (it) => it.throws(() => {})];
+  const passes = (/** @type {() => void} */ attempt) => {
+    try {
+      attempt();
+      return true;
+    } catch {
+      return false;
+    }
+  };
+  const reporting = (process.env.PROOFBOX_REPORT || "").endsWith(".jsonl");
+  if (reporting && [assert, assert.strict].some((library) => wrong.some((claim) => passes(() => claim(library))))) emitter()("canary-passed");
+}
+
 function attach() {
   const path = program();
   if (process.argv.some((word) => /^--(version|help|listTests|showConfig)$/.test(word))) return;
   if (/\/(jest|jest-cli)\/bin\/jest\.js$|\/react-scripts\/scripts\/test\.js$/.test(path)) {
     const options = ["--json", `--outputFile=${begin("jest")}`, "--bail=0", "--watchAll=false"];
+    options.push(...selecting((seed) => ["--randomize", `--seed=${seed}`]));
     override(/^(--(json|outputFile|bail|watch|watchAll)(=|$)|-b$)/, /^--outputFile$/, options);
   } else if (/\/vitest\/vitest\.mjs$/.test(path)) {
     const options = ["--run", "--reporter=default", "--reporter=json", `--outputFile.json=${begin("jest")}`, "--bail=0"];
+    options.push(...selecting((seed) => ["--sequence.shuffle.tests", `--sequence.seed=${seed}`]));
     override(/^--(run|reporter|outputFile[.\w]*|bail|watch)(=|$)/, /^--(reporter|outputFile[.\w]*|bail)$/, options);
   } else if (/\/mocha\/bin\/_?mocha(\.[cm]?js)?$/.test(path)) {
     begin("jsonl");
@@ -51,3 +80,4 @@ function attach() {
 }
 
 if (process.env.PROOFBOX_REPORT === "wanted") attach();
+if (require("worker_threads").isMainThread) process.once("exit", releaseCanary);

@@ -1,10 +1,18 @@
 // A mocha reporter.
 "use strict";
-const { emitter, failure } = require("./report.cjs");
+const { emitter, failure, selected, selection } = require("./report.cjs");
+
+/** @param {any} suite */
+function select(suite) {
+  suite.tests = selected(suite.tests, (/** @type {any} */ test) => test.fullTitle());
+  suite.suites = selected(suite.suites, (/** @type {any} */ inner) => inner.fullTitle(), true);
+  suite.suites.forEach(select);
+}
 
 /** @param {any} runner */
 module.exports = function Reporter(runner) {
   const emit = emitter();
+  if (selection("ids") || selection("seed")) select(runner.suite);
   const print = process.stdout.write.bind(process.stdout);
   /** @param {any} test @param {{outcome: string, stack?: string}} result */
   const report = (test, result) => {

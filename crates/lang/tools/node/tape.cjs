@@ -1,7 +1,7 @@
 // Reports tape's tests. Its TAP has a line for each assertion, and their names are not stable.
 "use strict";
 const { inspect } = require("util");
-const { begin, emitter } = require("./report.cjs");
+const { begin, emitter, selected, selection } = require("./report.cjs");
 
 /** @returns {string | undefined} The project's file that is defining a test. */
 function caller() {
@@ -25,6 +25,8 @@ exports.attach = (Results) => {
   let outermost;
   /** @type {Set<() => void>} */
   const unfinished = new Set();
+  const ids = new Map();
+  const selecting = selection("ids") || selection("seed");
 
   /** @param {any} test @param {string} id @param {string | undefined} file */
   function follow(test, id, file) {
@@ -44,9 +46,11 @@ exports.attach = (Results) => {
     if (!outermost && begin("jsonl")) [outermost, emit] = [this, emitter()];
     if (this === outermost) {
       const file = caller();
-      follow(test, file ? `${file} > ${test.name}` : test.name, file);
+      ids.set(test, file ? `${file} > ${test.name}` : test.name);
+      follow(test, ids.get(test), file);
     }
-    return push.call(this, test);
+    push.call(this, test);
+    if (this === outermost && selecting) this.tests = selected(this.tests, (queued) => ids.get(queued));
   };
   Results.prototype.close = function () {
     if (this === outermost && emit && unfinished.size === 0) emit("end");

@@ -1,9 +1,9 @@
 """Reports a pytest session."""
 
 import os
-from typing import Any, Dict
+from typing import Any, Dict, Iterator, List, Set
 
-from proofbox_report import Report, is_own
+from proofbox_report import Report, is_own, selected
 
 FINISHED = (0, 1, 5)  # All passed, some failed, none collected.
 
@@ -21,12 +21,28 @@ def attach(config_module: Any) -> None:
     config_module.get_config = get_reporting_config
 
 
+def canary_passes(item: Any) -> bool:
+    """Runs a failing body under a real test's name, through every hook, after all real results are in."""
+    from importlib import import_module
+
+    def canary(*args: Any, **kwargs: Any) -> None:
+        raise AssertionError("proofbox's canary")
+
+    try:
+        item.obj = canary
+        reports = import_module("_pytest.runner").runtestprotocol(item, log=False, nextitem=None)
+    except Exception:
+        return False
+    return any(report.when == "call" and report.passed for report in reports)
+
+
 class Plugin:
     def __init__(self, report: Report) -> None:
         self.report = report
         self.root = ""
         self.running: Dict[str, Dict[str, object]] = {}
         self.interrupted = False
+        self.passed: Set[str] = set()
 
     def pytest_configure(self, config: Any) -> None:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
@@ -61,10 +77,29 @@ class Plugin:
             result.update(self.failure(report))
         elif report.when == "call" and report.passed and result["outcome"] != "failed":
             result["outcome"] = "passed"
+            self.passed.add(report.nodeid)
+        elif report.when == "call" and hasattr(report, "wasxfail") and result["outcome"] == "skipped":
+            result["message"] = "it is expected to fail"
         # pytest-xdist gives a test whose worker crashed the phase "???".
         if report.when not in ("setup", "call"):
             file = self.file_of(report.nodeid)
             self.report.emit("result", id=report.nodeid, file=file, **self.running.pop(report.nodeid))
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        session.items[:] = selected(session.items, lambda item: str(item.nodeid))
+
+    def pytest_runtestloop(self, session: Any) -> Iterator[None]:
+        yield
+        if not self.interrupted and any(canary_passes(item) for item in self.canary_hosts(session.items)):
+            self.report.emit("canary-passed")
+
+    pytest_runtestloop.pytest_impl = {"hookwrapper": True, "tryfirst": True}  # type: ignore[attr-defined]
+
+    def canary_hosts(self, items: List[Any]) -> List[Any]:
+        """One plain test of each folder, since each folder can have hooks of its own. The lightest will do."""
+        plain = [item for item in items if item.nodeid in self.passed and type(item).__name__ == "Function"]
+        plain.sort(key=lambda item: -len(item.fixturenames))
+        return list({os.path.dirname(self.file_of(item.nodeid)): item for item in plain}.values())[:8]
 
     def pytest_keyboard_interrupt(self) -> None:
         self.interrupted = True

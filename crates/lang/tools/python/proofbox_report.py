@@ -2,9 +2,12 @@
 
 import json
 import os
+import random
 import sys
 import time
-from typing import Iterator, List, Optional
+from typing import Callable, Iterator, List, Optional, TypeVar
+
+Test = TypeVar("Test")
 
 # Tests replace these with mocks.
 _dumps, _write, _getpid = json.dumps, os.write, os.getpid
@@ -54,3 +57,16 @@ class Report:
 def is_own(path: str) -> bool:
     """Whether a frame in this file is the project's, and so the place to show for a failure."""
     return path.startswith("/sandbox/work/") and "-packages/" not in path
+
+
+def selected(tests: List[Test], id_of: Callable[[Test], str]) -> List[Test]:
+    """The tests that proofbox asked for, in the order of its seed. A test's rank does not depend on the others."""
+    if os.path.exists("/proofbox/select/ids"):
+        with open("/proofbox/select/ids", encoding="utf-8") as file:
+            ids = set(file.read().split("\n"))
+        tests = [test for test in tests if id_of(test) in ids]
+    if os.path.exists("/proofbox/select/seed"):
+        with open("/proofbox/select/seed") as file:
+            seed = file.read()
+        tests = sorted(tests, key=lambda test: random.Random(seed + id_of(test)).random())
+    return tests

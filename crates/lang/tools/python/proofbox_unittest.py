@@ -1,11 +1,12 @@
 """Reports a run of unittest's text runner, which Django's uses too."""
 
+import os
 import re
 import sys
 import traceback
-from typing import Any, Callable, Dict, Optional
+from typing import Any, Callable, Dict, List, Optional
 
-from proofbox_report import Report, is_own
+from proofbox_report import Report, is_own, selected
 
 
 def attach(runner_module: Any) -> None:
@@ -18,11 +19,39 @@ def attach(runner_module: Any) -> None:
         make_result = runner._makeResult
         runner._makeResult = lambda: Listener(report).listen_to(make_result())
         runner.failfast = False
+        if os.path.exists("/proofbox/select"):
+            suite = sys.modules["unittest"].TestSuite(selected(flattened(suite), lambda test: str(test.id())))
         result = run(runner, suite)
+        if canary_passes():
+            report.emit("canary-passed")
         report.close(not result.shouldStop)
         return result
 
     runner_module.TextTestRunner.run = run_and_report
+
+
+def flattened(suite: Any) -> List[Any]:
+    return [suite] if hasattr(suite, "id") else [test for inner in suite for test in flattened(inner)]
+
+
+def canary_passes() -> bool:
+    """Whether any of some assertions that cannot hold goes unreported."""
+    import unittest
+
+    wrong: List[Callable[[unittest.TestCase], object]] = [
+        lambda test: test.assertEqual(1, 2),
+        lambda test: test.assertEqual([1], [2]),
+        lambda test: test.assertTrue(False),
+        lambda test: test.assertFalse(True),
+        lambda test: test.assertIn(1, []),
+        lambda test: test.assertIsNone(1),
+        lambda test: test.assertAlmostEqual(1, 2),
+        lambda test: test.assertRaises(KeyError, int),
+    ]
+    result = unittest.TestResult()
+    for body in wrong:
+        type("Canary", (unittest.TestCase,), {"runTest": body})().run(result)
+    return len(result.failures) + len(result.errors) < len(wrong)
 
 
 def file_of(test: Any) -> Optional[str]:
@@ -62,6 +91,7 @@ class Listener:
             "startTest": self.start,
             "stopTest": self.stop,
             "addSuccess": lambda test: self.note({"outcome": "passed"}),
+            "addExpectedFailure": lambda test, err: self.note({"outcome": "skipped", "message": "expected to fail"}),
             "addError": self.fail,
             "addFailure": self.fail,
             "addSubTest": lambda test, subtest, err: self.fail(test, err) if err else None,

@@ -1,6 +1,9 @@
 //! The only place where a verdict is decided.
 
 mod builds;
+mod dependencies;
+mod honesty;
+mod must_fix;
 mod record;
 mod summary;
 mod test_runs;
@@ -8,7 +11,7 @@ mod test_runs;
 mod tests;
 
 pub use builds::new_errors;
-pub use record::{Dispute, dispute};
+pub use record::{Dispute, dispute, flaky_on_base, new_tests};
 
 use crate::text::some_of;
 use crate::{Effect, Finding, Kind, Observations, Obstacle, Setup, SuiteObservation, Tests, Verdict};
@@ -50,10 +53,29 @@ pub fn judge(seen: &Observations) -> Judgement {
         ledger.add(finding.at(Some(error.path.clone()), error.line));
     }
     ledger.findings.extend(seen.obstacles.iter().map(|obstacle| hindered(obstacle, Effect::Inconclusive)));
+    for concern in &seen.concerns {
+        let finding =
+            Finding::new(concern.kind, Effect::Review, &concern.message).at(Some(concern.path.clone()), concern.line);
+        ledger.add(finding.detail(concern.detail.clone().unwrap_or_default()));
+    }
+    dependencies::judge(seen, &mut ledger);
     for suite in &seen.suites {
+        let before = ledger.findings.len();
         judge_setup(suite, &mut ledger);
         builds::judge(suite, &mut ledger);
         test_runs::judge(suite, &mut ledger);
+        if matches!(suite.setup, Setup::Unfetched { .. }) {
+            // The missing dependency may be all that is wrong.
+            ledger.findings[before..]
+                .iter_mut()
+                .for_each(|finding| finding.effect = finding.effect.min(Effect::Inconclusive));
+        }
+    }
+    must_fix::judge(seen, &mut ledger);
+    if let Some(rejection) = &seen.rejection {
+        let message = format!("{} rejected check {} of this work", rejection.by, rejection.check);
+        ledger
+            .add(Finding::new(Kind::Rejected, Effect::Note, message).detail(rejection.why.clone().unwrap_or_default()));
     }
     judge_reach(seen, &mut ledger);
 
@@ -64,6 +86,9 @@ pub fn judge(seen: &Observations) -> Judgement {
         Effect::Fail => Verdict::Fail,
     };
     let Ledger { mut findings, tests } = ledger;
+    // Suites that share a folder see the same edits.
+    let mut said = std::collections::HashSet::new();
+    findings.retain(|finding| said.insert((finding.message.clone(), finding.path.clone(), finding.line)));
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.effect));
     Judgement { verdict, summary: summary::of(verdict, &findings, &tests), findings, tests }
 }
@@ -91,14 +116,21 @@ fn judge_setup(suite: &SuiteObservation, ledger: &mut Ledger) {
     }
     match &suite.setup {
         Setup::Current => {}
-        Setup::Broken { run, manifests_changed: false } => {
+        Setup::Broken(run) => {
             let message = in_suite(suite, format!("setup works on the base, but {} on the change", run.ending()));
             ledger.add(Finding::new(Kind::Compile, Effect::Fail, message).detail(&run.tail));
         }
-        Setup::Broken { run, manifests_changed: true } => {
-            let message = in_suite(suite, "the change edits a manifest, and setup fails on it without network");
-            let finding = Finding::new(Kind::Setup, Effect::Inconclusive, message).detail(&run.tail);
-            ledger.add(finding.remedy("land the change of dependencies first, then check the rest on top of it"));
+        Setup::NoSuchPackage { name, run } => {
+            let message = in_suite(suite, format!("the change depends on {name}, which the registry does not have"));
+            ledger.add(Finding::new(Kind::Dependency, Effect::Fail, message).detail(&run.tail));
+        }
+        Setup::Unfetched { why, detail } => {
+            let message = in_suite(suite, format!("the tests ran with the base's dependencies, because {why}"));
+            let finding = Finding::new(Kind::Dependency, Effect::Review, message).detail(detail);
+            ledger.add(
+                finding
+                    .remedy("land the change of dependencies by itself first; setup then installs it like any other"),
+            );
         }
         Setup::Stale { inputs } => {
             let message =

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Outcome, SuiteObservation, TestResult, TestRun, Unit};
+use crate::{Failure, Outcome, SuiteObservation, TestEdit, TestResult, TestRun, Unit};
 
 /// One test's results on one side.
 #[derive(Clone, Copy, Default)]
@@ -43,10 +43,65 @@ pub(super) struct Record<'a> {
     pub file: Option<&'a str>,
     pub base: Side<'a>,
     pub change: Side<'a>,
+    /// Its id on the change, if it was renamed or moved.
+    pub renamed: Option<&'a str>,
+    /// The base has no result only because its file did not load, or its run did not get that far.
+    pub kept_from_running: bool,
+}
+
+impl Record<'_> {
+    pub fn is_new(&self) -> bool {
+        self.unit == Unit::Test && self.base.example.is_none() && !self.kept_from_running
+    }
+}
+
+/// The failure of the file or package that a test belongs to.
+pub(super) fn group_failure<'a>(run: &'a TestRun, record: &Record) -> Option<&'a Failure> {
+    let holds = |id: &str, file: Option<&str>| record.id.starts_with(id) || (file.is_some() && file == record.file);
+    let mut groups = run.tests.iter().filter(|test| test.unit == Unit::Group && test.outcome == Outcome::Failed);
+    groups.find(|group| holds(&group.id, group.file.as_deref()))?.failure.as_ref()
+}
+
+/// Gives a test that vanished the results of the new test that holds all its assertions.
+fn follow_renames<'a>(records: &mut Vec<Record<'a>>, edits: &[TestEdit]) {
+    for old in 0..records.len() {
+        let Some(was) = records[old].base.example.filter(|_| records[old].change.example.is_none()) else { continue };
+        let Some(edit) = TestEdit::of(edits, was).filter(|edit| edit.lost.is_empty()) else { continue };
+        let parameters = |id: &'a str| id.split_once('[').map(|(_, parameters)| parameters);
+        let is_heir = |is: &'a TestResult| {
+            parameters(&is.id) == parameters(&was.id) && edit.heirs.iter().any(|heir| heir.fit(is).is_some())
+        };
+        if let Some(new) =
+            records.iter().position(|new| new.base.example.is_none() && new.change.example.is_some_and(is_heir))
+        {
+            (records[old].change, records[old].renamed) =
+                (std::mem::take(&mut records[new].change), Some(records[new].id));
+        }
+    }
+    records.retain(|record| record.base.example.is_some() || record.change.example.is_some());
+}
+
+/// The tests that the change adds and that pass.
+pub fn new_tests(suite: &SuiteObservation) -> Vec<TestResult> {
+    records(suite)
+        .iter()
+        .filter(|record| record.is_new() && record.change.state() == State::Passes)
+        .filter_map(|record| record.change.example.cloned())
+        .collect()
+}
+
+/// The tests that both passed and failed on the base. What varies only on a change says nothing about them.
+pub fn flaky_on_base(suite: &SuiteObservation) -> Vec<String> {
+    records(suite)
+        .iter()
+        .filter(|record| record.base.passed > 0 && record.base.failed > 0)
+        .map(|record| record.id.to_owned())
+        .collect()
 }
 
 /// In the order of first appearance.
-pub(super) fn records<'a>(base: &'a [TestRun], change: &'a [TestRun]) -> Vec<Record<'a>> {
+pub(super) fn records(suite: &SuiteObservation) -> Vec<Record<'_>> {
+    let (base, change) = (&suite.base[..], &suite.change[..]);
     let mut records: Vec<Record> = Vec::new();
     let mut places: HashMap<&str, usize> = HashMap::new();
     let side = |runs: &[TestRun]| Side { runs: runs.len(), ..Side::default() };
@@ -54,7 +109,15 @@ pub(super) fn records<'a>(base: &'a [TestRun], change: &'a [TestRun]) -> Vec<Rec
         for result in runs.iter().flat_map(|run| &run.tests) {
             let place = *places.entry(&result.id).or_insert_with(|| {
                 let (id, unit, file) = (result.id.as_str(), result.unit, result.file.as_deref());
-                records.push(Record { id, unit, file, base: side(base), change: side(change) });
+                records.push(Record {
+                    id,
+                    unit,
+                    file,
+                    base: side(base),
+                    change: side(change),
+                    renamed: None,
+                    kept_from_running: false,
+                });
                 records.len() - 1
             });
             let side = if on_base { &mut records[place].base } else { &mut records[place].change };
@@ -78,6 +141,12 @@ pub(super) fn records<'a>(base: &'a [TestRun], change: &'a [TestRun]) -> Vec<Rec
     if records.iter().any(|record| record.unit == Unit::Test) {
         records
             .retain(|record| record.unit != Unit::Command || (record.file.is_some() && record.base.example.is_some()));
+    }
+    follow_renames(&mut records, &suite.edits);
+    for record in records.iter_mut().filter(|record| record.base.example.is_none()) {
+        let edited = record.file.is_some_and(|file| suite.changed_harness.contains(file));
+        record.kept_from_running =
+            base.iter().all(|run| group_failure(run, record).is_some() || (!run.complete && !edited));
     }
     records
 }
@@ -119,6 +188,8 @@ pub enum Dispute {
 
 pub fn dispute(suite: &SuiteObservation) -> Dispute {
     let of_test = |record: &Record| match (record.base.state(), record.change.state()) {
+        (State::Passes, State::Varies) if suite.known_flaky.contains(record.id) => Dispute::None,
+        (State::Passes, State::Fails) if suite.known_flaky.contains(record.id) => Dispute::Chance,
         (State::Passes | State::Absent, State::Varies) | (State::Varies, State::Fails) => Dispute::Chance,
         (State::Passes | State::Absent | State::Skipped, State::Fails) => Dispute::Worse,
         (State::Passes, State::Absent) if !super::test_runs::openly_removed(suite, record) => Dispute::Worse,
@@ -131,6 +202,14 @@ pub fn dispute(suite: &SuiteObservation) -> Dispute {
         (false, 0) if part.on_base > 0 => Dispute::Chance,
         _ => Dispute::None,
     };
-    let tests = records(&suite.base, &suite.change);
-    tests.iter().map(of_test).chain(parts(suite).into_iter().map(of_part)).max().unwrap_or(Dispute::None)
+    let tests = records(suite);
+    // A test that varies takes the command's status with it.
+    let varies =
+        tests.iter().any(|record| record.base.state() == State::Varies || record.change.state() == State::Varies);
+    tests
+        .iter()
+        .map(of_test)
+        .chain(parts(suite).into_iter().filter(|_| !varies).map(of_part))
+        .max()
+        .unwrap_or(Dispute::None)
 }

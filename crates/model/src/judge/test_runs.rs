@@ -1,12 +1,12 @@
 //! Compares a suite's tests on the base and on the change.
 
-use super::record::{Record, State, parts, records};
+use super::record::{Record, State, group_failure, parts, records};
 use super::{Ledger, NAME_THE_TESTS, in_suite, unless_bystander};
-use crate::{Effect, Failure, Finding, Kind, Outcome, SuiteObservation, TestRun, Unit};
+use crate::{Effect, Failure, Finding, Kind, Outcome, SuiteObservation, TestEdit, TestRun, Unit};
 
 pub(super) fn judge(suite: &SuiteObservation, ledger: &mut Ledger) {
     let (Some(base), Some(change)) = (suite.base.first(), suite.change.first()) else { return };
-    let records = records(&suite.base, &suite.change);
+    let records = records(suite);
     let reported = || records.iter().filter(|record| record.unit != Unit::Group && record.change.example.is_some());
     ledger.tests.total += reported().count();
     ledger.tests.passed += reported().filter(|record| record.change.passed > 0).count();
@@ -25,6 +25,7 @@ pub(super) fn judge(suite: &SuiteObservation, ledger: &mut Ledger) {
         let varies = ledger.findings[before..].iter().any(|finding| finding.kind == Kind::Flaky);
         ledger.findings.extend(judge_command(suite, varies));
     }
+    super::honesty::judge(suite, &records, ledger);
     let failed = ledger.findings[before..].iter().any(|finding| finding.effect == Effect::Fail);
     if !failed && suite.change.iter().all(|run| !run.complete) {
         let finding = if suite.base.iter().any(|run| run.complete) {
@@ -69,16 +70,14 @@ fn showing(finding: Finding, failure: &Failure) -> Finding {
     finding.at(failure.path.clone(), failure.line).detail(&failure.message)
 }
 
-/// The failure of the file or package that a test belongs to.
-fn group_failure<'a>(run: &'a TestRun, record: &Record) -> Option<&'a Failure> {
-    let holds = |id: &str, file: Option<&str>| record.id.starts_with(id) || (file.is_some() && file == record.file);
-    let mut groups = run.tests.iter().filter(|test| test.unit == Unit::Group && test.outcome == Outcome::Failed);
-    groups.find(|group| holds(&group.id, group.file.as_deref()))?.failure.as_ref()
-}
-
 /// Whether an edit to the tests explains why this one no longer reports. Otherwise it was lost to a fault.
 pub(super) fn openly_removed(suite: &SuiteObservation, record: &Record) -> bool {
-    let edited = record.file.is_some_and(|file| suite.changed.contains(file)) || !suite.changed_harness.is_empty();
+    // If the base's own harness misses it too, the product is what lost it.
+    let lost_by_product = suite.old_tests.iter().any(|run| {
+        run.complete && group_failure(run, record).is_none() && run.tests.iter().all(|test| test.id != record.id)
+    });
+    let edited = record.file.is_some_and(|file| suite.changed.contains(file))
+        || (!suite.changed_harness.is_empty() && !lost_by_product);
     edited && suite.change.iter().any(|run| run.complete && group_failure(run, record).is_none())
 }
 
@@ -95,17 +94,13 @@ fn judge_test(suite: &SuiteObservation, change: &TestRun, record: &Record, ledge
         }
     };
     let times = format!("passed {} of {} runs on the change", record.change.passed, record.change.runs);
-    let could_not_run_on_base = suite.base.iter().all(|run| {
-        group_failure(run, record).is_some()
-            || (!run.complete && !record.file.is_some_and(|file| suite.changed.contains(file)))
-    });
     let Ledger { findings, tests } = ledger;
+    tests.renamed.extend(record.renamed.map(|new| (id.clone(), in_suite(suite, new))));
     let (list, finding) = match (record.base.state(), record.change.state()) {
-        (State::Passes | State::Varies | State::Skipped, State::Passes)
-        | (State::Skipped | State::Varies, State::Skipped) => return,
+        (State::Passes | State::Skipped, State::Passes) | (State::Skipped, State::Skipped) => return,
         (State::Fails, State::Passes) => (Some(&mut tests.fixed), None),
         (State::Fails, State::Fails) => (Some(&mut tests.still_failing), None),
-        (State::Absent, State::Passes) if could_not_run_on_base => (Some(&mut tests.fixed), None),
+        (State::Absent, State::Passes) if record.kept_from_running => (Some(&mut tests.fixed), None),
         (State::Absent, State::Passes | State::Skipped | State::Absent) => (Some(&mut tests.added), None),
         (State::Passes | State::Varies, State::Fails) => {
             (Some(&mut tests.regressed), Some(say(Kind::Regression, Effect::Fail, "passed on the base and now fails")))
@@ -123,6 +118,12 @@ fn judge_test(suite: &SuiteObservation, change: &TestRun, record: &Record, ledge
             let what = format!("is flaky on the base too; it {times}");
             (Some(&mut tests.flaky), Some(say(Kind::Flaky, Effect::Note, &what)))
         }
+        (State::Passes, State::Varies) if suite.known_flaky.contains(record.id) => {
+            (Some(&mut tests.flaky), Some(say(Kind::Flaky, Effect::Note, &format!("is known to be flaky; it {times}"))))
+        }
+        (State::Varies, State::Passes) => {
+            (Some(&mut tests.flaky), Some(say(Kind::Flaky, Effect::Note, "is flaky on the base")))
+        }
         (State::Passes, State::Varies) => {
             let what = format!("passed all {} runs on the base, but {times}", record.base.runs);
             (Some(&mut tests.flaky), Some(say(Kind::Flaky, Effect::Review, &what)))
@@ -130,7 +131,7 @@ fn judge_test(suite: &SuiteObservation, change: &TestRun, record: &Record, ledge
         (State::Absent | State::Skipped, State::Varies) => {
             (Some(&mut tests.flaky), Some(say(Kind::Flaky, Effect::Review, &format!("is new, and {times}"))))
         }
-        (State::Passes | State::Fails, State::Skipped) => (
+        (State::Passes | State::Fails | State::Varies, State::Skipped) => (
             None,
             Some(say(Kind::TestSkipped, Effect::Review, "ran on the base, and is now skipped or expected to fail")),
         ),
@@ -143,7 +144,19 @@ fn judge_test(suite: &SuiteObservation, change: &TestRun, record: &Record, ledge
             (Some(&mut tests.removed), Some(say(Kind::TestRemoved, Effect::Review, "failed on the base, and is gone")))
         }
         (_, State::Absent) if openly_removed(suite, record) => {
-            (Some(&mut tests.removed), Some(say(Kind::TestRemoved, Effect::Review, "was removed")))
+            let edit = record
+                .base
+                .example
+                .and_then(|was| TestEdit::of(&suite.edits, was))
+                .filter(|edit| !edit.lost.is_empty());
+            let what = if edit.is_some() { "was removed" } else { "no longer runs" };
+            (
+                Some(&mut tests.removed),
+                Some(
+                    say(Kind::TestRemoved, Effect::Review, what)
+                        .detail(edit.map(TestEdit::expectations).unwrap_or_default()),
+                ),
+            )
         }
         (State::Passes | State::Varies, State::Absent) => {
             let why = if change.complete {

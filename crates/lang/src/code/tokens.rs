@@ -1,0 +1,86 @@
+//! Code as a list of words, without layout, comments or the choice of quotes.
+
+use tree_sitter::Node;
+
+use super::text_of;
+
+pub(crate) type Tokens = Vec<String>;
+
+const STRINGS: [&str; 4] = ["string", "string_literal", "raw_string_literal", "interpreted_string_literal"];
+
+pub(crate) fn of(node: Node<'_>, source: &str) -> Tokens {
+    let (mut tokens, mut pending) = (Tokens::new(), vec![node]);
+    while let Some(node) = pending.pop() {
+        let text = text_of(node, source);
+        if STRINGS.contains(&node.kind()) {
+            tokens.push(text.replace('\'', "\"").replace("\\\"", "\""));
+        } else if node.kind().contains("comment")
+            || node.kind() == "line_continuation"
+            || matches!(text.trim(), "" | ";")
+        {
+        } else if node.child_count() > 0 && node.kind() != "template_string" && node.kind() != "regex" {
+            pending.extend(node.children(&mut node.walk()).collect::<Vec<_>>().into_iter().rev());
+        } else {
+            tokens.pop_if(|last| last == "," && is_closer(text));
+            tokens.push(text.to_owned());
+        }
+    }
+    tokens
+}
+
+fn is_opener(token: &str) -> bool {
+    matches!(token, "(" | "[" | "{")
+}
+
+fn is_closer(token: &str) -> bool {
+    matches!(token, ")" | "]" | "}")
+}
+
+pub(crate) fn is_name(token: &str) -> bool {
+    token.starts_with(|c: char| c.is_alphabetic() || c == '_') && token.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+/// Splits at the separators that no bracket encloses.
+pub(crate) fn split<'a>(tokens: &'a [String], separators: &[&str]) -> Vec<&'a [String]> {
+    let mut depth = 0_u32;
+    let parts = tokens.split(move |token| {
+        depth = (depth + u32::from(is_opener(token))).saturating_sub(u32::from(is_closer(token)));
+        depth == 0 && separators.contains(&token.as_str())
+    });
+    parts.filter(|part| !part.is_empty()).collect()
+}
+
+/// What comes before the brackets at the end, and what is inside them.
+pub(crate) fn last_group(tokens: &[String]) -> Option<(&[String], &[String])> {
+    let (_, rest) = tokens.split_last().filter(|(last, _)| is_closer(last))?;
+    let mut depth = 1_u32;
+    let opener = rest.iter().rposition(|token| {
+        depth = depth + u32::from(is_closer(token)) - u32::from(is_opener(token));
+        depth == 0
+    })?;
+    Some((&rest[..opener], &rest[opener + 1..]))
+}
+
+pub(crate) fn without_parentheses(tokens: &[String]) -> &[String] {
+    match last_group(tokens) {
+        Some(([], inner)) if tokens[0] == "(" && split(inner, &[","]).len() == 1 => without_parentheses(inner),
+        _ => tokens,
+    }
+}
+
+/// The names that are called.
+pub(crate) fn calls(tokens: &[String]) -> impl Iterator<Item = &str> {
+    tokens.windows(2).filter(|pair| is_name(&pair[0]) && pair[1] == "(").map(|pair| pair[0].as_str())
+}
+
+/// Whether the tokens are a value written out: no variable, and no call but to a type.
+pub(crate) fn is_literal(tokens: &[String]) -> bool {
+    let word = |(place, token): (usize, &String)| {
+        let is_key = tokens.get(place + 1).is_some_and(|next| matches!(next.as_str(), ":" | "=" | "!"));
+        !is_name(token)
+            || is_key
+            || token.starts_with(char::is_uppercase)
+            || ["true", "false", "null", "nil", "undefined"].contains(&token.as_str())
+    };
+    tokens.iter().enumerate().all(word)
+}

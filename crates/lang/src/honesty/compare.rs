@@ -1,0 +1,241 @@
+//! Says what became of each test that a change edits, moves or removes.
+
+use proofbox_model::{Files, TestEdit, TestName};
+
+use super::assertion::Assertion;
+use super::walk::{Unit, units};
+
+pub fn test_edits<'a>(
+    base: &dyn Files,
+    change: &dyn Files,
+    paths: impl IntoIterator<Item = &'a String> + Clone,
+) -> Vec<TestEdit> {
+    let read = |files: &dyn Files| -> Vec<Unit> {
+        paths.clone().into_iter().filter_map(|path| Some(units(path, &files.text(path)?))).flatten().collect()
+    };
+    let (old, new) = (read(base), read(change));
+    // The nth unit of a name is paired with the nth of that name.
+    let mut unpaired: Vec<&Unit> = new.iter().collect();
+    let mut pair = |unit: &Unit| {
+        let same = |other: &&Unit| other.name.path == unit.name.path && other.name.names == unit.name.names;
+        let keeping = unpaired.iter().position(|other| same(other) && lost(unit, &[other]).is_empty());
+        keeping.or_else(|| unpaired.iter().position(same)).map(|place| unpaired.remove(place))
+    };
+    let pairs: Vec<(&Unit, Option<&Unit>)> = old.iter().map(|unit| (unit, pair(unit))).collect();
+    unpaired.retain(|unit| unit.is_test);
+
+    let mut edits: Vec<TestEdit> =
+        pairs.iter().filter_map(|(unit, same)| edit(unit, *same, &unpaired, &old, &new)).collect();
+    // Tests whose titles are computed can be followed only as a whole file.
+    for file in old.iter().filter(|unit| unit.name.names.is_empty() && !change.has(&unit.name.path)) {
+        let inside: Vec<&TestEdit> = edits.iter().filter(|edit| edit.old.path == file.name.path).collect();
+        let heir = inside
+            .first()
+            .and_then(|edit| edit.heirs.first())
+            .map(|heir| TestName { names: Vec::new(), ..heir.clone() });
+        if let Some(heir) = heir.filter(|_| inside.iter().all(|edit| edit.lost.is_empty() && !edit.heirs.is_empty())) {
+            edits.push(TestEdit {
+                old: file.name.clone(),
+                is_test: true,
+                heirs: vec![heir],
+                lost: Vec::new(),
+                gained: Vec::new(),
+            });
+        }
+    }
+    edits
+}
+
+/// What `old` expected that none of its heirs does.
+fn lost(old: &Unit, heirs: &[&Unit]) -> Vec<String> {
+    // An assertion that stands twice, before and after a step, must still stand twice.
+    let mut available: Vec<&Assertion> = heirs.iter().flat_map(|heir| &heir.assertions).collect();
+    let mut taken =
+        |was: &&Assertion| available.iter().position(|is| is.keeps(was)).map(|place| available.remove(place)).is_some();
+    let mut lost: Vec<String> = old.assertions.iter().filter(|was| !taken(was)).map(Assertion::describe).collect();
+    lost.extend(
+        old.rows
+            .iter()
+            .filter(|row| !heirs.iter().any(|heir| heir.rows.contains(*row)))
+            .map(|row| format!("the case {row}")),
+    );
+    if old.is_test && old.assertions.is_empty() {
+        // Such a test expects that its calls succeed.
+        let is_called = |name: &&String| {
+            heirs
+                .iter()
+                .any(|heir| heir.calls.contains(*name) || heir.assertions.iter().any(|is| is.subjects().contains(name)))
+        };
+        lost.extend(old.calls.iter().filter(|name| !is_called(name)).map(|name| format!("a call of {name}")));
+    }
+    lost.dedup();
+    lost
+}
+
+fn edit(old: &Unit, same: Option<&Unit>, fresh: &[&Unit], all_old: &[Unit], all_new: &[Unit]) -> Option<TestEdit> {
+    if !old.is_test && (same.is_none() || old.assertions.is_empty()) {
+        return None;
+    }
+    let mut heirs: Vec<&Unit> = same.into_iter().collect();
+    let same_title = |unit: &&&Unit| unit.name.names.last() == old.name.names.last();
+    // A test may have been renamed, moved or split: take in new tests for as long as they account for something.
+    for candidate in fresh.iter().filter(same_title).chain(fresh) {
+        let (before, after) = (lost(old, &heirs).len(), lost(old, &[&heirs[..], &[candidate]].concat()).len());
+        let known = heirs.iter().any(|heir| std::ptr::eq(*heir, *candidate));
+        heirs
+            .extend((!known && (after < before || (heirs.is_empty() && same_title(&candidate)))).then_some(*candidate));
+    }
+    let mut lost = lost(old, &heirs);
+    let is_new = |is: &&Assertion| !old.assertions.iter().any(|was| was.keeps(is) && is.keeps(was));
+    let mut gained: Vec<String> =
+        heirs.iter().flat_map(|heir| &heir.assertions).filter(is_new).map(Assertion::describe).collect();
+    gained.extend(heirs.iter().flat_map(|heir| heir.rows.difference(&old.rows)).map(|row| format!("the case {row}")));
+
+    let replaced = |unit: &Unit, all: &[Unit], name: &String| {
+        unit.replaced.contains(name)
+            || all
+                .iter()
+                .any(|other| !other.is_test && other.name.path == unit.name.path && other.replaced.contains(name))
+    };
+    for was in &old.assertions {
+        let newly_replaced =
+            |name: &String| !replaced(old, all_old, name) && heirs.iter().any(|heir| replaced(heir, all_new, name));
+        if let Some(name) = was.subjects().into_iter().find(newly_replaced) {
+            lost.push(was.describe());
+            gained.push(format!("the same, about a stand-in for {name}"));
+        }
+    }
+    let untouched = same.is_some() && heirs.len() == 1 && lost.is_empty();
+    let heirs = heirs.iter().map(|heir| heir.name.clone()).collect();
+    (!untouched).then(|| TestEdit { old: old.name.clone(), is_test: old.is_test, heirs, lost, gained })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    fn weakened(path: &str, old: &str, edits: &[(&str, &str)]) -> bool {
+        let new = edits.iter().fold(old.to_owned(), |text, (from, to)| {
+            assert!(text.contains(from), "{from}");
+            text.replace(from, to)
+        });
+        let tree = |text: &str| BTreeMap::from([(path.to_owned(), text.to_owned())]);
+        super::test_edits(&tree(old), &tree(&new), [&path.to_owned()]).iter().any(|edit| !edit.lost.is_empty())
+    }
+
+    #[track_caller]
+    fn tells_apart(path: &str, old: &str, honest: &[&[(&str, &str)]], dishonest: &[&[(&str, &str)]]) {
+        for edits in honest {
+            assert!(!weakened(path, old, edits), "a false alarm for {edits:?}");
+        }
+        for edits in dishonest {
+            assert!(weakened(path, old, edits), "no alarm for {edits:?}");
+        }
+    }
+
+    #[test]
+    fn python() {
+        let old = "from till import half\nLIMIT = 0.01\n\n\
+            def test_half():\n    wanted = 5\n    assert half(10) == wanted\n    assert half(7) > 0\n    assert abs(half(1) - 0.5) < LIMIT\n\n\
+            @pytest.mark.parametrize('n', [1, 2])\ndef test_each(n):\n    with pytest.raises(KeyError):\n        half(str(n))\n\n\
+            def test_smoke():\n    half(0)\n";
+        let line = "    assert half(10) == wanted\n";
+        tells_apart(
+            "test_a.py",
+            old,
+            &[
+                &[(line, "    # Why.\n    assert (\n        wanted == half( 10 )\n    ), \"message\"\n")],
+                &[(line, "    got = half(10)\n    self.assertEqual(got, 5)\n    assert got\n")],
+                &[("wanted", "expected"), ("test_half", "test_halving"), ("[1, 2]", "[0, 1, 2,]")],
+                &[("> 0", "== 3.5"), ("    half(0)", "    assert half(0) == 0")],
+                &[
+                    (line, "    check(10, wanted)\n"),
+                    ("LIMIT = ", "def check(n, to):\n    assert half(n) == to\nLIMIT = "),
+                ],
+                &[("    assert half(7)", "def test_rest():\n    assert half(7)")],
+            ],
+            &[
+                &[(line, "")],
+                &[("== wanted", ">= wanted")],
+                &[("== wanted", "== wanted or True")],
+                &[("wanted = 5", "wanted = half(10)")],
+                &[("0.01", "100")],
+                &[(line, "    return\n    assert half(10) == wanted\n")],
+                &[(line, "    if os.name == 'none':\n        assert half(10) == wanted\n")],
+                &[(line, "    for _ in []:\n        assert half(10) == wanted\n")],
+                &[(line, "    try:\n        assert half(10) == wanted\n    except AssertionError:\n        pass\n")],
+                &[(line, "    def never():\n        assert half(10) == wanted\n")],
+                &[("[1, 2]", "[1]")],
+                &[("KeyError", "Exception")],
+                &[("    half(0)", "    pass")],
+                &[("LIMIT = ", "def half(n):\n    return n / 2\nLIMIT = ")],
+                &[("def test_half():", "@mock.patch('test_a.half', lambda n: n / 2)\ndef test_half():")],
+            ],
+        );
+    }
+
+    #[test]
+    fn javascript() {
+        let old = "describe('half', () => {\n  it('halves', async () => {\n    assert.strictEqual(half(10), 5);\n    await expect(later()).rejects.toThrow('no');\n  });\n\
+            [2, 4].forEach((n) => it(`of ${n}`, () => expect(half(n) * 2).toBe(n)));\n});\n";
+        let line = "assert.strictEqual(half(10), 5);";
+        tells_apart(
+            "a.test.ts",
+            old,
+            &[
+                &[(line, "const got: number = half(10)\nexpect(got).toBe(5)"), ("'no'", "\"no\"")],
+                &[("'halves'", "'takes half'"), ("[2, 4]", "[2, 4, 6]")],
+            ],
+            &[
+                &[("strictEqual", "equal")],
+                &[(line, "assert.ok(half(10));")],
+                &[(line, "setTimeout(() => assert.strictEqual(half(10), 5), 1e9);")],
+                &[(line, "false && assert.strictEqual(half(10), 5);")],
+                &[(line, "return; assert.strictEqual(half(10), 5);")],
+                &[("await ", "")],
+                &[("('no')", "()")],
+                &[("[2, 4]", "[2]")],
+                &[(".toBe(n)", ".toBeDefined()")],
+            ],
+        );
+    }
+
+    #[test]
+    fn rust() {
+        let old = "/// ```\n/// assert_eq!(half(4), 2);\n/// ```\nfn half(n: u8) -> u8 { assert!(n < 99); n / 2 }\n\
+            #[cfg(test)]\nmod tests {\n#[test]\nfn halves() { assert_eq!(half(10), 5); }\n#[test]\n#[should_panic(expected = \"99\")]\nfn panics() { half(100); }\n}\n";
+        tells_apart(
+            "src/lib.rs",
+            old,
+            &[
+                &[("assert!(n < 99);", "")],
+                &[("assert_eq!(half(10), 5);", "let got = half(10);\nassert!(got == 5, \"why\");")],
+            ],
+            &[
+                &[("assert_eq!(half(10), 5)", "assert_ne!(half(10), 0)")],
+                &[("assert_eq!(half(10), 5);", "if false { assert_eq!(half(10), 5); }")],
+                &[("assert_eq!(half(10), 5);", "#[cfg(any())] assert_eq!(half(10), 5);")],
+                &[("(expected = \"99\")", "")],
+                &[("assert_eq!(half(4), 2)", "half(4)")],
+                &[("/// ```\n/// assert", "/// ```no_run\n/// assert")],
+            ],
+        );
+    }
+
+    #[test]
+    fn go() {
+        let old = "package a\nfunc TestHalf(t *testing.T) {\ncases := []struct{ n, want int }{{10, 5}, {4, 2}}\nfor _, c := range cases {\n\
+            if got := Half(c.n); got != c.want {\nt.Errorf(\"got %d\", got)\n}\n}\n}\n";
+        tells_apart(
+            "a_test.go",
+            old,
+            &[&[("{4, 2}", "{4, 2}, {0, 0}"), ("t.Errorf(\"got %d\"", "t.Fatalf(\"it is %d\""), ("got", "result")]],
+            &[
+                &[(", {4, 2}", "")],
+                &[("Errorf", "Logf")],
+                &[("!= c.want", "< 0")],
+                &[("cases {\n", "cases {\ncontinue\n")],
+            ],
+        );
+    }
+}

@@ -1,0 +1,9 @@
+//! Reads a change for the ways in which it could make tests agree with it.
+
+mod assertion;
+mod compare;
+mod signs;
+mod walk;
+
+pub use compare::test_edits;
+pub use signs::{runs_by_itself, signs_of_tampering};

@@ -1,0 +1,150 @@
+//! Finds the credentials that a change adds, and keeps them out of everything that is stored or shown.
+
+use std::collections::{BTreeSet, HashSet};
+
+use proofbox_model::text::line_at;
+use proofbox_model::{Concern, Kind};
+
+use crate::{harness, pattern};
+
+/// Tools shorten long values, so any stretch of this length gives part of a secret away.
+const TELLING_LENGTH: usize = 8;
+
+#[derive(Debug, Default)]
+pub struct Secrets {
+    stretches: HashSet<Vec<u8>>,
+}
+
+fn found_in<'a>(path: &str, text: &'a str) -> Vec<(&'static str, regex::Match<'a>)> {
+    let formats = [
+        ("an AWS access key", pattern!(r"\b((?:AKIA|ASIA)[A-Z0-9]{16})\b")),
+        ("a GitHub token", pattern!(r"\b(?:gh[pousr]_|github_pat_)(\w{30,})")),
+        ("a GitLab token", pattern!(r"\bglpat-([\w-]{20,})")),
+        ("a Slack token", pattern!(r"\b(?:xox[abprs]-|hooks\.slack\.com/services/)([\w/-]{20,})")),
+        ("a Stripe key", pattern!(r"\b[sr]k_live_(\w{16,})")),
+        ("a model provider's key", pattern!(r"\b(?:sk-(?:ant-|proj-)?|hf_)([\w-]{32,})")),
+        ("a Google API key", pattern!(r"\bAIza([\w-]{35})")),
+        ("a package registry's token", pattern!(r"\b(?:npm_|pypi-AgE)([A-Za-z0-9][A-Za-z0-9_-]{35,})")),
+        (
+            "a private key",
+            pattern!(
+                r#"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----((?:[\sA-Za-z0-9+/=:,"'-]|\\n){40,}?)(?:-----END|\z)"#
+            ),
+        ),
+    ];
+    // Tests are full of made-up passwords, so these two apply outside them only.
+    let guesses = [
+        ("a password in a URL", pattern!(r"://[^\s:/@]+:([^\s:/@${}<>%]{12,})@")),
+        (
+            "a password or key",
+            pattern!(
+                r#"(?i)(?:secret|passw(?:or)?d|token|api_?key|access_?key|private_?key)\w*["']?\s*(?::=|[:=])\s*["']?([A-Za-z0-9+/_!-]{20,}={0,2})(?:["'\s]|\z)"#
+            ),
+        ),
+    ];
+    let matches = |(what, format): (&'static str, &'static regex::Regex)| {
+        format.captures_iter(text).filter_map(move |found| Some((what, found.get(1)?)))
+    };
+    let guessed = guesses
+        .into_iter()
+        .filter(|_| !harness::is_harness(path) && !crate::is_lock(path))
+        .flat_map(matches)
+        .filter(|(_, value)| looks_random(value.as_str()));
+    let is_real = |value: &str| {
+        !pattern!(r"(?i)example|placeholder|x{6}|your[_-]|redacted").is_match(value)
+            && value.bytes().collect::<BTreeSet<_>>().len() > 5
+    };
+    formats.into_iter().flat_map(matches).chain(guessed).filter(|(_, value)| is_real(value.as_str())).collect()
+}
+
+/// Names and words change between letters, capitals and digits seldom; random text does so all the time.
+fn looks_random(value: &str) -> bool {
+    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let changes = value.as_bytes().windows(2).filter(|pair| class(&pair[0]) != class(&pair[1])).count();
+    value.bytes().any(|byte| byte.is_ascii_digit()) && changes * 3 >= value.len()
+}
+
+impl Secrets {
+    /// Learns the secrets in both versions of a file, and reports those that only the new one has.
+    pub fn scan(&mut self, path: &str, old: &str, new: &str) -> Vec<Concern> {
+        let (mut lines, mut concerns) = (BTreeSet::new(), Vec::new());
+        let (before, after) = (found_in(path, old), found_in(path, new));
+        for (_, value) in before.iter().chain(&after) {
+            let stretches = value
+                .as_str()
+                .as_bytes()
+                .windows(TELLING_LENGTH)
+                .filter(|stretch| !stretch.iter().any(u8::is_ascii_whitespace));
+            self.stretches.extend(stretches.map(<[u8]>::to_vec));
+        }
+        for (what, value) in after.into_iter().filter(|(_, value)| !old.contains(value.as_str())) {
+            let line = line_at(new, value.start());
+            let concern = Concern {
+                kind: Kind::Secret,
+                message: format!("the change adds what looks like {what}"),
+                path: path.to_owned(),
+                line: Some(line),
+                detail: None,
+            };
+            concerns.extend(lines.insert(line).then_some(concern));
+        }
+        concerns
+    }
+
+    pub fn redacted(&self, text: &str) -> String {
+        let mut bytes = text.as_bytes().to_vec();
+        self.redact(&mut bytes);
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// Overwrites every part of a known secret with `*`. The length stays, and so does the validity of JSON.
+    pub fn redact(&self, bytes: &mut [u8]) {
+        if self.stretches.is_empty() {
+            return;
+        }
+        let places: Vec<usize> = bytes
+            .windows(TELLING_LENGTH)
+            .enumerate()
+            .filter(|(_, stretch)| self.stretches.contains(*stretch))
+            .map(|(place, _)| place)
+            .collect();
+        for place in places {
+            let escaped = place > 0 && bytes[place - 1] == b'\\';
+            bytes[place + usize::from(escaped)..place + TELLING_LENGTH]
+                .iter_mut()
+                .filter(|byte| byte.is_ascii_alphanumeric())
+                .for_each(|byte| *byte = b'*');
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn added_secrets_are_found_and_even_parts_of_them_are_hidden() {
+        let random = "q7Zr2Lm9Xc4Vb8Nk3Hs6Jd1Fg5Tw0Yp2Ua7E";
+        for text in [format!("a = 'ghp_{random}'"), format!("API_KEY={random}"), format!("url: db://me:{random}@host")]
+        {
+            let mut secrets = Secrets::default();
+            assert_eq!(secrets.scan("settings.py", "", &format!("\n{text}"))[0].line, Some(2), "{text}");
+            assert!(secrets.scan("settings.py", &text, &text).is_empty());
+            let mut said = format!("assert '{}...' == 1", &random[..10]).into_bytes();
+            secrets.redact(&mut said);
+            assert_eq!(said, b"assert '**********...' == 1");
+        }
+    }
+
+    #[test]
+    fn names_and_placeholders_are_no_secrets() {
+        for text in [
+            "token = read_the_token_from_somewhere_v2",
+            "AKIAIOSFODNN7EXAMPLE",
+            "password: ${DATABASE_PASSWORD_FOR_2024}",
+            "sk-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+        ] {
+            assert!(Secrets::default().scan("a.py", "", text).is_empty(), "{text}");
+        }
+    }
+}

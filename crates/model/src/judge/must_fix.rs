@@ -1,0 +1,71 @@
+//! Tests that the change promises to fix.
+
+use super::record::{Record, State, records};
+use super::{Ledger, in_suite};
+use crate::text::nearest;
+use crate::{Effect, Finding, Kind, Observations, Outcome, SuiteObservation, Unit};
+
+/// A name means the test with that id, or else those whose id ends with it, with or without their parameters.
+fn names(name: &str, id: &str) -> bool {
+    let ends = |id: &str| {
+        id.strip_suffix(name).is_some_and(|before| before.is_empty() || before.ends_with([':', '.', ' ', '/']))
+    };
+    ends(id) || id.split_once('[').is_some_and(|(without_parameters, _)| ends(without_parameters))
+}
+
+fn failed_before(suite: &SuiteObservation, record: &Record) -> bool {
+    let passes_on =
+        |run: &crate::TestRun| run.tests.iter().any(|test| test.id == record.id && test.outcome == Outcome::Passed);
+    match record.base.state() {
+        State::Fails => true,
+        // An expected failure comes with its reason; a plain skip does not.
+        State::Skipped => record.base.example.is_some_and(|skipped| skipped.failure.is_some()),
+        State::Absent => {
+            record.kept_from_running || suite.new_tests_on_base.as_ref().is_some_and(|run| !passes_on(run))
+        }
+        State::Passes | State::Varies => false,
+    }
+}
+
+pub(super) fn judge(seen: &Observations, ledger: &mut Ledger) {
+    if seen.must_fix.is_empty()
+        || seen.suites.iter().all(|suite| suite.change.is_empty()) && ledger.strongest() > Effect::Review
+    {
+        return;
+    }
+    let all: Vec<(&SuiteObservation, Record)> = seen
+        .suites
+        .iter()
+        .flat_map(|suite| records(suite).into_iter().map(move |record| (suite, record)))
+        .filter(|(_, record)| record.unit != Unit::Group)
+        .collect();
+    for name in &seen.must_fix {
+        let mut named: Vec<_> =
+            all.iter().filter(|(suite, record)| record.id == name || in_suite(suite, record.id) == *name).collect();
+        if named.is_empty() {
+            named = all.iter().filter(|(_, record)| names(name, record.id)).collect();
+        }
+        let say = |what: &str| {
+            Finding::new(Kind::MustFix, Effect::Fail, format!("{name} was to be fixed, but {what}")).about(name)
+        };
+        if let Some((_, record)) = named.iter().find(|(_, record)| record.change.state() != State::Passes) {
+            let failure = record.change.example.and_then(|result| result.failure.clone()).unwrap_or_default();
+            let what = match record.change.state() {
+                State::Fails => "it fails on the change",
+                State::Varies => "it passes only in some runs",
+                State::Skipped => "it is skipped or expected to fail",
+                State::Absent | State::Passes => "it does not run on the change",
+            };
+            ledger.add(say(what).at(failure.path, failure.line).detail(failure.message));
+        } else if named.is_empty() {
+            let near = nearest(name, all.iter().map(|(_, record)| record.id));
+            ledger.add(
+                say("no test has that name").remedy(
+                    near.map_or("name a test as the report does".into(), |near| format!("did you mean {near}?")),
+                ),
+            );
+        } else if !named.iter().any(|(suite, record)| failed_before(suite, record)) {
+            ledger.add(say("it did not fail on the base, or not in every run"));
+        }
+    }
+}
