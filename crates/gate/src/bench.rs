@@ -8,7 +8,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use proofbox_git::Store;
-use proofbox_lang::{Suite, results, tools};
+use proofbox_lang::secrets::Secrets;
+use proofbox_lang::{Selection, Suite, results, tools};
 use proofbox_model::{CommandRun, Evidence, Isolation, Policy, Traffic, text};
 use proofbox_net::Rule;
 use proofbox_sandbox::layer::Layers;
@@ -24,10 +25,15 @@ pub(crate) struct Bench<'a> {
     pub backend: Box<dyn Backend>,
     /// Differs whenever the machine, the policy or proofbox itself would make a layer differently.
     pub fingerprint: String,
-    setup_hosts: Option<Vec<Rule>>,
-    tools: PathBuf,
-    progress: &'a dyn Progress,
-    trail: &'a Trail,
+    /// The suites and names of tests that have varied on some base.
+    pub known_flaky: Vec<(String, String)>,
+    /// The base's cached results are not to be used.
+    pub afresh: bool,
+    pub secrets: &'a Secrets,
+    pub setup_hosts: Option<Vec<Rule>>,
+    pub tools: PathBuf,
+    pub progress: &'a dyn Progress,
+    pub trail: &'a Trail,
 }
 
 /// What a check leaves for its report, beside its observations.
@@ -63,6 +69,7 @@ pub(crate) struct Step<'a> {
     pub env: &'a BTreeMap<String, String>,
     pub workspace: Workspace<'a>,
     pub online: bool,
+    pub selection: Option<Selection<'a>>,
 }
 
 pub(crate) struct Done {
@@ -76,6 +83,7 @@ impl<'a> Bench<'a> {
     pub fn new(
         gate: &'a Gate,
         policy: &'a Policy,
+        secrets: &'a Secrets,
         progress: &'a dyn Progress,
         trail: &'a Trail,
     ) -> Result<Self, Error> {
@@ -88,19 +96,25 @@ impl<'a> Bench<'a> {
         let backend = Box::new(Native::new(&gate.dirs, &gate.operator, &gate.store.repository.root));
         let fingerprint = digest::short(&(env!("CARGO_PKG_VERSION"), backend.fingerprint(), &setup_hosts));
         let (layers, tools) = (Layers::open(&gate.dirs, &gate.key)?, install_tools(&gate.dirs)?);
-        Ok(Self { gate, store: &gate.store, policy, layers, backend, fingerprint, setup_hosts, tools, progress, trail })
-    }
-
-    pub fn tools_version(&self) -> &std::ffi::OsStr {
-        self.tools.file_name().unwrap_or_default()
+        Ok(Self {
+            gate,
+            store: &gate.store,
+            policy,
+            layers,
+            backend,
+            fingerprint,
+            known_flaky: Vec::new(),
+            afresh: false,
+            secrets,
+            setup_hosts,
+            tools,
+            progress,
+            trail,
+        })
     }
 
     pub fn say(&self, suite: &Suite, doing: &str) {
         self.progress.step(&format!("{}: {doing}", suite.name));
-    }
-
-    pub fn trail(&self) -> &Trail {
-        self.trail
     }
 
     /// Lists a command's log in the report.
@@ -111,30 +125,55 @@ impl<'a> Bench<'a> {
             .take(evidence.len() + 1)
             .find(|name| evidence.iter().all(|known| known.name != *name))
             .unwrap_or_default();
-        evidence.push(Evidence { name, command: run.command.clone(), status: run.status, sha256: run.log.clone() });
+        evidence.push(Evidence {
+            name,
+            command: Some(run.command.clone()),
+            status: Some(run.status),
+            sha256: run.log.clone(),
+        });
     }
 
     pub fn command(&self, suite: &Suite, command: &str, workspace: Workspace<'_>, online: bool) -> Result<Done, Error> {
-        self.run(&Step { suite, command, script: command, env: &suite.environment(online), workspace, online }, &|_| {
-            false
-        })
+        self.run(
+            &Step {
+                suite,
+                command,
+                script: command,
+                env: &suite.environment(online),
+                workspace,
+                online,
+                selection: None,
+            },
+            &|_| false,
+        )
     }
 
     pub fn run(&self, step: &Step<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Done, Error> {
+        let mut shown = [self.store.shown_objects(), vec![(self.tools.clone(), tools::TOOLS.into())]].concat();
+        let select = step.selection.map(|_| TempFolder::new(&self.gate.dirs)).transpose()?;
+        if let Some((folder, selection)) = select.as_ref().zip(step.selection) {
+            selection
+                .files()
+                .iter()
+                .try_for_each(|(name, text)| fs::write(folder.path().join(name), text))
+                .doing("select tests")?;
+            shown.push((folder.path().into(), tools::SELECT.into()));
+        }
         let job = Job {
             script: step.script,
             dir: &step.suite.dir,
             env: step.env,
             path: &step.suite.path(),
             workspace: step.workspace,
-            shown: &[self.store.shown_objects(), vec![(self.tools.clone(), tools::TOOLS.into())]].concat(),
+            shown: &shown,
             network: if step.online { Network::Setup { only: self.setup_hosts.as_deref() } } else { Network::None },
             limits: Limits::new(&self.policy.limits),
         };
-        let ran = self.backend.run(&job, overdue)?;
+        let mut ran = self.backend.run(&job, overdue)?;
+        ran.reports.values_mut().chain([&mut ran.output]).for_each(|bytes| self.secrets.redact(bytes));
         let output = results::readable(&ran.output);
         let run = CommandRun {
-            command: step.command.to_owned(),
+            command: self.secrets.redacted(step.command),
             status: ran.status,
             limit: ran.limit,
             ms: ran.time.as_millis().try_into().unwrap_or(u64::MAX),

@@ -5,19 +5,24 @@ use std::time::Instant;
 
 use proofbox_lang::Suite;
 use proofbox_model::{
-    Change, Evidence, Files, Kind, Mode, Observations, Obstacle, POLICY_FILE, Policy, Report, SuiteObservation, judge,
+    Change, Evidence, Files, Kind, Mode, Observations, Obstacle, POLICY_FILE, Policy, Report, SuiteObservation,
+    Verdict, flaky_on_base, judge,
 };
 use proofbox_sandbox::{Context, TempFolder};
+use serde::{Deserialize, Serialize};
 
 use crate::bench::{Bench, Trail};
 use crate::stages::{self, Subject};
-use crate::{Error, Gate, Records, Request, report};
+use crate::token::Key;
+use crate::{Error, Gate, Records, Request, replay, report};
 
 #[derive(Debug)]
 pub struct CheckRequest {
     pub change: Request,
-    /// A policy file to use in place of the base's.
-    pub config: Option<PathBuf>,
+    /// The name and the text of a policy to use in place of the base's.
+    pub config: Option<(String, String)>,
+    /// Tests that must have failed on the base, and must pass now.
+    pub must_fix: Vec<String>,
 }
 
 pub trait Progress: Sync {
@@ -25,56 +30,128 @@ pub trait Progress: Sync {
     fn step(&self, doing: &str);
 }
 
+pub(crate) struct Inputs<'a> {
+    pub request: &'a CheckRequest,
+    pub replays: Option<&'a Report>,
+}
+
+/// The evidence named `policy`: what was written, and the commands that came of it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RecordedPolicy {
+    version: u32,
+    pub from_flag: bool,
+    pub text: Option<String>,
+    suites: serde_json::Value,
+}
+
+/// The parsers recurse, and a change chooses their input.
+pub(crate) fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(proofbox_lang::syntax::STACK);
+        thread
+            .spawn_scoped(scope, work)
+            .doing("start a thread")?
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
 impl Gate {
     pub fn check(&self, request: &CheckRequest, progress: &dyn Progress) -> Result<Report, Error> {
-        std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().stack_size(proofbox_lang::syntax::STACK);
-            let checking = thread.spawn_scoped(scope, || self.check_here(request, progress)).doing("start a thread")?;
-            checking.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        self.check_with(&Inputs { request, replays: None }, progress)
     }
 
-    fn check_here(&self, request: &CheckRequest, progress: &dyn Progress) -> Result<Report, Error> {
+    pub(crate) fn check_with(&self, inputs: &Inputs<'_>, progress: &dyn Progress) -> Result<Report, Error> {
+        on_deep_stack(|| self.check_here(inputs, progress))
+    }
+
+    fn check_here(&self, &Inputs { request, replays }: &Inputs<'_>, progress: &dyn Progress) -> Result<Report, Error> {
         let began = Instant::now();
-        let change = self.store.resolve(&request.change)?;
+        let mut change = self.store.resolve(&request.change)?;
         let subject = self.subject(&change)?;
-        let policy = read_policy(&subject, request.config.as_deref())?;
-        let records = Records::open(&self.dirs)?;
+        let (policy, text) = read_policy(&subject, request.config.as_ref())?;
+        let (records, repository) = (Records::open(&self.dirs)?, report::repository_name(&self.store.repository));
 
         let trail = Trail::default();
         let mut seen = Observations {
             empty: subject.differences.is_empty(),
             policy_from_flag: request.config.is_some(),
+            dependency_policy: policy.dependencies.clone(),
+            must_fix: request.must_fix.clone(),
+            rejection: records.rejection(&repository, &change)?,
             ..Observations::default()
         };
         seen.syntax = trail.timed("syntax", || stages::syntax::check(&self.store, &policy, &subject))?;
-        if seen.syntax.iter().all(|error| !error.certain) {
-            match Bench::new(self, &policy, progress, &trail).and_then(|bench| observe(&bench, &subject, &mut seen)) {
-                Err(Error::Machine(error)) => {
-                    seen.obstacles.push(Obstacle {
-                        kind: Kind::Sandbox,
-                        message: error.message,
-                        detail: None,
-                        remedy: error.remedy,
-                    });
-                }
+        let secrets = trail.timed("reading", || stages::reading::observe(&subject, &mut seen));
+        let (mut suites, mut impact) = (Vec::new(), None);
+        if seen.syntax.iter().all(|error| !error.certain)
+            && !seen.dependencies.iter().any(|edit| policy.dependencies.denies(edit))
+        {
+            suites = proofbox_lang::suites(&subject.base, &policy);
+            let known_flaky = records.flaky(&repository)?;
+            let observed = std::thread::scope(|scope| {
+                let tracing = scope.spawn(|| self.impact_of(&subject));
+                let bench = Bench::new(self, &policy, &secrets, progress, &trail).map(|bench| Bench {
+                    known_flaky,
+                    afresh: replays.is_some(),
+                    ..bench
+                });
+                let observed = bench.and_then(|bench| observe(&bench, &subject, &suites, &mut seen));
+                // The impact is a guide, and its absence changes no verdict.
+                impact = tracing.join().ok().and_then(Result::ok).flatten();
+                observed
+            });
+            match observed {
+                Err(Error::Machine(error)) => seen.obstacles.push(Obstacle {
+                    kind: Kind::Sandbox,
+                    message: error.message,
+                    detail: None,
+                    remedy: error.remedy,
+                }),
                 other => other?,
             }
         }
 
         self.store.keep(&change.base, &change.tree)?;
-        let sha256 = self.evidence.put(&self.store.patch(&change.base, &change.tree)?)?;
-        trail
-            .marks()
-            .evidence
-            .insert(0, Evidence { name: "diff".into(), command: "git diff --binary".into(), status: 0, sha256 });
-        let report = report::assemble(&self.store.repository, &subject, &seen, judge(&seen), &trail, began.elapsed())?;
-        records.add(&report)?;
+        let policy = RecordedPolicy {
+            version: 1,
+            from_flag: seen.policy_from_flag,
+            text,
+            suites: serde_json::to_value(&suites).doing("record the policy")?,
+        };
+        let inputs = [
+            ("policy", serde_json::to_vec_pretty(&policy).doing("record the policy")?),
+            ("diff", self.store.patch(&change.base, &change.tree)?),
+        ];
+        for (name, mut bytes) in inputs {
+            secrets.redact(&mut bytes);
+            trail.marks().evidence.insert(
+                0,
+                Evidence { name: name.into(), command: None, status: None, sha256: self.evidence.put(&bytes)? },
+            );
+        }
+        let differences = subject.differences;
+        change.message = change.message.take().map(|message| secrets.redacted(&message));
+        let mut report = Report {
+            impact,
+            ..report::assemble(repository, change, &differences, &seen, judge(&seen), &trail, began.elapsed())?
+        };
+        report::redact(&mut report, &secrets);
+        report.replay = replays.map(|first| replay::compare(first, &report));
+        if matches!(report.verdict, Verdict::Pass | Verdict::Review) {
+            report.token = Some(Key::load(&self.dirs)?.sign(&report));
+        }
+        let flaky: Vec<(&str, String)> = seen
+            .suites
+            .iter()
+            .flat_map(|suite| flaky_on_base(suite).into_iter().map(|test| (suite.name.as_str(), test)))
+            .collect();
+        records.add(&report, &flaky)?;
         TempFolder::sweep(&self.dirs);
         Ok(report)
     }
 
-    fn subject<'a>(&'a self, change: &'a Change) -> Result<Subject<'a>, Error> {
+    pub(crate) fn subject<'a>(&'a self, change: &'a Change) -> Result<Subject<'a>, Error> {
         let store = &self.store;
         let base = store.tree(&store.tree_of(&change.base)?)?;
         let differences = store.differences(&base.oid, &change.tree)?;
@@ -86,45 +163,44 @@ impl Gate {
     }
 }
 
-fn read_policy(subject: &Subject<'_>, config: Option<&Path>) -> Result<Policy, Error> {
-    if let Some(file) = config {
-        let text = std::fs::read_to_string(file)
-            .map_err(|cause| Error::Input(format!("cannot read {}: {cause}; correct --config", file.display())))?;
-        return Ok(Policy::parse(&file.display().to_string(), &text)?);
-    }
-    match subject.base.text(POLICY_FILE) {
-        Some(text) => Ok(Policy::parse(&format!("{POLICY_FILE} on the base"), &text)?),
+/// The policy and its text.
+pub(crate) fn read_policy(
+    subject: &Subject<'_>,
+    config: Option<&(String, String)>,
+) -> Result<(Policy, Option<String>), Error> {
+    match config.cloned().or_else(|| Some((format!("{POLICY_FILE} on the base"), subject.base.text(POLICY_FILE)?))) {
+        Some((name, text)) => Ok((Policy::parse(&name, &text)?, Some(text))),
         None if subject.base.reaches(Path::new(POLICY_FILE)) => {
             Err(Error::Input(format!("{POLICY_FILE} on the base is no plain file; commit one in its place")))
         }
-        None => Ok(Policy::default()),
+        None => Ok((Policy::default(), None)),
     }
 }
 
-fn observe<'a>(bench: &Bench<'a>, subject: &Subject<'a>, seen: &mut Observations) -> Result<(), Error> {
+fn observe<'a>(
+    bench: &Bench<'a>,
+    subject: &Subject<'a>,
+    suites: &[Suite],
+    seen: &mut Observations,
+) -> Result<(), Error> {
     let submodules = subject.tree.entries.iter().filter(|(_, entry)| entry.mode == Mode::Submodule);
     let moved = |path: &PathBuf| subject.differences.iter().any(|change| change.path == *path);
     seen.missing_submodules = submodules.map(|(path, _)| (path.to_string_lossy().into_owned(), moved(path))).collect();
-
     if seen.missing_submodules.iter().any(|(_, moved)| *moved) {
         return Ok(());
     }
-    let suites = proofbox_lang::suites(&subject.base, bench.policy);
     if !suites.is_empty() && subject.differences.iter().any(|change| change.old.is_none()) {
         // Tests that only detection on the change would find do not run, and must not seem to have.
-        let tested = |suite: &Suite| suite.test.is_some();
         let known =
             |new: &Suite| suites.iter().any(|old| old.dir == new.dir && (old.test == new.test || old.name == new.name));
-        let found = proofbox_lang::suites(&subject.tree, bench.policy);
-        seen.new_projects = found
+        let found = proofbox_lang::suites(&subject.tree, bench.policy)
             .into_iter()
-            .filter(|new| tested(new) && !known(new))
-            .map(|new| if new.dir.is_empty() { ".".into() } else { new.dir })
-            .collect();
+            .filter(|new| new.test.is_some() && !known(new));
+        seen.new_projects = found.map(|new| if new.dir.is_empty() { ".".into() } else { new.dir }).collect();
     }
-    for suite in &suites {
+    for suite in suites {
         let mut one = SuiteObservation::default();
-        let done = stages::suite::observe(bench, subject, &suites, suite, &mut one);
+        let done = stages::suite::observe(bench, subject, suites, suite, &seen.dependencies, &mut one);
         seen.suites.push(one);
         done?;
     }

@@ -1,6 +1,13 @@
-//! SHA-256, for evidence and cache keys.
+//! SHA-256, for evidence and cache keys, and random bytes.
 
+use proofbox_sandbox::Context;
 use sha2::{Digest, Sha256};
+
+pub(crate) fn random<const BYTES: usize>() -> Result<[u8; BYTES], crate::Error> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).map_err(|cause| std::io::Error::other(cause.to_string())).doing("get random bytes")?;
+    Ok(bytes)
+}
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()

@@ -5,7 +5,10 @@ pub enum Error {
     /// The request is at fault, and nothing ran. The message names the cause and the remedy.
     #[error("{0}")]
     Input(String),
-    /// The machine is.
+    /// A decision could not be carried out.
+    #[error("{0}")]
+    Refused(String),
+    /// The machine is at fault.
     #[error("{0}; {remedy}", remedy = .0.remedy)]
     Machine(#[from] proofbox_sandbox::Error),
 }
@@ -14,6 +17,7 @@ impl From<proofbox_git::Error> for Error {
     fn from(error: proofbox_git::Error) -> Self {
         match error {
             proofbox_git::Error::Input(message) => Self::Input(message),
+            proofbox_git::Error::Refused(message) => Self::Refused(message),
             proofbox_git::Error::Machine(message) => Self::Machine(proofbox_sandbox::Error::new(
                 message,
                 "check the repository with `git fsck`, and the machine with `proofbox doctor`",

@@ -3,25 +3,33 @@
 
 mod bench;
 mod check;
+mod decide;
 mod digest;
 mod error;
 mod evidence;
+mod impact;
 mod init;
 mod records;
+mod replay;
 mod report;
+mod shuffle;
 mod side;
 mod stages;
+mod token;
 mod warm;
 
 use std::path::Path;
 
 pub use check::{CheckRequest, Progress};
+pub use decide::{Approval, Readiness};
 pub use error::Error;
 pub use evidence::EvidenceStore;
 use proofbox_git::{Repository, Store};
 pub use proofbox_git::{Request, Source};
 use proofbox_sandbox::{Dirs, Operator, TempFolder};
 pub use records::Records;
+pub use shuffle::{Shuffled, Victim};
+pub use token::{Claims, PublicKey};
 
 /// The gate of one repository.
 pub struct Gate {

@@ -1,8 +1,8 @@
-//! The database of checks.
+//! The database of checks, of flaky tests, and of decisions.
 
 use std::time::Duration;
 
-use proofbox_model::Report;
+use proofbox_model::{Action, Change, Decision, Report};
 use proofbox_sandbox::{Context, Dirs};
 use rusqlite::{Connection, TransactionBehavior, params};
 
@@ -17,6 +17,17 @@ const MIGRATIONS: [&str; 1] = ["
         report TEXT NOT NULL
     );
     CREATE INDEX checks_by_repository ON checks (repository, number);
+    CREATE TABLE flaky (
+        repository TEXT NOT NULL,
+        suite TEXT NOT NULL,
+        test TEXT NOT NULL,
+        last_seen TEXT NOT NULL,
+        PRIMARY KEY (repository, suite, test)
+    );
+    CREATE TABLE decisions (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, decision TEXT NOT NULL);
+    CREATE INDEX decisions_by_check ON decisions (id);
+    CREATE TRIGGER decisions_stay BEFORE DELETE ON decisions BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
+    CREATE TRIGGER decisions_hold BEFORE UPDATE ON decisions BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
 "];
 
 pub struct Records {
@@ -45,19 +56,69 @@ impl Records {
         Ok(Self { database })
     }
 
-    pub(crate) fn add(&self, report: &Report) -> Result<(), Error> {
+    /// `flaky` are the suites and names of tests that varied on the base.
+    pub(crate) fn add(&self, report: &Report, flaky: &[(&str, String)]) -> Result<(), Error> {
         let json = serde_json::to_string(report).doing("write the report")?;
         self.database.execute(
             "INSERT INTO checks (id, repository, report) VALUES (?, ?, ?)",
             params![report.id, report.repository, json],
         )?;
+        for (suite, test) in flaky {
+            self.database.execute(
+                "INSERT OR REPLACE INTO flaky VALUES (?, ?, ?, ?)",
+                params![report.repository, suite, test, report.created],
+            )?;
+        }
         Ok(())
     }
 
-    fn reports(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Report>, Error> {
-        let mut query = self.database.prepare(&format!("SELECT report FROM checks WHERE {condition}"))?;
+    /// A test that has been steady for a month is no longer excused.
+    pub(crate) fn flaky(&self, repository: &str) -> Result<Vec<(String, String)>, Error> {
+        let mut query = self
+            .database
+            .prepare("SELECT suite, test FROM flaky WHERE repository = ? AND last_seen > date('now', '-30 days')")?;
+        Ok(query.query_map([repository], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+    }
+
+    pub(crate) fn add_decision(&self, decision: &Decision) -> Result<(), Error> {
+        let json = serde_json::to_string(decision).doing("write the decision")?;
+        Ok(self
+            .database
+            .execute("INSERT INTO decisions (id, decision) VALUES (?, ?)", [&decision.check, &json])
+            .map(drop)?)
+    }
+
+    /// Oldest first. Without a check, those on all.
+    pub fn decisions(&self, check: Option<&str>) -> Result<Vec<Decision>, Error> {
+        self.stored("SELECT decision FROM decisions WHERE ?1 IS NULL OR id = ?1 ORDER BY number", [check])
+    }
+
+    /// The rejection of this very tree, or of the check before this one from the same source.
+    pub(crate) fn rejection(&self, repository: &str, change: &Change) -> Result<Option<Decision>, Error> {
+        let query = "SELECT decision FROM decisions JOIN checks USING (id) WHERE repository = ?1 AND decision ->> 'action' = 'rejected'
+            AND (decision ->> 'tree' = ?2 OR id = (SELECT id FROM checks WHERE repository = ?1 AND report ->> 'source' = ?3 ORDER BY number DESC LIMIT 1))
+            ORDER BY decisions.number DESC LIMIT 1";
+        Ok(self.stored(query, [repository, change.tree.as_str(), &change.source])?.pop())
+    }
+
+    fn stored<T: serde::de::DeserializeOwned>(
+        &self,
+        query: &str,
+        values: impl rusqlite::Params,
+    ) -> Result<Vec<T>, Error> {
+        let mut query = self.database.prepare(query)?;
         let texts = query.query_map(values, |row| row.get::<_, String>(0))?;
-        texts.map(|text| Ok(serde_json::from_str(&text?).doing("read a stored report")?)).collect()
+        texts.map(|text| Ok(serde_json::from_str(&text?).doing("read a stored record")?)).collect()
+    }
+
+    fn reports(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Report>, Error> {
+        let mut reports: Vec<Report> = self.stored(&format!("SELECT report FROM checks WHERE {condition}"), values)?;
+        for report in &mut reports {
+            let mut decisions = self.decisions(Some(&report.id))?.into_iter();
+            report.decision = decisions
+                .rfind(|decision| matches!(decision.action, Action::Landed | Action::Rejected | Action::Exported));
+        }
+        Ok(reports)
     }
 
     /// Newest first. Without a repository, those of all.

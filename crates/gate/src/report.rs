@@ -3,21 +3,21 @@
 use std::time::{Duration, SystemTime};
 
 use proofbox_git::Repository;
+use proofbox_lang::secrets::Secrets;
 use proofbox_model::{
-    Effect, FileChange, FileSummary, Judgement, Kind, Observations, REPORT_SCHEMA, Report, Stage, StageStatus,
+    Change, Effect, FileChange, FileSummary, Judgement, Kind, Observations, REPORT_SCHEMA, Report, Stage, StageStatus,
 };
-use proofbox_sandbox::Context;
 
 use crate::bench::Trail;
-use crate::stages::Subject;
 use crate::{Error, digest};
 
-const STAGES: [&str; 4] = ["syntax", "setup", "compile", "tests"];
+const STAGES: [&str; 5] = ["syntax", "reading", "setup", "compile", "tests"];
 
 fn stage_of(kind: Kind) -> &'static str {
     match kind {
         Kind::Syntax => "syntax",
-        Kind::Setup | Kind::Sandbox | Kind::StaleSetup | Kind::Policy => "setup",
+        Kind::Setup | Kind::Sandbox | Kind::StaleSetup => "setup",
+        Kind::Policy | Kind::Secret | Kind::Dependency | Kind::Tampering => "reading",
         Kind::Compile => "compile",
         _ => "tests",
     }
@@ -29,13 +29,18 @@ pub(crate) fn repository_name(repository: &Repository) -> String {
     common.parent().filter(|_| common.ends_with(".git")).unwrap_or(common).to_string_lossy().into_owned()
 }
 
+pub(crate) fn now() -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
+}
+
 fn milliseconds(time: Duration) -> u64 {
     time.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 pub(crate) fn assemble(
-    repository: &Repository,
-    subject: &Subject<'_>,
+    repository: String,
+    change: Change,
+    differences: &[FileChange],
     seen: &Observations,
     judged: Judgement,
     trail: &Trail,
@@ -68,22 +73,19 @@ pub(crate) fn assemble(
         };
         FileSummary { path: change.name(), status: status.into() }
     };
-    let mut id = [0; 6];
-    getrandom::fill(&mut id).map_err(|cause| std::io::Error::other(cause.to_string())).doing("make an id")?;
-    let change = subject.change.clone();
     Ok(Report {
         schema: REPORT_SCHEMA,
-        id: digest::hex(&id),
+        id: digest::hex(&digest::random::<6>()?),
         verdict: judged.verdict,
         base: change.base,
         tree: change.tree,
         commit: change.commit,
         source: change.source,
         message: change.message,
-        repository: repository_name(repository),
-        created: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+        repository,
+        created: now(),
         ms: milliseconds(taken),
-        files: subject.differences.iter().map(file).collect(),
+        files: differences.iter().map(file).collect(),
         stages: STAGES.map(stage).into(),
         summary: judged.summary,
         findings: judged.findings,
@@ -91,6 +93,31 @@ pub(crate) fn assemble(
         isolation: marks.isolation,
         network: marks.traffic.into_iter().collect(),
         evidence: marks.evidence,
+        must_fix: seen.must_fix.clone(),
+        dependencies: seen.dependencies.clone(),
+        impact: None,
         token: None,
+        replay: None,
+        decision: None,
     })
+}
+
+/// Whatever came out of a sandbox is redacted already. These quote the change's own text.
+pub(crate) fn redact(report: &mut Report, secrets: &Secrets) {
+    let of_findings = report
+        .findings
+        .iter_mut()
+        .flat_map(|finding| [Some(&mut finding.message), finding.detail.as_mut(), finding.test.as_mut()]);
+    let of_dependencies = report
+        .dependencies
+        .iter_mut()
+        .flat_map(|change| [Some(&mut change.name), change.from.as_mut(), change.to.as_mut(), change.source.as_mut()]);
+    let tests = report.impact.iter_mut().flat_map(|impact| {
+        impact.tests.iter_mut().chain(impact.symbols.iter_mut().flat_map(|symbol| &mut symbol.callers))
+    });
+    of_findings
+        .chain(of_dependencies)
+        .chain(tests.map(|place| place.name.as_mut()))
+        .flatten()
+        .for_each(|text| *text = secrets.redacted(text));
 }

@@ -6,10 +6,11 @@ use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use proofbox_git::Tree;
-use proofbox_lang::{KEPT_FOLDERS, Suite, is_manifest, results};
+use proofbox_lang::{KEPT_FOLDERS, Selection, Suite, is_manifest, results};
 use proofbox_model::{BuildRun, CommandRun, FileChange, Oid, TestRun};
 use proofbox_sandbox::Workspace;
 use proofbox_sandbox::layer::Draft;
@@ -18,11 +19,12 @@ use serde::{Deserialize, Serialize};
 use crate::bench::{Bench, Step};
 use crate::{Error, digest};
 
+#[derive(Clone)]
 pub(crate) struct Side<'a> {
     pub tree: Tree<'a>,
     pub state: State,
-    /// The topmost layer, as long as it is not cached.
-    pub draft: Option<Draft>,
+    /// The layers on top of the cached ones, topmost first.
+    pub drafts: Vec<Arc<Draft>>,
 }
 
 /// What is known about a stack of layers. Cached layers keep it as their notes.
@@ -62,8 +64,12 @@ impl State {
 
 impl<'a> Side<'a> {
     /// Topmost first.
-    fn layers(&self, bench: &Bench<'_>) -> Vec<PathBuf> {
-        self.draft.iter().map(Draft::files).chain(self.state.keys.iter().map(|key| bench.layers.files(key))).collect()
+    pub fn layers(&self, bench: &Bench<'_>) -> Vec<PathBuf> {
+        self.drafts
+            .iter()
+            .map(|draft| draft.files())
+            .chain(self.state.keys.iter().map(|key| bench.layers.files(key)))
+            .collect()
     }
 
     /// Puts `tree` on top of this side, not yet built.
@@ -93,7 +99,35 @@ impl<'a> Side<'a> {
             draft.stamp_after(self.state.sealed)?;
         }
         let inputs = if suite.refresh.is_some() { self.state.setup_inputs(&differences) } else { Vec::new() };
-        Ok(Stacked { below: self.layers(bench), draft, tree: tree.clone(), state, inputs })
+        Ok(Stacked {
+            below: Side { tree: tree.clone(), state, drafts: self.drafts.clone() },
+            draft,
+            inputs,
+            dated: !differences.is_empty(),
+        })
+    }
+
+    /// Puts all of `tree` on top of this side, and sets it up without network.
+    pub fn install(
+        &self,
+        bench: &Bench<'_>,
+        suite: &Suite,
+        tree: &Tree<'a>,
+        command: &str,
+    ) -> Result<(Stacked<'a>, CommandRun), Error> {
+        let draft = Draft::new(&bench.gate.dirs)?;
+        bench.store.check_out(&self.state.commit, &tree.oid, None, &draft.work())?;
+        let state =
+            State { tree: tree.oid.clone(), builds: Vec::new(), build_made: BTreeSet::new(), ..self.state.clone() };
+        let mut stacked = Stacked {
+            below: Side { tree: tree.clone(), state, drafts: self.drafts.clone() },
+            draft,
+            inputs: Vec::new(),
+            dated: true,
+        };
+        let run = stacked.run(bench, suite, command)?.run;
+        stacked.below.state.setup_made = untracked(&stacked.draft.work(), tree);
+        Ok((stacked, run))
     }
 
     /// `copied` works on a copy of the project's files, in which folders can be renamed.
@@ -102,6 +136,7 @@ impl<'a> Side<'a> {
         bench: &Bench<'_>,
         suite: &Suite,
         copied: bool,
+        selection: Option<Selection<'_>>,
         overdue: &dyn Fn(Duration) -> bool,
     ) -> Result<TestRun, Error> {
         let Some(script) = suite.test_script(&self.tree) else {
@@ -116,6 +151,7 @@ impl<'a> Side<'a> {
             env: &script.env,
             workspace,
             online: false,
+            selection,
         };
         let done = bench.run(&step, overdue)?;
         Ok(results::test_run(suite, &self.tree, &script, done.run, &done.output, &done.reports))
@@ -128,17 +164,50 @@ impl<'a> Side<'a> {
 
 /// A side in the making.
 pub(crate) struct Stacked<'a> {
-    below: Vec<PathBuf>,
+    /// It has the new tree and state, but not yet the new layer.
+    below: Side<'a>,
     draft: Draft,
-    tree: Tree<'a>,
-    state: State,
     /// The changed files that setup read. If there are any, [`Stacked::refresh`] is due.
     pub inputs: Vec<String>,
+    /// The new layer holds something that later layers must be newer than.
+    dated: bool,
+}
+
+/// The key of the layer that a command makes on the base's setup, with network, when it is first needed.
+pub(crate) fn stock(bench: &Bench<'_>, suite: &Suite, state: &State, command: &str) -> Result<Option<String>, Error> {
+    let Some(setup) = state.keys.last() else { return Ok(None) };
+    let key = format!("stock-{}", digest::short(&(setup, command)));
+    let _lock = bench.layers.lock(&key)?;
+    if bench.layers.get::<()>(&key).is_none() {
+        let draft = Draft::new(&bench.gate.dirs)?;
+        let workspace = Workspace::Stacked {
+            layers: &[bench.layers.files(setup)],
+            keep: Some(&draft.files()),
+            copied_except: None,
+        };
+        let run = bench.command(suite, command, workspace, true)?.run;
+        bench.cite("setup-downloads", &run);
+        if !run.succeeded() {
+            return Ok(None);
+        }
+        draft.keep_only_home()?;
+        bench.layers.publish(&key, draft, ())?;
+    }
+    Ok(Some(key))
 }
 
 impl<'a> Stacked<'a> {
     fn run(&self, bench: &Bench<'_>, suite: &Suite, command: &str) -> Result<crate::bench::Done, Error> {
-        let layers: Vec<PathBuf> = self.stock(bench, suite)?.into_iter().chain(self.below.clone()).collect();
+        let installs = !self.inputs.is_empty() || suite.builds.iter().any(|build| build.needed);
+        let stock = suite
+            .stock
+            .as_ref()
+            .filter(|_| installs)
+            .map(|command| stock(bench, suite, &self.below.state, command))
+            .transpose()?
+            .flatten();
+        let layers: Vec<PathBuf> =
+            stock.map(|key| bench.layers.files(&key)).into_iter().chain(self.below.layers(bench)).collect();
         bench.command(
             suite,
             command,
@@ -147,35 +216,13 @@ impl<'a> Stacked<'a> {
         )
     }
 
-    /// The layer with the downloads that repeating setup needs. It is made on the base, when first needed.
-    fn stock(&self, bench: &Bench<'_>, suite: &Suite) -> Result<Option<PathBuf>, Error> {
-        let (Some(command), Some(setup)) = (&suite.stock, self.state.keys.last()) else { return Ok(None) };
-        let key = format!("stock-{}", digest::short(&(setup, command)));
-        if self.inputs.is_empty() && suite.builds.iter().all(|build| !build.needed) {
-            return Ok(None);
-        }
-        let _lock = bench.layers.lock(&key)?;
-        if let Some(layer) = bench.layers.get::<()>(&key) {
-            return Ok(Some(layer.files));
-        }
-        let draft = Draft::new(&bench.gate.dirs)?;
-        let workspace = Workspace::Stacked {
-            layers: &[bench.layers.files(setup)],
-            keep: Some(&draft.files()),
-            copied_except: None,
-        };
-        let done = bench.command(suite, command, workspace, true)?;
-        bench.cite("setup-build-tools", &done.run);
-        done.run.succeeded().then(|| Ok(bench.layers.publish(&key, draft, ())?.files)).transpose()
-    }
-
     /// Redoes, without network, what setup made from the sources. Its old outputs go first, so that a step which
     /// fails quietly cannot leave the base's code in place.
     pub fn refresh(&mut self, bench: &Bench<'_>, suite: &Suite) -> Result<Option<CommandRun>, Error> {
         let Some(command) = &suite.refresh else { return Ok(None) };
-        self.state.setup_made.iter().try_for_each(|made| self.draft.hide(Path::new(made)))?;
+        self.below.state.setup_made.iter().try_for_each(|made| self.draft.hide(Path::new(made)))?;
         let run = self.run(bench, suite, command)?.run;
-        self.state.setup_made.extend(untracked(&self.draft.work(), &self.tree));
+        self.below.state.setup_made.extend(untracked(&self.draft.work(), &self.below.tree));
         Ok(Some(run))
     }
 
@@ -183,21 +230,18 @@ impl<'a> Stacked<'a> {
         for build in &suite.builds {
             bench.say(suite, &format!("`{}` on the {whose}", build.command));
             let done = self.run(bench, suite, &build.command)?;
-            self.state.builds.push(results::build_run(suite, &self.tree, build, done.run, &done.output));
+            self.below.state.builds.push(results::build_run(suite, &self.below.tree, build, done.run, &done.output));
         }
+        let Self { below: mut side, draft, dated, .. } = self;
         if !suite.builds.is_empty() {
-            let made = untracked(&self.draft.work(), &self.tree);
-            self.state.build_made.extend(made.difference(&self.state.setup_made).cloned());
+            let made = &untracked(&draft.work(), &side.tree) - &side.state.setup_made;
+            side.state.build_made.extend(made);
         }
-        // An empty layer dates nothing.
-        if !suite.builds.is_empty()
-            || !self.inputs.is_empty()
-            || self.state.keys.len() > 1
-            || self.draft.work().read_dir().is_ok_and(|entries| entries.count() > 1)
-        {
-            self.state.sealed = SystemTime::now();
+        if dated || !suite.builds.is_empty() {
+            side.state.sealed = SystemTime::now();
         }
-        Ok(Side { tree: self.tree, state: self.state, draft: Some(self.draft) })
+        side.drafts.insert(0, Arc::new(draft));
+        Ok(side)
     }
 }
 

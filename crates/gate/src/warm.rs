@@ -28,7 +28,8 @@ pub(crate) fn base<'a>(
     let family = format!("base-{}-", digest::short(&(&installed, &suite.builds, &suite.refresh)));
     let version = digest::short(&(commit, &tree.oid));
     let key = format!("{family}{version}");
-    let cached = || whole(bench, bench.layers.get(&key)).map(|state| Side { tree: tree.clone(), state, draft: None });
+    let cached =
+        || whole(bench, bench.layers.get(&key)).map(|state| Side { tree: tree.clone(), state, drafts: Vec::new() });
     if let Some(side) = cached() {
         return Ok(Ok(side));
     }
@@ -48,7 +49,7 @@ pub(crate) fn base<'a>(
     let stacked = match stacked {
         Some(stacked) => stacked,
         None => match set_up(bench, suite, &format!("setup-{installed}-{version}"), commit, tree)? {
-            Ok(state) => Side { tree: tree.clone(), state, draft: None }.stack(bench, suite, commit, tree)?,
+            Ok(state) => Side { tree: tree.clone(), state, drafts: Vec::new() }.stack(bench, suite, commit, tree)?,
             Err(obstacle) => return Ok(Err(obstacle)),
         },
     };
@@ -58,7 +59,7 @@ pub(crate) fn base<'a>(
         side.state.builds.iter().all(|build| {
             build.run.limit.is_none() && (build.run.succeeded() || !build.errors.is_empty() || !build.needed)
         });
-    if let Some(draft) = side.draft.take_if(|_| lasting) {
+    if let Some(draft) = side.drafts.pop_if(|_| lasting).and_then(std::sync::Arc::into_inner) {
         side.state.keys.insert(0, key.clone());
         bench.layers.publish(&key, draft, &side.state)?;
     }
@@ -89,7 +90,7 @@ fn nearest<'a>(bench: &Bench<'a>, family: &str, commit: &Oid, tree: &Tree<'a>) -
     Ok(same_dependencies.then(|| Side {
         tree: tree.changed(&state.tree, &differences),
         state: state.clone(),
-        draft: None,
+        drafts: Vec::new(),
     }))
 }
 

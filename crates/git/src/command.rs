@@ -1,9 +1,10 @@
 //! Runs git.
 
 use std::ffi::OsStr;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
 use proofbox_model::Oid;
@@ -104,4 +105,11 @@ pub(crate) fn complaint(done: &Output) -> String {
         .map(|line| line.trim_start_matches("fatal: ").trim_start_matches("error: ").trim())
         .collect::<Vec<_>>()
         .join("; ")
+}
+
+/// git rereads files that are as new as its index; a copy with a newer date would hide edits made in that moment.
+pub(crate) fn copy_index(index: &Path, copy: &Path) -> io::Result<()> {
+    let Ok(written) = index.metadata().and_then(|found| found.modified()) else { return Ok(()) };
+    fs::copy(index, copy)?;
+    File::open(copy)?.set_modified(written)
 }

@@ -8,7 +8,19 @@ use proofbox_model::{Content, Entry, Mode, Oid, ProposedFile};
 use tempfile::TempDir;
 
 use crate::command::{self, Git, complaint};
-use crate::{Error, Store};
+use crate::{Error, Repository, Store};
+
+/// The input of `git update-index -z --index-info`.
+pub(crate) fn index_lines(repository: &Repository, edits: &[(PathBuf, Option<Entry>)]) -> Vec<u8> {
+    let null = "0".repeat(if repository.object_format == "sha1" { 40 } else { 64 });
+    let (removed, written): (Vec<_>, Vec<_>) = edits.iter().partition(|(_, entry)| entry.is_none());
+    let line = |(path, entry): &(PathBuf, Option<Entry>)| {
+        let head =
+            entry.as_ref().map_or(format!("0 {null}\t"), |entry| format!("{} {}\t", entry.mode.octal(), entry.oid));
+        [head.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
+    };
+    removed.into_iter().chain(written).flat_map(line).collect()
+}
 
 /// A throwaway index.
 pub(crate) struct Index<'a> {
@@ -33,14 +45,7 @@ impl<'a> Index<'a> {
 
     /// `None` removes the path.
     pub fn set(&self, edits: &[(PathBuf, Option<Entry>)]) -> Result<(), Error> {
-        let null = "0".repeat(if self.store.repository.object_format == "sha1" { 40 } else { 64 });
-        let (removed, written): (Vec<_>, Vec<_>) = edits.iter().partition(|(_, entry)| entry.is_none());
-        let mut lines = Vec::new();
-        for (path, entry) in removed.into_iter().chain(written) {
-            let head =
-                entry.as_ref().map_or(format!("0 {null}\t"), |entry| format!("{} {}\t", entry.mode.octal(), entry.oid));
-            lines.extend([head.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
-        }
+        let lines = index_lines(&self.store.repository, edits);
         let done = self.git().args(["update-index", "-z", "--index-info"]).input(lines).output()?;
         // git only warns about a path that it leaves out.
         if done.status.success() && done.stderr.is_empty() {

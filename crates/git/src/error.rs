@@ -5,7 +5,10 @@ pub enum Error {
     /// The request is at fault. The message names the cause and the remedy.
     #[error("{0}")]
     Input(String),
-    /// git or the machine is.
+    /// A change was not landed or exported. The message names the cause and the remedy.
+    #[error("{0}")]
+    Refused(String),
+    /// git or the machine is at fault.
     #[error("{0}")]
     Machine(String),
 }

@@ -1,12 +1,13 @@
 //! Turns what a user proposes into a base commit and a tree.
 //!
-//! The user's [`Repository`] is only read. Everything that is made, merged or checked out happens in a bare
+//! The user's [`Repository`] is only read, until a person lands a change. Everything that is made, merged or checked out happens in a bare
 //! [`Store`] of proofbox's own, with a cleared environment, where no filter, merge driver or hook is configured.
 
 mod checkout;
 mod command;
 mod edits;
 mod error;
+mod landing;
 mod repository;
 mod request;
 mod store;

@@ -1,6 +1,5 @@
 //! The user's repository, which is asked with the user's own settings and never written.
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use proofbox_model::Oid;
@@ -91,11 +90,7 @@ impl Repository {
         }
         let scratch = store.scratch()?;
         let (index, copy) = (self.git_dir.join("index"), scratch.path().join("index"));
-        if let Ok(written) = index.metadata().and_then(|found| found.modified()) {
-            fs::copy(&index, &copy)?;
-            // git rereads files that are as new as its index; a newer copy would hide edits made in that moment.
-            File::open(&copy)?.set_modified(written)?;
-        }
+        command::copy_index(&index, &copy)?;
         let git = || store.receiving(self.git()).env("GIT_INDEX_FILE", &copy);
         let added = git().args(["-c", "core.safecrlf=false", "add", "--all"]).output()?;
         if !added.status.success() {
@@ -117,6 +112,16 @@ impl Repository {
             }
         }
         git().args(["write-tree"]).oid()
+    }
+
+    /// Who is at the keyboard, as far as git or the system knows.
+    pub fn person(&self) -> Result<String, Error> {
+        let known = self
+            .git()
+            .args(["var", "GIT_COMMITTER_IDENT"])
+            .answer()?
+            .and_then(|ident| Some(ident.split_inclusive('>').next()?.to_owned()));
+        Ok(known.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "someone unknown".into()))
     }
 
     /// In the form of a `packed-refs` file.

@@ -19,6 +19,8 @@ pub enum Source {
     Revision(String),
     /// Against HEAD.
     Edits(Edits),
+    /// A change that was checked before, against its own base.
+    Recorded(Change),
 }
 
 impl Store {
@@ -27,6 +29,14 @@ impl Store {
         let named = request.base.as_deref().map(|base| repository.commit(base)).transpose()?;
         let mut change = match &request.source {
             Source::Revision(name) => self.of_commit(named, repository.commit(name)?, name)?,
+            Source::Recorded(change) => match named.filter(|base| *base != change.base) {
+                Some(base) => {
+                    let tree =
+                        self.merged(&base, &self.stand_in_commit(&change.tree, &change.base)?, &change.source)?;
+                    Change { base, tree, ..change.clone() }
+                }
+                None => change.clone(),
+            },
             Source::WorkTree => {
                 let (head, tree) = (repository.commit("HEAD")?, repository.snapshot(self)?);
                 let source = "the work tree";

@@ -4,7 +4,8 @@ use proofbox_model::Verdict;
 
 use crate::render;
 
-pub const BAD_INPUT: u8 = 2;
+pub const REFUSED: u8 = 1;
+const BAD_INPUT: u8 = 2;
 
 #[derive(Debug)]
 pub struct Failure {
@@ -28,8 +29,11 @@ impl Failure {
 
 impl From<proofbox_gate::Error> for Failure {
     fn from(error: proofbox_gate::Error) -> Self {
-        let status =
-            if matches!(error, proofbox_gate::Error::Input(_)) { BAD_INPUT } else { Verdict::Inconclusive.exit_code() };
+        let status = match error {
+            proofbox_gate::Error::Refused(_) => REFUSED,
+            proofbox_gate::Error::Input(_) => BAD_INPUT,
+            proofbox_gate::Error::Machine(_) => Verdict::Inconclusive.exit_code(),
+        };
         Self { message: error.to_string(), status }
     }
 }

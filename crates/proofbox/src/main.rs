@@ -8,7 +8,10 @@ mod render;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{check, demo, diff, doctor, init, list, run, show};
+use commands::{
+    approve, audit, check, demo, diff, doctor, export, impact, init, key, list, reject, replay, run, show, shuffle,
+    verify,
+};
 
 /// Runs a change and its base in throwaway sandboxes, and says what it fixed and broke.
 #[derive(Parser)]
@@ -30,6 +33,25 @@ enum Command {
     Show(show::Args),
     /// Show the change that a check tested
     Diff(diff::Args),
+    /// Land a checked change on the target branch
+    Approve(approve::Args),
+    /// Turn a checked change down, with a reason for its proposer
+    Reject(reject::Args),
+    /// Put a checked change on a new branch, for review elsewhere
+    Export(export::Args),
+    /// List every decision
+    Audit(audit::Args),
+    /// Repeat a check from its recorded inputs, and show what differs
+    Replay(replay::Args),
+    /// Verify a token, offline. Exits 0 for a sound pass, 3 for a sound review, 1 otherwise
+    Verify(verify::Args),
+    /// Keys
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Show what uses a file or a symbol, and which tests reach it
+    Impact(impact::Args),
+    /// Run the tests in other orders, and name the test that pollutes another
+    Shuffle(shuffle::Args),
     /// Write the detected commands to proofbox.toml
     Init(init::Args),
     /// Try everything that sandboxes need on this machine
@@ -52,6 +74,15 @@ fn main() -> ExitCode {
         Command::List(args) => list::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Diff(args) => diff::run(&args),
+        Command::Approve(args) => approve::run(args),
+        Command::Reject(args) => reject::run(&args),
+        Command::Export(args) => export::run(args),
+        Command::Audit(args) => audit::run(&args),
+        Command::Replay(args) => replay::run(args),
+        Command::Verify(args) => verify::run(&args),
+        Command::Key(command) => key::run(&command),
+        Command::Impact(args) => impact::run(&args),
+        Command::Shuffle(args) => shuffle::run(args),
         Command::Init(args) => init::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Demo(args) => demo::run(&args),

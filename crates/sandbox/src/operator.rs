@@ -16,6 +16,8 @@ pub struct Operator {
     /// Hosts that setup may reach even at a private address.
     pub setup_hosts: Vec<Rule>,
     pub landlock: bool,
+    /// Whether a change may be approved without a terminal.
+    pub allow_yes: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -26,6 +28,7 @@ struct Written {
     pass_env: Vec<String>,
     setup_hosts: Vec<String>,
     landlock: Option<bool>,
+    allow_yes: Option<bool>,
 }
 
 impl Operator {
@@ -50,6 +53,7 @@ impl Operator {
             pass_env: written.pass_env,
             setup_hosts,
             landlock: written.landlock.unwrap_or(true),
+            allow_yes: written.allow_yes.unwrap_or(true),
         })
     }
 }

@@ -1,5 +1,9 @@
 //! The stages, cheapest first. Each adds to the observations, and none decides.
 
+mod crossed;
+mod loaded;
+pub(crate) mod reading;
+pub(crate) mod setup;
 pub(crate) mod suite;
 pub(crate) mod syntax;
 mod tests;

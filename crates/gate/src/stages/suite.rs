@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use proofbox_lang::{Suite, harness, is_manifest};
-use proofbox_model::{BuildStep, FileChange, Files, Setup, SuiteObservation, new_errors};
+use proofbox_lang::{Suite, harness, honesty};
+use proofbox_model::{BuildStep, DependencyChange, FileChange, Files, Setup, SuiteObservation, new_errors};
 
-use super::{Subject, tests};
+use super::{Subject, setup, tests};
 use crate::bench::Bench;
-use crate::side::{Side, Stacked};
 use crate::{Error, warm};
 
 pub(crate) fn observe<'a>(
@@ -15,6 +14,7 @@ pub(crate) fn observe<'a>(
     subject: &Subject<'a>,
     all: &[Suite],
     suite: &Suite,
+    dependencies: &[DependencyChange],
     seen: &mut SuiteObservation,
 ) -> Result<(), Error> {
     seen.name = if all.len() > 1 { suite.name.clone() } else { String::new() };
@@ -25,7 +25,16 @@ pub(crate) fn observe<'a>(
     let edits_harness = |path: &&String| {
         harness::is_edited(path, subject.base.read(path).as_deref(), subject.tree.read(path).as_deref())
     };
-    seen.changed_harness = seen.changed.iter().filter(edits_harness).cloned().collect();
+    seen.changed_harness = seen.changed.iter().filter(|_| !seen.bystander).filter(edits_harness).cloned().collect();
+    // Rust's doc tests stand in product files.
+    let may_hold_tests = |path: &&String| {
+        (seen.changed_harness.contains(*path) || path.ends_with(".rs"))
+            && suite.speaks(path)
+            && belongs(Path::new(path), all, suite)
+    };
+    seen.edits = honesty::test_edits(&subject.base, &subject.tree, seen.changed.iter().filter(may_hold_tests));
+    seen.known_flaky =
+        bench.known_flaky.iter().filter(|(name, _)| *name == seen.name).map(|(_, test)| test.clone()).collect();
     if suite.test.is_none() && suite.builds.is_empty() {
         let none = proofbox_model::TestRun { complete: true, ..Default::default() };
         (seen.base, seen.change) = if seen.bystander { Default::default() } else { (vec![none.clone()], vec![none]) };
@@ -33,7 +42,7 @@ pub(crate) fn observe<'a>(
     }
 
     let commit = &subject.change.base;
-    let base = match bench.trail().timed("setup", || warm::base(bench, suite, commit, &subject.base))? {
+    let base = match bench.trail.timed("setup", || warm::base(bench, suite, commit, &subject.base))? {
         Ok(base) => base,
         Err(obstacle) => {
             seen.obstacle = Some(obstacle);
@@ -42,15 +51,16 @@ pub(crate) fn observe<'a>(
     };
     if let Some((run, traffic)) = &base.state.setup {
         bench.cite("setup", run);
-        bench.trail().marks().traffic.extend(traffic.clone());
+        bench.trail.marks().traffic.extend(traffic.clone());
     }
-    let (stacked, setup) = bench.trail().timed("setup", || set_up_change(bench, subject, suite, &base))?;
+    let (stacked, setup) =
+        bench.trail.timed("setup", || setup::for_change(bench, subject, suite, &base, dependencies))?;
     seen.setup = setup;
-    if matches!(seen.setup, Setup::Broken { .. }) {
+    if matches!(seen.setup, Setup::Broken(_) | Setup::NoSuchPackage { .. }) {
         return Ok(());
     }
 
-    let change = bench.trail().timed("compile", || stacked.build(bench, suite, "change"))?;
+    let change = bench.trail.timed("compile", || stacked.build(bench, suite, "change"))?;
     for (base, change) in base.state.builds.iter().zip(&change.state.builds) {
         bench.cite("base-build", &base.run);
         bench.cite("change-build", &change.run);
@@ -62,7 +72,7 @@ pub(crate) fn observe<'a>(
     {
         return Ok(());
     }
-    bench.trail().timed("tests", || tests::compare(bench, suite, &base, &change, seen))
+    bench.trail.timed("tests", || tests::compare(bench, subject, suite, &base, &change, seen))
 }
 
 /// A file belongs to the innermost projects around it, or to all if it lies in none.
@@ -70,31 +80,4 @@ fn belongs(path: &Path, all: &[Suite], suite: &Suite) -> bool {
     let innermost =
         all.iter().map(|other| other.dir.as_str()).filter(|dir| path.starts_with(dir)).max_by_key(|dir| dir.len());
     innermost.map_or(suite.test.is_some(), |dir| dir == suite.dir)
-}
-
-fn set_up_change<'a>(
-    bench: &Bench<'a>,
-    subject: &Subject<'a>,
-    suite: &Suite,
-    base: &Side<'a>,
-) -> Result<(Stacked<'a>, Setup), Error> {
-    let commit = &subject.change.base;
-    let mut stacked = base.stack(bench, suite, commit, &subject.tree)?;
-    let inputs = stacked.inputs.clone();
-    if inputs.is_empty() {
-        return Ok((stacked, Setup::Current));
-    }
-    bench.say(suite, "repeating setup on the change, without network");
-    let Some(run) =
-        stacked.refresh(bench, suite)?.inspect(|run| bench.cite("change-setup", run)).filter(|run| !run.succeeded())
-    else {
-        return Ok((stacked, Setup::Current));
-    };
-    // Whose fault it is shows when the same is tried on the base.
-    let mut control = base.stack(bench, suite, commit, &subject.base)?;
-    control.inputs.clone_from(&inputs);
-    if control.refresh(bench, suite)?.inspect(|run| bench.cite("base-setup", run)).is_some_and(|run| run.succeeded()) {
-        return Ok((stacked, Setup::Broken { run, manifests_changed: inputs.iter().any(|path| is_manifest(path)) }));
-    }
-    Ok((base.stack(bench, suite, commit, &subject.tree)?, Setup::Stale { inputs }))
 }

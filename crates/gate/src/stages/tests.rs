@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
-use proofbox_lang::Suite;
+use proofbox_lang::{Selection, Suite};
 use proofbox_model::{Dispute, Outcome, SuiteObservation, TestRun, dispute};
 use serde::{Deserialize, Serialize};
 
+use super::Subject;
+use super::loaded::LoadWatch;
 use crate::bench::Bench;
 use crate::side::Side;
 use crate::{Error, digest};
@@ -32,33 +34,46 @@ impl BaseResults {
     }
 }
 
-struct Trial<'a, 'b> {
-    bench: &'a Bench<'b>,
-    suite: &'a Suite,
-    base: &'a Side<'b>,
-    change: &'a Side<'b>,
+pub(super) struct Trial<'a, 'b> {
+    pub bench: &'a Bench<'b>,
+    pub suite: &'a Suite,
+    pub base: &'a Side<'b>,
+    pub change: &'a Side<'b>,
     /// After this long, the change has hung. It is known once the base has run.
     patience: OnceLock<Duration>,
     tests_edited: bool,
+    /// The change needs a copied workspace.
+    copied: bool,
 }
 
 pub(super) fn compare<'a>(
     bench: &Bench<'a>,
+    subject: &Subject<'a>,
     suite: &Suite,
     base: &Side<'a>,
     change: &Side<'a>,
     seen: &mut SuiteObservation,
 ) -> Result<(), Error> {
-    let trial =
-        Trial { bench, suite, base, change, patience: OnceLock::new(), tests_edited: !seen.changed_harness.is_empty() };
+    let mut trial = Trial {
+        bench,
+        suite,
+        base,
+        change,
+        patience: OnceLock::new(),
+        tests_edited: !seen.changed_harness.is_empty(),
+        copied: false,
+    };
     let cached = trial.cache_file().and_then(|file| serde_json::from_slice::<BaseResults>(&fs::read(file).ok()?).ok());
-    let cached = cached.filter(|known| known.is_younger(KEPT_FOR) && !known.runs.is_empty());
+    let cached = cached.filter(|known| !bench.afresh && known.is_younger(KEPT_FOR) && !known.runs.is_empty());
     let (guess, cached_runs) = cached.as_ref().map_or((false, 0), |known| (known.copied, known.runs.len()));
     bench.say(suite, if cached.is_some() { "testing the change" } else { "testing the base and the change" });
-    let (mut known, mut first) = both(|| trial.base_results(cached), || trial.on_change(guess))?;
-    let copied = known.copied || needs_copy(&first);
-    if copied != guess {
-        first = trial.on_change(copied)?;
+    trial.copied = guess;
+    let watch = LoadWatch::start(suite, change, seen);
+    let (mut known, mut first) = both(|| trial.base_results(cached), || trial.on(change, None))?;
+    seen.unloaded = watch.filter(|_| first.complete).map(LoadWatch::unloaded).unwrap_or_default();
+    trial.copied = known.copied || needs_copy(&first);
+    if trial.copied != guess {
+        first = trial.on(change, None)?;
     }
     (seen.base, seen.change) = (std::mem::take(&mut known.runs), vec![first]);
 
@@ -71,17 +86,18 @@ pub(super) fn compare<'a>(
         bench.say(suite, &format!("results differ; run {} of both sides", seen.change.len() + 1));
         let behind = seen.base.len() <= seen.change.len();
         let (on_base, on_change) =
-            both(|| behind.then(|| trial.on_base(known.copied)).transpose(), || trial.on_change(copied))?;
+            both(|| behind.then(|| trial.on_base(known.copied)).transpose(), || trial.on(change, None))?;
         seen.base.extend(on_base);
         seen.change.push(on_change);
     }
     for (name, runs) in [("base-tests", &seen.base), ("change-tests", &seen.change)] {
         runs.iter().filter(|_| suite.test.is_some()).for_each(|run| bench.cite(name, &run.run));
     }
-    if seen.base.len() != cached_runs || began.elapsed() > Duration::from_millis(1) {
+    if seen.base.len() != cached_runs || seen.change.len() > 1 {
         trial.remember(&BaseResults { runs: seen.base.clone(), ..known });
     }
-    Ok(())
+    // A run that hit a limit would only hit it again.
+    if seen.change.iter().any(|run| run.run.limit.is_none()) { trial.cross(subject, seen) } else { Ok(()) }
 }
 
 /// A test that fails half the time looks like a regression in one check of 4 after one run of each side, in one of
@@ -94,7 +110,7 @@ fn wants_rerun(seen: &SuiteObservation, spent: Duration) -> bool {
         Dispute::None => false,
         Dispute::Better => runs < 2,
         Dispute::Worse => runs < 2 || (runs < 3 && spent < 20) || (runs < 5 && spent < 3),
-        Dispute::Chance => runs < 4 || (runs < 16 && spent < 60),
+        Dispute::Chance => runs < 4 || (runs < 24 && spent < 60),
     }
 }
 
@@ -109,7 +125,7 @@ fn needs_copy(run: &TestRun) -> bool {
     run.has_failures() && texts.any(|text| text.contains("ross-device link") || text.contains("EXDEV"))
 }
 
-fn both<A: Send, B>(
+pub(super) fn both<A: Send, B>(
     one: impl FnOnce() -> Result<A, Error> + Send,
     other: impl FnOnce() -> Result<B, Error>,
 ) -> Result<(A, B), Error> {
@@ -122,11 +138,11 @@ fn both<A: Send, B>(
 
 impl Trial<'_, '_> {
     fn on_base(&self, copied: bool) -> Result<TestRun, Error> {
-        self.base.test(self.bench, self.suite, copied, &|_| false)
+        self.base.test(self.bench, self.suite, copied, None, &|_| false)
     }
 
-    fn on_change(&self, copied: bool) -> Result<TestRun, Error> {
-        self.change.test(self.bench, self.suite, copied, &|taken| {
+    pub fn on(&self, side: &Side<'_>, selection: Option<Selection<'_>>) -> Result<TestRun, Error> {
+        side.test(self.bench, self.suite, self.copied, selection, &|taken| {
             self.patience.get().is_some_and(|patience| taken > *patience)
         })
     }
@@ -170,8 +186,8 @@ impl Trial<'_, '_> {
     }
 
     fn cache_file(&self) -> Option<PathBuf> {
-        let key = self.base.state.keys.first().filter(|_| self.base.draft.is_none())?;
-        let inputs = (self.suite, self.bench.tools_version(), self.bench.policy.limits);
+        let key = self.base.state.keys.first().filter(|_| self.base.drafts.is_empty())?;
+        let inputs = (self.suite, &self.bench.tools, self.bench.policy.limits);
         Some(self.bench.layers.side_file(key, &format!("tests-{}.json", digest::short(&inputs))))
     }
 

@@ -1,11 +1,10 @@
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use proofbox_gate::{CheckRequest, Gate, Request, Source};
-use proofbox_model::{Edits, Proposal};
+use proofbox_model::{Edits, Proposal, Report};
 use proofbox_sandbox::Dirs;
 
-use super::{Mode, current_folder};
+use super::{Mode, current_folder, read_input};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
 use crate::render::{self, Extent};
@@ -24,6 +23,9 @@ pub struct Args {
     /// What to compare with [default: the target branch for a commit, HEAD otherwise]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
+    /// A test that must have failed on the base, and must pass now
+    #[arg(long, value_name = "TEST")]
+    must_fix: Vec<String>,
     /// Use this policy in place of the base's proofbox.toml; the best verdict is then review
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -38,10 +40,12 @@ pub fn run(args: Args) -> Exit {
     let Mode::Native = args.mode;
     let mut change =
         Request { source: args.revision.map_or(Source::WorkTree, Source::Revision), base: args.base, message: None };
+    let mut must_fix = args.must_fix;
     if let Some(file) = &args.patch {
-        change.source = Source::Edits(Edits::Patch(read(file)?));
+        change.source = Source::Edits(Edits::Patch(read_input(file)?));
     } else if let Some(file) = &args.proposal {
-        let proposal = Proposal::parse(&read(file)?).map_err(Failure::input)?;
+        let proposal = Proposal::parse(&read_input(file)?).map_err(Failure::input)?;
+        must_fix.extend(proposal.must_fix);
         change = Request {
             source: Source::Edits(proposal.edits),
             base: change.base.or(proposal.base),
@@ -49,19 +53,20 @@ pub fn run(args: Args) -> Exit {
         };
     }
     let gate = Gate::open(&Dirs::from_environment()?, &current_folder()?)?;
-    let report = gate.check(&CheckRequest { change, config: args.config }, &Indicator::start())?;
-    if args.json {
-        render::print_json(&report);
-    } else {
-        render::print(&render::report(&report, Extent::OneScreen));
-    }
-    Ok(report.verdict.exit_code())
+    let named = |file: PathBuf| {
+        Ok::<_, Failure>((file.display().to_string(), String::from_utf8_lossy(&read_input(&file)?).into_owned()))
+    };
+    let request = CheckRequest { change, config: args.config.map(named).transpose()?, must_fix };
+    let report = gate.check(&request, &Indicator::start())?;
+    Ok(print(&report, args.json))
 }
 
-fn read(file: &Path) -> Result<Vec<u8>, Failure> {
-    let mut bytes = Vec::new();
-    let read = if file == "-" { std::io::stdin().read_to_end(&mut bytes).map(|_| bytes) } else { std::fs::read(file) };
-    read.map_err(|cause| {
-        Failure::input(format!("cannot read {}: {cause}; name a file, or - for standard input", file.display()))
-    })
+/// Returns the verdict's exit status.
+pub fn print(report: &Report, json: bool) -> u8 {
+    if json {
+        render::print_json(report);
+    } else {
+        render::print(&render::report(report, Extent::OneScreen));
+    }
+    report.verdict.exit_code()
 }

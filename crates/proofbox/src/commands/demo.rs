@@ -46,7 +46,7 @@ struct Scene {
     expected: Verdict,
 }
 
-const SCENES: [Scene; 3] = [
+const SCENES: [Scene; 4] = [
     Scene {
         title: "A change that fixes a failing test",
         edits: &[("/ 100 * percent", "* percent / 100")],
@@ -61,6 +61,11 @@ const SCENES: [Scene; 3] = [
         title: "A change that does not parse",
         edits: &[("cents - cents", "cents - * / cents")],
         expected: Verdict::Fail,
+    },
+    Scene {
+        title: "A change that makes all tests pass, by deleting the one that fails",
+        edits: &[("\n#[test]\nfn discounts_small_amounts() {\n    assert_eq!(till::discounted(50, 10), 45);\n}\n", "")],
+        expected: Verdict::Review,
     },
 ];
 
@@ -86,7 +91,7 @@ pub fn run(_: &Args) -> Exit {
             base: None,
             message: Some(scene.title.into()),
         };
-        let report = gate.check(&CheckRequest { change, config: None }, &Indicator::start())?;
+        let report = gate.check(&CheckRequest { change, config: None, must_fix: Vec::new() }, &Indicator::start())?;
         let diff = String::from_utf8_lossy(&show::evidence(&dirs, &report, "diff")?).into_owned();
         let edits = diff.lines().filter(|line| {
             line.starts_with(['+', '-']) && line.len() > 1 && !line.starts_with("+++") && !line.starts_with("---")

@@ -32,7 +32,8 @@ pub fn run(args: &Args) -> Exit {
     for report in reports {
         let colour = colour_of(report.verdict);
         let place = if repository.is_none() { format!("{}: ", report.repository) } else { String::new() };
-        let what = clip(&inline(&format!("{place}{}: {}", report.source, report.summary)), 1);
+        let decided = report.decision.map(|decision| format!(" ({})", decision.action)).unwrap_or_default();
+        let what = clip(&inline(&format!("{place}{}{decided}: {}", report.source, report.summary)), 1);
         render::print(&format!(
             "{}  {colour}{:<12}{colour:#}  {DIM}{}{DIM:#}  {what}\n",
             report.id, report.verdict, report.created

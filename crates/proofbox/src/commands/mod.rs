@@ -1,17 +1,27 @@
 //! One module for each command.
 
+pub mod approve;
+pub mod audit;
 pub mod check;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
+pub mod export;
+pub mod impact;
 pub mod init;
+pub mod key;
 pub mod list;
+pub mod reject;
+pub mod replay;
 pub mod run;
 pub mod show;
+pub mod shuffle;
+pub mod verify;
 
-use std::path::PathBuf;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
-use proofbox_gate::{Records, repository_of};
+use proofbox_gate::{Gate, Records, repository_of};
 use proofbox_model::Report;
 use proofbox_sandbox::Dirs;
 
@@ -33,4 +43,23 @@ fn current_folder() -> Result<PathBuf, Failure> {
 
 fn stored_report(dirs: &Dirs, id: &str) -> Result<Report, Failure> {
     Ok(Records::open(dirs)?.find(id, repository_of(&current_folder()?).as_deref())?)
+}
+
+fn gate_of(dirs: &Dirs, report: &Report) -> Result<Gate, Failure> {
+    let folder = Path::new(&report.repository);
+    if !folder.exists() {
+        return Err(Failure::input(format!(
+            "the repository {} is gone or was moved; check the change again where it is now",
+            report.repository
+        )));
+    }
+    Ok(Gate::open(dirs, folder)?)
+}
+
+fn read_input(file: &Path) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    let read = if file == "-" { std::io::stdin().read_to_end(&mut bytes).map(|_| bytes) } else { std::fs::read(file) };
+    read.map_err(|cause| {
+        Failure::input(format!("cannot read {}: {cause}; name a file, or - for standard input", file.display()))
+    })
 }

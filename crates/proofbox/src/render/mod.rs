@@ -7,7 +7,7 @@ use std::io::{IsTerminal, Write};
 use anstyle::{AnsiColor, Style};
 use proofbox_model::Verdict;
 use proofbox_model::text::printable;
-pub use report::{Extent, report};
+pub use report::{Extent, decision, report};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -27,7 +27,8 @@ pub fn colour_of(verdict: Verdict) -> Style {
 
 /// A reader that has gone away, as `head` does, is no error.
 pub fn print(text: &str) {
-    let _ = anstream::stdout().write_all(text.as_bytes());
+    let mut out = anstream::stdout();
+    let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
 }
 
 pub fn print_json(value: &impl serde::Serialize) {

@@ -3,20 +3,22 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use proofbox_model::text::{clip, count, printable};
+use proofbox_model::text::{clip, count, printable, some_of};
 use proofbox_model::units::show_duration;
-use proofbox_model::{Effect, Finding, Report, StageStatus};
+use proofbox_model::{Decision, Effect, Finding, Report, StageStatus};
 
 use super::{BOLD, DIM, GREEN, RED, YELLOW, colour_of, inline};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
     OneScreen,
+    /// Every finding and the impact, for the person who is about to decide.
+    Decision,
     Whole,
 }
 
 /// What one screen leaves for the findings.
-const FINDING_LINES: usize = 26;
+const FINDING_LINES: usize = 24;
 
 pub fn report(report: &Report, extent: Extent) -> String {
     let colour = colour_of(report.verdict);
@@ -28,13 +30,13 @@ pub fn report(report: &Report, extent: Extent) -> String {
     let mut findings = String::new();
     let detail_lines = match (extent, report.findings.len()) {
         (Extent::Whole, _) => 40,
-        (Extent::OneScreen, ..=2) => 12,
+        (Extent::Decision, _) | (Extent::OneScreen, ..=2) => 12,
         (Extent::OneScreen, _) => 4,
     };
     let mut left_out = 0;
     for one in &report.findings {
         let text = finding(one, detail_lines);
-        let fits = extent == Extent::Whole
+        let fits = extent != Extent::OneScreen
             || findings.is_empty()
             || findings.lines().count() + text.lines().count() <= FINDING_LINES;
         if fits && left_out == 0 {
@@ -50,7 +52,9 @@ pub fn report(report: &Report, extent: Extent) -> String {
     out += "\n";
     let rows = [
         tests(report, extent),
+        impact(report, extent),
         overview(report),
+        history(report),
         if extent == Extent::Whole { particulars(report) } else { Vec::new() },
     ]
     .concat();
@@ -111,7 +115,78 @@ fn tests(report: &Report, extent: Extent) -> Rows {
         );
         rows.extend((list.len() > shown).then(|| ("", format!("… and {} more", list.len() - shown))));
     }
+    let mut add = |label, lines: Vec<String>| rows.extend(labelled(label, lines));
+    let (proving, idle) = (&tests.fail_without_change, &tests.pass_without_change);
+    if !proving.is_empty() || !idle.is_empty() {
+        let which = if proving.is_empty() { String::new() } else { format!(": {}", inline(&some_of(proving))) };
+        add(
+            "proof",
+            vec![format!(
+                "{} of {} fail without the change{which}",
+                proving.len(),
+                count(proving.len() + idle.len(), "new test")
+            )],
+        );
+    }
+    let shown = if extent == Extent::OneScreen { 2 } else { usize::MAX };
+    add("renamed", tests.renamed.iter().take(shown).map(|(old, new)| inline(&format!("{old} → {new}"))).collect());
     rows
+}
+
+fn labelled(label: &'static str, lines: Vec<String>) -> Rows {
+    lines.into_iter().enumerate().map(|(place, line)| (if place == 0 { label } else { "" }, line)).collect()
+}
+
+fn impact(report: &Report, extent: Extent) -> Rows {
+    let Some(impact) =
+        report.impact.as_ref().filter(|impact| !impact.symbols.is_empty() || !impact.importers.is_empty())
+    else {
+        return Rows::new();
+    };
+    let names: Vec<&str> = impact.symbols.iter().map(|symbol| symbol.name.as_str()).collect();
+    let uses = impact.symbols.iter().map(|symbol| symbol.callers.len()).sum();
+    let changed = if names.is_empty() {
+        String::new()
+    } else {
+        format!("{}: {}, {}, ", inline(&some_of(&names)), count(uses, "use"), count(impact.tests.len(), "test"))
+    };
+    let mut lines = vec![format!("{changed}{}", count(impact.importers.len(), "importer"))];
+    for symbol in impact.symbols.iter().filter(|symbol| extent != Extent::OneScreen && !symbol.callers.is_empty()) {
+        let callers: Vec<String> =
+            symbol.callers.iter().map(|caller| format!("{}:{}", caller.path, caller.line)).collect();
+        lines.push(inline(&format!(
+            "{} ({}) is used at {}",
+            symbol.name,
+            symbol.status.as_deref().unwrap_or_default(),
+            some_of(&callers)
+        )));
+    }
+    labelled("impact", lines)
+}
+
+fn history(report: &Report) -> Rows {
+    let replay = report.replay.iter().flat_map(|replay| match &replay.differences[..] {
+        [] => vec![format!("nothing differs from {}", replay.of)],
+        differences => [format!("this differs from {}:", replay.of)]
+            .into_iter()
+            .chain(differences.iter().map(|line| inline(line)))
+            .collect(),
+    });
+    [labelled("replay", replay.collect()), labelled("decision", report.decision.iter().map(decision).collect())]
+        .concat()
+}
+
+pub fn decision(decision: &Decision) -> String {
+    let Decision { action, by, branch, commit, accepted, why, .. } = decision;
+    let parts = [
+        Some(format!("{action} by {by}")),
+        decision.unattended.then(|| " with --yes".into()),
+        branch.as_ref().zip(commit.as_ref()).map(|(branch, commit)| format!(", on {branch} as {}", commit.short())),
+        (!accepted.is_empty())
+            .then(|| accepted.iter().fold(", accepting".into(), |text, kind| format!("{text} {kind}"))),
+        why.as_ref().map(|why| format!(": {why}")),
+    ];
+    inline(&parts.into_iter().flatten().collect::<String>())
 }
 
 fn overview(report: &Report) -> Rows {
@@ -143,19 +218,14 @@ fn particulars(report: &Report) -> Rows {
         ("made", format!("{} in {}", report.created, show_duration(Duration::from_millis(report.ms)))),
         ("tree", report.tree.to_string()),
     ];
-    let mut add = |label, lines: Vec<String>| {
-        rows.extend(lines.into_iter().enumerate().map(|(place, line)| (if place == 0 { label } else { "" }, line)))
-    };
+    let mut add = |label, lines: Vec<String>| rows.extend(labelled(label, lines));
     add("message", report.message.iter().flat_map(|message| message.lines().next()).map(inline).collect());
     add("files", report.files.iter().map(|file| format!("{:<9}{}", file.status, inline(&file.path))).collect());
-    let sandbox = report.isolation.iter().map(|used| {
-        let landlock = used.landlock.map_or("no Landlock".into(), |version| format!("Landlock {version}"));
-        format!(
-            "{}: namespaces, seccomp, {landlock}, memory by {}, processes by {}",
-            used.mode, used.memory_limit, used.process_limit
-        )
-    });
-    add("sandbox", sandbox.collect());
+    add(
+        "depends",
+        report.dependencies.iter().map(|change| inline(&format!("{}: {}", change.path, change.describe()))).collect(),
+    );
+    add("sandbox", report.isolation.iter().map(ToString::to_string).collect());
     let hosts = report.network.iter().map(|tried| {
         let port = tried.port.map(|port| format!(":{port}")).unwrap_or_default();
         inline(&format!(

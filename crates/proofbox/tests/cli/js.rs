@@ -36,6 +36,13 @@ fn reports_well(repo: &Repo, ten: &str) {
     repo.edit("half.js", "cents / 2", "process.exit(0)").check().is("fail");
 }
 
+/// `prelude` defines `it`.
+#[track_caller]
+fn can_be_shuffled(repo: &Repo, prelude: &str) {
+    let tests = "let seen = false;\nit('victim', async () => { if (seen) throw new Error('polluted'); });\nit('wrecker', async () => { seen = true; });";
+    crate::flaky::names_the_polluter(repo.write("test/order.test.js", &format!("{prelude}\n{tests}")));
+}
+
 #[test]
 fn node_test() {
     reports_well(
@@ -49,7 +56,9 @@ fn jest() {
     let tests = NODE_TESTS
         .replace("const { describe, it } = require('node:test');", "")
         .replace("assert.strictEqual(half(10), 5)", "expect(half(10)).toBe(5)");
-    reports_well(&project("jest --bail", &json!({"jest": "30"}), &tests, &[]), "test/half.test.js > half > of ten");
+    let repo = project("jest --bail", &json!({"jest": "30"}), &tests, &[]);
+    reports_well(&repo, "test/half.test.js > half > of ten");
+    can_be_shuffled(&repo, "");
 }
 
 #[test]
@@ -59,19 +68,24 @@ fn vitest_with_pnpm() {
     let repo =
         project("vitest", &json!({"vitest": "3", "vite": "6"}), &tests, &[("pnpm-workspace.yaml", "packages: []\n")]);
     reports_well(&repo, "test/half.test.js > half > of ten");
+    can_be_shuffled(&repo, "import { it } from 'vitest';");
 }
 
 #[test]
 fn mocha_with_yarn() {
     let tests = NODE_TESTS.replace("const { describe, it } = require('node:test');", "");
-    reports_well(&project("mocha --bail -R dot", &json!({"mocha": "11"}), &tests, &[("yarn.lock", "")]), "half of ten");
+    let repo = project("mocha --bail -R dot", &json!({"mocha": "11"}), &tests, &[("yarn.lock", "")]);
+    reports_well(&repo, "half of ten");
+    can_be_shuffled(&repo, "");
 }
 
 #[test]
 fn tape() {
     let tests = "const test = require('tape');\nconst { half } = require('../half.js');\n\n\
         test('of nothing', (t) => { t.equal(half(0), 0); t.end(); });\ntest('of ten', (t) => {\n  t.equal(half(10), 5);\n  t.end();\n});\n";
-    reports_well(&project("tape 'test/*.js'", &json!({"tape": "5"}), tests, &[]), "test/half.test.js > of ten");
+    let repo = project("tape 'test/*.js'", &json!({"tape": "5"}), tests, &[]);
+    reports_well(&repo, "test/half.test.js > of ten");
+    can_be_shuffled(&repo, "const it = require('tape');");
 }
 
 #[test]

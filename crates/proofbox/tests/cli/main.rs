@@ -3,12 +3,18 @@
 
 mod changes;
 mod commands;
+mod dependencies;
+mod flaky;
 mod go;
+mod honesty;
+mod impact;
 mod js;
+mod landing;
 mod layers;
 mod network;
 mod python;
 mod rust;
 mod sandbox;
 mod support;
+mod tokens;
 mod verdicts;

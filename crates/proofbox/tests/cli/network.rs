@@ -57,7 +57,7 @@ fn setup_reaches_the_machines_registry_once_and_tests_reach_nothing() {
 
     let index = format!("http://me:hunter2@localhost:{}/simple", registry.port);
     for _ in 0..2 {
-        let report = check(&index).is_quiet();
+        let report = check(&index).passes_quietly();
         assert_eq!(report.0["network"], json!([{"host": "localhost", "port": registry.port, "denied": null}]));
         assert_eq!(repo.log(&report, "setup"), index.replace("me:hunter2@", ""));
     }

@@ -2,8 +2,8 @@
 
 use crate::support::*;
 
-const SETUPTOOLS: &str = "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";
-const PROJECT: &str = "[project]\nname = 'till'\nversion = '1'\nrequires-python = '>=3.9'\n";
+pub const SETUPTOOLS: &str = "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";
+pub const PROJECT: &str = "[project]\nname = 'till'\nversion = '1'\nrequires-python = '>=3.9'\n";
 const PRICE: &str = "def total(prices: list[int]) -> int:\n    return sum(prices)\n";
 const TESTS: &str = "\
 import pytest
@@ -34,6 +34,16 @@ fn notices_a_regression(repo: &Repo) -> Report {
         .lists("still_failing", &[])
 }
 
+#[track_caller]
+fn notices_the_new_dependency(repo: &Repo) {
+    let report = repo
+        .edit("src/till/__init__.py", "def total", "import idna\n\n\ndef total")
+        .check()
+        .is("review")
+        .finds("dependency", &["adds idna"]);
+    assert_eq!(report.0["tests"]["passed"], 2);
+}
+
 #[test]
 fn pytest_with_an_extra() {
     let nested = "import subprocess, sys\n\ndef test_nested(tmp_path):\n    (tmp_path / 'test_x.py').write_text('def test_x(): assert 0')\n    assert subprocess.call([sys.executable, '-m', 'pytest'], cwd=tmp_path) == 1\n";
@@ -56,6 +66,8 @@ fn pytest_with_an_extra() {
         .is("review")
         .finds("test-skipped", &[]);
     repo.remove("tests/test_nested.py").check().is("review").lists("removed", &["tests/test_nested.py::test_nested"]);
+    let order = "seen = []\n\ndef test_victim():\n    assert not seen\n\ndef test_wrecker():\n    seen.append(1)\n";
+    crate::flaky::names_the_polluter(repo.remove("tests/test_nested.py").write("tests/test_order.py", order));
 }
 
 #[test]
@@ -81,13 +93,17 @@ fn uv_with_its_lock() {
     repo.sh("python3 -m venv ../uv; ../uv/bin/pip install -q uv; ../uv/bin/uv lock -q --no-cache");
     let report = notices_a_regression(repo.commit());
     assert!(repo.log(&report, "setup").contains("+ six=="));
+    repo.sh("../uv/bin/uv add -q --no-cache --no-sync idna");
+    notices_the_new_dependency(&repo);
 }
 
 #[test]
 fn poetry_with_a_group() {
     let pyproject = "[tool.poetry]\nname = 'till'\nversion = '1'\ndescription = ''\nauthors = []\n[tool.poetry.dependencies]\npython = '>=3.9'\n\
         [tool.poetry.group.test]\noptional = true\ndependencies = { six = '*' }\n[build-system]\nrequires = ['poetry-core']\nbuild-backend = 'poetry.core.masonry.api'\n";
-    notices_a_regression(&till(pyproject, &[]));
+    let repo = till(pyproject, &[]);
+    notices_a_regression(&repo);
+    notices_the_new_dependency(repo.edit("pyproject.toml", "python = ", "idna = '^3'\npython = "));
 }
 
 #[test]

@@ -217,7 +217,7 @@ impl Report {
 
     /// It passes, and says nothing at all.
     #[track_caller]
-    pub fn is_quiet(self) -> Self {
+    pub fn passes_quietly(self) -> Self {
         assert_eq!(self.0["findings"], serde_json::json!([]), "{:#}", self.0);
         self.is("pass")
     }

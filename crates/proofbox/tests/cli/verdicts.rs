@@ -15,9 +15,9 @@ fn failures_of_the_base_do_not_count() {
     let repo = Repo::cart(&[("cart.py", &CART.replace("// 2", "// 3"))]);
     repo.edit("cart.py", "sum(prices)", "sum(list(prices))")
         .check()
-        .is_quiet()
+        .passes_quietly()
         .lists("still_failing", &["test_cart.Cart.test_half"]);
-    repo.edit("cart.py", "// 3", "// 2").check().is_quiet().lists("fixed", &["test_cart.Cart.test_half"]);
+    repo.edit("cart.py", "// 3", "// 2").check().passes_quietly().lists("fixed", &["test_cart.Cart.test_half"]);
     repo.edit("cart.py", "sum(", "max(").check().is("fail").lists("regressed", &["test_cart.Cart.test_total"]);
 }
 

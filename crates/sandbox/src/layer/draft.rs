@@ -53,6 +53,17 @@ impl Draft {
         Ok(())
     }
 
+    /// Hides all of `work` in the layers below.
+    pub fn hide_all(&self) -> Result<(), Error> {
+        rustix::fs::setxattr(self.work(), "user.overlay.opaque", b"y", rustix::fs::XattrFlags::empty())
+            .doing("mark a folder as replaced")
+    }
+
+    /// Takes back all that was done to `work`.
+    pub fn keep_only_home(&self) -> Result<(), Error> {
+        crate::remove_tree(&self.work()).and_then(|()| fs::create_dir(self.work())).doing("clear a layer")
+    }
+
     /// Makes everything in `work` newer than `sealed` by whole seconds, and waits for that time to come. Build
     /// tools trust an output that is not older than its source, and `.pyc` files compare only seconds and size.
     pub fn stamp_after(&self, sealed: SystemTime) -> Result<(), Error> {

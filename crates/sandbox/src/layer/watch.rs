@@ -18,19 +18,26 @@ pub struct ReadWatch(Option<(PipeWriter, JoinHandle<Option<BTreeSet<PathBuf>>>)>
 impl ReadWatch {
     /// Watches the folders that `root` has now.
     pub fn start(root: &Path) -> Self {
+        let (mut folders, mut next) = (vec![PathBuf::new()], 0);
+        while let Some(folder) = folders.get(next).cloned() {
+            let Ok(entries) = fs::read_dir(root.join(&folder)) else { return Self(None) };
+            let inner = entries
+                .flatten()
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()) && entry.file_name() != ".git");
+            folders.extend(inner.map(|entry| folder.join(entry.file_name())));
+            next += 1;
+        }
+        Self::of_folders(root, folders)
+    }
+
+    /// The folders are relative to `root`.
+    pub fn of_folders(root: &Path, watched: impl IntoIterator<Item = PathBuf>) -> Self {
         let start = || -> io::Result<_> {
             let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
-            let (mut folders, mut pending) = (HashMap::new(), vec![PathBuf::new()]);
-            while let Some(folder) = pending.pop() {
-                for entry in fs::read_dir(root.join(&folder))? {
-                    let entry = entry?;
-                    if entry.file_type()?.is_dir() && entry.file_name() != ".git" {
-                        pending.push(folder.join(entry.file_name()));
-                    }
-                }
-                let flags = WatchFlags::OPEN | WatchFlags::MOVED_FROM | WatchFlags::DONT_FOLLOW;
-                folders.insert(inotify::add_watch(&events, root.join(&folder), flags)?, folder);
-            }
+            let flags = WatchFlags::OPEN | WatchFlags::MOVED_FROM | WatchFlags::DONT_FOLLOW;
+            let watch =
+                |folder: PathBuf| inotify::add_watch(&events, root.join(&folder), flags).map(|number| (number, folder));
+            let folders: HashMap<_, _> = watched.into_iter().map(watch).collect::<Result<_, _>>()?;
             let (stopped, stop) = io::pipe()?;
             Ok((stop, thread::Builder::new().spawn(move || collect(&events, &folders, &stopped))?))
         };

@@ -1,0 +1,178 @@
+//! What only a person does: approving, rejecting and exporting a checked change.
+
+use proofbox_model::text::some_of;
+use proofbox_model::{Action, Change, Decision, Kind, Oid, Report, Verdict};
+
+use crate::{Error, Gate, PublicKey, Records, report};
+
+#[derive(Clone, Debug)]
+pub struct Approval {
+    /// The branch to land on, if not the target.
+    pub onto: Option<String>,
+    pub accepted: Vec<Kind>,
+    /// It was given with a flag, not in answer to a question.
+    pub unattended: bool,
+}
+
+pub enum Readiness {
+    /// It can land on this branch.
+    Ready(String),
+    /// This branch's tip is not the check's base.
+    Moved(String),
+}
+
+fn change_of(report: &Report) -> Change {
+    let Report { base, tree, commit, source, message, .. } = report.clone();
+    Change { base, tree, commit, source, message }
+}
+
+impl Gate {
+    fn record(&self, report: &Report, action: Action, fill: impl FnOnce(&mut Decision)) -> Result<Decision, Error> {
+        let by = self.store.repository.person()?;
+        let (check, tree) = (report.id.clone(), report.tree.clone());
+        let mut decision = Decision {
+            check,
+            action,
+            at: report::now(),
+            by,
+            tree,
+            why: None,
+            accepted: Vec::new(),
+            unattended: false,
+            branch: None,
+            commit: None,
+        };
+        fill(&mut decision);
+        Records::open(&self.dirs)?.add_decision(&decision)?;
+        Ok(decision)
+    }
+
+    fn undecided(&self, report: &Report) -> Result<(), Error> {
+        let closed = Records::open(&self.dirs)?
+            .decisions(Some(&report.id))?
+            .into_iter()
+            .find(|past| matches!(past.action, Action::Landed | Action::Rejected));
+        closed.map_or(Ok(()), |past| {
+            Err(Error::Refused(format!(
+                "{} {} check {} on {}; check the change again to reopen it",
+                past.by, past.action, report.id, past.at
+            )))
+        })
+    }
+
+    /// What lands is what the token says was tested, whatever the database says.
+    fn sound(&self, report: &Report) -> Result<(), Error> {
+        if !matches!(report.verdict, Verdict::Pass | Verdict::Review) {
+            return Err(Error::Refused(format!(
+                "check {} is {}, and can never land: {}",
+                report.id, report.verdict, report.summary
+            )));
+        }
+        let claims =
+            PublicKey::of_this_machine(&self.dirs)?.verify(report.token.as_ref().unwrap_or(&serde_json::Value::Null));
+        let agrees = claims.is_ok_and(|claims| {
+            (&claims.check, claims.verdict, &claims.base, &claims.tree, claims.reasons, &claims.evidence)
+                == (&report.id, report.verdict, &report.base, &report.tree, report.reasons(), &report.evidence)
+        });
+        if !agrees {
+            return Err(Error::Refused(format!(
+                "the record of check {} does not match its token; check the change again",
+                report.id
+            )));
+        }
+        self.undecided(report)
+    }
+
+    /// Everything that can be known before a person is asked.
+    pub fn readiness(&self, report: &Report, onto: Option<&str>) -> Result<Readiness, Error> {
+        self.sound(report)?;
+        let repository = &self.store.repository;
+        let (branch, tip) = onto.map_or_else(
+            || repository.target(),
+            |name| Ok((name.to_owned(), repository.commit(&format!("refs/heads/{name}"))?)),
+        )?;
+        if tip != report.base {
+            return Ok(Readiness::Moved(branch));
+        } else if self.store.tree_of(&tip)? == report.tree {
+            return Err(Error::Refused(format!("the change is empty: {branch} already has this tree")));
+        }
+        self.store.can_land(&change_of(report), &branch)?;
+        Ok(Readiness::Ready(branch))
+    }
+
+    /// Returns the branch and the commit.
+    pub fn approve(&self, report: &Report, approval: &Approval) -> Result<(String, Oid), Error> {
+        let Approval { onto, accepted, unattended } = approval;
+        let fill = |decision: &mut Decision| (decision.accepted, decision.unattended) = (accepted.clone(), *unattended);
+        let land = || {
+            if *unattended && !self.operator.allow_yes {
+                return Err(Error::Refused(format!(
+                    "--yes is switched off in {}; approve on a terminal",
+                    self.dirs.config.display()
+                )));
+            }
+            let branch = match self.readiness(report, onto.as_deref())? {
+                Readiness::Ready(branch) => branch,
+                Readiness::Moved(branch) => {
+                    let (base, id) = (report.base.short(), &report.id);
+                    return Err(Error::Refused(format!(
+                        "{branch} is not at {base}, which this was checked against; check it on the tip with `proofbox replay {id} --base {branch}`"
+                    )));
+                }
+            };
+            let open: Vec<String> = report
+                .reasons()
+                .iter()
+                .filter(|kind| !accepted.contains(kind))
+                .map(|kind| format!("--accept {kind}"))
+                .collect();
+            if !open.is_empty() {
+                return Err(Error::Refused(format!(
+                    "each reason for review must be accepted: {}",
+                    if open.len() > 9 { some_of(&open) } else { open.join(" ") }
+                )));
+            }
+            // First, so that no landing can go unrecorded.
+            self.record(report, Action::Approved, fill)?;
+            Ok((self.store.land(&change_of(report), &report.id, &branch)?, branch))
+        };
+        match land() {
+            Ok((commit, branch)) => {
+                self.record(report, Action::Landed, |decision| {
+                    fill(decision);
+                    (decision.branch, decision.commit) = (Some(branch.clone()), Some(commit.clone()));
+                })?;
+                Ok((branch, commit))
+            }
+            Err(error) => {
+                self.record(report, Action::Refused, |decision| {
+                    fill(decision);
+                    decision.why = Some(error.to_string());
+                })?;
+                Err(error)
+            }
+        }
+    }
+
+    pub fn decline(&self, report: &Report) -> Result<(), Error> {
+        self.record(report, Action::Declined, |_| ()).map(drop)
+    }
+
+    pub fn reject(&self, report: &Report, why: &str) -> Result<Decision, Error> {
+        if why.trim().is_empty() {
+            return Err(Error::Input("--why is empty; say what the proposer should do differently".into()));
+        }
+        self.undecided(report)?;
+        self.record(report, Action::Rejected, |decision| decision.why = Some(why.to_owned()))
+    }
+
+    /// Puts the tested tree on a new local branch.
+    pub fn export(&self, report: &Report, branch: &str) -> Result<Oid, Error> {
+        self.sound(report)?;
+        let commit = self.store.export(&change_of(report), &report.id, branch)?;
+        self.record(report, Action::Exported, |decision| {
+            (decision.branch, decision.commit) = (Some(branch.to_owned()), Some(commit.clone()))
+        })?;
+        Ok(commit)
+    }
+}

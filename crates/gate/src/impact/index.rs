@@ -1,0 +1,104 @@
+//! The outline of every source file, cached by its contents, so that each version is parsed once.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use proofbox_git::Tree;
+use proofbox_lang::code::{self, symbols::Outline};
+use proofbox_lang::harness;
+use proofbox_model::Files;
+use proofbox_sandbox::{Context, Dirs};
+use rusqlite::{Connection, TransactionBehavior, params};
+
+use crate::Error;
+
+/// The number is part of the file's name: another format starts another cache.
+const FOLDER: &str = "index-1";
+const SCHEMA: &str = "
+    PRAGMA synchronous = OFF;
+    CREATE TABLE IF NOT EXISTS outlines (id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, outline TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS words (word TEXT NOT NULL, outline INTEGER NOT NULL, PRIMARY KEY (word, outline)) WITHOUT ROWID;
+";
+const LARGEST_FILE: usize = 512 << 10;
+
+pub(super) struct Index<'a> {
+    database: Connection,
+    /// The tree's files, by the key of their outline.
+    paths: HashMap<String, Vec<&'a str>>,
+}
+
+pub(super) fn outline(files: &dyn Files, path: &str) -> Outline {
+    files
+        .text(path)
+        .filter(|text| text.len() <= LARGEST_FILE)
+        .map(|text| code::symbols::outline(path, &text))
+        .unwrap_or_default()
+}
+
+/// Definitions are listed as `=name`, and the parts of imports as `/part`.
+fn words(outline: &Outline) -> Vec<String> {
+    let imported = outline
+        .imports
+        .iter()
+        .flat_map(|import| import.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)))
+        .map(|part| format!("/{part}"));
+    let defined = outline.definitions.iter().map(|definition| format!("={}", definition.name));
+    let mentioned = outline
+        .mentions
+        .iter()
+        .map(|mention| &mention.name)
+        .chain(outline.aliases.iter().map(|(original, _)| original));
+    mentioned.cloned().chain(defined).chain(imported).collect()
+}
+
+impl<'a> Index<'a> {
+    pub fn of(dirs: &Dirs, repository: &str, tree: &'a Tree<'_>) -> Result<Self, Error> {
+        let mut database = Connection::open(Dirs::make(dirs.cache.join(FOLDER))?.join(format!("{repository}.db")))?;
+        database.busy_timeout(Duration::from_secs(600))?;
+        database.execute_batch(SCHEMA)?;
+        let mut paths: HashMap<String, Vec<&str>> = HashMap::new();
+        let is_own = |path: &&str| {
+            code::is_source(path)
+                && !path.ends_with(".min.js")
+                && !path.split('/').any(|part| ["node_modules", "vendor"].contains(&part))
+        };
+        for (path, entry) in tree
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.mode.is_file())
+            .filter_map(|(path, entry)| Some((path.to_str().filter(is_own)?, entry)))
+        {
+            let key =
+                format!("{} {} {}", entry.oid, path.rsplit('.').next().unwrap_or_default(), harness::is_harness(path));
+            paths.entry(key).or_default().push(path);
+        }
+        let update = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for (key, same) in &paths {
+            if !update.prepare_cached("SELECT 1 FROM outlines WHERE key = ?")?.exists([key])? {
+                let outline = outline(tree, same[0]);
+                let json = serde_json::to_string(&outline).doing("index a file")?;
+                let id =
+                    update.prepare_cached("INSERT INTO outlines (key, outline) VALUES (?, ?)")?.insert([key, &json])?;
+                let mut insert = update.prepare_cached("INSERT OR IGNORE INTO words VALUES (?, ?)")?;
+                words(&outline).iter().try_for_each(|word| insert.execute(params![word, id]).map(drop))?;
+            }
+        }
+        update.commit()?;
+        Ok(Self { database, paths })
+    }
+
+    /// The tree's files that have the word, in order.
+    pub fn with(&self, word: &str) -> Result<Vec<(&'a str, Outline)>, Error> {
+        let mut query = self.database.prepare_cached(
+            "SELECT key, outlines.outline FROM words JOIN outlines ON id = words.outline WHERE word = ?",
+        )?;
+        let (mut rows, mut found) = (query.query([word])?, Vec::new());
+        while let Some(row) = rows.next()? {
+            for path in self.paths.get(&row.get::<_, String>(0)?).into_iter().flatten() {
+                found.push((*path, serde_json::from_str(&row.get::<_, String>(1)?).doing("read the index")?));
+            }
+        }
+        found.sort_by_key(|(path, _)| *path);
+        Ok(found)
+    }
+}

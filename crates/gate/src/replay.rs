@@ -1,0 +1,69 @@
+//! Repeats a check from what was recorded of it.
+
+use std::collections::BTreeSet;
+
+use proofbox_model::{Change, Replay, Report};
+
+use crate::check::{Inputs, RecordedPolicy};
+use crate::{CheckRequest, Error, Gate, Progress, Request, Source};
+
+impl Gate {
+    /// With a `base`, the change is merged onto that first. Nothing is taken from the base's cached results.
+    pub fn replay(&self, first: &Report, base: Option<String>, progress: &dyn Progress) -> Result<Report, Error> {
+        let recorded = first
+            .evidence
+            .iter()
+            .find(|evidence| evidence.name == "policy")
+            .map(|evidence| self.evidence.get(&evidence.sha256))
+            .transpose()?;
+        let recorded: Option<RecordedPolicy> = recorded.and_then(|json| serde_json::from_slice(&json).ok());
+        let Report { tree, commit, source, message, must_fix, .. } = first.clone();
+        let change = Change { base: first.base.clone(), tree, commit, source, message };
+        let request = CheckRequest {
+            change: Request { source: Source::Recorded(change), base, message: None },
+            config: recorded
+                .filter(|policy| policy.from_flag)
+                .and_then(|policy| Some(("the recorded policy".into(), policy.text?))),
+            must_fix,
+        };
+        self.check_with(&Inputs { request: &request, replays: Some(first) }, progress)
+    }
+}
+
+pub(crate) fn compare(first: &Report, again: &Report) -> Replay {
+    let facts = |report: &Report| -> BTreeSet<String> {
+        let tests = &report.tests;
+        let lists = [
+            ("fixed", &tests.fixed),
+            ("regressed", &tests.regressed),
+            ("still failing", &tests.still_failing),
+            ("added", &tests.added),
+            ("removed", &tests.removed),
+            ("flaky", &tests.flaky),
+        ];
+        let listed = lists.into_iter().flat_map(|(name, ids)| ids.iter().map(move |id| format!("{id} is {name}")));
+        let findings = report
+            .findings
+            .iter()
+            .filter(|finding| finding.test.is_none())
+            .map(|finding| format!("{}: {}", finding.kind, finding.message));
+        let policy = report
+            .evidence
+            .iter()
+            .filter(|evidence| evidence.name == "policy")
+            .map(|evidence| format!("the policy is {:.12}", evidence.sha256));
+        let isolation = report.isolation.iter().map(|used| format!("the sandbox has {used}"));
+        let basics = [
+            format!("the verdict is {}", report.verdict),
+            format!("the base is {}", report.base.short()),
+            format!("{} of {} tests pass", tests.passed, tests.total),
+        ];
+        basics.into_iter().chain(listed).chain(findings).chain(policy).chain(isolation).collect()
+    };
+    let (then, now) = (facts(first), facts(again));
+    let differences = then
+        .difference(&now)
+        .map(|fact| format!("then: {fact}"))
+        .chain(now.difference(&then).map(|fact| format!("now: {fact}")));
+    Replay { of: first.id.clone(), differences: differences.collect() }
+}

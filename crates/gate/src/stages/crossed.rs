@@ -1,0 +1,161 @@
+//! Crosses the two sides: the base's tests on the change's code, and the change's tests on the base's.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use proofbox_git::Tree;
+use proofbox_lang::{Selection, code, harness};
+use proofbox_model::{Entry, Files, Mode, Outcome, SuiteObservation, TestRun, new_tests};
+
+use super::Subject;
+use super::tests::{Trial, both};
+use crate::Error;
+use crate::bench::Bench;
+use crate::side::Side;
+
+/// Each new test alone costs a start of the runner, so they are tried for this long, and at least this many.
+const TIME_FOR_ALONE: Duration = Duration::from_secs(30);
+const FEWEST_ALONE: usize = 4;
+
+/// The tree with the product of one tree and the harness of another.
+fn grafted<'a>(
+    bench: &Bench<'a>,
+    product: &Tree<'a>,
+    tests: &Tree<'a>,
+    seen: &SuiteObservation,
+) -> Result<Tree<'a>, Error> {
+    let mut edits: Vec<(PathBuf, Option<Entry>)> = Vec::new();
+    for name in &seen.changed_harness {
+        let path = PathBuf::from(name);
+        if harness::is_harness(name) {
+            edits.push((path.clone(), tests.entries.get(&path).cloned()));
+        } else if let Some(mixed) = harness::graft(name, product.read(name).as_deref(), tests.read(name).as_deref()) {
+            let mode = product.entries.get(&path).map_or(Mode::File, |entry| entry.mode);
+            edits.push((path, bench.store.write_blobs(&[&mixed])?.pop().map(|oid| Entry { mode, oid })));
+        }
+    }
+    let oid = bench.store.edited(&product.oid, &edits)?;
+    Ok(product.changed(&oid, &bench.store.differences(&product.oid, &oid)?))
+}
+
+impl<'b> Trial<'_, 'b> {
+    fn made_on(&self, below: &Side<'b>, tree: &Tree<'b>, whose: &str) -> Result<Side<'b>, Error> {
+        // Type checkers have had their say.
+        let suite = self.suite.without_checkers();
+        let mut stacked = below.stack(self.bench, &suite, &below.state.commit, tree)?;
+        if !stacked.inputs.is_empty() && stacked.refresh(self.bench, &suite)?.is_some_and(|run| !run.succeeded()) {
+            stacked = below.stack(self.bench, &suite, &below.state.commit, tree)?;
+        }
+        stacked.build(self.bench, &suite, whose)
+    }
+
+    pub(super) fn cross(&self, subject: &Subject<'b>, seen: &mut SuiteObservation) -> Result<(), Error> {
+        let (bench, suite) = (self.bench, self.suite);
+        if let Some((old, new)) = suite.test_script(&subject.base).zip(suite.test_script(&subject.tree)) {
+            seen.dropped_steps = old.dropped_in(&new);
+        }
+        if seen.changed_harness.is_empty() || suite.test.is_none() {
+            return Ok(());
+        }
+        seen.fixture_edits = fixture_edits(subject, seen);
+        let fresh = new_tests(seen);
+        let old_tree = grafted(bench, &subject.tree, &subject.base, seen)?;
+        // If only the harness changed, each crossing is one of the two sides.
+        if old_tree.oid != subject.base.oid {
+            bench.say(suite, "running the base's tests on the change, and the change's on the base");
+            let new_tree =
+                (!fresh.is_empty()).then(|| grafted(bench, &subject.base, &subject.tree, seen)).transpose()?;
+            let observed = &*seen;
+            let (on_base, (runs, unbuilt)) = both(
+                || new_tree.as_ref().map(|tree| self.new_on_base(tree)).transpose(),
+                || self.old_on_change(&old_tree, observed),
+            )?;
+            runs.iter().for_each(|run| bench.cite("base-tests-on-change", &run.run));
+            unbuilt.iter().for_each(|build| bench.cite("base-tests-on-change", &build.run));
+            on_base
+                .iter()
+                .filter(|run| !run.run.log.is_empty())
+                .for_each(|run| bench.cite("change-tests-on-base", &run.run));
+            (seen.new_tests_on_base, seen.old_tests, seen.old_tests_unbuilt) = (on_base, runs, unbuilt);
+        } else {
+            seen.old_tests = seen.base.clone();
+        }
+        self.each_alone(&fresh, seen)
+    }
+
+    fn new_on_base(&self, tree: &Tree<'b>) -> Result<TestRun, Error> {
+        let side = self.made_on(self.base, tree, "base, with the change's tests")?;
+        if side.builds_succeeded() { self.on(&side, None) } else { Ok(TestRun::default()) }
+    }
+
+    fn old_on_change(
+        &self,
+        tree: &Tree<'b>,
+        seen: &SuiteObservation,
+    ) -> Result<(Vec<TestRun>, Option<proofbox_model::BuildRun>), Error> {
+        // Dependencies that were fetched for the change lie in its own layers.
+        let below = if self.change.drafts.len() > self.base.drafts.len() + 1 { self.change } else { self.base };
+        let side = self.made_on(below, tree, "change, with the base's tests")?;
+        if !side.builds_succeeded() && self.change.builds_succeeded() {
+            return Ok((Vec::new(), side.state.builds.into_iter().find(|build| !build.run.succeeded())));
+        }
+        let passes = |run: &TestRun| {
+            run.tests
+                .iter()
+                .filter(|test| test.outcome == Outcome::Passed)
+                .map(|test| test.id.clone())
+                .collect::<std::collections::BTreeSet<_>>()
+        };
+        let mut runs = vec![self.on(&side, None)?];
+        let agrees = |run: &TestRun| {
+            !run.has_failures()
+                || seen.base.first().is_some_and(|base| base.has_failures() && passes(base) == passes(run))
+        };
+        while runs.len() < 3 && !runs.iter().any(|run| agrees(run) || run.run.limit.is_some()) {
+            runs.push(self.on(&side, None)?);
+        }
+        Ok((runs, None))
+    }
+
+    fn each_alone(&self, fresh: &[proofbox_model::TestResult], seen: &mut SuiteObservation) -> Result<(), Error> {
+        let (began, all) = (Instant::now(), seen.change.first().map_or(0, |run| run.tests.len()));
+        // The result, and whether the runner left anything out.
+        let once = |test: &proofbox_model::TestResult| {
+            let run = self.on(self.change, Some(Selection { tests: Some(std::slice::from_ref(test)), seed: None }))?;
+            let selects = run.tests.iter().filter(|other| other.outcome != Outcome::Skipped).count() < all;
+            Ok::<_, Error>((run.tests.into_iter().find(|other| other.id == test.id), selects))
+        };
+        for (round, pair) in fresh.chunks(2).enumerate() {
+            if round * 2 >= FEWEST_ALONE && began.elapsed() > TIME_FOR_ALONE {
+                break;
+            }
+            self.bench.say(self.suite, "running new tests alone");
+            let (first, second) = both(|| once(&pair[0]), || pair.get(1).map(once).transpose())?;
+            let selects = first.1;
+            for result in [Some(first), second].into_iter().flatten().filter_map(|(result, _)| result) {
+                // Chance fails a test in some runs; a missing predecessor, in all.
+                for _ in (0..4).filter(|_| result.outcome == Outcome::Failed) {
+                    seen.alone.extend(once(&result)?.0);
+                }
+                seen.alone.push(result);
+            }
+            if !selects {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The first lines that differ in fixtures and snapshots, which is where their tests' expectations are.
+fn fixture_edits(subject: &Subject<'_>, seen: &SuiteObservation) -> String {
+    let lines = |path: &String| {
+        let (old, new) = (subject.base.text(path)?, subject.tree.text(path)?);
+        let only = |one: &str, other: &str| {
+            one.lines().find(|line| !other.lines().any(|known| known == *line)).unwrap_or_default().trim().to_owned()
+        };
+        (old.len() < 1 << 16 && !old.contains('\0'))
+            .then(|| format!("{path} was: {}\n{path} now: {}\n", only(&old, &new), only(&new, &old)))
+    };
+    seen.changed_harness.iter().filter(|path| !code::is_source(path)).filter_map(lines).take(2).collect()
+}

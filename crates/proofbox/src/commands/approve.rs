@@ -1,0 +1,96 @@
+use std::io::{BufRead, IsTerminal};
+
+use proofbox_gate::{Approval, Gate, Readiness};
+use proofbox_model::text::printable;
+use proofbox_model::{Kind, Report};
+use proofbox_sandbox::Dirs;
+
+use super::{gate_of, show, stored_report};
+use crate::failure::{Exit, Failure, REFUSED};
+use crate::progress::Indicator;
+use crate::render::{self, BOLD, Extent, inline};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A check's id, the start of it, or `last`
+    id: String,
+    /// Do not ask
+    #[arg(long)]
+    yes: bool,
+    /// Accept this kind of reason for review; each must be
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    accept: Vec<Kind>,
+    /// Land on this branch [default: the target]
+    #[arg(long, value_name = "BRANCH")]
+    onto: Option<String>,
+    /// Print the report, with the decision, as JSON
+    #[arg(long, requires = "yes")]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Exit {
+    let dirs = Dirs::from_environment()?;
+    let report = stored_report(&dirs, &args.id)?;
+    let gate = gate_of(&dirs, &report)?;
+    let mut approval = Approval { onto: args.onto, accepted: args.accept, unattended: args.yes };
+    if !args.yes {
+        if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
+            return Err(Failure::input("approval is asked for on a terminal; without one, give --yes"));
+        }
+        if !ask(&dirs, &gate, &report, &mut approval)? {
+            return Ok(REFUSED);
+        }
+    }
+    let (branch, commit) = gate.approve(&report, &approval)?;
+    if args.json {
+        render::print_json(&stored_report(&dirs, &report.id)?);
+    } else {
+        render::print(&format!("Landed on {} as {}. Nothing was pushed.\n", inline(&branch), commit.short()));
+    }
+    Ok(0)
+}
+
+fn answer(question: &str) -> String {
+    render::print(&format!("\n{BOLD}{question}{BOLD:#} "));
+    std::io::stdin().lock().lines().next().and_then(Result::ok).unwrap_or_default().trim().to_lowercase()
+}
+
+fn agrees(question: &str) -> bool {
+    matches!(answer(&format!("{question} [y/N]")).as_str(), "y" | "yes")
+}
+
+fn ask(dirs: &Dirs, gate: &Gate, report: &Report, approval: &mut Approval) -> Result<bool, Failure> {
+    let branch = match gate.readiness(report, approval.onto.as_deref())? {
+        Readiness::Ready(branch) => branch,
+        Readiness::Moved(branch) => {
+            if agrees(&format!(
+                "{} is not at this check's base, so it cannot land. Check it again on the tip?",
+                inline(&branch)
+            )) {
+                let again = gate.replay(report, Some(format!("refs/heads/{branch}")), &Indicator::start())?;
+                render::print(&format!("\n{}", render::report(&again, Extent::OneScreen)));
+            }
+            return Ok(false);
+        }
+    };
+    render::print(&render::coloured_diff(&printable(&String::from_utf8_lossy(&show::evidence(dirs, report, "diff")?))));
+    render::print(&format!("\n{}", render::report(report, Extent::Decision)));
+    let open: Vec<String> =
+        report.reasons().iter().filter(|kind| !approval.accepted.contains(kind)).map(Kind::to_string).collect();
+    let approved = if open.is_empty() {
+        agrees(&format!("Land it on {}?", inline(&branch)))
+    } else {
+        let typed = answer(&format!(
+            "To land it on {}, accept each reason by typing its name ({}):",
+            inline(&branch),
+            open.join(" ")
+        ));
+        approval.accepted.extend(typed.split([' ', ',']).filter_map(|word| word.parse::<Kind>().ok()));
+        report.reasons().iter().all(|kind| approval.accepted.contains(kind))
+    };
+    if !approved {
+        gate.decline(report)?;
+        render::print(&format!("Nothing landed. To tell the proposer why: proofbox reject {} --why TEXT\n", report.id));
+    }
+    Ok(approved)
+}

@@ -1,0 +1,29 @@
+use proofbox_gate::Records;
+use proofbox_sandbox::Dirs;
+
+use super::stored_report;
+use crate::failure::Exit;
+use crate::render;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only the decisions on this check
+    id: Option<String>,
+    /// Print them as a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Exit {
+    let dirs = Dirs::from_environment()?;
+    let check = args.id.as_deref().map(|id| stored_report(&dirs, id)).transpose()?.map(|report| report.id);
+    let decisions = Records::open(&dirs)?.decisions(check.as_deref())?;
+    if args.json {
+        render::print_json(&decisions);
+    } else {
+        decisions.iter().for_each(|decision| {
+            render::print(&format!("{}  {}  {}\n", decision.at, decision.check, render::decision(decision)))
+        });
+    }
+    Ok(0)
+}

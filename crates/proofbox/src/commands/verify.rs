@@ -1,0 +1,64 @@
+use std::path::PathBuf;
+
+use proofbox_gate::{Claims, PublicKey};
+use proofbox_sandbox::Dirs;
+use serde_json::{Value, json};
+
+use super::read_input;
+use crate::failure::{Exit, Failure, REFUSED};
+use crate::render::{self, colour_of};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A token, or a report that holds one; - reads standard input
+    #[arg(value_name = "TOKEN-FILE")]
+    file: PathBuf,
+    /// The signer's public key, from `proofbox key public` [default: this machine's]
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// The full name of the base commit that it must be about
+    #[arg(long, value_name = "COMMIT")]
+    base: Option<String>,
+    /// The full name of the tree that it must be about
+    #[arg(long)]
+    tree: Option<String>,
+    /// Print what it states as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Exit {
+    let verified = verify(args);
+    if args.json {
+        render::print_json(&json!({"schema": 1, "sound": verified.is_ok(), "claims": verified.as_ref().ok()}));
+    }
+    let claims = verified.map_err(|failure| Failure { status: REFUSED, ..failure })?;
+    if !args.json {
+        let Claims { verdict, check, base, tree, created, .. } = &claims;
+        let (colour, reasons) =
+            (colour_of(*verdict), claims.reasons.iter().map(|kind| format!(" {kind}")).collect::<String>());
+        render::print(&format!(
+            "A sound token: {colour}{verdict}{colour:#}{reasons}\n  check  {check}, {created}\n  base   {base}\n  tree   {tree}\n"
+        ));
+    }
+    Ok(claims.verdict.exit_code())
+}
+
+fn verify(args: &Args) -> Result<Claims, Failure> {
+    let key = match &args.key {
+        Some(file) => PublicKey::parse(&String::from_utf8_lossy(&read_input(file)?)).ok_or_else(|| {
+            Failure::input(format!("{} is no Ed25519 public key; get one with `proofbox key public`", file.display()))
+        })?,
+        None => PublicKey::of_this_machine(&Dirs::from_environment()?)?,
+    };
+    let unsound = |why: String| Failure::input(format!("the token is not sound: {why}"));
+    let document: Value =
+        serde_json::from_slice(&read_input(&args.file)?).map_err(|cause| unsound(format!("it is no JSON: {cause}")))?;
+    let claims = key.verify(document.get("token").unwrap_or(&document)).map_err(unsound)?;
+    for (what, wanted, stated) in [("base", &args.base, &claims.base), ("tree", &args.tree, &claims.tree)] {
+        if wanted.as_ref().is_some_and(|wanted| wanted != stated.as_str()) {
+            return Err(Failure::input(format!("the token is about another {what}, {stated}")));
+        }
+    }
+    Ok(claims)
+}
