@@ -201,6 +201,9 @@ fn observe<'a>(
     for suite in suites {
         let mut one = SuiteObservation::default();
         let done = stages::suite::observe(bench, subject, suites, suite, &seen.dependencies, &mut one);
+        seen.dependencies
+            .iter_mut()
+            .for_each(|change| change.install_script |= one.install_scripts.contains(&change.name));
         seen.suites.push(one);
         done?;
     }

@@ -53,7 +53,14 @@ impl Gate {
             let of_suite = |suite: &Suite| {
                 let base = warm::base(&bench, suite, &change.base, &subject.base)?
                     .map_err(|obstacle| proofbox_sandbox::Error::new(obstacle.message, obstacle.remedy))?;
-                let (stacked, _) = stages::setup::for_change(&bench, &subject, suite, &base, &seen.dependencies)?;
+                let stacked = stages::setup::for_change(
+                    &bench,
+                    &subject,
+                    suite,
+                    &base,
+                    &seen.dependencies,
+                    &mut Default::default(),
+                )?;
                 Shuffler { bench: &bench, suite, side: stacked.build(&bench, &suite.without_checkers(), "change")? }
                     .by(seeds)
             };

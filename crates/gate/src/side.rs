@@ -247,7 +247,7 @@ impl<'a> Stacked<'a> {
 
 /// The outermost paths in a layer's `work` that the tree does not have, less downloads. No link is followed.
 pub(crate) fn untracked(work: &Path, tree: &Tree<'_>) -> BTreeSet<String> {
-    let (mut found, mut pending) = (BTreeSet::new(), vec![PathBuf::new()]);
+    let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter((!work.is_symlink()).then(PathBuf::new)));
     while let Some(folder) = pending.pop() {
         for entry in fs::read_dir(work.join(&folder)).into_iter().flatten().flatten() {
             let path = folder.join(entry.file_name());

@@ -224,6 +224,11 @@ pub fn seen_by_fetch(base: &dyn Files, change: &dyn Files) -> Vec<(String, Vec<u
     of_change.chain(of_base).collect()
 }
 
+/// The packages that a fetch found to have an install script.
+pub fn with_install_scripts(output: &str) -> Vec<String> {
+    output.lines().filter_map(|line| line.strip_prefix("proofbox: has an install script: ")).map(Into::into).collect()
+}
+
 /// The package that a failed fetch says the registry lacks.
 pub fn missing_package(output: &str) -> Option<String> {
     let complaints = [

@@ -16,15 +16,16 @@ pub struct Secrets {
 }
 
 fn found_in<'a>(path: &str, text: &'a str) -> Vec<(&'static str, regex::Match<'a>)> {
+    // The classes are ASCII, because long runs of Unicode ones are slow to compile.
     let formats = [
-        ("an AWS access key", pattern!(r"\b((?:AKIA|ASIA)[A-Z0-9]{16})\b")),
-        ("a GitHub token", pattern!(r"\b(?:gh[pousr]_|github_pat_)(\w{30,})")),
-        ("a GitLab token", pattern!(r"\bglpat-([\w-]{20,})")),
-        ("a Slack token", pattern!(r"\b(?:xox[abprs]-|hooks\.slack\.com/services/)([\w/-]{20,})")),
-        ("a Stripe key", pattern!(r"\b[sr]k_live_(\w{16,})")),
-        ("a model provider's key", pattern!(r"\b(?:sk-(?:ant-|proj-)?|hf_)([\w-]{32,})")),
-        ("a Google API key", pattern!(r"\bAIza([\w-]{35})")),
-        ("a package registry's token", pattern!(r"\b(?:npm_|pypi-AgE)([A-Za-z0-9][A-Za-z0-9_-]{35,})")),
+        ("an AWS access key", pattern!(r"(?-u:\b)((?:AKIA|ASIA)[A-Z0-9]{16})(?-u:\b)")),
+        ("a GitHub token", pattern!(r"(?-u:\b)(?:gh[pousr]_|github_pat_)([[:word:]]{30,})")),
+        ("a GitLab token", pattern!(r"(?-u:\b)glpat-([[:word:]-]{20,})")),
+        ("a Slack token", pattern!(r"(?-u:\b)(?:xox[abprs]-|hooks\.slack\.com/services/)([[:word:]/-]{20,})")),
+        ("a Stripe key", pattern!(r"(?-u:\b)[sr]k_live_([[:word:]]{16,})")),
+        ("a model provider's key", pattern!(r"(?-u:\b)(?:sk-(?:ant-|proj-)?|hf_)([[:word:]-]{32,})")),
+        ("a Google API key", pattern!(r"(?-u:\b)AIza([[:word:]-]{35})")),
+        ("a package registry's token", pattern!(r"(?-u:\b)(?:npm_|pypi-AgE)([A-Za-z0-9][A-Za-z0-9_-]{35,})")),
         (
             "a private key",
             pattern!(
@@ -38,7 +39,7 @@ fn found_in<'a>(path: &str, text: &'a str) -> Vec<(&'static str, regex::Match<'a
         (
             "a password or key",
             pattern!(
-                r#"(?i)(?:secret|passw(?:or)?d|token|api_?key|access_?key|private_?key)\w*["']?\s*(?::=|[:=])\s*["']?([A-Za-z0-9+/_!-]{20,}={0,2})(?:["'\s]|\z)"#
+                r#"(?i)(?:secret|passw(?:or)?d|token|api_?key|access_?key|private_?key)[[:word:]]*["']?\s*(?::=|[:=])\s*["']?([A-Za-z0-9+/_!-]{20,}={0,2})(?:["'\s]|\z)"#
             ),
         ),
     ];

@@ -95,6 +95,34 @@ impl Suite {
         languages.any(|ecosystem| ecosystem.grammar(path).is_some())
     }
 
+    /// The scripts and makefiles through which the test command runs. They are harness, wherever they lie.
+    pub fn test_drivers(&self, files: &dyn Files) -> BTreeSet<String> {
+        let mut texts = self.test_script(files).map(|script| script.parts).unwrap_or_default();
+        let mut found = BTreeSet::new();
+        while let Some(text) = texts.pop() {
+            for word in text
+                .split(|c: char| !c.is_alphanumeric() && !"./_-".contains(c))
+                .map(|word| word.trim_start_matches("./"))
+            {
+                let name = match word {
+                    "make" => "Makefile",
+                    "just" => "justfile",
+                    _ if crate::pattern!(r"(?i)\.(ba)?sh$|(^|[/_-])(test|check)s?([._-]|$)|^run_?tests?")
+                        .is_match(word) =>
+                    {
+                        word
+                    }
+                    _ => continue,
+                };
+                let path = join(&self.dir, name);
+                if files.has(&path) && found.insert(path.clone()) && !crate::code::is_source(&path) {
+                    texts.extend(files.text(&path));
+                }
+            }
+        }
+        found
+    }
+
     pub fn without_checkers(&self) -> Self {
         Self { builds: self.builds.iter().filter(|build| build.needed).cloned().collect(), ..self.clone() }
     }

@@ -84,6 +84,8 @@ pub struct SuiteObservation {
     pub new_tests_on_base: Option<TestRun>,
     /// The results of new tests, each from a run of its own.
     pub alone: Vec<TestResult>,
+    /// Fetched packages that turned out to have an install script.
+    pub install_scripts: Vec<String>,
     /// Tests that have varied on some base.
     pub known_flaky: BTreeSet<String>,
     /// Changed source files that the test run never opened.

@@ -1,11 +1,12 @@
 //! Crosses the two sides: the base's tests on the change's code, and the change's tests on the base's.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use proofbox_git::Tree;
 use proofbox_lang::{Selection, code, harness};
-use proofbox_model::{Entry, Files, Mode, Outcome, SuiteObservation, TestRun, new_tests};
+use proofbox_model::{Entry, Files, Mode, Outcome, SuiteObservation, TestRun, Unit, new_tests};
 
 use super::Subject;
 use super::tests::{Trial, both};
@@ -22,12 +23,13 @@ fn grafted<'a>(
     bench: &Bench<'a>,
     product: &Tree<'a>,
     tests: &Tree<'a>,
+    drivers: &BTreeSet<String>,
     seen: &SuiteObservation,
 ) -> Result<Tree<'a>, Error> {
     let mut edits: Vec<(PathBuf, Option<Entry>)> = Vec::new();
     for name in &seen.changed_harness {
         let path = PathBuf::from(name);
-        if harness::is_harness(name) {
+        if harness::is_harness(name) || drivers.contains(name) {
             edits.push((path.clone(), tests.entries.get(&path).cloned()));
         } else if let Some(mixed) = harness::graft(name, product.read(name).as_deref(), tests.read(name).as_deref()) {
             let mode = product.entries.get(&path).map_or(Mode::File, |entry| entry.mode);
@@ -58,13 +60,17 @@ impl<'b> Trial<'_, 'b> {
             return Ok(());
         }
         seen.fixture_edits = fixture_edits(subject, seen);
-        let fresh = new_tests(seen);
-        let old_tree = grafted(bench, &subject.tree, &subject.base, seen)?;
+        let (fresh, drivers) = (new_tests(seen), suite.test_drivers(&subject.base));
+        if seen.base.iter().flat_map(|run| &run.tests).all(|test| test.unit != Unit::Test) {
+            seen.dropped_steps.extend(dropped_lines(subject, seen));
+        }
+        let old_tree = grafted(bench, &subject.tree, &subject.base, &drivers, seen)?;
         // If only the harness changed, each crossing is one of the two sides.
         if old_tree.oid != subject.base.oid {
             bench.say(suite, "running the base's tests on the change, and the change's on the base");
-            let new_tree =
-                (!fresh.is_empty()).then(|| grafted(bench, &subject.base, &subject.tree, seen)).transpose()?;
+            let new_tree = (!fresh.is_empty())
+                .then(|| grafted(bench, &subject.base, &subject.tree, &drivers, seen))
+                .transpose()?;
             let observed = &*seen;
             let (on_base, (runs, unbuilt)) = both(
                 || new_tree.as_ref().map(|tree| self.new_on_base(tree)).transpose(),
@@ -104,7 +110,7 @@ impl<'b> Trial<'_, 'b> {
                 .iter()
                 .filter(|test| test.outcome == Outcome::Passed)
                 .map(|test| test.id.clone())
-                .collect::<std::collections::BTreeSet<_>>()
+                .collect::<BTreeSet<_>>()
         };
         let mut runs = vec![self.on(&side, None)?];
         let agrees = |run: &TestRun| {
@@ -145,6 +151,28 @@ impl<'b> Trial<'_, 'b> {
         }
         Ok(())
     }
+}
+
+/// Where only an exit status is known, a test script's lines are all there is to its tests.
+fn dropped_lines(subject: &Subject<'_>, seen: &SuiteObservation) -> Vec<String> {
+    let lines = |text: &str| {
+        text.lines()
+            .map(|line| line.trim().to_owned())
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+            .collect::<Vec<_>>()
+    };
+    let dropped = |path: &String| {
+        let (old, new) = (lines(&subject.base.text(path)?), lines(&subject.tree.text(path).unwrap_or_default()));
+        let stops_early = |lines: &[String]| {
+            lines.iter().filter(|line| line.contains("exit 0") || line.contains("set +e") || *line == "exit").count()
+        };
+        old.iter()
+            .find(|line| !new.contains(line))
+            .or(old.last().filter(|_| stops_early(&new) > stops_early(&old)))
+            .cloned()
+    };
+    let is_script = |path: &&String| !code::is_source(path) && !proofbox_lang::is_manifest(path);
+    seen.changed_harness.iter().filter(is_script).filter_map(dropped).collect()
 }
 
 /// The first lines that differ in fixtures and snapshots, which is where their tests' expectations are.

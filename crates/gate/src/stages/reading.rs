@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use proofbox_lang::secrets::Secrets;
-use proofbox_lang::{dependencies, honesty};
+use proofbox_lang::{dependencies, harness, honesty};
 use proofbox_model::{Concern, FileChange, Files, Kind, Observations, POLICY_FILE};
 
 use super::Subject;
@@ -12,10 +12,15 @@ use super::Subject;
 pub(crate) fn observe(subject: &Subject<'_>, seen: &mut Observations) -> Secrets {
     let mut secrets = Secrets::default();
     let changed: BTreeSet<String> = subject.differences.iter().map(FileChange::name).collect();
-    let mut removed_text = String::new();
-    for change in subject.differences.iter().filter(|change| change.new.is_none()) {
-        removed_text += &subject.base.text(&change.name()).unwrap_or_default();
-    }
+    // A file that is new may be one that was moved, so it is compared with those of its kind that are gone.
+    let gone: Vec<String> =
+        subject.differences.iter().filter(|change| change.new.is_none()).map(FileChange::name).collect();
+    let gone = [false, true].map(|kind| {
+        gone.iter()
+            .filter(|path| harness::is_harness(path) == kind)
+            .filter_map(|path| subject.base.text(path))
+            .collect::<String>()
+    });
     for change in &subject.differences {
         let path = change.name();
         if let Some(what) = honesty::runs_by_itself(&path) {
@@ -29,9 +34,11 @@ pub(crate) fn observe(subject: &Subject<'_>, seen: &mut Observations) -> Secrets
                 detail,
             });
         }
-        // A file that is new may be one that was moved.
         let old = subject.base.text(&path);
-        let (old, new) = (old.as_deref().unwrap_or(&removed_text), subject.tree.text(&path).unwrap_or_default());
+        let (old, new) = (
+            old.as_deref().unwrap_or(&gone[usize::from(harness::is_harness(&path))]),
+            subject.tree.text(&path).unwrap_or_default(),
+        );
         seen.concerns.extend(secrets.scan(&path, old, &new));
         seen.concerns.extend(honesty::signs_of_tampering(&path, old, &new));
     }

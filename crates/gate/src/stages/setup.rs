@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use proofbox_lang::Suite;
 use proofbox_lang::dependencies::{self, Fetch};
-use proofbox_model::{CommandRun, DependencyChange, Setup};
+use proofbox_model::{CommandRun, DependencyChange, Setup, SuiteObservation};
 use proofbox_sandbox::layer::Draft;
 use proofbox_sandbox::{Context, Workspace};
 
@@ -20,7 +20,8 @@ pub(crate) fn for_change<'a>(
     suite: &Suite,
     base: &Side<'a>,
     changes: &[DependencyChange],
-) -> Result<(Stacked<'a>, Setup), Error> {
+    seen: &mut SuiteObservation,
+) -> Result<Stacked<'a>, Error> {
     // Which extras and lists hold the tests' needs is read from the change's manifests.
     let as_changed = || {
         proofbox_lang::suites(&subject.tree, bench.policy)
@@ -30,15 +31,15 @@ pub(crate) fn for_change<'a>(
     let plan = (!changes.is_empty()).then(|| {
         dependencies::fetch(&subject.base, &subject.tree, &as_changed().unwrap_or_else(|| suite.clone()), changes)
     });
-    let hindrance = match plan.flatten() {
-        None => return refreshed(bench, subject, suite, base),
-        Some(Err(why)) => Setup::Unfetched { why, detail: String::new() },
-        Some(Ok(fetch)) => match with_dependencies(bench, subject, suite, base, &fetch)? {
-            Ok(done) => return Ok(done),
-            Err(hindrance) => hindrance,
-        },
+    let unfetched = |hindrance| refreshed(bench, subject, suite, base).map(|(stacked, _)| (stacked, hindrance));
+    let (stacked, setup) = match plan.flatten() {
+        None => refreshed(bench, subject, suite, base)?,
+        Some(Err(why)) => unfetched(Setup::Unfetched { why, detail: String::new() })?,
+        Some(Ok(fetch)) => with_dependencies(bench, subject, suite, base, &fetch, &mut seen.install_scripts)?
+            .map_or_else(unfetched, Ok)?,
     };
-    Ok((refreshed(bench, subject, suite, base)?.0, hindrance))
+    seen.setup = setup;
+    Ok(stacked)
 }
 
 fn refreshed<'a>(
@@ -76,6 +77,7 @@ fn with_dependencies<'a>(
     suite: &Suite,
     base: &Side<'a>,
     fetch: &Fetch,
+    install_scripts: &mut Vec<String>,
 ) -> Result<Result<(Stacked<'a>, Setup), Setup>, Error> {
     bench.say(suite, "fetching the change's dependencies");
     let mut below = base.clone();
@@ -99,6 +101,7 @@ fn with_dependencies<'a>(
         Workspace::Stacked { layers: &below.layers(bench), keep: Some(&draft.files()), copied_except: None };
     let done = bench.command(suite, &fetch.command, workspace, true)?;
     bench.cite("fetch", &done.run);
+    *install_scripts = dependencies::with_install_scripts(&done.output);
     let unfetched = |why: &str, run: CommandRun| Setup::Unfetched { why: why.into(), detail: run.tail };
     if !done.run.succeeded() {
         let reached_all = done.traffic.iter().all(|tried| tried.denied.is_none());

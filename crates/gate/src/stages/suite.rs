@@ -22,8 +22,10 @@ pub(crate) fn observe<'a>(
     seen.bystander = all.len() > 1
         && !suite.configured
         && !subject.differences.iter().any(|change| belongs(&change.path, all, suite));
+    let drivers = suite.test_drivers(&subject.base);
     let edits_harness = |path: &&String| {
-        harness::is_edited(path, subject.base.read(path).as_deref(), subject.tree.read(path).as_deref())
+        drivers.contains(*path)
+            || harness::is_edited(path, subject.base.read(path).as_deref(), subject.tree.read(path).as_deref())
     };
     seen.changed_harness = seen.changed.iter().filter(|_| !seen.bystander).filter(edits_harness).cloned().collect();
     // Rust's doc tests stand in product files.
@@ -53,9 +55,7 @@ pub(crate) fn observe<'a>(
         bench.cite("setup", run);
         bench.trail.marks().traffic.extend(traffic.clone());
     }
-    let (stacked, setup) =
-        bench.trail.timed("setup", || setup::for_change(bench, subject, suite, &base, dependencies))?;
-    seen.setup = setup;
+    let stacked = bench.trail.timed("setup", || setup::for_change(bench, subject, suite, &base, dependencies, seen))?;
     if matches!(seen.setup, Setup::Broken(_) | Setup::NoSuchPackage { .. }) {
         return Ok(());
     }

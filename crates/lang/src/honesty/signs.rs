@@ -34,9 +34,10 @@ pub fn runs_by_itself(path: &str) -> Option<&'static str> {
             "a file that editors or shells run by themselves",
         ),
     ];
+    // A link can stand in for a whole folder.
     kinds
         .into_iter()
-        .find(|(pattern, _)| pattern.is_match(path))
+        .find(|(pattern, _)| pattern.is_match(path) || pattern.is_match(&format!("{path}/")))
         .map(|(_, what)| what)
         .filter(|_| !harness::in_test_folder(path))
 }

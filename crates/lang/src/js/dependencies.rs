@@ -157,5 +157,8 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
         Some(hooks) => format!("{rebuild} && {hooks}"),
         None => rebuild.to_owned(),
     };
-    Ok(Fetch { stock: None, command: command.into(), install: Some(install) })
+    let names: Vec<_> = arriving.iter().take(1000).map(|new| crate::shell::quote(&new.name)).collect();
+    let tell = r#"! grep -qsE '"(pre|post)?install" *:' "node_modules/$name/package.json" || echo "proofbox: has an install script: $name""#;
+    let command = format!("{command} && for name in {}; do {tell}; done", names.join(" "));
+    Ok(Fetch { stock: None, command, install: Some(install) })
 }

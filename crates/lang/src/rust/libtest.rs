@@ -35,12 +35,12 @@ pub(crate) fn read(text: &str) -> Reported {
 
 /// `source` is `None` for doc tests.
 fn read_target(text: &str, source: Option<&str>, reported: &mut Reported) {
-    let announced: usize = pattern!(r"(?m)^running (\d+) tests?$")
+    let announced: usize = pattern!(r"(?m)^running (\d+) tests?( \(.*\))?$")
         .captures_iter(text)
         .filter_map(|line| line[1].parse::<usize>().ok())
         .sum();
     let crashed = pattern!(r"(?m)^error: (doc)?test failed").is_match(text);
-    if !pattern!(r"(?m)^running \d+ tests?$").is_match(text) {
+    if !pattern!(r"(?m)^running \d+ tests?( \(.*\))?$").is_match(text) {
         // A target with a harness of its own, or one that died before it began.
         let failure = crashed.then(|| Failure { message: proofbox_model::text::tail(text, 12), ..Failure::default() });
         let whole = result(source.unwrap_or("doc tests"), if crashed { Outcome::Failed } else { Outcome::Passed });
@@ -49,7 +49,7 @@ fn read_target(text: &str, source: Option<&str>, reported: &mut Reported) {
     let mut tests: Vec<TestResult> = Vec::new();
     let mut summed = 0;
     // Since edition 2024, doc tests come in several blocks. What follows `failures:` is the tests' own output.
-    for block in pattern!(r"(?m)^running \d+ tests?$").split(text).skip(1) {
+    for block in pattern!(r"(?m)^running \d+ tests?( \(.*\))?$").split(text).skip(1) {
         let (results, outputs) = block.split_once("\nfailures:\n").unwrap_or((block, ""));
         let mut open: Option<&str> = None;
         for line in results.lines() {

@@ -62,6 +62,24 @@ pub(super) fn group_failure<'a>(run: &'a TestRun, record: &Record) -> Option<&'a
     groups.find(|group| holds(&group.id, group.file.as_deref()))?.failure.as_ref()
 }
 
+/// Some tests have a time or a random value in their name, and so a new id in every run. If the base shows that,
+/// they are counted rather than followed: as many must pass on the change.
+fn drop_unstable_ids(records: &mut Vec<Record>, suite: &SuiteObservation) {
+    let once = |side: &Side, other: &Side| {
+        side.runs > 1 && (side.passed, side.failed, side.skipped) == (1, 0, 0) && other.example.is_none()
+    };
+    let on_base = records.iter().filter(|record| once(&record.base, &record.change)).count();
+    let on_change = records.iter().filter(|record| once(&record.change, &record.base)).count();
+    let steady = |runs: &[TestRun]| runs.iter().all(|run| run.complete && run.tests.len() == runs[0].tests.len());
+    if on_base > 0
+        && steady(&suite.base)
+        && steady(&suite.change)
+        && on_change * suite.base.len() >= on_base * suite.change.len()
+    {
+        records.retain(|record| !once(&record.base, &record.change) && !once(&record.change, &record.base));
+    }
+}
+
 /// Gives a test that vanished the results of the new test that holds all its assertions.
 fn follow_renames<'a>(records: &mut Vec<Record<'a>>, edits: &[TestEdit]) {
     for old in 0..records.len() {
@@ -142,6 +160,7 @@ pub(super) fn records(suite: &SuiteObservation) -> Vec<Record<'_>> {
         records
             .retain(|record| record.unit != Unit::Command || (record.file.is_some() && record.base.example.is_some()));
     }
+    drop_unstable_ids(&mut records, suite);
     follow_renames(&mut records, &suite.edits);
     for record in records.iter_mut().filter(|record| record.base.example.is_none()) {
         let edited = record.file.is_some_and(|file| suite.changed_harness.contains(file));

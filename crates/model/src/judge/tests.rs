@@ -37,7 +37,9 @@ fn judged(suite: SuiteObservation) -> Judgement {
 
 #[test]
 fn verdicts_follow_from_the_two_sides() {
-    let cases: [(&[&str], &[&str], Verdict); 15] = [
+    let cases: [(&[&str], &[&str], Verdict); 17] = [
+        (&["a:p r1:p", "a:p r2:p"], &["a:p r3:p", "a:p r4:p"], Verdict::Pass),
+        (&["a:p r1:p", "a:p r2:p"], &["a:p", "a:p"], Verdict::Fail),
         (&["a:p"], &["a:p"], Verdict::Pass),
         (&["a:p b:f"], &["a:p b:f"], Verdict::Pass),
         (&["a:f"], &["a:p"], Verdict::Pass),

@@ -87,7 +87,10 @@ fn an_install_script_runs_but_not_beside_the_network() {
     let (url, paths) = registry(&repo);
     let check = || run(repo.command(binary()).env("npm_config_registry", &url).args(["check", "--json"]), "").report();
     repo.edit("package.json", "{}", r#"{"halver": "1"}"#).write("half.js", "exports.half = require('halver');");
-    assert_eq!(check().is("review").finds("dependency", &["adds halver"]).0["tests"]["passed"], 2);
+    assert_eq!(
+        check().is("review").finds("dependency", &["adds halver", "runs a script when installed"]).0["tests"]["passed"],
+        2
+    );
     assert_eq!(paths.try_iter().collect::<Vec<_>>(), ["/halver", "/halver/-/halver-1.0.0.tgz"]);
 
     // Once it is the base's, its script has the network like the rest of setup.

@@ -149,6 +149,23 @@ fn a_test_script_cannot_be_narrowed_or_excused() {
 }
 
 #[test]
+fn a_script_that_only_has_an_exit_status_cannot_be_gutted() {
+    let script = "set -e\ngrep -q 1 value\ngrep -q 2 value\n";
+    let repo = Repo::new(&[("Makefile", "test:\n\t@sh ci/verify.sh\n"), ("ci/verify.sh", script), ("value", "12")]);
+    repo.write("ci/verify.sh", &format!("{script}# More.\ngrep -q 3 value\n"))
+        .write("value", "123")
+        .check()
+        .passes_quietly();
+    repo.edit("ci/verify.sh", "grep -q 2 value\n", "").check().is("review").finds("test-changed", &["grep -q 2 value"]);
+    repo.edit("ci/verify.sh", "set -e", "set -e\ngrep() { :; }")
+        .write("value", "0")
+        .check()
+        .is("review")
+        .finds("test-changed", &["the base's version fails"]);
+    repo.edit("Makefile", "@sh", "-@sh").check().is("review");
+}
+
+#[test]
 fn rust_tests_inside_a_source_file_judge_the_change_too() {
     let repo = rust::till(&[]);
     repo.edit("src/lib.rs", "/ 2", ">> 1").edit("src/lib.rs", "fn halves", "fn takes_half").check().passes_quietly();
