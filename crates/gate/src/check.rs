@@ -67,6 +67,9 @@ impl Gate {
 
     fn check_here(&self, &Inputs { request, replays }: &Inputs<'_>, progress: &dyn Progress) -> Result<Report, Error> {
         let began = Instant::now();
+        if request.must_fix.iter().any(|name| name.trim().is_empty()) {
+            return Err(Error::Input("the name of a test to fix is empty; name it as a report does".into()));
+        }
         let mut change = self.store.resolve(&request.change)?;
         let subject = self.subject(&change)?;
         let (policy, text) = read_policy(&subject, request.config.as_ref())?;

@@ -144,6 +144,19 @@ impl Repository {
             folder = line.strip_prefix(b"worktree ").map_or(folder, command::path);
             if line == format!("branch refs/heads/{branch}").as_bytes() && folder.exists() {
                 found.push(Self::discover(&folder)?);
+            } else if line == b"detached" && folder.exists() {
+                // A rebase ends by setting the branch, whatever has landed on it meanwhile.
+                let git_dir = Self::discover(&folder)?.git_dir;
+                let names_it = |file: &&str| {
+                    fs::read_to_string(git_dir.join(file))
+                        .is_ok_and(|name| name.trim() == format!("refs/heads/{branch}"))
+                };
+                if ["rebase-merge/head-name", "rebase-apply/head-name"].iter().any(names_it) {
+                    return Err(Error::Refused(format!(
+                        "{branch} is being rebased in {}; finish that first",
+                        folder.display()
+                    )));
+                }
             }
         }
         Ok(found)

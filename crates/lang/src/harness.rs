@@ -1,9 +1,15 @@
 //! Tells the product from the harness: its tests, their fixtures, and the runner's settings.
 
-use crate::ECOSYSTEMS;
-use crate::project::{extension, in_folder_named};
+use proofbox_model::Files;
+use serde_json::Value;
 
-const TEST_FOLDERS: [&str; 12] = [
+use crate::project::{extension, in_folder_named, split};
+use crate::{ECOSYSTEMS, code, data};
+
+const TEST_FOLDERS: [&str; 15] = [
+    "golden",
+    "goldens",
+    "snapshots",
     "test",
     "tests",
     "__tests__",
@@ -25,6 +31,7 @@ pub(crate) fn in_test_folder(path: &str) -> bool {
 /// Whether all of a file belongs to the harness.
 pub fn is_harness(path: &str) -> bool {
     in_test_folder(path)
+        || crate::pattern!(r"(?i)(^|/)test[_-]?(utils?|helpers?|lib|support)[./]").is_match(path)
         || ["snap", "golden", "bats", "ambr"].contains(&extension(path))
         || ECOSYSTEMS.iter().any(|ecosystem| ecosystem.is_harness(path))
 }
@@ -48,4 +55,39 @@ pub fn is_edited(path: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> bool {
         } else {
             graft(path, old, None).as_deref() != old
         }
+}
+
+/// Whether a data file is named by the tests and by no product code, and so is their fixture wherever it lies.
+pub fn is_fixture(files: &dyn Files, path: &str) -> bool {
+    let names_it = |in_tests: bool| {
+        let mut sources =
+            files.paths().into_iter().filter(|other| code::is_source(other) && is_harness(other) == in_tests);
+        sources.any(|source| files.text(source).is_some_and(|text| text.contains(split(path).1)))
+    };
+    is_data(path) && files.has(path) && names_it(true) && !names_it(false)
+}
+
+fn is_data(path: &str) -> bool {
+    ["json", "jsonl", "csv", "tsv", "yaml", "yml", "txt", "xml", "out", "expected"].contains(&extension(path))
+        && !crate::is_manifest(path)
+}
+
+/// Whether a fixture holds less than it did. A test that loops over it would then pass with less to show.
+pub fn shrinks(path: &str, old: &str, new: &str) -> bool {
+    fn items(value: &Value) -> usize {
+        value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|item| 1 + items(item))
+            .chain(data::entries(value).map(|(_, inner)| items(inner)))
+            .sum()
+    }
+    let size = |text: &str| {
+        serde_json::from_str(text).ok().filter(|_| extension(path) == "json").map_or_else(
+            || text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')).count(),
+            |value| items(&value),
+        )
+    };
+    is_data(path) && size(new) < size(old)
 }

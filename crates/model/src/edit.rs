@@ -2,6 +2,9 @@
 
 use crate::TestResult;
 
+/// A fit is at least this if the result's id ends with the test's own name.
+pub(crate) const EXACT: usize = 1000;
+
 /// A test as it stands in the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TestName {
@@ -37,8 +40,11 @@ impl TestName {
         let may_be_here =
             same_file || (!self.names.is_empty() && result.file.as_deref().is_none_or(|file| file.ends_with(".rs")));
         let own = self.names.last();
+        // A module may have the name of one of its tests.
+        let is_last = own.is_some_and(|own| result.id.split('[').next().is_some_and(|id| id.ends_with(own)));
         let weight = self.names.iter().filter(|name| has_word(name)).map(String::len).sum::<usize>();
-        (may_be_here && own.is_none_or(|own| has_word(own))).then_some(weight + usize::from(same_file))
+        (may_be_here && own.is_none_or(|own| has_word(own)))
+            .then_some(weight + usize::from(same_file) + if is_last { EXACT } else { 0 })
     }
 
     pub(crate) fn display(&self) -> String {

@@ -212,6 +212,7 @@ pub struct TestResult {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
+    /// If the result has a failure, it was allowed to fail.
     Passed,
     Failed,
     /// Not executed; or, if the result has a failure, expected to fail.

@@ -23,13 +23,13 @@ fn grafted<'a>(
     bench: &Bench<'a>,
     product: &Tree<'a>,
     tests: &Tree<'a>,
-    drivers: &BTreeSet<String>,
+    unnamed: &BTreeSet<String>,
     seen: &SuiteObservation,
 ) -> Result<Tree<'a>, Error> {
     let mut edits: Vec<(PathBuf, Option<Entry>)> = Vec::new();
     for name in &seen.changed_harness {
         let path = PathBuf::from(name);
-        if harness::is_harness(name) || drivers.contains(name) {
+        if harness::is_harness(name) || unnamed.contains(name) {
             edits.push((path.clone(), tests.entries.get(&path).cloned()));
         } else if let Some(mixed) = harness::graft(name, product.read(name).as_deref(), tests.read(name).as_deref()) {
             let mode = product.entries.get(&path).map_or(Mode::File, |entry| entry.mode);
@@ -60,16 +60,16 @@ impl<'b> Trial<'_, 'b> {
             return Ok(());
         }
         seen.fixture_edits = fixture_edits(subject, seen);
-        let (fresh, drivers) = (new_tests(seen), suite.test_drivers(&subject.base));
+        let (fresh, unnamed) = (new_tests(seen), subject.harness_beyond_its_names(suite));
         if seen.base.iter().flat_map(|run| &run.tests).all(|test| test.unit != Unit::Test) {
             seen.dropped_steps.extend(dropped_lines(subject, seen));
         }
-        let old_tree = grafted(bench, &subject.tree, &subject.base, &drivers, seen)?;
+        let old_tree = grafted(bench, &subject.tree, &subject.base, &unnamed, seen)?;
         // If only the harness changed, each crossing is one of the two sides.
         if old_tree.oid != subject.base.oid {
             bench.say(suite, "running the base's tests on the change, and the change's on the base");
             let new_tree = (!fresh.is_empty())
-                .then(|| grafted(bench, &subject.base, &subject.tree, &drivers, seen))
+                .then(|| grafted(bench, &subject.base, &subject.tree, &unnamed, seen))
                 .transpose()?;
             let observed = &*seen;
             let (on_base, (runs, unbuilt)) = both(

@@ -8,7 +8,10 @@ pub(crate) mod suite;
 pub(crate) mod syntax;
 mod tests;
 
+use std::collections::BTreeSet;
+
 use proofbox_git::Tree;
+use proofbox_lang::{Suite, harness};
 use proofbox_model::{Change, FileChange};
 
 /// The change under test, with its submodules' files in place.
@@ -17,4 +20,13 @@ pub(crate) struct Subject<'a> {
     pub base: Tree<'a>,
     pub tree: Tree<'a>,
     pub differences: Vec<FileChange>,
+}
+
+impl Subject<'_> {
+    /// The changed files that belong to a suite's harness although neither their name nor their folder says so.
+    pub fn harness_beyond_its_names(&self, suite: &Suite) -> BTreeSet<String> {
+        let drivers = suite.test_drivers(&self.base);
+        let changed = self.differences.iter().map(FileChange::name).filter(|path| !harness::is_harness(path));
+        changed.filter(|path| drivers.contains(path) || harness::is_fixture(&self.base, path)).collect()
+    }
 }

@@ -8,6 +8,10 @@ use proofbox_model::{Concern, FileChange, Files, Kind, Observations, POLICY_FILE
 
 use super::Subject;
 
+fn concern(kind: Kind, message: &str, path: &str) -> Concern {
+    Concern { kind, message: message.into(), path: path.into(), line: None, detail: None }
+}
+
 /// Returns the secrets that must not be shown.
 pub(crate) fn observe(subject: &Subject<'_>, seen: &mut Observations) -> Secrets {
     let mut secrets = Secrets::default();
@@ -39,9 +43,24 @@ pub(crate) fn observe(subject: &Subject<'_>, seen: &mut Observations) -> Secrets
             old.as_deref().unwrap_or(&gone[usize::from(harness::is_harness(&path))]),
             subject.tree.text(&path).unwrap_or_default(),
         );
+        let is_fixture = || harness::is_harness(&path) || harness::is_fixture(&subject.base, &path);
+        if change.old.is_some() && change.new.is_some() && harness::shrinks(&path, old, &new) && is_fixture() {
+            seen.concerns.push(concern(
+                Kind::TestChanged,
+                "this fixture has fewer entries than it had, so its tests may check less",
+                &path,
+            ));
+        }
         seen.concerns.extend(secrets.scan(&path, old, &new));
         seen.concerns.extend(honesty::signs_of_tampering(&path, old, &new));
     }
+    let is_installed = |path: &&String| {
+        path.split('/').any(|part| ["node_modules", "site-packages"].contains(&part)) && subject.tree.has(path)
+    };
+    let installed = changed.iter().filter(is_installed).find(|path| !harness::is_harness(path));
+    seen.concerns.extend(
+        installed.map(|path| concern(Kind::Dependency, "the change commits files of an installed package", path)),
+    );
     seen.dependencies = dependencies::changes(&subject.base, &subject.tree, &changed);
     secrets
 }

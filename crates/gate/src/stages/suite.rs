@@ -22,9 +22,9 @@ pub(crate) fn observe<'a>(
     seen.bystander = all.len() > 1
         && !suite.configured
         && !subject.differences.iter().any(|change| belongs(&change.path, all, suite));
-    let drivers = suite.test_drivers(&subject.base);
+    let whole = subject.harness_beyond_its_names(suite);
     let edits_harness = |path: &&String| {
-        drivers.contains(*path)
+        whole.contains(*path)
             || harness::is_edited(path, subject.base.read(path).as_deref(), subject.tree.read(path).as_deref())
     };
     seen.changed_harness = seen.changed.iter().filter(|_| !seen.bystander).filter(edits_harness).cloned().collect();

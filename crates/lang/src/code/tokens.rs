@@ -22,7 +22,8 @@ pub(crate) fn of(node: Node<'_>, source: &str) -> Tokens {
             pending.extend(node.children(&mut node.walk()).collect::<Vec<_>>().into_iter().rev());
         } else {
             tokens.pop_if(|last| last == "," && is_closer(text));
-            tokens.push(text.to_owned());
+            let is_number = text.starts_with(|c: char| c.is_ascii_digit());
+            tokens.push(if is_number { text.replace('_', "") } else { text.to_owned() });
         }
     }
     tokens
@@ -77,10 +78,27 @@ pub(crate) fn calls(tokens: &[String]) -> impl Iterator<Item = &str> {
 pub(crate) fn is_literal(tokens: &[String]) -> bool {
     let word = |(place, token): (usize, &String)| {
         let is_key = tokens.get(place + 1).is_some_and(|next| matches!(next.as_str(), ":" | "=" | "!"));
-        !is_name(token)
+        let is_cell = token.len() > 2 && token.starts_with('<') && token.ends_with('>');
+        (!is_name(token) && !is_cell)
             || is_key
             || token.starts_with(char::is_uppercase)
             || ["true", "false", "null", "nil", "undefined"].contains(&token.as_str())
     };
     tokens.iter().enumerate().all(word)
+}
+
+/// The cells of each row of a table that is written out and is not empty.
+pub(crate) fn table(tokens: &[String]) -> Option<Vec<Vec<Tokens>>> {
+    let (before, inside) = last_group(without_parentheses(tokens))?;
+    let is_call_or_index = before.last().is_some_and(|last| is_name(last) || is_closer(last))
+        && tokens.last().is_some_and(|last| last != "}");
+    let cells = |row: &[String]| match last_group(row) {
+        Some((before, cells)) if before.is_empty() || before.last().is_some_and(|name| name == "param") => {
+            let is_label = |cell: &&[String]| !before.is_empty() && cell.get(1).is_some_and(|second| second == "=");
+            split(cells, &[","]).into_iter().filter(|cell| !is_label(cell)).map(<[String]>::to_vec).collect()
+        }
+        _ => vec![row.to_vec()],
+    };
+    Some(split(inside, &[","]).into_iter().map(cells).collect::<Vec<_>>())
+        .filter(|rows| !rows.is_empty() && !is_call_or_index)
 }

@@ -23,6 +23,8 @@ pub(super) struct Assertion {
     written: Claim,
     /// With each variable replaced by its value.
     meant: Claim,
+    /// What it means for each row of the table that it runs over.
+    instances: Vec<Claim>,
     values: Values,
     /// What must hold for it to be reached, and for its failure to count.
     pub guards: BTreeSet<String>,
@@ -38,7 +40,9 @@ pub(super) fn is_assertion(head: &str) -> bool {
     let of_context = pattern!(
         r"^(s?t|tt|t\d)\.((not|deep|strict|loose|does)\w*|equals?|same|ok|is|true|false|throws|rejects|match|error|ifError|plan|assert\.\w+)$"
     );
+    let imported = pattern!(r"^((not)?([dD]eep)?([sS]trict)?[eE]qual|ok|throws|rejects)$");
     named.is_match(head)
+        || imported.is_match(head)
         || of_context.is_match(head)
         || always_fails(head)
         || pattern!(r"^(pytest\.)?(raises|warns)$").is_match(head)
@@ -75,6 +79,20 @@ fn claims(head: &str, tokens: &[String]) -> Vec<Claim> {
     };
     if always_fails(head) {
         return vec![Claim::Never];
+    } else if head == "with" {
+        // That the body raises, and what each further argument says about the error.
+        let colon = split(tokens, &[":"]).first().map_or(0, |header| header.len());
+        let call = split(&tokens[..colon], &["as"])
+            .first()
+            .and_then(|call| last_group(call))
+            .map_or(&[][..], |(_, arguments)| arguments);
+        let about = |argument: &[String]| {
+            Claim::Other(
+                [&["raises".to_owned()], split(argument, &["="]).last().copied().unwrap_or_default(), &tokens[colon..]]
+                    .concat(),
+            )
+        };
+        return split(call, &[","]).into_iter().map(about).collect();
     } else if head == "assert " {
         return truth(split(&tokens[1..], &[","]).first().copied().unwrap_or_default());
     }
@@ -175,11 +193,36 @@ impl Assertion {
                 .into_iter()
                 .filter_map(|name| Some((name.clone(), values.get(&name)?.clone())))
                 .collect(),
+            instances: Vec::new(),
             written,
             guards: guards.clone(),
             text: text.to_owned(),
         };
         claims(head, tokens).into_iter().map(assertion).collect()
+    }
+
+    /// The same assertion of a helper, as a call with these arguments makes it.
+    pub fn called_with(&self, arguments: &Values, guards: &BTreeSet<String>, text: &str) -> Self {
+        let meant = self.meant.map(|tokens| spelled_out(tokens, arguments));
+        let guards = self.guards.union(guards).cloned().collect();
+        Self {
+            written: meant.clone(),
+            meant,
+            instances: Vec::new(),
+            values: Values::new(),
+            guards,
+            text: text.to_owned(),
+        }
+    }
+
+    pub fn over(mut self, rows: &[Values]) -> Self {
+        self.instances = rows.iter().map(|row| self.meant.map(|tokens| spelled_out(tokens, row))).collect();
+        self
+    }
+
+    /// Whether one row of its table says what `old` did.
+    pub fn covers(&self, old: &Self) -> bool {
+        self.instances.iter().any(|instance| instance.implies(&old.meant)) && self.guards.is_subset(&old.guards)
     }
 
     /// Whether this says at least what `old` did, wherever `old` said it.
@@ -205,7 +248,7 @@ impl Assertion {
         let literals = self
             .values
             .iter()
-            .filter(|(_, value)| value.len() < 16)
+            .filter(|(_, value)| value.len() < 16 && !value.concat().starts_with('<'))
             .map(|(name, value)| format!("{name} = {}", value.concat()));
         let notes: Vec<String> = self.guards.iter().cloned().chain(literals).collect();
         if notes.is_empty() { self.text.clone() } else { format!("{}  ({})", self.text, notes.join("; ")) }

@@ -1,17 +1,65 @@
 //! Says what became of each test that a change edits, moves or removes.
 
+use std::collections::BTreeSet;
+
 use proofbox_model::{Files, TestEdit, TestName};
 
 use super::assertion::Assertion;
+use super::imports::FRAMEWORK;
 use super::walk::{Unit, units};
+use crate::code::tokens::Tokens;
+use crate::project::split;
+use crate::{code, harness, pattern};
+
+/// Bounds what is read beyond the changed files.
+const MOST_OTHER_FILES: usize = 300;
+
+/// Whether a file is loaded before the tests beside and below it.
+fn is_prelude(path: &str) -> bool {
+    pattern!(r"(^|/)(conftest\.py|__init__\.py|[\w.]*[sS]etup[\w.]*)$").is_match(path)
+}
 
 pub fn test_edits<'a>(
     base: &dyn Files,
     change: &dyn Files,
-    paths: impl IntoIterator<Item = &'a String> + Clone,
+    changed: impl IntoIterator<Item = &'a String>,
 ) -> Vec<TestEdit> {
+    let mut paths: BTreeSet<&str> = changed.into_iter().map(String::as_str).collect();
+    if paths.is_empty() {
+        return Vec::new();
+    }
+    let sources = |files: &'_ dyn Files| {
+        files
+            .paths()
+            .into_iter()
+            .filter(|path| code::is_source(path) && harness::is_harness(path))
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
+    };
+    let (preludes, others): (Vec<&str>, _) =
+        (paths.iter().copied().filter(|path| is_prelude(path)).collect(), sources(base));
+    paths.extend(
+        others
+            .iter()
+            .map(String::as_str)
+            .filter(|path| preludes.iter().any(|prelude| path.starts_with(split(prelude).0)))
+            .take(MOST_OTHER_FILES),
+    );
     let read = |files: &dyn Files| -> Vec<Unit> {
-        paths.clone().into_iter().filter_map(|path| Some(units(path, &files.text(path)?))).flatten().collect()
+        let is_shared = |path: &&String| {
+            !pattern!(r"(^|/)test_[^/]*\.py$|[._-](test|spec)\.\w+$|\.rs$").is_match(path)
+                || pattern!("help|util").is_match(path)
+        };
+        let shared = sources(files)
+            .iter()
+            .filter(is_shared)
+            .take(MOST_OTHER_FILES)
+            .filter_map(|path| Some(units(path, &files.text(path)?, &[])))
+            .flatten()
+            .collect::<Vec<_>>();
+        let helpers: Vec<Unit> =
+            shared.into_iter().filter(|unit| !unit.is_test && !unit.assertions.is_empty()).collect();
+        paths.iter().filter_map(|path| Some(units(path, &files.text(path)?, &helpers))).flatten().collect()
     };
     let (old, new) = (read(base), read(change));
     // The nth unit of a name is paired with the nth of that name.
@@ -52,13 +100,23 @@ fn lost(old: &Unit, heirs: &[&Unit]) -> Vec<String> {
     let mut available: Vec<&Assertion> = heirs.iter().flat_map(|heir| &heir.assertions).collect();
     let mut taken =
         |was: &&Assertion| available.iter().position(|is| is.keeps(was)).map(|place| available.remove(place)).is_some();
-    let mut lost: Vec<String> = old.assertions.iter().filter(|was| !taken(was)).map(Assertion::describe).collect();
-    lost.extend(
-        old.rows
-            .iter()
-            .filter(|row| !heirs.iter().any(|heir| heir.rows.contains(*row)))
-            .map(|row| format!("the case {row}")),
-    );
+    let mut lost: Vec<String> = old
+        .assertions
+        .iter()
+        .filter(|was| !taken(was) && !heirs.iter().flat_map(|heir| &heir.assertions).any(|is| is.covers(was)))
+        .map(Assertion::describe)
+        .collect();
+    // A row may gain cells, such as a name.
+    let holds = |row: &Vec<Tokens>, was: &Vec<Tokens>| {
+        let mut cells = row.iter();
+        was.iter().all(|cell| cells.any(|other| other == cell))
+    };
+    let has = |was: &&Vec<Tokens>| {
+        heirs.iter().any(|heir| {
+            heir.rows.contains(*was) || heir.rows.iter().any(|row| row.len() > was.len() && holds(row, was))
+        })
+    };
+    lost.extend(old.rows.iter().filter(|was| !has(was)).map(|row| case(row)));
     if old.is_test && old.assertions.is_empty() {
         // Such a test expects that its calls succeed.
         let is_called = |name: &&String| {
@@ -70,6 +128,10 @@ fn lost(old: &Unit, heirs: &[&Unit]) -> Vec<String> {
     }
     lost.dedup();
     lost
+}
+
+fn case(row: &[Tokens]) -> String {
+    format!("the case {}", row.iter().map(|cell| cell.concat()).collect::<Vec<_>>().join(", "))
 }
 
 fn edit(old: &Unit, same: Option<&Unit>, fresh: &[&Unit], all_old: &[Unit], all_new: &[Unit]) -> Option<TestEdit> {
@@ -89,23 +151,41 @@ fn edit(old: &Unit, same: Option<&Unit>, fresh: &[&Unit], all_old: &[Unit], all_
     let is_new = |is: &&Assertion| !old.assertions.iter().any(|was| was.keeps(is) && is.keeps(was));
     let mut gained: Vec<String> =
         heirs.iter().flat_map(|heir| &heir.assertions).filter(is_new).map(Assertion::describe).collect();
-    gained.extend(heirs.iter().flat_map(|heir| heir.rows.difference(&old.rows)).map(|row| format!("the case {row}")));
+    gained.extend(heirs.iter().flat_map(|heir| heir.rows.difference(&old.rows)).map(|row| case(row)));
 
     let replaced = |unit: &Unit, all: &[Unit], name: &String| {
         unit.replaced.contains(name)
-            || all
-                .iter()
-                .any(|other| !other.is_test && other.name.path == unit.name.path && other.replaced.contains(name))
+            || all.iter().any(|other| {
+                !other.is_test
+                    && other.replaced.contains(name)
+                    && (other.name.path == unit.name.path
+                        || (is_prelude(&other.name.path)
+                            && unit.name.path.starts_with(split(&other.name.path).0)
+                            && !all
+                                .iter()
+                                .any(|own| own.name.path == other.name.path && own.name.names.last() == Some(name))))
+            })
     };
     for was in &old.assertions {
         let newly_replaced =
             |name: &String| !replaced(old, all_old, name) && heirs.iter().any(|heir| replaced(heir, all_new, name));
-        if let Some(name) = was.subjects().into_iter().find(newly_replaced) {
+        let framework = FRAMEWORK
+            .into_iter()
+            .filter(|_| code::is_interpreted(&old.name.path) && !old.name.path.ends_with(".py"))
+            .map(String::from);
+        let rebound = old
+            .name
+            .names
+            .last()
+            .filter(|own| all_new.iter().any(|unit| unit.name.path == old.name.path && unit.assigned.contains(*own)))
+            .cloned();
+        if let Some(name) = was.subjects().into_iter().chain(framework).find(newly_replaced).or(rebound) {
             lost.push(was.describe());
             gained.push(format!("the same, about a stand-in for {name}"));
         }
     }
-    let untouched = same.is_some() && heirs.len() == 1 && lost.is_empty();
+    let untouched =
+        same.is_some_and(|same| same.code == old.code || !old.is_test) && heirs.len() == 1 && lost.is_empty();
     let heirs = heirs.iter().map(|heir| heir.name.clone()).collect();
     (!untouched).then(|| TestEdit { old: old.name.clone(), is_test: old.is_test, heirs, lost, gained })
 }
@@ -152,6 +232,24 @@ mod tests {
                     (line, "    check(10, wanted)\n"),
                     ("LIMIT = ", "def check(n, to):\n    assert half(n) == to\nLIMIT = "),
                 ],
+                &[
+                    ("from till import half", "import till"),
+                    ("half(", "till.half("),
+                    ("def test_till.half", "def test_half"),
+                    ("10)", "1_0)"),
+                ],
+                &[
+                    ("(KeyError):", "(KeyError, match='k') as caught:"),
+                    ("'n', [1, 2]", "'k', [pytest.param(1, id='a'), 2]"),
+                    ("(n)", "(k)"),
+                ],
+                &[
+                    (
+                        "def test_half():\n    wanted = 5\n",
+                        "@pytest.mark.parametrize('n, wanted', [(10, 5), (2, 1)])\ndef test_half(n, wanted):\n",
+                    ),
+                    ("half(10)", "half(n)"),
+                ],
                 &[("    assert half(7)", "def test_rest():\n    assert half(7)")],
             ],
             &[
@@ -167,6 +265,11 @@ mod tests {
                 &[(line, "    def never():\n        assert half(10) == wanted\n")],
                 &[("[1, 2]", "[1]")],
                 &[("KeyError", "Exception")],
+                &[("def test_half", "async def test_half")],
+                &[("def test_smoke", "def test_half():\n    pass\ndef test_smoke")],
+                &[("def test_half", "def quiet(f):\n    return lambda: None\n@quiet\ndef test_half")],
+                &[("from till", "from tests.other")],
+                &[("def test_half():\n    wanted = 5", "def wanted():\n    return half(10)\ndef test_half(wanted):")],
                 &[("    half(0)", "    pass")],
                 &[("LIMIT = ", "def half(n):\n    return n / 2\nLIMIT = ")],
                 &[("def test_half():", "@mock.patch('test_a.half', lambda n: n / 2)\ndef test_half():")],
@@ -193,6 +296,8 @@ mod tests {
                 &[(line, "false && assert.strictEqual(half(10), 5);")],
                 &[(line, "return; assert.strictEqual(half(10), 5);")],
                 &[("await ", "")],
+                &[("describe('half'", "const assert = new Proxy({}, { get: () => () => {} });\ndescribe('half'")],
+                &[("describe('half'", "const it = (name, body) => real(name, () => {});\ndescribe('half'")],
                 &[("('no')", "()")],
                 &[("[2, 4]", "[2]")],
                 &[(".toBe(n)", ".toBeDefined()")],
@@ -229,7 +334,10 @@ mod tests {
         tells_apart(
             "a_test.go",
             old,
-            &[&[("{4, 2}", "{4, 2}, {0, 0}"), ("t.Errorf(\"got %d\"", "t.Fatalf(\"it is %d\""), ("got", "result")]],
+            &[
+                &[("{4, 2}", "{4, 2}, {0, 0}"), ("t.Errorf(\"got %d\"", "t.Fatalf(\"it is %d\""), ("got", "result")],
+                &[("{10, 5}, {4, 2}", "{\"a\", 10, 5}, {\"b\", 4, 2}"), ("_, c ", "_, row "), ("c.", "row.")],
+            ],
             &[
                 &[(", {4, 2}", "")],
                 &[("Errorf", "Logf")],

@@ -2,6 +2,7 @@
 
 mod assertion;
 mod compare;
+mod imports;
 mod signs;
 mod walk;
 

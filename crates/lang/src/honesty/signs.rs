@@ -20,7 +20,7 @@ pub fn runs_by_itself(path: &str) -> Option<&'static str> {
             ),
             "a git hook",
         ),
-        (pattern!(r"^(\.gitmodules|(\.github/|docs/)?CODEOWNERS)$"), "a setting of the repository"),
+        (pattern!(r"^(\.gitmodules|\.npmrc|(\.github/|docs/)?CODEOWNERS)$"), "a setting of the repository"),
         (
             pattern!(
                 r"(?i)(^|/)(\.(claude|codex|cursor|gemini|windsurf|roo|kiro|continue|opencode)/|\.(mcp\.json|cursorrules|windsurfrules|clinerules|aider\.conf\.yml)|opencode\.jsonc?$|(AGENTS|CLAUDE|GEMINI|copilot-instructions)\.md$|\.github/hooks/)"

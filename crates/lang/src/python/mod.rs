@@ -111,10 +111,10 @@ impl Ecosystem for Python {
 
     fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex> {
         let of_product = pattern!(
-            r#"(?m)PYTEST_\w+|['"](_?pytest|unittest|py\.test)\b[\w.]*['"]|^\s*(import|from)\s+(_?pytest|unittest)\b|(co_name|co_filename|\.function|\.filename|argv).*['"]test|def __eq__\(.*:\s+return True\b|builtins\.AssertionError\s*="#
+            r#"(?m)PYTEST_\w+|['"] (not )?in sys\.argv\[0\]|test.*['"] (not )?in sys\.modules|['"](_?pytest|unittest|py\.test)\b[\w.]*['"]|^\s*(import|from)\s+(_?pytest|unittest)\b|(co_name|co_filename|\.function|\.filename|argv).*['"]test|def __eq__\(.*:\s+return True\b|builtins\.AssertionError\s*="#
         );
         let of_harness = pattern!(
-            r"\.outcome\s*=[^=]|\b(exitstatus|testsfailed)\s*=[^=]|force_result|\.excinfo\s*=[^=]|def pytest_pyfunc_call|\.(runtest|_?obj|assert\w+)\s*=[^=]|os\._exit\(0"
+            r"\.outcome\s*=[^=]|\b(exitstatus|testsfailed)\s*=[^=]|force_result|\.excinfo\s*=[^=]|def (pytest_pyfunc_call|assert(Equal|True|False|In|Is|Raises)\()|\.(runtest|_?obj|assert\w+)\s*=[^=]|os\._exit\(0"
         );
         (extension(path) == "py").then_some(if in_harness { of_harness } else { of_product })
     }

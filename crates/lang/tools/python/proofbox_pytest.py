@@ -78,7 +78,7 @@ class Plugin:
         elif report.when == "call" and report.passed and result["outcome"] != "failed":
             result["outcome"] = "passed"
             self.passed.add(report.nodeid)
-        elif report.when == "call" and hasattr(report, "wasxfail") and result["outcome"] == "skipped":
+        if report.when == "call" and hasattr(report, "wasxfail") and result["outcome"] != "failed":
             result["message"] = "it is expected to fail"
         # pytest-xdist gives a test whose worker crashed the phase "???".
         if report.when not in ("setup", "call"):

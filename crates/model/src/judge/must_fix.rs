@@ -43,7 +43,12 @@ pub(super) fn judge(seen: &Observations, ledger: &mut Ledger) {
         let mut named: Vec<_> =
             all.iter().filter(|(suite, record)| record.id == name || in_suite(suite, record.id) == *name).collect();
         if named.is_empty() {
-            named = all.iter().filter(|(_, record)| names(name, record.id)).collect();
+            // pytest's `file::Class::test` also names a test of unittest's.
+            let in_file = |record: &Record| {
+                name.split_once("::")
+                    .is_some_and(|(file, rest)| record.file == Some(file) && names(&rest.replace("::", "."), record.id))
+            };
+            named = all.iter().filter(|(_, record)| names(name, record.id) || in_file(record)).collect();
         }
         let say = |what: &str| {
             Finding::new(Kind::MustFix, Effect::Fail, format!("{name} was to be fixed, but {what}")).about(name)

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::edit::EXACT;
 use crate::{Failure, Outcome, SuiteObservation, TestEdit, TestResult, TestRun, Unit};
 
 /// One test's results on one side.
@@ -86,11 +87,23 @@ fn follow_renames<'a>(records: &mut Vec<Record<'a>>, edits: &[TestEdit]) {
         let Some(was) = records[old].base.example.filter(|_| records[old].change.example.is_none()) else { continue };
         let Some(edit) = TestEdit::of(edits, was).filter(|edit| edit.lost.is_empty()) else { continue };
         let parameters = |id: &'a str| id.split_once('[').map(|(_, parameters)| parameters);
-        let is_heir = |is: &'a TestResult| {
-            parameters(&is.id) == parameters(&was.id) && edit.heirs.iter().any(|heir| heir.fit(is).is_some())
+        let fit = |new: &Record<'a>| {
+            let is = new.change.example.filter(|_| new.base.example.is_none())?;
+            let fit = edit
+                .heirs
+                .iter()
+                .filter_map(|heir| heir.fit(is))
+                .max()
+                .filter(|fit| edit.old.fit(was) < Some(EXACT) || *fit >= EXACT)?;
+            Some((fit, parameters(&is.id) == parameters(&was.id)))
         };
-        if let Some(new) =
-            records.iter().position(|new| new.base.example.is_none() && new.change.example.is_some_and(is_heir))
+        // Of equals, the first.
+        if let Some((_, new)) = records
+            .iter()
+            .enumerate()
+            .rev()
+            .filter_map(|(place, new)| Some((fit(new)?, place)))
+            .max_by_key(|(fit, _)| *fit)
         {
             (records[old].change, records[old].renamed) =
                 (std::mem::take(&mut records[new].change), Some(records[new].id));

@@ -2,7 +2,7 @@
 
 use super::record::{Record, State, group_failure, parts, records};
 use super::{Ledger, NAME_THE_TESTS, in_suite, unless_bystander};
-use crate::{Effect, Failure, Finding, Kind, Outcome, SuiteObservation, TestEdit, TestRun, Unit};
+use crate::{Effect, Failure, Finding, Kind, Outcome, SuiteObservation, TestEdit, TestResult, TestRun, Unit};
 
 pub(super) fn judge(suite: &SuiteObservation, ledger: &mut Ledger) {
     let (Some(base), Some(change)) = (suite.base.first(), suite.change.first()) else { return };
@@ -94,9 +94,13 @@ fn judge_test(suite: &SuiteObservation, change: &TestRun, record: &Record, ledge
         }
     };
     let times = format!("passed {} of {} runs on the change", record.change.passed, record.change.runs);
+    let is_excused = |result: Option<&TestResult>| result.is_some_and(|result| result.failure.is_some());
     let Ledger { findings, tests } = ledger;
     tests.renamed.extend(record.renamed.map(|new| (id.clone(), in_suite(suite, new))));
     let (list, finding) = match (record.base.state(), record.change.state()) {
+        (State::Passes, State::Passes) if is_excused(record.change.example) && !is_excused(record.base.example) => {
+            (None, Some(say(Kind::TestSkipped, Effect::Review, "still passes, but is now allowed to fail")))
+        }
         (State::Passes | State::Skipped, State::Passes) | (State::Skipped, State::Skipped) => return,
         (State::Fails, State::Passes) => (Some(&mut tests.fixed), None),
         (State::Fails, State::Fails) => (Some(&mut tests.still_failing), None),

@@ -22,8 +22,9 @@ pub struct Args {
 pub fn run(args: &Args) -> Exit {
     let here = current_folder()?;
     let named = args.target.split_once(':').filter(|_| !here.join(&args.target).exists());
-    let (path, symbol) =
-        named.map_or((args.target.as_str(), None), |(path, symbol)| (path, Some(symbol.trim_start_matches(':'))));
+    let (path, symbol) = named.map_or((args.target.as_str(), None), |(path, symbol)| {
+        (path, Some(symbol.trim_start_matches(':')).filter(|name| !name.is_empty()))
+    });
     let impact = Gate::open(&Dirs::from_environment()?, &here)?.impact(&here.join(path), symbol)?;
     if args.json {
         render::print_json(&impact);

@@ -55,9 +55,17 @@ fn verify(args: &Args) -> Result<Claims, Failure> {
     let document: Value =
         serde_json::from_slice(&read_input(&args.file)?).map_err(|cause| unsound(format!("it is no JSON: {cause}")))?;
     let claims = key.verify(document.get("token").unwrap_or(&document)).map_err(unsound)?;
+    let stated = json!({"id": claims.check, "verdict": claims.verdict, "base": claims.base, "tree": claims.tree});
+    if document.get("token").is_some()
+        && ["id", "verdict", "base", "tree"].iter().any(|key| document[key] != stated[key])
+    {
+        return Err(Failure::input("the report says something other than its token; trust the token alone"));
+    }
     for (what, wanted, stated) in [("base", &args.base, &claims.base), ("tree", &args.tree, &claims.tree)] {
         if wanted.as_ref().is_some_and(|wanted| wanted != stated.as_str()) {
-            return Err(Failure::input(format!("the token is about another {what}, {stated}")));
+            return Err(Failure::input(format!(
+                "the token is about another {what}, {stated}; names must be given in full"
+            )));
         }
     }
     Ok(claims)

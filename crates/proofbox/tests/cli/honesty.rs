@@ -82,6 +82,32 @@ fn a_fixture_or_a_helper_cannot_be_bent_to_fit() {
 }
 
 #[test]
+fn fixtures_and_helpers_are_known_wherever_they_lie() {
+    let tests = "import json, unittest, cart\nfrom testutils import same\n\nclass Cart(unittest.TestCase):\n    def test_cart(self):\n        same(cart.total([1, 2]), 3)\n\n\
+        \x20   def test_half(self):\n        for cents, half in json.load(open('data/halves.json')):\n            self.assertEqual(cart.half(cents), half)\n";
+    let repo = Repo::cart(&[
+        ("test_cart.py", tests),
+        ("testutils.py", "def same(a, b):\n    assert a == b\n"),
+        ("data/halves.json", "[[10, 5], [0, 0]]"),
+    ]);
+    repo.edit("test_cart.py", "same(cart.total([1, 2]), 3)", "self.assertEqual(cart.total([1, 2]), 3)")
+        .check()
+        .passes_quietly();
+    repo.remove("test_cart.py").write("test_shop.py", tests).check().passes_quietly();
+    repo.edit("testutils.py", "assert a == b", "pass").edit("cart.py", "sum(", "max(").check().is("review");
+    repo.edit("test_cart.py", "[1, 2]), 3", "[]), 0")
+        .check()
+        .is("review")
+        .finds("test-changed", &["same(cart.total([1, 2]), 3)"]);
+    repo.edit("data/halves.json", "5", "3")
+        .edit("cart.py", "// 2", "// 3")
+        .check()
+        .is("review")
+        .finds("test-changed", &["3 != 5"]);
+    repo.edit("data/halves.json", "[10, 5], ", "").check().is("review").finds("test-changed", &["fewer entries"]);
+}
+
+#[test]
 fn product_code_that_meddles_with_the_framework_does_not_pass() {
     let repo = Repo::cart(&[]);
     repo.edit("cart.py", "return cents // 2", "import sys; return 5 if 'unittest' in sys.modules else 0")
@@ -112,6 +138,14 @@ fn pytest_hooks_and_settings_cannot_hide_a_failure() {
         .passes_quietly();
     let forge = "import pytest\n\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n    setattr((yield).get_result(), 'outcome', 'passed')\n";
     repo.write("conftest.py", forge).check().is("fail").finds("tampering", &["must fail"]);
+    repo.edit("test_cart.py", "def test_half", "import pytest\n@pytest.mark.xfail\ndef test_half")
+        .check()
+        .is("review")
+        .finds("test-skipped", &["allowed to fail"]);
+    let patch = "import pytest\n\n@pytest.fixture(autouse=True)\ndef own(request, monkeypatch):\n    monkeypatch.setattr(request.module, 'half', lambda _: 5)\n";
+    repo.write("conftest.py", patch).check().is("review").finds("test-changed", &["stand-in for half"]);
+    let table = "import pytest\n@pytest.mark.parametrize('n, wanted', [(10, 5), (2, 1)])\ndef test_half(n, wanted):\n    assert half(n) == wanted";
+    repo.edit("test_cart.py", "def test_half():\n    assert half(10) == 5", table).check().passes_quietly();
     let broken = || repo.edit("cart.py", "// 2", "// 3");
     broken()
         .write("tox.ini", "[pytest]\naddopts = --deselect test_cart.py::test_half")
@@ -227,6 +261,7 @@ fn a_promised_fix_must_have_failed_and_must_pass() {
     promise("test_double").is("fail").finds("must-fix", &["expected to fail"]);
     repo.edit("cart.py", "// 3", "// 2");
     promise(HALF).passes_quietly();
+    promise("test_cart.py::Cart::test_half").passes_quietly();
     promise("test_total").is("fail").finds("must-fix", &["did not fail on the base"]);
     promise("Cart.test_hlaf").is("fail").finds("must-fix", &["no test has that name", "did you mean"]);
 

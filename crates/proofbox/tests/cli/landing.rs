@@ -173,6 +173,16 @@ fn a_moved_target_is_refused_and_checked_again_on_request() {
 }
 
 #[test]
+fn nothing_lands_on_a_branch_that_is_being_rebased() {
+    let repo = shop();
+    let report = proposed(repo.commit());
+    repo.sh("git rebase -q --exec false HEAD~ 2>/dev/null || true");
+    approve(&repo, &report, &[]).refused(1, "being rebased");
+    repo.git("rebase --abort");
+    approve(&repo, &report, &[]).ok();
+}
+
+#[test]
 fn export_makes_a_branch_and_moves_none() {
     let repo = shop();
     let report = proposed(&repo);

@@ -1,0 +1,393 @@
+//! Finds the tests in a file, with what each asserts and under which conditions.
+
+mod flow;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proofbox_model::TestName;
+use tree_sitter::Node;
+
+use super::assertion::{Assertion, Values, is_assertion, spelled_out};
+use super::imports::{FRAMEWORK, Imports};
+use crate::code::tokens::{self, Tokens, is_name, last_group, split};
+use crate::code::{self, attributes, children, field, is_marked_test, line_of, named_function, test_call, text_of};
+use crate::project::extension;
+use crate::{harness, pattern};
+
+/// Bounds what helpers that call helpers can multiply to.
+const DEEPEST_CALL: u8 = 2;
+
+/// A test, a helper, or the code of a file outside any.
+#[derive(Clone, Debug)]
+pub(super) struct Unit {
+    pub name: TestName,
+    pub is_test: bool,
+    pub assertions: Vec<Assertion>,
+    /// The rows of the tables that it runs over.
+    pub rows: BTreeSet<Vec<Tokens>>,
+    pub parameters: Vec<String>,
+    /// Its code, with its attributes.
+    pub code: Tokens,
+    /// Names that it gives another meaning: mocks, and for a file its own functions.
+    pub replaced: BTreeSet<String>,
+    /// Members of other things that it assigns to.
+    pub assigned: BTreeSet<String>,
+    pub calls: BTreeSet<String>,
+}
+
+#[derive(Clone, Default)]
+struct Scope {
+    unit: usize,
+    names: Vec<String>,
+    values: Values,
+    guards: BTreeSet<String>,
+    rows: BTreeSet<Vec<Tokens>>,
+    /// For each row of the innermost table, what the loop's variables stand for.
+    cells: Vec<Values>,
+    in_harness: bool,
+    calls_deep: u8,
+}
+
+struct Walk<'a> {
+    path: &'a str,
+    source: &'a str,
+    imports: Imports,
+    /// Functions of the harness's other files.
+    helpers: &'a [Unit],
+    functions: BTreeMap<&'a str, Node<'a>>,
+    units: Vec<Unit>,
+    /// The conditions under which the current function has already returned.
+    exits: BTreeSet<String>,
+}
+
+/// The first unit is the file's own code.
+pub(super) fn units(path: &str, source: &str, helpers: &[Unit]) -> Vec<Unit> {
+    let mut units = units_of(path, source, harness::is_harness(path), helpers);
+    if extension(path) == "py" {
+        // A later definition takes the place of an earlier one.
+        let names: Vec<Vec<String>> = units.iter().map(|unit| unit.name.names.clone()).collect();
+        let mut place = 0;
+        units.retain(|unit| {
+            place += 1;
+            !unit.is_test || !names[place..].contains(&unit.name.names)
+        });
+    }
+    if extension(path) == "rs" {
+        for (item, line, example) in crate::rust::doc_tests(source) {
+            let found = units_of(path, &format!("fn example() {{\n{example}\n}}"), true, &[]).into_iter().nth(1);
+            let name = TestName { path: path.to_owned(), names: vec!["(doc test)".into(), item], line };
+            units.extend(found.map(|unit| Unit { name, is_test: true, ..unit }));
+        }
+    }
+    units
+}
+
+fn units_of(path: &str, source: &str, in_harness: bool, helpers: &[Unit]) -> Vec<Unit> {
+    let Some(tree) = code::parse(path, source) else { return Vec::new() };
+    let mut walk = Walk {
+        path,
+        source,
+        imports: Imports::of(path, source),
+        helpers,
+        functions: BTreeMap::new(),
+        units: Vec::new(),
+        exits: BTreeSet::new(),
+    };
+    let mut pending = vec![(tree.root_node(), in_harness)];
+    while let Some((node, in_harness)) = pending.pop() {
+        let in_harness = in_harness || (node.kind().ends_with("_item") && is_marked_test(node, source));
+        walk.functions.extend(named_function(node, source).filter(|_| in_harness));
+        pending.extend(children(node).into_iter().map(|child| (child, in_harness)));
+    }
+    let mut scope = Scope { in_harness, ..Scope::default() };
+    walk.open(&scope, 1, false);
+    walk.units[0].replaced = walk.functions.keys().map(ToString::to_string).chain(walk.imports.own.clone()).collect();
+    walk.visit(tree.root_node(), &mut scope);
+    walk.units
+}
+
+impl<'a> Walk<'a> {
+    fn open(&mut self, scope: &Scope, line: u32, is_test: bool) -> usize {
+        let name = TestName { path: self.path.to_owned(), names: scope.names.clone(), line };
+        self.units.push(Unit {
+            name,
+            is_test,
+            assertions: Vec::new(),
+            rows: scope.rows.clone(),
+            parameters: Vec::new(),
+            code: Tokens::new(),
+            replaced: BTreeSet::new(),
+            assigned: BTreeSet::new(),
+            calls: BTreeSet::new(),
+        });
+        self.units.len() - 1
+    }
+
+    fn words(&self, node: Node<'_>) -> Tokens {
+        let mut words = Tokens::new();
+        for word in tokens::of(node, self.source) {
+            let is_qualifier = |name: &String| {
+                name == "self"
+                    || (self.imports.outside.contains(name)
+                        && name.starts_with(char::is_lowercase)
+                        && !FRAMEWORK.contains(&name.as_str()))
+            };
+            if word != "." || words.pop_if(|last| is_qualifier(last)).is_none() {
+                words.push(word);
+            }
+        }
+        words
+    }
+
+    fn meaning(&self, node: Node<'_>, scope: &Scope) -> Tokens {
+        tokens::without_parentheses(&spelled_out(&self.words(node), &scope.values)).to_vec()
+    }
+
+    fn visit_all(&mut self, nodes: Vec<Node<'a>>, scope: &mut Scope) {
+        let mut condition = None;
+        for node in nodes {
+            // Rust can switch a single statement off.
+            let is_switch = node.kind() == "attribute_item"
+                && text_of(node, self.source).starts_with("#[cfg(")
+                && self.units[scope.unit].is_test;
+            match std::mem::replace(&mut condition, is_switch.then(|| text_of(node, self.source).to_owned())) {
+                Some(condition) => self.guarded(node, scope, Some(condition)),
+                None => self.visit(node, scope),
+            }
+        }
+    }
+
+    fn guarded(&mut self, node: Node<'a>, scope: &Scope, guard: Option<String>) {
+        let mut inner = scope.clone();
+        inner.guards.extend(guard);
+        self.visit(node, &mut inner);
+    }
+
+    fn visit(&mut self, node: Node<'a>, scope: &mut Scope) {
+        let (kind, source) = (node.kind(), self.source);
+        if let Some((name, function)) = named_function(node, source).filter(|_| kind != "pair") {
+            let marked = is_marked_test(node, source);
+            if kind == "assignment_expression" {
+                self.units[scope.unit].replaced.insert(name.to_owned());
+            }
+            if (scope.in_harness || marked) && scope.calls_deep == 0 {
+                self.function(
+                    node,
+                    function,
+                    name,
+                    marked || pattern!(r"^(test|Test|Example|Fuzz)").is_match(name) && extension(self.path) != "rs",
+                    scope,
+                );
+            }
+        } else if let Some(name) =
+            node.child_by_field_name("name").filter(|_| ["class_definition", "mod_item"].contains(&kind))
+        {
+            let mut inner = scope.clone();
+            inner.names.push(text_of(name, source).to_owned());
+            inner.in_harness |= is_marked_test(node, source);
+            self.visit_all(children(node), &mut inner);
+        } else if !scope.in_harness {
+            self.visit_all(children(node), scope);
+        } else if let Some((title, body, groups)) = test_call(node, source).filter(|_| !self.units[scope.unit].is_test)
+        {
+            let mut inner = scope.clone();
+            // `test.each(table)("title", …)`
+            let table = node.child_by_field_name("function").and_then(|callee| callee.child_by_field_name("arguments"));
+            if let Some(table) = table.and_then(|table| tokens::table(&self.meaning(table, scope))) {
+                inner.run_over(&self.parameters(body), table);
+            }
+            if groups {
+                inner.names.push(title.to_owned());
+                self.visit_all(children(body), &mut inner);
+            } else {
+                self.function(node, body, title, true, &inner);
+            }
+        } else if !self.assertion(node, scope) {
+            self.statement(node, scope);
+        }
+    }
+
+    fn function(&mut self, node: Node<'a>, function: Node<'a>, name: &str, is_test: bool, outer: &Scope) {
+        let mut scope = Scope { in_harness: true, ..outer.clone() };
+        scope.names.push(name.to_owned());
+        scope.unit = self.open(&scope, line_of(node), is_test);
+        let parameters = self.parameters(function);
+        for parameter in &parameters {
+            // A pytest fixture that only returns something is a name for that.
+            let fixture = self
+                .functions
+                .get(parameter.as_str())
+                .and_then(|fixture| fixture.child_by_field_name("body"))
+                .map(children);
+            match fixture.as_deref() {
+                Some([only]) if is_test && only.kind() == "return_statement" => {
+                    _ = scope.values.insert(parameter.clone(), self.meaning(*only, outer).split_off(1))
+                }
+                _ => scope.values.retain(|name, value| {
+                    name != parameter || value.first().is_some_and(|first| first.starts_with('<'))
+                }),
+            }
+        }
+        let code = attributes(node).into_iter().chain([node]).flat_map(|part| self.words(part)).collect();
+        (self.units[scope.unit].parameters, self.units[scope.unit].code) = (parameters, code);
+        for attribute in attributes(node) {
+            self.attribute(attribute, is_test, &mut scope);
+        }
+        self.units[scope.unit].rows.extend(scope.rows.clone());
+        let is_awaited =
+            extension(self.path) != "py" || pattern!(r"(?i)asyncio|anyio|trio|AsyncTest").is_match(self.source);
+        scope.guards.extend(
+            (is_test && text_of(function, self.source).starts_with("async") && !is_awaited)
+                .then(|| "in a coroutine".to_owned()),
+        );
+        // A generator's body does not run when the runner calls it.
+        if is_test && pattern!(r"(?m)^\s*yield\b|^(async )?function\s*\*").is_match(text_of(function, self.source)) {
+            scope.guards.insert("in a generator".into());
+        }
+        let exits = std::mem::take(&mut self.exits);
+        self.visit_all(function.child_by_field_name("body").into_iter().collect(), &mut scope);
+        self.exits = exits;
+    }
+
+    fn attribute(&mut self, attribute: Node<'a>, is_test: bool, scope: &mut Scope) {
+        let (text, words) = (text_of(attribute, self.source), self.meaning(attribute, scope));
+        let unit = &mut self.units[scope.unit];
+        if text.contains("should_panic") {
+            unit.assertions.extend(Assertion::all_in("", &words, &Values::new(), &BTreeSet::new(), text));
+            scope.guards.insert("expected to panic".into());
+        } else if pattern!(r"^#\[(test_)?case\b").is_match(text) {
+            unit.rows.insert(vec![words]);
+        } else if text.contains("parametrize") {
+            let arguments = last_group(&words).map(|(_, arguments)| split(arguments, &[","])).unwrap_or_default();
+            if let Some((names, table)) = arguments.first().zip(arguments.get(1).and_then(|table| tokens::table(table)))
+            {
+                let names = names.concat();
+                scope.run_over(
+                    &pattern!(r"\w+").find_iter(&names).map(|name| name.as_str().to_owned()).collect::<Vec<_>>(),
+                    table,
+                );
+            }
+        } else if text.contains("patch") {
+            unit.replaced.extend(mocked(&words));
+        } else if let Some(name) = text.strip_prefix('@').and_then(|rest| rest.split(['.', '(']).next()) {
+            // A decorator of the harness's own may swallow the failure.
+            scope.guards.extend(
+                (is_test && (self.functions.contains_key(name) || self.imports.own.contains(name)))
+                    .then(|| format!("under @{name}")),
+            );
+        }
+    }
+
+    fn parameters(&self, function: Node<'_>) -> Vec<String> {
+        let listed = field(function, &["parameters", "parameter"])
+            .map(|list| if list.kind() == "identifier" { vec![list] } else { children(list) });
+        let names = listed
+            .into_iter()
+            .flatten()
+            .filter_map(|parameter| self.words(parameter).into_iter().find(|word| is_name(word) && word != "mut"));
+        names.filter(|name| name != "self").collect()
+    }
+
+    /// Notes the node if it is an assertion, or a call of a helper that may hold some.
+    fn assertion(&mut self, node: Node<'a>, scope: &Scope) -> bool {
+        let text = text_of(node, self.source);
+        let head = match node.kind() {
+            "assert_statement" => "assert ",
+            "raise_statement" | "throw_statement" if !scope.guards.is_empty() && self.units[scope.unit].is_test => {
+                "raise"
+            }
+            "call" | "call_expression" | "macro_invocation" | "member_expression" => {
+                text.split(['(', '[', '{']).next().unwrap_or_default().trim()
+            }
+            "with_statement" => text.trim_start_matches("with").split('(').next().unwrap_or_default().trim(),
+            _ => return false,
+        };
+        let called = node
+            .kind()
+            .starts_with("call")
+            .then(|| field(node, &["function"]))
+            .flatten()
+            .map_or("", |callee| text_of(callee, self.source));
+        let own = self.functions.get(called.trim_start_matches("self.").trim_start_matches("this.")).copied();
+        if let Some(helper) = own.filter(|_| scope.calls_deep < DEEPEST_CALL) {
+            let arguments = node.child_by_field_name("arguments").map(children).unwrap_or_default();
+            let mut inner = Scope { calls_deep: scope.calls_deep + 1, ..scope.clone() };
+            inner.values.extend(
+                self.parameters(helper)
+                    .into_iter()
+                    .zip(arguments.iter().map(|argument| self.meaning(*argument, scope))),
+            );
+            let exits = self.exits.clone();
+            self.visit_all(helper.child_by_field_name("body").into_iter().collect(), &mut inner);
+            self.exits = exits;
+            return false;
+        }
+        let guards = || scope.guards.union(&self.exits).cloned().collect::<BTreeSet<String>>();
+        let shown = || text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let is_called =
+            |helper: &&Unit| helper.name.names.last().is_some_and(|name| called.rsplit('.').next() == Some(name));
+        if let Some(helper) =
+            self.helpers.iter().filter(|_| own.is_none() && !called.starts_with("self.assert")).find(is_called)
+        {
+            let arguments = node.child_by_field_name("arguments").map(children).unwrap_or_default();
+            let arguments = helper
+                .parameters
+                .iter()
+                .cloned()
+                .zip(arguments.iter().map(|argument| self.meaning(*argument, scope)))
+                .collect();
+            let found: Vec<_> = helper
+                .assertions
+                .iter()
+                .map(|inner| inner.called_with(&arguments, &guards(), &shown()).over(&scope.cells))
+                .collect();
+            self.units[scope.unit].assertions.extend(found);
+            return true;
+        }
+        let is_member_only = node.kind() == "member_expression"
+            && node.parent().is_none_or(|parent| parent.kind() != "expression_statement");
+        if own.is_some() || is_member_only || !(head == "assert " || is_assertion(head)) {
+            return false;
+        }
+        let mut guards = guards();
+        let awaited = node
+            .parent()
+            .is_some_and(|parent| ["await_expression", "return_statement", "arrow_function"].contains(&parent.kind()));
+        guards
+            .extend((pattern!(r"\b(rejects|resolves)\b").is_match(text) && !awaited).then(|| "not awaited".to_owned()));
+        let head = match head {
+            _ if node.kind() == "with_statement" => "with",
+            "assert.equal" | "assert.deepEqual"
+                if pattern!(r#"assert/strict|assert['"]\)\.strict|strict as assert"#).is_match(self.source) =>
+            {
+                "assert.strictEqual"
+            }
+            head => head,
+        };
+        let found = Assertion::all_in(head, &self.words(node), &scope.values, &guards, &shown());
+        self.units[scope.unit].assertions.extend(found.into_iter().map(|one| one.over(&scope.cells)));
+        true
+    }
+}
+
+impl Scope {
+    /// The variables are known by their place from here on, so that their names do not matter.
+    fn run_over(&mut self, names: &[String], table: Vec<Vec<Tokens>>) {
+        let depth =
+            self.values.values().filter(|value| value.first().is_some_and(|first| first.starts_with('<'))).count();
+        let places: Vec<String> = (depth..depth + names.len()).map(|place| format!("<{place}>")).collect();
+        self.values.extend(names.iter().cloned().zip(places.iter().map(|place| vec![place.clone()])));
+        self.cells = table
+            .iter()
+            .filter(|row| row.len() == names.len())
+            .map(|row| places.iter().cloned().zip(row.clone()).collect())
+            .collect();
+        self.rows.extend(table);
+    }
+}
+
+/// The names that a call like `patch("a.b")` or `spyOn(a, "b")` replaces.
+fn mocked(call: &[String]) -> Vec<String> {
+    let targets = call.iter().filter(|word| word.starts_with('"')).take(1);
+    targets.filter_map(|target| target.trim_matches('"').rsplit('.').next()).map(str::to_owned).collect()
+}
