@@ -132,7 +132,7 @@ fn claims(head: &str, tokens: &[String]) -> Vec<Claim> {
         ("assertNotEqual" | "assert_ne", [one, other, ..]) => inclusion("!=", one, other),
         // A higher plan is no weaker; the assertions themselves are compared.
         ("plan", _) => vec![Claim::Other(vec!["plan".into()])],
-        _ => vec![Claim::Other(tokens.to_vec())],
+        _ => vec![Claim::Other(tokens[if head.starts_with("assert.") { 2 } else { 0 }..].to_vec())],
     }
 }
 
