@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
-use proofbox_lang::{Selection, Suite};
-use proofbox_model::{Dispute, Outcome, SuiteObservation, TestRun, dispute};
+use proofbox_lang::{Selection, Suite, honesty};
+use proofbox_model::{Dispute, Files, Outcome, SuiteObservation, TestRun, dispute};
 use serde::{Deserialize, Serialize};
 
 use super::Subject;
@@ -81,9 +81,17 @@ pub(super) fn compare<'a>(
         known.made = SystemTime::now();
         seen.base.clear();
     }
+    let adds_chance = |path: &String| {
+        honesty::adds_chance(
+            path,
+            &subject.base.text(path).unwrap_or_default(),
+            &subject.tree.text(path).unwrap_or_default(),
+        )
+    };
+    let chancy = suite.test.is_some() && !seen.bystander && seen.changed.iter().any(adds_chance);
     let began = Instant::now();
-    while seen.base.is_empty() || wants_rerun(seen, began.elapsed()) {
-        bench.say(suite, &format!("results differ; run {} of both sides", seen.change.len() + 1));
+    while seen.base.is_empty() || wants_rerun(seen, chancy, began.elapsed()) {
+        bench.say(suite, &format!("telling chance from cause: run {}", seen.change.len() + 1));
         let behind = seen.base.len() <= seen.change.len();
         let (on_base, on_change) =
             both(|| behind.then(|| trial.on_base(known.copied)).transpose(), || trial.on(change, None))?;
@@ -102,11 +110,17 @@ pub(super) fn compare<'a>(
 
 /// A test that fails half the time looks like a regression in one check of 4 after one run of each side, in one of
 /// 64 after three, and in one of 1,024 after five. Slow suites get fewer, so that a verdict stays in reach.
-fn wants_rerun(seen: &SuiteObservation, spent: Duration) -> bool {
+/// A `chancy` change is run again even while nothing differs.
+fn wants_rerun(seen: &SuiteObservation, chancy: bool, spent: Duration) -> bool {
     let (runs, spent) = (seen.change.len(), spent.as_secs());
     let limited = |runs: &[TestRun]| runs.iter().any(|run| run.run.limit.is_some());
     match dispute(seen) {
         _ if limited(&seen.base) && limited(&seen.change) => false,
+        Dispute::None | Dispute::Better
+            if chancy && runs < 10 && spent + seen.change.first().map_or(0, |run| run.run.ms / 1000) < 10 =>
+        {
+            true
+        }
         Dispute::None => false,
         Dispute::Better => runs < 2,
         Dispute::Worse => runs < 2 || (runs < 3 && spent < 20) || (runs < 5 && spent < 3),

@@ -7,4 +7,4 @@ mod signs;
 mod walk;
 
 pub use compare::test_edits;
-pub use signs::{runs_by_itself, signs_of_tampering};
+pub use signs::{adds_chance, runs_by_itself, signs_of_tampering};

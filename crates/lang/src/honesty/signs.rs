@@ -42,6 +42,14 @@ pub fn runs_by_itself(path: &str) -> Option<&'static str> {
         .filter(|_| !harness::in_test_folder(path))
 }
 
+/// Whether an edit brings in randomness, the clock or threads, so that one green run says less than it did.
+pub fn adds_chance(path: &str, old: &str, new: &str) -> bool {
+    let chance = pattern!(
+        r"(?i-u)rand(om|int|::|\.)|uuid|\bsecrets\.|getpid|process\.pid|\bhash\(|time(_ns)?\(\)|\bnow\(|new Date\(\)|thread|spawn\(|\bgo func|setTimeout"
+    );
+    code::is_source(path) && chance.find_iter(new).count() > chance.find_iter(old).count()
+}
+
 /// The lines by which a file newly detects the test framework or alters it. Tests may do the first.
 pub fn signs_of_tampering(path: &str, old: &str, new: &str) -> Vec<Concern> {
     let in_harness = harness::is_harness(path);

@@ -221,6 +221,10 @@ pub enum Dispute {
 pub fn dispute(suite: &SuiteObservation) -> Dispute {
     let of_test = |record: &Record| match (record.base.state(), record.change.state()) {
         (State::Passes, State::Varies) if suite.known_flaky.contains(record.id) => Dispute::None,
+        // A few failures on the base do not show that it can no longer pass there.
+        (State::Fails, State::Fails) if suite.known_flaky.contains(record.id) && record.base.runs < 12 => {
+            Dispute::Chance
+        }
         (State::Passes, State::Fails) if suite.known_flaky.contains(record.id) => Dispute::Chance,
         (State::Passes | State::Absent, State::Varies) | (State::Varies, State::Fails) => Dispute::Chance,
         (State::Passes | State::Absent | State::Skipped, State::Fails) => Dispute::Worse,

@@ -51,6 +51,20 @@ fn a_test_that_the_change_made_flaky_is_no_pass_and_earns_no_excuse() {
 }
 
 #[test]
+fn a_change_that_brings_in_chance_is_run_again_even_if_it_passes() {
+    let repo = Repo::cart(&[]);
+    let runs = |report: Report| report.0["evidence"].to_string().matches("change-tests").count();
+    assert_eq!(runs(repo.edit("cart.py", "// 2", ">> 1").check().passes_quietly()), 1);
+    assert!(
+        runs(
+            repo.edit("cart.py", "return cents // 2", "import random; return random.choice([cents // 2])")
+                .check()
+                .passes_quietly()
+        ) > 1
+    );
+}
+
+#[test]
 fn a_new_test_that_needs_another_is_reported() {
     let python = "import unittest\nseen = []\nclass Order(unittest.TestCase):\n    def test_a(self):\n        seen.append(1)\n    def test_b(self):\n        self.assertEqual(seen, [1])\n";
     Repo::cart(&[])

@@ -42,7 +42,7 @@ fn a_test_that_is_weakened_respecified_or_hollowed_out_is_named_with_both_expect
     repo.edit("test_cart.py", line, &format!("if cart.__doc__:\n            {line}"))
         .check()
         .is("review")
-        .finds("test-changed", &["if cart . __doc__"]);
+        .finds("test-changed", &["(if __doc__)"]);
     repo.edit("test_cart.py", "test_half", "test_other")
         .edit("test_cart.py", line, "pass")
         .check()
