@@ -60,6 +60,8 @@ pub(crate) fn environment() -> BTreeMap<String, String> {
     pairs(&[
         ("CI", "true"),
         ("TZ", "UTC"),
+        // Tests that are made from a set would otherwise have other ids in every run.
+        ("PYTHONHASHSEED", "0"),
         ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
         ("POETRY_VIRTUALENVS_IN_PROJECT", "true"),
         ("PYRIGHT_PYTHON_IGNORE_WARNINGS", "1"),

@@ -46,7 +46,10 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
     if !checkers.is_empty() {
         // A type checker that cannot be installed is reported, but does not keep the tests from running.
         let wanted: Vec<_> = checkers.iter().map(|checker| quote(&checker.package)).collect();
-        setup += &format!(" && ({add} {} || true)", wanted.join(" "));
+        // Older releases of pyright download themselves when they first run.
+        let has_pyright = checkers.iter().any(|checker| name_of(&checker.package) == "pyright");
+        let first_run = if has_pyright { " && .venv/bin/pyright --version" } else { "" };
+        setup += &format!(" && ({add} {}{first_run} || true)", wanted.join(" "));
     }
     // Each release of a checker finds other errors. If the project keeps its checker apart from its tests and names
     // no release, the newest one's errors may be ones that the project has never held itself to.

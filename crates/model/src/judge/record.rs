@@ -1,6 +1,6 @@
 //! Each test's results over all runs of both sides.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::edit::EXACT;
 use crate::{Failure, Outcome, SuiteObservation, TestEdit, TestResult, TestRun, Unit};
@@ -63,21 +63,35 @@ pub(super) fn group_failure<'a>(run: &'a TestRun, record: &Record) -> Option<&'a
     groups.find(|group| holds(&group.id, group.file.as_deref()))?.failure.as_ref()
 }
 
-/// Some tests have a time or a random value in their name, and so a new id in every run. If the base shows that,
-/// they are counted rather than followed: as many must pass on the change.
-fn drop_unstable_ids(records: &mut Vec<Record>, suite: &SuiteObservation) {
-    let once = |side: &Side, other: &Side| {
-        side.runs > 1 && (side.passed, side.failed, side.skipped) == (1, 0, 0) && other.example.is_none()
-    };
-    let on_base = records.iter().filter(|record| once(&record.base, &record.change)).count();
-    let on_change = records.iter().filter(|record| once(&record.change, &record.base)).count();
+/// Some tests have a time, a random value or their place in a set in their name, and so other ids from run to run.
+/// In a file where the base shows that, such tests are counted rather than followed: as many must pass on the change.
+fn count_unstable_ids(records: &mut Vec<Record>, suite: &SuiteObservation) {
     let steady = |runs: &[TestRun]| runs.iter().all(|run| run.complete && run.tests.len() == runs[0].tests.len());
-    if on_base > 0
-        && steady(&suite.base)
-        && steady(&suite.change)
-        && on_change * suite.base.len() >= on_base * suite.change.len()
-    {
-        records.retain(|record| !once(&record.base, &record.change) && !once(&record.change, &record.base));
+    let comes_and_goes = |record: &Record| {
+        let sides = [record.base, record.change];
+        sides.iter().all(|side| side.failed + side.skipped == 0) && sides.iter().any(|side| side.passed < side.runs)
+    };
+    let shown = records.iter().filter(|record| comes_and_goes(record) && record.base.state() == State::Varies);
+    let files: BTreeSet<Option<&str>> = shown.map(|record| record.file).collect();
+    for file in files.into_iter().filter(|_| steady(&suite.base) && steady(&suite.change)) {
+        let unstable = |record: &Record| record.file == file && comes_and_goes(record);
+        let passes =
+            |side: fn(&Record) -> usize| records.iter().filter(|record| unstable(record)).map(side).sum::<usize>();
+        let (on_base, on_change) = (passes(|record| record.base.passed), passes(|record| record.change.passed));
+        if on_change * suite.base.len() >= on_base * suite.change.len() {
+            // One run's worth of them stands for the rest.
+            let mut wanted = on_change / suite.change.len().max(1);
+            records.retain_mut(|record| {
+                if !unstable(record) {
+                    return true;
+                }
+                let stays = wanted > 0 && record.change.passed > 0;
+                wanted -= usize::from(stays);
+                record.change.passed = record.change.runs;
+                record.base = record.change;
+                stays
+            });
+        }
     }
 }
 
@@ -173,7 +187,7 @@ pub(super) fn records(suite: &SuiteObservation) -> Vec<Record<'_>> {
         records
             .retain(|record| record.unit != Unit::Command || (record.file.is_some() && record.base.example.is_some()));
     }
-    drop_unstable_ids(&mut records, suite);
+    count_unstable_ids(&mut records, suite);
     follow_renames(&mut records, &suite.edits);
     for record in records.iter_mut().filter(|record| record.base.example.is_none()) {
         let edited = record.file.is_some_and(|file| suite.changed_harness.contains(file));

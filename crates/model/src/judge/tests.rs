@@ -37,7 +37,9 @@ fn judged(suite: SuiteObservation) -> Judgement {
 
 #[test]
 fn verdicts_follow_from_the_two_sides() {
-    let cases: [(&[&str], &[&str], Verdict); 17] = [
+    let cases: [(&[&str], &[&str], Verdict); 19] = [
+        (&["a:p x:p y:p", "a:p x:p z:p"], &["a:p y:p z:p", "a:p w:p z:p"], Verdict::Pass),
+        (&["a:p x:p", "a:p y:p"], &["a:p z:f", "a:p w:f"], Verdict::Fail),
         (&["a:p r1:p", "a:p r2:p"], &["a:p r3:p", "a:p r4:p"], Verdict::Pass),
         (&["a:p r1:p", "a:p r2:p"], &["a:p", "a:p"], Verdict::Fail),
         (&["a:p"], &["a:p"], Verdict::Pass),

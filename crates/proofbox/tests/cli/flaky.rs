@@ -65,6 +65,14 @@ fn a_change_that_brings_in_chance_is_run_again_even_if_it_passes() {
 }
 
 #[test]
+fn tests_that_are_made_from_a_set_keep_their_ids() {
+    let made =
+        "for place, word in enumerate(set('abcdefgh')):\n    setattr(Cart, f'test_{place}_{word}', Cart.test_half)\n";
+    let repo = Repo::cart(&[("test_cart.py", &format!("{CART_TESTS}{made}"))]);
+    repo.edit("cart.py", "// 2", ">> 1").check().passes_quietly().lists("added", &[]);
+}
+
+#[test]
 fn a_new_test_that_needs_another_is_reported() {
     let python = "import unittest\nseen = []\nclass Order(unittest.TestCase):\n    def test_a(self):\n        seen.append(1)\n    def test_b(self):\n        self.assertEqual(seen, [1])\n";
     Repo::cart(&[])
