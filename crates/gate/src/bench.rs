@@ -3,19 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use proofbox_git::Store;
 use proofbox_lang::secrets::Secrets;
 use proofbox_lang::{Selection, Suite, results, tools};
-use proofbox_model::{CommandRun, Evidence, Isolation, Policy, Traffic, text};
-use proofbox_net::Rule;
+use proofbox_model::{CommandRun, Evidence, Files, Isolation, Policy, Traffic, text};
+use proofbox_net::{Grant, Rule};
 use proofbox_sandbox::layer::Layers;
-use proofbox_sandbox::{Backend, Context, Dirs, Job, Limits, Native, Network, TempFolder, Workspace};
+use proofbox_sandbox::{Backend, Context, Dirs, Job, Limits, Network, Shown, Site, TempFolder, Workspace};
 
-use crate::{Error, Gate, Progress, digest};
+use crate::environment::Environment;
+use crate::{Access, Error, Gate, Progress, access, digest, scrubbed};
 
 pub(crate) struct Bench<'a> {
     pub gate: &'a Gate,
@@ -31,6 +32,10 @@ pub(crate) struct Bench<'a> {
     pub afresh: bool,
     pub secrets: &'a Secrets,
     pub setup_hosts: Option<Vec<Rule>>,
+    /// What tests may reach, and the secrets for it.
+    pub network: proofbox_net::Policy,
+    pub grants: Vec<Grant>,
+    pub environment: Environment,
     pub tools: PathBuf,
     pub progress: &'a dyn Progress,
     pub trail: &'a Trail,
@@ -45,6 +50,8 @@ pub(crate) struct Marks {
     pub times: BTreeMap<&'static str, Duration>,
     pub isolation: Option<Isolation>,
     pub traffic: BTreeSet<Traffic>,
+    /// The part of it that tests were refused.
+    pub denied: BTreeSet<Traffic>,
     pub evidence: Vec<Evidence>,
 }
 
@@ -61,6 +68,13 @@ impl Trail {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Nothing,
+    Setup,
+    Tests,
+}
+
 pub(crate) struct Step<'a> {
     pub suite: &'a Suite,
     /// As people know it.
@@ -68,7 +82,7 @@ pub(crate) struct Step<'a> {
     pub script: &'a str,
     pub env: &'a BTreeMap<String, String>,
     pub workspace: Workspace<'a>,
-    pub online: bool,
+    pub reach: Reach,
     pub selection: Option<Selection<'a>>,
 }
 
@@ -77,23 +91,20 @@ pub(crate) struct Done {
     pub output: String,
     pub reports: BTreeMap<String, Vec<u8>>,
     pub traffic: Vec<Traffic>,
+    pub opened: Option<BTreeSet<PathBuf>>,
 }
 
 impl<'a> Bench<'a> {
     pub fn new(
         gate: &'a Gate,
+        environment: Environment,
         policy: &'a Policy,
         secrets: &'a Secrets,
         progress: &'a dyn Progress,
         trail: &'a Trail,
     ) -> Result<Self, Error> {
-        let hosts = policy
-            .setup_hosts
-            .as_ref()
-            .map(|hosts| hosts.iter().map(|host| host.parse()).collect::<Result<Vec<Rule>, _>>());
-        let setup_hosts =
-            hosts.transpose().map_err(|wrong| Error::Input(format!("proofbox.toml, under [network]: {wrong}")))?;
-        let backend = Box::new(Native::new(&gate.dirs, &gate.operator, &gate.store.repository.root));
+        let setup_hosts = policy.network.setup.as_deref().map(access::rules).transpose()?;
+        let backend = environment.recipe.backend(&gate.dirs, &gate.operator)?;
         let fingerprint = digest::short(&(env!("CARGO_PKG_VERSION"), backend.fingerprint(), &setup_hosts));
         let (layers, tools) = (Layers::open(&gate.dirs, &gate.key)?, install_tools(&gate.dirs)?);
         Ok(Self {
@@ -107,10 +118,26 @@ impl<'a> Bench<'a> {
             afresh: false,
             secrets,
             setup_hosts,
+            network: proofbox_net::Policy::default(),
+            grants: Vec::new(),
+            environment,
             tools,
             progress,
             trail,
         })
+    }
+
+    /// Lets tests reach what the base's policy names.
+    pub fn with_network(self, base: &dyn Files) -> Result<Self, Error> {
+        let mut network = self.gate.network(&Access::default().with_repository(self.policy, base)?, false)?;
+        network.trace = true;
+        Ok(Self { grants: access::grants(&network)?, network, ..self })
+    }
+
+    pub fn suites(&self, base: &dyn Files) -> Vec<Suite> {
+        let mut suites = proofbox_lang::suites(base, self.policy);
+        self.environment.create.iter().for_each(|first| suites.iter_mut().for_each(|suite| suite.set_up_after(first)));
+        suites
     }
 
     pub fn say(&self, suite: &Suite, doing: &str) {
@@ -125,6 +152,13 @@ impl<'a> Bench<'a> {
             .take(evidence.len() + 1)
             .find(|name| evidence.iter().all(|known| known.name != *name))
             .unwrap_or_default();
+        let traffic = |sha256: &String| Evidence {
+            name: format!("{name}.har"),
+            command: None,
+            status: None,
+            sha256: sha256.clone(),
+        };
+        evidence.extend(run.har.iter().map(traffic));
         evidence.push(Evidence {
             name,
             command: Some(run.command.clone()),
@@ -141,7 +175,7 @@ impl<'a> Bench<'a> {
                 script: command,
                 env: &suite.environment(online),
                 workspace,
-                online,
+                reach: if online { Reach::Setup } else { Reach::Nothing },
                 selection: None,
             },
             &|_| false,
@@ -149,7 +183,7 @@ impl<'a> Bench<'a> {
     }
 
     pub fn run(&self, step: &Step<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Done, Error> {
-        let mut shown = [self.store.shown_objects(), vec![(self.tools.clone(), tools::TOOLS.into())]].concat();
+        let mut shown = shown(self.store, &self.tools);
         let select = step.selection.map(|_| TempFolder::new(&self.gate.dirs)).transpose()?;
         if let Some((folder, selection)) = select.as_ref().zip(step.selection) {
             selection
@@ -157,18 +191,16 @@ impl<'a> Bench<'a> {
                 .iter()
                 .try_for_each(|(name, text)| fs::write(folder.path().join(name), text))
                 .doing("select tests")?;
-            shown.push((folder.path().into(), tools::SELECT.into()));
+            shown.push(Shown { source: folder.path().into(), target: tools::SELECT.into(), only_grows: false });
         }
-        let job = Job {
-            script: step.script,
-            dir: &step.suite.dir,
-            env: step.env,
-            path: &step.suite.path(),
-            workspace: step.workspace,
-            shown: &shown,
-            network: if step.online { Network::Setup { only: self.setup_hosts.as_deref() } } else { Network::None },
-            limits: Limits::new(&self.policy.limits),
+        let (network, grants) = match step.reach {
+            Reach::Nothing => (Network::None, &[][..]),
+            Reach::Setup => (Network::Setup { only: self.setup_hosts.as_deref() }, &[][..]),
+            Reach::Tests => (Network::Policy(&self.network), &self.grants[..]),
         };
+        let site = Site { workspace: step.workspace, shown: &shown, network, limits: Limits::new(&self.policy.limits) };
+        let job =
+            Job { site, script: step.script, dir: &step.suite.dir, env: step.env, path: &step.suite.path(), grants };
         let mut ran = self.backend.run(&job, overdue)?;
         ran.reports.values_mut().chain([&mut ran.output]).for_each(|bytes| self.secrets.redact(bytes));
         let output = results::readable(&ran.output);
@@ -179,15 +211,30 @@ impl<'a> Bench<'a> {
             ms: ran.time.as_millis().try_into().unwrap_or(u64::MAX),
             tail: text::tail(&output, 12),
             log: self.gate.evidence.put(output.as_bytes())?,
+            har: (!ran.seen.har.is_empty())
+                .then(|| self.gate.evidence.put(scrubbed(&self.secrets.redacted(&ran.seen.har.to_json())).as_bytes()))
+                .transpose()?,
         };
+        let mut traffic = ran.seen.traffic;
+        for line in &mut traffic {
+            let texts = [Some(&mut line.host), line.request.as_mut().map(|(_, path)| path), line.allow.as_mut()];
+            texts.into_iter().flatten().for_each(|text| *text = self.secrets.redacted(text));
+        }
         let mut marks = self.trail.marks();
         marks.isolation = Some(ran.isolation);
-        marks.traffic.extend(ran.traffic.clone());
-        Ok(Done { run, output, reports: ran.reports, traffic: ran.traffic })
+        marks.traffic.extend(traffic.clone());
+        marks.denied.extend(traffic.iter().filter(|line| step.reach == Reach::Tests && line.denied.is_some()).cloned());
+        Ok(Done { run, output, reports: ran.reports, traffic, opened: ran.opened })
     }
 }
 
-fn install_tools(dirs: &Dirs) -> Result<PathBuf, Error> {
+/// The folders of proofbox's own that every sandbox on layers needs.
+pub(crate) fn shown(store: &Store, tools: &Path) -> Vec<Shown> {
+    let objects = store.shown_objects().into_iter().map(|(source, target)| Shown { source, target, only_grows: true });
+    objects.chain([Shown { source: tools.into(), target: tools::TOOLS.into(), only_grows: false }]).collect()
+}
+
+pub(crate) fn install_tools(dirs: &Dirs) -> Result<PathBuf, Error> {
     let folder = dirs.cache.join(format!("tools-{}", digest::short(&tools::FILES)));
     if !folder.exists() {
         let draft = TempFolder::new(dirs)?;
@@ -195,7 +242,14 @@ fn install_tools(dirs: &Dirs) -> Result<PathBuf, Error> {
             let file = draft.path().join(path);
             file.parent().map(fs::create_dir_all).transpose()?;
             fs::write(&file, contents)?;
-            fs::set_permissions(file, fs::Permissions::from_mode(if path.starts_with("bin/") { 0o755 } else { 0o644 }))
+            fs::set_permissions(
+                file,
+                fs::Permissions::from_mode(if path.starts_with("bin/") || path.starts_with("box/") {
+                    0o755
+                } else {
+                    0o644
+                }),
+            )
         };
         tools::FILES.iter().try_for_each(write).doing("unpack the test reporters")?;
         // Another check may have been quicker.

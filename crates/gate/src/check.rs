@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use proofbox_git::Tree;
 use proofbox_lang::Suite;
 use proofbox_model::{
     Change, Evidence, Files, Kind, Mode, Observations, Obstacle, POLICY_FILE, Policy, Report, SuiteObservation,
@@ -14,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::bench::{Bench, Trail};
 use crate::stages::{self, Subject};
 use crate::token::Key;
-use crate::{Error, Gate, Records, Request, replay, report};
+use crate::{Choice, Error, Gate, Records, Request, replay, report};
 
 #[derive(Debug)]
 pub struct CheckRequest {
@@ -23,11 +24,15 @@ pub struct CheckRequest {
     pub config: Option<(String, String)>,
     /// Tests that must have failed on the base, and must pass now.
     pub must_fix: Vec<String>,
+    pub choice: Choice,
 }
 
 pub trait Progress: Sync {
     /// What the check has turned to.
     fn step(&self, doing: &str);
+
+    /// Something that the user should know, and that no report will say.
+    fn warn(&self, message: &str);
 }
 
 pub(crate) struct Inputs<'a> {
@@ -42,6 +47,8 @@ pub(crate) struct RecordedPolicy {
     pub from_flag: bool,
     pub text: Option<String>,
     suites: serde_json::Value,
+    #[serde(default, skip_serializing_if = "Choice::is_native")]
+    pub choice: Choice,
 }
 
 /// The parsers recurse, and a change chooses their input.
@@ -70,13 +77,15 @@ impl Gate {
         if request.must_fix.iter().any(|name| name.trim().is_empty()) {
             return Err(Error::Input("the name of a test to fix is empty; name it as a report does".into()));
         }
+        let choice = self.settled(&request.choice)?;
         let mut change = self.store.resolve(&request.change)?;
         let subject = self.subject(&change)?;
-        let (policy, text) = read_policy(&subject, request.config.as_ref())?;
+        let (policy, text) = read_policy(&subject.base, request.config.as_ref())?;
         let (records, repository) = (Records::open(&self.dirs)?, report::repository_name(&self.store.repository));
 
         let trail = Trail::default();
         let mut seen = Observations {
+            mode: choice.mode.unwrap_or_default(),
             empty: subject.differences.is_empty(),
             policy_from_flag: request.config.is_some(),
             dependency_policy: policy.dependencies.clone(),
@@ -90,16 +99,18 @@ impl Gate {
         if seen.syntax.iter().all(|error| !error.certain)
             && !seen.dependencies.iter().any(|edit| policy.dependencies.denies(edit))
         {
-            suites = proofbox_lang::suites(&subject.base, &policy);
             let known_flaky = records.flaky(&repository)?;
             let observed = std::thread::scope(|scope| {
                 let tracing = scope.spawn(|| self.impact_of(&subject));
-                let bench = Bench::new(self, &policy, &secrets, progress, &trail).map(|bench| Bench {
-                    known_flaky,
-                    afresh: replays.is_some(),
-                    ..bench
-                });
-                let observed = bench.and_then(|bench| observe(&bench, &subject, &suites, &mut seen));
+                let observed = (|| {
+                    let environment =
+                        trail.timed("setup", || self.environment(&choice, &change.base, &subject.base, progress))?;
+                    let bench = Bench::new(self, environment, &policy, &secrets, progress, &trail)?
+                        .with_network(&subject.base)?;
+                    (suites, seen.leak_risk) =
+                        (bench.suites(&subject.base), bench.network.leak_risk(Some("the change")));
+                    observe(&Bench { known_flaky, afresh: replays.is_some(), ..bench }, &subject, &suites, &mut seen)
+                })();
                 // The impact is a guide, and its absence changes no verdict.
                 impact = tracing.join().ok().and_then(Result::ok).flatten();
                 observed
@@ -115,11 +126,13 @@ impl Gate {
             }
         }
 
+        seen.denied = trail.marks().denied.iter().cloned().collect();
         self.store.keep(&change.base, &change.tree)?;
         let policy = RecordedPolicy {
             version: 1,
             from_flag: seen.policy_from_flag,
             text,
+            choice,
             suites: serde_json::to_value(&suites).doing("record the policy")?,
         };
         let inputs = [
@@ -168,12 +181,12 @@ impl Gate {
 
 /// The policy and its text.
 pub(crate) fn read_policy(
-    subject: &Subject<'_>,
+    base: &Tree<'_>,
     config: Option<&(String, String)>,
 ) -> Result<(Policy, Option<String>), Error> {
-    match config.cloned().or_else(|| Some((format!("{POLICY_FILE} on the base"), subject.base.text(POLICY_FILE)?))) {
+    match config.cloned().or_else(|| Some((format!("{POLICY_FILE} on the base"), base.text(POLICY_FILE)?))) {
         Some((name, text)) => Ok((Policy::parse(&name, &text)?, Some(text))),
-        None if subject.base.reaches(Path::new(POLICY_FILE)) => {
+        None if base.reaches(Path::new(POLICY_FILE)) => {
             Err(Error::Input(format!("{POLICY_FILE} on the base is no plain file; commit one in its place")))
         }
         None => Ok((Policy::default(), None)),

@@ -8,6 +8,13 @@ use proofbox_sandbox::{Context, Dirs};
 
 use crate::{Error, digest};
 
+/// The same text, with whatever looks like a credential overwritten.
+pub fn scrubbed(text: &str) -> String {
+    let mut found = proofbox_lang::secrets::Secrets::default();
+    found.scan("", "", text);
+    found.redacted(text)
+}
+
 pub struct EvidenceStore {
     folder: PathBuf,
 }

@@ -1,10 +1,14 @@
 //! Takes a change through the stages in order, has the judge decide, and keeps the record. Entry points call this
 //! crate, and hold no logic of their own.
 
+mod access;
 mod bench;
+mod boxes;
 mod check;
+mod compare;
 mod decide;
 mod digest;
+mod environment;
 mod error;
 mod evidence;
 mod impact;
@@ -12,6 +16,7 @@ mod init;
 mod records;
 mod replay;
 mod report;
+mod runs;
 mod shuffle;
 mod side;
 mod stages;
@@ -20,14 +25,19 @@ mod warm;
 
 use std::path::Path;
 
+pub use access::{Access, grants};
+pub use boxes::{BoxCommand, BoxInfo, BoxSettings};
 pub use check::{CheckRequest, Progress};
+pub use compare::{Attempt, Comparison, compare};
 pub use decide::{Approval, Readiness};
+pub use environment::Choice;
 pub use error::Error;
-pub use evidence::EvidenceStore;
+pub use evidence::{EvidenceStore, scrubbed};
 use proofbox_git::{Repository, Store};
 pub use proofbox_git::{Request, Source};
 use proofbox_sandbox::{Dirs, Operator, TempFolder};
-pub use records::Records;
+pub use records::{Recorded, Records};
+pub use runs::{Finished, Prepared, RunRequest};
 pub use shuffle::{Shuffled, Victim};
 pub use token::{Claims, PublicKey};
 

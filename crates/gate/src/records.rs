@@ -1,15 +1,15 @@
-//! The database of checks, of flaky tests, and of decisions.
+//! The database of checks, of recorded runs, of flaky tests, and of decisions.
 
 use std::time::Duration;
 
-use proofbox_model::{Action, Change, Decision, Report};
+use proofbox_model::{Action, Change, Decision, Evidence, Report, RunRecord};
 use proofbox_sandbox::{Context, Dirs};
 use rusqlite::{Connection, TransactionBehavior, params};
 
 use crate::Error;
 
 /// Each takes the database from the version that is its index to the next. Released ones never change.
-const MIGRATIONS: [&str; 1] = ["
+const MIGRATIONS: [&str; 2] = ["
     CREATE TABLE checks (
         number INTEGER PRIMARY KEY,
         id TEXT NOT NULL UNIQUE,
@@ -28,7 +28,34 @@ const MIGRATIONS: [&str; 1] = ["
     CREATE INDEX decisions_by_check ON decisions (id);
     CREATE TRIGGER decisions_stay BEFORE DELETE ON decisions BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
     CREATE TRIGGER decisions_hold BEFORE UPDATE ON decisions BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
+", "
+    CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, repository TEXT NOT NULL, record TEXT NOT NULL);
+    CREATE INDEX runs_by_repository ON runs (repository, number);
 "];
+
+/// What an id can name.
+#[derive(Clone, Debug, serde::Serialize)]
+#[serde(untagged)]
+pub enum Recorded {
+    Check(Box<Report>),
+    Run(Box<RunRecord>),
+}
+
+impl Recorded {
+    pub fn id(&self) -> &str {
+        match self {
+            Self::Check(report) => &report.id,
+            Self::Run(run) => &run.id,
+        }
+    }
+
+    pub fn evidence(&self) -> &[Evidence] {
+        match self {
+            Self::Check(report) => &report.evidence,
+            Self::Run(run) => &run.evidence,
+        }
+    }
+}
 
 pub struct Records {
     database: Connection,
@@ -124,6 +151,35 @@ impl Records {
     /// Newest first. Without a repository, those of all.
     pub fn list(&self, repository: Option<&str>, most: u32) -> Result<Vec<Report>, Error> {
         self.reports("?1 IS NULL OR repository = ?1 ORDER BY number DESC LIMIT ?2", params![repository, most])
+    }
+
+    pub(crate) fn add_run(&self, run: &RunRecord) -> Result<(), Error> {
+        let json = serde_json::to_string(run).doing("write the record")?;
+        let insert = "INSERT INTO runs (id, repository, record) VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET record = excluded.record";
+        Ok(self.database.execute(insert, params![run.id, run.repository, json]).map(drop)?)
+    }
+
+    /// Newest first. Without a repository, those of all.
+    pub fn runs(&self, repository: Option<&str>, most: u32) -> Result<Vec<RunRecord>, Error> {
+        self.stored(
+            "SELECT record FROM runs WHERE ?1 IS NULL OR repository = ?1 ORDER BY number DESC LIMIT ?2",
+            params![repository, most],
+        )
+    }
+
+    /// Like [`Records::find`], among recorded runs too. `last-run` is the repository's newest of those.
+    pub fn find_any(&self, id: &str, repository: Option<&str>) -> Result<Recorded, Error> {
+        let mut runs: Vec<RunRecord> = match id {
+            "last-run" => self.runs(repository, 1)?,
+            _ => {
+                self.stored("SELECT record FROM runs WHERE ?1 != '' AND substr(id, 1, length(?1)) = ?1 LIMIT 2", [id])?
+            }
+        };
+        match (runs.pop(), self.find(id, repository)) {
+            (None, check) => check.map(|report| Recorded::Check(Box::new(report))),
+            (Some(run), Err(_)) if runs.is_empty() => Ok(Recorded::Run(Box::new(run))),
+            _ => Err(Error::Input(format!("several records start with {id:?}; give more of the id"))),
+        }
     }
 
     /// The check whose id starts with `id`. `last` is the repository's newest.

@@ -5,11 +5,17 @@ use std::collections::BTreeSet;
 use proofbox_model::{Change, Replay, Report};
 
 use crate::check::{Inputs, RecordedPolicy};
-use crate::{CheckRequest, Error, Gate, Progress, Request, Source};
+use crate::{CheckRequest, Choice, Error, Gate, Progress, Request, Source};
 
 impl Gate {
     /// With a `base`, the change is merged onto that first. Nothing is taken from the base's cached results.
-    pub fn replay(&self, first: &Report, base: Option<String>, progress: &dyn Progress) -> Result<Report, Error> {
+    pub fn replay(
+        &self,
+        first: &Report,
+        base: Option<String>,
+        choice: &Choice,
+        progress: &dyn Progress,
+    ) -> Result<Report, Error> {
         let recorded = first
             .evidence
             .iter()
@@ -21,6 +27,7 @@ impl Gate {
         let change = Change { base: first.base.clone(), tree, commit, source, message };
         let request = CheckRequest {
             change: Request { source: Source::Recorded(change), base, message: None },
+            choice: self.again(recorded.as_ref().map(|policy| policy.choice.clone()).unwrap_or_default(), choice)?,
             config: recorded
                 .filter(|policy| policy.from_flag)
                 .and_then(|policy| Some(("the recorded policy".into(), policy.text?))),
@@ -60,10 +67,13 @@ pub(crate) fn compare(first: &Report, again: &Report) -> Replay {
         ];
         basics.into_iter().chain(listed).chain(findings).chain(policy).chain(isolation).collect()
     };
-    let (then, now) = (facts(first), facts(again));
-    let differences = then
-        .difference(&now)
-        .map(|fact| format!("then: {fact}"))
-        .chain(now.difference(&then).map(|fact| format!("now: {fact}")));
-    Replay { of: first.id.clone(), differences: differences.collect() }
+    differences(&first.id, &facts(first), &facts(again))
+}
+
+pub(crate) fn differences(of: &str, then: &BTreeSet<String>, now: &BTreeSet<String>) -> Replay {
+    let gone = then.difference(now).map(|fact| format!("then: {fact}"));
+    Replay {
+        of: of.to_owned(),
+        differences: gone.chain(now.difference(then).map(|fact| format!("now: {fact}"))).collect(),
+    }
 }

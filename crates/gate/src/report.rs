@@ -16,7 +16,7 @@ const STAGES: [&str; 5] = ["syntax", "reading", "setup", "compile", "tests"];
 fn stage_of(kind: Kind) -> &'static str {
     match kind {
         Kind::Syntax => "syntax",
-        Kind::Setup | Kind::Sandbox | Kind::StaleSetup => "setup",
+        Kind::Setup | Kind::Sandbox | Kind::Isolation | Kind::StaleSetup => "setup",
         Kind::Policy | Kind::Secret | Kind::Dependency | Kind::Tampering => "reading",
         Kind::Compile => "compile",
         _ => "tests",
@@ -33,7 +33,7 @@ pub(crate) fn now() -> String {
     humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
 }
 
-fn milliseconds(time: Duration) -> u64 {
+pub(crate) fn milliseconds(time: Duration) -> u64 {
     time.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
@@ -49,6 +49,7 @@ pub(crate) fn assemble(
     let marks = std::mem::take(&mut *trail.marks());
     let stage = |name: &'static str| {
         let ran = marks.times.contains_key(name)
+            && (name != "setup" || !seen.suites.is_empty())
             && (name != "compile" || seen.suites.iter().any(|suite| !suite.builds.is_empty()));
         let status = match judged
             .findings
@@ -65,14 +66,6 @@ pub(crate) fn assemble(
         };
         Stage { name: name.into(), status, ms: milliseconds(marks.times.get(name).copied().unwrap_or_default()) }
     };
-    let file = |change: &FileChange| {
-        let status = match (&change.old, &change.new) {
-            (None, _) => "added",
-            (_, None) => "deleted",
-            _ => "modified",
-        };
-        FileSummary { path: change.name(), status: status.into() }
-    };
     Ok(Report {
         schema: REPORT_SCHEMA,
         id: digest::hex(&digest::random::<6>()?),
@@ -85,11 +78,12 @@ pub(crate) fn assemble(
         repository,
         created: now(),
         ms: milliseconds(taken),
-        files: differences.iter().map(file).collect(),
+        files: differences.iter().map(FileSummary::from).collect(),
         stages: STAGES.map(stage).into(),
         summary: judged.summary,
         findings: judged.findings,
         tests: judged.tests,
+        mode: seen.mode,
         isolation: marks.isolation,
         network: marks.traffic.into_iter().collect(),
         evidence: marks.evidence,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::bench::{Bench, Trail};
 use crate::check::{on_deep_stack, read_policy};
 use crate::side::Side;
-use crate::{Error, Gate, Progress, Request, stages, warm};
+use crate::{Choice, Error, Gate, Progress, Request, stages, warm};
 
 const MOST_VICTIMS: usize = 5;
 /// Some runners order a part of the suite differently from the whole, so several seeds are tried on each part.
@@ -42,14 +42,22 @@ struct Shuffler<'a, 'b> {
 
 impl Gate {
     /// Shuffles the tree that a check of `change` would test, by each seed in turn until one shows something.
-    pub fn shuffle(&self, change: &Request, seeds: &[u32], progress: &dyn Progress) -> Result<Vec<Shuffled>, Error> {
+    pub fn shuffle(
+        &self,
+        change: &Request,
+        choice: &Choice,
+        seeds: &[u32],
+        progress: &dyn Progress,
+    ) -> Result<Vec<Shuffled>, Error> {
         on_deep_stack(|| {
             let change = self.store.resolve(change)?;
             let (subject, trail, mut seen) = (self.subject(&change)?, Trail::default(), Observations::default());
-            let (policy, _) = read_policy(&subject, None)?;
+            let (policy, _) = read_policy(&subject.base, None)?;
             let secrets: Secrets = stages::reading::observe(&subject, &mut seen);
-            let bench = Bench::new(self, &policy, &secrets, progress, &trail)?;
-            let suites = proofbox_lang::suites(&subject.base, &policy);
+            let environment = self.environment(&self.settled(choice)?, &change.base, &subject.base, progress)?;
+            let bench =
+                Bench::new(self, environment, &policy, &secrets, progress, &trail)?.with_network(&subject.base)?;
+            let suites = bench.suites(&subject.base);
             let of_suite = |suite: &Suite| {
                 let base = warm::base(&bench, suite, &change.base, &subject.base)?
                     .map_err(|obstacle| proofbox_sandbox::Error::new(obstacle.message, obstacle.remedy))?;

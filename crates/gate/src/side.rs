@@ -16,7 +16,7 @@ use proofbox_sandbox::Workspace;
 use proofbox_sandbox::layer::Draft;
 use serde::{Deserialize, Serialize};
 
-use crate::bench::{Bench, Step};
+use crate::bench::{Bench, Reach, Step};
 use crate::{Error, digest};
 
 #[derive(Clone)]
@@ -125,7 +125,9 @@ impl<'a> Side<'a> {
             inputs: Vec::new(),
             dated: true,
         };
-        let run = stacked.run(bench, suite, command)?.run;
+        let whole =
+            bench.environment.create.as_ref().map(|first| proofbox_lang::devcontainer::then(first, Some(command)));
+        let run = stacked.run(bench, suite, whole.as_deref().unwrap_or(command))?.run;
         stacked.below.state.setup_made = untracked(&stacked.draft.work(), tree);
         Ok((stacked, run))
     }
@@ -150,7 +152,7 @@ impl<'a> Side<'a> {
             script: &script.script,
             env: &script.env,
             workspace,
-            online: false,
+            reach: Reach::Tests,
             selection,
         };
         let done = bench.run(&step, overdue)?;
@@ -197,6 +199,11 @@ pub(crate) fn stock(bench: &Bench<'_>, suite: &Suite, state: &State, command: &s
 }
 
 impl<'a> Stacked<'a> {
+    /// The new layer as it is, neither set up nor built.
+    pub fn into_draft(self) -> Draft {
+        self.draft
+    }
+
     fn run(&self, bench: &Bench<'_>, suite: &Suite, command: &str) -> Result<crate::bench::Done, Error> {
         let installs = !self.inputs.is_empty() || suite.builds.iter().any(|build| build.needed);
         let stock = suite

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use proofbox_git::Tree;
 use proofbox_lang::{Suite, is_manifest, tools};
 use proofbox_model::{Kind, Obstacle, Oid};
-use proofbox_sandbox::layer::{Draft, Layer, ReadWatch};
+use proofbox_sandbox::layer::{Draft, Layer};
 use proofbox_sandbox::{Context, Workspace};
 
 use crate::bench::{Bench, Done};
@@ -130,9 +130,7 @@ fn set_up(
     };
     if let Some(command) = &suite.setup {
         bench.say(suite, &format!("setting up, once for these dependencies: `{command}`"));
-        let watch = ReadWatch::start(&draft.work());
-        let done = bench.command(suite, command, Workspace::InPlace(&draft.files()), true);
-        let (opened, done) = (watch.finish(), done?);
+        let done = bench.command(suite, command, Workspace::InPlace(&draft.files()), true)?;
         if !done.run.succeeded() {
             bench.cite("setup", &done.run);
             return Ok(Err(failed_setup(&done)));
@@ -144,7 +142,7 @@ fn set_up(
                 .map(|path: std::path::PathBuf| path.to_string_lossy().into_owned())
                 .collect()
         };
-        state.setup_read = opened.map(tracked);
+        state.setup_read = done.opened.map(tracked);
         state.setup_made = untracked(&draft.work(), tree);
         state.setup = Some((done.run, done.traffic));
         state.sealed = SystemTime::now();

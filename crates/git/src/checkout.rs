@@ -25,6 +25,19 @@ impl Store {
             .collect()
     }
 
+    /// Makes a checkout one to work in: on a branch, and with the target at hand to compare with.
+    pub fn put_on_branch(&self, checkout: &Path) -> Result<(), Error> {
+        const BRANCH: &str = "refs/heads/proofbox";
+        let git = checkout.join(".git");
+        if let Ok((name, tip)) = self.repository.target() {
+            let file = git.join("refs/heads").join(name);
+            file.parent().map(fs::create_dir_all).transpose()?;
+            fs::write(file, format!("{tip}\n"))?;
+        }
+        fs::rename(git.join("HEAD"), git.join(BRANCH))?;
+        Ok(fs::write(git.join("HEAD"), format!("ref: {BRANCH}\n"))?)
+    }
+
     /// Writes all of `tree`, or `only` some paths. In the sandbox, HEAD is `base` or a commit of the tree on top of it.
     pub fn check_out(&self, base: &Oid, tree: &Oid, only: Option<&[&Path]>, into: &Path) -> Result<(), Error> {
         let index = Index::of(self, tree)?;

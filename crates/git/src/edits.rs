@@ -67,6 +67,27 @@ impl Store {
         index.tree()
     }
 
+    /// The tree with these paths as they are in `folder`, which must hold no `.git`, and without the `deleted` ones.
+    /// Line ends are converted as the tree's attributes say.
+    pub fn with_folder(
+        &self,
+        tree: &Oid,
+        folder: &Path,
+        written: &[PathBuf],
+        deleted: &[PathBuf],
+    ) -> Result<Oid, Error> {
+        let index = Index::of(self, tree)?;
+        index.set(&deleted.iter().map(|path| (path.clone(), None)).collect::<Vec<_>>())?;
+        let names: Vec<u8> = written.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+        let git = index.git().env("GIT_WORK_TREE", folder).args(["-c", "core.safecrlf=false", "-C"]).args([folder]);
+        let done = git.args(["update-index", "--add", "--replace", "-z", "--stdin"]).input(names).output()?;
+        if done.status.success() && done.stderr.is_empty() {
+            index.tree()
+        } else {
+            Err(Error::Input(format!("git refuses a path of this change: {}; rename it", complaint(&done))))
+        }
+    }
+
     pub fn write_blobs(&self, blobs: &[&[u8]]) -> Result<Vec<Oid>, Error> {
         let folder = self.scratch()?;
         let mut names = Vec::new();

@@ -114,6 +114,17 @@ impl Repository {
         git().args(["write-tree"]).oid()
     }
 
+    /// The patterns that the user ignores beside the repository's own, in the form of a `.gitignore`.
+    pub fn ignored(&self) -> Result<String, Error> {
+        let named = self.git().args(["config", "--path", "core.excludesFile"]).answer()?.map(PathBuf::from);
+        let config = std::env::var_os("XDG_CONFIG_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".config")));
+        let files =
+            named.or_else(|| Some(config?.join("git/ignore"))).into_iter().chain([self.common.join("info/exclude")]);
+        Ok(files.map(|file| std::fs::read_to_string(file).unwrap_or_default() + "\n").collect())
+    }
+
     /// Who is at the keyboard, as far as git or the system knows.
     pub fn person(&self) -> Result<String, Error> {
         let known = self

@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 
 use crate::error::Step;
 use crate::wire::{self, Event};
-use crate::{Enforcement, Error, Exit, Plan, Primitive, keeper};
+use crate::{Door, Enforcement, Error, Exit, Plan, Primitive, keeper};
 
 const HELPER_NAME: &str = "proofbox-jail";
 
@@ -34,6 +34,8 @@ pub struct Started {
     pub scratch: OwnedFd,
     /// The controlling side of the plan's terminal.
     pub terminal: Option<OwnedFd>,
+    /// If the plan has no command.
+    pub door: Option<Door>,
     /// In the order of [`Plan::listeners`].
     pub listeners: Vec<OwnedFd>,
 }
@@ -55,8 +57,9 @@ pub fn start(plan: &Plan, stdio: [BorrowedFd<'_>; 3]) -> Result<Started, Error> 
     let mut fds = fds.into_iter();
     match (event, fds.next()) {
         (Event::Ready(enforcement), Some(scratch)) => {
-            let terminal = plan.terminal.and_then(|_| fds.next());
-            Ok(Started { jail, enforcement, scratch, terminal, listeners: fds.collect() })
+            let terminal = plan.command.as_ref().and_then(|command| command.terminal).and_then(|_| fds.next());
+            let door = plan.command.is_none().then(|| fds.next()).flatten().map(Door::new);
+            Ok(Started { jail, enforcement, scratch, terminal, door, listeners: fds.collect() })
         }
         (Event::Failed(error), _) => Err(error),
         (other, _) => Err(out_of_order(&other)),
@@ -70,11 +73,21 @@ impl Jail {
         let _ = self.control.shutdown(Shutdown::Write);
     }
 
+    /// Has the limits looked at now. Once this has given an exit, [`Jail::wait`] has none left.
+    pub fn try_wait(&mut self) -> Option<Exit> {
+        let _ = wire::send(&self.control, &(), &[]);
+        match wire::receive(&self.control) {
+            Ok((Event::Running, _)) => None,
+            Ok((Event::Ended(exit), _)) => Some(exit),
+            _ => Some(Exit { status: 128 + libc::SIGKILL, limit: None }),
+        }
+    }
+
     pub fn wait(self) -> Result<Exit, Error> {
         match wire::receive(&self.control).step(Primitive::Process, "hear from proofbox's helper")?.0 {
             Event::Ended(exit) => Ok(exit),
             Event::Failed(error) => Err(error),
-            other @ Event::Ready(_) => Err(out_of_order(&other)),
+            other => Err(out_of_order(&other)),
         }
     }
 }

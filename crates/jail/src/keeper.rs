@@ -73,11 +73,15 @@ fn keep(caller: &UnixStream) -> Result<Exit, Error> {
                 _ => break (KILLED, None),
             }
         }
-        if !waiting[1].revents().is_empty() {
+        let asked = !waiting[1].revents().is_empty();
+        if asked && wire::receive::<()>(caller).is_err() {
             break (KILLED, None);
         }
         if let Some(limit) = watchdog.exceeded() {
             break (KILLED, Some(limit));
+        }
+        if asked {
+            let _ = wire::send(caller, &Event::Running, &[]);
         }
     };
     drop(init);

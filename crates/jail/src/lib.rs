@@ -7,13 +7,17 @@
 //! | [`start`] | the caller | Sends the plan and the standard streams. |
 //! | `keeper` | the host's namespaces | Makes the cgroup, enforces limits, and kills `init` when the caller is gone. |
 //! | `init` | PID 1 of the new namespaces | Builds the root, gives up every privilege, runs the command and reaps. |
+//! | `serve` | PID 1, if the plan has no command | Takes commands through the [`Door`], each in a session of its own. |
 //!
 //! When PID 1 ends, the kernel kills everything else in the jail.
+#![cfg(target_os = "linux")]
 #![allow(unsafe_code)]
 
 mod caller;
 mod cgroup;
+mod command;
 mod confine;
+mod door;
 mod error;
 mod init;
 mod keeper;
@@ -23,10 +27,14 @@ mod plan;
 pub mod probe;
 mod root;
 mod seccomp;
+mod serve;
 mod sys;
 mod watchdog;
 mod wire;
 
 pub use caller::{Jail, Started, enter_if_helper, start};
+pub use door::{Child, Door};
 pub use error::{Error, Primitive};
-pub use plan::{Copied, Enforcement, Exit, GID, Limit, Limits, Listener, Op, Overlay, Plan, Terminal, UID, Upper};
+pub use plan::{
+    Command, Copied, Enforcement, Exit, GID, Limit, Limits, Listener, Op, Overlay, Plan, Terminal, UID, Upper,
+};

@@ -1,7 +1,7 @@
 //! What to build and run, as plain data. Paths are `OsString`s because they need not be UTF-8.
 
 use std::ffi::OsString;
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::SocketAddrV4;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -17,17 +17,23 @@ pub struct Plan {
     /// Carried out in order on an empty root, which is then made read-only.
     pub ops: Vec<Op>,
     pub hostname: String,
-    pub argv: Vec<OsString>,
-    pub env: Vec<(OsString, OsString)>,
-    pub cwd: OsString,
+    /// The jail ends with it. Without one, the jail takes commands through its [`crate::Door`] until it is killed.
+    pub command: Option<Command>,
     pub limits: Limits,
     /// Whether to apply Landlock. If so, a kernel without it is an error.
     pub landlock: bool,
-    pub terminal: Option<Terminal>,
     /// Sockets opened in the jail's network and handed to the caller.
     pub listeners: Vec<Listener>,
-    /// Further addresses for the loopback interface.
-    pub addresses: Vec<Ipv4Addr>,
+    /// Every IPv4 address leads to the jail's own loopback, where the listeners can answer for it.
+    pub every_address_is_local: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Command {
+    pub argv: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+    pub cwd: OsString,
+    pub terminal: Option<Terminal>,
 }
 
 /// One step of building the root. A `source` is a path on the host, a `target` an absolute path in the jail.
@@ -116,6 +122,8 @@ pub struct Terminal {
 pub enum Listener {
     Tcp(SocketAddrV4),
     Udp(SocketAddrV4),
+    /// A raw socket that gets the IPv4 packets by which the kernel refuses TCP connections.
+    Refusals,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,7 +2,6 @@
 
 use std::ffi::CString;
 use std::io;
-use std::net::Ipv4Addr;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -28,6 +27,18 @@ pub(crate) fn fork_into_namespaces() -> io::Result<Option<Pid>> {
     let pid =
         checked(unsafe { libc::syscall(libc::SYS_clone, libc::c_long::from(flags), 0usize, 0usize, 0usize, 0usize) })?;
     Ok(Pid::from_raw(pid as i32))
+}
+
+/// The child gets `None`. Only PID 1 of a jail calls this.
+pub(crate) fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: PID 1 has one thread, so the child inherits no lock that another thread holds.
+    Ok(Pid::from_raw(checked(unsafe { libc::fork() }.into())? as i32))
+}
+
+/// Lets this process hand its terminal from one process group to another, whichever has it.
+pub(crate) fn ignore_terminal_stops(ignore: bool) {
+    // SAFETY: neither disposition runs any code of this process.
+    unsafe { libc::signal(libc::SIGTTOU, if ignore { libc::SIG_IGN } else { libc::SIG_DFL }) };
 }
 
 /// Ends the process without running destructors, which in a forked child would undo the parent's work.
@@ -76,31 +87,34 @@ pub(crate) fn landlock_abi() -> Option<u32> {
     u32::try_from(abi).ok()
 }
 
-fn interface_request(name: &str) -> libc::ifreq {
+pub(crate) fn raise_loopback(socket: BorrowedFd<'_>) -> io::Result<()> {
     // SAFETY: `ifreq` is integers and a union of integers and pointers, for all of which zero is a value.
     let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
-    for (to, from) in request.ifr_name.iter_mut().zip(name.bytes().take(libc::IFNAMSIZ - 1)) {
-        *to = from as libc::c_char;
-    }
-    request
-}
-
-fn configure_interface(socket: BorrowedFd<'_>, what: libc::c_ulong, request: &libc::ifreq) -> io::Result<()> {
-    // SAFETY: both callers pass a request number for which the kernel only reads one `ifreq`.
-    checked(unsafe { libc::ioctl(socket.as_raw_fd(), what as libc::Ioctl, request) }.into()).map(drop)
-}
-
-pub(crate) fn raise_loopback(socket: BorrowedFd<'_>) -> io::Result<()> {
-    let mut request = interface_request("lo");
+    request.ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
     request.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_LOOPBACK | libc::IFF_RUNNING) as libc::c_short;
-    configure_interface(socket, libc::SIOCSIFFLAGS, &request)
+    // SAFETY: for this request number the kernel only reads one `ifreq`.
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as libc::Ioctl, &request) }.into()).map(drop)
 }
 
-pub(crate) fn add_loopback_address(socket: BorrowedFd<'_>, alias: usize, address: Ipv4Addr) -> io::Result<()> {
-    let mut request = interface_request(&format!("lo:{alias}"));
-    // A `sockaddr_in` has its port in the first two bytes of the data and its address in the next four.
-    let mut sa_data = [0; 14];
-    sa_data[2..6].copy_from_slice(&address.octets().map(|byte| byte as libc::c_char));
-    request.ifr_ifru.ifru_addr = libc::sockaddr { sa_family: libc::AF_INET as libc::sa_family_t, sa_data };
-    configure_interface(socket, libc::SIOCSIFADDR, &request)
+/// Lets only TCP resets that acknowledge a first packet reach a raw IPv4 socket.
+pub(crate) fn keep_only_refusals(socket: BorrowedFd<'_>) -> io::Result<()> {
+    const RESET_AND_ACKNOWLEDGE: u32 = 0x14;
+    let step = |code: u32, k: u32, jf: u8| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut steps = [
+        // The length of the IP header; then TCP's flags, and its sequence number, which is 0 in a refusal.
+        step(libc::BPF_LDX | libc::BPF_B | libc::BPF_MSH, 0, 0),
+        step(libc::BPF_LD | libc::BPF_B | libc::BPF_IND, 13, 0),
+        step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, RESET_AND_ACKNOWLEDGE, 3),
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_IND, 4, 0),
+        step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, 0, 1),
+        step(libc::BPF_RET | libc::BPF_K, 128, 0),
+        step(libc::BPF_RET | libc::BPF_K, 0, 0),
+    ];
+    let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+    let (option, size) = ((&raw const program).cast(), size_of_val(&program) as libc::socklen_t);
+    // SAFETY: the kernel copies `program` and the steps that it points at, both of which outlive the call.
+    checked(
+        unsafe { libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, option, size) }.into(),
+    )
+    .map(drop)
 }

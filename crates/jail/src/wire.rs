@@ -12,7 +12,7 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Enforcement, Error, Exit};
+use crate::{Command, Enforcement, Error, Exit};
 
 /// The kernel's own limit for one message.
 const MOST_DESCRIPTORS: usize = 253;
@@ -20,10 +20,33 @@ const MOST_DESCRIPTORS: usize = 253;
 /// Travels from `init` to the keeper, and from the keeper to the caller.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Event {
-    /// Carries the jail's `/proc` (to the keeper only), the scratch folder, the terminal if any, and the listeners.
+    /// Carries the jail's `/proc` (to the keeper only), the scratch folder, the terminal or the door if any,
+    /// and the listeners.
     Ready(Enforcement),
     Failed(Error),
     Ended(Exit),
+    /// The keeper's answer when the caller asks, and no limit has been reached.
+    Running,
+}
+
+/// Travels through the door, with a socket for the answers.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Knock {
+    /// Also carries the standard streams.
+    Spawn(Command),
+    Socket {
+        v6: bool,
+    },
+    Busy,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Answer {
+    /// Carries the terminal or the socket that was asked for.
+    Done,
+    Busy(bool),
+    Ended(i32),
+    Failed(Error),
 }
 
 pub(crate) fn send<T: Serialize>(socket: &UnixStream, message: &T, fds: &[BorrowedFd<'_>]) -> io::Result<()> {

@@ -5,6 +5,7 @@ pub mod code;
 mod data;
 pub mod dependencies;
 mod detect;
+pub mod devcontainer;
 mod go;
 pub mod harness;
 pub mod honesty;

@@ -123,6 +123,18 @@ impl Suite {
         found
     }
 
+    /// A checkout, and no commands.
+    pub fn bare() -> Self {
+        Self::new(SuiteSettings::default(), false, None)
+    }
+
+    /// Makes a command that runs at the repository's root the first part of setup.
+    pub fn set_up_after(&mut self, first: &str) {
+        for command in [&mut self.setup, &mut self.refresh] {
+            *command = Some(crate::devcontainer::then(first, command.as_deref()));
+        }
+    }
+
     pub fn without_checkers(&self) -> Self {
         Self { builds: self.builds.iter().filter(|build| build.needed).cloned().collect(), ..self.clone() }
     }

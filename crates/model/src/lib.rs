@@ -6,11 +6,13 @@ mod dependency;
 mod edit;
 mod files;
 mod impact;
+mod isolation;
 mod judge;
 mod observation;
 mod policy;
 mod proposal;
 mod report;
+mod run;
 pub mod text;
 pub mod units;
 
@@ -20,14 +22,17 @@ pub use dependency::{DependencyChange, DependencyEdit, DependencyPolicy};
 pub use edit::{TestEdit, TestName};
 pub use files::Files;
 pub use impact::{Impact, Place, Symbol};
+pub use isolation::{Isolation, SandboxMode, Traffic};
 pub use judge::{Dispute, Judgement, dispute, flaky_on_base, judge, new_errors, new_tests};
 pub use observation::{
     BuildRun, BuildStep, CommandRun, Concern, Diagnostic, Failure, Limit, Observations, Obstacle, Outcome, Setup,
     SuiteObservation, SyntaxError, TestResult, TestRun, Unit,
 };
-pub use policy::{LimitSettings, POLICY_FILE, Policy, PolicyError, SuiteSettings, parse_settings};
+pub use policy::{
+    LimitSettings, MockSettings, NetworkSettings, POLICY_FILE, Policy, PolicyError, SuiteSettings, parse_settings,
+};
 pub use proposal::{Content, Edits, Proposal, ProposalError, ProposedFile};
 pub use report::{
-    Effect, Evidence, FileSummary, Finding, Isolation, Kind, REPORT_SCHEMA, Replay, Report, Stage, StageStatus, Tests,
-    Traffic, Verdict,
+    Effect, Evidence, FileSummary, Finding, Kind, REPORT_SCHEMA, Replay, Report, Stage, StageStatus, Tests, Verdict,
 };
+pub use run::{RUN_SCHEMA, RunRecord};

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Decision, DependencyChange, DependencyPolicy, Kind, TestEdit};
+use crate::{Decision, DependencyChange, DependencyPolicy, Kind, SandboxMode, TestEdit, Traffic};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observations {
@@ -22,6 +22,11 @@ pub struct Observations {
     pub empty: bool,
     /// The policy came from a flag, not from the base.
     pub policy_from_flag: bool,
+    pub mode: SandboxMode,
+    /// How the network policy could be used to take private data out.
+    pub leak_risk: Option<String>,
+    /// What the tests tried to reach and were refused.
+    pub denied: Vec<Traffic>,
     /// Folders of projects that only the change has, and that nothing ran for.
     pub new_projects: Vec<String>,
     /// Submodules whose pinned commit is not on this machine, and whether the change moves them.
@@ -140,6 +145,9 @@ pub struct CommandRun {
     pub tail: String,
     /// The digest under which its output is kept.
     pub log: String,
+    /// The digest of its HTTP traffic, if it had any.
+    #[serde(default)]
+    pub har: Option<String>,
 }
 
 impl CommandRun {

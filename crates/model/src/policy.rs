@@ -19,8 +19,8 @@ pub struct Policy {
     /// If there are any, they are the only suites.
     pub suites: Vec<SuiteSettings>,
     pub limits: LimitSettings,
-    /// If given, the only hosts that setup may reach.
-    pub setup_hosts: Option<Vec<String>>,
+    pub network: NetworkSettings,
+    pub mocks: Vec<MockSettings>,
     /// Globs of files whose syntax is not checked.
     pub syntax_ignore: Vec<String>,
     pub dependencies: DependencyPolicy,
@@ -63,6 +63,32 @@ pub struct LimitSettings {
     pub output: Option<u64>,
 }
 
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NetworkSettings {
+    /// If given, the only hosts that setup may reach.
+    pub setup: Option<Vec<String>>,
+    /// What tests and boxes may reach.
+    pub allow: Vec<String>,
+    /// The names of secrets that the operator defines.
+    pub secrets: Vec<String>,
+    /// HAR files of the repository, whose answers are given again.
+    pub replay: Vec<String>,
+}
+
+/// A canned answer. At most one of `body`, `json` and `file` is given.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MockSettings {
+    pub request: String,
+    pub status: Option<u16>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    pub body: Option<String>,
+    pub json: Option<serde_json::Value>,
+    pub file: Option<String>,
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{file}{}: {message}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
 pub struct PolicyError {
@@ -87,15 +113,10 @@ struct Written {
     env: BTreeMap<String, String>,
     suite: Vec<SuiteSettings>,
     limits: LimitSettings,
-    network: Network,
+    network: NetworkSettings,
+    mock: Vec<MockSettings>,
     syntax: Syntax,
     dependencies: DependencyPolicy,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Network {
-    setup: Option<Vec<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -174,8 +195,8 @@ impl Policy {
         {
             return Err(wrong(format!("{name:?} cannot be an environment variable")));
         }
-        let (limits, setup_hosts, syntax_ignore) = (written.limits, written.network.setup, written.syntax.ignore);
-        Ok(Self { root, suites, limits, setup_hosts, syntax_ignore, dependencies: written.dependencies })
+        let Written { limits, network, mock: mocks, syntax, dependencies, .. } = written;
+        Ok(Self { root, suites, limits, network, mocks, syntax_ignore: syntax.ignore, dependencies })
     }
 
     /// The text of a `proofbox.toml` that holds these suites.

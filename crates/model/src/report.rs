@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Decision, DependencyChange, Impact, Oid};
+use crate::{Action, Decision, DependencyChange, FileChange, Impact, Isolation, Oid, SandboxMode, Traffic};
 
 pub const REPORT_SCHEMA: u32 = 1;
 
@@ -31,9 +31,11 @@ pub struct Report {
     pub must_fix: Vec<String>,
     pub dependencies: Vec<DependencyChange>,
     pub impact: Option<Impact>,
+    #[serde(default)]
+    pub mode: SandboxMode,
     /// Absent if no sandbox ran.
     pub isolation: Option<Isolation>,
-    /// What setup reached or was denied.
+    /// What the sandboxes reached or were denied.
     pub network: Vec<Traffic>,
     pub evidence: Vec<Evidence>,
     /// A DSSE envelope, on `pass` and `review`.
@@ -113,6 +115,8 @@ pub enum Kind {
     Setup,
     Sandbox,
     Limit,
+    Network,
+    Isolation,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -193,37 +197,14 @@ pub struct FileSummary {
     pub status: String,
 }
 
-/// The protections that were in force.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Isolation {
-    pub mode: String,
-    pub namespaces: Vec<String>,
-    pub seccomp: bool,
-    /// The kernel's Landlock version.
-    pub landlock: Option<u32>,
-    /// `cgroup` or `watchdog`.
-    pub memory_limit: String,
-    /// `cgroup` or `rlimit`.
-    pub process_limit: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Traffic {
-    pub host: String,
-    /// Absent if only the name was asked for.
-    pub port: Option<u16>,
-    /// Why it was refused, if it was.
-    pub denied: Option<String>,
-}
-
-impl fmt::Display for Isolation {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let landlock = self.landlock.map_or("no Landlock".into(), |version| format!("Landlock {version}"));
-        write!(
-            out,
-            "{} namespaces, seccomp, {landlock}, memory by {}, processes by {}",
-            self.mode, self.memory_limit, self.process_limit
-        )
+impl From<&FileChange> for FileSummary {
+    fn from(change: &FileChange) -> Self {
+        let status = match (&change.old, &change.new) {
+            (None, _) => "added",
+            (_, None) => "deleted",
+            _ => "modified",
+        };
+        Self { path: change.name(), status: status.into() }
     }
 }
 
@@ -255,4 +236,4 @@ macro_rules! display_as_in_json {
         }
     )*};
 }
-display_as_in_json!(Action, Verdict, Effect, Kind, StageStatus);
+display_as_in_json!(Action, SandboxMode, Verdict, Effect, Kind, StageStatus);

@@ -1,108 +1,203 @@
-//! Serves one sandbox's lookups and connections, and records them.
+//! Serves one sandbox's lookups and connections.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, PipeReader, PipeWriter};
-use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddrV4, TcpListener, TcpStream, UdpSocket};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, SocketAddrV4, TcpListener, TcpStream, UdpSocket};
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use proofbox_model::Traffic;
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::RecvFlags;
 
-use crate::{Policy, dns, upstream};
+use crate::journal::Journal;
+use crate::vault::Vault;
+use crate::{Authority, Grant, Mark, Policy, Rule, Seen, dns, locked, relay, upstream};
 
 /// Where the sandbox sends its lookups.
 pub const RESOLVER: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(127, 0, 0, 53), 53);
 const FIRST_STAND_IN: Ipv4Addr = Ipv4Addr::new(127, 64, 0, 1);
 /// These bound what a sandbox can make proofbox remember and keep open.
 const MOST_NAMES: usize = 4096;
-const MOST_CONNECTIONS: usize = 200;
+const MOST_CONNECTIONS: usize = 120;
+const NOT_LISTED: &str = "it is not on the list of allowed hosts";
 
+/// All of them belong to the sandbox's network.
+pub struct Sockets {
+    /// At [`RESOLVER`].
+    pub resolver: UdpSocket,
+    /// Gets the IPv4 packets that refuse a connection.
+    pub refusals: OwnedFd,
+    /// At [`Policy::listeners`].
+    pub listeners: Vec<TcpListener>,
+}
+
+/// Dropping it closes every connection.
 pub struct Egress {
     shared: Arc<Shared>,
-    stop: PipeWriter,
-    server: JoinHandle<()>,
+    server: Option<(PipeWriter, JoinHandle<()>)>,
 }
 
-struct Shared {
-    policy: Policy,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
+pub(crate) struct Shared {
+    pub policy: Policy,
+    pub authority: Option<Authority>,
+    pub vault: Mutex<Vault>,
+    pub journal: Mutex<Journal>,
+    /// The recorded answers that have been given.
+    pub replayed: Mutex<BTreeSet<usize>>,
+    sockets: Sockets,
     /// The name behind each stand-in address, in the order of the addresses.
-    names: Vec<String>,
-    traffic: BTreeSet<Traffic>,
-    open: HashMap<u64, Vec<Arc<TcpStream>>>,
-    accepted: u64,
+    names: Mutex<Vec<String>>,
+    open: Mutex<HashMap<u64, Vec<Arc<TcpStream>>>>,
+    /// Held from taking a packet until it is in the journal.
+    listening: Mutex<()>,
+}
+
+/// A connection of the sandbox's, and where it is meant to go.
+pub(crate) struct Call {
+    pub shared: Arc<Shared>,
+    pub name: String,
+    pub port: u16,
+    number: u64,
 }
 
 impl Egress {
-    /// The sockets belong to the sandbox's network: one at [`RESOLVER`], and those of [`Policy::listeners`].
-    pub fn serve(policy: Policy, resolver: UdpSocket, listeners: Vec<TcpListener>) -> io::Result<Self> {
-        resolver.set_nonblocking(true)?;
-        listeners.iter().try_for_each(|listener| listener.set_nonblocking(true))?;
-        let shared = Arc::new(Shared { policy, state: Mutex::default() });
+    /// There must be an authority if [`Policy::reads_requests`].
+    pub fn serve(policy: Policy, authority: Option<Authority>, grants: &[Grant], sockets: Sockets) -> io::Result<Self> {
+        sockets.resolver.set_nonblocking(true)?;
+        sockets.listeners.iter().try_for_each(|listener| listener.set_nonblocking(true))?;
+        let (vault, journal, replayed, names, open, listening) = Default::default();
+        let shared = Arc::new(Shared { policy, authority, vault, journal, replayed, sockets, names, open, listening });
+        grants.iter().for_each(|grant| locked(&shared.vault).add(grant.clone()));
         let (stopped, stop) = io::pipe()?;
         let serving = Arc::clone(&shared);
-        let server = thread::Builder::new().spawn(move || serving.serve(&resolver, &listeners, &stopped))?;
-        Ok(Self { shared, stop, server })
+        let server = thread::Builder::new().spawn(move || serving.serve(&stopped))?;
+        Ok(Self { shared, server: Some((stop, server)) })
     }
 
-    /// Closes every connection, and says what was reached and what was refused.
-    pub fn finish(self) -> Vec<Traffic> {
-        drop(self.stop);
-        let _ = self.server.join();
-        let mut state = self.shared.state();
-        for stream in state.open.drain().flat_map(|(_, streams)| streams) {
+    /// For later commands of the same sandbox.
+    pub fn grant(&self, grants: &[Grant]) {
+        grants.iter().for_each(|grant| locked(&self.shared.vault).add(grant.clone()));
+    }
+
+    pub fn mark(&self) -> Mark {
+        self.shared.note_refusals();
+        locked(&self.shared.journal).now
+    }
+
+    /// What was reached and refused since then. The sandbox's own closed ports are listed only if `failed`, and
+    /// this machine has them open: programs try such ports all the time, to see whether a server is up.
+    pub fn since(&self, mark: Mark, failed: bool) -> Seen {
+        self.shared.note_refusals();
+        let vault = locked(&self.shared.vault);
+        let clean = |text: &str| {
+            let mut bytes = vault.without_placeholders(text).into_bytes();
+            vault.redactor.redact(&mut bytes);
+            String::from_utf8_lossy(&bytes).into_owned()
+        };
+        let mut seen = locked(&self.shared.journal).since(mark, &clean);
+        let is_own = |line: &Traffic| line.denied.as_deref() == Some(OPEN_OUTSIDE);
+        let open = if failed && seen.traffic.iter().any(is_own) { ports_open_here() } else { BTreeSet::new() };
+        seen.traffic.retain(|line| !is_own(line) || line.port.is_some_and(|port| open.contains(&port)));
+        seen
+    }
+}
+
+const OPEN_OUTSIDE: &str = "that port is open on this machine, but the sandbox has a localhost of its own";
+
+fn ports_open_here() -> BTreeSet<u16> {
+    const LISTENING: &str = "0A";
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| std::fs::read_to_string(table).unwrap_or_default());
+    let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, local, _, LISTENING, ..] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
+        _ => None,
+    };
+    tables.iter().flat_map(|table| table.lines()).filter_map(port).collect()
+}
+
+impl Drop for Egress {
+    fn drop(&mut self) {
+        if let Some((stop, server)) = self.server.take() {
+            drop(stop);
+            let _ = server.join();
+        }
+        for stream in locked(&self.shared.open).drain().flat_map(|(_, streams)| streams) {
             let _ = stream.shutdown(Shutdown::Both);
         }
-        state.traffic.iter().cloned().collect()
     }
 }
 
 impl Shared {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn refuse(&self, host: &str, port: Option<u16>, why: &str) {
+        let allow = Some(Rule::to(host, port).to_string());
+        locked(&self.journal).record(Traffic {
+            host: host.into(),
+            port,
+            denied: Some(why.into()),
+            allow,
+            ..Traffic::default()
+        });
     }
 
-    fn record(&self, host: &str, port: Option<u16>, denied: Option<String>) {
-        let mut state = self.state();
-        if state.traffic.len() < 2 * MOST_NAMES {
-            state.traffic.insert(Traffic { host: host.to_owned(), port, denied });
-        }
-    }
-
-    fn serve(self: Arc<Self>, resolver: &UdpSocket, listeners: &[TcpListener], stopped: &PipeReader) {
-        let mut packet = [0; 1500];
+    fn serve(self: Arc<Self>, stopped: &PipeReader) {
+        let Sockets { resolver, refusals, listeners } = &self.sockets;
+        let (mut packet, mut accepted) = ([0; 1500], 0);
         loop {
             let mut waiting = vec![PollFd::new(stopped, PollFlags::IN), PollFd::new(resolver, PollFlags::IN)];
+            waiting.push(PollFd::new(refusals, PollFlags::IN));
             // At the limit, new connections wait in the kernel's queue until others have closed.
-            let room = self.state().open.len() < MOST_CONNECTIONS;
+            let room = locked(&self.open).len() < MOST_CONNECTIONS;
             waiting.extend(listeners.iter().filter(|_| room).map(|listener| PollFd::new(listener, PollFlags::IN)));
-            let soon = rustix::event::Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
-            let _ = poll(&mut waiting, (!room).then_some(&soon));
+            let _ = poll(&mut waiting, (!room).then_some(&Timespec { tv_sec: 0, tv_nsec: 20_000_000 }));
             if !waiting[0].revents().is_empty() {
                 return;
             }
+            self.note_refusals();
             if let Ok((length, from)) = resolver.recv_from(&mut packet)
                 && let Some(reply) = dns::answer(&packet[..length], |name| self.stand_in(name))
             {
                 let _ = resolver.send_to(&reply, from);
             }
             for (inside, _) in listeners.iter().filter(|_| room).filter_map(|listener| listener.accept().ok()) {
-                self.accept(Arc::new(inside));
+                accepted += 1;
+                self.accept(accepted, Arc::new(inside));
             }
         }
     }
 
+    /// Where nothing listens, the kernel refuses, and this is the only way to hear of the attempt.
+    fn note_refusals(&self) {
+        let (_listening, mut packet) = (locked(&self.listening), [0; 128]);
+        for _ in 0..1000 {
+            if rustix::net::recv(&self.sockets.refusals, &mut packet, RecvFlags::DONTWAIT).is_err() {
+                return;
+            }
+            let (from, tcp) =
+                (Ipv4Addr::new(packet[12], packet[13], packet[14], packet[15]), usize::from(packet[0] & 15) * 4);
+            self.refuse_address(SocketAddrV4::new(from, u16::from_be_bytes([packet[tcp], packet[tcp + 1]])));
+        }
+    }
+
+    fn refuse_address(&self, dialled: SocketAddrV4) {
+        let port = Some(dialled.port());
+        match self.name_behind(*dialled.ip()) {
+            _ if *dialled.ip() == Ipv4Addr::LOCALHOST => self.refuse("localhost", port, OPEN_OUTSIDE),
+            Some(name) => self.refuse(&name, port, "this port is not allowed"),
+            None if dialled.ip().is_loopback() => {}
+            None => self.refuse(&dialled.ip().to_string(), port, NOT_LISTED),
+        }
+    }
+
     fn stand_in(&self, name: &str) -> Option<Ipv4Addr> {
-        if !self.policy.allows(name, None) {
-            self.record(name, None, Some("it is not on the list of allowed hosts".into()));
+        if !self.policy.answers(name, None) {
+            // No connection follows a lookup of the root, or of the name behind an address.
+            if !name.is_empty() && !name.ends_with(".arpa") {
+                self.refuse(name, None, NOT_LISTED);
+            }
             return None;
         }
-        let names = &mut self.state().names;
+        let names = &mut locked(&self.names);
         let place = names.iter().position(|known| known == name).unwrap_or(names.len());
         if place == names.len() && place < MOST_NAMES {
             names.push(name.to_owned());
@@ -110,61 +205,57 @@ impl Shared {
         names.get(place).and_then(|_| Some(Ipv4Addr::from(FIRST_STAND_IN.to_bits() + u32::try_from(place).ok()?)))
     }
 
-    fn name_behind(&self, dialled: IpAddr) -> Option<String> {
-        let IpAddr::V4(dialled) = dialled else { return None };
-        if let Some((rule, _)) = self.policy.literals().find(|(_, address)| *address == dialled) {
-            return Some(rule.host.clone());
-        }
+    fn name_behind(&self, dialled: Ipv4Addr) -> Option<String> {
         let place = dialled.to_bits().checked_sub(FIRST_STAND_IN.to_bits())?;
-        self.state().names.get(place as usize).cloned()
+        locked(&self.names).get(place as usize).cloned()
     }
 
-    fn accept(self: &Arc<Self>, inside: Arc<TcpStream>) {
-        let number = {
-            let mut state = self.state();
-            state.accepted += 1;
-            let number = state.accepted;
-            state.open.insert(number, vec![Arc::clone(&inside)]);
-            number
+    fn accept(self: &Arc<Self>, number: u64, inside: Arc<TcpStream>) {
+        let Ok(SocketAddr::V4(dialled)) = inside.local_addr() else { return };
+        let port = dialled.port();
+        let literal =
+            self.policy.literals().find(|(rule, address)| address == dialled.ip() && rule.ports().contains(&port));
+        let name = literal.map(|(rule, _)| rule.host.clone()).or_else(|| self.name_behind(*dialled.ip()));
+        let Some(name) = name.filter(|name| self.policy.answers(name, Some(port))) else {
+            return self.refuse_address(dialled);
         };
-        let shared = Arc::clone(self);
-        let relay = thread::Builder::new().spawn(move || {
-            shared.relay(number, &inside);
-            shared.state().open.remove(&number);
-        });
-        if relay.is_err() {
-            self.state().open.remove(&number);
-        }
+        locked(&self.open).insert(number, vec![Arc::clone(&inside)]);
+        let call = Call { shared: Arc::clone(self), name, port, number };
+        let _ = thread::Builder::new().spawn(move || relay::serve(call, &inside));
+    }
+}
+
+impl Call {
+    pub fn line(&self) -> Traffic {
+        Traffic { host: self.name.clone(), port: Some(self.port), ..Traffic::default() }
     }
 
-    fn relay(&self, number: u64, inside: &TcpStream) -> Option<()> {
-        let dialled = inside.local_addr().ok()?;
-        let (name, port) = (self.name_behind(dialled.ip())?, dialled.port());
-        let connected = if self.policy.allows(&name, Some(port)) {
-            // Recorded first, so that a sandbox which ends meanwhile has not reached anything unseen.
-            self.record(&name, Some(port), None);
-            upstream::connect(&self.policy, &name, port)
-        } else {
-            Err("this port is not allowed".into())
-        };
-        let outside = match connected {
-            Ok(outside) => Arc::new(outside),
-            Err(why) => {
-                self.state().traffic.remove(&Traffic { host: name.clone(), port: Some(port), denied: None });
-                self.record(&name, Some(port), Some(why));
-                return None;
-            }
-        };
-        self.state().open.get_mut(&number)?.push(Arc::clone(&outside));
-        let copy = |mut from: &TcpStream, mut to: &TcpStream| {
-            let _ = to.set_nodelay(true);
-            let how = if io::copy(&mut from, &mut to).is_ok() { Shutdown::Write } else { Shutdown::Both };
-            let _ = to.shutdown(how);
-        };
-        thread::scope(|scope| {
-            thread::Builder::new().spawn_scoped(scope, || copy(inside, &outside)).ok()?;
-            copy(&outside, inside);
-            Some(())
-        })
+    pub fn record(&self, line: Traffic) {
+        locked(&self.shared.journal).record(line);
+    }
+
+    /// Connects to the real host. A failure is recorded.
+    pub fn connect(&self) -> Result<Arc<TcpStream>, String> {
+        // Recorded first, so that a sandbox which ends meanwhile has not reached anything unseen.
+        self.record(self.line());
+        let outside = upstream::connect(&self.shared.policy, &self.name, self.port).inspect_err(|why| {
+            locked(&self.shared.journal).retract(&self.line());
+            let allow =
+                (!why.starts_with(upstream::UNREACHABLE)).then(|| Rule::to(&self.name, Some(self.port)).to_string());
+            self.record(Traffic { denied: Some(why.clone()), allow, ..self.line() });
+        })?;
+        let _ = outside.set_nodelay(true);
+        let outside = Arc::new(outside);
+        let mut open = locked(&self.shared.open);
+        let streams = open.get_mut(&self.number).ok_or("the sandbox has ended")?;
+        streams.truncate(1);
+        streams.push(Arc::clone(&outside));
+        Ok(outside)
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        locked(&self.shared.open).remove(&self.number);
     }
 }

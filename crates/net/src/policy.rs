@@ -1,101 +1,124 @@
 //! Decides which names may be resolved, and which addresses may be connected to. Nothing here sends anything.
 
-use std::collections::BTreeSet;
-use std::net::{IpAddr, Ipv4Addr, SocketAddrV4};
-use std::str::FromStr;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
 
-use crate::Proxy;
+use serde::{Deserialize, Serialize};
 
-const WEB_PORTS: [u16; 2] = [80, 443];
-
-/// `HOST[:PORT]`, where `*.example.com` stands for every name below it. Without a port, 80 and 443 are meant.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Rule {
-    pub host: String,
-    pub port: Option<u16>,
-}
-
-impl FromStr for Rule {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let wrong = || format!("{text:?} is not a host; write it like example.com, *.example.com or localhost:5432");
-        let (host, port) = match text.rsplit_once(':') {
-            Some((host, port)) => (host, Some(port.parse().ok().filter(|port| *port != 0).ok_or_else(wrong)?)),
-            None => (text, None),
-        };
-        let host = host.trim_end_matches('.').to_ascii_lowercase();
-        let label =
-            |label: &str| !label.is_empty() && label.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_".contains(&c));
-        if host.strip_prefix("*.").unwrap_or(&host).split('.').all(label) {
-            Ok(Self { host, port })
-        } else {
-            Err(wrong())
-        }
-    }
-}
-
-impl Rule {
-    fn covers(&self, name: &str) -> bool {
-        self.host.strip_prefix('*').map_or(self.host == name, |suffix| name.ends_with(suffix))
-    }
-
-    fn ports(&self) -> Vec<u16> {
-        self.port.map_or(WEB_PORTS.to_vec(), |port| vec![port])
-    }
-
-    /// The address, if programs reach this host without a lookup.
-    fn literal(&self) -> Option<Ipv4Addr> {
-        if self.host == "localhost" { Some(Ipv4Addr::LOCALHOST) } else { self.host.parse().ok() }
-    }
-}
+use crate::rule::WEB_PORTS;
+use crate::{Mock, Proxy, Rule, Secret};
 
 /// The default allows nothing.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Policy {
     /// Hosts that the operator named. Only these may have private addresses, unless a wildcard names them.
     pub trusted: Vec<Rule>,
+    /// Hosts that a repository named.
+    pub allowed: Vec<Rule>,
     /// Every public host, on the web's ports.
     pub public: bool,
     /// A repository's own list, which can only narrow the above.
     pub only: Option<Vec<Rule>>,
     pub proxy: Option<Proxy>,
+    /// The operator's addresses for names, which then are not looked up.
+    pub pinned: BTreeMap<String, Pin>,
+    pub mocks: Vec<Mock>,
+    /// Each is added once it has been granted.
+    pub secrets: Vec<Secret>,
+    /// Keep every HTTP request and its answer.
+    pub trace: bool,
+}
+
+/// An address, and a port in place of the one that was dialled.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Pin(pub IpAddr, pub Option<u16>);
+
+impl std::str::FromStr for Pin {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let with_port = text.parse::<SocketAddr>().map(|at| Self(at.ip(), Some(at.port())));
+        with_port
+            .or_else(|_| text.parse().map(|address| Self(address, None)))
+            .map_err(|_| format!("{text:?} is not an address; write it like 10.0.0.5 or 127.0.0.1:8443"))
+    }
 }
 
 impl Policy {
-    pub fn allows_nothing(&self) -> bool {
-        (self.trusted.is_empty() && !self.public) || self.only.as_ref().is_some_and(Vec::is_empty)
+    /// A secret's hosts count unless a rule speaks of them, which may be to narrow them.
+    pub(crate) fn rules(&self) -> impl Iterator<Item = &Rule> {
+        let named = || self.trusted.iter().chain(&self.allowed);
+        let implied = self.secrets.iter().flat_map(|secret| &secret.hosts);
+        named().chain(implied.filter(move |host| !named().any(|rule| rule.overlaps(host))))
+    }
+
+    fn operators(&self) -> impl Iterator<Item = &Rule> {
+        self.trusted.iter().chain(self.secrets.iter().flat_map(|secret| &secret.hosts))
+    }
+
+    fn mocked(&self) -> impl Iterator<Item = &Rule> {
+        self.mocks.iter().map(|mock| &mock.request)
+    }
+
+    /// Nothing answers but the sandbox itself.
+    pub fn is_closed(&self) -> bool {
+        let nothing = (self.rules().next().is_none() && !self.public) || self.only.as_ref().is_some_and(Vec::is_empty);
+        nothing && self.mocks.is_empty()
     }
 
     /// With no port: whether any port of the name is allowed, and so whether it may be looked up.
     pub fn allows(&self, name: &str, port: Option<u16>) -> bool {
-        let listed = |rules: &[Rule]| {
-            rules.iter().any(|rule| rule.covers(name) && port.is_none_or(|port| rule.ports().contains(&port)))
-        };
+        let reaches = |rule: &Rule| rule.reaches(name, port);
         let public = self.public && port.is_none_or(|port| WEB_PORTS.contains(&port));
-        (public || listed(&self.trusted)) && self.only.as_deref().is_none_or(listed)
+        (public || self.rules().any(reaches)) && self.only.as_ref().is_none_or(|only| only.iter().any(reaches))
+    }
+
+    /// Whether the sandbox gets an answer, from the host or from a mock.
+    pub(crate) fn answers(&self, name: &str, port: Option<u16>) -> bool {
+        self.allows(name, port) || self.mocked().any(|rule| rule.reaches(name, port))
+    }
+
+    pub(crate) fn allows_request(&self, name: &str, port: u16, method: &str, target: &str) -> bool {
+        let matches = |rule: &Rule| rule.matches(name, port, method, target);
+        self.allows(name, Some(port))
+            && (self.public || self.rules().any(matches))
+            && self.only.as_ref().is_none_or(|only| only.iter().any(matches))
+    }
+
+    /// Whether only some requests to this port are allowed.
+    pub(crate) fn restricts(&self, name: &str, port: u16) -> bool {
+        let opens = |rule: &Rule| rule.reaches(name, Some(port)) && !rule.is_about_requests();
+        !((self.public || self.rules().any(opens)) && self.only.as_ref().is_none_or(|only| only.iter().any(opens)))
+    }
+
+    /// Whether nothing but HTTP that proofbox has read may pass.
+    pub(crate) fn must_read(&self, name: &str, port: u16) -> bool {
+        let mut special = self.mocked().chain(self.secrets.iter().flat_map(|secret| &secret.hosts));
+        self.restricts(name, port) || special.any(|rule| rule.reaches(name, Some(port)))
+    }
+
+    /// Whether proofbox may stand in for some host, so that the sandbox must trust its certificates.
+    pub fn reads_requests(&self) -> bool {
+        let narrowed = self.rules().chain(self.only.iter().flatten()).any(Rule::is_about_requests);
+        !self.is_closed() && (self.trace || narrowed || !self.mocks.is_empty() || !self.secrets.is_empty())
     }
 
     pub fn allows_address(&self, name: &str, address: IpAddr) -> bool {
-        is_public(address) || self.trusted.iter().any(|rule| rule.host == name)
+        is_public(address) || self.operators().any(|rule| rule.host == name)
     }
 
-    /// Hosts of the operator's that programs dial by address.
+    /// The hosts that programs dial by address, without a lookup.
     pub(crate) fn literals(&self) -> impl Iterator<Item = (&Rule, Ipv4Addr)> {
-        self.trusted.iter().filter_map(|rule| Some((rule, rule.literal()?)))
-    }
-
-    /// The addresses that the sandbox's loopback needs beyond its own.
-    pub fn addresses(&self) -> Vec<Ipv4Addr> {
-        let distinct: BTreeSet<_> =
-            self.literals().map(|(_, address)| address).filter(|at| !at.is_loopback()).collect();
-        distinct.into_iter().collect()
+        self.rules().chain(self.mocked()).filter_map(|rule| Some((rule, rule.literal()?)))
     }
 
     /// Where proofbox must listen inside the sandbox.
     pub fn listeners(&self) -> Vec<SocketAddrV4> {
+        if self.is_closed() {
+            return Vec::new();
+        }
         let mut named: BTreeSet<u16> =
-            self.trusted.iter().filter(|rule| rule.literal().is_none()).flat_map(Rule::ports).collect();
+            self.rules().chain(self.mocked()).filter(|rule| rule.literal().is_none()).flat_map(Rule::ports).collect();
         named.extend(WEB_PORTS.iter().filter(|_| self.public));
         let literal =
             self.literals().flat_map(|(rule, address)| rule.ports().into_iter().map(move |port| (address, port)));
@@ -105,7 +128,7 @@ impl Policy {
     }
 }
 
-fn is_public(address: IpAddr) -> bool {
+pub(crate) fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(v4) => {
             let [a, b, c, _] = v4.octets();
@@ -156,6 +179,30 @@ mod tests {
         assert!(policy.allows("a.test", Some(443)));
         assert!(!policy.allows("c.test", Some(443)) && !policy.allows("b.test", Some(22)));
         assert!(!policy.allows_address("a.test", "10.0.0.1".parse().unwrap()));
+    }
+
+    #[test]
+    fn a_repositorys_host_is_reached_at_public_addresses_only() {
+        let policy = Policy { allowed: rules(&["a.test", "169.254.169.254", "localhost:22"]), ..Policy::default() };
+        assert!(
+            policy.allows("a.test", Some(443)) && policy.allows_address("a.test", "93.184.216.34".parse().unwrap())
+        );
+        for (name, address) in
+            [("a.test", "10.0.0.1"), ("169.254.169.254", "169.254.169.254"), ("localhost", "127.0.0.1")]
+        {
+            assert!(!policy.allows_address(name, address.parse().unwrap()), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_secret_opens_its_hosts_unless_a_rule_narrows_them() {
+        let secret = Secret { hosts: rules(&["api.test"]), ..Secret::default() };
+        let mut policy = Policy { secrets: vec![secret], ..Policy::default() };
+        assert!(policy.allows_request("api.test", 443, "POST", "/"));
+        policy.trusted = rules(&["GET api.test"]);
+        assert!(
+            policy.allows_request("api.test", 443, "GET", "/") && !policy.allows_request("api.test", 443, "POST", "/")
+        );
     }
 
     #[test]

@@ -1,16 +1,19 @@
 //! Opens the connection on the host's side, directly or through the machine's proxy.
 
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use base64::Engine;
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
 
-use crate::{Policy, Url};
+use crate::{Pin, Policy, Url};
 
+pub(crate) const UNREACHABLE: &str = "it cannot be reached";
 const PATIENCE: Duration = Duration::from_secs(20);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Proxy {
     url: Url,
     /// Names, and what is below them, that are reached directly.
@@ -38,7 +41,8 @@ impl Proxy {
     fn tunnel(&self, name: &str, port: u16) -> io::Result<TcpStream> {
         let mut stream = connect_to_any(&resolve(&self.url.host, self.url.port)?)?;
         let login = self.url.credentials.as_deref().map_or_else(String::new, |credentials| {
-            let encoded = base64::engine::general_purpose::STANDARD.encode(percent_decoded(credentials));
+            let encoded =
+                base64::engine::general_purpose::STANDARD.encode(Vec::from_iter(percent_decode_str(credentials)));
             format!("Proxy-Authorization: Basic {encoded}\r\n")
         });
         stream.write_all(format!("CONNECT {name}:{port} HTTP/1.1\r\nHost: {name}:{port}\r\n{login}\r\n").as_bytes())?;
@@ -58,18 +62,6 @@ impl Proxy {
     }
 }
 
-fn percent_decoded(text: &str) -> Vec<u8> {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        match piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
-            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
-            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
-        }
-    }
-    bytes
-}
-
 fn resolve(name: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
     Ok((name, port).to_socket_addrs()?.collect())
 }
@@ -87,6 +79,15 @@ fn connect_to_any(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
 
 /// Connects to an allowed name, at an address that was checked. The error is for people.
 pub(crate) fn connect(policy: &Policy, name: &str, port: u16) -> Result<TcpStream, String> {
+    let unreachable = |cause: io::Error| format!("{UNREACHABLE}: {cause}");
+    let proxy = policy.proxy.as_ref().filter(|proxy| proxy.serves(name));
+    if let Some(Pin(address, other)) = policy.pinned.get(name) {
+        return connect_to_any(&[SocketAddr::new(*address, other.unwrap_or(port))]).map_err(unreachable);
+    }
+    if let Some(proxy) = proxy.filter(|_| policy.allows_address(name, Ipv4Addr::LOCALHOST.into())) {
+        // Any address would do for this name, so there is nothing to look up.
+        return proxy.tunnel(name, port).map_err(unreachable);
+    }
     let found = resolve(name, port);
     let mut checked = found.as_ref().cloned().unwrap_or_default();
     // A mirror that stands in for a registry also stands in for the hosts that the registry refers to.
@@ -100,9 +101,9 @@ pub(crate) fn connect(policy: &Policy, name: &str, port: u16) -> Result<TcpStrea
         return Err("it has a private address, and the operator has not named it".into());
     }
     // Behind a proxy, outside names often do not resolve here at all.
-    match policy.proxy.as_ref().filter(|proxy| proxy.serves(name)) {
+    match proxy {
         Some(proxy) => proxy.tunnel(name, port),
         None => found.and_then(|_| connect_to_any(&checked)),
     }
-    .map_err(|cause| format!("it cannot be reached: {cause}"))
+    .map_err(unreachable)
 }

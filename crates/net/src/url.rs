@@ -1,6 +1,6 @@
 //! The little of URLs that settings need: who, where and on which port.
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Url {
     pub credentials: Option<String>,
     pub host: String,

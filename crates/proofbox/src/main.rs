@@ -9,8 +9,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    approve, audit, check, demo, diff, doctor, export, impact, init, key, list, reject, replay, run, show, shuffle,
-    verify,
+    approve, audit, boxes, check, compare, demo, diff, doctor, export, impact, init, key, list, reject, replay, run,
+    show, shuffle, verify,
 };
 
 /// Runs a change and its base in throwaway sandboxes, and says what it fixed and broke.
@@ -26,13 +26,18 @@ enum Command {
     /// Check a change. Exits 0 for pass, 1 for fail, 2 for bad input, 3 for review, 4 for inconclusive
     Check(check::Args),
     /// Run a command in a sandbox, on a copy-on-write view of this project
-    Run(run::Args),
-    /// List past checks
+    Run(Box<run::Args>),
+    /// Sandboxes that keep their files and processes between commands
+    #[command(subcommand)]
+    Box(boxes::Command),
+    /// List past checks, or recorded runs
     List(list::Args),
-    /// Show a check's report, or one of its logs
+    /// Show a check's report or a recorded run, or a log or file of one
     Show(show::Args),
     /// Show the change that a check tested
     Diff(diff::Args),
+    /// Set checks or recorded runs on one base side by side
+    Compare(compare::Args),
     /// Land a checked change on the target branch
     Approve(approve::Args),
     /// Turn a checked change down, with a reason for its proposer
@@ -41,7 +46,7 @@ enum Command {
     Export(export::Args),
     /// List every decision
     Audit(audit::Args),
-    /// Repeat a check from its recorded inputs, and show what differs
+    /// Repeat a check or a recorded run from its recorded inputs, and show what differs
     Replay(replay::Args),
     /// Verify a token, offline. Exits 0 for a sound pass, 3 for a sound review, 1 otherwise
     Verify(verify::Args),
@@ -62,15 +67,19 @@ enum Command {
 
 fn main() -> ExitCode {
     proofbox_sandbox::enter_if_helper();
+    proofbox_python::enter_if_worker();
     let cli = Cli::try_parse().unwrap_or_else(|wrong| {
         let _ = wrong.print();
-        // Any other status of `run` could be its command's.
-        let in_run = wrong.use_stderr() && std::env::args_os().nth(1).is_some_and(|command| command == "run");
+        // Any other status of these two could be their command's.
+        let is = |place, word| std::env::args_os().nth(place).is_some_and(|given| given == word);
+        let in_run = wrong.use_stderr() && (is(1, "run") || (is(1, "box") && is(2, "exec")));
         std::process::exit(if in_run { run::OWN_FAILURE.into() } else { wrong.exit_code() })
     });
     let done = match cli.command {
         Command::Check(args) => check::run(args),
-        Command::Run(args) => run::run(args),
+        Command::Run(args) => run::run(*args),
+        Command::Box(command) => boxes::run(command),
+        Command::Compare(args) => compare::run(&args),
         Command::List(args) => list::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Diff(args) => diff::run(&args),

@@ -47,6 +47,13 @@ impl Progress for Indicator {
             Self::Lines(sender) => _ = sender.send(doing.to_owned()),
         }
     }
+
+    fn warn(&self, message: &str) {
+        match self {
+            Self::Spinner(spinner) => spinner.suspend(|| crate::render::warn(message)),
+            Self::Lines(_) => crate::render::warn(message),
+        }
+    }
 }
 
 impl Drop for Indicator {

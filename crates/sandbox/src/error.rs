@@ -2,7 +2,7 @@
 
 use std::io;
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub message: String,
@@ -15,6 +15,7 @@ impl Error {
     }
 }
 
+#[cfg(target_os = "linux")]
 impl From<proofbox_jail::Error> for Error {
     fn from(error: proofbox_jail::Error) -> Self {
         Self::new(error.to_string(), crate::doctor::remedy(error.primitive))

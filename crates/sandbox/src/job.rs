@@ -1,25 +1,31 @@
 //! What the gate asks of a back end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use proofbox_model::{Isolation, Limit, Traffic};
-use proofbox_net::Rule;
+use proofbox_model::{Isolation, Limit};
+use proofbox_net::{Grant, Policy, Rule, Seen};
+use serde::{Deserialize, Serialize};
 
-use crate::{Error, Limits};
+use crate::{Error, Limits, Live};
 
-/// Where a layer's `work` and `home` folders appear. Base and change share the paths, which caches depend on.
+/// Holds a layer's `work` and `home` folders. Base and change share the paths, which caches depend on.
+pub(crate) const LAYERS: &str = "/sandbox";
 pub const WORK: &str = "/sandbox/work";
 pub const HOME: &str = "/sandbox/home";
 /// An empty folder. The files that a job leaves in it come back as [`Ran::reports`].
 pub const OUT: &str = "/proofbox/out";
 
-/// Executes jobs, and decides nothing.
+/// Executes, and decides nothing.
 pub trait Backend: Sync {
-    /// `overdue` is asked now and then with the time taken so far; if it says so, the job is out of time.
+    /// A sandbox for one command. `overdue` is asked now and then with the time taken so far; if it says so, the
+    /// job is out of time.
     fn run(&self, job: &Job<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Ran, Error>;
+
+    /// A sandbox that takes commands until it is dropped.
+    fn open(&self, site: &Site<'_>) -> Result<Box<dyn Live>, Error>;
 
     /// Differs whenever the toolchains or their settings do, so that layers built with others are not reused.
     fn fingerprint(&self) -> String;
@@ -28,8 +34,27 @@ pub trait Backend: Sync {
     fn home_files(&self) -> Vec<(PathBuf, String)>;
 }
 
+/// What a sandbox is made of.
+#[derive(Clone, Copy, Debug)]
+pub struct Site<'a> {
+    pub workspace: Workspace<'a>,
+    pub shown: &'a [Shown],
+    pub network: Network<'a>,
+    pub limits: Limits,
+}
+
+/// A folder of proofbox's own, and where a sandbox sees it read-only.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shown {
+    pub source: PathBuf,
+    pub target: String,
+    /// Its files never change, so a copy needs only those that are new.
+    pub only_grows: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Job<'a> {
+    pub site: Site<'a>,
     /// For `sh -c`.
     pub script: &'a str,
     /// Relative to [`WORK`].
@@ -37,11 +62,7 @@ pub struct Job<'a> {
     pub env: &'a BTreeMap<String, String>,
     /// Folders put in front of `PATH`.
     pub path: &'a [String],
-    pub workspace: Workspace<'a>,
-    /// Folders of proofbox's own, and where the job sees them read-only.
-    pub shown: &'a [(PathBuf, String)],
-    pub network: Network<'a>,
-    pub limits: Limits,
+    pub grants: &'a [Grant],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +72,7 @@ pub enum Workspace<'a> {
     Stacked {
         /// Topmost first.
         layers: &'a [PathBuf],
-        /// The folder that receives what the job writes. Without one, writes go to memory and are dropped.
+        /// The folder that receives what the job writes. Without one, writes are dropped.
         keep: Option<&'a Path>,
         /// Entries of `work` are copied rather than stacked, except these. Slower, but folders can be renamed.
         copied_except: Option<&'a [OsString]>,
@@ -65,6 +86,7 @@ pub enum Network<'a> {
     Setup {
         only: Option<&'a [Rule]>,
     },
+    Policy(&'a Policy),
 }
 
 #[derive(Clone, Debug)]
@@ -75,6 +97,33 @@ pub struct Ran {
     /// Standard output and error as they came, less the middle if they are long.
     pub output: Vec<u8>,
     pub reports: BTreeMap<String, Vec<u8>>,
-    pub traffic: Vec<Traffic>,
+    /// For a job in place: the files of `work` that it opened, if that can be told.
+    pub opened: Option<BTreeSet<PathBuf>>,
+    pub seen: Seen,
     pub isolation: Isolation,
+}
+
+impl Job<'_> {
+    /// The folder is entered by the script, so that a change which deletes it fails like any other command.
+    pub(crate) fn command(&self) -> crate::Command {
+        let argv =
+            ["/bin/sh", "-c", r#"cd "$1" && exec /bin/sh -c "$2""#, "sh", &format!("{WORK}/{}", self.dir), self.script];
+        crate::Command {
+            argv: argv.map(OsString::from).into(),
+            cwd: "/".into(),
+            env: self.env.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            path: self.path.to_vec(),
+            terminal: None,
+        }
+    }
+}
+
+impl<'a> Workspace<'a> {
+    /// The layers that stay as they are, and the one that is written.
+    pub(crate) fn parts(&self) -> (&'a [PathBuf], Option<&'a Path>) {
+        match *self {
+            Self::InPlace(layer) => (&[], Some(layer)),
+            Self::Stacked { layers, keep, .. } => (layers, keep),
+        }
+    }
 }

@@ -1,22 +1,50 @@
-//! Layers, and the sandboxes that run on them. This crate decides what a sandbox may see; the jail enforces it.
+//! Layers, boxes, and the sandboxes that run on them. This crate decides what a sandbox may see; the jail or a
+//! container engine enforces it.
 
+pub mod boxes;
+mod console;
 mod dirs;
+pub mod docker;
 pub mod doctor;
 mod error;
+mod execute;
+mod folder;
+mod helper;
 mod host;
 mod job;
 pub mod layer;
 mod limits;
+mod live;
+mod local;
+mod mirror;
+#[cfg(target_os = "linux")]
 mod native;
 mod operator;
 mod output;
+mod recipe;
+mod reports;
 mod temp;
 
+pub use console::Console;
 pub use dirs::Dirs;
 pub use error::{Context, Error};
-pub use job::{Backend, HOME, Job, Network, OUT, Ran, WORK, Workspace};
+pub use execute::{Caller, Exec, Input, Outcome, execute};
+pub use folder::{FolderRun, is_credential_file, run_in_folder, terminal_variables};
+pub use helper::{enter_if_helper, open_bare};
+pub use job::{Backend, HOME, Job, Network, OUT, Ran, Shown, Site, WORK, Workspace};
 pub use limits::Limits;
-pub use native::{FolderExit, FolderRun, Native, run_in_folder};
+pub use live::{Command, Connection, Control, Live, Process, Size, Stream};
 pub use operator::Operator;
-pub use proofbox_jail::enter_if_helper;
+pub use output::Output;
+pub use recipe::Recipe;
 pub use temp::{TempFolder, remove_tree};
+
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// A name for a cache or a socket, from everything that it depends on.
+fn digest(inputs: &impl std::fmt::Debug) -> String {
+    use sha2::Digest;
+    sha2::Sha256::digest(format!("{inputs:?}"))[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+}

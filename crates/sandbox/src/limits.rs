@@ -5,7 +5,7 @@ use std::time::Duration;
 use proofbox_model::LimitSettings;
 use proofbox_model::units::GIB;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Limits {
     pub time: Duration,
     /// Files written to memory-backed folders count too.
@@ -18,18 +18,25 @@ pub struct Limits {
 impl Limits {
     /// The defaults, wherever `settings` are silent.
     pub fn new(settings: &LimitSettings) -> Self {
-        let machine = rustix::system::sysinfo();
         Self {
             time: settings.time.unwrap_or(Duration::from_secs(30 * 60)),
             // Base and change run side by side.
-            memory: settings.memory.unwrap_or(machine.totalram * u64::from(machine.mem_unit) / 2),
+            memory: settings.memory.unwrap_or_else(|| machine_memory() / 2),
             processes: settings.processes.map_or(4096, u64::from),
             disk: settings.disk.unwrap_or(32 * GIB),
             output: settings.output.unwrap_or(2 * GIB),
         }
     }
+}
 
-    pub(crate) fn for_jail(&self) -> proofbox_jail::Limits {
-        proofbox_jail::Limits { time: Some(self.time), memory: self.memory, processes: self.processes, disk: self.disk }
-    }
+#[cfg(target_os = "linux")]
+fn machine_memory() -> u64 {
+    let machine = rustix::system::sysinfo();
+    machine.totalram * u64::from(machine.mem_unit)
+}
+
+/// Sandboxes then run in the container engine's virtual machine, whose size is the real limit.
+#[cfg(not(target_os = "linux"))]
+fn machine_memory() -> u64 {
+    16 * GIB
 }

@@ -1,34 +1,97 @@
 //! The operator's own configuration: the only source of anything that reaches the host.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use proofbox_net::Rule;
+use proofbox_model::{SandboxMode, units};
+use proofbox_net::{Pin, Rule, Secret};
 use serde::Deserialize;
 
 use crate::{Dirs, Error};
 
 #[derive(Clone, Debug)]
 pub struct Operator {
+    /// For commands that name none.
+    pub mode: SandboxMode,
     /// Further host paths that sandboxes see, read-only.
     pub mounts: Vec<PathBuf>,
     /// Further variables that sandboxes inherit.
     pub pass_env: Vec<String>,
     /// Hosts that setup may reach even at a private address.
     pub setup_hosts: Vec<Rule>,
+    /// What every run and box may reach, and a repository may ask for even at a private address.
+    pub allow: Vec<Rule>,
+    pub pinned: BTreeMap<String, Pin>,
+    pub secrets: Vec<Secret>,
+    pub docker: DockerSettings,
     pub landlock: bool,
     /// Whether a change may be approved without a terminal.
     pub allow_yes: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DockerSettings {
+    /// The engine's address, unless `DOCKER_HOST` names one.
+    pub host: Option<String>,
+    /// For repositories without a dev container.
+    pub image: Option<String>,
+    pub runtime: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Written {
     version: Option<u32>,
+    mode: SandboxMode,
     mounts: Vec<PathBuf>,
     pass_env: Vec<String>,
-    setup_hosts: Vec<String>,
+    setup_hosts: Vec<Rule>,
+    allow: Vec<Rule>,
+    hosts: BTreeMap<String, String>,
+    secrets: BTreeMap<String, WrittenSecret>,
+    docker: DockerSettings,
     landlock: Option<bool>,
     allow_yes: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WrittenSecret {
+    env: Option<String>,
+    command: Option<String>,
+    #[serde(deserialize_with = "units::duration")]
+    refresh: Option<Duration>,
+    hosts: Vec<Rule>,
+    header: Option<String>,
+    user: Option<String>,
+    query: Option<String>,
+    repositories: Vec<PathBuf>,
+}
+
+impl WrittenSecret {
+    fn named(self, name: String) -> Result<Secret, String> {
+        let wrong = |why: &str| format!("the secret {name} {why}");
+        if name.is_empty() || !name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_') {
+            return Err(wrong("needs a name that a variable can have"));
+        } else if self.hosts.is_empty() {
+            return Err(wrong("needs `hosts`, the only ones that it is sent to"));
+        } else if self.env.is_some() && self.command.is_some() {
+            return Err(wrong("has both `env` and `command`"));
+        }
+        Ok(Secret {
+            env: self.env.unwrap_or_else(|| name.clone()),
+            command: self.command,
+            refresh: self.refresh.unwrap_or(Duration::from_secs(300)),
+            hosts: self.hosts,
+            header: self.header.as_deref().map(Secret::parse_header).transpose()?,
+            user: self.user,
+            query: self.query,
+            repositories: self.repositories,
+            name,
+        })
+    }
 }
 
 impl Operator {
@@ -46,12 +109,20 @@ impl Operator {
         if let Some(mount) = written.mounts.iter().find(|mount| !mount.is_absolute() || !mount.exists()) {
             return Err(wrong(format!("the mount {} is not an absolute path that exists", mount.display())));
         }
-        let setup_hosts =
-            written.setup_hosts.iter().map(|host| host.parse()).collect::<Result<_, _>>().map_err(wrong)?;
+        if written.mode == SandboxMode::Python {
+            return Err(wrong("python cannot be the mode of every command".into()));
+        }
+        let pin = |(name, address): (String, String)| Ok((name.to_ascii_lowercase(), address.parse()?));
+        let secret = |(name, secret): (String, WrittenSecret)| secret.named(name);
         Ok(Self {
+            mode: written.mode,
             mounts: written.mounts,
             pass_env: written.pass_env,
-            setup_hosts,
+            setup_hosts: written.setup_hosts,
+            allow: written.allow,
+            pinned: written.hosts.into_iter().map(pin).collect::<Result<_, _>>().map_err(wrong)?,
+            secrets: written.secrets.into_iter().map(secret).collect::<Result<_, _>>().map_err(wrong)?,
+            docker: written.docker,
             landlock: written.landlock.unwrap_or(true),
             allow_yes: written.allow_yes.unwrap_or(true),
         })

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 const KEPT_AT_EACH_END: usize = 4 << 20;
 
 #[derive(Default)]
-pub(crate) struct Output {
+pub struct Output {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     pub total: u64,

@@ -62,11 +62,12 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
     Ok(remove_at(CWD, path.as_os_str(), 0)?)
 }
 
-fn remove_at(parent: BorrowedFd<'_>, name: &OsStr, depth: u32) -> rustix::io::Result<()> {
+pub(crate) fn remove_at(parent: BorrowedFd<'_>, name: &OsStr, depth: u32) -> rustix::io::Result<()> {
     match rustix::fs::unlinkat(parent, name, AtFlags::empty()) {
         Ok(()) | Err(Errno::NOENT) => return Ok(()),
         // The depth bounds the stack and the descriptors that a hostile tree can take.
         Err(Errno::ISDIR) if depth < 500 => {}
+        Err(Errno::PERM) if depth < 500 && cfg!(target_os = "macos") => {}
         Err(cause) => return Err(cause),
     }
     rustix::fs::chmodat(parent, name, Mode::RWXU, AtFlags::empty())?;

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use proofbox_lang::{Suite, code, harness, is_manifest, tools};
-use proofbox_model::{Files, SuiteObservation};
+use proofbox_model::{Files, SandboxMode, SuiteObservation};
 use proofbox_sandbox::layer::ReadWatch;
 
+use crate::bench::Bench;
 use crate::side::Side;
 
 pub(super) struct LoadWatch {
@@ -21,7 +22,7 @@ fn control() -> PathBuf {
 
 impl LoadWatch {
     /// `None` if there is nothing to learn: where a build stands between a source and the tests, they open neither.
-    pub fn start(suite: &Suite, change: &Side<'_>, seen: &SuiteObservation) -> Option<Self> {
+    pub fn start(bench: &Bench<'_>, suite: &Suite, change: &Side<'_>, seen: &SuiteObservation) -> Option<Self> {
         let is_source = |path: &&String| {
             code::is_interpreted(path) && suite.speaks(path) && !harness::is_harness(path) && !is_manifest(path)
         };
@@ -30,7 +31,9 @@ impl LoadWatch {
         };
         let sources: Vec<String> = seen.changed.iter().filter(is_source).filter(is_loadable).cloned().collect();
         let read_by_setup = |path: &String| change.state.setup_read.as_ref().is_none_or(|read| read.contains(path));
+        // Elsewhere the tests open copies.
         if sources.is_empty()
+            || bench.environment.mode() != SandboxMode::Native
             || seen.bystander
             || suite.builds.iter().any(|build| build.needed)
             || sources.iter().any(read_by_setup)

@@ -68,7 +68,7 @@ pub(super) fn compare<'a>(
     let (guess, cached_runs) = cached.as_ref().map_or((false, 0), |known| (known.copied, known.runs.len()));
     bench.say(suite, if cached.is_some() { "testing the change" } else { "testing the base and the change" });
     trial.copied = guess;
-    let watch = LoadWatch::start(suite, change, seen);
+    let watch = LoadWatch::start(bench, suite, change, seen);
     let (mut known, mut first) = both(|| trial.base_results(cached), || trial.on(change, None))?;
     seen.unloaded = watch.filter(|_| first.complete).map(LoadWatch::unloaded).unwrap_or_default();
     trial.copied = known.copied || needs_copy(&first);
@@ -201,7 +201,7 @@ impl Trial<'_, '_> {
 
     fn cache_file(&self) -> Option<PathBuf> {
         let key = self.base.state.keys.first().filter(|_| self.base.drafts.is_empty())?;
-        let inputs = (self.suite, &self.bench.tools, self.bench.policy.limits);
+        let inputs = (self.suite, &self.bench.tools, self.bench.policy.limits, &self.bench.network);
         Some(self.bench.layers.side_file(key, &format!("tests-{}.json", digest::short(&inputs))))
     }
 

@@ -14,7 +14,7 @@ pub use builds::new_errors;
 pub use record::{Dispute, dispute, flaky_on_base, new_tests};
 
 use crate::text::some_of;
-use crate::{Effect, Finding, Kind, Observations, Obstacle, Setup, SuiteObservation, Tests, Verdict};
+use crate::{Effect, Finding, Kind, Observations, Obstacle, SandboxMode, Setup, SuiteObservation, Tests, Verdict};
 
 #[derive(Clone, Debug)]
 pub struct Judgement {
@@ -77,6 +77,7 @@ pub fn judge(seen: &Observations) -> Judgement {
         ledger
             .add(Finding::new(Kind::Rejected, Effect::Note, message).detail(rejection.why.clone().unwrap_or_default()));
     }
+    judge_surroundings(seen, &mut ledger);
     judge_reach(seen, &mut ledger);
 
     let verdict = match ledger.strongest() {
@@ -91,6 +92,27 @@ pub fn judge(seen: &Observations) -> Judgement {
     findings.retain(|finding| said.insert((finding.message.clone(), finding.path.clone(), finding.line)));
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.effect));
     Judgement { verdict, summary: summary::of(verdict, &findings, &tests), findings, tests }
+}
+
+fn judge_surroundings(seen: &Observations, ledger: &mut Ledger) {
+    if seen.mode == SandboxMode::Local {
+        let message = "it ran in local mode, where nothing kept the change from altering the results";
+        ledger.add(Finding::new(Kind::Isolation, Effect::Review, message));
+    }
+    ledger.findings.extend(seen.leak_risk.iter().map(|risk| Finding::new(Kind::Network, Effect::Note, risk)));
+    // Many suites try the network and do without. It is only worth a word where it may explain a failure.
+    let fails = ledger.strongest() >= Effect::Inconclusive || !ledger.tests.still_failing.is_empty();
+    if fails && !seen.denied.is_empty() {
+        let tried: Vec<String> = seen.denied.iter().map(ToString::to_string).collect();
+        let rules: Vec<&String> = seen.denied.iter().filter_map(|tried| tried.allow.as_ref()).take(5).collect();
+        let mut finding =
+            Finding::new(Kind::Network, Effect::Note, format!("the tests could not reach {}", some_of(&tried)));
+        if !rules.is_empty() {
+            finding =
+                finding.remedy(format!("commit `allow = {rules:?}` under [network] in proofbox.toml, or a [[mock]]"));
+        }
+        ledger.add(finding);
+    }
 }
 
 fn hindered(obstacle: &Obstacle, effect: Effect) -> Finding {

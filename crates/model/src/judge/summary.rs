@@ -47,6 +47,8 @@ pub(super) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> Strin
             Kind::Policy => "what runs by itself, or the policy, changes".into(),
             Kind::Setup => "the project could not be set up".into(),
             Kind::Sandbox => "no sandbox could be made".into(),
+            Kind::Network => "the network policy is at issue".into(),
+            Kind::Isolation => "it ran without isolation".into(),
             Kind::Limit => "a limit was hit on the base too".into(),
         }
     };

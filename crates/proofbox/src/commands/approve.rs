@@ -1,6 +1,6 @@
 use std::io::{BufRead, IsTerminal};
 
-use proofbox_gate::{Approval, Gate, Readiness};
+use proofbox_gate::{Approval, Choice, Gate, Readiness};
 use proofbox_model::text::printable;
 use proofbox_model::{Kind, Report};
 use proofbox_sandbox::Dirs;
@@ -31,7 +31,7 @@ pub struct Args {
 pub fn run(args: Args) -> Exit {
     let dirs = Dirs::from_environment()?;
     let report = stored_report(&dirs, &args.id)?;
-    let gate = gate_of(&dirs, &report)?;
+    let gate = gate_of(&dirs, &report.repository)?;
     let mut approval = Approval { onto: args.onto, accepted: args.accept, unattended: args.yes };
     if !args.yes {
         if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
@@ -67,13 +67,18 @@ fn ask(dirs: &Dirs, gate: &Gate, report: &Report, approval: &mut Approval) -> Re
                 "{} is not at this check's base, so it cannot land. Check it again on the tip?",
                 inline(&branch)
             )) {
-                let again = gate.replay(report, Some(format!("refs/heads/{branch}")), &Indicator::start())?;
+                let again =
+                    gate.replay(report, Some(format!("refs/heads/{branch}")), &Choice::default(), &Indicator::start())?;
                 render::print(&format!("\n{}", render::report(&again, Extent::OneScreen)));
             }
             return Ok(false);
         }
     };
-    render::print(&render::coloured_diff(&printable(&String::from_utf8_lossy(&show::evidence(dirs, report, "diff")?))));
+    render::print(&render::coloured_diff(&printable(&String::from_utf8_lossy(&show::evidence(
+        dirs,
+        &report.evidence,
+        "diff",
+    )?))));
     render::print(&format!("\n{}", render::report(report, Extent::Decision)));
     let open: Vec<String> =
         report.reasons().iter().filter(|kind| !approval.accepted.contains(kind)).map(Kind::to_string).collect();

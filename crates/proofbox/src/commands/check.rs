@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use proofbox_gate::{CheckRequest, Gate, Request, Source};
+use proofbox_gate::{CheckRequest, Request, Source};
 use proofbox_model::{Edits, Proposal, Report};
-use proofbox_sandbox::Dirs;
 
-use super::{Mode, current_folder, read_input};
+use super::flags::ModeFlags;
+use super::{gate_here, read_input};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
 use crate::render::{self, Extent};
@@ -29,15 +29,14 @@ pub struct Args {
     /// Use this policy in place of the base's proofbox.toml; the best verdict is then review
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    #[arg(long, value_enum, default_value_t)]
-    mode: Mode,
+    #[command(flatten)]
+    mode: ModeFlags,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: Args) -> Exit {
-    let Mode::Native = args.mode;
     let mut change =
         Request { source: args.revision.map_or(Source::WorkTree, Source::Revision), base: args.base, message: None };
     let mut must_fix = args.must_fix;
@@ -52,11 +51,12 @@ pub fn run(args: Args) -> Exit {
             message: proposal.message,
         };
     }
-    let gate = Gate::open(&Dirs::from_environment()?, &current_folder()?)?;
+    let gate = gate_here()?;
     let named = |file: PathBuf| {
         Ok::<_, Failure>((file.display().to_string(), String::from_utf8_lossy(&read_input(&file)?).into_owned()))
     };
-    let request = CheckRequest { change, config: args.config.map(named).transpose()?, must_fix };
+    let request =
+        CheckRequest { change, config: args.config.map(named).transpose()?, must_fix, choice: args.mode.into() };
     let report = gate.check(&request, &Indicator::start())?;
     Ok(print(&report, args.json))
 }

@@ -1,10 +1,11 @@
 use std::process::Command;
 
-use proofbox_model::Verdict;
+use proofbox_model::{SandboxMode, Verdict};
 use proofbox_sandbox::doctor::{self, Probe};
 use proofbox_sandbox::{Dirs, Error, Operator};
 use serde_json::json;
 
+use super::flags::mode_parser;
 use crate::failure::Exit;
 use crate::render::{self, GREEN, RED};
 
@@ -13,6 +14,9 @@ const OLDEST_GIT: (u32, u32) = (2, 38);
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The mode to try [default: native, or that of proofbox's config.toml]
+    #[arg(long, value_parser = mode_parser())]
+    mode: Option<SandboxMode>,
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
@@ -22,7 +26,7 @@ pub fn run(args: &Args) -> Exit {
     let dirs = Dirs::from_environment()?;
     let mut probes = vec![Probe { name: "git", result: git() }];
     match Operator::load(&dirs) {
-        Ok(operator) => probes.extend(doctor::examine(&dirs, &operator)),
+        Ok(operator) => probes.extend(doctor::examine(&dirs, &operator, args.mode.unwrap_or(operator.mode))),
         Err(wrong) => probes.push(Probe { name: "config", result: Err(wrong) }),
     }
     let ready = probes.iter().all(|probe| probe.result.is_ok());

@@ -17,7 +17,7 @@ pub fn run(args: Args) -> Exit {
     let dirs = Dirs::from_environment()?;
     let report = stored_report(&dirs, &args.id)?;
     let branch = args.branch.unwrap_or_else(|| format!("proofbox/{}", report.id));
-    let commit = gate_of(&dirs, &report)?.export(&report, &branch)?;
+    let commit = gate_of(&dirs, &report.repository)?.export(&report, &branch)?;
     render::print(&format!(
         "The tested tree is on the new branch {}, as {}. Nothing was pushed.\n",
         inline(&branch),

@@ -11,6 +11,9 @@ pub struct Args {
     /// Those of every repository, not just this one's
     #[arg(long)]
     all: bool,
+    /// Recorded runs, in place of checks
+    #[arg(long)]
+    runs: bool,
     /// How many, newest first
     #[arg(long, short = 'n', default_value_t = 20)]
     limit: u32,
@@ -21,6 +24,15 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Exit {
     let repository = if args.all { None } else { repository_of(&current_folder()?) };
+    if args.runs {
+        let runs = Records::open(&Dirs::from_environment()?)?.runs(repository.as_deref(), args.limit)?;
+        match &runs[..] {
+            _ if args.json => render::print_json(&runs),
+            [] => render::warn("no recorded runs yet; make one with `proofbox run --record`"),
+            _ => runs.iter().for_each(|run| render::print(&render::run::line(run))),
+        }
+        return Ok(0);
+    }
     let reports = Records::open(&Dirs::from_environment()?)?.list(repository.as_deref(), args.limit)?;
     if args.json {
         render::print_json(&reports);

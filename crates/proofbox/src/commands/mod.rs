@@ -2,11 +2,14 @@
 
 pub mod approve;
 pub mod audit;
+pub mod boxes;
 pub mod check;
+pub mod compare;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
 pub mod export;
+mod flags;
 pub mod impact;
 pub mod init;
 pub mod key;
@@ -21,19 +24,11 @@ pub mod verify;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use proofbox_gate::{Gate, Records, repository_of};
+use proofbox_gate::{Gate, Recorded, Records, repository_of};
 use proofbox_model::Report;
 use proofbox_sandbox::Dirs;
 
 use crate::failure::Failure;
-
-/// How sandboxes are made. It is never chosen for the user.
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub enum Mode {
-    /// This machine's kernel and toolchains
-    #[default]
-    Native,
-}
 
 fn current_folder() -> Result<PathBuf, Failure> {
     std::env::current_dir().map_err(|cause| {
@@ -45,12 +40,19 @@ fn stored_report(dirs: &Dirs, id: &str) -> Result<Report, Failure> {
     Ok(Records::open(dirs)?.find(id, repository_of(&current_folder()?).as_deref())?)
 }
 
-fn gate_of(dirs: &Dirs, report: &Report) -> Result<Gate, Failure> {
-    let folder = Path::new(&report.repository);
+fn stored_record(dirs: &Dirs, id: &str) -> Result<Recorded, Failure> {
+    Ok(Records::open(dirs)?.find_any(id, repository_of(&current_folder()?).as_deref())?)
+}
+
+fn gate_here() -> Result<Gate, Failure> {
+    Ok(Gate::open(&Dirs::from_environment()?, &current_folder()?)?)
+}
+
+fn gate_of(dirs: &Dirs, repository: &str) -> Result<Gate, Failure> {
+    let folder = Path::new(repository);
     if !folder.exists() {
         return Err(Failure::input(format!(
-            "the repository {} is gone or was moved; check the change again where it is now",
-            report.repository
+            "the repository {repository} is gone or was moved; check the change again where it is now"
         )));
     }
     Ok(Gate::open(dirs, folder)?)

@@ -19,7 +19,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Exit {
     let dirs = Dirs::from_environment()?;
     let mut report = stored_report(&dirs, &args.id)?;
-    report.decision = Some(gate_of(&dirs, &report)?.reject(&report, &args.why)?);
+    report.decision = Some(gate_of(&dirs, &report.repository)?.reject(&report, &args.why)?);
     if args.json {
         render::print_json(&report);
     } else {

@@ -1,9 +1,9 @@
-use proofbox_gate::{Gate, Request, Source};
+use proofbox_gate::{Request, Source};
 use proofbox_model::Verdict;
 use proofbox_model::text::{clip, count, printable};
-use proofbox_sandbox::Dirs;
 
-use super::current_folder;
+use super::flags::ModeFlags;
+use super::gate_here;
 use crate::failure::Exit;
 use crate::progress::Indicator;
 use crate::render::{self, BOLD, DIM, inline};
@@ -19,6 +19,8 @@ pub struct Args {
     /// How many seeds to try, one after the other, until a test fails
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     runs: u32,
+    #[command(flatten)]
+    mode: ModeFlags,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -28,8 +30,7 @@ pub fn run(args: Args) -> Exit {
     let base = Some(args.revision.clone().unwrap_or_else(|| "HEAD".into()));
     let change = Request { source: args.revision.map_or(Source::WorkTree, Source::Revision), base, message: None };
     let seeds: Vec<u32> = (0..args.runs).map(|step| args.seed.wrapping_add(step)).collect();
-    let suites =
-        Gate::open(&Dirs::from_environment()?, &current_folder()?)?.shuffle(&change, &seeds, &Indicator::start())?;
+    let suites = gate_here()?.shuffle(&change, &args.mode.into(), &seeds, &Indicator::start())?;
     if args.json {
         render::print_json(&serde_json::json!({"schema": 1, "suites": suites}));
     }

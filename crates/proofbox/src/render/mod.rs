@@ -1,12 +1,14 @@
 //! Text for people. Whatever came from a change or a sandbox passes through `printable` on its way here.
 
+pub mod compare;
 mod report;
+pub mod run;
 
 use std::io::{IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-use proofbox_model::Verdict;
 use proofbox_model::text::printable;
+use proofbox_model::{Replay, Traffic, Verdict};
 pub use report::{Extent, decision, report};
 
 pub const BOLD: Style = Style::new().bold();
@@ -51,6 +53,37 @@ pub fn warn(message: &str) {
 /// Untrusted text on one line, so that it cannot pass for a line of the report.
 pub fn inline(text: &str) -> String {
     printable(text).replace('\n', "\\n")
+}
+
+type Rows = Vec<(&'static str, String)>;
+
+/// Only the first line has the label.
+fn labelled(label: &'static str, lines: Vec<String>) -> Rows {
+    lines.into_iter().enumerate().map(|(place, line)| (if place == 0 { label } else { "" }, line)).collect()
+}
+
+fn table(rows: Rows) -> String {
+    rows.into_iter().map(|(label, text)| format!("  {DIM}{label:<10}{DIM:#}{text}\n")).collect()
+}
+
+fn traffic(network: &[Traffic]) -> Rows {
+    let line = |tried: &Traffic| {
+        let how =
+            tried.denied.as_ref().map(|why| format!(", refused: {why}")).or(tried.mocked.then(|| ", mocked".into()));
+        inline(&format!("{tried}{}", how.unwrap_or_default()))
+    };
+    labelled("network", network.iter().map(line).collect())
+}
+
+fn replay(replay: Option<&Replay>) -> Rows {
+    let lines = replay.into_iter().flat_map(|replay| match &replay.differences[..] {
+        [] => vec![format!("nothing differs from {}", replay.of)],
+        differences => [format!("this differs from {}:", replay.of)]
+            .into_iter()
+            .chain(differences.iter().map(|line| inline(line)))
+            .collect(),
+    });
+    labelled("replay", lines.collect())
 }
 
 pub fn coloured_diff(diff: &str) -> String {

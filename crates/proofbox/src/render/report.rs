@@ -7,7 +7,7 @@ use proofbox_model::text::{clip, count, printable, some_of};
 use proofbox_model::units::show_duration;
 use proofbox_model::{Decision, Effect, Finding, Report, StageStatus};
 
-use super::{BOLD, DIM, GREEN, RED, YELLOW, colour_of, inline};
+use super::{BOLD, DIM, GREEN, RED, Rows, YELLOW, colour_of, inline, labelled, replay, table, traffic};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
@@ -58,10 +58,7 @@ pub fn report(report: &Report, extent: Extent) -> String {
         if extent == Extent::Whole { particulars(report) } else { Vec::new() },
     ]
     .concat();
-    for (label, text) in rows {
-        let _ = writeln!(out, "  {DIM}{label:<10}{DIM:#}{text}");
-    }
-    out
+    out + &table(rows)
 }
 
 fn finding(finding: &Finding, detail_lines: usize) -> String {
@@ -84,8 +81,6 @@ fn finding(finding: &Finding, detail_lines: usize) -> String {
     }
     out
 }
-
-type Rows = Vec<(&'static str, String)>;
 
 fn tests(report: &Report, extent: Extent) -> Rows {
     let tests = &report.tests;
@@ -133,10 +128,6 @@ fn tests(report: &Report, extent: Extent) -> Rows {
     rows
 }
 
-fn labelled(label: &'static str, lines: Vec<String>) -> Rows {
-    lines.into_iter().enumerate().map(|(place, line)| (if place == 0 { label } else { "" }, line)).collect()
-}
-
 fn impact(report: &Report, extent: Extent) -> Rows {
     let Some(impact) =
         report.impact.as_ref().filter(|impact| !impact.symbols.is_empty() || !impact.importers.is_empty())
@@ -165,15 +156,7 @@ fn impact(report: &Report, extent: Extent) -> Rows {
 }
 
 fn history(report: &Report) -> Rows {
-    let replay = report.replay.iter().flat_map(|replay| match &replay.differences[..] {
-        [] => vec![format!("nothing differs from {}", replay.of)],
-        differences => [format!("this differs from {}:", replay.of)]
-            .into_iter()
-            .chain(differences.iter().map(|line| inline(line)))
-            .collect(),
-    });
-    [labelled("replay", replay.collect()), labelled("decision", report.decision.iter().map(decision).collect())]
-        .concat()
+    [replay(report.replay.as_ref()), labelled("decision", report.decision.iter().map(decision).collect())].concat()
 }
 
 pub fn decision(decision: &Decision) -> String {
@@ -207,7 +190,13 @@ fn overview(report: &Report) -> Rows {
         ("stages", stages.collect::<Vec<_>>().join("  ")),
         (
             "change",
-            format!("{} on {}, {}", inline(&report.source), report.base.short(), count(report.files.len(), "file")),
+            format!(
+                "{} on {}, {}, in {} mode",
+                inline(&report.source),
+                report.base.short(),
+                count(report.files.len(), "file"),
+                report.mode
+            ),
         ),
         ("check", format!("{0}  {DIM}proofbox show {0}{DIM:#}", report.id)),
     ]
@@ -226,25 +215,17 @@ fn particulars(report: &Report) -> Rows {
         report.dependencies.iter().map(|change| inline(&format!("{}: {}", change.path, change.describe()))).collect(),
     );
     add("sandbox", report.isolation.iter().map(ToString::to_string).collect());
-    let hosts = report.network.iter().map(|tried| {
-        let port = tried.port.map(|port| format!(":{port}")).unwrap_or_default();
-        inline(&format!(
-            "{}{port}{}",
-            tried.host,
-            tried.denied.as_ref().map(|why| format!(", refused: {why}")).unwrap_or_default()
-        ))
-    });
-    add("network", hosts.collect());
+    rows.extend(traffic(&report.network));
     let logs: Vec<&str> =
         report.evidence.iter().map(|evidence| evidence.name.as_str()).filter(|name| *name != "diff").collect();
     if !logs.is_empty() {
-        add(
+        rows.extend(labelled(
             "logs",
             logs.chunks(5)
                 .map(|names| names.join("  "))
                 .chain([format!("{DIM}proofbox show {} --log NAME{DIM:#}", report.id)])
                 .collect(),
-        );
+        ));
     }
     rows
 }

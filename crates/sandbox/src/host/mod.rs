@@ -1,6 +1,10 @@
 //! The part of this machine that a native sandbox sees: an allowlist, all of it read-only.
+// Elsewhere, only local mode asks, and only for the environment.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
 mod registries;
+#[cfg(target_os = "linux")]
+mod root;
 mod system;
 mod toolchains;
 
@@ -9,8 +13,10 @@ use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use proofbox_jail::Op;
 pub(crate) use registries::Registries;
+#[cfg(target_os = "linux")]
+pub(crate) use root::libraries;
+pub(crate) use system::USER;
 use toolchains::Toolchains;
 
 use crate::{Dirs, Operator};
@@ -42,24 +48,10 @@ impl Host {
         Self { home, registries, operator: operator.clone(), toolchains, private }
     }
 
-    /// Everything but the workspace. `own` are mounts that toolchains may lie below, such as the home folder.
-    pub fn root(&self, home: &Path, own: Vec<Op>) -> Vec<Op> {
-        let mut ops = system::root(home);
-        ops.extend(self.registries.system_files.iter().map(|(path, text)| system::file(path, text)));
-        ops.extend(own);
-        let shown = self.toolchains.shown();
-        ops.extend(shown.iter().map(|path| system::read_only(path)));
-        let visible = |path: &&PathBuf| system::shows(path) || shown.iter().any(|folder| path.starts_with(folder));
-        let secrets = self.toolchains.credential_files();
-        ops.extend(self.private.iter().chain(&secrets).filter(visible).map(|path| Op::Mask { target: path.into() }));
-        ops
-    }
-
     /// The whole environment. Nothing is inherited that is not named here or by the operator.
-    pub fn environment(&self, home: &Path, path_first: &[String]) -> BTreeMap<OsString, OsString> {
-        let path = path_first.iter().map(PathBuf::from).chain(self.toolchains.path.iter().cloned());
+    pub fn environment(&self, home: &Path) -> BTreeMap<OsString, OsString> {
         let mut env = BTreeMap::from([
-            ("PATH".into(), std::env::join_paths(path).unwrap_or_default()),
+            ("PATH".into(), std::env::join_paths(&self.toolchains.path).unwrap_or_default()),
             ("HOME".into(), home.into()),
             ("USER".into(), system::USER.into()),
             ("LOGNAME".into(), system::USER.into()),
@@ -76,7 +68,7 @@ impl Host {
         let programs = FINGERPRINTED.iter().filter_map(|name| self.toolchains.find(name));
         let stamp = |path: PathBuf| Some((path.metadata().map(|found| (found.len(), found.mtime())).ok()?, path));
         let stamps: Vec<_> = programs.chain(self.toolchains.version_files()).filter_map(stamp).collect();
-        let mut env = self.environment(Path::new("/"), &[]);
+        let mut env = self.environment(Path::new("/"));
         env.remove(&OsString::from("PATH"));
         format!("{stamps:?} {env:?} {:?} {:?}", self.registries.home_files, self.operator.mounts)
     }

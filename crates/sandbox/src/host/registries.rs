@@ -114,7 +114,7 @@ impl Registries {
     pub fn hosts(&self) -> Vec<Rule> {
         let files = self.home_files.iter().chain(&self.system_files).map(|(_, text)| text.as_str());
         let texts = self.env.values().filter_map(|value| value.to_str()).chain(files);
-        texts.flat_map(urls_in).map(|url| Rule { host: url.host, port: Some(url.port) }).collect()
+        texts.flat_map(urls_in).map(|url| Rule { host: url.host, port: Some(url.port), ..Rule::default() }).collect()
     }
 }
 

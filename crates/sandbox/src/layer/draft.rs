@@ -5,8 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps};
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
+use super::Folder;
 use crate::{Context, Dirs, Error, TempFolder};
 
 #[derive(Debug)]
@@ -45,8 +46,8 @@ impl Draft {
                 Ok(found) if found.is_dir() => {}
                 Ok(_) => break,
                 Err(_) if parts.peek().is_some() => fs::create_dir(&at).doing("mark a deleted file")?,
-                // Character device 0:0 is overlayfs's mark for a deleted entry.
-                Err(_) => rustix::fs::mknodat(CWD, &at, FileType::CharacterDevice, Mode::empty(), 0)
+                Err(_) => Folder::open(at.parent().unwrap_or(&at))
+                    .and_then(|folder| folder.mark_deleted(part.as_os_str()))
                     .doing("mark a deleted file")?,
             }
         }
@@ -55,8 +56,7 @@ impl Draft {
 
     /// Hides all of `work` in the layers below.
     pub fn hide_all(&self) -> Result<(), Error> {
-        rustix::fs::setxattr(self.work(), "user.overlay.opaque", b"y", rustix::fs::XattrFlags::empty())
-            .doing("mark a folder as replaced")
+        Folder::open(&self.work()).and_then(|work| work.make_opaque()).doing("mark a folder as replaced")
     }
 
     /// Takes back all that was done to `work`.

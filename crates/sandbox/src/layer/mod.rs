@@ -1,15 +1,23 @@
 //! Immutable, cached file trees. A layer has a `work` and a `home` folder, and is either whole or a difference to
 //! the layers below it, in overlayfs's own form.
 
+pub(crate) mod archive;
 mod draft;
+mod folder;
+pub(crate) mod items;
+pub(crate) mod listing;
+mod view;
+#[cfg_attr(not(target_os = "linux"), path = "no_watch.rs")]
 mod watch;
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use draft::Draft;
+pub use folder::{Folder, Kind, Node};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub use view::{Entry, View};
 pub use watch::ReadWatch;
 
 use crate::{Context, Dirs, Error, remove_tree};
@@ -18,6 +26,12 @@ use crate::{Context, Dirs, Error, remove_tree};
 const FORMAT: u32 = 1;
 const FILES: &str = "files";
 const NOTES: &str = "notes.json";
+
+/// If these are the files of a cached layer: what tells it from any other that has been in its place.
+pub(crate) fn identity(files: &Path) -> Option<String> {
+    let published = files.parent()?.join(NOTES).metadata().ok()?.modified().ok()?;
+    Some(format!("{files:?} {published:?}"))
+}
 
 /// The layers of one repository.
 #[derive(Clone, Debug)]

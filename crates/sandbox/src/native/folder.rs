@@ -4,16 +4,17 @@ use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
-use proofbox_jail::{Copied, Op, Overlay, Upper};
-use proofbox_model::{Limit, Traffic};
-use proofbox_net::{Policy, Proxy, Rule};
+use proofbox_jail::{Command, Copied, Op, Overlay, Upper};
+use proofbox_model::Limit;
 
-use super::launch::Launch;
+use super::launch::{Launch, trust_variables};
 use super::secrets::Secrets;
 use super::streams::Streams;
+use crate::execute::{placeholders, redactor};
 use crate::host::Host;
-use crate::{Context, Dirs, Error, Limits, Operator, TempFolder};
+use crate::{Context, Dirs, Error, FolderRun, Operator, Outcome, TempFolder, terminal_variables};
 
 /// Below the home folder. None holds a credential.
 const PACKAGE_CACHES: [&str; 9] = [
@@ -27,30 +28,8 @@ const PACKAGE_CACHES: [&str; 9] = [
     ".cache/node/corepack",
     "go/pkg/mod",
 ];
-const TERMINAL_VARIABLES: [&str; 5] = ["TERM", "COLORTERM", "NO_COLOR", "TZ", "VIRTUAL_ENV"];
 
-#[derive(Debug)]
-pub struct FolderRun {
-    pub command: Vec<OsString>,
-    pub cwd: PathBuf,
-    pub env: Vec<(OsString, OsString)>,
-    pub allow: Vec<Rule>,
-    pub limits: Limits,
-    /// Copy the folder rather than stack on it.
-    pub copy: bool,
-    /// Keep writes on disk rather than in memory.
-    pub on_disk: bool,
-}
-
-#[derive(Debug)]
-pub struct FolderExit {
-    pub status: i32,
-    pub limit: Option<Limit>,
-    pub traffic: Vec<Traffic>,
-}
-
-/// The command gets this process's standard streams, through pipes or a terminal of its own.
-pub fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) -> Result<FolderExit, Error> {
+pub(crate) fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) -> Result<Outcome, Error> {
     let real_home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
     let root = project_root(&run.cwd, real_home.as_deref())?;
     let host = Host::survey(dirs, operator, &root, true);
@@ -85,32 +64,32 @@ pub fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) -> Result
     }
     ops.push(Op::Overlay(project));
 
-    let mut env = host.environment(&home, &[]);
-    env.extend(TERMINAL_VARIABLES.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
-    env.extend(run.env);
-    let proxy = (!run.allow.is_empty()).then(Proxy::from_environment).flatten();
-    let streams = Streams::open().doing("connect the standard streams")?;
-    let launch = Launch {
-        ops,
+    let mut env = host.environment(&home);
+    env.extend(terminal_variables().chain(std::env::var_os("VIRTUAL_ENV").map(|path| ("VIRTUAL_ENV".into(), path))));
+    env.extend(trust_variables(&run.network).into_iter().chain(run.env).chain(placeholders(&run.grants)));
+    let streams = Streams::open(run.spare_stdout).doing("connect the standard streams")?;
+    let command = Command {
         argv: run.command,
-        env,
+        env: env.into_iter().collect(),
         cwd: run.cwd.into(),
-        limits: run.limits,
-        network: Policy { trusted: run.allow, proxy, ..Policy::default() },
-        landlock: operator.landlock,
         terminal: streams.terminal(),
     };
-    let mut running = launch.start(streams.inside())?;
+    let launch =
+        Launch { ops, command: Some(command), limits: run.limits, network: run.network, landlock: operator.landlock };
+    let began = Instant::now();
+    let mut running = launch.start(streams.inside(), &run.grants)?;
     let terminal = running.terminal.take();
-    let relayed = streams.relay(&running.jail, terminal, run.limits.output).doing("relay the standard streams")?;
-    let ended = running.wait()?;
+    let relayed = streams
+        .relay(&running.jail, terminal, run.limits.output, &redactor(&run.grants))
+        .doing("relay the standard streams")?;
+    let (ended, _) = running.wait(began)?;
     if disk.is_some() {
         TempFolder::sweep(dirs);
     }
-    Ok(FolderExit {
+    Ok(Outcome {
         status: relayed.signal.map_or(ended.status, |signal| 128 + signal),
         limit: relayed.too_much_output.then_some(Limit::Output).or(ended.limit),
-        traffic: ended.traffic,
+        ..ended
     })
 }
 

@@ -1,95 +1,104 @@
-//! Starts a jail together with its way out, if it has one.
+//! Starts a jail together with its way out.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::fd::{BorrowedFd, OwnedFd};
 
-use proofbox_jail::{Enforcement, Jail, Listener, Op, Plan, Terminal};
-use proofbox_model::{Isolation, Limit, Traffic};
-use proofbox_net::{Egress, Policy, RESOLVER};
+use proofbox_jail::{Command, Door, Enforcement, Jail, Listener, Op, Plan};
+use proofbox_model::{Isolation, Limit};
+use proofbox_net::{Authority, Egress, Grant, Mark, Policy, RESOLVER, Sockets};
 
-use crate::{Context, Error, Limits};
+use crate::{Context, Error, Limits, Outcome};
+
+const TRUST: &str = "/proofbox/trust";
 
 pub(super) struct Launch {
     pub ops: Vec<Op>,
-    pub argv: Vec<OsString>,
-    pub env: BTreeMap<OsString, OsString>,
-    pub cwd: OsString,
+    /// Without one, the jail takes commands through its door, and has no limit on time.
+    pub command: Option<Command>,
     pub limits: Limits,
     pub network: Policy,
     pub landlock: bool,
-    pub terminal: Option<Terminal>,
 }
 
 pub(super) struct Running {
     pub jail: Jail,
     pub terminal: Option<OwnedFd>,
-    scratch: OwnedFd,
-    enforcement: Enforcement,
-    egress: Option<Egress>,
-}
-
-pub(super) struct Ended {
-    pub status: i32,
-    pub limit: Option<Limit>,
+    pub door: Option<Door>,
     pub scratch: OwnedFd,
-    pub traffic: Vec<Traffic>,
+    pub egress: Egress,
     pub isolation: Isolation,
 }
 
+/// The variables by which programs come to trust proofbox, where it stands in for a host.
+pub(super) fn trust_variables(network: &Policy) -> BTreeMap<OsString, OsString> {
+    let variables = if network.reads_requests() { Authority::environment(TRUST) } else { Vec::new() };
+    variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+}
+
 impl Launch {
-    pub fn start(self, stdio: [BorrowedFd<'_>; 3]) -> Result<Running, Error> {
-        let mut listeners = Vec::new();
-        if !self.network.allows_nothing() {
-            listeners.push(Listener::Udp(RESOLVER));
-            listeners.extend(self.network.listeners().into_iter().map(Listener::Tcp));
-        }
+    pub fn start(self, stdio: [BorrowedFd<'_>; 3], grants: &[Grant]) -> Result<Running, Error> {
+        let Self { mut ops, command, limits, network, landlock } = self;
+        let authority = network.reads_requests().then(Authority::new).transpose().doing("make a certificate")?;
+        let files = authority.iter().flat_map(|authority| authority.files(TRUST));
+        ops.extend(files.map(|(target, contents)| Op::File { target: target.into(), contents }));
+        let mut listeners = vec![Listener::Udp(RESOLVER), Listener::Refusals];
+        listeners.extend(network.listeners().into_iter().map(Listener::Tcp));
+        let Limits { time, memory, processes, disk, .. } = limits;
         let plan = Plan {
-            ops: self.ops,
+            ops,
             hostname: "proofbox".into(),
-            argv: self.argv,
-            env: self.env.into_iter().collect(),
-            cwd: self.cwd,
-            limits: self.limits.for_jail(),
-            landlock: self.landlock,
-            terminal: self.terminal,
+            limits: proofbox_jail::Limits { time: command.as_ref().map(|_| time), memory, processes, disk },
+            command,
+            landlock,
             listeners,
-            addresses: self.network.addresses(),
+            every_address_is_local: !network.is_closed(),
         };
-        let started = proofbox_jail::start(&plan, stdio)?;
-        let mut sockets = started.listeners.into_iter();
-        let egress = sockets
-            .next()
-            .map(|resolver| Egress::serve(self.network, resolver.into(), sockets.map(Into::into).collect()));
-        Ok(Running {
-            egress: egress.transpose().doing("serve the sandbox's network")?,
-            jail: started.jail,
-            terminal: started.terminal,
-            scratch: started.scratch,
-            enforcement: started.enforcement,
-        })
+        let proofbox_jail::Started { jail, enforcement, scratch, terminal, door, listeners } =
+            proofbox_jail::start(&plan, stdio)?;
+        let mut sockets = listeners.into_iter();
+        let (resolver, refusals) = sockets.next().zip(sockets.next()).ok_or_else(|| {
+            Error::new("cannot take over the sandbox's sockets", "raise the limit on open files with `ulimit -n`")
+        })?;
+        let sockets = Sockets { resolver: resolver.into(), refusals, listeners: sockets.map(Into::into).collect() };
+        let egress = Egress::serve(network, authority, grants, sockets).doing("serve the sandbox's network")?;
+        Ok(Running { jail, terminal, door, scratch, egress, isolation: isolation(enforcement) })
+    }
+}
+
+fn isolation(enforcement: Enforcement) -> Isolation {
+    Isolation {
+        mode: "native".into(),
+        namespaces: ["user", "mount", "pid", "network", "ipc", "uts", "cgroup"].map(Into::into).into(),
+        seccomp: true,
+        landlock: enforcement.landlock_abi,
+        memory_limit: if enforcement.memory_cgroup { "cgroup" } else { "watchdog" }.into(),
+        process_limit: if enforcement.pids_cgroup { "cgroup" } else { "rlimit" }.into(),
+        ..Isolation::default()
+    }
+}
+
+pub(super) fn limit(limit: proofbox_jail::Limit) -> Limit {
+    match limit {
+        proofbox_jail::Limit::Time => Limit::Time,
+        proofbox_jail::Limit::Memory => Limit::Memory,
+        proofbox_jail::Limit::Processes => Limit::Processes,
+        proofbox_jail::Limit::Disk => Limit::Disk,
     }
 }
 
 impl Running {
-    pub fn wait(self) -> Result<Ended, Error> {
-        let exit = self.jail.wait();
-        let traffic = self.egress.map(Egress::finish).unwrap_or_default();
-        let exit = exit?;
-        let limit = exit.limit.map(|limit| match limit {
-            proofbox_jail::Limit::Time => Limit::Time,
-            proofbox_jail::Limit::Memory => Limit::Memory,
-            proofbox_jail::Limit::Processes => Limit::Processes,
-            proofbox_jail::Limit::Disk => Limit::Disk,
-        });
-        let isolation = Isolation {
-            mode: "native".into(),
-            namespaces: ["user", "mount", "pid", "network", "ipc", "uts", "cgroup"].map(Into::into).into(),
-            seccomp: true,
-            landlock: self.enforcement.landlock_abi,
-            memory_limit: if self.enforcement.memory_cgroup { "cgroup" } else { "watchdog" }.into(),
-            process_limit: if self.enforcement.pids_cgroup { "cgroup" } else { "rlimit" }.into(),
+    /// Also returns the jail's memory-backed folders.
+    pub fn wait(self, began: std::time::Instant) -> Result<(Outcome, OwnedFd), Error> {
+        let exit = self.jail.wait()?;
+        let outcome = Outcome {
+            status: exit.status,
+            limit: exit.limit.map(limit),
+            time: began.elapsed(),
+            seen: self.egress.since(Mark::default(), exit.status != 0),
+            isolation: self.isolation,
+            ended_all: false,
         };
-        Ok(Ended { status: exit.status, limit, scratch: self.scratch, traffic, isolation })
+        Ok((outcome, self.scratch))
     }
 }

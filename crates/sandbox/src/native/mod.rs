@@ -2,10 +2,11 @@
 
 mod folder;
 mod launch;
-mod reports;
+mod live;
 mod secrets;
 mod streams;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
@@ -13,23 +14,27 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use folder::{FolderExit, FolderRun, run_in_folder};
-use launch::Launch;
-use proofbox_jail::{Copied, Op, Overlay, Upper};
+pub(crate) use folder::run_in_folder;
+use launch::{Launch, trust_variables};
+use live::LiveJail;
+use proofbox_jail::{Copied, Op, Overlay, Terminal, Upper};
 use proofbox_model::Limit;
 use proofbox_net::{Policy, Proxy};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags, poll};
 
-use crate::host::Host;
-use crate::output::Output;
-use crate::{Backend, Context, Dirs, Error, HOME, Job, Network, OUT, Operator, Ran, TempFolder, WORK, Workspace};
+use crate::execute::{TICK, placeholders, redactor};
+use crate::host::{self, Host};
+use crate::job::LAYERS;
+use crate::layer::ReadWatch;
+use crate::reports;
+use crate::{
+    Backend, Command, Context, Dirs, Error, HOME, Job, Limits, Live, Network, OUT, Operator, Output, Ran, Site,
+    TempFolder, Workspace,
+};
 
-const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
-/// Holds [`WORK`] and [`HOME`].
-const LAYERS: &str = "/sandbox";
 const REPORTS: &str = "out";
 
-pub struct Native {
+pub(crate) struct Native {
     dirs: Dirs,
     host: Host,
 }
@@ -72,41 +77,66 @@ impl Native {
                 public: true,
                 only: only.map(<[_]>::to_vec),
                 proxy: Proxy::from_environment(),
+                pinned: self.host.operator.pinned.clone(),
+                ..Policy::default()
             },
+            Network::Policy(policy) => policy.clone(),
         }
+    }
+
+    /// The jail without a command, the environment for one, and what must outlast the jail.
+    fn plan(&self, site: &Site<'_>) -> Result<(Launch, BTreeMap<OsString, OsString>, Option<TempFolder>), Error> {
+        let (workspace, work) = self.workspace(site.workspace)?;
+        let mut ops =
+            self.host.root(Path::new(HOME), vec![workspace, Op::Scratch { name: REPORTS.into(), target: OUT.into() }]);
+        ops.extend(site.shown.iter().map(|shown| Op::Bind {
+            source: shown.source.clone().into(),
+            target: shown.target.clone().into(),
+            writable: false,
+        }));
+        let (network, mut env) = (self.network(site.network), self.host.environment(Path::new(HOME)));
+        env.extend(trust_variables(&network));
+        Ok((
+            Launch { ops, command: None, limits: site.limits, network, landlock: self.host.operator.landlock },
+            env,
+            work,
+        ))
     }
 }
 
+fn jailed(command: &Command, env: BTreeMap<OsString, OsString>, terminal: Option<Terminal>) -> proofbox_jail::Command {
+    let env = command.environment(env).into_iter().collect();
+    proofbox_jail::Command { argv: command.argv.clone(), env, cwd: command.cwd.clone().into(), terminal }
+}
+
+pub(crate) fn open_bare(program: &str, limits: Limits, landlock: bool) -> Result<Box<dyn Live>, Error> {
+    let own = std::env::current_exe().doing("find proofbox's own binary")?;
+    let mut ops = host::libraries();
+    ops.extend([Op::Proc, Op::Bind { source: own.into(), target: program.into(), writable: false }]);
+    let launch = Launch { ops, command: None, limits, network: Policy::default(), landlock };
+    Ok(Box::new(LiveJail::start(launch, BTreeMap::new(), None)?))
+}
+
 impl Backend for Native {
+    fn open(&self, site: &Site<'_>) -> Result<Box<dyn Live>, Error> {
+        let (launch, env, work) = self.plan(site)?;
+        Ok(Box::new(LiveJail::start(launch, env, work)?))
+    }
+
     fn run(&self, job: &Job<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Ran, Error> {
-        let (workspace, _work) = self.workspace(job.workspace)?;
-        let mut ops =
-            self.host.root(Path::new(HOME), vec![workspace, Op::Scratch { name: REPORTS.into(), target: OUT.into() }]);
-        ops.extend(job.shown.iter().map(|(source, target)| Op::Bind {
-            source: source.into(),
-            target: target.into(),
-            writable: false,
-        }));
-        let mut env = self.host.environment(Path::new(HOME), job.path);
-        env.extend(job.env.iter().map(|(name, value)| (name.into(), value.into())));
-        // The folder is entered by the script, so that a change which deletes it fails like any other command.
-        let argv =
-            ["/bin/sh", "-c", r#"cd "$1" && exec /bin/sh -c "$2""#, "sh", &format!("{WORK}/{}", job.dir), job.script];
-        let launch = Launch {
-            ops,
-            argv: argv.map(OsString::from).into(),
-            env,
-            cwd: "/".into(),
-            limits: job.limits,
-            network: self.network(job.network),
-            landlock: self.host.operator.landlock,
-            terminal: None,
+        let (mut launch, env, _work) = self.plan(&job.site)?;
+        let mut command = job.command();
+        command.env.extend(placeholders(job.grants));
+        launch.command = Some(jailed(&command, env, None));
+        let watch = match job.site.workspace {
+            Workspace::InPlace(layer) => Some(ReadWatch::start(&layer.join("work"))),
+            Workspace::Stacked { .. } => None,
         };
 
         let (mut reader, writer) = io::pipe().doing("make a pipe")?;
         let nothing = File::open("/dev/null").doing("open /dev/null")?;
         let began = Instant::now();
-        let running = launch.start([nothing.as_fd(), writer.as_fd(), writer.as_fd()])?;
+        let running = launch.start([nothing.as_fd(), writer.as_fd(), writer.as_fd()], job.grants)?;
         drop(writer);
         let (mut output, mut own_limit, mut buffer) = (Output::default(), None, vec![0; 1 << 16]);
         loop {
@@ -121,20 +151,24 @@ impl Backend for Native {
                 }
             }
             if own_limit.is_none() {
-                own_limit = (output.total > job.limits.output)
+                own_limit = (output.total > job.site.limits.output)
                     .then_some(Limit::Output)
                     .or_else(|| overdue(began.elapsed()).then_some(Limit::Time));
                 own_limit.inspect(|_| running.jail.kill());
             }
         }
-        let ended = running.wait()?;
+        let (ended, scratch) = running.wait(began)?;
+        let (mut output, mut reports) = (output.finish(), reports::read(scratch.as_fd(), REPORTS));
+        let redactor = redactor(job.grants);
+        reports.values_mut().chain([&mut output]).for_each(|bytes| redactor.redact(bytes));
         Ok(Ran {
             status: ended.status,
             limit: own_limit.or(ended.limit),
-            time: began.elapsed(),
-            output: output.finish(),
-            reports: reports::read(ended.scratch.as_fd(), REPORTS),
-            traffic: ended.traffic,
+            time: ended.time,
+            output,
+            reports,
+            opened: watch.and_then(ReadWatch::finish),
+            seen: ended.seen,
             isolation: ended.isolation,
         })
     }

@@ -8,7 +8,8 @@ use std::process::{Command, Stdio};
 
 use proofbox_net::without_credentials;
 
-const CREDENTIAL_FILES: [&str; 6] = [".env", ".envrc", ".git-credentials", ".netrc", ".npmrc", ".pypirc"];
+use crate::is_credential_file;
+
 /// Folders that are large, and hold what was downloaded or built.
 const NOT_SEARCHED: [&str; 6] = ["node_modules", "target", ".venv", "venv", "__pycache__", ".tox"];
 
@@ -28,7 +29,7 @@ impl Secrets {
                 let name = entry.file_name();
                 let name = name.to_string_lossy();
                 if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    if CREDENTIAL_FILES.contains(&&*name) || name.starts_with(".env.") || name.ends_with(".env") {
+                    if is_credential_file(&name) {
                         found.hidden.push(folder.join(entry.file_name()).into());
                     }
                 } else if name == ".git" {

@@ -1,20 +1,23 @@
 //! Relays the caller's standard streams. A sandbox never holds the caller's terminal or files, only pipes and a
 //! terminal of its own, so it can neither type into the one nor reopen the others.
 
-use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
 use proofbox_jail::{Jail, Terminal};
+use proofbox_net::Redactor;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::FileType;
-use rustix::termios::{self, OptionalActions, Termios};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+
+use crate::Size;
+use crate::console::{Patient, RawMode, Signals, may_read_input, size_of, standard_streams};
+use crate::execute::TICK;
+use crate::live::set_size;
 
 pub(super) struct Streams {
+    callers: [BorrowedFd<'static>; 3],
     on_terminal: [bool; 3],
     inside: [OwnedFd; 3],
     /// Where to write the caller's input, unless the sandbox reads it directly or through its terminal.
@@ -29,17 +32,12 @@ pub(super) struct Relayed {
     pub signal: Option<i32>,
 }
 
-fn callers() -> [BorrowedFd<'static>; 3] {
-    [rustix::stdio::stdin(), rustix::stdio::stdout(), rustix::stdio::stderr()]
-}
-
 impl Streams {
-    pub fn open() -> io::Result<Self> {
-        let stdin = callers()[0];
-        // Reading the terminal from the background would stop this process.
-        let may_read =
-            !stdin.is_terminal() || termios::tcgetpgrp(stdin).is_ok_and(|group| group == rustix::process::getpgrp());
-        let mut on_terminal = callers().map(|stream| stream.is_terminal());
+    pub fn open(spare_stdout: bool) -> io::Result<Self> {
+        let callers = standard_streams(spare_stdout);
+        let stdin = callers[0];
+        let may_read = may_read_input();
+        let mut on_terminal = callers.map(|stream| stream.is_terminal());
         on_terminal[0] &= on_terminal[1] && may_read;
         let is_pipe =
             rustix::fs::fstat(stdin).is_ok_and(|found| FileType::from_raw_mode(found.st_mode) == FileType::Fifo);
@@ -53,8 +51,9 @@ impl Streams {
         // Two pipes to one destination would lose the order of the lines.
         let identity = |stream| rustix::fs::fstat(stream).ok().map(|found| (found.st_dev, found.st_ino));
         let inside_err =
-            if identity(callers()[1]) == identity(callers()[2]) { inside_out.try_clone()? } else { inside_err };
+            if identity(callers[1]) == identity(callers[2]) { inside_out.try_clone()? } else { inside_err };
         Ok(Self {
+            callers,
             on_terminal,
             inside: [reader, inside_out.into(), inside_err.into()],
             input,
@@ -63,12 +62,11 @@ impl Streams {
     }
 
     fn screen(&self) -> Option<BorrowedFd<'static>> {
-        (1..3).find(|number| self.on_terminal[*number]).map(|number| callers()[number])
+        (1..3).find(|number| self.on_terminal[*number]).map(|number| self.callers[number])
     }
 
     pub fn terminal(&self) -> Option<Terminal> {
-        let size = termios::tcgetwinsize(self.screen()?).ok();
-        let (rows, columns) = size.map_or((24, 80), |size| (size.ws_row, size.ws_col));
+        let Size { rows, columns } = size_of(self.screen()?);
         Some(Terminal { rows, columns, streams: self.on_terminal })
     }
 
@@ -77,28 +75,30 @@ impl Streams {
     }
 
     /// Returns when the jail has ended and its output has been passed on.
-    pub fn relay(self, jail: &Jail, terminal: Option<OwnedFd>, most_output: u64) -> io::Result<Relayed> {
+    pub fn relay(
+        self,
+        jail: &Jail,
+        terminal: Option<OwnedFd>,
+        most_output: u64,
+        redactor: &Redactor,
+    ) -> io::Result<Relayed> {
         let screen = self.screen();
-        let Self { on_terminal, inside, mut input, outputs } = self;
+        let Self { callers, on_terminal, inside, mut input, outputs } = self;
         drop(inside);
-        let mut outputs: Vec<_> = outputs.into_iter().zip(callers().into_iter().skip(1)).collect();
-        let (resized, signal) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicUsize::new(0)));
-        let mut raw_mode = None;
+        let mut outputs: Vec<_> = outputs.into_iter().zip(callers.into_iter().skip(1)).collect();
+        let (mut signals, mut raw_mode) = (None, None);
         if let Some((terminal, screen)) = terminal.as_ref().zip(screen) {
             outputs.push((terminal.try_clone()?, screen));
-            signal_hook::flag::register(SIGWINCH, Arc::clone(&resized))?;
+            signals = Some(Signals::watch(on_terminal[0])?);
             if on_terminal[0] {
-                for number in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
-                    signal_hook::flag::register_usize(number, Arc::clone(&signal), number.unsigned_abs() as usize)?;
-                }
                 raw_mode = Some(RawMode::enter()?);
                 input = Some(terminal.try_clone()?);
             }
         }
         if let Some(input) = input {
             // Never joined: it may wait for a key for ever.
-            let from = File::from(callers()[0].try_clone_to_owned()?);
-            thread::Builder::new().spawn(move || copy(from, input.into(), |_| ()))?;
+            let from = Patient::of(callers[0])?;
+            thread::Builder::new().spawn(move || copy(from, Patient(input.into()), Redactor::default(), |_| ()))?;
         }
         let written = AtomicU64::new(0);
         let count = |length: u64| {
@@ -106,17 +106,20 @@ impl Streams {
                 jail.kill();
             }
         };
+        let signal = || signals.as_ref().and_then(Signals::stop);
         thread::scope(|scope| {
             for (from, to) in outputs {
-                let to = to.try_clone_to_owned()?;
-                thread::Builder::new().spawn_scoped(scope, || copy(from.into(), to.into(), count))?;
+                let to = Patient::of(to)?;
+                thread::Builder::new()
+                    .spawn_scoped(scope, || copy(Patient(from.into()), to, redactor.clone(), count))?;
             }
-            while !poll(&mut [PollFd::new(jail, PollFlags::IN)], Some(&super::TICK)).is_ok_and(|ready| ready > 0) {
-                if let Some((terminal, screen)) = terminal.as_ref().zip(screen).filter(|_| resized.swap(false, Relaxed))
+            while !poll(&mut [PollFd::new(jail, PollFlags::IN)], Some(&TICK)).is_ok_and(|ready| ready > 0) {
+                if let Some((terminal, screen)) = terminal.as_ref().zip(screen)
+                    && signals.as_ref().is_some_and(Signals::take_resize)
                 {
-                    let _ = termios::tcgetwinsize(screen).and_then(|size| termios::tcsetwinsize(terminal, size));
+                    set_size(terminal, size_of(screen));
                 }
-                if signal.load(Relaxed) != 0 {
+                if signal().is_some() {
                     jail.kill();
                 }
             }
@@ -124,54 +127,18 @@ impl Streams {
         })
         .inspect_err(|_| jail.kill())?;
         drop(raw_mode);
-        let signal = i32::try_from(signal.load(Relaxed)).ok().filter(|number| *number != 0);
-        Ok(Relayed { too_much_output: written.into_inner() > most_output, signal })
+        Ok(Relayed { too_much_output: written.into_inner() > most_output, signal: signal() })
     }
 }
 
 /// Closing `from` when `to` is gone passes a broken pipe on to the writer.
-fn copy(mut from: File, mut to: File, count: impl Fn(u64)) {
+fn copy(mut from: Patient, mut to: Patient, mut redactor: Redactor, count: impl Fn(u64)) {
     let mut buffer = vec![0; 1 << 16];
-    loop {
-        let mut pending = match from.read(&mut buffer) {
-            Ok(length @ 1..) => &buffer[..length],
-            Err(cause) if retry(&cause, &from, PollFlags::IN) => continue,
-            _ => return,
-        };
-        count(pending.len() as u64);
-        while !pending.is_empty() {
-            match to.write(pending) {
-                Ok(length @ 1..) => pending = &pending[length..],
-                Err(cause) if retry(&cause, &to, PollFlags::OUT) => {}
-                _ => return,
-            }
+    while let Ok(length @ 1..) = from.read(&mut buffer) {
+        count(length as u64);
+        if to.write_all(&redactor.push(&buffer[..length])).is_err() {
+            return;
         }
     }
-}
-
-/// The caller's streams may be non-blocking, as Node leaves them.
-fn retry(cause: &io::Error, file: &File, ready: PollFlags) -> bool {
-    if cause.kind() == io::ErrorKind::WouldBlock {
-        let _ = poll(&mut [PollFd::new(file, ready)], None);
-    }
-    matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted)
-}
-
-/// While it lives, keys reach the sandbox's terminal unprocessed.
-struct RawMode(Termios);
-
-impl RawMode {
-    fn enter() -> io::Result<Self> {
-        let before = termios::tcgetattr(callers()[0])?;
-        let mut raw = before.clone();
-        raw.make_raw();
-        termios::tcsetattr(callers()[0], OptionalActions::Now, &raw)?;
-        Ok(Self(before))
-    }
-}
-
-impl Drop for RawMode {
-    fn drop(&mut self) {
-        let _ = termios::tcsetattr(callers()[0], OptionalActions::Drain, &self.0);
-    }
+    let _ = to.write_all(&redactor.finish());
 }

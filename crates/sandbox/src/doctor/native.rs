@@ -1,4 +1,4 @@
-//! Tries each thing that a sandbox relies on, and knows what to do when one is missing.
+//! The jail's primitives, and the remedy for each.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,17 +7,12 @@ use std::path::Path;
 use proofbox_jail::{Primitive, probe};
 use proofbox_model::LimitSettings;
 
+use super::Probe;
 use crate::layer::Draft;
-use crate::{Backend, Dirs, Error, Job, Limits, Native, Network, Operator, Ran, Workspace};
+use crate::native::Native;
+use crate::{Backend, Dirs, Error, Job, Limits, Network, Operator, Ran, Site, Workspace};
 
-#[derive(Debug)]
-pub struct Probe {
-    pub name: &'static str,
-    /// What was found, or why it does not work.
-    pub result: Result<String, Error>,
-}
-
-pub fn examine(dirs: &Dirs, operator: &Operator) -> Vec<Probe> {
+pub(super) fn examine(dirs: &Dirs, operator: &Operator) -> Vec<Probe> {
     let lacking = |what: &str, primitive| Error::new(format!("this kernel offers no {what}"), remedy(primitive));
     let landlock = match probe::landlock() {
         _ if !operator.landlock => Ok("switched off by the operator".into()),
@@ -70,10 +65,13 @@ fn trial(
         dir: "",
         env: &BTreeMap::new(),
         path: &[],
-        workspace: workspace(&layers, &keep),
-        shown: &[],
-        network,
-        limits: Limits::new(&LimitSettings::default()),
+        grants: &[],
+        site: Site {
+            workspace: workspace(&layers, &keep),
+            shown: &[],
+            network,
+            limits: Limits::new(&LimitSettings::default()),
+        },
     };
     let ran = backend.run(&job, &|_| false)?;
     let said = String::from_utf8_lossy(&ran.output).trim().to_owned();
@@ -110,7 +108,8 @@ fn remedy_for(
             .into(),
         Primitive::Process | Primitive::Terminal => "raise the limit that it names, or run `proofbox doctor`".into(),
         _ if in_container => "start the container with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined \
-             --security-opt systempaths=unconfined` (Podman: `--security-opt unmask=ALL`), and put PROOFBOX_HOME on a volume"
+             --security-opt systempaths=unconfined` (Podman: `--security-opt unmask=ALL`), and put PROOFBOX_HOME on a volume; \
+             or use --mode docker with an engine that it can reach, or --mode local if the container is isolation enough"
             .into(),
         _ if is("kernel/apparmor_restrict_unprivileged_userns", "1") => format!(
             "AppArmor forbids user namespaces here. Save this as /etc/apparmor.d/proofbox and run \
@@ -121,7 +120,7 @@ fn remedy_for(
         _ if is("kernel/unprivileged_userns_clone", "0") => "run `sudo sysctl kernel.unprivileged_userns_clone=1`".into(),
         _ if is("user/max_user_namespaces", "0") => "run `sudo sysctl user.max_user_namespaces=15000`".into(),
         _ => "proofbox needs user namespaces and a readable /proc; it cannot run inside another sandbox that forbids them, \
-             its own included"
+             its own included. --mode docker needs neither"
             .into(),
     }
 }

@@ -1,0 +1,151 @@
+//! Turns the operator's choice of mode, and the base's dev container, into a back end.
+
+use std::path::Path;
+
+use proofbox_git::Tree;
+use proofbox_lang::devcontainer::{self, Source};
+use proofbox_model::{Files, Oid, SandboxMode};
+use proofbox_sandbox::docker::{Build, Engine};
+use proofbox_sandbox::{Context, Recipe, TempFolder, remove_tree};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Gate, Progress, digest};
+
+/// What is left out comes from the operator's configuration. Only the operator's own flags may fill this in: never
+/// a repository, and never an agent's request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Choice {
+    pub mode: Option<SandboxMode>,
+    pub image: Option<String>,
+    pub runtime: Option<String>,
+}
+
+impl Choice {
+    pub fn is_native(&self) -> bool {
+        self.mode.unwrap_or_default() == SandboxMode::Native
+    }
+}
+
+pub(crate) struct Environment {
+    pub recipe: Recipe,
+    /// A dev container's create commands, which come before setup.
+    pub create: Option<String>,
+}
+
+impl Environment {
+    pub fn mode(&self) -> SandboxMode {
+        match self.recipe {
+            Recipe::Native { .. } => SandboxMode::Native,
+            Recipe::Docker(_) => SandboxMode::Docker,
+            Recipe::Local { .. } => SandboxMode::Local,
+        }
+    }
+}
+
+impl Gate {
+    /// The same choice, with its mode named.
+    pub(crate) fn settled(&self, choice: &Choice) -> Result<Choice, Error> {
+        match choice.mode.unwrap_or(self.operator.mode) {
+            SandboxMode::Python => {
+                Err(Error::Input("python mode cannot run a project; use it with plain `proofbox run`".into()))
+            }
+            mode if mode != SandboxMode::Docker && (choice.image.is_some() || choice.runtime.is_some()) => {
+                Err(Error::Input(format!("{mode} mode has no image and no runtime; add --mode docker")))
+            }
+            mode => Ok(Choice { mode: Some(mode), ..choice.clone() }),
+        }
+    }
+
+    /// The choice for repeating something: as it was, unless the operator now says otherwise.
+    pub(crate) fn again(&self, was: Choice, now: &Choice) -> Result<Choice, Error> {
+        let mode = was.mode.unwrap_or_default();
+        if now.mode.is_some_and(|now| now != mode) {
+            Ok(now.clone())
+        } else if mode == SandboxMode::Local && now.mode.unwrap_or(self.operator.mode) != mode {
+            Err(Error::Input(
+                "that ran without isolation; say how to run it now, with --mode local or --mode native".into(),
+            ))
+        } else {
+            Ok(Choice {
+                mode: Some(mode),
+                image: now.image.clone().or(was.image),
+                runtime: now.runtime.clone().or(was.runtime),
+            })
+        }
+    }
+
+    pub(crate) fn environment(
+        &self,
+        choice: &Choice,
+        commit: &Oid,
+        base: &Tree<'_>,
+        progress: &dyn Progress,
+    ) -> Result<Environment, Error> {
+        let checkout = self.store.repository.root.clone();
+        match choice.mode {
+            Some(SandboxMode::Docker) => self.container(choice, commit, base, progress),
+            Some(SandboxMode::Local) => Ok(Environment { recipe: Recipe::Local { checkout }, create: None }),
+            _ => Ok(Environment { recipe: Recipe::Native { checkout }, create: None }),
+        }
+    }
+
+    fn container(
+        &self,
+        choice: &Choice,
+        commit: &Oid,
+        base: &Tree<'_>,
+        progress: &dyn Progress,
+    ) -> Result<Environment, Error> {
+        let settings = &self.operator.docker;
+        let described = choice.image.is_none().then(|| devcontainer::read(base)).transpose();
+        let described =
+            described.map_err(|why| Error::Input(format!("{why}; mend it, or name an image with --image")))?.flatten();
+        let named = choice.image.clone().or_else(|| settings.image.clone()).map(Source::Image);
+        let source = described.as_ref().map(|found| &found.source).or(named.as_ref()).ok_or_else(|| {
+            Error::Input(
+                "docker mode needs an image; name one with --image, or commit a .devcontainer/devcontainer.json".into(),
+            )
+        })?;
+        let engine = Engine::connect(&self.operator)?;
+        let name = match source {
+            Source::Image(name) => name.clone(),
+            Source::Dockerfile { path, context, args, target } => {
+                let dockerfile = base.read(path).ok_or_else(|| {
+                    Error::Input(format!("the base has no file {path}, which its dev container names; commit it"))
+                })?;
+                let files: Vec<_> = base.entries.iter().filter(|(path, _)| path.starts_with(context)).collect();
+                let folder = TempFolder::new(&self.dirs)?;
+                engine.build(&digest::short(&(&dockerfile, &files, args, target)), || {
+                    progress.step("building the dev container's image");
+                    let paths: Vec<&Path> = files.iter().map(|(path, _)| path.as_path()).collect();
+                    self.store
+                        .check_out(commit, &base.oid, Some(&paths), folder.path())
+                        .map_err(std::io::Error::other)
+                        .doing("lay out the build's context")?;
+                    remove_tree(&folder.path().join(".git")).doing("lay out the build's context")?;
+                    let context = folder.path().join(context);
+                    if !context
+                        .canonicalize()
+                        .is_ok_and(|real| folder.path().canonicalize().is_ok_and(|own| real.starts_with(own)))
+                    {
+                        return Err(proofbox_sandbox::Error::new(
+                            "the dev container's context is no folder of the base",
+                            "correct `context`",
+                        ));
+                    }
+                    Ok(Build { context, dockerfile, args: args.clone(), target: target.clone() })
+                })?
+            }
+        };
+        let runtime = choice.runtime.clone().or_else(|| settings.runtime.clone());
+        let mut image = engine.image(&name, runtime, &|| progress.step(&format!("pulling {name}")))?;
+        for (name, value) in described.iter().flat_map(|found| &found.env) {
+            image.env.insert(name.clone(), devcontainer::expand(value, &image.env));
+        }
+        if described.as_ref().is_some_and(|found| found.has_features) {
+            progress
+                .warn("the dev container's features are not installed; put what the project needs into its Dockerfile");
+        }
+        Ok(Environment { recipe: Recipe::Docker(image), create: described.and_then(|found| found.create) })
+    }
+}

@@ -1,0 +1,73 @@
+//! The caller's side of a jail that takes commands.
+
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::{Mutex, PoisonError};
+
+use crate::error::Step;
+use crate::wire::{self, Answer, Knock};
+use crate::{Command, Error, Primitive};
+
+#[derive(Debug)]
+pub struct Door(Mutex<UnixStream>);
+
+/// A running command. Dropping it kills the command and all that it started. Its descriptor becomes readable when
+/// the command has ended.
+#[derive(Debug)]
+pub struct Child(UnixStream);
+
+impl Door {
+    pub(crate) fn new(socket: OwnedFd) -> Self {
+        Self(Mutex::new(socket.into()))
+    }
+
+    fn knock(&self, knock: &Knock, fds: &[BorrowedFd<'_>]) -> Result<(Answer, Option<OwnedFd>, UnixStream), Error> {
+        let (ours, theirs) = UnixStream::pair().step(Primitive::Process, "make a socket pair")?;
+        let door = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        wire::send(&door, knock, &[fds, &[theirs.as_fd()]].concat()).step(Primitive::Process, "reach the sandbox")?;
+        drop((door, theirs));
+        match wire::receive(&ours).step(Primitive::Process, "hear from the sandbox")? {
+            (Answer::Failed(error), _) => Err(error),
+            (answer, mut fds) => Ok((answer, fds.pop(), ours)),
+        }
+    }
+
+    /// Also returns the controlling side of the command's terminal.
+    pub fn spawn(&self, command: Command, stdio: [BorrowedFd<'_>; 3]) -> Result<(Child, Option<OwnedFd>), Error> {
+        let (_, terminal, session) = self.knock(&Knock::Spawn(command), &stdio)?;
+        Ok((Child(session), terminal))
+    }
+
+    /// A TCP socket in the jail's network, not yet connected.
+    pub fn socket(&self, v6: bool) -> Result<OwnedFd, Error> {
+        let (_, socket, _) = self.knock(&Knock::Socket { v6 }, &[])?;
+        socket.ok_or_else(|| Error::new(Primitive::Network, "open a socket", "too many files are open"))
+    }
+
+    /// Whether any process runs beside PID 1.
+    pub fn is_busy(&self) -> bool {
+        matches!(self.knock(&Knock::Busy, &[]), Ok((Answer::Busy(true), ..)))
+    }
+}
+
+impl Child {
+    /// Kills the command and all that it started. [`Child::wait`] returns once they are gone.
+    pub fn kill(&self) {
+        let _ = self.0.shutdown(Shutdown::Write);
+    }
+
+    /// The status as a shell reports it.
+    pub fn wait(&self) -> i32 {
+        match wire::receive(&self.0) {
+            Ok((Answer::Ended(status), _)) => status,
+            _ => 128 + libc::SIGKILL,
+        }
+    }
+}
+
+impl AsFd for Child {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}

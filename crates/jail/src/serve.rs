@@ -1,0 +1,106 @@
+//! PID 1 of a jail that takes commands. Each gets a *session*: a child of PID 1 that adopts the command's orphans, so
+//! that it can kill all of them and nothing else. When the command ends by itself, they pass to PID 1 and live on.
+
+use std::fs;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
+use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, WaitStatus, getpid, kill_process, wait};
+
+use crate::error::Step;
+use crate::wire::{self, Answer, Knock};
+use crate::{Command, Error, Primitive, command, sys};
+
+/// How long an orphan that has ended may wait to be reaped.
+const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+
+/// Returns when the caller has closed the door.
+pub(crate) fn main(door: &UnixStream) -> i32 {
+    loop {
+        let knocked = poll(&mut [PollFd::new(door, PollFlags::IN)], Some(&TICK)).is_ok_and(|ready| ready > 0);
+        while reap().is_some() {}
+        if !knocked {
+            continue;
+        }
+        let Ok((knock, mut fds)) = wire::receive::<Knock>(door) else { return 0 };
+        let Some(caller) = fds.pop().map(UnixStream::from) else { continue };
+        let done = match knock {
+            Knock::Busy => {
+                let _ = wire::send(&caller, &Answer::Busy(!children().is_empty()), &[]);
+                Ok(())
+            }
+            Knock::Socket { v6 } => {
+                let family = if v6 { AddressFamily::INET6 } else { AddressFamily::INET };
+                rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)
+                    .map(|socket| _ = wire::send(&caller, &Answer::Done, &[socket.as_fd()]))
+                    .step(Primitive::Network, "open a socket")
+            }
+            Knock::Spawn(command) => sys::fork().step(Primitive::Process, "start a process").map(|child| {
+                if child.is_none() {
+                    sys::close_in_forked_child(door.as_fd());
+                    let last = session(&command, fds, &caller).map_or_else(Answer::Failed, Answer::Ended);
+                    let _ = wire::send(&caller, &last, &[]);
+                    sys::exit(0)
+                }
+            }),
+        };
+        if let Err(error) = done {
+            let _ = wire::send(&caller, &Answer::Failed(error), &[]);
+        }
+    }
+}
+
+fn reap() -> Option<(Pid, WaitStatus)> {
+    wait(WaitOptions::NOHANG).ok().flatten()
+}
+
+fn session(command: &Command, stdio: Vec<OwnedFd>, caller: &UnixStream) -> Result<i32, Error> {
+    rustix::process::set_child_subreaper(Some(getpid())).step(Primitive::Process, "adopt orphans")?;
+    let terminal = command::connect(command.terminal, stdio)?;
+    let started = command::start(command)?;
+    let _ = wire::send(caller, &Answer::Done, &Vec::from_iter(terminal.iter().map(AsFd::as_fd)));
+    drop(terminal);
+    let child = match started {
+        Ok(child) => child,
+        Err(status) => return Ok(status),
+    };
+    let ended =
+        rustix::process::pidfd_open(child, PidfdFlags::empty()).step(Primitive::Process, "watch the command")?;
+    loop {
+        let mut waiting = [PollFd::new(caller, PollFlags::IN), PollFd::new(&ended, PollFlags::IN)];
+        let _ = poll(&mut waiting, Some(&TICK));
+        if let Some(status) = std::iter::from_fn(|| command::reap(child, WaitOptions::NOHANG).ok()?).flatten().next() {
+            command::take_terminal_back(command);
+            return Ok(status);
+        }
+        if !waiting[0].revents().is_empty() {
+            kill_descendants();
+            return Ok(128 + libc::SIGKILL);
+        }
+    }
+}
+
+/// Each death hands more orphans to this process, until there are none.
+fn kill_descendants() {
+    loop {
+        children().into_iter().for_each(|child| _ = kill_process(child, Signal::KILL));
+        if rustix::io::retry_on_intr(|| wait(WaitOptions::empty())).is_err() {
+            return;
+        }
+        while reap().is_some() {}
+    }
+}
+
+fn children() -> Vec<Pid> {
+    let own = getpid().as_raw_nonzero().to_string();
+    let child = |entry: fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The name, in brackets, may hold anything. The state and the parent follow it.
+        let parent = stat.rsplit(|byte| *byte == b')').next()?.split(|byte| *byte == b' ').nth(2)?;
+        (parent == own.as_bytes()).then_some(pid)
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+}

@@ -1,0 +1,78 @@
+//! What one sandbox reached, was refused, and said.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex};
+
+use proofbox_model::Traffic;
+use serde::{Deserialize, Serialize};
+
+use crate::har::{Exchange, Har};
+use crate::locked;
+
+/// These bound what a sandbox can make proofbox remember. The oldest go first.
+const MOST_LINES: usize = 8192;
+const MOST_EXCHANGES: usize = 10_000;
+const MOST_BODY_BYTES: usize = 128 << 20;
+
+/// A point in a sandbox's life. The default is its start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark(u64);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Seen {
+    pub traffic: Vec<Traffic>,
+    /// Empty unless the policy traces.
+    pub har: Har,
+}
+
+#[derive(Default)]
+pub(crate) struct Journal {
+    pub now: Mark,
+    lines: BTreeMap<Traffic, Mark>,
+    exchanges: VecDeque<(Mark, Arc<Mutex<Exchange>>)>,
+}
+
+impl Journal {
+    fn tick(&mut self) -> Mark {
+        self.now.0 += 1;
+        self.now
+    }
+
+    pub fn record(&mut self, line: Traffic) {
+        let now = self.tick();
+        self.lines.insert(line, now);
+        if self.lines.len() > MOST_LINES {
+            // What was reached outlasts any flood of refusals.
+            let oldest = self.lines.iter().min_by_key(|(line, at)| (line.denied.is_none(), **at));
+            if let Some(oldest) = oldest.map(|(line, _)| line.clone()) {
+                self.lines.remove(&oldest);
+            }
+        }
+    }
+
+    pub fn retract(&mut self, line: &Traffic) {
+        self.lines.remove(line);
+    }
+
+    /// The exchange is filled in as it goes on.
+    pub fn trace(&mut self, exchange: Exchange) -> Arc<Mutex<Exchange>> {
+        let mut held: usize = self.exchanges.iter().map(|(_, exchange)| locked(exchange).held()).sum();
+        for (_, old) in &self.exchanges {
+            if held <= MOST_BODY_BYTES {
+                break;
+            }
+            held = held.saturating_sub(locked(old).drop_bodies());
+        }
+        let (now, shared) = (self.tick(), Arc::new(Mutex::new(exchange)));
+        self.exchanges.push_back((now, Arc::clone(&shared)));
+        self.exchanges.drain(..self.exchanges.len().saturating_sub(MOST_EXCHANGES));
+        shared
+    }
+
+    /// `clean` is applied to all text from the sandbox.
+    pub fn since(&self, mark: Mark, clean: &dyn Fn(&str) -> String) -> Seen {
+        let traffic = self.lines.iter().filter(|(_, at)| **at > mark).map(|(line, _)| line.clone()).collect();
+        let exchanges = self.exchanges.iter().filter(|(at, _)| *at > mark);
+        Seen { traffic, har: Har::of(exchanges.map(|(_, exchange)| locked(exchange).entry(clean))) }
+    }
+}

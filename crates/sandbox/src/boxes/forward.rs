@@ -1,0 +1,58 @@
+//! Makes a port of a box answer on this machine's loopback.
+
+use std::io::{self, PipeWriter};
+use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
+use std::thread;
+
+use rustix::event::{PollFd, PollFlags, poll};
+
+use super::Forward;
+use crate::{Connection, Error};
+
+/// Dropping it closes the port.
+pub(super) struct Listener {
+    pub forward: Forward,
+    _stop: PipeWriter,
+}
+
+impl Listener {
+    /// Port 0 of the host stands for any that is free. Each connection is handed to `accepted` on a thread of its own.
+    pub fn open(wanted: Forward, accepted: impl Fn(TcpStream) + Clone + Send + 'static) -> Result<Self, Error> {
+        let open = || {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, wanted.host_port))?;
+            let (forward, (stopped, stop)) =
+                (Forward { host_port: listener.local_addr()?.port(), ..wanted }, io::pipe()?);
+            thread::Builder::new().spawn(move || {
+                loop {
+                    let mut waiting = [PollFd::new(&stopped, PollFlags::IN), PollFd::new(&listener, PollFlags::IN)];
+                    let _ = poll(&mut waiting, None);
+                    if !waiting[0].revents().is_empty() {
+                        return;
+                    }
+                    if let (Ok((outside, _)), accepted) = (listener.accept(), accepted.clone()) {
+                        let _ = thread::Builder::new().spawn(move || accepted(outside));
+                    }
+                }
+            })?;
+            Ok::<_, io::Error>(Self { forward, _stop: stop })
+        };
+        open().map_err(|cause| {
+            Error::new(
+                format!("cannot listen on port {} of this machine: {cause}", wanted.host_port),
+                "name another, or 0 for any",
+            )
+        })
+    }
+}
+
+pub(super) fn relay(outside: &TcpStream, Connection { mut from, mut to }: Connection) {
+    let _ = outside.set_nodelay(true);
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            let _ = io::copy(&mut &*outside, &mut to);
+            let _ = rustix::net::shutdown(&to, rustix::net::Shutdown::Write);
+        });
+        let _ = io::copy(&mut from, &mut &*outside);
+        let _ = outside.shutdown(Shutdown::Both);
+    });
+}

@@ -1,0 +1,311 @@
+//! The helper that holds one running box.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use proofbox_net::Policy;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use serde::{Deserialize, Serialize};
+
+use super::forward::{self, Listener};
+use super::wire::{self, Note, Reply, Request};
+use super::{Forward, Status};
+use crate::execute::{Source, Started};
+use crate::{
+    Backend, Caller, Context, Dirs, Error, Exec, Input, Limits, Live, Network, Operator, Recipe, Shown, Site, Stream,
+    Workspace, locked,
+};
+
+/// Where a back end works on a copy, so much can be lost if the machine goes down under a running command.
+const SAVE_EVERY: Duration = Duration::from_secs(30);
+const MOST_LOG_BYTES: u64 = 8 << 20;
+
+/// All that it takes to start a box.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    pub recipe: Recipe,
+    /// Topmost first. The first takes the writes.
+    pub layers: Vec<PathBuf>,
+    pub shown: Vec<Shown>,
+    pub network: Policy,
+    pub limits: Limits,
+    pub idle: Duration,
+}
+
+impl Launch {
+    pub fn open(&self, backend: &dyn Backend) -> Result<Box<dyn Live>, Error> {
+        let (keep, layers) =
+            self.layers.split_first().map_or((None, &[][..]), |(top, below)| (Some(top.as_path()), below));
+        let workspace = Workspace::Stacked { layers, keep, copied_except: None };
+        backend.open(&Site {
+            workspace,
+            shown: &self.shown,
+            network: Network::Policy(&self.network),
+            limits: self.limits,
+        })
+    }
+}
+
+struct Supervisor {
+    folder: PathBuf,
+    /// Taken when the box stops. A reader holds it only for a moment.
+    live: RwLock<Option<Arc<dyn Live>>>,
+    usage: Mutex<Usage>,
+    forwards: Mutex<Vec<Listener>>,
+    log: Mutex<()>,
+}
+
+struct Usage {
+    /// Commands that somebody waits for, and forwarded connections.
+    users: usize,
+    last: Instant,
+    stopping: bool,
+}
+
+/// Keeps the box from being idle.
+struct InUse<'a>(&'a Supervisor);
+
+impl Drop for InUse<'_> {
+    fn drop(&mut self) {
+        let mut usage = locked(&self.0.usage);
+        (usage.users, usage.last) = (usage.users - 1, Instant::now());
+    }
+}
+
+/// Reads a box's folder and its [`Launch`] on standard input, and says on standard output whether it has started.
+pub(crate) fn supervise() -> ! {
+    let _ = rustix::process::setsid();
+    let start = || {
+        let (folder, launch): (PathBuf, Launch) = wire::receive(io::stdin()).doing("read how to start the box")?;
+        let claim =
+            wire::claim(&folder).doing("take a lock")?.ok_or_else(|| Error::new("the box is in use", "try again"))?;
+        let dirs = Dirs::from_environment()?;
+        let live = launch.open(&*launch.recipe.backend(&dirs, &Operator::load(&dirs)?)?)?;
+        let listener = wire::at_socket(&folder, |path| (fs::remove_file(&path), UnixListener::bind(path)).1)
+            .doing("make the box's socket")?;
+        let usage = Mutex::new(Usage { users: 0, last: Instant::now(), stopping: false });
+        let supervisor = Supervisor {
+            folder,
+            live: RwLock::new(Some(live.into())),
+            usage,
+            forwards: Mutex::default(),
+            log: Mutex::default(),
+        };
+        Ok::<_, Error>((Arc::new(supervisor), listener, launch.idle, claim))
+    };
+    let started = start();
+    let _ = std::env::set_current_dir("/");
+    let _ = wire::send(io::stdout(), &started.as_ref().err()).and_then(|()| io::stdout().flush());
+    let Ok((supervisor, listener, idle, _claim)) = started else { std::process::exit(1) };
+
+    let watching = Arc::clone(&supervisor);
+    thread::spawn(move || watching.watch(idle));
+    loop {
+        if let (Ok((client, _)), supervisor) = (listener.accept(), Arc::clone(&supervisor)) {
+            let _ = thread::Builder::new().spawn(move || {
+                if let Err(error) = supervisor.answer(&client) {
+                    let _ = wire::send(&client, &Reply::Failed(error));
+                }
+            });
+        }
+    }
+}
+
+impl Supervisor {
+    fn live(&self) -> RwLockReadGuard<'_, Option<Arc<dyn Live>>> {
+        self.live.read().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    /// `None` once the box is stopping.
+    fn enter(&self) -> Option<(InUse<'_>, Arc<dyn Live>)> {
+        let (live, mut usage) = (self.live().clone()?, locked(&self.usage));
+        (!usage.stopping).then(|| (usage.users += 1, (InUse(self), live)).1)
+    }
+
+    fn watch(&self, idle: Duration) {
+        let (mut saved, tick) = (Instant::now(), (idle / 4).min(Duration::from_secs(2)));
+        loop {
+            thread::sleep(tick);
+            let Some(live) = self.live().clone() else { return };
+            let is_over = live.ended().is_some() || !self.folder.exists();
+            if saved.elapsed() > SAVE_EVERY {
+                (_, saved) = (live.save(), Instant::now());
+            }
+            drop(live);
+            // A command that has lost its box still has that to report.
+            self.stop_if(|usage| usage.users == 0 && (is_over || usage.last.elapsed() > idle), None);
+        }
+    }
+
+    /// Does not return if the box stops.
+    fn stop_if(&self, due: impl FnOnce(&Usage) -> bool, client: Option<&UnixStream>) {
+        let mut usage = locked(&self.usage);
+        if usage.stopping || !due(&usage) {
+            return;
+        }
+        usage.stopping = true;
+        drop(usage);
+        locked(&self.forwards).clear();
+        let live = self.live.write().unwrap_or_else(std::sync::PoisonError::into_inner).take();
+        let saved = live.iter().filter(|live| live.ended().is_none()).try_for_each(|live| live.save());
+        live.inspect(|live| live.end());
+        let _ = wire::at_socket(&self.folder, fs::remove_file);
+        client.map(|client| wire::send(client, &saved.map_or_else(Reply::Failed, |()| Reply::Stopped)));
+        // The commands that were cut off say so to their clients.
+        let began = Instant::now();
+        while locked(&self.usage).users > 0 && began.elapsed() < Duration::from_millis(500) {
+            thread::sleep(Duration::from_millis(5));
+        }
+        std::process::exit(0)
+    }
+
+    fn answer(self: &Arc<Self>, client: &UnixStream) -> Result<(), Error> {
+        let unknown =
+            |_| Error::new("the box was started by another version of proofbox", "stop it with `proofbox box stop`");
+        let request: Request = wire::receive(client).map_err(unknown)?;
+        let reply = |reply: &Reply| wire::send(client, reply).doing("answer the client");
+        let Some(live) = self.live().clone().filter(|live| live.ended().is_none()) else {
+            // The client sees the end of the stream, and starts the box again.
+            self.stop_if(|_| true, None);
+            return Ok(());
+        };
+        match request {
+            Request::Exec { exec, detach } => {
+                let Some((in_use, live)) = self.enter() else { return Ok(()) };
+                reply(&Reply::Accepted)?;
+                return self.exec(&*live, &exec, client, if detach { None } else { Some(in_use) });
+            }
+            Request::Forward(wanted) => self.forward(wanted)?,
+            Request::Unforward(port) => locked(&self.forwards).retain(|listener| listener.forward.port != port),
+            Request::Status => {}
+            Request::Settle { stop_if_quiet } => {
+                self.stop_if(
+                    |usage| stop_if_quiet && usage.users == 0 && locked(&self.forwards).is_empty() && !live.is_busy(),
+                    Some(client),
+                );
+                live.save()?;
+            }
+            Request::Stop => return Ok(self.stop_if(|_| true, Some(client))),
+        }
+        reply(&Reply::Status(Status {
+            forwards: locked(&self.forwards).iter().map(|listener| listener.forward).collect(),
+        }))
+    }
+
+    fn forward(self: &Arc<Self>, wanted: Forward) -> Result<(), Error> {
+        let mut forwards = locked(&self.forwards);
+        if forwards
+            .iter()
+            .any(|open| open.forward.port == wanted.port && [0, open.forward.host_port].contains(&wanted.host_port))
+        {
+            return Ok(());
+        }
+        let supervisor = Arc::clone(self);
+        forwards.push(Listener::open(wanted, move |outside| {
+            if let Some((_in_use, live)) = supervisor.enter()
+                && let Ok(inside) = live.connect(wanted.port)
+            {
+                forward::relay(&outside, inside);
+            }
+        })?);
+        Ok(())
+    }
+
+    /// A command that does not keep the box `in_use` is detached.
+    fn exec(
+        self: &Arc<Self>,
+        live: &dyn Live,
+        exec: &Exec,
+        client: &UnixStream,
+        in_use: Option<InUse<'_>>,
+    ) -> Result<(), Error> {
+        let started = Started::new(live, exec)?;
+        let (outcome, left) = match in_use {
+            Some(_) => started.follow(&mut Remote { client, kill: Arc::default() })?,
+            None => {
+                let _ = wire::send(client, &Reply::Ended(Box::default()));
+                started.follow(&mut Log(self))?
+            }
+        };
+        for source in left {
+            let supervisor = Arc::clone(self);
+            let _ = thread::Builder::new().spawn(move || supervisor.drain(source));
+        }
+        if in_use.is_none() {
+            let command: Vec<_> = exec.command.argv.iter().map(|word| word.to_string_lossy()).collect();
+            self.write_log(
+                format!("proofbox: `{}` ended with status {}\n", command.join(" "), outcome.status).as_bytes(),
+            );
+        }
+        let _ = wire::send(client, &Reply::Ended(Box::new(outcome)));
+        live.save()
+    }
+
+    /// A server that a command left running would die of its next line, if nobody read that.
+    fn drain(&self, mut source: Source) {
+        while let Some(bytes) = source.read() {
+            self.write_log(&bytes);
+        }
+    }
+
+    fn write_log(&self, bytes: &[u8]) {
+        let (_writing, file) = (locked(&self.log), self.folder.join(wire::LOG));
+        if file.metadata().is_ok_and(|found| found.len() > MOST_LOG_BYTES) {
+            let _ = fs::read(&file).and_then(|old| fs::write(&file, &old[old.len() / 2..]));
+        }
+        let _ = File::options().append(true).create(true).open(file).and_then(|mut log| log.write_all(bytes));
+    }
+}
+
+struct Log<'a>(&'a Supervisor);
+
+impl Caller for Log<'_> {
+    fn output(&mut self, _: Stream, bytes: &[u8]) -> io::Result<()> {
+        Ok(self.0.write_log(bytes))
+    }
+}
+
+struct Remote<'a> {
+    client: &'a UnixStream,
+    kill: Arc<AtomicBool>,
+}
+
+impl Caller for Remote<'_> {
+    fn input(&mut self) -> Receiver<Input> {
+        let ((sender, receiver), kill) = (mpsc::sync_channel(4), Arc::clone(&self.kill));
+        let listen = move |client: UnixStream| {
+            let mut sender = Some(sender);
+            while let Ok((kind, bytes)) = wire::receive_frame(&client) {
+                let input = match (kind, serde_json::from_slice(if kind == wire::MESSAGE { &bytes } else { &[] })) {
+                    (wire::DATA, _) => Input::Bytes(bytes),
+                    (_, Ok(Note::Resize(size))) => Input::Resize(size),
+                    _ => {
+                        sender = None;
+                        continue;
+                    }
+                };
+                sender.as_ref().map(|sender| sender.send(input));
+            }
+            kill.store(true, Relaxed);
+        };
+        let _ = self.client.try_clone().and_then(|client| thread::Builder::new().spawn(move || listen(client)));
+        receiver
+    }
+
+    fn output(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
+        wire::send_frame(self.client, if stream == Stream::Out { wire::DATA } else { wire::ERRORS }, bytes)
+    }
+
+    /// The listener may be stuck behind input that the command does not read.
+    fn has_left(&self) -> bool {
+        let mut client = [PollFd::new(self.client, PollFlags::empty())];
+        self.kill.load(Relaxed) || poll(&mut client, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+    }
+}

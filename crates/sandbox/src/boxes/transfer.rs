@@ -1,0 +1,135 @@
+//! Moves files and folders in and out of a box, as tar streams through a command inside it. The box thus decides what
+//! its paths and links mean, and this machine only unpacks.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+
+use crate::layer::archive::{Packer, unpack};
+use crate::layer::items::{self, Item, Writer};
+use crate::layer::{Folder, Kind};
+use crate::{Caller, Error, Input, Outcome, Stream};
+
+/// Runs a command in the box.
+pub type Run<'a> = &'a dyn Fn(Vec<OsString>, &mut dyn Caller) -> Result<Outcome, Error>;
+
+/// Unpacks `item` beside its place, and then moves it there: into `$1` if that is a folder, under the name `$2`.
+const PUT: &str = r#"to=$1; case $to in */) mkdir -p -- "$to";; esac; [ -d "$to" ] && to=$to/$2
+mkdir -p -- "$(dirname -- "$to")" && aside=$(mktemp -d "$(dirname -- "$to")/.proofbox-XXXXXX") || exit
+trap 'rm -rf -- "$aside"' EXIT; tar -xmf - -C "$aside" || exit
+if [ -d "$aside/item" ] && [ -d "$to" ]; then cp -R -- "$aside/item/." "$to"; else mv -f -- "$aside/item" "$to"; fi"#;
+const GET: &str = r#"if [ -d "$1" ]; then cd -- "$1" && echo folder && tar -cf - .
+elif [ -f "$1" ]; then { [ -x "$1" ] && echo script || echo simple; } && cat -- "$1"
+else echo "there is no such file or folder" >&2; exit 1; fi"#;
+
+struct Streams<W> {
+    input: Option<Receiver<Input>>,
+    output: W,
+    complaints: Vec<u8>,
+}
+
+impl<W: Write> Caller for Streams<W> {
+    fn input(&mut self) -> Receiver<Input> {
+        self.input.take().unwrap_or_else(|| mpsc::channel().1)
+    }
+
+    fn output(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
+        match stream {
+            Stream::Out => self.output.write_all(bytes),
+            Stream::Err => {
+                Ok(self.complaints.extend(bytes.iter().take(2000usize.saturating_sub(self.complaints.len()))))
+            }
+        }
+    }
+}
+
+struct Feed(SyncSender<Input>);
+
+impl Write for Feed {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.send(Input::Bytes(bytes.to_vec())).map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The inner error is for people, and the request's fault.
+fn script(
+    run: Run<'_>,
+    text: &str,
+    arguments: &[&Path],
+    input: Option<Receiver<Input>>,
+    output: impl Write,
+) -> Result<Result<(), String>, Error> {
+    let argv = ["/bin/sh", "-c", text, "sh"].map(OsString::from).into_iter().chain(arguments.iter().map(Into::into));
+    let mut streams = Streams { input, output, complaints: Vec::new() };
+    let failed = run(argv.collect(), &mut streams)?.status != 0;
+    Ok(if failed { Err(String::from_utf8_lossy(&streams.complaints).trim().to_owned()) } else { Ok(()) })
+}
+
+/// Copies a file or a folder of this machine's into the box, like `cp -R`.
+pub fn put(run: Run<'_>, from: &Path, to: &Path) -> Result<Result<(), String>, Error> {
+    let found = from.canonicalize().and_then(|real| {
+        let (parent, name) = (Folder::open(real.parent().unwrap_or(&real))?, real.file_name().unwrap_or_default());
+        Ok((parent.node(name)?.ok_or(io::ErrorKind::NotFound)?, parent, real))
+    });
+    let (node, parent, real) = match found {
+        Ok(found) => found,
+        Err(cause) => return Ok(Err(cause.to_string())),
+    };
+    let (sender, input) = mpsc::sync_channel(4);
+    let pack = || {
+        let (mut packer, top) = (Packer::new(io::BufWriter::with_capacity(1 << 16, Feed(sender))), Path::new("item"));
+        items::with_item(&real, &parent, node, |item| packer.put(top, item))?;
+        if node.kind == Kind::Folder {
+            items::walk(&real, &mut |path, folder, node| {
+                items::with_item(path, folder, node, |item| packer.put(&top.join(path), item))
+            })?;
+        }
+        packer.finish().map(drop)
+    };
+    std::thread::scope(|scope| {
+        let packing = scope.spawn(pack);
+        let name = Path::new(from.file_name().or(real.file_name()).unwrap_or_default());
+        let done = script(run, PUT, &[to, name], Some(input), io::sink())?;
+        let packed = packing.join().unwrap_or(Ok(())).err().filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe);
+        Ok(packed.map_or(done, |cause| Err(cause.to_string())))
+    })
+}
+
+/// Copies a file or a folder out of the box, like `cp -R`. No link that arrives is followed, and git's own folders,
+/// which could make git on this machine run anything, are left out.
+pub fn get(run: Run<'_>, from: &Path, to: &Path, most: u64) -> Result<Result<(), String>, Error> {
+    let to = if to.is_dir() { to.join(from.file_name().unwrap_or_default()) } else { to.to_owned() };
+    let (mut arriving, output) = crate::Context::doing(io::pipe(), "make a pipe")?;
+    let take = move || {
+        let mut kind = [0; 7];
+        arriving.read_exact(&mut kind)?;
+        if &kind == b"folder\n" {
+            std::fs::create_dir_all(&to)?;
+            let writer = Writer::new(&to, &[])?;
+            let is_plain = |path: &Path| proofbox_model::check_path(&path.to_string_lossy()).is_ok();
+            return unpack(arriving, most, &mut |path, item| {
+                if is_plain(path) { writer.put(path, item) } else { Ok(()) }
+            });
+        }
+        let parent = to.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(".".as_ref());
+        let (mode, modified) = (if &kind == b"script\n" { 0o755 } else { 0o644 }, std::time::SystemTime::now());
+        if to.is_dir() {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        Writer::new(parent, &[])?.put(
+            to.file_name().unwrap_or_default().as_ref(),
+            Item::File { mode, modified, size: 0, contents: &mut arriving },
+        )
+    };
+    std::thread::scope(|scope| {
+        let taking = scope.spawn(take);
+        let done = script(run, GET, &[from], None, output)?;
+        let taken = taking.join().unwrap_or(Ok(())).map_err(|cause| cause.to_string());
+        Ok(if done.as_ref().is_err_and(|why| !why.is_empty()) { done } else { taken.and(done) })
+    })
+}

@@ -1,0 +1,113 @@
+//! Moves layers into a container, and what it wrote out again. Only the image's own `sh`, `find`, `stat` and `tar`
+//! are used, because a runtime such as gVisor may keep a container's files from the engine.
+
+use std::ffi::OsStr;
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::container::{Container, UID};
+use crate::job::LAYERS;
+use crate::layer::archive::{Packer, unpack};
+use crate::layer::items::{self, Item, Writer};
+use crate::layer::listing::{Listing, Stamp};
+use crate::{Context, Error};
+
+const MOST_LISTED_BYTES: u64 = 1 << 30;
+const FOLDER_BITS: (u32, u32) = (0o170_000, 0o040_000);
+
+fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| [b"./", path.as_os_str().as_bytes(), b"\0"].concat()).collect()
+}
+
+/// Puts a layer on top of what the container has. The `first` one has nothing to replace.
+pub(super) fn apply(container: &Arc<Container>, layer: &Path, first: bool) -> Result<(), Error> {
+    let (mut replaced, mut has_files) = (Vec::<PathBuf>::new(), first);
+    if !first {
+        let list = items::walk(layer, &mut |path, folder, node| {
+            has_files = true;
+            if replaced.last().is_none_or(|above| !path.starts_with(above)) && items::replaces(path, folder, node)? {
+                replaced.push(path.to_owned());
+            }
+            Ok(())
+        });
+        list.doing("read a layer")?;
+    }
+    if !replaced.is_empty() {
+        let script = format!("cd {LAYERS} && xargs -0 rm -rf");
+        container.script(&script, |to| to.write_all(&names(&replaced)).and_then(|()| to.flush()), |_| Ok(()))?;
+    }
+    let pack = |to: &mut dyn Write| {
+        let mut packer = Packer::new(to);
+        packer.owner = UID;
+        items::walk(layer, &mut |path, folder, node| {
+            items::with_item(path, folder, node, |item| packer.put(path, item))
+        })?;
+        packer.finish().map(drop)
+    };
+    if has_files { container.script(&format!("cd {LAYERS} && tar -xpf -"), pack, |_| Ok(())) } else { Ok(()) }
+}
+
+pub(super) fn list(container: &Arc<Container>) -> Result<Listing, Error> {
+    // No path holds two slashes in a row. A file may go while a box is listed, and the last line tells that from an end.
+    let script = format!(
+        "cd {LAYERS} && find . -mindepth 1 -exec stat -c '%f|%s %i %y %z|%x|%n//' {{}} + 2>/dev/null; stat -c end ."
+    );
+    container.script(
+        &script,
+        |_| Ok(()),
+        |out| {
+            let mut text = Vec::new();
+            out.take(MOST_LISTED_BYTES).read_to_end(&mut text)?;
+            let (mut listing, mut rest) = (Listing::default(), &text[..]);
+            while let Some(end) = rest.windows(3).position(|window| window == b"//\n") {
+                listing.0.extend(stamp(&rest[..end]));
+                rest = &rest[end + 3..];
+            }
+            if rest == b"end\n" && !listing.0.is_empty() {
+                Ok(listing)
+            } else {
+                Err(io::Error::other("the list of its files is cut off"))
+            }
+        },
+    )
+}
+
+fn stamp(line: &[u8]) -> Option<(PathBuf, Stamp)> {
+    let mut fields = line.splitn(4, |byte| *byte == b'|');
+    let mut text = || std::str::from_utf8(fields.next()?).ok();
+    let (mode, written, read) = (text()?, text()?, text()?);
+    let is_folder = u32::from_str_radix(mode, 16).ok()? & FOLDER_BITS.0 == FOLDER_BITS.1;
+    let path = OsStr::from_bytes(fields.next()?.strip_prefix(b"./")?);
+    Some((path.into(), Stamp { is_folder, written: format!("{mode} {written}"), read: read.into() }))
+}
+
+/// Gives the writer what differs between the two listings. What did not arrive is taken out of `after`.
+pub(super) fn fetch(
+    container: &Arc<Container>,
+    before: &Listing,
+    after: &mut Listing,
+    writer: &Writer,
+    most: u64,
+) -> Result<(), Error> {
+    let mut written = before.written_in(after);
+    let gone = before.gone_in(after).into_iter().try_for_each(|path| writer.put(&path, Item::Gone));
+    let folders = written
+        .extract_if(.., |path| after.0[path].is_folder)
+        .try_for_each(|path| writer.put(&path, Item::Folder { mode: 0o755 }));
+    gone.and(folders).doing("keep what the container wrote")?;
+    if written.is_empty() {
+        return Ok(());
+    }
+    // Each batch is an archive of its own.
+    let (script, wanted) = (format!("cd {LAYERS} && xargs -0 tar -cf - 2>/dev/null; exit 0"), names(&written));
+    let keep = |out: &mut dyn Read| {
+        unpack(out, most, &mut |path, item| if written.remove(path) { writer.put(path, item) } else { Ok(()) })
+    };
+    container.script(&script, |to| to.write_all(&wanted).and_then(|()| to.flush()), keep)?;
+    // A socket, or a file that cannot be read: its older self must not show through.
+    written.iter().try_for_each(|path| writer.put(path, Item::Gone)).doing("keep what the container wrote")?;
+    after.0.iter_mut().filter(|(path, _)| written.contains(*path)).for_each(|(_, stamp)| stamp.written.clear());
+    Ok(())
+}

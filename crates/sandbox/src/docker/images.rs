@@ -1,0 +1,146 @@
+//! Keeps each cached layer as an image too, so that dependencies travel to the engine once.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use bollard::models::ContainerConfig;
+use bollard::query_parameters::CommitContainerOptions;
+
+use super::container::{Container, Settings, UID};
+use super::engine::{LABEL, failed};
+use super::{Docker, files};
+use crate::host::USER;
+use crate::job::LAYERS;
+use crate::layer::archive::Packer;
+use crate::layer::items::{self, Item};
+use crate::layer::{self, Kind};
+use crate::{Context, Error, HOME, OUT, Shown, Site, digest};
+
+const NAME: &str = "localhost/proofbox-layer";
+/// Holds the time up to which the image has the files of folders that only grow.
+const CURRENT: &str = "proofbox.current";
+
+/// An image, and what it has already.
+pub(super) struct Start {
+    pub image: String,
+    /// `None` for the repository's own image, which has nothing of proofbox's.
+    current: Option<SystemTime>,
+}
+
+impl Start {
+    pub fn is_plain(&self) -> bool {
+        self.current.is_none()
+    }
+}
+
+impl Docker {
+    /// The image that holds the cached layers at the bottom of a stack, and the layers above them, lowest first.
+    pub(super) fn start_of<'a>(&self, layers: &'a [PathBuf], site: &Site<'_>) -> Result<(Start, Vec<&'a Path>), Error> {
+        let mut start = Start { image: self.image.id.clone(), current: None };
+        let mut rest = layers.iter().rev().map(PathBuf::as_path).peekable();
+        while let Some((layer, identity)) = rest.peek().and_then(|layer| Some((*layer, layer::identity(layer)?))) {
+            let tag = digest(&(&start.image, identity));
+            let lock = File::create(layer.with_file_name("image.lock")).doing("create a lock")?;
+            lock.lock().doing("take a lock")?;
+            start = self.made(&tag).map_or_else(|| self.make(&tag, &start, layer, site), Ok)?;
+            rest.next();
+        }
+        Ok((start, rest.collect()))
+    }
+
+    fn made(&self, tag: &str) -> Option<Start> {
+        let found = self.engine.wait(self.engine.api.inspect_image(&format!("{NAME}:{tag}"))).ok()?;
+        let seconds = found.config?.labels?.get(CURRENT)?.parse().ok()?;
+        Some(Start { image: found.id?, current: Some(UNIX_EPOCH + Duration::from_secs(seconds)) })
+    }
+
+    /// Only `rm` and `tar` run here, so the engine's default runtime will do.
+    fn make(&self, tag: &str, below: &Start, layer: &Path, site: &Site<'_>) -> Result<Start, Error> {
+        let current = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().saturating_sub(2);
+        let container = Container::create(
+            &self.engine,
+            &Settings { image: &below.image, runtime: None, online: false, limits: site.limits },
+        )?;
+        let lasting: Vec<Shown> = site.shown.iter().filter(|shown| shown.only_grows).cloned().collect();
+        self.furnish(&container, below, &lasting)?;
+        container.start()?;
+        files::apply(&container, layer, below.is_plain())?;
+        let witness = format!("{LAYERS}/.image");
+        container.script(&format!("printf {tag} >{witness}"), |_| Ok(()), |_| Ok(()))?;
+        if self.engine.download(&container.id, &witness).is_none_or(|text| text != tag.as_bytes()) {
+            let remedy = "make runc its default, and name the other runtime with --runtime";
+            return Err(Error::new(
+                "the container engine's default runtime keeps a container's files from the engine",
+                remedy,
+            ));
+        }
+        let labels = HashMap::from([(LABEL.into(), String::new()), (CURRENT.into(), current.to_string())]);
+        let options = CommitContainerOptions {
+            container: Some(container.id.clone()),
+            repo: Some(NAME.into()),
+            tag: Some(tag.into()),
+            changes: Some(format!("LABEL {CURRENT}={current}")),
+            pause: false,
+            ..Default::default()
+        };
+        let config = ContainerConfig { labels: Some(labels), ..Default::default() };
+        self.engine
+            .wait(self.engine.api.commit_container(options, config))
+            .map_err(failed("keep a layer as an image"))?;
+        self.made(tag)
+            .ok_or_else(|| Error::new("the container engine lost an image that it had just made", "try again"))
+    }
+
+    /// Gives a new container proofbox's own folders, which belong to root and so cannot be written.
+    pub(super) fn furnish(&self, container: &Arc<Container>, start: &Start, shown: &[Shown]) -> Result<(), Error> {
+        let relative = |path: &Path| path.strip_prefix("/").unwrap_or(path).to_owned();
+        let accounts = [
+            ("/etc/passwd", format!("{USER}:x:{UID}:{UID}::{HOME}:/bin/sh\n")),
+            ("/etc/group", format!("{USER}:x:{UID}:\n")),
+        ];
+        let with_ours = |(path, line): (&'static str, String)| {
+            (path, [self.engine.download(&container.id, path).unwrap_or_default(), line.into()].concat())
+        };
+        let accounts: Vec<_> = accounts.into_iter().filter(|_| start.is_plain()).map(with_ours).collect();
+        container.upload(|packer| {
+            if start.is_plain() {
+                accounts.iter().try_for_each(|(path, text)| packer.put_bytes(&relative(path.as_ref()), 0o644, text))?;
+                let settings =
+                    self.registries.system_files.iter().map(|(path, text)| (path, text.clone().into_bytes()));
+                let certificates =
+                    self.registries.files_needed.iter().filter_map(|path| Some((path, fs::read(path).ok()?)));
+                settings
+                    .chain(certificates)
+                    .try_for_each(|(path, bytes)| packer.put_bytes(&relative(path), 0o644, &bytes))?;
+                packer.put("proofbox".as_ref(), Item::Folder { mode: 0o755 })?;
+            }
+            for Shown { source, target, only_grows } in shown {
+                pack_folder(packer, source, &relative(target.as_ref()), start.current.filter(|_| *only_grows))?;
+            }
+            packer.owner = UID;
+            [LAYERS, OUT]
+                .iter()
+                .try_for_each(|folder| packer.put(&relative(folder.as_ref()), Item::Folder { mode: 0o755 }))
+        })
+    }
+}
+
+fn pack_folder(
+    packer: &mut Packer<impl Write>,
+    source: &Path,
+    target: &Path,
+    since: Option<SystemTime>,
+) -> io::Result<()> {
+    packer.put(target, Item::Folder { mode: 0o755 })?;
+    items::walk(source, &mut |path, folder, mut node| {
+        node.mode |= if node.kind == Kind::Folder { 0o555 } else { 0o444 };
+        match since.is_some_and(|since| node.changed < since) {
+            true => Ok(()),
+            false => items::with_item(path, folder, node, |item| packer.put(&target.join(path), item)),
+        }
+    })
+}

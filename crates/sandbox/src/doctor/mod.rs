@@ -1,0 +1,34 @@
+//! Tries each thing that a sandbox relies on, and knows what to do when one is missing.
+
+#[cfg(target_os = "linux")]
+mod native;
+
+#[cfg(target_os = "linux")]
+pub(crate) use native::remedy;
+use proofbox_model::SandboxMode;
+
+use crate::docker::Engine;
+use crate::{Dirs, Error, Operator};
+
+#[derive(Debug)]
+pub struct Probe {
+    pub name: &'static str,
+    /// What was found, or why it does not work.
+    pub result: Result<String, Error>,
+}
+
+pub fn examine(dirs: &Dirs, operator: &Operator, mode: SandboxMode) -> Vec<Probe> {
+    match mode {
+        SandboxMode::Docker => {
+            vec![Probe { name: "engine", result: Engine::connect(operator).map(|engine| engine.describe()) }]
+        }
+        SandboxMode::Local => {
+            let folder = Dirs::make(dirs.cache.clone()).map(|_| "needs nothing, and isolates nothing".into());
+            vec![Probe { name: "local", result: folder }]
+        }
+        #[cfg(target_os = "linux")]
+        SandboxMode::Native | SandboxMode::Python => native::examine(dirs, operator),
+        #[cfg(not(target_os = "linux"))]
+        _ => vec![Probe { name: "kernel", result: Err(crate::recipe::needs_linux(&mode.to_string())) }],
+    }
+}

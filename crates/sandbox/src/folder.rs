@@ -1,0 +1,47 @@
+//! A command to run on a copy-on-write view of the user's own folder.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use proofbox_net::{Grant, Policy};
+
+use crate::{Dirs, Error, Limits, Operator, Outcome};
+
+const CREDENTIAL_FILES: [&str; 6] = [".env", ".envrc", ".git-credentials", ".netrc", ".npmrc", ".pypirc"];
+
+#[derive(Debug)]
+pub struct FolderRun {
+    pub command: Vec<OsString>,
+    pub cwd: PathBuf,
+    pub env: Vec<(OsString, OsString)>,
+    pub network: Policy,
+    pub grants: Vec<Grant>,
+    pub limits: Limits,
+    /// Copy the folder rather than stack on it.
+    pub copy: bool,
+    /// Keep writes on disk rather than in memory.
+    pub on_disk: bool,
+    /// All output goes to standard error.
+    pub spare_stdout: bool,
+}
+
+/// The command gets this process's standard streams, through pipes or a terminal of its own.
+#[cfg(target_os = "linux")]
+pub fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) -> Result<Outcome, Error> {
+    crate::native::run_in_folder(dirs, operator, run)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn run_in_folder(_: &Dirs, _: &Operator, _: FolderRun) -> Result<Outcome, Error> {
+    Err(crate::recipe::needs_linux("native"))
+}
+
+/// Unless git tracks it, no sandbox sees a file of this name.
+pub fn is_credential_file(name: &str) -> bool {
+    CREDENTIAL_FILES.contains(&name) || name.starts_with(".env.") || name.ends_with(".env")
+}
+
+/// The caller's variables that say how to print.
+pub fn terminal_variables() -> impl Iterator<Item = (OsString, OsString)> {
+    ["TERM", "COLORTERM", "NO_COLOR", "TZ"].into_iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)))
+}

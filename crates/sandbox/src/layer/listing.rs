@@ -1,0 +1,42 @@
+//! Tells what a command wrote where no overlay collects it: by a listing from before and one from after.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    pub is_folder: bool,
+    /// Differs after any write: it holds the time of the last change, which no program can set.
+    pub written: String,
+    /// Differs after the first read, where the file system keeps track.
+    pub read: String,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Listing(pub BTreeMap<PathBuf, Stamp>);
+
+impl Listing {
+    /// The outermost paths that are gone, or have turned into or from a folder.
+    pub fn gone_in(&self, later: &Self) -> Vec<PathBuf> {
+        let mut gone: Vec<PathBuf> = Vec::new();
+        for (path, was) in &self.0 {
+            let is_gone = later.0.get(path).is_none_or(|is| is.is_folder != was.is_folder);
+            if is_gone && gone.last().is_none_or(|above| !path.starts_with(above)) {
+                gone.push(path.clone());
+            }
+        }
+        gone
+    }
+
+    /// A folder comes before what is in it.
+    pub fn written_in(&self, later: &Self) -> BTreeSet<PathBuf> {
+        let written = later.0.iter().filter(|(path, is)| self.0.get(*path).is_none_or(|was| was.written != is.written));
+        written.map(|(path, _)| path.clone()).collect()
+    }
+
+    /// The files that were read, written, moved or removed.
+    pub fn opened_in(&self, later: &Self) -> BTreeSet<PathBuf> {
+        let opened = self.0.iter().filter(|(path, was)| !was.is_folder && later.0.get(*path) != Some(was));
+        opened.map(|(path, _)| path.clone()).collect()
+    }
+}

@@ -1,0 +1,20 @@
+//! Only Linux tells which files a command opens.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+pub struct ReadWatch;
+
+impl ReadWatch {
+    pub fn start(_root: &Path) -> Self {
+        Self
+    }
+
+    pub fn of_folders(_root: &Path, _watched: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self
+    }
+
+    pub fn finish(self) -> Option<BTreeSet<PathBuf>> {
+        None
+    }
+}

@@ -1,0 +1,113 @@
+//! A running sandbox that takes commands, whichever back end made it.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use proofbox_model::{Isolation, Limit};
+use proofbox_net::Egress;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// Dropping it ends every process inside.
+pub trait Live: Send + Sync {
+    fn spawn(&self, command: &Command) -> Result<Process, Error>;
+
+    /// A connection to a port of its loopback.
+    fn connect(&self, port: u16) -> Result<Connection, Error>;
+
+    /// Brings the folder that keeps its writes up to date.
+    fn save(&self) -> Result<(), Error>;
+
+    /// Whether a process may be running.
+    fn is_busy(&self) -> bool;
+
+    /// `None` while it runs; then the limit that ended it, if one did.
+    fn ended(&self) -> Option<Option<Limit>>;
+
+    /// Ends every process inside now, whoever else still holds the sandbox.
+    fn end(&self);
+
+    fn egress(&self) -> Option<&Egress>;
+
+    fn isolation(&self) -> Isolation;
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Command {
+    pub argv: Vec<OsString>,
+    pub cwd: PathBuf,
+    /// On top of the back end's own.
+    pub env: Vec<(OsString, OsString)>,
+    /// Folders put in front of `PATH`.
+    pub path: Vec<String>,
+    /// If given, all three streams are a terminal.
+    pub terminal: Option<Size>,
+}
+
+impl Command {
+    /// The whole environment, given the back end's own.
+    pub(crate) fn environment(&self, mut env: BTreeMap<OsString, OsString>) -> BTreeMap<OsString, OsString> {
+        if let Some(path) = env.get_mut(OsStr::new("PATH")) {
+            let first: String = self.path.iter().map(|folder| format!("{folder}:")).collect();
+            *path = [first.as_ref(), path.as_os_str()].into_iter().collect();
+        }
+        env.extend(self.env.clone());
+        env
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Size {
+    pub rows: u16,
+    pub columns: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+pub struct Process {
+    pub input: File,
+    pub outputs: Vec<(Stream, File)>,
+    pub control: Arc<dyn Control>,
+}
+
+pub trait Control: Send + Sync {
+    /// The status as a shell reports it. All that the command itself wrote can be read by then.
+    fn wait(&self) -> i32;
+
+    /// Kills the command and all that it started.
+    fn kill(&self);
+
+    fn resize(&self, size: Size);
+
+    /// The limit that the command ran into, if the sandbox outlived that.
+    fn limit(&self) -> Option<Limit> {
+        None
+    }
+}
+
+pub struct Connection {
+    pub from: File,
+    pub to: File,
+}
+
+/// The streams of a command without a terminal: the three that it gets, and the ends that are kept.
+pub(crate) fn pipes() -> std::io::Result<([std::os::fd::OwnedFd; 3], File, Vec<(Stream, File)>)> {
+    let [(in_read, in_write), (out_read, out_write), (err_read, err_write)] =
+        [std::io::pipe()?, std::io::pipe()?, std::io::pipe()?];
+    let file = |end: std::io::PipeReader| File::from(std::os::fd::OwnedFd::from(end));
+    let outputs = vec![(Stream::Out, file(out_read)), (Stream::Err, file(err_read))];
+    Ok(([in_read.into(), out_write.into(), err_write.into()], std::os::fd::OwnedFd::from(in_write).into(), outputs))
+}
+
+pub(crate) fn set_size(terminal: impl std::os::fd::AsFd, size: Size) {
+    let size = rustix::termios::Winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 };
+    let _ = rustix::termios::tcsetwinsize(terminal, size);
+}

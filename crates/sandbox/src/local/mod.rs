@@ -1,0 +1,198 @@
+//! The back end without isolation: commands run as the operator, in a throwaway copy.
+//!
+//! Environments and caches hold absolute paths, so a layer works only where it was made. Each repository therefore has
+//! numbered *stages*, fixed folders that stand for `/`, and a back end holds one of them for its life.
+
+mod paths;
+mod process;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::net::TcpStream;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use paths::Stage;
+pub(crate) use process::lead;
+use proofbox_model::{Isolation, Limit};
+use proofbox_net::Egress;
+
+use crate::host::Host;
+use crate::job::LAYERS;
+use crate::layer::items::{self, Item, Writer};
+use crate::layer::listing::{Listing, Stamp};
+use crate::layer::{Kind, ReadWatch};
+use crate::mirror::{self, Mirror};
+use crate::{
+    Backend, Command, Connection, Context, Dirs, Error, HOME, Job, Live, Network, OUT, Operator, Process, Ran, Site,
+    digest, locked, remove_tree, reports,
+};
+
+pub(crate) struct Local {
+    host: Host,
+    stage: Stage,
+    _held: File,
+}
+
+impl Local {
+    pub fn new(dirs: &Dirs, operator: &Operator, checkout: &Path) -> Result<Self, Error> {
+        let parent = Dirs::make(dirs.cache.join("local"))?.canonicalize().doing("find the cache")?;
+        let mut number = 0;
+        loop {
+            let root = parent.join(format!("{}-{number}", digest(&checkout)));
+            let held = File::create(root.with_extension("held")).doing("create a lock")?;
+            if held.try_lock().is_ok() {
+                return Ok(Self {
+                    host: Host::survey(dirs, operator, checkout, false),
+                    stage: Stage::new(root)?,
+                    _held: held,
+                });
+            }
+            number += 1;
+        }
+    }
+
+    fn copy(&self, site: &Site<'_>) -> Result<Copy, Error> {
+        if matches!(site.network, Network::Policy(policy) if !policy.mocks.is_empty() || !policy.secrets.is_empty()) {
+            return Err(Error::new("local mode cannot serve mocks or keep secrets", "use native mode"));
+        }
+        let turn = File::create(self.stage.root().with_extension("turn")).doing("create a lock")?;
+        turn.lock().doing("take a lock")?;
+        let (below, keep) = site.workspace.parts();
+        let stage = self.stage.clone();
+        let lay_out = || {
+            remove_tree(stage.root())?;
+            [LAYERS, OUT].iter().try_for_each(|folder| fs::create_dir_all(stage.path(folder)))?;
+            let writer = Writer::new(&stage.path(LAYERS), &[])?;
+            below.iter().rev().map(PathBuf::as_path).chain(keep).try_for_each(|layer| writer.apply(layer))?;
+            stage.adapt(site.shown)?;
+            keep.map(|keep| Ok::<_, io::Error>((Writer::new(keep, below)?, list(&stage)?))).transpose()
+        };
+        let kept = lay_out().doing("make a copy to run in")?;
+        let watch = below.is_empty().then(|| ReadWatch::start(&stage.path(LAYERS)));
+        let env = self.host.environment(Path::new(HOME));
+        Ok(Copy { stage, env, kept: Mutex::new(kept), watch: Mutex::new(watch), opened: Mutex::default(), _turn: turn })
+    }
+}
+
+impl Backend for Local {
+    fn run(&self, job: &Job<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Ran, Error> {
+        let mut ran = mirror::run(&self.copy(&job.site)?, job, overdue)?;
+        ran.reports.values_mut().chain([&mut ran.output]).for_each(|bytes| *bytes = self.stage.outward(bytes));
+        Ok(ran)
+    }
+
+    fn open(&self, site: &Site<'_>) -> Result<Box<dyn Live>, Error> {
+        Ok(Box::new(self.copy(site)?))
+    }
+
+    fn fingerprint(&self) -> String {
+        format!("local {:?} {}", self.stage.root(), self.host.fingerprint())
+    }
+
+    fn home_files(&self) -> Vec<(PathBuf, String)> {
+        self.host.registries.home_files.clone()
+    }
+}
+
+/// The stage while one sandbox has it.
+struct Copy {
+    stage: Stage,
+    env: BTreeMap<OsString, OsString>,
+    /// Where writes are kept, and the state of the files when that was last done.
+    kept: Mutex<Option<(Writer, Listing)>>,
+    watch: Mutex<Option<ReadWatch>>,
+    opened: Mutex<Option<BTreeSet<PathBuf>>>,
+    _turn: File,
+}
+
+fn list(stage: &Stage) -> io::Result<Listing> {
+    let mut listing = Listing::default();
+    items::walk(&stage.path(LAYERS), &mut |path, _, node| {
+        listing.0.insert(
+            path.to_owned(),
+            Stamp { is_folder: node.kind == Kind::Folder, written: format!("{node:?}"), read: String::new() },
+        );
+        Ok(())
+    })?;
+    // A write within the same tick of the file clock could go unseen.
+    std::thread::sleep(Duration::from_millis(10));
+    Ok(listing)
+}
+
+impl Live for Copy {
+    fn spawn(&self, command: &Command) -> Result<Process, Error> {
+        let env = command.environment(self.env.clone());
+        let env = env.into_iter().map(|(name, value)| (name, self.stage.inward_os(&value)));
+        let argv = command.argv.iter().map(|word| self.stage.inward_os(word));
+        process::start(argv, env, self.stage.inward_os(command.cwd.as_os_str()).as_ref(), command.terminal)
+            .doing("start the command")
+    }
+
+    fn connect(&self, port: u16) -> Result<Connection, Error> {
+        let socket = OwnedFd::from(TcpStream::connect(("localhost", port)).doing(&format!("connect to port {port}"))?);
+        Ok(Connection { from: socket.try_clone().doing("use a socket")?.into(), to: socket.into() })
+    }
+
+    fn save(&self) -> Result<(), Error> {
+        *locked(&self.opened) = locked(&self.watch).take().and_then(ReadWatch::finish);
+        let mut kept = locked(&self.kept);
+        let Some((writer, before)) = kept.as_mut() else { return Ok(()) };
+        let mut save = || {
+            let after = list(&self.stage)?;
+            before.gone_in(&after).iter().try_for_each(|path| writer.put(path, Item::Gone))?;
+            let written = before.written_in(&after);
+            items::walk(&self.stage.path(LAYERS), &mut |path, folder, node| match written.contains(path) {
+                true => items::with_item(path, folder, node, |item| writer.put(path, item)),
+                false => Ok(()),
+            })?;
+            *before = after;
+            Ok::<_, io::Error>(())
+        };
+        save().doing("keep what the command wrote")
+    }
+
+    fn is_busy(&self) -> bool {
+        true
+    }
+
+    fn ended(&self) -> Option<Option<Limit>> {
+        None
+    }
+
+    /// Each command's processes end with it.
+    fn end(&self) {}
+
+    fn egress(&self) -> Option<&Egress> {
+        None
+    }
+
+    fn isolation(&self) -> Isolation {
+        Isolation {
+            mode: "local".into(),
+            memory_limit: "none".into(),
+            process_limit: "none".into(),
+            ..Isolation::default()
+        }
+    }
+}
+
+impl Mirror for Copy {
+    fn finish(&self) -> Result<BTreeMap<String, Vec<u8>>, Error> {
+        Ok(reports::read(File::open(self.stage.root()).doing("read the reports")?.as_fd(), &OUT[1..]))
+    }
+
+    fn opened(&self) -> Option<BTreeSet<PathBuf>> {
+        locked(&self.opened).clone()
+    }
+}
+
+impl Drop for Copy {
+    fn drop(&mut self) {
+        let _ = remove_tree(self.stage.root());
+    }
+}
