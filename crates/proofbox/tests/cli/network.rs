@@ -1,10 +1,9 @@
 //! What a sandbox can reach. Every server here is started here, on loopback.
 
-use std::fs;
-
 use serde_json::json;
 
 use crate::support::*;
+use crate::web::Web;
 
 fn fetch(url: &str) -> String {
     format!(
@@ -76,7 +75,7 @@ fn a_repository_can_narrow_what_setup_reaches_but_not_widen_it() {
     };
     let repo = Repo::cart(&[("proofbox.toml", &policy(&host))]);
     repo.check().is("inconclusive");
-    fs::write(repo.folder.join("state/config.toml"), format!("setup_hosts = ['{host}']")).unwrap();
+    repo.configure(&format!("setup_hosts = ['{host}']"));
     repo.check().is("pass");
     repo.write("proofbox.toml", &policy("other.invalid"))
         .commit()
@@ -84,4 +83,120 @@ fn a_repository_can_narrow_what_setup_reaches_but_not_widen_it() {
         .is("inconclusive")
         .finds("setup", &["could not reach localhost"]);
     assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn ordinary_programs_need_no_settings_whether_or_not_requests_are_read() {
+    let mut repo = Repo::cart(&[(
+        "Get.java",
+        "class Get { public static void main(String[] a) throws Exception { new java.net.URL(a[0]).openStream().transferTo(System.out); } }",
+    )]);
+    let web = Web::start(&mut repo, "");
+    repo.sh(r#"cd ../web/www; git clone -q --bare ../../repo repo.git; git -C repo.git update-server-info
+        mkdir -p simple/tiny tiny-1.dist-info ti/ny; printf 'Metadata-Version: 2.1\nName: tiny\nVersion: 1\n' >tiny-1.dist-info/METADATA
+        printf 'Wheel-Version: 1.0\n' >tiny-1.dist-info/WHEEL; python3 -m zipfile -c simple/tiny/tiny-1-py3-none-any.whl tiny-1.dist-info
+        echo '{"dl": "https://api.test/"}' >config.json
+        echo '{"name": "tiny", "vers": "1.2.3", "deps": [], "cksum": "00", "features": {}}' >ti/ny/tiny"#);
+    let script = |site: &str| {
+        format!(
+            r#"set -e; env | grep -i _proxy= && exit 1; curl -fsS {site}/; node -e 'fetch("{site}/").then(r => r.text()).then(t => console.log(t.trim()))'
+            java Get.java {site}/; cd /tmp; git clone -q {site}/repo.git; ls repo/cart.py
+            python3 -m pip download -q --no-deps --no-cache-dir --disable-pip-version-check --trusted-host plain.test --index-url {site}/simple tiny; ls *.whl
+            cargo new -q app --vcs none; cd app; echo 'tiny = {{ version = "1", registry = "ours" }}' >>Cargo.toml
+            CARGO_REGISTRIES_OURS_INDEX=sparse+{site}/ cargo generate-lockfile -q; grep 1.2.3 Cargo.lock"#
+        )
+    };
+    for (rule, site) in [("plain.test", "http://plain.test"), ("GET api.test", "https://api.test")] {
+        assert_eq!(
+            repo.inside(&["--allow", rule], &script(site)).ok(),
+            "hello\nhello\nhello\nrepo/cart.py\ntiny-1-py3-none-any.whl\nversion = \"1.2.3\""
+        );
+    }
+    assert!(web.paths().contains(&"GET /ti/ny/tiny".into()));
+}
+
+#[test]
+fn methods_and_paths_are_enforced_and_each_refusal_names_its_rule() {
+    let mut repo = Repo::cart(&[]);
+    let web = Web::start(&mut repo, "");
+    let curl =
+        |rule: &str, arguments: &str| repo.inside(&["--allow", rule], &format!("curl -fsS --path-as-is {arguments}"));
+    let rule = "GET,HEAD api.test/echo/*";
+    curl(rule, "https://api.test/echo/a").ok();
+    curl(rule, "-d x https://api.test/echo/a").refused(22, "allow it with --allow 'POST api.test/echo/a'");
+    curl("POST api.test/echo/a", "-d x https://api.test/echo/a").ok();
+    curl(rule, "https://api.test/echo/../count").refused(22, "this request is not allowed");
+    curl(rule, "-H 'X-HTTP-Method-Override: DELETE' https://api.test/echo/a").refused(22, "overrides its own method");
+    curl(rule, "-H 'Host: other.test' https://api.test/echo/a").refused(22, "names another host");
+    curl("GET wrong.test", "https://wrong.test/").refused(22, "invalid peer certificate");
+    repo.inside(&["--allow", rule], "echo 'SSH-2.0-x y z' | timeout 60 curl -s telnet://api.test:443")
+        .refused(0, "only HTTP/1.1");
+    assert_eq!(web.paths(), ["GET /echo/a", "POST /echo/a"]);
+}
+
+#[test]
+fn an_allowed_host_is_no_way_to_its_neighbours() {
+    let mut repo = Repo::cart(&[]);
+    let web = Web::start(&mut repo, "");
+    let curl = |arguments: &str| repo.inside(&["--allow", "api.test"], &format!("curl -fsS {arguments}"));
+    assert_eq!(curl("https://api.test/").ok(), "hello");
+    curl("--connect-to other.test:443:api.test:443 https://other.test/").refused(35, "names another host");
+    assert_eq!(web.paths(), ["GET /"]);
+}
+
+#[test]
+fn whatever_is_refused_is_listed_with_what_would_allow_it() {
+    let (mut repo, server) = (Repo::cart(&[]), Server::start());
+    let _web = Web::start(&mut repo, "");
+    let local = format!("localhost:{}", server.port);
+    // The address is one for documentation, and leads to the sandbox's own loopback.
+    let script = format!(
+        "for place in plain.test other.test plain.test:81 192.0.2.9:82 {local}; do curl -fsS -m 60 http://$place/; done"
+    );
+    let said = repo.inside(&["--json", "--allow", "plain.test"], &script);
+    assert!(said.err.contains("hello") && said.err.contains("allow it with --allow plain.test:81"), "{said:?}");
+    let result = said.json();
+    let rules: Vec<_> = result["network"].as_array().unwrap().iter().map(|tried| tried["allow"].clone()).collect();
+    assert_eq!(json!(rules), json!(["192.0.2.9:82", local, "other.test", null, "plain.test:81"]));
+    repo.inside(&[], "curl -fsS http://plain.test/").refused(6, "allow it with --allow plain.test");
+    assert!(server.requests().is_empty());
+}
+
+#[test]
+fn answers_stream_and_websockets_pass_while_requests_are_read() {
+    let mut repo = Repo::cart(&[]);
+    let _web = Web::start(&mut repo, "");
+    let script = r#"
+import socket, ssl, urllib.request as r
+answer = r.urlopen("https://api.test/stream")
+print(answer.readline().decode(), r.urlopen("https://api.test/release").status, answer.read().decode(), sep="", end="")
+context = ssl.create_default_context()
+context.verify_flags |= ssl.VERIFY_X509_STRICT
+line = context.wrap_socket(socket.create_connection(("api.test", 443)), server_hostname="api.test").makefile("rwb", 0)
+line.write(b"GET /socket HTTP/1.1\r\nHost: api.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+while line.readline().strip(): pass
+line.write(b"frame\n")
+print(line.readline().decode())"#;
+    assert_eq!(
+        repo.proofbox(&["run", "--timeout", "2m", "--allow", "GET api.test", "python3", "-c", script]).ok(),
+        "first\n200last\nFRAME"
+    );
+}
+
+#[test]
+fn tests_reach_what_the_base_allows_and_private_hosts_only_with_the_operators_leave() {
+    let server = Server::start();
+    let host = format!("localhost:{}", server.port);
+    let test = format!(
+        "import unittest, urllib.request as r\nclass Web(unittest.TestCase):\n    def test_get(self):\n        r.urlopen('http://{host}/')\n"
+    );
+    let repo = Repo::cart(&[
+        ("test_web.py", &test),
+        ("proofbox.toml", &format!("{CART_POLICY}[network]\nallow = ['{host}']")),
+    ]);
+    let refused = repo.check().lists("still_failing", &["test_web.Web.test_get"]);
+    refused.finds("network", &[&format!("could not reach {host}")]);
+    assert!(server.requests().is_empty());
+    let report = repo.configure(&format!("allow = ['{host}']")).check().is("pass").lists("still_failing", &[]);
+    assert!(repo.log(&report, "change-tests.har").contains("\"text\": \"hello\""));
 }

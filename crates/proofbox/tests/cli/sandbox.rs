@@ -14,15 +14,6 @@ fn denied(repo: &Repo, script: &str) {
     assert!(said.out.starts_with("started") && ![0, 125, 126, 127].contains(&said.status), "{script}: {said:?}");
 }
 
-fn sleepers(seconds: &str) -> usize {
-    let command = format!("sleep\0{seconds}\0");
-    fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .filter(|entry| fs::read(entry.path().join("cmdline")).is_ok_and(|line| line == command.as_bytes()))
-        .count()
-}
-
 #[test]
 fn streams_and_status_pass_through() {
     let repo = Repo::cart(&[]);
@@ -140,7 +131,7 @@ print(getpass.getuser(), bool(os.openpty()), socket.gethostbyname(socket.gethost
 #[test]
 fn a_time_out_ends_everything() {
     let repo = Repo::cart(&[]);
-    let seconds = format!("900.{}1", std::process::id());
+    let seconds = long_time();
     repo.inside(&["--timeout", "1s"], &format!("setsid sleep {seconds} & sleep {seconds}")).refused(124, "--timeout");
     assert_eq!(sleepers(&seconds), 0);
 }
@@ -148,7 +139,7 @@ fn a_time_out_ends_everything() {
 #[test]
 fn killing_proofbox_ends_everything() {
     let repo = Repo::cart(&[]);
-    let seconds = format!("900.{}2", std::process::id());
+    let seconds = long_time();
     let script = format!("setsid sleep {seconds} & sleep {seconds}");
     let mut child = repo.command(binary()).args(["run", "sh", "-c", &script]).stdin(Stdio::null()).spawn().unwrap();
     wait_until(|| sleepers(&seconds) == 2);
@@ -179,26 +170,7 @@ fn each_limit_holds_and_is_named() {
 
 #[test]
 fn a_terminal_is_private_and_follows_resizes() {
-    let driver = r#"
-import fcntl, os, pty, struct, sys, termios
-pid, terminal = pty.fork()
-if pid == 0:
-    os.execv(sys.argv[1], [sys.argv[1], "run", "sh", "-c", "tty; echo ready; read word; until [ \"$(stty size)\" = '33 99' ]; do sleep .05; done; echo got $word"])
-seen = b""
-while b"ready" not in seen:
-    seen += os.read(terminal, 999)
-fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 33, 99, 0, 0))
-os.write(terminal, b"typed\r")
-while b"got typed" not in seen:
-    seen += os.read(terminal, 999)
-status = os.waitpid(pid, 0)[1]
-print(seen.split()[0].decode(), status, bool(termios.tcgetattr(terminal)[3] & termios.ICANON))
-"#;
-    let repo = Repo::cart(&[]);
-    assert_eq!(
-        run(repo.command("timeout").args(["120", "python3", "-c", driver]).arg(binary()), "").ok(),
-        "/dev/pts/0 0 True"
-    );
+    assert_eq!(on_a_terminal(&Repo::cart(&[]), &["run"]), "True 0 True");
 }
 
 #[test]
@@ -211,7 +183,45 @@ fn without_namespaces_nothing_runs_and_the_remedy_is_given() {
     let nested = |arguments: &str| repo.inside(&[], &format!("./proofbox {arguments}"));
     nested("run true").refused(125, "namespaces");
     nested("check --json").report().is("inconclusive").finds("sandbox", &["cannot create namespaces"]);
+    nested("run --mode python -- -c 1").refused(125, "--mode docker");
+    nested("check --mode local --json").report().is("review").finds("isolation", &[]);
     let doctor = nested("doctor");
     assert!(doctor.status == 4 && doctor.out.contains("✗ namespaces") && doctor.out.contains('→'), "{doctor:?}");
     assert!(!repo.proofbox(&["doctor"]).ok().contains('✗'));
+}
+
+#[test]
+fn odd_mounts_elsewhere_do_not_matter() {
+    let repo = Repo::cart(&[]);
+    let script = format!(
+        "odd=$(printf '../drive C:\\\\\\nodd'); mkdir \"$odd\" ../gone ../stale; mount -t tmpfs -o mode=000,noexec 'a b' \"$odd\"
+        mount --bind ../gone ../stale; rmdir ../gone; grep -c deleted /proc/self/mountinfo >/dev/null; {} run cat cart.py",
+        binary().display()
+    );
+    assert_eq!(
+        run(repo.command("unshare").args(["--map-root-user", "--mount", "sh", "-ec", &script]), "").ok(),
+        CART.trim_end()
+    );
+}
+
+#[test]
+fn linked_dotfiles_work_and_nothing_is_created_in_the_users_folders() {
+    let repo = Repo::cart(&[]);
+    repo.sh("mkdir -p ../home/dotfiles; cd ../home; echo registry=https://a.invalid/ >dotfiles/npmrc; echo KEY=x >dotfiles/env
+        ln -s dotfiles/npmrc .npmrc; ln -s nowhere .gitconfig; ln -s dotfiles .config; ln -s ../home/dotfiles/env ../repo/.env");
+    let listing = || repo.sh("find . ../home -printf '%p %s\\n' | sort");
+    let before = listing();
+    for flags in [&[][..], &["--record"]] {
+        let script = "cat ~/.npmrc; test ! -e .env; touch .bashrc ~/.bashrc";
+        let said = run(
+            repo.command(binary())
+                .env("HOME", repo.folder.join("home"))
+                .arg("run")
+                .args(flags)
+                .args(["sh", "-ec", script]),
+            "",
+        );
+        assert_eq!(said.ok(), "registry=https://a.invalid/");
+    }
+    assert_eq!(listing(), before);
 }

@@ -3,6 +3,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,8 @@ pub const CART_POLICY: &str = "setup = ''\ntest = 'python3 -m unittest'\n";
 pub struct Repo {
     pub folder: PathBuf,
     pub root: PathBuf,
+    /// For every command.
+    pub env: Vec<(&'static str, String)>,
 }
 
 impl Drop for Repo {
@@ -69,6 +72,11 @@ impl Said {
     }
 
     #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{self:?}"))
+    }
+
+    #[track_caller]
     pub fn report(self) -> Report {
         let report: Value = serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{self:?}"));
         let verdicts = ["pass", "fail", "", "review", "inconclusive"];
@@ -80,7 +88,7 @@ impl Said {
 impl Repo {
     pub fn new(files: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap().keep().canonicalize().unwrap();
-        let repo = Self { root: folder.join("repo"), folder };
+        let repo = Self { root: folder.join("repo"), folder, env: Vec::new() };
         fs::create_dir(&repo.root).unwrap();
         repo.git("init -q --initial-branch=main");
         repo.write(".gitignore", "__pycache__/\n");
@@ -102,6 +110,7 @@ impl Repo {
             .current_dir(&self.root)
             .env("PROOFBOX_HOME", self.folder.join("state"))
             .env("GIT_CONFIG_GLOBAL", "/dev/null");
+        command.envs(self.env.clone());
         for role in ["AUTHOR", "COMMITTER"] {
             command.env(format!("GIT_{role}_NAME"), "Tests").env(format!("GIT_{role}_EMAIL"), "tests@example.invalid");
         }
@@ -149,6 +158,23 @@ impl Repo {
 
     pub fn proofbox(&self, arguments: &[&str]) -> Said {
         run(self.command(binary()).args(arguments), "")
+    }
+
+    /// The operator's configuration.
+    pub fn configure(&self, text: &str) -> &Self {
+        fs::create_dir_all(self.folder.join("state")).unwrap();
+        fs::write(self.folder.join("state/config.toml"), text).unwrap();
+        self
+    }
+
+    /// `proofbox box` with these words.
+    pub fn boxes(&self, words: &str) -> Said {
+        run(self.command(binary()).arg("box").args(words.split(' ')), "")
+    }
+
+    /// Runs a script in a box.
+    pub fn in_box(&self, name: &str, script: &str) -> Said {
+        self.proofbox(&["box", "exec", name, "--", "sh", "-ec", script])
     }
 
     /// Runs a script in `proofbox run`.
@@ -266,7 +292,43 @@ impl Server {
 pub fn wait_until(mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(120), "it never came to hold");
+        assert!(began.elapsed() < Duration::from_secs(40), "it never came to hold");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// How many processes on this machine run `sleep` with this argument.
+pub fn sleepers(seconds: &str) -> usize {
+    let command = format!("sleep\0{seconds}\0");
+    fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter(|entry| fs::read(entry.path().join("cmdline")).is_ok_and(|line| line == command.as_bytes()))
+        .count()
+}
+
+/// An argument for `sleep` that no other test uses.
+pub fn long_time() -> String {
+    static NEXT: AtomicU32 = AtomicU32::new(100);
+    format!("900.{}{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// Runs proofbox on a terminal. After `ready` the terminal is resized, and a word is typed.
+pub fn on_a_terminal(repo: &Repo, arguments: &[&str]) -> String {
+    let driver = r#"
+import fcntl, os, pty, struct, sys, termios
+pid, terminal = pty.fork()
+if pid == 0:
+    os.execv(sys.argv[1], [*sys.argv[1:], "sh", "-c", "tty; echo ready; read word; until [ \"$(stty size)\" = '33 99' ]; do sleep .05; done; echo got $word"])
+seen = b""
+while b"ready" not in seen:
+    seen += os.read(terminal, 999)
+fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 33, 99, 0, 0))
+os.write(terminal, b"typed\r")
+while b"got typed" not in seen:
+    seen += os.read(terminal, 999)
+status = os.waitpid(pid, 0)[1]
+print(b"/dev/pts/" in seen, status, bool(termios.tcgetattr(terminal)[3] & termios.ICANON))
+"#;
+    run(repo.command("timeout").args(["120", "python3", "-c", driver]).arg(binary()).args(arguments), "").ok()
 }

@@ -1,6 +1,6 @@
 //! Makes a port of a box answer on this machine's loopback.
 
-use std::io::{self, PipeWriter};
+use std::io::{self, PipeWriter, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::thread;
 
@@ -49,10 +49,18 @@ pub(super) fn relay(outside: &TcpStream, Connection { mut from, mut to }: Connec
     let _ = outside.set_nodelay(true);
     thread::scope(|scope| {
         scope.spawn(move || {
-            let _ = io::copy(&mut &*outside, &mut to);
+            copy(outside, &mut to);
             let _ = rustix::net::shutdown(&to, rustix::net::Shutdown::Write);
         });
-        let _ = io::copy(&mut from, &mut &*outside);
+        copy(&mut from, outside);
         let _ = outside.shutdown(Shutdown::Both);
     });
+}
+
+/// `io::copy` would splice, and keep a pipe locked against its reader while it waits for the socket.
+fn copy(mut from: impl Read, mut to: impl Write) {
+    let mut buffer = vec![0; 1 << 16];
+    while let Ok(length @ 1..) = from.read(&mut buffer)
+        && to.write_all(&buffer[..length]).is_ok()
+    {}
 }

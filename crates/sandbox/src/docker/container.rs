@@ -9,6 +9,7 @@ use bollard::container::AttachContainerResults;
 use bollard::models::{ContainerCreateBody, HostConfig, ResourcesUlimits};
 use bollard::query_parameters::{AttachContainerOptions, RemoveContainerOptions, UploadToContainerOptions};
 use proofbox_model::{Limit, text};
+use rustix::process::{Resource, getrlimit};
 
 use super::engine::{Engine, LABEL, failed};
 use super::exec;
@@ -55,6 +56,11 @@ impl Container {
         let signed = |number: u64| Some(i64::try_from(number).unwrap_or(i64::MAX));
         let ulimit =
             |name: &str, most| ResourcesUlimits { name: Some(name.into()), soft: signed(most), hard: signed(most) };
+        // Podman's own defaults can be more than it is allowed to set.
+        let own = |resource| getrlimit(resource).maximum.unwrap_or(u64::MAX);
+        let inherited =
+            [ulimit("nofile", own(Resource::Nofile).min(1 << 20)), ulimit("nproc", own(Resource::Nproc).min(1 << 15))];
+        let inherited = inherited.into_iter().filter(|_| cfg!(target_os = "linux"));
         let host = HostConfig {
             network_mode: (!online).then(|| "none".into()),
             cap_drop: Some(vec!["ALL".into()]),
@@ -62,7 +68,7 @@ impl Container {
             memory: signed(limits.memory),
             memory_swap: signed(limits.memory),
             pids_limit: signed(limits.processes),
-            ulimits: Some(vec![ulimit("fsize", limits.disk), ulimit("core", 0)]),
+            ulimits: Some([ulimit("fsize", limits.disk), ulimit("core", 0)].into_iter().chain(inherited).collect()),
             shm_size: signed(limits.memory),
             runtime: runtime.map(Into::into),
             auto_remove: Some(true),

@@ -52,7 +52,7 @@ pub(super) fn apply(container: &Arc<Container>, layer: &Path, first: bool) -> Re
 pub(super) fn list(container: &Arc<Container>) -> Result<Listing, Error> {
     // No path holds two slashes in a row. A file may go while a box is listed, and the last line tells that from an end.
     let script = format!(
-        "cd {LAYERS} && find . -mindepth 1 -exec stat -c '%f|%s %i %y %z|%x|%n//' {{}} + 2>/dev/null; stat -c end ."
+        "cd {LAYERS} && find . -mindepth 1 -exec stat -c '%f|%s %i %y %z|%n//' {{}} + 2>/dev/null; stat -c end ."
     );
     container.script(
         &script,
@@ -75,12 +75,12 @@ pub(super) fn list(container: &Arc<Container>) -> Result<Listing, Error> {
 }
 
 fn stamp(line: &[u8]) -> Option<(PathBuf, Stamp)> {
-    let mut fields = line.splitn(4, |byte| *byte == b'|');
+    let mut fields = line.splitn(3, |byte| *byte == b'|');
     let mut text = || std::str::from_utf8(fields.next()?).ok();
-    let (mode, written, read) = (text()?, text()?, text()?);
+    let (mode, written) = (text()?, text()?);
     let is_folder = u32::from_str_radix(mode, 16).ok()? & FOLDER_BITS.0 == FOLDER_BITS.1;
     let path = OsStr::from_bytes(fields.next()?.strip_prefix(b"./")?);
-    Some((path.into(), Stamp { is_folder, written: format!("{mode} {written}"), read: read.into() }))
+    Some((path.into(), Stamp { is_folder, written: format!("{mode} {written}") }))
 }
 
 /// Gives the writer what differs between the two listings. What did not arrive is taken out of `after`.

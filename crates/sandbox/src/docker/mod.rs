@@ -109,20 +109,13 @@ impl Docker {
         };
         env.extend(proxies.filter(|_| online).filter_map(proxy));
         let kept = Mutex::new(keep.map(kept).transpose()?);
-        Ok(InContainer { container, env, isolation, kept, opened: Mutex::default(), disk: site.limits.disk })
+        Ok(InContainer { container, env, isolation, kept, disk: site.limits.disk })
     }
 }
 
 impl Backend for Docker {
     fn run(&self, job: &Job<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Ran, Error> {
-        // This read shows whether the container's file system keeps track of reads at all.
-        let script = format!("cat {}/{WITNESS} >/dev/null 2>&1\n{}", crate::job::LAYERS, job.script);
-        let in_place = job.site.workspace.parts().0.is_empty();
-        mirror::run(
-            &self.container(&job.site)?,
-            &Job { script: if in_place { &script } else { job.script }, ..job.clone() },
-            overdue,
-        )
+        mirror::run(&self.container(&job.site)?, job, overdue)
     }
 
     fn open(&self, site: &Site<'_>) -> Result<Box<dyn Live>, Error> {
@@ -138,16 +131,12 @@ impl Backend for Docker {
     }
 }
 
-/// A file that every whole layer has.
-const WITNESS: &str = "work/.git/HEAD";
-
 struct InContainer {
     container: Arc<Container>,
     env: BTreeMap<OsString, OsString>,
     isolation: Isolation,
     /// Where writes are kept, and the state of the files when that was last done.
     kept: Mutex<Option<(Writer, Listing)>>,
-    opened: Mutex<Option<BTreeSet<PathBuf>>>,
     disk: u64,
 }
 
@@ -167,7 +156,6 @@ impl Live for InContainer {
         let mut kept = locked(&self.kept);
         let Some((writer, before)) = kept.as_mut() else { return Ok(()) };
         let mut after = files::list(&self.container)?;
-        *locked(&self.opened) = Some(before.opened_in(&after)).filter(|opened| opened.contains(Path::new(WITNESS)));
         files::fetch(&self.container, before, &mut after, writer, self.disk)?;
         *before = after;
         Ok(())
@@ -220,8 +208,9 @@ impl Mirror for InContainer {
         )
     }
 
+    /// Access times would seem to tell, but a copy made by the kernel leaves them as they were.
     fn opened(&self) -> Option<BTreeSet<PathBuf>> {
-        locked(&self.opened).clone()
+        None
     }
 }
 

@@ -8,8 +8,6 @@ pub(crate) struct Stamp {
     pub is_folder: bool,
     /// Differs after any write: it holds the time of the last change, which no program can set.
     pub written: String,
-    /// Differs after the first read, where the file system keeps track.
-    pub read: String,
 }
 
 #[derive(Debug, Default)]
@@ -32,11 +30,5 @@ impl Listing {
     pub fn written_in(&self, later: &Self) -> BTreeSet<PathBuf> {
         let written = later.0.iter().filter(|(path, is)| self.0.get(*path).is_none_or(|was| was.written != is.written));
         written.map(|(path, _)| path.clone()).collect()
-    }
-
-    /// The files that were read, written, moved or removed.
-    pub fn opened_in(&self, later: &Self) -> BTreeSet<PathBuf> {
-        let opened = self.0.iter().filter(|(path, was)| !was.is_folder && later.0.get(*path) != Some(was));
-        opened.map(|(path, _)| path.clone()).collect()
     }
 }

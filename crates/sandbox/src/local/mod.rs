@@ -113,10 +113,7 @@ struct Copy {
 fn list(stage: &Stage) -> io::Result<Listing> {
     let mut listing = Listing::default();
     items::walk(&stage.path(LAYERS), &mut |path, _, node| {
-        listing.0.insert(
-            path.to_owned(),
-            Stamp { is_folder: node.kind == Kind::Folder, written: format!("{node:?}"), read: String::new() },
-        );
+        listing.0.insert(path.to_owned(), Stamp { is_folder: node.kind == Kind::Folder, written: format!("{node:?}") });
         Ok(())
     })?;
     // A write within the same tick of the file clock could go unseen.

@@ -1,0 +1,160 @@
+//! `--mode docker`, on the throwaway engines of `scripts/rigs/with-engines`.
+
+use std::process::Stdio;
+
+use crate::boxes;
+use crate::support::*;
+
+const GNU: &str = "localhost/proofbox-gnu:1";
+const BUSYBOX: &str = "localhost/proofbox-busybox:1";
+
+fn from_the_rig(name: &str) -> String {
+    std::env::var(format!("PROOFBOX_TEST_{name}")).expect("these tests run under scripts/rigs/with-engines")
+}
+
+fn on(engine: &str, more: &[(&str, &str)]) -> Repo {
+    let mut repo = Repo::cart(more);
+    repo.env.push(("DOCKER_HOST", from_the_rig(engine)));
+    repo
+}
+
+fn flags(image: &str) -> [&str; 4] {
+    ["--mode", "docker", "--image", image]
+}
+
+/// Setup copies one source and a build another, so stale layers would give a false pass.
+fn gives_the_same_verdicts(engine: &str, more_flags: &[&str]) -> Report {
+    let policy = "setup = 'cp rate.txt made.txt; date +%N'\nbuild = 'cp cart.py built.py'
+        test = 'test ! -e /usr/bin/curl && test ! -e gone && cmp cart.py built.py && grep -q 1 made.txt && git log -1 && python3 -m unittest'";
+    let repo = on(engine, &[("proofbox.toml", policy), ("rate.txt", "1"), ("gone/file", "")]);
+    let flags = [&flags(GNU)[..], more_flags].concat();
+    let good = repo.remove("gone").edit("cart.py", "sum(prices)", "sum(list(prices))").check_with(&flags).is("pass");
+    let bad = repo.commit().write("rate.txt", "2").check_with(&flags).is("fail");
+    assert_eq!(repo.log(&good, "setup"), repo.log(&bad, "setup"));
+    good
+}
+
+#[test]
+fn checks_with_docker() {
+    let report = gives_the_same_verdicts("DOCKER", &[]);
+    assert_eq!((report.text("mode"), &report.0["isolation"]["runtime"]), ("docker", &"runc".into()));
+}
+
+#[test]
+fn checks_with_podman() {
+    let repo =
+        on("PODMAN", &[("proofbox.toml", "setup = 'echo made >made'\ntest = 'cat made && python3 -m unittest'")]);
+    repo.edit("cart.py", "sum(prices)", "sum(list(prices))").check_with(&flags(GNU)).passes_quietly();
+    let said = run(repo.command(binary()).arg("run").args(flags(GNU)).args(["sh", "-c", "cat; exit 7"]), "piped");
+    assert_eq!((said.status, &*said.out), (7, "piped"));
+}
+
+#[test]
+fn checks_under_gvisor() {
+    let repo = on(
+        "DOCKER",
+        &[(
+            "proofbox.toml",
+            "setup = 'uname -r >kernel'\ntest = 'test $(uname -r) = $(cat kernel) && cat kernel && python3 -m unittest'",
+        )],
+    );
+    let report = repo
+        .edit("cart.py", "sum(prices)", "sum(list(prices))")
+        .check_with(&[&flags(GNU)[..], &["--runtime", "runsc"]].concat());
+    assert_eq!(report.0["isolation"]["runtime"], "runsc");
+    assert!(!repo.log(&report.passes_quietly(), "change-tests").contains(&repo.sh("uname -r")));
+}
+
+#[test]
+fn only_setup_has_a_network_and_nothing_has_privileges() {
+    let get = format!("wget -qO- {}", from_the_rig("ENGINE_URL"));
+    let repo = on("DOCKER", &[("proofbox.toml", &format!("setup = '{get} >fetched'\ntest = 'true'"))]);
+    let script = format!(
+        "cat fetched; {get} || echo offline; grep -E '^(CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2; touch /bin/x /proofbox/tools/x || id -un; ls {}",
+        repo.root.display()
+    );
+    let said = repo.inside(&flags(BUSYBOX), &script);
+    assert_eq!((said.status, &*said.out), (1, "hello\noffline\n0000000000000000\n1\n2\nproofbox\n"), "{said:?}");
+    repo.inside(&[&flags(BUSYBOX)[..], &["--allow", "a.invalid"]].concat(), "true").refused(125, "has no allowlist");
+}
+
+#[test]
+fn limits_hold_and_everything_ends_with_proofbox() {
+    let repo = on("DOCKER", &[]);
+    let hog = "python3 -c 'x = b\"x\" * 200_000_000'";
+    repo.inside(&[&flags(GNU)[..], &["--memory", "1GiB"]].concat(), hog).ok();
+    repo.inside(&[&flags(GNU)[..], &["--memory", "64MiB"]].concat(), hog).refused(137, "--memory");
+    for repo in [repo, on("PODMAN", &[])] {
+        let seconds = long_time();
+        let mut child = repo
+            .command(binary())
+            .arg("run")
+            .args(flags(BUSYBOX))
+            .args(["/bin/sleep", &seconds])
+            .stdin(Stdio::null())
+            .spawn()
+            .unwrap();
+        let running = || {
+            run(
+                repo.command("sh").args(["-c", &format!("grep -lsa 'sleep.{seconds}.$' /proc/[0-9]*/cmdline | wc -l")]),
+                "",
+            )
+            .ok()
+        };
+        // proofbox's own arguments end the same way.
+        wait_until(|| running() == "2");
+        child.kill().and_then(|()| child.wait()).unwrap();
+        wait_until(|| running() == "0");
+    }
+}
+
+#[test]
+fn a_dev_container_comes_from_the_base_and_never_reaches_the_host() {
+    let described = r#"{ // Comments are allowed.
+        "build": {"dockerfile": "Dockerfile", "args": {"WORD": "built"}},
+        "containerEnv": {"FROM_FILE": "set${localEnv:HOME}"}, "remoteEnv": {"PATH": "${containerEnv:PATH}:/opt"},
+        "onCreateCommand": "echo created >made", "postCreateCommand": ["sh", "-c", "echo $FROM_FILE >>made"],
+        "initializeCommand": "touch ../ran", "mounts": ["source=/,target=/host,type=bind"], "runArgs": ["--privileged"],
+    }"#;
+    let dockerfile =
+        format!("FROM {GNU}\nARG WORD\nCOPY tool /opt/\nRUN chmod +x /opt/tool && echo $WORD >/opt/word\n");
+    let files = [
+        (".devcontainer/devcontainer.json", described),
+        (".devcontainer/Dockerfile", &dockerfile),
+        (".devcontainer/tool", "#!/bin/sh\ncat /opt/word made"),
+    ];
+    let repo = on("DOCKER", &files);
+    repo.write(".devcontainer/devcontainer.json", "{\"image\": \"localhost/other\"}");
+    assert_eq!(repo.inside(&["--mode", "docker"], "tool; test ! -e /host").ok(), "built\ncreated\nset");
+    assert!(!repo.folder.join("ran").exists());
+}
+
+#[test]
+fn what_is_missing_is_named_and_nothing_runs_elsewhere() {
+    let mut repo = on("DOCKER", &[]);
+    repo.proofbox(&["check", "--mode", "docker"]).refused(2, "needs an image");
+    repo.proofbox(&["check", "--image", GNU]).refused(2, "add --mode docker");
+    repo.check_with(&flags("localhost:1/none")).is("inconclusive").finds("sandbox", &["cannot pull"]);
+    repo.check_with(&[&flags(GNU)[..], &["--runtime", "none"]].concat())
+        .is("inconclusive")
+        .finds("sandbox", &["no runtime", "runsc"]);
+    repo.env.push(("DOCKER_HOST", format!("unix://{}/none", repo.folder.display())));
+    let report = repo.check_with(&flags(GNU)).is("inconclusive").finds("sandbox", &["no container engine answers"]);
+    assert_eq!((report.text("mode"), &report.0["tests"]["total"]), ("docker", &0.into()));
+    assert_eq!(repo.proofbox(&["doctor", "--mode", "docker"]).status, 4);
+}
+
+#[test]
+fn boxes_keep_their_files() {
+    boxes::files_go_through_snapshots_forks_and_checks(&on("DOCKER", &[("docs/old", "old\n")]), &flags(GNU).join(" "));
+}
+
+#[test]
+fn boxes_keep_their_servers() {
+    boxes::servers_live_on_and_can_be_reached(&on("DOCKER", &[]), &flags(GNU).join(" "));
+}
+
+#[test]
+fn files_go_in_and_out_with_nothing_but_busybox() {
+    boxes::files_go_in_and_out(&on("DOCKER", &[]), &flags(BUSYBOX).join(" "));
+}
