@@ -5,7 +5,7 @@ mod state;
 mod values;
 mod worker;
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
@@ -86,7 +86,7 @@ impl Caller for Asker<'_> {
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
         match stream {
             Stream::Out => (self.print)(bytes),
-            Stream::Err => Ok(self.answer.extend(bytes)),
+            Stream::Err => self.answer.write_all(bytes),
         }
     }
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,6 +13,8 @@ use proofbox_net::Egress;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+
+pub(crate) type Env = BTreeMap<OsString, OsString>;
 
 /// Dropping it ends every process inside.
 pub trait Live: Send + Sync {
@@ -50,7 +54,7 @@ pub struct Command {
 
 impl Command {
     /// The whole environment, given the back end's own.
-    pub(crate) fn environment(&self, mut env: BTreeMap<OsString, OsString>) -> BTreeMap<OsString, OsString> {
+    pub(crate) fn environment(&self, mut env: Env) -> Env {
         if let Some(path) = env.get_mut(OsStr::new("PATH")) {
             let first: String = self.path.iter().map(|folder| format!("{folder}:")).collect();
             *path = [first.as_ref(), path.as_os_str()].into_iter().collect();
@@ -72,9 +76,11 @@ pub enum Stream {
     Err,
 }
 
+type Outputs = Vec<(Stream, File)>;
+
 pub struct Process {
     pub input: File,
-    pub outputs: Vec<(Stream, File)>,
+    pub outputs: Outputs,
     pub control: Arc<dyn Control>,
 }
 
@@ -99,15 +105,14 @@ pub struct Connection {
 }
 
 /// The streams of a command without a terminal: the three that it gets, and the ends that are kept.
-pub(crate) fn pipes() -> std::io::Result<([std::os::fd::OwnedFd; 3], File, Vec<(Stream, File)>)> {
-    let [(in_read, in_write), (out_read, out_write), (err_read, err_write)] =
-        [std::io::pipe()?, std::io::pipe()?, std::io::pipe()?];
-    let file = |end: std::io::PipeReader| File::from(std::os::fd::OwnedFd::from(end));
+pub(crate) fn pipes() -> io::Result<([OwnedFd; 3], File, Outputs)> {
+    let [(in_read, in_write), (out_read, out_write), (err_read, err_write)] = [io::pipe()?, io::pipe()?, io::pipe()?];
+    let file = |end: io::PipeReader| File::from(OwnedFd::from(end));
     let outputs = vec![(Stream::Out, file(out_read)), (Stream::Err, file(err_read))];
-    Ok(([in_read.into(), out_write.into(), err_write.into()], std::os::fd::OwnedFd::from(in_write).into(), outputs))
+    Ok(([in_read.into(), out_write.into(), err_write.into()], OwnedFd::from(in_write).into(), outputs))
 }
 
-pub(crate) fn set_size(terminal: impl std::os::fd::AsFd, size: Size) {
+pub(crate) fn set_size(terminal: impl AsFd, size: Size) {
     let size = rustix::termios::Winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 };
     let _ = rustix::termios::tcsetwinsize(terminal, size);
 }

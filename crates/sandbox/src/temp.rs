@@ -24,7 +24,16 @@ pub struct TempFolder {
 
 impl TempFolder {
     pub fn new(dirs: &Dirs) -> Result<Self, Error> {
-        let parent = Dirs::make(dirs.cache.join("tmp"))?;
+        Self::below(&dirs.cache)
+    }
+
+    /// On the file system of a path of proofbox's own. The cache may lie on another one than the rest.
+    pub fn near(dirs: &Dirs, path: &Path) -> Result<Self, Error> {
+        Self::below(if path.starts_with(&dirs.cache) { &dirs.cache } else { &dirs.data })
+    }
+
+    fn below(root: &Path) -> Result<Self, Error> {
+        let parent = Dirs::make(root.join("tmp"))?;
         let make = || -> io::Result<Self> {
             let path = tempfile::Builder::new().prefix("").rand_bytes(12).tempdir_in(&parent)?.keep();
             let lock = File::open(&path)?;
@@ -40,7 +49,9 @@ impl TempFolder {
 
     /// Removes what killed runs left behind.
     pub fn sweep(dirs: &Dirs) {
-        for entry in fs::read_dir(dirs.cache.join("tmp")).into_iter().flatten().flatten() {
+        for entry in
+            [&dirs.cache, &dirs.data].iter().flat_map(|root| fs::read_dir(root.join("tmp"))).flatten().flatten()
+        {
             let age = entry.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
             if age.is_some_and(|age| age > GRACE)
                 && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())

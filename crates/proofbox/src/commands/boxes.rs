@@ -256,7 +256,7 @@ fn list(gate: &Gate, json: bool) -> Exit {
     let line = |BoxInfo { name, running, mode, base, created, snapshots, forwards, .. }: &BoxInfo| {
         let (style, state) = if *running { (GREEN, "running") } else { (DIM, "stopped") };
         let snapshots =
-            (snapshots.len() > 1).then(|| format!("  snapshots: {}", snapshots[1..].join(", "))).unwrap_or_default();
+            if snapshots.len() > 1 { format!("  snapshots: {}", snapshots[1..].join(", ")) } else { String::new() };
         let ports: String =
             forwards.iter().map(|open| format!("  127.0.0.1:{} → {}", open.host_port, open.port)).collect();
         format!(

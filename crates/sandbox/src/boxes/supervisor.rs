@@ -192,7 +192,10 @@ impl Supervisor {
                 );
                 live.save()?;
             }
-            Request::Stop => return Ok(self.stop_if(|_| true, Some(client))),
+            Request::Stop => {
+                self.stop_if(|_| true, Some(client));
+                return Ok(());
+            }
         }
         reply(&Reply::Status(Status {
             forwards: locked(&self.forwards).iter().map(|listener| listener.forward).collect(),
@@ -268,7 +271,8 @@ struct Log<'a>(&'a Supervisor);
 
 impl Caller for Log<'_> {
     fn output(&mut self, _: Stream, bytes: &[u8]) -> io::Result<()> {
-        Ok(self.0.write_log(bytes))
+        self.0.write_log(bytes);
+        Ok(())
     }
 }
 

@@ -37,9 +37,8 @@ impl<W: Write> Caller for Streams<W> {
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
         match stream {
             Stream::Out => self.output.write_all(bytes),
-            Stream::Err => {
-                Ok(self.complaints.extend(bytes.iter().take(2000usize.saturating_sub(self.complaints.len()))))
-            }
+            Stream::Err if self.complaints.len() < 2000 => self.complaints.write_all(bytes),
+            Stream::Err => Ok(()),
         }
     }
 }

@@ -1,7 +1,5 @@
 //! One command in a container, with pipes in place of the engine's stream.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -19,7 +17,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::container::{Container, UID};
 use super::engine::failed;
-use crate::live::pipes;
+use crate::live::{Env, pipes};
 use crate::{Command, Context, Control, Error, Process, Size, locked};
 
 /// The engine cannot kill a command. This variable marks all that one has started.
@@ -34,11 +32,7 @@ struct Running {
     status: OnceLock<i32>,
 }
 
-pub(super) fn start(
-    container: &Arc<Container>,
-    command: &Command,
-    env: BTreeMap<OsString, OsString>,
-) -> Result<Process, Error> {
+pub(super) fn start(container: &Arc<Container>, command: &Command, env: Env) -> Result<Process, Error> {
     let (engine, number, tty) = (&container.engine, STARTED.fetch_add(1, Relaxed), command.terminal.is_some());
     let env =
         command.environment(env).into_iter().map(|(name, value)| format!("{}={}", name.display(), value.display()));

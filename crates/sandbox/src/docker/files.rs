@@ -15,7 +15,10 @@ use crate::layer::listing::{Listing, Stamp};
 use crate::{Context, Error};
 
 const MOST_LISTED_BYTES: u64 = 1 << 30;
-const FOLDER_BITS: (u32, u32) = (0o170_000, 0o040_000);
+/// GNU's `find` does it alone; BusyBox needs `stat`. No path holds two slashes in a row. A file may go while a box is
+/// listed, so the last line tells a whole list, not the status.
+const LIST: &str = r#"if find . -maxdepth 0 -printf '' 2>/dev/null; then find . -mindepth 1 -printf '%M|%s %i %T@ %C@|%p//\n'
+else find . -mindepth 1 -exec stat -c '%A|%s %i %y %z|%n//' {} +; fi 2>/dev/null; echo end"#;
 
 fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
     paths.into_iter().flat_map(|path| [b"./", path.as_os_str().as_bytes(), b"\0"].concat()).collect()
@@ -50,10 +53,7 @@ pub(super) fn apply(container: &Arc<Container>, layer: &Path, first: bool) -> Re
 }
 
 pub(super) fn list(container: &Arc<Container>) -> Result<Listing, Error> {
-    // No path holds two slashes in a row. A file may go while a box is listed, and the last line tells that from an end.
-    let script = format!(
-        "cd {LAYERS} && find . -mindepth 1 -exec stat -c '%f|%s %i %y %z|%n//' {{}} + 2>/dev/null; stat -c end ."
-    );
+    let script = format!("cd {LAYERS} || exit; {LIST}");
     container.script(
         &script,
         |_| Ok(()),
@@ -78,7 +78,7 @@ fn stamp(line: &[u8]) -> Option<(PathBuf, Stamp)> {
     let mut fields = line.splitn(3, |byte| *byte == b'|');
     let mut text = || std::str::from_utf8(fields.next()?).ok();
     let (mode, written) = (text()?, text()?);
-    let is_folder = u32::from_str_radix(mode, 16).ok()? & FOLDER_BITS.0 == FOLDER_BITS.1;
+    let is_folder = mode.starts_with('d');
     let path = OsStr::from_bytes(fields.next()?.strip_prefix(b"./")?);
     Some((path.into(), Stamp { is_folder, written: format!("{mode} {written}") }))
 }

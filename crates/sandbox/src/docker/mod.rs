@@ -7,7 +7,6 @@ mod files;
 mod images;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -22,6 +21,7 @@ use crate::host::{Registries, USER};
 use crate::layer::archive::unpack;
 use crate::layer::items::{Item, Writer};
 use crate::layer::listing::Listing;
+use crate::live::Env;
 use crate::mirror::{self, Mirror};
 use crate::reports::{MOST_REPORT_BYTES, MOST_REPORTS};
 use crate::{
@@ -48,7 +48,7 @@ pub(crate) struct Docker {
     engine: Engine,
     image: Image,
     registries: Registries,
-    env: BTreeMap<OsString, OsString>,
+    env: Env,
 }
 
 impl Docker {
@@ -58,7 +58,7 @@ impl Docker {
         let defaults = [("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"), ("LANG", "C.UTF-8")];
         let user = [("HOME", HOME), ("USER", USER), ("LOGNAME", USER), ("SHELL", "/bin/sh")];
         let pair = |(name, value): (&str, &str)| (name.into(), value.into());
-        let mut env = BTreeMap::<OsString, OsString>::from(defaults.map(pair));
+        let mut env = Env::from(defaults.map(pair));
         env.extend(image.env.iter().map(|(name, value)| pair((name, value))).chain(user.map(pair)));
         env.extend(IN_HOME.map(|(name, folder)| pair((name, &format!("{HOME}/{folder}")))));
         env.extend(registries.env.iter().map(|(name, value)| (name.into(), value.clone())));
@@ -133,7 +133,7 @@ impl Backend for Docker {
 
 struct InContainer {
     container: Arc<Container>,
-    env: BTreeMap<OsString, OsString>,
+    env: Env,
     isolation: Isolation,
     /// Where writes are kept, and the state of the files when that was last done.
     kept: Mutex<Option<(Writer, Listing)>>,

@@ -7,7 +7,6 @@ mod paths;
 mod process;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::net::TcpStream;
@@ -26,6 +25,7 @@ use crate::job::LAYERS;
 use crate::layer::items::{self, Item, Writer};
 use crate::layer::listing::{Listing, Stamp};
 use crate::layer::{Kind, ReadWatch};
+use crate::live::Env;
 use crate::mirror::{self, Mirror};
 use crate::{
     Backend, Command, Connection, Context, Dirs, Error, HOME, Job, Live, Network, OUT, Operator, Process, Ran, Site,
@@ -102,7 +102,7 @@ impl Backend for Local {
 /// The stage while one sandbox has it.
 struct Copy {
     stage: Stage,
-    env: BTreeMap<OsString, OsString>,
+    env: Env,
     /// Where writes are kept, and the state of the files when that was last done.
     kept: Mutex<Option<(Writer, Listing)>>,
     watch: Mutex<Option<ReadWatch>>,

@@ -1,13 +1,12 @@
 //! Starts a jail together with its way out.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::os::fd::{BorrowedFd, OwnedFd};
 
 use proofbox_jail::{Command, Door, Enforcement, Jail, Listener, Op, Plan};
 use proofbox_model::{Isolation, Limit};
 use proofbox_net::{Authority, Egress, Grant, Mark, Policy, RESOLVER, Sockets};
 
+use crate::live::Env;
 use crate::{Context, Error, Limits, Outcome};
 
 const TRUST: &str = "/proofbox/trust";
@@ -31,7 +30,7 @@ pub(super) struct Running {
 }
 
 /// The variables by which programs come to trust proofbox, where it stands in for a host.
-pub(super) fn trust_variables(network: &Policy) -> BTreeMap<OsString, OsString> {
+pub(super) fn trust_variables(network: &Policy) -> Env {
     let variables = if network.reads_requests() { Authority::environment(TRUST) } else { Vec::new() };
     variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
 }

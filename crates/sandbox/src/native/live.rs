@@ -1,7 +1,5 @@
 //! A jail that takes commands.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs::File;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
@@ -13,7 +11,7 @@ use proofbox_model::{Isolation, Limit};
 use proofbox_net::Egress;
 
 use super::launch::{self, Launch};
-use crate::live::{pipes, set_size};
+use crate::live::{Env, pipes, set_size};
 use crate::{Command, Connection, Context, Control, Error, Live, Process, Size, Stream, TempFolder, locked};
 
 pub(super) struct LiveJail {
@@ -22,16 +20,12 @@ pub(super) struct LiveJail {
     door: Door,
     egress: Egress,
     isolation: Isolation,
-    env: BTreeMap<OsString, OsString>,
+    env: Env,
     overlay_work: Mutex<Option<TempFolder>>,
 }
 
 impl LiveJail {
-    pub fn start(
-        launch: Launch,
-        env: BTreeMap<OsString, OsString>,
-        overlay_work: Option<TempFolder>,
-    ) -> Result<Self, Error> {
+    pub fn start(launch: Launch, env: Env, overlay_work: Option<TempFolder>) -> Result<Self, Error> {
         let nothing = File::options().read(true).write(true).open("/dev/null").doing("open /dev/null")?;
         let running = launch.start([nothing.as_fd(); 3], &[])?;
         let door = running.door.ok_or_else(|| Error::new("the sandbox takes no commands", "run `proofbox doctor`"))?;

@@ -6,8 +6,6 @@ mod live;
 mod secrets;
 mod streams;
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
@@ -26,6 +24,7 @@ use crate::execute::{TICK, placeholders, redactor};
 use crate::host::{self, Host};
 use crate::job::LAYERS;
 use crate::layer::ReadWatch;
+use crate::live::Env;
 use crate::reports;
 use crate::{
     Backend, Command, Context, Dirs, Error, HOME, Job, Limits, Live, Network, OUT, Operator, Output, Ran, Site,
@@ -53,7 +52,7 @@ impl Native {
             }
             Workspace::Stacked { layers, keep, copied_except } => (layers, keep, copied_except),
         };
-        let work = keep.map(|_| TempFolder::new(&self.dirs)).transpose()?;
+        let work = keep.map(|keep| TempFolder::near(&self.dirs, keep)).transpose()?;
         let upper = match keep.zip(work.as_ref()) {
             Some((upper, work)) => Upper::Disk { upper: upper.into(), work: work.path().into() },
             None => Upper::Memory { name: "writes".into() },
@@ -85,7 +84,7 @@ impl Native {
     }
 
     /// The jail without a command, the environment for one, and what must outlast the jail.
-    fn plan(&self, site: &Site<'_>) -> Result<(Launch, BTreeMap<OsString, OsString>, Option<TempFolder>), Error> {
+    fn plan(&self, site: &Site<'_>) -> Result<(Launch, Env, Option<TempFolder>), Error> {
         let (workspace, work) = self.workspace(site.workspace)?;
         let mut ops =
             self.host.root(Path::new(HOME), vec![workspace, Op::Scratch { name: REPORTS.into(), target: OUT.into() }]);
@@ -104,7 +103,7 @@ impl Native {
     }
 }
 
-fn jailed(command: &Command, env: BTreeMap<OsString, OsString>, terminal: Option<Terminal>) -> proofbox_jail::Command {
+fn jailed(command: &Command, env: Env, terminal: Option<Terminal>) -> proofbox_jail::Command {
     let env = command.environment(env).into_iter().collect();
     proofbox_jail::Command { argv: command.argv.clone(), env, cwd: command.cwd.clone().into(), terminal }
 }
@@ -114,7 +113,7 @@ pub(crate) fn open_bare(program: &str, limits: Limits, landlock: bool) -> Result
     let mut ops = host::libraries();
     ops.extend([Op::Proc, Op::Bind { source: own.into(), target: program.into(), writable: false }]);
     let launch = Launch { ops, command: None, limits, network: Policy::default(), landlock };
-    Ok(Box::new(LiveJail::start(launch, BTreeMap::new(), None)?))
+    Ok(Box::new(LiveJail::start(launch, Env::new(), None)?))
 }
 
 impl Backend for Native {

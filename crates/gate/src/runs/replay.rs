@@ -1,0 +1,88 @@
+//! Repeats a recorded run, and says what differs.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::mpsc::{self, Receiver};
+
+use proofbox_model::{LimitSettings, RunRecord};
+use proofbox_sandbox::{Caller, Input, Limits, Stream};
+
+use super::RunRequest;
+use super::record::RecordedSettings;
+use crate::{Choice, Error, Gate, Progress, Records, replay};
+
+/// Gives recorded input, and drops the output.
+struct Again(Vec<u8>);
+
+impl Caller for Again {
+    fn input(&mut self) -> Receiver<Input> {
+        let (sender, receiver) = mpsc::channel();
+        let _ = sender.send(Input::Bytes(std::mem::take(&mut self.0)));
+        receiver
+    }
+
+    fn output(&mut self, _: Stream, _: &[u8]) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Gate {
+    /// Runs a recorded command again, on the same files and with the same input. Recorded traffic is given again,
+    /// unless `live`, when the hosts are asked anew.
+    pub fn replay_run(
+        &self,
+        first: &RunRecord,
+        choice: &Choice,
+        live: bool,
+        progress: &dyn Progress,
+    ) -> Result<RunRecord, Error> {
+        let evidence = |name: &str| {
+            first.evidence.iter().find(|one| one.name == name).map(|one| self.evidence.get(&one.sha256)).transpose()
+        };
+        let settings: RecordedSettings =
+            serde_json::from_slice(&evidence("settings")?.unwrap_or_default()).map_err(|_| {
+                Error::Input("this run's settings cannot be read; a newer proofbox may have recorded it".into())
+            })?;
+        if !settings.has_all_input {
+            progress.warn("this run's input was typed, or too long to record; it gets none now");
+        }
+        let RecordedSettings { mut access, limits: Limits { time, memory, processes, disk, output }, .. } = settings;
+        if let Some(har) = evidence("har")?.filter(|_| !live) {
+            access.mocks.splice(..0, proofbox_net::Mock::from_har("the recorded traffic", &har).map_err(Error::Input)?);
+        }
+        let request = RunRequest {
+            command: first.command.iter().map(Into::into).collect(),
+            dir: first.dir.clone().into(),
+            env: first.env.clone(),
+            choice: self.again(settings.choice, choice)?,
+            access,
+            limits: LimitSettings {
+                time: Some(time),
+                memory: Some(memory),
+                processes: processes.try_into().ok(),
+                disk: Some(disk),
+                output: Some(output),
+            },
+            record: true,
+            keep: first.keep.clone(),
+            propose: false,
+        };
+        let prepared = self.prepare_at((first.base.clone(), first.start.clone()), request, progress)?;
+        progress.step("running the command again");
+        let mut again = prepared.run(&mut Again(evidence("stdin")?.unwrap_or_default()), None)?.record(progress)?;
+        again.replay = Some(replay::differences(&first.id, &facts(first), &facts(&again)));
+        Records::open(&self.dirs)?.add_run(&again)?;
+        Ok(again)
+    }
+}
+
+fn facts(run: &RunRecord) -> BTreeSet<String> {
+    let results = run.evidence.iter().filter(|one| !["settings", "har", "stdin"].contains(&one.name.as_str()));
+    let results = results.map(|one| format!("{} is {:.12}", one.name.trim_start_matches("file:"), one.sha256));
+    let hosts = run
+        .network
+        .iter()
+        .map(|tried| format!("{tried} was {}", if tried.denied.is_some() { "refused" } else { "answered" }));
+    let basics = [format!("the status is {}", run.status), format!("the sandbox has {}", run.isolation)];
+    results.chain(hosts).chain(basics).chain(run.limit.map(|limit| format!("the limit on {limit} was hit"))).collect()
+}
