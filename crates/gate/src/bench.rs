@@ -242,14 +242,7 @@ pub(crate) fn install_tools(dirs: &Dirs) -> Result<PathBuf, Error> {
             let file = draft.path().join(path);
             file.parent().map(fs::create_dir_all).transpose()?;
             fs::write(&file, contents)?;
-            fs::set_permissions(
-                file,
-                fs::Permissions::from_mode(if path.starts_with("bin/") || path.starts_with("box/") {
-                    0o755
-                } else {
-                    0o644
-                }),
-            )
+            fs::set_permissions(file, fs::Permissions::from_mode(if path.starts_with("bin/") { 0o755 } else { 0o644 }))
         };
         tools::FILES.iter().try_for_each(write).doing("unpack the test reporters")?;
         // Another check may have been quicker.

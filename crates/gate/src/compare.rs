@@ -102,7 +102,19 @@ fn lines_by_file(diff: &str) -> BTreeMap<String, (usize, usize)> {
         let count = |sign| {
             part.lines().skip_while(|line| !line.starts_with("@@")).filter(|line| line.starts_with(sign)).count()
         };
-        Some((path.trim_end_matches('"').to_owned(), (count('+'), count('-'))))
+        Some((unquoted(path), (count('+'), count('-'))))
     };
     format!("\n{diff}").split("\ndiff --git ").filter_map(of_file).collect()
+}
+
+/// git spells the bytes of an unusual name in octal.
+fn unquoted(path: &str) -> String {
+    let mut pieces = path.trim_end_matches('"').split('\\');
+    let first = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    let bytes =
+        pieces.fold(first, |done, piece| match piece.get(..3).and_then(|octal| u8::from_str_radix(octal, 8).ok()) {
+            Some(byte) => [&done, &[byte][..], &piece.as_bytes()[3..]].concat(),
+            None => [&done, &b"\\"[..], piece.as_bytes()].concat(),
+        });
+    String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -116,7 +116,7 @@ impl Gate {
                 Readiness::Moved(branch) => {
                     let (base, id) = (report.base.short(), &report.id);
                     return Err(Error::Refused(format!(
-                        "{branch} is not at {base}, which this was checked against; check it on the tip with `proofbox replay {id} --base {branch}`"
+                        "{branch} is not at {base}, which this was checked against; check it on the tip with `proofbox replay {id} --base {branch}`, or name the branch that is with --onto"
                     )));
                 }
             };

@@ -176,6 +176,9 @@ impl Records {
             }
         };
         match (runs.pop(), self.find(id, repository)) {
+            (None, _) if id == "last-run" => {
+                Err(Error::Input("there is no recorded run; make one with `proofbox run --record`".into()))
+            }
             (None, check) => check.map(|report| Recorded::Check(Box::new(report))),
             (Some(run), Err(_)) if runs.is_empty() => Ok(Recorded::Run(Box::new(run))),
             _ => Err(Error::Input(format!("several records start with {id:?}; give more of the id"))),

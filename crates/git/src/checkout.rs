@@ -25,15 +25,14 @@ impl Store {
             .collect()
     }
 
-    /// Makes a checkout one to work in: on a branch, and with the target at hand to compare with.
-    pub fn put_on_branch(&self, checkout: &Path) -> Result<(), Error> {
+    /// Makes a checkout one to work in: on a branch of its own, with the repository's at hand, and ignoring what the
+    /// user does and these patterns too.
+    pub fn prepare_for_work(&self, checkout: &Path, ignored: &str) -> Result<(), Error> {
         const BRANCH: &str = "refs/heads/proofbox";
         let git = checkout.join(".git");
-        if let Ok((name, tip)) = self.repository.target() {
-            let file = git.join("refs/heads").join(name);
-            file.parent().map(fs::create_dir_all).transpose()?;
-            fs::write(file, format!("{tip}\n"))?;
-        }
+        fs::write(git.join("packed-refs"), self.repository.refs(&["refs/heads", "refs/remotes", "refs/tags"])?)?;
+        fs::create_dir_all(git.join("info"))?;
+        fs::write(git.join("info/exclude"), self.repository.ignored()? + ignored)?;
         fs::rename(git.join("HEAD"), git.join(BRANCH))?;
         Ok(fs::write(git.join("HEAD"), format!("ref: {BRANCH}\n"))?)
     }
@@ -69,7 +68,7 @@ impl Store {
             fs::write(git.join("shallow"), shallow)?;
         }
         if only.is_none() {
-            fs::write(git.join("packed-refs"), self.repository.tags()?)?;
+            fs::write(git.join("packed-refs"), self.repository.refs(&["refs/tags"])?)?;
         }
         Ok(())
     }

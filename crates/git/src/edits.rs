@@ -188,7 +188,15 @@ impl Store {
         match (done.status.code(), fields.next()) {
             (Some(0), Some(tree)) => command::oid(tree),
             (Some(1), Some(_)) => {
-                let paths = proofbox_model::text::some_of(&fields.map(String::from_utf8_lossy).collect::<Vec<_>>());
+                let paths = proofbox_model::text::some_of(
+                    &fields
+                        .map(|path| {
+                            String::from_utf8_lossy(path)
+                                .replace(&format!("~{base}"), "")
+                                .replace(&format!("~{commit}"), "")
+                        })
+                        .collect::<Vec<_>>(),
+                );
                 Err(Error::Input(format!("{name} conflicts with the base in {paths}; rebase or merge it first")))
             }
             _ if self.repository.common.join("shallow").exists() => Err(Error::Input(format!(

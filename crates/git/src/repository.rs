@@ -136,7 +136,7 @@ impl Repository {
     }
 
     /// In the form of a `packed-refs` file.
-    pub(crate) fn tags(&self) -> Result<Vec<u8>, Error> {
-        self.git().args(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).bytes()
+    pub(crate) fn refs(&self, kinds: &[&str]) -> Result<Vec<u8>, Error> {
+        self.git().args(["for-each-ref", "--format=%(objectname) %(refname)"]).args(kinds).bytes()
     }
 }

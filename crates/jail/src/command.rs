@@ -53,7 +53,14 @@ pub(crate) fn start(command: &Command) -> Result<Result<Pid, i32>, Error> {
     let Some((program, arguments)) = command.argv.split_first() else {
         return Err(Error::new(Primitive::Process, "start the command", "it is empty"));
     };
-    std::env::set_current_dir(&command.cwd).step(Primitive::Process, &format!("enter {}", command.cwd.display()))?;
+    if let Err(cause) = std::env::set_current_dir(&command.cwd) {
+        let _ = writeln!(
+            io::stderr(),
+            "proofbox: cannot enter {}: {cause}; run this from another folder",
+            command.cwd.display()
+        );
+        return Ok(Err(125));
+    }
     let mut child = std::process::Command::new(program);
     child.args(arguments).env_clear().envs(command.env.iter().map(|(name, value)| (name, value))).process_group(0);
     if let Some(terminal) = controlling(command.terminal) {

@@ -25,6 +25,7 @@ mod network;
 mod overlay;
 mod plan;
 pub mod probe;
+mod rename;
 mod root;
 mod seccomp;
 mod serve;

@@ -110,7 +110,7 @@ fn hide_lower_entries(original: &Path, copy: &Path) -> io::Result<()> {
 }
 
 /// Copies without following links. Modification times are kept, because build tools compare them.
-fn copy_tree(from: &Path, to: &Path, skipped: &[PathBuf]) -> io::Result<()> {
+pub(crate) fn copy_tree(from: &Path, to: &Path, skipped: &[PathBuf]) -> io::Result<()> {
     let found = fs::symlink_metadata(from)?;
     if skipped.iter().any(|path| path == from) {
         return Ok(());

@@ -11,17 +11,32 @@ use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, WaitStatus, getpid, 
 
 use crate::error::Step;
 use crate::wire::{self, Answer, Knock};
-use crate::{Command, Error, Primitive, command, sys};
+use crate::{Command, Error, Primitive, command, rename, sys};
 
 /// How long an orphan that has ended may wait to be reaped.
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
 /// Returns when the caller has closed the door.
 pub(crate) fn main(door: &UnixStream) -> i32 {
+    // Each session sends the descriptor on which its processes ask about renames.
+    let Ok((from_sessions, to_init)) = UnixStream::pair() else { return 1 };
+    let mut askers: Vec<OwnedFd> = Vec::new();
     loop {
-        let knocked = poll(&mut [PollFd::new(door, PollFlags::IN)], Some(&TICK)).is_ok_and(|ready| ready > 0);
+        let mut waiting = vec![PollFd::new(door, PollFlags::IN), PollFd::new(&from_sessions, PollFlags::IN)];
+        waiting.extend(askers.iter().map(|asker| PollFd::new(asker, PollFlags::IN)));
+        let _ = poll(&mut waiting, Some(&TICK));
+        let events: Vec<PollFlags> = waiting.iter().map(PollFd::revents).collect();
+        let mut of_askers = events[2..].iter();
+        askers.retain(|asker| {
+            let event = of_askers.next().copied().unwrap_or(PollFlags::empty());
+            event.contains(PollFlags::IN).then(|| rename::answer(asker.as_fd()));
+            !event.contains(PollFlags::HUP)
+        });
+        if !events[1].is_empty() {
+            askers.extend(wire::receive::<()>(&from_sessions).into_iter().flat_map(|((), fds)| fds));
+        }
         while reap().is_some() {}
-        if !knocked {
+        if events[0].is_empty() {
             continue;
         }
         let Ok((knock, mut fds)) = wire::receive::<Knock>(door) else { return 0 };
@@ -40,6 +55,8 @@ pub(crate) fn main(door: &UnixStream) -> i32 {
             Knock::Spawn(command) => sys::fork().step(Primitive::Process, "start a process").map(|child| {
                 if child.is_none() {
                     sys::close_in_forked_child(door.as_fd());
+                    askers.clear();
+                    rename::start_asking().map(|listener| wire::send(&to_init, &(), &[listener.as_fd()]));
                     let last = session(&command, fds, &caller).map_or_else(Answer::Failed, Answer::Ended);
                     let _ = wire::send(&caller, &last, &[]);
                     sys::exit(0)

@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -117,4 +117,32 @@ pub(crate) fn keep_only_refusals(socket: BorrowedFd<'_>) -> io::Result<()> {
         unsafe { libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, option, size) }.into(),
     )
     .map(drop)
+}
+
+/// Installs a seccomp filter whose questions go to the descriptor.
+pub(crate) fn filter_with_listener(steps: &mut [libc::sock_filter]) -> io::Result<OwnedFd> {
+    let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    // SAFETY: the kernel copies `program` and the steps that it points at, both of which outlive the call.
+    let fd =
+        checked(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) })?;
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd as i32) })
+}
+
+pub(crate) fn receive_call(listener: BorrowedFd<'_>) -> io::Result<libc::seccomp_notif> {
+    // SAFETY: the structure is all integers, and the kernel wants it zeroed.
+    let mut asked: libc::seccomp_notif = unsafe { std::mem::zeroed() };
+    // SAFETY: the request's number holds the size of this structure, and the kernel writes no more.
+    checked(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut asked) }.into())
+        .map(|_| asked)
+}
+
+/// Without a result, the kernel carries the call out itself.
+pub(crate) fn answer_call(listener: BorrowedFd<'_>, id: u64, result: Option<Result<(), rustix::io::Errno>>) {
+    let error = result.and_then(Result::err).map_or(0, |error| -error.raw_os_error());
+    let flags = if result.is_none() { libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32 } else { 0 };
+    let answer = libc::seccomp_notif_resp { id, val: 0, error, flags };
+    // SAFETY: the kernel only reads `answer`, which outlives the call.
+    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw const answer) };
 }

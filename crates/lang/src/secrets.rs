@@ -43,6 +43,14 @@ fn found_in<'a>(path: &str, text: &'a str) -> Vec<(&'static str, regex::Match<'a
             ),
         ),
     ];
+    // In a file that is meant to stay on one machine, even a weak password is a real one.
+    let is_private = pattern!(r"(^|/)\.env(\.local)?$").is_match(path) && !harness::is_harness(path);
+    let private = is_private.then(|| {
+        (
+            "a password or key",
+            pattern!(r#"(?im)^[[:word:] ]*(?:secret|password|token|key)[[:word:]]*=["']?([^\s"'$<]{6,})"#),
+        )
+    });
     let matches = |(what, format): (&'static str, &'static regex::Regex)| {
         format.captures_iter(text).filter_map(move |found| Some((what, found.get(1)?)))
     };
@@ -55,7 +63,13 @@ fn found_in<'a>(path: &str, text: &'a str) -> Vec<(&'static str, regex::Match<'a
         !pattern!(r"(?i)example|placeholder|x{6}|your[_-]|redacted").is_match(value)
             && value.bytes().collect::<BTreeSet<_>>().len() > 5
     };
-    formats.into_iter().flat_map(matches).chain(guessed).filter(|(_, value)| is_real(value.as_str())).collect()
+    formats
+        .into_iter()
+        .chain(private)
+        .flat_map(matches)
+        .chain(guessed)
+        .filter(|(_, value)| is_real(value.as_str()))
+        .collect()
 }
 
 /// Names and words change between letters, capitals and digits seldom; random text does so all the time.
@@ -135,6 +149,12 @@ mod tests {
             secrets.redact(&mut said);
             assert_eq!(said, b"assert '**********...' == 1");
         }
+    }
+
+    #[test]
+    fn a_weak_password_counts_only_in_a_private_file() {
+        let found = |path| Secrets::default().scan(path, "", "PORT=8000\nDB_PASSWORD=hunter2\n").len();
+        assert_eq!([".env", "app/.env.local", ".env.example", "tests/.env"].map(found), [1, 1, 0, 0]);
     }
 
     #[test]

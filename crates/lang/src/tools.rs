@@ -22,7 +22,7 @@ macro_rules! tool {
     };
 }
 
-/// Paths below [`TOOLS`], and contents. Those in `bin` and `box` are executable.
+/// Paths below [`TOOLS`], and contents. Those in `bin` are executable.
 pub const FILES: &[(&str, &str)] = &[
     tool!("bin/common.sh"),
     tool!("bin/cargo"),
@@ -33,7 +33,6 @@ pub const FILES: &[(&str, &str)] = &[
     tool!("bin/poetry", "bin/provide"),
     tool!("bin/pnpm", "bin/provide"),
     tool!("bin/yarn", "bin/provide"),
-    tool!("box/git"),
     tool!("node/hook.cjs"),
     tool!("node/mocha.cjs"),
     tool!("node/node-test.cjs"),

@@ -5,6 +5,7 @@ mod state;
 mod values;
 mod worker;
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
@@ -15,7 +16,7 @@ use proofbox_sandbox::{
     Caller, Command, Context, Dirs, Error, Exec, Input, Limits, Operator, Outcome, Stream, execute, open_bare,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use state::{Kept, State};
 
 const WORKER: &str = "/proofbox/proofbox-python";
@@ -32,8 +33,8 @@ pub struct Program {
     /// For tracebacks.
     pub name: String,
     pub code: String,
-    /// Variables that the code starts with.
-    pub inputs: Map<String, Value>,
+    /// Variables that the code starts with, each as JSON text, or else as plain text.
+    pub inputs: BTreeMap<String, String>,
 }
 
 #[derive(Debug)]

@@ -1,26 +1,29 @@
 //! Between JSON and the interpreter's objects.
 
+use jiter::JsonValue;
 use monty_types::MontyObject as Object;
 use serde_json::Value;
 
 /// JSON parsers refuse more.
 const DEEPEST: usize = 100;
 
-pub(crate) fn to_python(value: &Value) -> Object {
-    match value {
-        Value::Null => Object::None,
-        Value::Bool(truth) => Object::Bool(*truth),
-        Value::Number(number) => match (number.as_i64(), number.as_u64()) {
-            (Some(whole), _) => Object::Int(whole),
-            (None, Some(large)) => Object::BigInt(large.into()),
-            (None, None) => Object::Float(number.as_f64().unwrap_or(f64::NAN)),
-        },
-        Value::String(text) => Object::String(text.clone()),
-        Value::Array(items) => Object::List(items.iter().map(to_python).collect()),
-        Value::Object(fields) => {
-            Object::Dict(fields.iter().map(|(name, field)| (Object::String(name.clone()), to_python(field))).collect())
+/// This parser keeps the digits of large numbers, and the order of keys.
+pub(crate) fn to_python(text: &str) -> Object {
+    fn convert(value: &JsonValue<'_>) -> Object {
+        match value {
+            JsonValue::Null => Object::None,
+            JsonValue::Bool(truth) => Object::Bool(*truth),
+            JsonValue::Int(whole) => Object::Int(*whole),
+            JsonValue::BigInt(large) => Object::BigInt(large.clone()),
+            JsonValue::Float(number) => Object::Float(*number),
+            JsonValue::Str(text) => Object::String(text.to_string()),
+            JsonValue::Array(items) => Object::List(items.iter().map(convert).collect()),
+            JsonValue::Object(fields) => Object::Dict(
+                fields.iter().map(|(name, field)| (Object::String(name.to_string()), convert(field))).collect(),
+            ),
         }
     }
+    JsonValue::parse(text.as_bytes(), false).map_or_else(|_| Object::String(text.into()), |value| convert(&value))
 }
 
 /// What JSON has no form for becomes the text that Python shows for it.

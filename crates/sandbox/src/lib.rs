@@ -33,7 +33,7 @@ pub use folder::{FolderRun, is_credential_file, run_in_folder, terminal_variable
 pub use helper::{enter_if_helper, open_bare};
 pub use job::{Backend, HOME, Job, Network, OUT, Ran, Shown, Site, WORK, Workspace};
 pub use limits::Limits;
-pub use live::{Command, Connection, Control, Live, Process, Size, Stream};
+pub use live::{Command, Connection, Control, Live, Process, Size, Stream, keep_saving};
 pub use operator::Operator;
 pub use output::Output;
 pub use recipe::Recipe;

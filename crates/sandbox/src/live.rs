@@ -7,6 +7,8 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
 use proofbox_model::{Isolation, Limit};
 use proofbox_net::Egress;
@@ -115,4 +117,15 @@ pub(crate) fn pipes() -> io::Result<([OwnedFd; 3], File, Outputs)> {
 pub(crate) fn set_size(terminal: impl AsFd, size: Size) {
     let size = rustix::termios::Winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 };
     let _ = rustix::termios::tcsetwinsize(terminal, size);
+}
+
+/// Saves as often as a tenth of the time allows, until the sender is dropped. Where a back end works on a copy, this
+/// bounds what a killed proofbox loses.
+pub fn keep_saving(live: &dyn Live, over: &Receiver<()>) {
+    let mut pause = Duration::from_secs(1);
+    while over.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+        let began = Instant::now();
+        let _ = live.save();
+        pause = (began.elapsed() * 10).max(Duration::from_secs(1));
+    }
 }

@@ -17,7 +17,8 @@ use proofbox_sandbox::{Context, TempFolder};
 use crate::{Error, Gate};
 
 /// What tools leave behind. Unless the repository tracks such a folder, it is no part of a change.
-const LITTER: [&str; 6] = ["__pycache__", "node_modules", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+pub(super) const LITTER: [&str; 7] =
+    ["*.egg-info", "__pycache__", "node_modules", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
 /// Folders of builds, caches and environments announce themselves with one of these.
 const SIGNS_OF_LITTER: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 const MOST_BYTES: u64 = 2 << 30;
@@ -141,9 +142,10 @@ impl Walk<'_> {
             }
             let inner = view.enter(name).map_err(placed)?;
             let has = |sign: &&str| inner.entry(sign.as_ref()).is_ok_and(|found| found.is_some());
-            let is_litter = LITTER.map(OsStr::new).contains(&&**name)
-                || path.extension().is_some_and(|ending| ending == "egg-info")
-                || SIGNS_OF_LITTER.iter().any(has);
+            let is_named = |litter: &&str| {
+                litter.strip_prefix('*').map_or(name == litter, |ending| name.to_string_lossy().ends_with(ending))
+            };
+            let is_litter = LITTER.iter().any(is_named) || SIGNS_OF_LITTER.iter().any(has);
             if is_tracked || !is_litter {
                 self.folder(&path, &inner, &warm.enter(name)?, ignored)?;
             }

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use proofbox_model::SandboxMode;
-use proofbox_net::Policy;
+use proofbox_net::{Grant, Secret};
 use proofbox_sandbox::boxes::{self, Accepted, Client, Forward, Launch, Shelf, Stored};
 use proofbox_sandbox::{Caller, Command, Exec, Size, WORK};
 
 use super::About;
 use crate::bench::{install_tools, shown};
-use crate::{Error, Gate, Progress, access};
+use crate::{Error, Gate, Progress};
 
 #[derive(Clone, Debug, Default)]
 pub struct BoxCommand {
@@ -30,9 +30,8 @@ pub struct BoxCommand {
 }
 
 impl About {
-    pub(crate) fn exec(&self, command: &BoxCommand, network: &Policy) -> Result<Exec, Error> {
-        let online = !network.is_closed() || self.choice.mode == Some(SandboxMode::Local);
-        let (path, env) = self.ground.surroundings(&command.dir, online);
+    pub(crate) fn exec(&self, command: &BoxCommand, grants: Vec<Grant>) -> Exec {
+        let (path, env) = self.ground.surroundings(&command.dir);
         let own: BTreeMap<String, String> = env.into_iter().chain(self.env.clone()).collect();
         let env = own.into_iter().map(|(name, value)| (name.into(), value.into())).chain(command.env.clone()).collect();
         let (time, output) =
@@ -44,7 +43,7 @@ impl About {
             path,
             terminal: command.terminal,
         };
-        Ok(Exec { command: inside, grants: access::grants(network)?, time: command.time.unwrap_or(time), output })
+        Exec { command: inside, grants, time: command.time.unwrap_or(time), output }
     }
 }
 
@@ -108,7 +107,12 @@ impl Gate {
         if command.needs_trace && !about.access.trace {
             return Err(Error::Input(format!("the box {name} does not read its traffic; make one with --trace")));
         }
-        let exec = about.exec(command, &self.network(&about.access, about.choice.is_native())?)?;
+        // Whoever only looks around in a box need not have its secrets.
+        let secrets = self.network(&about.access, about.choice.is_native())?.secrets;
+        let grant = |secret: &Secret| {
+            secret.grant().inspect_err(|why| progress.warn(&format!("{why}; going on without it"))).ok()
+        };
+        let exec = about.exec(command, secrets.iter().filter_map(grant).collect());
         let accepted = self.in_running_box(name, progress, |client| client.exec(&exec, command.detach))?;
         Ok((accepted, proofbox_sandbox::Limits { time: exec.time, ..about.limits }))
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use proofbox_lang::Suite;
 use proofbox_lang::secrets::Secrets;
-use proofbox_lang::{Suite, tools};
 use proofbox_model::{Oid, SandboxMode};
 use proofbox_sandbox::docker::{self, Engine, Image};
 use proofbox_sandbox::layer::{Draft, Layers};
@@ -34,7 +34,6 @@ struct Place {
     dir: String,
     path: Vec<String>,
     env: BTreeMap<String, String>,
-    offline_env: BTreeMap<String, String>,
 }
 
 impl Ground {
@@ -67,15 +66,14 @@ impl Ground {
     }
 
     /// The front of `PATH`, and the variables, for a command in this folder. The nearest suite comes first.
-    pub fn surroundings(&self, dir: &Path, online: bool) -> (Vec<String>, BTreeMap<String, String>) {
+    pub fn surroundings(&self, dir: &Path) -> (Vec<String>, BTreeMap<String, String>) {
         let mut places: Vec<&Place> = self.places.iter().collect();
         places.sort_by_key(|place| std::cmp::Reverse(dir.starts_with(&place.dir).then_some(place.dir.len())));
-        let mut path = vec![format!("{}/box", tools::TOOLS)];
+        let mut path = Vec::new();
         for folder in places.iter().flat_map(|place| &place.path) {
             path.extend((!path.contains(folder)).then(|| folder.clone()));
         }
-        let env = places.first().map(|place| if online { &place.env } else { &place.offline_env });
-        (path, env.cloned().unwrap_or_default())
+        (path, places.first().map(|place| place.env.clone()).unwrap_or_default())
     }
 }
 
@@ -150,7 +148,12 @@ impl Gate {
         top.state.sealed = sides.iter().map(|side| side.state.sealed).max().unwrap_or(top.state.sealed);
         let first =
             top.stack(&bench, &Suite::bare(), &base, &self.store.flatten(self.store.tree(&start)?)?)?.into_draft();
-        self.store.put_on_branch(&first.work())?;
+        let made = sides.iter().flat_map(|side| side.state.setup_made.iter().chain(&side.state.build_made));
+        let litter = super::change::LITTER.iter().map(|name| format!("{name}/\n"));
+        self.store.prepare_for_work(
+            &first.work(),
+            &litter.chain(made.map(|path| format!("/{path}\n"))).collect::<String>(),
+        )?;
         fs::write(first.home().join(".gitconfig"), GIT_SETTINGS).doing("prepare the home folder")?;
         self.store.keep(&base, &start)?;
 
@@ -162,10 +165,10 @@ impl Gate {
             .filter(|(place, key)| !all[place + 1..].contains(key))
             .map(|(_, key)| (*key).clone());
         let place = |suite: &Suite| {
-            // With it, agents and test runners would stop talking to their terminal.
-            let [env, offline_env] = [true, false]
-                .map(|online| suite.environment(online).into_iter().filter(|(name, _)| name != "CI").collect());
-            Place { dir: suite.dir.clone(), path: suite.path(), env, offline_env }
+            // Package managers are not told to stay offline, so that their attempts are refused by name. With CI, agents
+            // and test runners would stop talking to their terminal.
+            let env = suite.environment(true).into_iter().filter(|(name, _)| name != "CI").collect();
+            Place { dir: suite.dir.clone(), path: suite.path(), env }
         };
         let image = if let Recipe::Docker(image) = &bench.environment.recipe { Some(image.clone()) } else { None };
         let ground = Ground { keys: keys.collect(), image, places: suites.iter().map(place).collect() };

@@ -207,13 +207,23 @@ impl Gate {
     }
 
     /// Returns its name, which is a number unless one is given.
-    pub fn snapshot_box(&self, name: &str, snapshot: Option<&str>, progress: &dyn Progress) -> Result<String, Error> {
+    pub fn snapshot_box(
+        &self,
+        name: &str,
+        snapshot: Option<&str>,
+        replace: bool,
+        progress: &dyn Progress,
+    ) -> Result<String, Error> {
         let (shelf, client, mut stored) = self.find_box(name)?;
         let last = stored.snapshots.iter().filter_map(|snapshot| snapshot.name.parse::<u32>().ok()).max();
         let snapshot = snapshot.map_or_else(|| last.unwrap_or(0).saturating_add(1).to_string(), str::to_owned);
         check_name("snapshot", &snapshot)?;
         if snapshot == Shelf::START {
             return Err(Error::Input(format!("the snapshot {snapshot} is how the box began; choose another name")));
+        } else if !replace && snapshot_of(&stored, &snapshot).is_ok() {
+            return Err(Error::Input(format!(
+                "{name} has a snapshot {snapshot} already; choose another name, or add --replace"
+            )));
         }
         let (running, warm) = (client.settle(true)?, self.warm_layers(&shelf, &mut stored, false, progress)?);
         shelf.snapshot(&mut stored, &snapshot, running, &warm)?;
@@ -291,6 +301,11 @@ impl Gate {
         progress: &dyn Progress,
     ) -> Result<proofbox_model::Report, Error> {
         let (change, choice) = self.box_change(name, progress)?;
+        if change.tree == self.store.tree_of(&change.base)? {
+            progress.warn(&format!(
+                "no file has changed in {name}; if the work is on another branch there, switch to that"
+            ));
+        }
         (request.change.source, request.choice) =
             (crate::Source::Recorded(change), self.again(choice, &request.choice)?);
         self.check(&request, progress)

@@ -13,8 +13,9 @@ use std::time::Duration;
 
 use globset::GlobSet;
 use proofbox_model::{Change, LimitSettings, Oid, Report, RunRecord};
+use proofbox_net::Mock;
 use proofbox_sandbox::boxes::{Client, Launch};
-use proofbox_sandbox::{Caller, Exec, Limits, Outcome, Size, execute};
+use proofbox_sandbox::{Caller, Exec, Limits, Outcome, Size, execute, keep_saving};
 use record::globs;
 use tee::{Tee, Teeing};
 
@@ -65,13 +66,15 @@ impl Gate {
     pub fn prepare_run(&self, request: RunRequest, progress: &dyn Progress) -> Result<Prepared<'_>, Error> {
         let quiet = Quiet(progress);
         let point = self.starting_point(None, if request.propose { progress } else { &quiet })?;
-        self.prepare_at(point, request, progress)
+        self.prepare_at(point, request, Vec::new(), progress)
     }
 
+    /// `answers` come before any other mocks, and are not recorded as settings.
     fn prepare_at(
         &self,
         point: (Oid, Oid),
         request: RunRequest,
+        answers: Vec<Mock>,
         progress: &dyn Progress,
     ) -> Result<Prepared<'_>, Error> {
         let keep = globs(&request.keep, &request.dir)?;
@@ -87,6 +90,7 @@ impl Gate {
             .collect::<Result<_, _>>()?;
         let mut access = request.access.clone();
         access.trace |= request.record;
+        access.mocks.splice(..0, answers);
         let settings = BoxSettings {
             choice: request.choice.clone(),
             access,
@@ -98,7 +102,7 @@ impl Gate {
         about.disposable = !request.propose;
         let command =
             BoxCommand { argv: request.command.clone(), dir: request.dir.clone(), env, ..BoxCommand::default() };
-        let exec = about.exec(&command, &self.network(&about.access, about.choice.is_native())?)?;
+        let exec = about.exec(&command, crate::grants(&self.network(&about.access, about.choice.is_native())?)?);
 
         let name = format!("run-{}", digest::hex(&digest::random::<3>()?));
         let (shelf, mut stored) = self.shelve(&name, about, &first)?;
@@ -146,11 +150,7 @@ impl<'a> Prepared<'a> {
             // Where the back end works on a copy, hours of work must not hang on this process's life.
             let (running, over) = mpsc::channel::<()>();
             let live = &*live;
-            scope.spawn(move || {
-                while over.recv_timeout(Duration::from_secs(30)) == Err(mpsc::RecvTimeoutError::Timeout) && wanted {
-                    _ = live.save()
-                }
-            });
+            scope.spawn(move || wanted.then(|| keep_saving(live, &over)));
             let outcome = execute(live, &self.exec, &mut teeing);
             drop(running);
             let is_there = outcome.as_ref().is_ok_and(|outcome| wanted && !outcome.ended_all);

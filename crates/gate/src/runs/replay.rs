@@ -46,10 +46,10 @@ impl Gate {
         if !settings.has_all_input {
             progress.warn("this run's input was typed, or too long to record; it gets none now");
         }
-        let RecordedSettings { mut access, limits: Limits { time, memory, processes, disk, output }, .. } = settings;
-        if let Some(har) = evidence("har")?.filter(|_| !live) {
-            access.mocks.splice(..0, proofbox_net::Mock::from_har("the recorded traffic", &har).map_err(Error::Input)?);
-        }
+        let RecordedSettings { access, limits: Limits { time, memory, processes, disk, output }, .. } = settings;
+        let answers =
+            evidence("har")?.filter(|_| !live).map(|har| proofbox_net::Mock::from_har("the recorded traffic", &har));
+        let answers = answers.transpose().map_err(Error::Input)?.unwrap_or_default();
         let request = RunRequest {
             command: first.command.iter().map(Into::into).collect(),
             dir: first.dir.clone().into(),
@@ -67,7 +67,7 @@ impl Gate {
             keep: first.keep.clone(),
             propose: false,
         };
-        let prepared = self.prepare_at((first.base.clone(), first.start.clone()), request, progress)?;
+        let prepared = self.prepare_at((first.base.clone(), first.start.clone()), request, answers, progress)?;
         progress.step("running the command again");
         let mut again = prepared.run(&mut Again(evidence("stdin")?.unwrap_or_default()), None)?.record(progress)?;
         again.replay = Some(replay::differences(&first.id, &facts(first), &facts(&again)));

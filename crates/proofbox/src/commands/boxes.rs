@@ -50,7 +50,13 @@ pub enum Command {
         snapshot: Option<String>,
     },
     /// Remember a box's files, under a name or the next number
-    Snapshot { name: String, snapshot: Option<String> },
+    Snapshot {
+        name: String,
+        snapshot: Option<String>,
+        /// Take the place of a snapshot of that name
+        #[arg(long, requires = "snapshot")]
+        replace: bool,
+    },
     /// Take a box's files back to a snapshot: the latest, or `start`. Its processes end
     Reset { name: String, snapshot: Option<String> },
     /// Copy a file or a folder into a box
@@ -182,7 +188,9 @@ pub fn run(command: Command) -> Exit {
         Command::Fork { name, new, snapshot } => {
             gate.fork_box(&name, &new, snapshot.as_deref(), &progress).map(|_| None)?
         }
-        Command::Snapshot { name, snapshot } => Some(gate.snapshot_box(&name, snapshot.as_deref(), &progress)?),
+        Command::Snapshot { name, snapshot, replace } => {
+            Some(gate.snapshot_box(&name, snapshot.as_deref(), replace, &progress)?)
+        }
         Command::Reset { name, snapshot } => {
             Some(format!("{name} is back at {}", gate.reset_box(&name, snapshot.as_deref())?))
         }
@@ -238,7 +246,11 @@ fn exec(args: Exec) -> Exit {
     };
     let (accepted, limits) = gate.start_in_box(&args.name, &command, &Indicator::start())?;
     if args.detach {
-        return Ok(accepted.detached().map(|()| 0)?);
+        let status = u8::try_from(accepted.detached()?).unwrap_or(OWN_FAILURE);
+        (status != 0).then(|| {
+            render::warn(&format!("the command ended at once; `proofbox box logs {}` has its output", args.name))
+        });
+        return Ok(status);
     }
     let mut console = Console::open(args.json)?;
     let (outcome, signal) = (accepted.follow(&mut console), console.signal());

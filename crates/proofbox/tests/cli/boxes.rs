@@ -79,6 +79,8 @@ pub fn files_go_in_and_out(repo: &Repo, flags: &str) {
         repo.boxes(words).ok();
     }
     repo.sh("diff -r --no-dereference ../in ../out/in; test -x ../out/script; test -x ../out/in/run; cmp ../in/run ../out/script");
+    repo.boxes("put files ../in/deep/. new/.").ok();
+    assert_eq!(repo.in_box("files", "ls new").ok(), "a b");
     let said =
         run(repo.command(binary()).args(["box", "exec", "files", "sh", "-c", "cat; echo warned >&2; exit 7"]), "piped");
     assert_eq!((said.status, &*said.out, &*said.err), (7, "piped", "warned\n"));
@@ -118,7 +120,7 @@ fn a_box_starts_warm_and_a_fork_copies_nothing() {
 fn a_long_line_of_snapshots_is_merged_and_loses_nothing() {
     let repo = with_box(&[], "");
     let rounds = format!(
-        "for n in $(seq 50); do {0} box exec one -- sh -c \"rm -rf cart.py d; mkdir d; touch d/$n; echo $n >>log\"; {0} box snapshot one same; done",
+        "for n in $(seq 50); do {0} box exec one -- sh -c \"rm -rf cart.py d; mkdir d; touch d/$n; echo $n >>log\"; {0} box snapshot one same --replace; done",
         binary().display()
     );
     repo.sh(&rounds);
@@ -236,6 +238,40 @@ fn git_works_inside_and_has_no_say_in_the_change() {
 }
 
 #[test]
+fn folders_of_any_layer_can_be_renamed_and_git_ignores_what_setup_made() {
+    let repo = Repo::cart(&[
+        ("proofbox.toml", "setup = 'mkdir -p deps/a; echo dep >deps/a/f'"),
+        ("src/deep/f", "f"),
+        ("full/f", ""),
+    ]);
+    repo.git("branch other");
+    repo.boxes("new one").ok();
+    assert_eq!(
+        repo.in_box("one", "mkdir mine; touch mine/f; git status --short; git rev-parse -q --verify other >/dev/null")
+            .ok(),
+        "?? mine/"
+    );
+    repo.boxes("snapshot one").ok();
+    let script = "
+import errno, os
+os.rename('mine', 'ours')
+os.rename('a', '/sandbox/work/deps/b/', src_dir_fd=os.open('deps', os.O_RDONLY))
+for to in 'full', '/tmp/src':
+    try: os.rename('src', to)
+    except OSError as error: print(errno.errorcode[error.errno])
+os.chdir('src'); os.rename('deep', '../shallow'); os.rename('../cart.py', 'cart.py')";
+    assert_eq!(repo.proofbox(&["box", "exec", "one", "python3", "-c", script]).ok(), "ENOTEMPTY\nEXDEV");
+    assert_eq!(
+        repo.in_box(
+            "one",
+            "find . -name .git -prune -o -name f -print | sort | xargs; ls -A . src | grep -c proofbox-"
+        )
+        .out,
+        "./deps/b/f ./full/f ./ours/f ./shallow/f\n0\n"
+    );
+}
+
+#[test]
 fn submodules_are_present_and_stay_pinned() {
     let (library, repo) = (Repo::new(&[("lib.txt", "pinned\n")]), Repo::cart(&[]));
     repo.git(&format!("submodule add -q {} vendor", library.root.display()));
@@ -299,6 +335,9 @@ fn mistakes_are_named() {
         ("exec onee true", 125, "did you mean one?"),
         ("exec one --timeout soon true", 125, "not a duration"),
         ("reset one never", 2, "it has start"),
+        ("check one", 4, "no file has changed"),
+        ("snapshot one again", 0, ""),
+        ("snapshot one again", 2, "add --replace"),
         ("rm three", 2, "there is no box"),
     ] {
         repo.boxes(words).refused(status, cause);

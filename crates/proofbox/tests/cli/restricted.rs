@@ -23,6 +23,10 @@ fn inputs_go_in_and_values_come_out() {
     );
     assert_eq!(repo.proofbox(&["run", "--mode", "python", "--input", "prices=[4,5]", "sum.py"]).ok(), "9");
     python(&repo, &[], "print('before')\n1 / 0").refused(1, "ZeroDivisionError");
+    assert_eq!(
+        python(&repo, &["--input", "n={\"b\": 123456789012345678901234567890, \"a\": 1}"], "print(n)").ok(),
+        "{'b': 123456789012345678901234567890, 'a': 1}"
+    );
     python(&repo, &[], "def (").refused(1, "SyntaxError");
     python(&repo, &["--input", "1=2"], "1").refused(125, "names no variable");
     python(&repo, &["--allow", "a.invalid"], "1").refused(125, "has no files, variables or network");

@@ -67,7 +67,7 @@ fn a_recorded_run_is_shown_and_repeated_from_its_own_inputs() {
     repo.write("app/data", "later\n").commit();
     assert!(repo.proofbox(&["replay", id]).ok().contains("nothing differs"));
     assert_eq!(web.requests().len(), 1);
-    let live = repo.proofbox(&["replay", id, "--live"]);
+    let live = repo.proofbox(&["replay", "last-run", "--live"]);
     assert!(live.status == 1 && live.out.contains("now: stdout is") && live.out.contains("│ 1 18 2"), "{live:?}");
     repo.inside(&["--keep", "../x"], "true").refused(125, "leaves the folder");
     assert_eq!(repo.inside(&["--keep", "link"], "ln -s /etc/passwd link").status, 0);

@@ -137,11 +137,12 @@ impl Client {
 }
 
 impl Accepted {
-    /// For a detached command: returns once it has started.
-    pub fn detached(self) -> Result<(), Error> {
+    /// For a detached command: its status if it has ended at once, and otherwise 0.
+    pub fn detached(self) -> Result<i32, Error> {
         match wire::receive(&self.0).map_err(|_| lost())? {
+            Reply::Ended(outcome) => Ok(outcome.status),
             Reply::Failed(error) => Err(error),
-            _ => Ok(()),
+            _ => Err(lost()),
         }
     }
 

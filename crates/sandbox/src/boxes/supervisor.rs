@@ -1,5 +1,6 @@
 //! The helper that holds one running box.
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -20,10 +21,10 @@ use super::{Forward, Status};
 use crate::execute::{Source, Started};
 use crate::{
     Backend, Caller, Context, Dirs, Error, Exec, Input, Limits, Live, Network, Operator, Recipe, Shown, Site, Stream,
-    Workspace, locked,
+    Workspace, keep_saving, locked,
 };
 
-/// Where a back end works on a copy, so much can be lost if the machine goes down under a running command.
+/// For what background processes write, where a back end works on a copy.
 const SAVE_EVERY: Duration = Duration::from_secs(30);
 const MOST_LOG_BYTES: u64 = 8 << 20;
 
@@ -230,13 +231,16 @@ impl Supervisor {
         in_use: Option<InUse<'_>>,
     ) -> Result<(), Error> {
         let started = Started::new(live, exec)?;
-        let (outcome, left) = match in_use {
-            Some(_) => started.follow(&mut Remote { client, kill: Arc::default() })?,
-            None => {
-                let _ = wire::send(client, &Reply::Ended(Box::default()));
-                started.follow(&mut Log(self))?
+        let (outcome, left) = thread::scope(|scope| {
+            let (_running, over) = mpsc::channel();
+            match in_use {
+                Some(_) => {
+                    scope.spawn(move || keep_saving(live, &over));
+                    started.follow(&mut Remote { client, kill: Arc::default() })
+                }
+                None => started.follow(&mut Log { supervisor: self, client: Cell::new(Some(client)) }),
             }
-        };
+        })?;
         for source in left {
             let supervisor = Arc::clone(self);
             let _ = thread::Builder::new().spawn(move || supervisor.drain(source));
@@ -267,12 +271,23 @@ impl Supervisor {
     }
 }
 
-struct Log<'a>(&'a Supervisor);
+struct Log<'a> {
+    supervisor: &'a Supervisor,
+    /// It waits for a moment, to hear of a command that cannot start.
+    client: Cell<Option<&'a UnixStream>>,
+}
 
 impl Caller for Log<'_> {
     fn output(&mut self, _: Stream, bytes: &[u8]) -> io::Result<()> {
-        self.0.write_log(bytes);
+        self.supervisor.write_log(bytes);
         Ok(())
+    }
+
+    fn is_overdue(&self, taken: Duration) -> bool {
+        if taken > Duration::from_millis(200) {
+            self.client.take().map(|client| wire::send(client, &Reply::Ended(Box::default())));
+        }
+        false
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{Caller, Error, Input, Outcome, Stream};
 pub type Run<'a> = &'a dyn Fn(Vec<OsString>, &mut dyn Caller) -> Result<Outcome, Error>;
 
 /// Unpacks `item` beside its place, and then moves it there: into `$1` if that is a folder, under the name `$2`.
-const PUT: &str = r#"to=$1; case $to in */) mkdir -p -- "$to";; esac; [ -d "$to" ] && to=$to/$2
+const PUT: &str = r#"to=$1; case $to in */ | */.) mkdir -p -- "$to";; esac; [ -d "$to" ] && to=$to/$2
 mkdir -p -- "$(dirname -- "$to")" && aside=$(mktemp -d "$(dirname -- "$to")/.proofbox-XXXXXX") || exit
 trap 'rm -rf -- "$aside"' EXIT; tar -xmf - -C "$aside" || exit
 if [ -d "$aside/item" ] && [ -d "$to" ]; then cp -R -- "$aside/item/." "$to"; else mv -f -- "$aside/item" "$to"; fi"#;
@@ -69,6 +69,13 @@ fn script(
     Ok(if failed { Err(String::from_utf8_lossy(&streams.complaints).trim().to_owned()) } else { Ok(()) })
 }
 
+/// `folder/.` stands for what is in the folder.
+fn name_of(path: &Path) -> &Path {
+    Path::new(
+        path.file_name().filter(|_| !path.as_os_str().as_encoded_bytes().ends_with(b"/.")).unwrap_or(".".as_ref()),
+    )
+}
+
 /// Copies a file or a folder of this machine's into the box, like `cp -R`.
 pub fn put(run: Run<'_>, from: &Path, to: &Path) -> Result<Result<(), String>, Error> {
     let found = from.canonicalize().and_then(|real| {
@@ -92,7 +99,7 @@ pub fn put(run: Run<'_>, from: &Path, to: &Path) -> Result<Result<(), String>, E
     };
     std::thread::scope(|scope| {
         let packing = scope.spawn(pack);
-        let name = Path::new(from.file_name().or(real.file_name()).unwrap_or_default());
+        let name = name_of(from);
         let done = script(run, PUT, &[to, name], Some(input), io::sink())?;
         let packed = packing.join().unwrap_or(Ok(())).err().filter(|cause| cause.kind() != io::ErrorKind::BrokenPipe);
         Ok(packed.map_or(done, |cause| Err(cause.to_string())))
@@ -102,7 +109,7 @@ pub fn put(run: Run<'_>, from: &Path, to: &Path) -> Result<Result<(), String>, E
 /// Copies a file or a folder out of the box, like `cp -R`. No link that arrives is followed, and git's own folders,
 /// which could make git on this machine run anything, are left out.
 pub fn get(run: Run<'_>, from: &Path, to: &Path, most: u64) -> Result<Result<(), String>, Error> {
-    let to = if to.is_dir() { to.join(from.file_name().unwrap_or_default()) } else { to.to_owned() };
+    let to = if to.is_dir() { to.join(name_of(from)) } else { to.to_owned() };
     let (mut arriving, output) = crate::Context::doing(io::pipe(), "make a pipe")?;
     let take = move || {
         let mut kind = [0; 7];

@@ -37,7 +37,9 @@ pub(super) fn start(container: &Arc<Container>, command: &Command, env: Env) -> 
     let env =
         command.environment(env).into_iter().map(|(name, value)| format!("{}={}", name.display(), value.display()));
     // Through a shell, a program that is missing has the usual status and message.
-    let shell = ["/bin/sh", "-c", r#"cd "$0" && exec "$@""#, &command.cwd.to_string_lossy()].map(str::to_owned);
+    let shell =
+        ["/bin/sh", "-c", r#"cd "$1" || exit 125; shift; exec "$@""#, "proofbox", &command.cwd.to_string_lossy()]
+            .map(str::to_owned);
     let config = ExecConfig {
         cmd: Some(
             shell.into_iter().chain(command.argv.iter().map(|word| word.to_string_lossy().into_owned())).collect(),

@@ -87,6 +87,12 @@ fn sandboxed(args: Args) -> Exit {
     }
     let har = ending::HarFile::open(args.har.as_deref())?;
     let (access, mut limits) = (args.network.access(har.is_some())?, LimitSettings::from(args.limits));
+    let limited = limits.memory.is_some() || limits.processes.is_some() || limits.disk.is_some();
+    if mode == SandboxMode::Local && (limited || !access.allow.is_empty() || access.trace) {
+        return Err(Failure::input(
+            "local mode limits only time and output, and sees no traffic; leave the other flags out, or use native mode",
+        ));
+    }
     limits.time = limits.time.or((args.propose || std::io::stdin().is_terminal()).then_some(LONG));
 
     if mode == SandboxMode::Native && !stores && choice.image.is_none() && choice.runtime.is_none() {
@@ -107,6 +113,9 @@ fn sandboxed(args: Args) -> Exit {
         let outcome = run_in_folder(&dirs, &operator, run)?;
         har.map(|file| file.write(&outcome)).transpose()?;
         args.json.then(|| render::print_json(&ending::json(&outcome)));
+        if outcome.status == 127 {
+            render::warn("plain `run` installs nothing; a box, --propose and --record have the project's dependencies");
+        }
         return Ok(ending::tell(&outcome, &limits, None));
     }
 

@@ -8,7 +8,6 @@ use proofbox_model::LimitSettings;
 use proofbox_model::text::printable;
 use proofbox_python::Program;
 use proofbox_sandbox::{Dirs, Operator};
-use serde_json::Value;
 
 use super::ending;
 use crate::commands::read_input;
@@ -42,7 +41,7 @@ fn text_of(file: &Path) -> Result<String, Failure> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-fn input(given: &String) -> Result<(String, Value), Failure> {
+fn input(given: &String) -> Result<(String, String), Failure> {
     let is_name = |name: &str| {
         name.starts_with(|c: char| !c.is_numeric()) && name.chars().all(|c| c.is_alphanumeric() || c == '_')
     };
@@ -51,7 +50,7 @@ fn input(given: &String) -> Result<(String, Value), Failure> {
         .filter(|(name, _)| is_name(name))
         .ok_or_else(|| Failure::input(format!("{given:?} names no variable; write it like --input prices=[1,2]")))?;
     let text = text.strip_prefix('@').map_or_else(|| Ok(text.to_owned()), |file| text_of(file.as_ref()))?;
-    Ok((name.into(), serde_json::from_str(&text).unwrap_or(Value::String(text))))
+    Ok((name.into(), text))
 }
 
 pub fn run(
