@@ -75,7 +75,8 @@ pub(crate) async fn answer(line: &Line, request: Request<Incoming>) -> Response<
 
 fn refusal(line: &Line, head: &Parts, target: &str) -> Option<Traffic> {
     let (call, policy) = (&line.call, &line.call.shared.policy);
-    let (method, path) = (head.method.to_string(), head.uri.path().chars().take(300).collect::<String>());
+    let [method, path] = [(head.method.as_str(), 32), (head.uri.path(), 300)]
+        .map(|(text, most)| text.chars().take(most).collect::<String>());
     let refused =
         |why: &str| Traffic { denied: Some(why.into()), request: Some((method.clone(), path.clone())), ..call.line() };
     // One server may serve many hosts, and pick among them by this header.
@@ -84,10 +85,13 @@ fn refusal(line: &Line, head: &Parts, target: &str) -> Option<Traffic> {
         let is_loopback = |name: &str| ["localhost", "127.0.0.1"].contains(&name);
         host.eq_ignore_ascii_case(&call.name) || (is_loopback(host) && is_loopback(&call.name))
     };
-    let overrides = || OVERRIDES.iter().any(|name| head.headers.contains_key(*name)) || target.contains("_method=");
+    let overrides = || {
+        OVERRIDES.iter().any(|name| head.headers.contains_key(*name))
+            || percent_encoding::percent_decode_str(target).decode_utf8_lossy().contains("_method=")
+    };
     if !head.headers.get_all(HOST).iter().all(is_own) || head.method == Method::CONNECT {
         Some(refused("the request names another host"))
-    } else if !policy.allows_request(&call.name, call.port, &method, target) {
+    } else if !policy.allows_request(&call.name, call.port, head.method.as_str(), target) {
         let is_mocked = !policy.allows(&call.name, Some(call.port));
         let rule =
             Rule { methods: vec![method.clone()], path: Some(path.clone()), ..Rule::to(&call.name, Some(call.port)) };

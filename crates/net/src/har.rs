@@ -169,7 +169,13 @@ impl Exchange {
     }
 
     pub fn held(&self) -> usize {
-        self.request.body.len() + self.response.body.len()
+        let headers = self
+            .request
+            .headers
+            .iter()
+            .chain(&self.response.headers)
+            .map(|(name, value)| name.as_str().len() + value.len());
+        self.method.len() + self.url.len() + headers.sum::<usize>() + self.request.body.len() + self.response.body.len()
     }
 
     /// Returns the bytes that this frees.

@@ -12,7 +12,7 @@ use crate::locked;
 /// These bound what a sandbox can make proofbox remember. The oldest go first.
 const MOST_LINES: usize = 8192;
 const MOST_EXCHANGES: usize = 10_000;
-const MOST_BODY_BYTES: usize = 128 << 20;
+const MOST_BYTES: usize = 128 << 20;
 
 /// A point in a sandbox's life. The default is its start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,10 +58,15 @@ impl Journal {
     pub fn trace(&mut self, exchange: Exchange) -> Arc<Mutex<Exchange>> {
         let mut held: usize = self.exchanges.iter().map(|(_, exchange)| locked(exchange).held()).sum();
         for (_, old) in &self.exchanges {
-            if held <= MOST_BODY_BYTES {
+            if held <= MOST_BYTES {
                 break;
             }
             held = held.saturating_sub(locked(old).drop_bodies());
+        }
+        while held > MOST_BYTES
+            && let Some((_, oldest)) = self.exchanges.pop_front()
+        {
+            held = held.saturating_sub(locked(&oldest).held());
         }
         let (now, shared) = (self.tick(), Arc::new(Mutex::new(exchange)));
         self.exchanges.push_back((now, Arc::clone(&shared)));

@@ -45,11 +45,25 @@ impl std::str::FromStr for Pin {
 }
 
 impl Policy {
-    /// A secret's hosts count unless a rule speaks of them, which may be to narrow them.
+    /// A secret's hosts count unless a rule narrows them. With a `name`, only the rules that hold for it: where the
+    /// operator has a secret or may mean a private address, a repository can only narrow.
+    fn rules_for(&self, name: Option<&str>) -> impl Iterator<Item = &Rule> {
+        let of_secrets = || self.secrets.iter().flat_map(|secret| &secret.hosts);
+        let implied =
+            of_secrets().filter(|host| !self.trusted.iter().any(|rule| rule.overlaps(host))).flat_map(|host| {
+                let narrower: Vec<&Rule> = self.allowed.iter().filter(|rule| host.includes(rule)).collect();
+                if narrower.is_empty() { vec![host] } else { narrower }
+            });
+        let is_operators = name.is_some_and(|name| {
+            self.pinned.contains_key(name)
+                || self.trusted.iter().any(|rule| rule.host == name)
+                || of_secrets().any(|host| host.reaches(name, None))
+        });
+        self.trusted.iter().chain(implied).chain(self.allowed.iter().filter(move |_| !is_operators))
+    }
+
     pub(crate) fn rules(&self) -> impl Iterator<Item = &Rule> {
-        let named = || self.trusted.iter().chain(&self.allowed);
-        let implied = self.secrets.iter().flat_map(|secret| &secret.hosts);
-        named().chain(implied.filter(move |host| !named().any(|rule| rule.overlaps(host))))
+        self.rules_for(None)
     }
 
     fn operators(&self) -> impl Iterator<Item = &Rule> {
@@ -70,7 +84,8 @@ impl Policy {
     pub fn allows(&self, name: &str, port: Option<u16>) -> bool {
         let reaches = |rule: &Rule| rule.reaches(name, port);
         let public = self.public && port.is_none_or(|port| WEB_PORTS.contains(&port));
-        (public || self.rules().any(reaches)) && self.only.as_ref().is_none_or(|only| only.iter().any(reaches))
+        (public || self.rules_for(Some(name)).any(reaches))
+            && self.only.as_ref().is_none_or(|only| only.iter().any(reaches))
     }
 
     /// Whether the sandbox gets an answer, from the host or from a mock.
@@ -81,14 +96,17 @@ impl Policy {
     pub(crate) fn allows_request(&self, name: &str, port: u16, method: &str, target: &str) -> bool {
         let matches = |rule: &Rule| rule.matches(name, port, method, target);
         self.allows(name, Some(port))
-            && (self.public || self.rules().any(matches))
+            && (self.public || self.rules_for(Some(name)).any(matches))
             && self.only.as_ref().is_none_or(|only| only.iter().any(matches))
     }
 
-    /// Whether only some requests to this port are allowed.
+    /// Whether only some requests to this port are allowed, or get a secret.
     pub(crate) fn restricts(&self, name: &str, port: u16) -> bool {
         let opens = |rule: &Rule| rule.reaches(name, Some(port)) && !rule.is_about_requests();
-        !((self.public || self.rules().any(opens)) && self.only.as_ref().is_none_or(|only| only.iter().any(opens)))
+        let mut of_secrets = self.secrets.iter().flat_map(|secret| &secret.hosts);
+        of_secrets.any(|host| host.reaches(name, Some(port)) && host.is_about_requests())
+            || !((self.public || self.rules_for(Some(name)).any(opens))
+                && self.only.as_ref().is_none_or(|only| only.iter().any(opens)))
     }
 
     /// Whether nothing but HTTP that proofbox has read may pass.
@@ -203,6 +221,27 @@ mod tests {
         assert!(
             policy.allows_request("api.test", 443, "GET", "/") && !policy.allows_request("api.test", 443, "POST", "/")
         );
+    }
+
+    #[test]
+    fn a_repository_cannot_widen_what_the_operator_has_a_say_in() {
+        let secrets =
+            vec![Secret { hosts: rules(&["api.test", "GET read.test", "narrowed.test"]), ..Secret::default() }];
+        let policy = Policy {
+            trusted: rules(&["GET api.test", "localhost:5432"]),
+            allowed: rules(&["api.test", "read.test", "GET narrowed.test", "localhost:22", "pinned.test", "free.test"]),
+            pinned: [("pinned.test".into(), "10.0.0.1".parse().unwrap())].into(),
+            secrets,
+            ..Policy::default()
+        };
+        for name in ["api.test", "read.test", "narrowed.test"] {
+            assert!(
+                policy.allows_request(name, 443, "GET", "/") && !policy.allows_request(name, 443, "DELETE", "/"),
+                "{name}"
+            );
+        }
+        assert!(policy.allows("localhost", Some(5432)) && policy.allows("free.test", Some(443)));
+        assert!(!policy.allows("localhost", Some(22)) && !policy.allows("pinned.test", None));
     }
 
     #[test]

@@ -18,13 +18,16 @@ pub struct Redactor {
     passed: usize,
 }
 
+pub(crate) fn in_url(value: &str) -> String {
+    utf8_percent_encode(value, const { &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~') })
+        .to_string()
+}
+
 /// As it is, in a URL, in JSON, and in Base64 at each of the three alignments.
 fn spellings(value: &str) -> Vec<Vec<u8>> {
-    let in_url = const { &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~') };
     let json = serde_json::Value::from(value).to_string();
     let json = &json[1..json.len() - 1];
-    let mut all =
-        vec![value.into(), utf8_percent_encode(value, in_url).to_string(), json.into(), json.replace('/', "\\/")];
+    let mut all = vec![value.into(), in_url(value), json.into(), json.replace('/', "\\/")];
     for (before, skipped) in [(0, 0), (1, 2), (2, 3)] {
         let shifted = [&[0; 2][..before], value.as_bytes()].concat();
         let encoded = [STANDARD_NO_PAD, URL_SAFE_NO_PAD].map(|engine| engine.encode(&shifted));

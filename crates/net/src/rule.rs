@@ -120,10 +120,12 @@ impl Rule {
     /// `target` is the path with its query.
     pub(crate) fn matches(&self, name: &str, port: u16, method: &str, target: &str) -> bool {
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let path = target.split('?').next().unwrap_or_default();
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let fits = |pattern: &String| {
-            let compared = if pattern.contains('?') { target } else { path };
-            !may_climb(&decoded(&decoded(path))) && glob(&decoded(pattern), &decoded(compared))
+            let (of_path, of_query) = pattern.split_once('?').unwrap_or((pattern, "*"));
+            !may_climb(&decoded(&decoded(path)))
+                && glob(&decoded(of_path), &decoded(path))
+                && glob(&decoded(of_query), &decoded(query))
         };
         self.reaches(name, Some(port))
             && (self.methods.is_empty() || self.methods.iter().any(|allowed| allowed == method))
@@ -183,5 +185,10 @@ mod tests {
         ] {
             assert!(!get(target), "{target}");
         }
+        let rule: Rule = "a.test/*?mode=read".parse().unwrap();
+        assert_eq!(
+            ["/x?mode=read", "/x?mode=write&z=%3Fmode%3Dread"].map(|target| rule.matches("a.test", 443, "GET", target)),
+            [true, false]
+        );
     }
 }

@@ -7,8 +7,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::redact::in_url;
 use crate::{Grant, Redactor};
 
 /// A box gets new grants with every command.
@@ -103,8 +103,7 @@ fn put(Grant { secret, placeholder, value }: &Grant, always: bool, head: &mut Pa
         added |= HeaderValue::from_str(&text).map(|real| head.headers.insert(name, real)).is_ok();
     }
     if let Some((key, query)) = secret.query.as_ref().zip(head.uri.query()) {
-        let (held, real) =
-            (format!("{key}={placeholder}"), format!("{key}={}", utf8_percent_encode(value, NON_ALPHANUMERIC)));
+        let (held, real) = (format!("{key}={placeholder}"), format!("{key}={}", in_url(value)));
         let pairs: Vec<&str> = query.split('&').map(|pair| if pair == held { &real } else { pair }).collect();
         if let Some(uri) =
             format!("{}?{}", head.uri.path(), pairs.join("&")).parse().ok().filter(|uri| *uri != head.uri)

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Command, Context, Control, Error, Live, Process, Size, Stream};
 
 pub(crate) const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const TIME_TO_DIE: Duration = Duration::from_secs(5);
 /// More than a pipe holds. What comes beyond it, after a command's end, is from what the command left running.
 const MOST_LEFT_IN_A_PIPE: usize = 2 << 20;
 
@@ -35,6 +36,8 @@ pub struct Outcome {
     pub isolation: Isolation,
     /// The whole sandbox ended, and with it every other command.
     pub ended_all: bool,
+    /// Why the box's files could not be copied back the last time.
+    pub unsaved: Option<String>,
 }
 
 pub enum Input {
@@ -128,7 +131,7 @@ impl<'a> Started<'a> {
         };
         let (ended, waiter) = start(caller.input()).inspect_err(|_| control.kill()).doing("follow the command")?;
 
-        let (mut printed, mut limit, mut killed) = (0, None, false);
+        let (mut printed, mut limit, mut killed) = (0, None, None::<Instant>);
         let pass_on = |source: &mut Source, caller: &mut dyn Caller, printed: &mut u64| {
             let piece = source.read();
             let goes_on = piece.is_some();
@@ -144,11 +147,13 @@ impl<'a> Started<'a> {
                 break;
             }
             sources.retain_mut(|source| !source.is_ready() || pass_on(source, caller, &mut printed));
-            if !killed {
+            if killed.take_if(|at| at.elapsed() > TIME_TO_DIE).is_some() {
+                // The command may have stopped the process that was to kill it.
+                live.end();
+            } else if killed.is_none() {
                 let late = began.elapsed() > exec.time || caller.is_overdue(began.elapsed());
                 limit = (printed > exec.output).then_some(Limit::Output).or(late.then_some(Limit::Time));
-                killed = limit.is_some() || caller.has_left();
-                killed.then(|| control.kill());
+                killed = (limit.is_some() || caller.has_left()).then(|| (control.kill(), Instant::now()).1);
             }
         }
         let status = waiter.join().unwrap_or(137);
@@ -170,6 +175,7 @@ impl<'a> Started<'a> {
             seen: live.egress().map(|egress| egress.since(mark, status != 0)).unwrap_or_default(),
             isolation: live.isolation(),
             ended_all: whole.is_some(),
+            unsaved: None,
         };
         Ok((outcome, sources))
     }

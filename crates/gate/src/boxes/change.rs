@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use proofbox_git::Tree;
@@ -14,6 +15,7 @@ use proofbox_model::{Mode, Oid, check_path};
 use proofbox_sandbox::layer::{Entry, Kind, View};
 use proofbox_sandbox::{Context, TempFolder};
 
+use super::About;
 use crate::{Error, Gate};
 
 /// What tools leave behind. Unless the repository tracks such a folder, it is no part of a change.
@@ -80,6 +82,21 @@ impl Gate {
             )));
         }
         Ok(store.edited(start, &edits.into_iter().map(|edit| (edit.path, edit.new)).collect::<Vec<_>>())?)
+    }
+
+    /// Makes the box's edits newer than the build outputs in warm layers that were made after them.
+    pub(super) fn date_edits(&self, about: &About, own: &[PathBuf]) -> Result<(), Error> {
+        let layers = [own, &about.ground.layers(self)?].concat();
+        let (tree, view) = (
+            self.tree_in(&about.base, &about.start, &layers, own.len())?,
+            View::of(own).doing("read the box's files")?,
+        );
+        for edit in self.store.differences(&about.base, &tree)? {
+            let _ = view.at(&Path::new("work").join(edit.path), |name, entry| {
+                entry.folder.file(name)?.set_modified(SystemTime::now())
+            });
+        }
+        Ok(())
     }
 }
 

@@ -18,6 +18,8 @@ use crate::check::read_policy;
 use crate::side::Side;
 use crate::{Choice, Error, Gate, Progress, warm};
 
+/// npm would try a refused host for more than a minute.
+const NO_RETRIES: [&str; 3] = ["npm_config_fetch_retries", "PIP_RETRIES", "CARGO_NET_RETRY"];
 const GIT_SETTINGS: &str = "[user]\n\tname = proofbox\n\temail = proofbox@localhost\n[safe]\n\tdirectory = *\n";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -167,7 +169,8 @@ impl Gate {
         let place = |suite: &Suite| {
             // Package managers are not told to stay offline, so that their attempts are refused by name. With CI, agents
             // and test runners would stop talking to their terminal.
-            let env = suite.environment(true).into_iter().filter(|(name, _)| name != "CI").collect();
+            let impatient = NO_RETRIES.iter().map(|name| ((*name).to_owned(), "0".to_owned()));
+            let env = impatient.chain(suite.environment(true)).filter(|(name, _)| name != "CI").collect();
             Place { dir: suite.dir.clone(), path: suite.path(), env }
         };
         let image = if let Recipe::Docker(image) = &bench.environment.recipe { Some(image.clone()) } else { None };

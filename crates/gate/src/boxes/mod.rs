@@ -140,6 +140,8 @@ impl Gate {
             };
             about.ground = self.lay_ground((about.base.clone(), about.start.clone()), &settings, progress)?.0.ground;
             shelf.write(stored)?;
+            // It only spares a stale build inside the box; no check rests on it.
+            let _ = self.date_edits(&stored.about, &shelf.layers(stored));
         }
         stored.about.ground.layers(self)
     }
@@ -289,6 +291,7 @@ impl Gate {
         }
         let (own, warm) = (shelf.layers(&stored), self.warm_layers(&shelf, &mut stored, false, progress)?);
         let About { base, start, choice, .. } = stored.about;
+        let _reading = own.first().map(|top| proofbox_sandbox::layer::hold(top)).transpose()?;
         let tree = self.tree_in(&base, &start, &[&own[..], &warm].concat(), own.len())?;
         Ok((Change { base, tree, commit: None, source: format!("the box {name}"), message: None }, choice))
     }

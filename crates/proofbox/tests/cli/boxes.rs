@@ -165,6 +165,14 @@ fn agents_share_a_box_and_one_that_is_killed_takes_only_its_own_command() {
 }
 
 #[test]
+fn a_command_cannot_put_off_its_time_out() {
+    let (repo, seconds) = (with_box(&[], ""), long_time());
+    let script = format!("echo kept >note; kill -STOP $PPID; sleep {seconds}");
+    repo.proofbox(&["box", "exec", "one", "--timeout", "3s", "sh", "-c", &script]).refused(124, "the box has stopped");
+    assert_eq!((sleepers(&seconds), repo.in_box("one", "cat note").ok()), (0, "kept".into()));
+}
+
+#[test]
 fn files_survive_idleness_a_killed_supervisor_a_limit_and_a_cleared_cache() {
     let repo = with_box(
         &[("proofbox.toml", "setup = 'echo made >made'\ntest = 'python3 -m unittest'")],
@@ -192,7 +200,7 @@ fn files_survive_idleness_a_killed_supervisor_a_limit_and_a_cleared_cache() {
     repo.in_box("one", "python3 -c 'import time; x = b\"x\" * 200_000_000; time.sleep(9)'")
         .refused(137, "limit on memory");
     repo.boxes("stop one").ok();
-    assert_eq!(repo.remove("../state/cache").in_box("one", "cat note made").ok(), "kept\nmade");
+    assert_eq!(repo.remove("../state/cache").in_box("one", "test note -nt made; cat note made").ok(), "kept\nmade");
 }
 
 #[test]
@@ -303,7 +311,10 @@ fn nothing_that_a_box_made_leads_this_machine_astray() {
     repo.boxes("get one docs/a ../out").refused(2, "no such file");
     repo.boxes("get one bait ../out").ok();
     repo.in_box("one", "rm bait/to; mkdir bait/to; echo overwritten >bait/to/a").ok();
-    repo.boxes("get one bait ../out").ok();
+    repo.boxes("get one bait/to ../out/bait/to").refused(2, "that is a link");
+    repo.boxes("get one bait/to ../out/bait").ok();
+    repo.in_box("one", "rm -r bait/to; touch bait/to").ok();
+    repo.boxes("get one bait ../out").refused(2, "is a folder here");
     assert_eq!(
         (fs::read_to_string(outside.join("a")).unwrap(), repo.sh("cat ../out/bait/to/a; ls -A ../out/bait")),
         ("private\n".into(), "overwritten\nto".into())

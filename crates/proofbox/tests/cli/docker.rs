@@ -41,6 +41,14 @@ fn checks_with_docker() {
 }
 
 #[test]
+fn a_folder_in_the_place_of_a_link_leaves_what_that_led_to() {
+    let repo = on("DOCKER", &[("real/file", "real")]);
+    repo.sh("ln -s real link");
+    repo.commit().remove("link").write("link/file", "own");
+    assert_eq!(repo.inside(&flags(BUSYBOX), "cat real/file link/file").ok(), "realown");
+}
+
+#[test]
 fn checks_with_podman() {
     let repo =
         on("PODMAN", &[("proofbox.toml", "setup = 'echo made >made'\ntest = 'cat made && python3 -m unittest'")]);

@@ -127,6 +127,7 @@ fn methods_and_paths_are_enforced_and_each_refusal_names_its_rule() {
     curl("POST api.test/echo/a", "-d x https://api.test/echo/a").ok();
     curl(rule, "https://api.test/echo/../count").refused(22, "this request is not allowed");
     curl(rule, "-H 'X-HTTP-Method-Override: DELETE' https://api.test/echo/a").refused(22, "overrides its own method");
+    curl(rule, "https://api.test/echo/a?%5Fmethod=DELETE").refused(22, "overrides its own method");
     curl(rule, "-H 'Host: other.test' https://api.test/echo/a").refused(22, "names another host");
     curl("GET wrong.test", "https://wrong.test/").refused(22, "invalid peer certificate");
     repo.inside(&["--allow", rule], "echo 'SSH-2.0-x y z' | timeout 60 curl -s telnet://api.test:443")

@@ -30,11 +30,14 @@ fn the_value_goes_to_its_hosts_only_and_never_comes_back() {
 
     // Reversed, a value that reached the sandbox would get past the redaction of its output.
     let seen = inside(&format!("curl -fsSi {BEARER} -H \"X-Note: $TOKEN\" -d $TOKEN \"https://api.test/echo?key=$TOKEN&q=$TOKEN\" | rev; env | rev")).ok();
-    assert!(seen.contains("*** reraeB") && !seen.contains(&VALUE.chars().rev().take(12).collect::<String>()), "{seen}");
-    let request = &web.requests()[0];
     assert!(
-        request["path"].as_str().unwrap().replace("%2D", "-").starts_with(&format!("/echo?key={VALUE}&q=proofbox-"))
+        seen.contains("***=yek")
+            && seen.contains("*** reraeB")
+            && !seen.contains(&VALUE.chars().rev().take(12).collect::<String>()),
+        "{seen}"
     );
+    let request = &web.requests()[0];
+    assert!(request["path"].as_str().unwrap().starts_with(&format!("/echo?key={VALUE}&q=proofbox-")));
     assert!(
         [&request["body"], &request["headers"]["x-note"]]
             .iter()

@@ -149,6 +149,7 @@ impl Shelf {
     fn freeze<T>(&self, stored: &mut Stored<T>, running: bool, warm: &[PathBuf]) -> Result<Vec<String>, Error> {
         let own = self.layers(stored);
         let Some((top, below)) = own.split_first() else { return Ok(Vec::new()) };
+        let _reading = crate::layer::hold(top)?;
         let frozen = if is_empty(top) {
             return Ok(stored.layers[1..].to_vec());
         } else if own.len() >= MOST_LAYERS {

@@ -20,8 +20,8 @@ use super::wire::{self, Note, Reply, Request};
 use super::{Forward, Status};
 use crate::execute::{Source, Started};
 use crate::{
-    Backend, Caller, Context, Dirs, Error, Exec, Input, Limits, Live, Network, Operator, Recipe, Shown, Site, Stream,
-    Workspace, keep_saving, locked,
+    Backend, Caller, Context, Dirs, Error, Exec, Input, Limits, Live, Network, Operator, Outcome, Recipe, Shown, Site,
+    Stream, Workspace, keep_saving, locked,
 };
 
 /// For what background processes write, where a back end works on a copy.
@@ -61,6 +61,8 @@ struct Supervisor {
     usage: Mutex<Usage>,
     forwards: Mutex<Vec<Listener>>,
     log: Mutex<()>,
+    /// Why the last save failed.
+    unsaved: Mutex<Option<String>>,
 }
 
 struct Usage {
@@ -98,6 +100,7 @@ pub(crate) fn supervise() -> ! {
             usage,
             forwards: Mutex::default(),
             log: Mutex::default(),
+            unsaved: Mutex::default(),
         };
         Ok::<_, Error>((Arc::new(supervisor), listener, launch.idle, claim))
     };
@@ -130,6 +133,13 @@ impl Supervisor {
         (!usage.stopping).then(|| (usage.users += 1, (InUse(self), live)).1)
     }
 
+    /// A box that cannot be saved stays up however idle it is, and says so after each command.
+    fn save(&self, live: &dyn Live) -> Result<(), Error> {
+        let saved = live.save();
+        *locked(&self.unsaved) = saved.as_ref().err().map(ToString::to_string);
+        saved
+    }
+
     fn watch(&self, idle: Duration) {
         let (mut saved, tick) = (Instant::now(), (idle / 4).min(Duration::from_secs(2)));
         loop {
@@ -137,11 +147,12 @@ impl Supervisor {
             let Some(live) = self.live().clone() else { return };
             let is_over = live.ended().is_some() || !self.folder.exists();
             if saved.elapsed() > SAVE_EVERY {
-                (_, saved) = (live.save(), Instant::now());
+                (_, saved) = (self.save(&*live), Instant::now());
             }
             drop(live);
             // A command that has lost its box still has that to report.
-            self.stop_if(|usage| usage.users == 0 && (is_over || usage.last.elapsed() > idle), None);
+            let is_saved = locked(&self.unsaved).is_none();
+            self.stop_if(|usage| usage.users == 0 && (is_over || (is_saved && usage.last.elapsed() > idle)), None);
         }
     }
 
@@ -251,8 +262,9 @@ impl Supervisor {
                 format!("proofbox: `{}` ended with status {}\n", command.join(" "), outcome.status).as_bytes(),
             );
         }
-        let _ = wire::send(client, &Reply::Ended(Box::new(outcome)));
-        live.save()
+        let _ =
+            wire::send(client, &Reply::Ended(Box::new(Outcome { unsaved: locked(&self.unsaved).clone(), ..outcome })));
+        self.save(live)
     }
 
     /// A server that a command left running would die of its next line, if nobody read that.

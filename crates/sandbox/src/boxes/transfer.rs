@@ -109,28 +109,34 @@ pub fn put(run: Run<'_>, from: &Path, to: &Path) -> Result<Result<(), String>, E
 /// Copies a file or a folder out of the box, like `cp -R`. No link that arrives is followed, and git's own folders,
 /// which could make git on this machine run anything, are left out.
 pub fn get(run: Run<'_>, from: &Path, to: &Path, most: u64) -> Result<Result<(), String>, Error> {
-    let to = if to.is_dir() { to.join(name_of(from)) } else { to.to_owned() };
+    if to.is_symlink() {
+        return Ok(Err("that is a link; name the place that it leads to".into()));
+    }
+    // Only the user's own part of the path is followed.
+    let parent = to.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    let (folder, name) = if to.is_dir() { (to, name_of(from)) } else { (parent, name_of(to)) };
     let (mut arriving, output) = crate::Context::doing(io::pipe(), "make a pipe")?;
     let take = move || {
-        let mut kind = [0; 7];
+        let (mut kind, mut writer) = ([0; 7], Writer::new(folder, &[])?);
+        writer.is_gentle = true;
         arriving.read_exact(&mut kind)?;
-        if &kind == b"folder\n" {
-            std::fs::create_dir_all(&to)?;
-            let writer = Writer::new(&to, &[])?;
-            let is_plain = |path: &Path| proofbox_model::check_path(&path.to_string_lossy()).is_ok();
-            return unpack(arriving, most, &mut |path, item| {
-                if is_plain(path) { writer.put(path, item) } else { Ok(()) }
-            });
+        if &kind != b"folder\n" {
+            let (mode, modified) = (if &kind == b"script\n" { 0o755 } else { 0o644 }, std::time::SystemTime::now());
+            return writer.put(name, Item::File { mode, modified, size: 0, contents: &mut arriving });
         }
-        let parent = to.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(".".as_ref());
-        let (mode, modified) = (if &kind == b"script\n" { 0o755 } else { 0o644 }, std::time::SystemTime::now());
-        if to.is_dir() {
-            return Err(io::ErrorKind::IsADirectory.into());
+        let (top, mut files) = (if name == "." { Path::new("") } else { name }, std::collections::BTreeSet::new());
+        if name != "." {
+            writer.put(top, Item::Folder { mode: 0o755 })?;
         }
-        Writer::new(parent, &[])?.put(
-            to.file_name().unwrap_or_default().as_ref(),
-            Item::File { mode, modified, size: 0, contents: &mut arriving },
-        )
+        unpack(arriving, most, &mut |path, item| match item {
+            _ if proofbox_model::check_path(&path.to_string_lossy()).is_err() => Ok(()),
+            Item::Twin(first) if files.contains(first) => writer.put(&top.join(path), Item::Twin(&top.join(first))),
+            Item::Twin(_) => Ok(()),
+            item => {
+                files.extend(matches!(item, Item::File { .. }).then(|| path.to_owned()));
+                writer.put(&top.join(path), item)
+            }
+        })
     };
     std::thread::scope(|scope| {
         let taking = scope.spawn(take);

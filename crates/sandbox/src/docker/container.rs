@@ -115,8 +115,12 @@ impl Container {
         engine.wait(engine.api.start_container(&self.id, None)).map_err(failed("start a container"))
     }
 
-    pub fn state(&self) -> Option<bollard::models::ContainerState> {
-        self.engine.wait(self.engine.api.inspect_container(&self.id, None)).ok()?.state
+    /// An engine that does not answer has not said so.
+    pub fn has_ended(&self) -> bool {
+        match self.engine.wait(self.engine.api.inspect_container(&self.id, None)) {
+            Ok(found) => found.state.is_some_and(|state| state.running == Some(false)),
+            Err(cause) => matches!(cause, bollard::errors::Error::DockerResponseServerError { status_code: 404, .. }),
+        }
     }
 
     /// Runs a script of proofbox's own, with the image's own `PATH`.

@@ -12,25 +12,32 @@ use crate::job::LAYERS;
 use crate::layer::archive::{Packer, unpack};
 use crate::layer::items::{self, Item, Writer};
 use crate::layer::listing::{Listing, Stamp};
+use crate::layer::{Kind, View};
 use crate::{Context, Error};
 
 const MOST_LISTED_BYTES: u64 = 1 << 30;
 /// GNU's `find` does it alone; BusyBox needs `stat`. No path holds two slashes in a row. A file may go while a box is
 /// listed, so the last line tells a whole list, not the status.
 const LIST: &str = r#"if find . -maxdepth 0 -printf '' 2>/dev/null; then find . -mindepth 1 -printf '%M|%s %i %T@ %C@|%p//\n'
-else find . -mindepth 1 -exec stat -c '%A|%s %i %y %z|%n//' {} +; fi 2>/dev/null; echo end"#;
+else find . -mindepth 1 -exec stat -c '%A|%s %i %y %z|%n//' {} +; fi 2>/dev/null; [ $? -le 1 ] && echo end"#;
 
 fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
     paths.into_iter().flat_map(|path| [b"./", path.as_os_str().as_bytes(), b"\0"].concat()).collect()
 }
 
-/// Puts a layer on top of what the container has. The `first` one has nothing to replace.
-pub(super) fn apply(container: &Arc<Container>, layer: &Path, first: bool) -> Result<(), Error> {
-    let (mut replaced, mut has_files) = (Vec::<PathBuf>::new(), first);
-    if !first {
+/// Puts a layer on top of those that the container has.
+pub(super) fn apply(container: &Arc<Container>, layer: &Path, below: &[PathBuf]) -> Result<(), Error> {
+    let (mut replaced, mut has_files) = (Vec::<PathBuf>::new(), below.is_empty());
+    if !below.is_empty() {
+        let below = View::of(below).doing("read a layer")?;
         let list = items::walk(layer, &mut |path, folder, node| {
             has_files = true;
-            if replaced.last().is_none_or(|above| !path.starts_with(above)) && items::replaces(path, folder, node)? {
+            // A link in a folder's place must go first, or what follows would act on where it leads.
+            let was_no_folder =
+                || Ok::<_, io::Error>(below.at(path, |_, entry| entry.node.kind != Kind::Folder)? == Some(true));
+            if replaced.last().is_none_or(|above| !path.starts_with(above))
+                && (items::replaces(path, folder, node)? || was_no_folder()?)
+            {
                 replaced.push(path.to_owned());
             }
             Ok(())
@@ -100,8 +107,9 @@ pub(super) fn fetch(
     if written.is_empty() {
         return Ok(());
     }
-    // Each batch is an archive of its own.
-    let (script, wanted) = (format!("cd {LAYERS} && xargs -0 tar -cf - 2>/dev/null; exit 0"), names(&written));
+    // Each batch is an archive of its own. 123 says that tar ran, and could not read something.
+    let (script, wanted) =
+        (format!("cd {LAYERS} && xargs -0 tar -cf - 2>/dev/null; [ $? = 0 -o $? = 123 ]"), names(&written));
     let keep = |out: &mut dyn Read| {
         unpack(out, most, &mut |path, item| if written.remove(path) { writer.put(path, item) } else { Ok(()) })
     };

@@ -32,24 +32,25 @@ pub(super) struct Start {
 }
 
 impl Start {
-    pub fn is_plain(&self) -> bool {
+    fn is_plain(&self) -> bool {
         self.current.is_none()
     }
 }
 
 impl Docker {
-    /// The image that holds the cached layers at the bottom of a stack, and the layers above them, lowest first.
-    pub(super) fn start_of<'a>(&self, layers: &'a [PathBuf], site: &Site<'_>) -> Result<(Start, Vec<&'a Path>), Error> {
-        let mut start = Start { image: self.image.id.clone(), current: None };
-        let mut rest = layers.iter().rev().map(PathBuf::as_path).peekable();
-        while let Some((layer, identity)) = rest.peek().and_then(|layer| Some((*layer, layer::identity(layer)?))) {
+    /// The image that holds the cached layers at the bottom of a stack, and how many layers are left above them.
+    pub(super) fn start_of(&self, layers: &[PathBuf], site: &Site<'_>) -> Result<(Start, usize), Error> {
+        let (mut start, mut left) = (Start { image: self.image.id.clone(), current: None }, layers.len());
+        while let Some((layer, identity)) =
+            layers[..left].last().and_then(|layer| Some((layer, layer::identity(layer)?)))
+        {
             let tag = digest(&(&start.image, identity));
             let lock = File::create(layer.with_file_name("image.lock")).doing("create a lock")?;
             lock.lock().doing("take a lock")?;
-            start = self.made(&tag).map_or_else(|| self.make(&tag, &start, layer, site), Ok)?;
-            rest.next();
+            start = self.made(&tag).map_or_else(|| self.make(&tag, &start, layer, &layers[left..], site), Ok)?;
+            left -= 1;
         }
-        Ok((start, rest.collect()))
+        Ok((start, left))
     }
 
     fn made(&self, tag: &str) -> Option<Start> {
@@ -59,7 +60,7 @@ impl Docker {
     }
 
     /// Only `rm` and `tar` run here, so the engine's default runtime will do.
-    fn make(&self, tag: &str, below: &Start, layer: &Path, site: &Site<'_>) -> Result<Start, Error> {
+    fn make(&self, tag: &str, below: &Start, layer: &Path, held: &[PathBuf], site: &Site<'_>) -> Result<Start, Error> {
         let current = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().saturating_sub(2);
         let container = Container::create(
             &self.engine,
@@ -68,7 +69,7 @@ impl Docker {
         let lasting: Vec<Shown> = site.shown.iter().filter(|shown| shown.only_grows).cloned().collect();
         self.furnish(&container, below, &lasting)?;
         container.start()?;
-        files::apply(&container, layer, below.is_plain())?;
+        files::apply(&container, layer, held)?;
         let witness = format!("{LAYERS}/.image");
         container.script(&format!("printf {tag} >{witness}"), |_| Ok(()), |_| Ok(()))?;
         if self.engine.download(&container.id, &witness).is_none_or(|text| text != tag.as_bytes()) {

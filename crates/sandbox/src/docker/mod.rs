@@ -74,17 +74,19 @@ impl Docker {
             _ => return Err(no_allowlist()),
         };
         let (below, keep) = site.workspace.parts();
-        let (start, rest) = self.start_of(below, site)?;
+        let (start, left) = self.start_of(below, site)?;
         let runtime = self.image.runtime.as_deref();
         let container =
             Container::create(&self.engine, &Settings { image: &start.image, runtime, online, limits: site.limits })?;
         self.furnish(&container, &start, site.shown)?;
         container.start()?;
-        for (place, layer) in rest.into_iter().chain(keep).enumerate() {
-            files::apply(&container, layer, start.is_plain() && place == 0)?;
+        for place in (0..left).rev() {
+            files::apply(&container, &below[place], &below[place + 1..])?;
         }
-        let kept =
-            |keep: &Path| Ok::<_, Error>((Writer::new(keep, below).doing("open a layer")?, files::list(&container)?));
+        keep.map(|keep| files::apply(&container, keep, below)).transpose()?;
+        let kept = |keep: &Path| {
+            Ok::<_, Error>((Writer::new(keep, below).doing("open a layer")?, files::list(&container)?, keep.to_owned()))
+        };
         let info = &self.engine.info;
         let isolation = Isolation {
             mode: "docker".into(),
@@ -136,7 +138,7 @@ struct InContainer {
     env: Env,
     isolation: Isolation,
     /// Where writes are kept, and the state of the files when that was last done.
-    kept: Mutex<Option<(Writer, Listing)>>,
+    kept: Mutex<Option<(Writer, Listing, PathBuf)>>,
     disk: u64,
 }
 
@@ -154,8 +156,9 @@ impl Live for InContainer {
 
     fn save(&self) -> Result<(), Error> {
         let mut kept = locked(&self.kept);
-        let Some((writer, before)) = kept.as_mut() else { return Ok(()) };
+        let Some((writer, before, keep)) = kept.as_mut() else { return Ok(()) };
         let mut after = files::list(&self.container)?;
+        let _writing = crate::layer::hold(keep)?;
         files::fetch(&self.container, before, &mut after, writer, self.disk)?;
         *before = after;
         Ok(())
@@ -166,10 +169,7 @@ impl Live for InContainer {
     }
 
     fn ended(&self) -> Option<Option<Limit>> {
-        match self.container.state() {
-            Some(state) if state.running == Some(true) => None,
-            state => Some(state.and_then(|state| state.oom_killed?.then_some(Limit::Memory))),
-        }
+        self.container.has_ended().then_some(None)
     }
 
     fn end(&self) {

@@ -141,6 +141,10 @@ impl Folder {
         made.success().then_some(()).ok_or_else(|| io::Error::other("mkfifo failed"))
     }
 
+    pub(crate) fn rename(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
+        Ok(rustix::fs::renameat(&self.0, from, &self.0, to)?)
+    }
+
     pub(crate) fn remove(&self, name: &OsStr) -> io::Result<()> {
         Ok(crate::temp::remove_at(self.0.as_fd(), name, 0)?)
     }

@@ -8,6 +8,8 @@ use std::time::SystemTime;
 use super::View;
 use super::folder::{DEEPEST, Folder, Kind, Node};
 
+const ASIDE: &str = ".proofbox-arriving";
+
 pub(crate) enum Item<'a> {
     Folder {
         mode: u32,
@@ -81,11 +83,13 @@ pub(crate) struct Writer {
     /// What is gone gets a mark if these have it. With none, the folder stays a plain one.
     below: View,
     is_layer: bool,
+    /// The folder is a user's: no folder and no file in it gives way to the other kind.
+    pub is_gentle: bool,
 }
 
 impl Writer {
     pub fn new(root: &Path, below: &[PathBuf]) -> io::Result<Self> {
-        Ok(Self { root: Folder::open(root)?, below: View::of(below)?, is_layer: !below.is_empty() })
+        Ok(Self { root: Folder::open(root)?, below: View::of(below)?, is_layer: !below.is_empty(), is_gentle: false })
     }
 
     /// Puts a whole layer on top.
@@ -102,6 +106,8 @@ impl Writer {
         let found = parent.node(name)?;
         if found.is_some_and(|node| node.kind == Kind::Folder) {
             return parent.enter(name);
+        } else if self.is_gentle && found.is_some_and(|node| node.kind != Kind::Link) {
+            return Err(io::Error::other(format!("{} is a folder there, and none here", name.display())));
         }
         parent.remove(name)?;
         let folder = parent.make_folder(name)?;
@@ -127,16 +133,24 @@ impl Writer {
 
     pub fn put(&self, path: &Path, item: Item<'_>) -> io::Result<()> {
         let (parent, name, shows_through) = self.parent(path)?;
-        if !matches!(item, Item::Folder { .. }) {
+        // A file takes the place of another in one step, so that a kill leaves either of them whole.
+        let found = parent.node(name)?.map(|node| node.kind);
+        let is_swapped = matches!(item, Item::File { .. }) && found.is_some_and(|kind| kind != Kind::Folder);
+        if self.is_gentle && found == Some(Kind::Folder) && !matches!(item, Item::Folder { .. }) {
+            return Err(io::Error::other(format!("{} is a folder here, and none there", path.display())));
+        } else if is_swapped {
+            parent.remove(ASIDE.as_ref())?;
+        } else if found.is_some() && !matches!(item, Item::Folder { .. }) {
             parent.remove(name)?;
         }
         match item {
             Item::Folder { mode } => self.folder(&parent, name)?.set_mode(mode),
             Item::File { mode, modified, contents, .. } => {
-                let mut file = parent.create(name, mode)?;
+                let mut file = parent.create(if is_swapped { ASIDE.as_ref() } else { name }, mode)?;
                 io::copy(contents, &mut file)?;
                 // An output from a clock that runs ahead would seem newer than the next change's sources.
-                file.set_modified(modified.min(SystemTime::now()))
+                file.set_modified(modified.min(SystemTime::now()))?;
+                if is_swapped { parent.rename(ASIDE.as_ref(), name) } else { Ok(()) }
             }
             Item::Link(to) => parent.make_link(name, to),
             Item::Twin(first) => {

@@ -27,6 +27,11 @@ const FORMAT: u32 = 1;
 const FILES: &str = "files";
 const NOTES: &str = "notes.json";
 
+/// Keeps a back end from copying files into a box's top layer while the file is open, and waits for one that is.
+pub fn hold(top: &Path) -> Result<File, Error> {
+    File::open(top).and_then(|folder| folder.lock().map(|()| folder)).doing("take a lock")
+}
+
 /// If these are the files of a cached layer: what tells it from any other that has been in its place.
 pub(crate) fn identity(files: &Path) -> Option<String> {
     let published = files.parent()?.join(NOTES).metadata().ok()?.modified().ok()?;

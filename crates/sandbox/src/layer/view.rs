@@ -72,12 +72,17 @@ impl View {
         Ok(inner)
     }
 
-    pub fn has(&self, path: &Path) -> io::Result<bool> {
+    /// What `look` makes of the entry at this path, if there is one.
+    pub fn at<T>(&self, path: &Path, look: impl FnOnce(&OsStr, Entry<'_>) -> T) -> io::Result<Option<T>> {
         let mut parts = path.iter();
-        let Some(first) = parts.next() else { return Ok(true) };
-        match parts.as_path() {
-            rest if rest.as_os_str().is_empty() => Ok(self.entry(first)?.is_some()),
-            rest => self.enter(first)?.has(rest),
+        match (parts.next(), parts.as_path()) {
+            (None, _) => Ok(None),
+            (Some(name), rest) if rest.as_os_str().is_empty() => Ok(self.entry(name)?.map(|entry| look(name, entry))),
+            (Some(name), rest) => self.enter(name)?.at(rest, look),
         }
+    }
+
+    pub fn has(&self, path: &Path) -> io::Result<bool> {
+        Ok(self.at(path, |_, _| ())?.is_some())
     }
 }

@@ -96,7 +96,7 @@ impl Running {
             time: began.elapsed(),
             seen: self.egress.since(Mark::default(), exit.status != 0),
             isolation: self.isolation,
-            ended_all: false,
+            ..Outcome::default()
         };
         Ok((outcome, self.scratch))
     }
