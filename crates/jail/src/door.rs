@@ -4,10 +4,14 @@ use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use crate::error::Step;
 use crate::wire::{self, Answer, Knock};
 use crate::{Command, Error, Primitive};
+
+/// PID 1 may be copying a large folder; or a process inside may have stopped the session that was to answer.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Debug)]
 pub struct Door(Mutex<UnixStream>);
@@ -27,7 +31,11 @@ impl Door {
         let door = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         wire::send(&door, knock, &[fds, &[theirs.as_fd()]].concat()).step(Primitive::Process, "reach the sandbox")?;
         drop((door, theirs));
-        match wire::receive(&ours).step(Primitive::Process, "hear from the sandbox")? {
+        let answer = ours.set_read_timeout(Some(PATIENCE)).and_then(|()| wire::receive(&ours));
+        match answer
+            .and_then(|answer| ours.set_read_timeout(None).map(|()| answer))
+            .step(Primitive::Process, "hear from the sandbox")?
+        {
             (Answer::Failed(error), _) => Err(error),
             (answer, mut fds) => Ok((answer, fds.pop(), ours)),
         }

@@ -76,10 +76,10 @@ fn reap() -> Option<(Pid, WaitStatus)> {
 fn session(command: &Command, stdio: Vec<OwnedFd>, caller: &UnixStream) -> Result<i32, Error> {
     rustix::process::set_child_subreaper(Some(getpid())).step(Primitive::Process, "adopt orphans")?;
     let terminal = command::connect(command.terminal, stdio)?;
-    let started = command::start(command)?;
+    // Before the command starts, since it could stop this process.
     let _ = wire::send(caller, &Answer::Done, &Vec::from_iter(terminal.iter().map(AsFd::as_fd)));
     drop(terminal);
-    let child = match started {
+    let child = match command::start(command)? {
         Ok(child) => child,
         Err(status) => return Ok(status),
     };

@@ -235,10 +235,10 @@ impl Call {
     }
 
     /// Connects to the real host. A failure is recorded.
-    pub fn connect(&self) -> Result<Arc<TcpStream>, String> {
+    pub fn connect(&self, tunnelled: bool) -> Result<Arc<TcpStream>, String> {
         // Recorded first, so that a sandbox which ends meanwhile has not reached anything unseen.
         self.record(self.line());
-        let outside = upstream::connect(&self.shared.policy, &self.name, self.port).inspect_err(|why| {
+        let outside = upstream::connect(&self.shared.policy, &self.name, self.port, tunnelled).inspect_err(|why| {
             locked(&self.shared.journal).retract(&self.line());
             let allow =
                 (!why.starts_with(upstream::UNREACHABLE)).then(|| Rule::to(&self.name, Some(self.port)).to_string());

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{self as client, SendRequest};
+use hyper::header::PROXY_AUTHORIZATION;
 use hyper::server::conn::http1 as server;
 use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
@@ -20,7 +21,7 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 use crate::authority::CLIENT;
 use crate::egress::Call;
 use crate::exchange::{self, Body};
-use crate::locked;
+use crate::{Proxy, locked, upstream};
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
@@ -69,8 +70,24 @@ impl Line {
         tokio::io::copy_bidirectional(&mut TokioIo::new(ours), &mut TokioIo::new(theirs)).await.map(drop)
     }
 
+    /// The one to which requests go in the host's place.
+    fn proxy(&self) -> Option<&Proxy> {
+        upstream::takes_requests(&self.call.shared.policy, &self.call.name, self.call.port).filter(|_| !self.is_tls)
+    }
+
     /// The error is for people, and has been recorded.
-    pub async fn send(&self, request: Request<Body>) -> Result<Response<Incoming>, String> {
+    pub async fn send(&self, mut request: Request<Body>) -> Result<Response<Incoming>, String> {
+        if let Some(proxy) = self.proxy() {
+            let whole = format!(
+                "http://{}/{}",
+                self.call.name,
+                request.uri().to_string().strip_prefix('/').unwrap_or_default()
+            );
+            *request.uri_mut() = whole.parse().map_err(|cause| self.unreachable(&cause))?;
+            request
+                .headers_mut()
+                .extend(proxy.login().and_then(|login| Some((PROXY_AUTHORIZATION, login.parse().ok()?))));
+        }
         let mut kept = locked(&self.upstream).take();
         let usable = match &mut kept {
             Some(sender) => sender.ready().await.is_ok(),
@@ -87,13 +104,13 @@ impl Line {
     }
 
     fn unreachable(&self, cause: &dyn std::error::Error) -> String {
-        let why = format!("{}: {cause}", crate::upstream::UNREACHABLE);
+        let why = format!("{}: {cause}", upstream::UNREACHABLE);
         self.refuse(&why);
         why
     }
 
     async fn open(&self) -> Result<SendRequest<Body>, String> {
-        let outside = self.call.connect()?;
+        let outside = self.call.connect(self.proxy().is_none())?;
         let greet = async {
             let mut stream = asynchronous(&outside)?;
             if self.is_tls {

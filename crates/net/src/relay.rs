@@ -8,8 +8,8 @@ use std::time::Duration;
 use proofbox_model::Traffic;
 
 use crate::egress::Call;
-use crate::intercept;
 use crate::rule::WEB_PORTS;
+use crate::{intercept, upstream};
 
 const TLS_HANDSHAKE: u8 = 0x16;
 const LONGEST_RECORD: usize = 5 + (1 << 14);
@@ -28,7 +28,8 @@ pub(crate) fn serve(call: Call, inside: &TcpStream) -> Option<()> {
     let is_tls = start.first() == Some(&TLS_HANDSHAKE);
     let has = |word: &[u8]| start.windows(word.len()).any(|window| window == word);
     let is_http = if is_tls { on_the_web || has(b"http/1.1") } else { has(b" HTTP/1.") };
-    if must_read || (policy.trace && is_http) {
+    let for_the_proxy = !is_tls && upstream::takes_requests(policy, &call.name, call.port).is_some();
+    if must_read || (is_http && (policy.trace || for_the_proxy)) {
         return intercept::serve(call, inside, is_tls).ok();
     }
     // One address may serve many hosts, and pick among them by this name.
@@ -39,7 +40,7 @@ pub(crate) fn serve(call: Call, inside: &TcpStream) -> Option<()> {
         call.record(Traffic { denied: Some("its TLS greeting names another host".into()), ..call.line() });
         return None;
     }
-    let outside = call.connect().ok()?;
+    let outside = call.connect(true).ok()?;
     let copy = |mut from: &TcpStream, mut to: &TcpStream| {
         let how = if io::copy(&mut from, &mut to).is_ok() { Shutdown::Write } else { Shutdown::Both };
         let _ = to.shutdown(how);

@@ -38,13 +38,18 @@ impl Proxy {
         name != "localhost" && !name.starts_with("127.") && !self.except.iter().any(excepted)
     }
 
-    fn tunnel(&self, name: &str, port: u16) -> io::Result<TcpStream> {
+    /// The value of `Proxy-Authorization`.
+    pub(crate) fn login(&self) -> Option<String> {
+        let credentials = Vec::from_iter(percent_decode_str(self.url.credentials.as_deref()?));
+        Some(format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(credentials)))
+    }
+
+    fn open(&self, name: &str, port: u16, tunnelled: bool) -> io::Result<TcpStream> {
         let mut stream = connect_to_any(&resolve(&self.url.host, self.url.port)?)?;
-        let login = self.url.credentials.as_deref().map_or_else(String::new, |credentials| {
-            let encoded =
-                base64::engine::general_purpose::STANDARD.encode(Vec::from_iter(percent_decode_str(credentials)));
-            format!("Proxy-Authorization: Basic {encoded}\r\n")
-        });
+        if !tunnelled {
+            return Ok(stream);
+        }
+        let login = self.login().map(|login| format!("Proxy-Authorization: {login}\r\n")).unwrap_or_default();
         stream.write_all(format!("CONNECT {name}:{port} HTTP/1.1\r\nHost: {name}:{port}\r\n{login}\r\n").as_bytes())?;
         stream.set_read_timeout(Some(PATIENCE))?;
         // Byte by byte, because what follows the head belongs to the tunnel.
@@ -77,8 +82,14 @@ fn connect_to_any(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
     Err(last)
 }
 
-/// Connects to an allowed name, at an address that was checked. The error is for people.
-pub(crate) fn connect(policy: &Policy, name: &str, port: u16) -> Result<TcpStream, String> {
+/// The proxy that takes plain HTTP for this place as requests. Most refuse a tunnel to port 80.
+pub(crate) fn takes_requests<'a>(policy: &'a Policy, name: &str, port: u16) -> Option<&'a Proxy> {
+    policy.proxy.as_ref().filter(|proxy| port == 80 && proxy.serves(name) && !policy.pinned.contains_key(name))
+}
+
+/// Connects to an allowed name, at an address that was checked. Unless `tunnelled`, a connection to the machine's
+/// proxy ends there. The error is for people.
+pub(crate) fn connect(policy: &Policy, name: &str, port: u16, tunnelled: bool) -> Result<TcpStream, String> {
     let unreachable = |cause: io::Error| format!("{UNREACHABLE}: {cause}");
     let proxy = policy.proxy.as_ref().filter(|proxy| proxy.serves(name));
     if let Some(Pin(address, other)) = policy.pinned.get(name) {
@@ -86,7 +97,7 @@ pub(crate) fn connect(policy: &Policy, name: &str, port: u16) -> Result<TcpStrea
     }
     if let Some(proxy) = proxy.filter(|_| policy.allows_address(name, Ipv4Addr::LOCALHOST.into())) {
         // Any address would do for this name, so there is nothing to look up.
-        return proxy.tunnel(name, port).map_err(unreachable);
+        return proxy.open(name, port, tunnelled).map_err(unreachable);
     }
     let found = resolve(name, port);
     let mut checked = found.as_ref().cloned().unwrap_or_default();
@@ -102,7 +113,7 @@ pub(crate) fn connect(policy: &Policy, name: &str, port: u16) -> Result<TcpStrea
     }
     // Behind a proxy, outside names often do not resolve here at all.
     match proxy {
-        Some(proxy) => proxy.tunnel(name, port),
+        Some(proxy) => proxy.open(name, port, tunnelled),
         None => found.and_then(|_| connect_to_any(&checked)),
     }
     .map_err(unreachable)

@@ -31,14 +31,20 @@ fn allowed_hosts_go_through_the_machines_proxy_and_others_nowhere() {
         let mut command = repo.command(binary());
         command.env("https_proxy", format!("http://me:p%40ss@127.0.0.1:{}", proxy.port)).env("no_proxy", "nothing");
         // The address is one for documentation. It is only ever named to the proxy.
-        run(command.args(["run", "--allow", "192.0.2.7:81", "sh", "-c", &fetch(url)]), "")
+        run(command.args(["run", "--allow", "192.0.2.7:81", "--allow", "192.0.2.7:80", "sh", "-c", &fetch(url)]), "")
     };
     assert_eq!(get("http://192.0.2.7:81/").ok(), "hello");
     assert!(
         proxy.requests()[0].starts_with("CONNECT 192.0.2.7:81") && proxy.requests()[0].contains("Basic bWU6cEBzcw==")
     );
     get("http://other.invalid/").refused(1, "allow it with --allow other.invalid");
-    assert_eq!(proxy.requests().len(), 2);
+    assert_eq!(get("http://192.0.2.7/a?b").ok(), "hello");
+    let requests = proxy.requests();
+    assert!(
+        requests.len() == 3
+            && requests[2].starts_with("GET http://192.0.2.7/a?b ")
+            && requests[2].contains("Basic bWU6cEBzcw==")
+    );
 }
 
 #[test]

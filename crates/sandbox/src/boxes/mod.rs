@@ -4,6 +4,7 @@
 //! *supervisor* holds: a helper that the first command starts, that later ones reach through a [`Client`], and that
 //! leaves when the box is idle.
 
+mod callers;
 mod client;
 mod forward;
 mod shelf;

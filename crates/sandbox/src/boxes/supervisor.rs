@@ -1,32 +1,28 @@
 //! The helper that holds one running box.
 
-use std::cell::Cell;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use proofbox_net::Policy;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
 
+use super::callers::{Detached, Log, Remote};
 use super::forward::{self, Listener};
-use super::wire::{self, Note, Reply, Request};
+use super::wire::{self, Reply, Request};
 use super::{Forward, Status};
-use crate::execute::{Source, Started};
+use crate::execute::Started;
 use crate::{
-    Backend, Caller, Context, Dirs, Error, Exec, Input, Limits, Live, Network, Operator, Outcome, Recipe, Shown, Site,
-    Stream, Workspace, keep_saving, locked,
+    Backend, Context, Dirs, Error, Exec, Limits, Live, Network, Operator, Outcome, Recipe, Shown, Site, Workspace,
+    keep_saving, locked,
 };
 
 /// For what background processes write, where a back end works on a copy.
 const SAVE_EVERY: Duration = Duration::from_secs(30);
-const MOST_LOG_BYTES: u64 = 8 << 20;
 
 /// All that it takes to start a box.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,7 +56,7 @@ struct Supervisor {
     live: RwLock<Option<Arc<dyn Live>>>,
     usage: Mutex<Usage>,
     forwards: Mutex<Vec<Listener>>,
-    log: Mutex<()>,
+    log: Log,
     /// Why the last save failed.
     unsaved: Mutex<Option<String>>,
 }
@@ -94,12 +90,13 @@ pub(crate) fn supervise() -> ! {
         let listener = wire::at_socket(&folder, |path| (fs::remove_file(&path), UnixListener::bind(path)).1)
             .doing("make the box's socket")?;
         let usage = Mutex::new(Usage { users: 0, last: Instant::now(), stopping: false });
+        let log = Log::new(&folder);
         let supervisor = Supervisor {
             folder,
             live: RwLock::new(Some(live.into())),
             usage,
             forwards: Mutex::default(),
-            log: Mutex::default(),
+            log,
             unsaved: Mutex::default(),
         };
         Ok::<_, Error>((Arc::new(supervisor), listener, launch.idle, claim))
@@ -247,96 +244,22 @@ impl Supervisor {
             match in_use {
                 Some(_) => {
                     scope.spawn(move || keep_saving(live, &over));
-                    started.follow(&mut Remote { client, kill: Arc::default() })
+                    started.follow(&mut Remote::new(client))
                 }
-                None => started.follow(&mut Log { supervisor: self, client: Cell::new(Some(client)) }),
+                None => started.follow(&mut Detached::new(&self.log, client)),
             }
         })?;
         for source in left {
             let supervisor = Arc::clone(self);
-            let _ = thread::Builder::new().spawn(move || supervisor.drain(source));
+            let _ = thread::Builder::new().spawn(move || supervisor.log.drain(source));
         }
         if in_use.is_none() {
             let command: Vec<_> = exec.command.argv.iter().map(|word| word.to_string_lossy()).collect();
-            self.write_log(
-                format!("proofbox: `{}` ended with status {}\n", command.join(" "), outcome.status).as_bytes(),
-            );
+            self.log
+                .write(format!("proofbox: `{}` ended with status {}\n", command.join(" "), outcome.status).as_bytes());
         }
         let _ =
             wire::send(client, &Reply::Ended(Box::new(Outcome { unsaved: locked(&self.unsaved).clone(), ..outcome })));
         self.save(live)
-    }
-
-    /// A server that a command left running would die of its next line, if nobody read that.
-    fn drain(&self, mut source: Source) {
-        while let Some(bytes) = source.read() {
-            self.write_log(&bytes);
-        }
-    }
-
-    fn write_log(&self, bytes: &[u8]) {
-        let (_writing, file) = (locked(&self.log), self.folder.join(wire::LOG));
-        if file.metadata().is_ok_and(|found| found.len() > MOST_LOG_BYTES) {
-            let _ = fs::read(&file).and_then(|old| fs::write(&file, &old[old.len() / 2..]));
-        }
-        let _ = File::options().append(true).create(true).open(file).and_then(|mut log| log.write_all(bytes));
-    }
-}
-
-struct Log<'a> {
-    supervisor: &'a Supervisor,
-    /// It waits for a moment, to hear of a command that cannot start.
-    client: Cell<Option<&'a UnixStream>>,
-}
-
-impl Caller for Log<'_> {
-    fn output(&mut self, _: Stream, bytes: &[u8]) -> io::Result<()> {
-        self.supervisor.write_log(bytes);
-        Ok(())
-    }
-
-    fn is_overdue(&self, taken: Duration) -> bool {
-        if taken > Duration::from_millis(200) {
-            self.client.take().map(|client| wire::send(client, &Reply::Ended(Box::default())));
-        }
-        false
-    }
-}
-
-struct Remote<'a> {
-    client: &'a UnixStream,
-    kill: Arc<AtomicBool>,
-}
-
-impl Caller for Remote<'_> {
-    fn input(&mut self) -> Receiver<Input> {
-        let ((sender, receiver), kill) = (mpsc::sync_channel(4), Arc::clone(&self.kill));
-        let listen = move |client: UnixStream| {
-            let mut sender = Some(sender);
-            while let Ok((kind, bytes)) = wire::receive_frame(&client) {
-                let input = match (kind, serde_json::from_slice(if kind == wire::MESSAGE { &bytes } else { &[] })) {
-                    (wire::DATA, _) => Input::Bytes(bytes),
-                    (_, Ok(Note::Resize(size))) => Input::Resize(size),
-                    _ => {
-                        sender = None;
-                        continue;
-                    }
-                };
-                sender.as_ref().map(|sender| sender.send(input));
-            }
-            kill.store(true, Relaxed);
-        };
-        let _ = self.client.try_clone().and_then(|client| thread::Builder::new().spawn(move || listen(client)));
-        receiver
-    }
-
-    fn output(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
-        wire::send_frame(self.client, if stream == Stream::Out { wire::DATA } else { wire::ERRORS }, bytes)
-    }
-
-    /// The listener may be stuck behind input that the command does not read.
-    fn has_left(&self) -> bool {
-        let mut client = [PollFd::new(self.client, PollFlags::empty())];
-        self.kill.load(Relaxed) || poll(&mut client, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
     }
 }
