@@ -201,7 +201,11 @@ impl<'a> Bench<'a> {
         let site = Site { workspace: step.workspace, shown: &shown, network, limits: Limits::new(&self.policy.limits) };
         let job =
             Job { site, script: step.script, dir: &step.suite.dir, env: step.env, path: &step.suite.path(), grants };
-        let mut ran = self.backend.run(&job, overdue)?;
+        let wanted = || if self.progress.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) };
+        wanted()?;
+        let ran = self.backend.run(&job, &|taken| overdue(taken) || wanted().is_err());
+        // What was cut short says nothing about the code, and must reach no cache.
+        let mut ran = wanted().map(|()| ran)??;
         ran.reports.values_mut().chain([&mut ran.output]).for_each(|bytes| self.secrets.redact(bytes));
         let output = results::readable(&ran.output);
         let run = CommandRun {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::bench::{Bench, Trail};
 use crate::stages::{self, Subject};
 use crate::token::Key;
-use crate::{Choice, Error, Gate, Records, Request, replay, report};
+use crate::{Choice, Error, Gate, Records, Request, digest, replay, report};
 
 #[derive(Debug)]
 pub struct CheckRequest {
@@ -27,17 +27,32 @@ pub struct CheckRequest {
     pub choice: Choice,
 }
 
+impl CheckRequest {
+    pub fn validate(&self) -> Result<(), Error> {
+        if self.must_fix.iter().any(|name| name.trim().is_empty()) {
+            return Err(Error::Input("the name of a test to fix is empty; name it as a report does".into()));
+        }
+        Ok(())
+    }
+}
+
 pub trait Progress: Sync {
     /// What the check has turned to.
     fn step(&self, doing: &str);
 
     /// Something that the user should know, and that no report will say.
     fn warn(&self, message: &str);
+
+    /// Asked now and then. If so, the sandboxes end and nothing is recorded.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) struct Inputs<'a> {
     pub request: &'a CheckRequest,
     pub replays: Option<&'a Report>,
+    pub id: &'a str,
 }
 
 /// The evidence named `policy`: what was written, and the commands that came of it.
@@ -65,23 +80,31 @@ pub(crate) fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + S
 
 impl Gate {
     pub fn check(&self, request: &CheckRequest, progress: &dyn Progress) -> Result<Report, Error> {
-        self.check_with(&Inputs { request, replays: None }, progress)
+        self.check_as(&digest::new_id()?, request, progress)
+    }
+
+    /// With an id that was given out before the check began. It can be recorded only once.
+    pub fn check_as(&self, id: &str, request: &CheckRequest, progress: &dyn Progress) -> Result<Report, Error> {
+        self.check_with(&Inputs { request, replays: None, id }, progress)
     }
 
     pub(crate) fn check_with(&self, inputs: &Inputs<'_>, progress: &dyn Progress) -> Result<Report, Error> {
         on_deep_stack(|| self.check_here(inputs, progress))
     }
 
-    fn check_here(&self, &Inputs { request, replays }: &Inputs<'_>, progress: &dyn Progress) -> Result<Report, Error> {
+    fn check_here(
+        &self,
+        &Inputs { request, replays, id }: &Inputs<'_>,
+        progress: &dyn Progress,
+    ) -> Result<Report, Error> {
         let began = Instant::now();
-        if request.must_fix.iter().any(|name| name.trim().is_empty()) {
-            return Err(Error::Input("the name of a test to fix is empty; name it as a report does".into()));
-        }
+        request.validate()?;
         let choice = self.settled(&request.choice)?;
         let mut change = self.store.resolve(&request.change)?;
         let subject = self.subject(&change)?;
         let (policy, text) = read_policy(&subject.base, request.config.as_ref())?;
-        let (records, repository) = (Records::open(&self.dirs)?, report::repository_name(&self.store.repository));
+        let (records, repository) = (Records::open(&self.dirs)?, self.repository());
+        let proposer = replays.map_or(&self.actor, |first| &first.proposer).clone();
 
         let trail = Trail::default();
         let mut seen = Observations {
@@ -90,7 +113,7 @@ impl Gate {
             policy_from_flag: request.config.is_some(),
             dependency_policy: policy.dependencies.clone(),
             must_fix: request.must_fix.clone(),
-            rejection: records.rejection(&repository, &change)?,
+            rejection: records.rejection(&repository, &change, proposer.as_ref().map(|one| one.key.as_str()))?,
             ..Observations::default()
         };
         seen.syntax = trail.timed("syntax", || stages::syntax::check(&self.store, &policy, &subject))?;
@@ -126,6 +149,9 @@ impl Gate {
             }
         }
 
+        if progress.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
         seen.denied = trail.marks().denied.iter().cloned().collect();
         self.store.keep(&change.base, &change.tree)?;
         let policy = RecordedPolicy {
@@ -149,8 +175,10 @@ impl Gate {
         let differences = subject.differences;
         change.message = change.message.take().map(|message| secrets.redacted(&message));
         let mut report = Report {
+            id: id.to_owned(),
+            proposer,
             impact,
-            ..report::assemble(repository, change, &differences, &seen, judge(&seen), &trail, began.elapsed())?
+            ..report::assemble(repository, change, &differences, &seen, judge(&seen), &trail, began.elapsed())
         };
         report::redact(&mut report, &secrets);
         report.replay = replays.map(|first| replay::compare(first, &report));

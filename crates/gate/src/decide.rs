@@ -1,7 +1,7 @@
 //! What only a person does: approving, rejecting and exporting a checked change.
 
 use proofbox_model::text::some_of;
-use proofbox_model::{Action, Change, Decision, Kind, Oid, Report, Verdict};
+use proofbox_model::{Action, Decision, Kind, Oid, Report, Verdict};
 
 use crate::{Error, Gate, PublicKey, Records, report};
 
@@ -21,20 +21,19 @@ pub enum Readiness {
     Moved(String),
 }
 
-fn change_of(report: &Report) -> Change {
-    let Report { base, tree, commit, source, message, .. } = report.clone();
-    Change { base, tree, commit, source, message }
-}
-
 impl Gate {
     fn record(&self, report: &Report, action: Action, fill: impl FnOnce(&mut Decision)) -> Result<Decision, Error> {
-        let by = self.store.repository.person()?;
+        let by = match &self.actor {
+            Some(actor) => actor.name.clone(),
+            None => self.store.repository.person()?,
+        };
         let (check, tree) = (report.id.clone(), report.tree.clone());
         let mut decision = Decision {
             check,
             action,
             at: report::now(),
             by,
+            key: self.actor.as_ref().map(|actor| actor.key.clone()),
             tree,
             why: None,
             accepted: Vec::new(),
@@ -49,13 +48,13 @@ impl Gate {
 
     fn undecided(&self, report: &Report) -> Result<(), Error> {
         let closed = Records::open(&self.dirs)?
-            .decisions(Some(&report.id))?
+            .decisions_with_repeats(&report.id)?
             .into_iter()
             .find(|past| matches!(past.action, Action::Landed | Action::Rejected));
         closed.map_or(Ok(()), |past| {
             Err(Error::Refused(format!(
                 "{} {} check {} on {}; check the change again to reopen it",
-                past.by, past.action, report.id, past.at
+                past.by, past.action, past.check, past.at
             )))
         })
     }
@@ -96,7 +95,7 @@ impl Gate {
         } else if self.store.tree_of(&tip)? == report.tree {
             return Err(Error::Refused(format!("the change is empty: {branch} already has this tree")));
         }
-        self.store.can_land(&change_of(report), &branch)?;
+        self.store.can_land(&report.change(), &branch)?;
         Ok(Readiness::Ready(branch))
     }
 
@@ -115,8 +114,14 @@ impl Gate {
                 Readiness::Ready(branch) => branch,
                 Readiness::Moved(branch) => {
                     let (base, id) = (report.base.short(), &report.id);
+                    let remedy = match self.actor {
+                        Some(_) => "replay it on the tip".into(),
+                        None => format!(
+                            "check it on the tip with `proofbox replay {id} --base {branch}`, or name the branch that is with --onto"
+                        ),
+                    };
                     return Err(Error::Refused(format!(
-                        "{branch} is not at {base}, which this was checked against; check it on the tip with `proofbox replay {id} --base {branch}`, or name the branch that is with --onto"
+                        "{branch} is not at {base}, which this was checked against; {remedy}"
                     )));
                 }
             };
@@ -124,7 +129,7 @@ impl Gate {
                 .reasons()
                 .iter()
                 .filter(|kind| !accepted.contains(kind))
-                .map(|kind| format!("--accept {kind}"))
+                .map(|kind| if self.actor.is_some() { kind.to_string() } else { format!("--accept {kind}") })
                 .collect();
             if !open.is_empty() {
                 return Err(Error::Refused(format!(
@@ -134,7 +139,7 @@ impl Gate {
             }
             // First, so that no landing can go unrecorded.
             self.record(report, Action::Approved, fill)?;
-            Ok((self.store.land(&change_of(report), &report.id, &branch)?, branch))
+            Ok((self.store.land(&report.change(), &report.id, &branch)?, branch))
         };
         match land() {
             Ok((commit, branch)) => {
@@ -160,7 +165,7 @@ impl Gate {
 
     pub fn reject(&self, report: &Report, why: &str) -> Result<Decision, Error> {
         if why.trim().is_empty() {
-            return Err(Error::Input("--why is empty; say what the proposer should do differently".into()));
+            return Err(Error::Input("the reason is empty; say what the proposer should do differently".into()));
         }
         self.undecided(report)?;
         self.record(report, Action::Rejected, |decision| decision.why = Some(why.to_owned()))
@@ -169,7 +174,7 @@ impl Gate {
     /// Puts the tested tree on a new local branch.
     pub fn export(&self, report: &Report, branch: &str) -> Result<Oid, Error> {
         self.sound(report)?;
-        let commit = self.store.export(&change_of(report), &report.id, branch)?;
+        let commit = self.store.export(&report.change(), &report.id, branch)?;
         self.record(report, Action::Exported, |decision| {
             (decision.branch, decision.commit) = (Some(branch.to_owned()), Some(commit.clone()))
         })?;

@@ -3,21 +3,26 @@
 use proofbox_sandbox::Context;
 use sha2::{Digest, Sha256};
 
-pub(crate) fn random<const BYTES: usize>() -> Result<[u8; BYTES], crate::Error> {
+pub fn random<const BYTES: usize>() -> Result<[u8; BYTES], crate::Error> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).map_err(|cause| std::io::Error::other(cause.to_string())).doing("get random bytes")?;
     Ok(bytes)
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
+/// For a check.
+pub fn new_id() -> Result<String, crate::Error> {
+    Ok(hex(&random::<6>()?))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-pub(crate) fn of(bytes: &[u8]) -> String {
+pub fn of(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes))
 }
 
 /// A key for a cache, from everything that the cached thing depends on.
-pub(crate) fn short(inputs: &impl std::fmt::Debug) -> String {
+pub fn short(inputs: &impl std::fmt::Debug) -> String {
     of(format!("{inputs:?}").as_bytes())[..24].to_owned()
 }

@@ -5,6 +5,12 @@ pub enum Error {
     /// The request is at fault, and nothing ran. The message names the cause and the remedy.
     #[error("{0}")]
     Input(String),
+    /// The request names something that is not there.
+    #[error("{0}")]
+    Missing(String),
+    /// Whoever asked has withdrawn, and nothing was recorded.
+    #[error("the check was cancelled")]
+    Cancelled,
     /// A decision could not be carried out.
     #[error("{0}")]
     Refused(String),
@@ -35,6 +41,6 @@ impl From<proofbox_model::PolicyError> for Error {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         let remedy = "make sure that proofbox's folder is writable and has room";
-        Self::Machine(proofbox_sandbox::Error::new(format!("cannot use the database of checks: {error}"), remedy))
+        Self::Machine(proofbox_sandbox::Error::new(format!("cannot use the database: {error}"), remedy))
     }
 }

@@ -2,12 +2,14 @@
 //! crate, and hold no logic of their own.
 
 mod access;
+mod bases;
 mod bench;
 mod boxes;
 mod check;
 mod compare;
+pub mod database;
 mod decide;
-mod digest;
+pub mod digest;
 mod environment;
 mod error;
 mod evidence;
@@ -26,7 +28,7 @@ mod warm;
 use std::path::Path;
 
 pub use access::{Access, grants};
-pub use boxes::{BoxCommand, BoxInfo, BoxSettings};
+pub use boxes::{BoxCommand, BoxEntry, BoxInfo, BoxSettings, Start};
 pub use check::{CheckRequest, Progress};
 pub use compare::{Attempt, Comparison, compare};
 pub use decide::{Approval, Readiness};
@@ -35,11 +37,13 @@ pub use error::Error;
 pub use evidence::{EvidenceStore, scrubbed};
 use proofbox_git::{Repository, Store};
 pub use proofbox_git::{Request, Source};
+use proofbox_model::KeyName;
 use proofbox_sandbox::{Dirs, Operator, TempFolder};
-pub use records::{Recorded, Records};
+pub use records::{Filter, Recorded, Records};
+pub use report::now;
 pub use runs::{Finished, Prepared, RunRequest};
 pub use shuffle::{Shuffled, Victim};
-pub use token::{Claims, PublicKey};
+pub use token::{Claims, PublicKey, seal};
 
 /// The gate of one repository.
 pub struct Gate {
@@ -49,6 +53,8 @@ pub struct Gate {
     key: String,
     store: Store,
     evidence: EvidenceStore,
+    /// Proposes and decides in place of the operator.
+    actor: Option<KeyName>,
     _scratch: TempFolder,
 }
 
@@ -60,7 +66,28 @@ impl Gate {
         let key = digest::short(&repository.common.as_os_str().as_encoded_bytes());
         let scratch = TempFolder::new(dirs)?;
         let store = Store::open(repository, Dirs::make(dirs.data.join("git").join(&key))?, scratch.path())?;
-        Ok(Self { dirs: dirs.clone(), operator, key, store, evidence: EvidenceStore::new(dirs), _scratch: scratch })
+        let evidence = EvidenceStore::new(dirs);
+        Ok(Self { dirs: dirs.clone(), operator, key, store, evidence, actor: None, _scratch: scratch })
+    }
+
+    /// Records name this key as the one that proposed or decided.
+    pub fn acting_as(self, actor: Option<KeyName>) -> Self {
+        Self { actor, ..self }
+    }
+
+    /// The top of the work tree.
+    pub fn root(&self) -> &Path {
+        &self.store.repository.root
+    }
+
+    /// As reports name the repository.
+    pub fn repository(&self) -> String {
+        report::repository_name(&self.store.repository)
+    }
+
+    /// The files that a check tested.
+    pub fn sides(&self, report: &proofbox_model::Report) -> Result<[impl proofbox_model::Files; 2], Error> {
+        Ok([self.store.tree(&self.store.tree_of(&report.base)?)?, self.store.tree(&report.tree)?])
     }
 }
 

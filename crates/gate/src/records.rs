@@ -1,15 +1,13 @@
 //! The database of checks, of recorded runs, of flaky tests, and of decisions.
 
-use std::time::Duration;
-
-use proofbox_model::{Action, Change, Decision, Evidence, Report, RunRecord};
+use proofbox_model::{Change, Decision, Evidence, Report, RunRecord, Verdict};
 use proofbox_sandbox::{Context, Dirs};
-use rusqlite::{Connection, TransactionBehavior, params};
+use rusqlite::{Connection, params};
 
 use crate::Error;
 
-/// Each takes the database from the version that is its index to the next. Released ones never change.
-const MIGRATIONS: [&str; 2] = ["
+/// Released ones never change.
+const MIGRATIONS: [&str; 3] = ["
     CREATE TABLE checks (
         number INTEGER PRIMARY KEY,
         id TEXT NOT NULL UNIQUE,
@@ -31,7 +29,42 @@ const MIGRATIONS: [&str; 2] = ["
 ", "
     CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, repository TEXT NOT NULL, record TEXT NOT NULL);
     CREATE INDEX runs_by_repository ON runs (repository, number);
+", "
+    ALTER TABLE checks ADD COLUMN verdict TEXT AS (report ->> 'verdict');
+    ALTER TABLE checks ADD COLUMN tree TEXT AS (report ->> 'tree');
+    ALTER TABLE checks ADD COLUMN source TEXT AS (report ->> 'source');
+    ALTER TABLE checks ADD COLUMN proposer TEXT AS (report ->> '$.proposer.key');
+    ALTER TABLE checks ADD COLUMN repeats TEXT AS (report ->> '$.replay.of');
+    CREATE INDEX checks_by_tree ON checks (repository, tree, verdict);
+    CREATE INDEX checks_by_source ON checks (repository, source, proposer, number);
+    CREATE INDEX checks_by_original ON checks (repeats);
 "];
+
+/// A check that can land, that nobody has decided on, and that no later one has taken the place of. Proposals and
+/// patches have no name by which to know their successors.
+const NEEDS_A_PERSON: &str = "verdict IN ('pass', 'review')
+    AND NOT EXISTS (SELECT 1 FROM decisions WHERE id = checks.id AND decision ->> 'action' IN ('landed', 'rejected', 'exported'))
+    AND NOT EXISTS (SELECT 1 FROM checks AS later WHERE later.repeats = checks.id)
+    AND NOT EXISTS (SELECT 1 FROM checks AS later WHERE later.repository = checks.repository AND later.tree = checks.tree
+        AND later.number > checks.number AND later.verdict IN ('pass', 'review'))
+    AND (source IN ('a proposal', 'a patch') OR source LIKE 'a run of %' OR NOT EXISTS (
+        SELECT 1 FROM checks AS later WHERE later.repository = checks.repository AND later.source = checks.source
+        AND later.proposer IS checks.proposer AND later.number > checks.number AND later.repeats IS NULL))
+    AND json_array_length(report, '$.files') > 0";
+
+/// Which checks a page holds.
+#[derive(Debug, Default)]
+pub struct Filter<'a> {
+    pub repositories: Vec<&'a str>,
+    /// The id of a key.
+    pub proposer: Option<&'a str>,
+    pub verdict: Option<Verdict>,
+    /// Only those that need a person, or only the others.
+    pub open: Option<bool>,
+    /// Where the page before ended.
+    pub before: Option<i64>,
+    pub most: u32,
+}
 
 /// What an id can name.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -63,24 +96,7 @@ pub struct Records {
 
 impl Records {
     pub fn open(dirs: &Dirs) -> Result<Self, Error> {
-        let file = Dirs::make(dirs.data.clone())?.join("checks.db");
-        let mut database = Connection::open(&file)?;
-        database.busy_timeout(Duration::from_secs(60))?;
-        let version = |database: &Connection| {
-            database
-                .pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
-                .map(|version| version as usize)
-        };
-        if version(&database)? != MIGRATIONS.len() {
-            let upgrade = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let pending = MIGRATIONS.get(version(&upgrade)?..).ok_or_else(|| {
-                Error::Input(format!("{} was written by a newer proofbox; upgrade this one", file.display()))
-            })?;
-            pending.iter().try_for_each(|migration| upgrade.execute_batch(migration))?;
-            upgrade.execute_batch(&format!("PRAGMA user_version = {}", MIGRATIONS.len()))?;
-            upgrade.commit()?;
-        }
-        Ok(Self { database })
+        Ok(Self { database: crate::database::open(dirs, "checks.db", &MIGRATIONS)? })
     }
 
     /// `flaky` are the suites and names of tests that varied on the base.
@@ -120,12 +136,30 @@ impl Records {
         self.stored("SELECT decision FROM decisions WHERE ?1 IS NULL OR id = ?1 ORDER BY number", [check])
     }
 
-    /// The rejection of this very tree, or of the check before this one from the same source.
-    pub(crate) fn rejection(&self, repository: &str, change: &Change) -> Result<Option<Decision>, Error> {
+    /// Those on a check and on its repeats, oldest first.
+    pub(crate) fn decisions_with_repeats(&self, check: &str) -> Result<Vec<Decision>, Error> {
+        let query =
+            "WITH RECURSIVE line (id) AS (SELECT ?1 UNION SELECT checks.id FROM checks JOIN line ON repeats = line.id)
+            SELECT decision FROM decisions WHERE id IN line ORDER BY number";
+        self.stored(query, [check])
+    }
+
+    /// Grows with every decision.
+    pub fn decisions_made(&self) -> Result<i64, Error> {
+        Ok(self.database.query_row("SELECT coalesce(max(number), 0) FROM decisions", [], |row| row.get(0))?)
+    }
+
+    /// The rejection of this very tree, or of the check before this one from the same source and key.
+    pub(crate) fn rejection(
+        &self,
+        repository: &str,
+        change: &Change,
+        key: Option<&str>,
+    ) -> Result<Option<Decision>, Error> {
         let query = "SELECT decision FROM decisions JOIN checks USING (id) WHERE repository = ?1 AND decision ->> 'action' = 'rejected'
-            AND (decision ->> 'tree' = ?2 OR id = (SELECT id FROM checks WHERE repository = ?1 AND report ->> 'source' = ?3 ORDER BY number DESC LIMIT 1))
+            AND (tree = ?2 OR id = (SELECT id FROM checks WHERE repository = ?1 AND source = ?3 AND proposer IS ?4 ORDER BY number DESC LIMIT 1))
             ORDER BY decisions.number DESC LIMIT 1";
-        Ok(self.stored(query, [repository, change.tree.as_str(), &change.source])?.pop())
+        Ok(self.stored(query, params![repository, change.tree.as_str(), change.source, key])?.pop())
     }
 
     fn stored<T: serde::de::DeserializeOwned>(
@@ -141,9 +175,7 @@ impl Records {
     fn reports(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Report>, Error> {
         let mut reports: Vec<Report> = self.stored(&format!("SELECT report FROM checks WHERE {condition}"), values)?;
         for report in &mut reports {
-            let mut decisions = self.decisions(Some(&report.id))?.into_iter();
-            report.decision = decisions
-                .rfind(|decision| matches!(decision.action, Action::Landed | Action::Rejected | Action::Exported));
+            report.decision = self.decisions_with_repeats(&report.id)?.into_iter().rfind(Decision::is_final);
         }
         Ok(reports)
     }
@@ -151,6 +183,29 @@ impl Records {
     /// Newest first. Without a repository, those of all.
     pub fn list(&self, repository: Option<&str>, most: u32) -> Result<Vec<Report>, Error> {
         self.reports("?1 IS NULL OR repository = ?1 ORDER BY number DESC LIMIT ?2", params![repository, most])
+    }
+
+    /// Newest first, and where the next page starts if there is one.
+    pub fn page(&self, filter: &Filter<'_>) -> Result<(Vec<Report>, Option<i64>), Error> {
+        let Filter { repositories, proposer, verdict, open, before, most } = filter;
+        let condition = format!(
+            "repository IN (SELECT value FROM json_each(?1)) AND (?2 IS NULL OR proposer = ?2) AND (?3 IS NULL OR verdict = ?3)
+            AND (?4 IS NULL OR ({NEEDS_A_PERSON}) = ?4) AND number < ?5 ORDER BY number DESC LIMIT ?6"
+        );
+        let (repositories, verdict) = (serde_json::json!(repositories).to_string(), verdict.map(|one| one.to_string()));
+        let values = params![repositories, proposer, verdict, open, before.unwrap_or(i64::MAX), most + 1];
+        let mut reports = self.reports(&condition, values)?;
+        let has_more = reports.drain(reports.len().min(*most as usize)..).next().is_some();
+        let number = |last: &Report| {
+            self.database.query_row("SELECT number FROM checks WHERE id = ?", [&last.id], |row| row.get(0))
+        };
+        let next = reports.last().filter(|_| has_more).map(number).transpose()?;
+        Ok((reports, next))
+    }
+
+    /// The check with exactly this id.
+    pub fn get(&self, id: &str) -> Result<Option<Report>, Error> {
+        Ok(self.reports("id = ?", [id])?.pop())
     }
 
     pub(crate) fn add_run(&self, run: &RunRecord) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use proofbox_model::{Change, Replay, Report};
+use proofbox_model::{Replay, Report};
 
 use crate::check::{Inputs, RecordedPolicy};
 use crate::{CheckRequest, Choice, Error, Gate, Progress, Request, Source};
@@ -16,6 +16,18 @@ impl Gate {
         choice: &Choice,
         progress: &dyn Progress,
     ) -> Result<Report, Error> {
+        self.replay_as(&crate::digest::new_id()?, first, base, choice, progress)
+    }
+
+    /// With an id that was given out before the check began.
+    pub fn replay_as(
+        &self,
+        id: &str,
+        first: &Report,
+        base: Option<String>,
+        choice: &Choice,
+        progress: &dyn Progress,
+    ) -> Result<Report, Error> {
         let recorded = first
             .evidence
             .iter()
@@ -23,17 +35,15 @@ impl Gate {
             .map(|evidence| self.evidence.get(&evidence.sha256))
             .transpose()?;
         let recorded: Option<RecordedPolicy> = recorded.and_then(|json| serde_json::from_slice(&json).ok());
-        let Report { tree, commit, source, message, must_fix, .. } = first.clone();
-        let change = Change { base: first.base.clone(), tree, commit, source, message };
         let request = CheckRequest {
-            change: Request { source: Source::Recorded(change), base, message: None },
+            change: Request { source: Source::Recorded(first.change()), base, message: None },
             choice: self.again(recorded.as_ref().map(|policy| policy.choice.clone()).unwrap_or_default(), choice)?,
             config: recorded
                 .filter(|policy| policy.from_flag)
                 .and_then(|policy| Some(("the recorded policy".into(), policy.text?))),
-            must_fix,
+            must_fix: first.must_fix.clone(),
         };
-        self.check_with(&Inputs { request: &request, replays: Some(first) }, progress)
+        self.check_with(&Inputs { request: &request, replays: Some(first), id }, progress)
     }
 }
 

@@ -9,7 +9,6 @@ use proofbox_model::{
 };
 
 use crate::bench::Trail;
-use crate::{Error, digest};
 
 const STAGES: [&str; 5] = ["syntax", "reading", "setup", "compile", "tests"];
 
@@ -29,7 +28,8 @@ pub(crate) fn repository_name(repository: &Repository) -> String {
     common.parent().filter(|_| common.ends_with(".git")).unwrap_or(common).to_string_lossy().into_owned()
 }
 
-pub(crate) fn now() -> String {
+/// RFC 3339, in UTC.
+pub fn now() -> String {
     humantime::format_rfc3339_seconds(SystemTime::now()).to_string()
 }
 
@@ -37,6 +37,7 @@ pub(crate) fn milliseconds(time: Duration) -> u64 {
     time.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
+/// It has no id yet.
 pub(crate) fn assemble(
     repository: String,
     change: Change,
@@ -45,7 +46,7 @@ pub(crate) fn assemble(
     judged: Judgement,
     trail: &Trail,
     taken: Duration,
-) -> Result<Report, Error> {
+) -> Report {
     let marks = std::mem::take(&mut *trail.marks());
     let stage = |name: &'static str| {
         let ran = marks.times.contains_key(name)
@@ -66,9 +67,9 @@ pub(crate) fn assemble(
         };
         Stage { name: name.into(), status, ms: milliseconds(marks.times.get(name).copied().unwrap_or_default()) }
     };
-    Ok(Report {
+    Report {
         schema: REPORT_SCHEMA,
-        id: digest::hex(&digest::random::<6>()?),
+        id: String::new(),
         verdict: judged.verdict,
         base: change.base,
         tree: change.tree,
@@ -76,6 +77,7 @@ pub(crate) fn assemble(
         source: change.source,
         message: change.message,
         repository,
+        proposer: None,
         created: now(),
         ms: milliseconds(taken),
         files: differences.iter().map(FileSummary::from).collect(),
@@ -93,7 +95,7 @@ pub(crate) fn assemble(
         token: None,
         replay: None,
         decision: None,
-    })
+    }
 }
 
 /// Whatever came out of a sandbox is redacted already. These quote the change's own text.

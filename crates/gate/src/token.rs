@@ -15,6 +15,8 @@ use serde_json::{Value, json};
 use crate::Error;
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
+/// A seal has a type of its own, so that neither can pass for the other.
+const SEAL_TYPE: &str = "application/vnd.proofbox.seal+sha256";
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 const PREDICATE_TYPE: &str = "https://in-toto.io/attestation/test-result/v0.1";
 const CLAIMS_VERSION: u32 = 1;
@@ -52,8 +54,14 @@ fn from_pem((_, prefix): (&str, &[u8]), text: &str) -> Option<[u8; 32]> {
 }
 
 /// DSSE signs the type together with the payload.
-fn signed_bytes(payload: &[u8]) -> Vec<u8> {
-    [format!("DSSEv1 {} {PAYLOAD_TYPE} {} ", PAYLOAD_TYPE.len(), payload.len()).as_bytes(), payload].concat()
+fn signed_bytes(kind: &str, payload: &[u8]) -> Vec<u8> {
+    [format!("DSSEv1 {} {kind} {} ", kind.len(), payload.len()).as_bytes(), payload].concat()
+}
+
+/// This machine's signature on a whole file, in Base64.
+pub fn seal(dirs: &Dirs, file: &[u8]) -> Result<String, Error> {
+    let signature = Key::load(dirs)?.0.sign(&signed_bytes(SEAL_TYPE, crate::digest::of(file).as_bytes()));
+    Ok(STANDARD.encode(signature.to_bytes()))
 }
 
 impl Key {
@@ -105,7 +113,7 @@ impl Key {
             },
         });
         let payload = statement.to_string().into_bytes();
-        let signature = self.0.sign(&signed_bytes(&payload));
+        let signature = self.0.sign(&signed_bytes(PAYLOAD_TYPE, &payload));
         json!({"payloadType": PAYLOAD_TYPE, "payload": STANDARD.encode(payload), "signatures": [{"sig": STANDARD.encode(signature.to_bytes())}]})
     }
 }
@@ -123,6 +131,12 @@ impl PublicKey {
         to_pem(PUBLIC, self.0.as_bytes())
     }
 
+    pub fn has_sealed(&self, file: &[u8], seal: &str) -> bool {
+        let signed = signed_bytes(SEAL_TYPE, crate::digest::of(file).as_bytes());
+        let signature = STANDARD.decode(seal).ok().and_then(|bytes| Signature::from_slice(&bytes).ok());
+        signature.is_some_and(|signature| self.0.verify_strict(&signed, &signature).is_ok())
+    }
+
     /// The claims of a sound token. A good signature is not enough: the statement must be one of proofbox's.
     pub fn verify(&self, envelope: &Value) -> Result<Claims, String> {
         let decoded = |text: &Value| {
@@ -136,7 +150,8 @@ impl PublicKey {
             .into_iter()
             .flatten()
             .filter_map(|entry| Signature::from_slice(&decoded(&entry["sig"])?).ok());
-        if !signatures.any(|signature| self.0.verify_strict(&signed_bytes(&payload), &signature).is_ok()) {
+        if !signatures.any(|signature| self.0.verify_strict(&signed_bytes(PAYLOAD_TYPE, &payload), &signature).is_ok())
+        {
             return Err("it was altered, or signed with another key; name the signer's public key with --key".into());
         }
         let statement: Value = serde_json::from_slice(&payload).unwrap_or_default();

@@ -47,6 +47,9 @@ impl Repository {
     }
 
     pub(crate) fn try_commit(&self, revision: &str) -> Result<Option<Oid>, Error> {
+        if revision.contains('\0') || revision.len() > 4096 {
+            return Ok(None);
+        }
         let asked = self.git().args([
             "rev-parse",
             "--verify",
@@ -54,7 +57,7 @@ impl Repository {
             "--end-of-options",
             &format!("{revision}^{{commit}}"),
         ]);
-        Ok(if revision.contains('\0') { None } else { asked.answer()?.as_deref().and_then(Oid::parse) })
+        Ok(asked.answer()?.as_deref().and_then(Oid::parse))
     }
 
     pub fn commit(&self, revision: &str) -> Result<Oid, Error> {

@@ -168,6 +168,11 @@ impl Store {
             || self.git().args(["merge-base", "--is-ancestor", older.as_str(), newer.as_str()]).answer()?.is_some())
     }
 
+    /// The newest commit that both descend from.
+    pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>, Error> {
+        Ok(self.git().args(["merge-base", one.as_str(), other.as_str()]).answer()?.as_deref().and_then(Oid::parse))
+    }
+
     /// The commit and its nearest ancestors, newest first.
     pub fn history(&self, commit: &Oid, most: usize) -> Result<Vec<Oid>, Error> {
         let listed = self.git().args(["rev-list", &format!("--max-count={most}"), commit.as_str()]).bytes()?;

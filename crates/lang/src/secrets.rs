@@ -22,6 +22,7 @@ fn found_in<'a>(path: &str, text: &'a str) -> Vec<(&'static str, regex::Match<'a
         ("a GitHub token", pattern!(r"(?-u:\b)(?:gh[pousr]_|github_pat_)([[:word:]]{30,})")),
         ("a GitLab token", pattern!(r"(?-u:\b)glpat-([[:word:]-]{20,})")),
         ("a Slack token", pattern!(r"(?-u:\b)(?:xox[abprs]-|hooks\.slack\.com/services/)([[:word:]/-]{20,})")),
+        ("a proofbox key", pattern!(r"(?-u:\b)pbx_([0-9a-f]{64})")),
         ("a Stripe key", pattern!(r"(?-u:\b)[sr]k_live_([[:word:]]{16,})")),
         ("a model provider's key", pattern!(r"(?-u:\b)(?:sk-(?:ant-|proj-)?|hf_)([[:word:]-]{32,})")),
         ("a Google API key", pattern!(r"(?-u:\b)AIza([[:word:]-]{35})")),

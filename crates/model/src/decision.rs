@@ -1,17 +1,21 @@
 //! What a person made of a check.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Kind, Oid};
 
 /// One entry of the audit log.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Decision {
     pub check: String,
     pub action: Action,
     /// RFC 3339, in UTC.
     pub at: String,
     pub by: String,
+    /// The id of the key that it was made with, if any.
+    #[serde(default)]
+    pub key: Option<String>,
     pub tree: Oid,
     pub why: Option<String>,
     pub accepted: Vec<Kind>,
@@ -21,7 +25,14 @@ pub struct Decision {
     pub commit: Option<Oid>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+impl Decision {
+    /// Whether it is what the proposer waits for, and no step on the way.
+    pub fn is_final(&self) -> bool {
+        matches!(self.action, Action::Landed | Action::Rejected | Action::Exported)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
     Approved,
@@ -32,4 +43,11 @@ pub enum Action {
     Declined,
     Rejected,
     Exported,
+}
+
+/// A key, as records name it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct KeyName {
+    pub key: String,
+    pub name: String,
 }

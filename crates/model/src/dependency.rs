@@ -1,8 +1,9 @@
 //! What a change does to a project's dependencies.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct DependencyChange {
     pub ecosystem: String,
     /// In brackets for what is no package, such as `(package index)`.
@@ -23,7 +24,7 @@ pub struct DependencyChange {
     pub known: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum DependencyEdit {
     Added,

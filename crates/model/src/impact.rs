@@ -1,8 +1,9 @@
 //! What else uses some code. It is read from names and imports, so it is a guide and no proof.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Impact {
     pub symbols: Vec<Symbol>,
     /// Files that import the files in question.
@@ -13,7 +14,7 @@ pub struct Impact {
     pub truncated: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Symbol {
     pub name: String,
     pub path: String,
@@ -23,7 +24,7 @@ pub struct Symbol {
     pub callers: Vec<Place>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 pub struct Place {
     pub path: String,
     pub line: u32,

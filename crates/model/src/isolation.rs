@@ -3,9 +3,10 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// How sandboxes are made. It is never chosen for the user.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SandboxMode {
     #[default]
@@ -25,7 +26,7 @@ impl std::str::FromStr for SandboxMode {
 }
 
 /// The protections that were in force.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Isolation {
     pub mode: String,
     pub namespaces: Vec<String>,
@@ -58,7 +59,7 @@ impl fmt::Display for Isolation {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 pub struct Traffic {
     pub host: String,
     /// Absent if only the name was asked for.
@@ -67,6 +68,7 @@ pub struct Traffic {
     pub denied: Option<String>,
     /// The method and path, if only this request was refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<String>>)]
     pub request: Option<(String, String)>,
     /// The rule that would allow it.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -17,7 +17,7 @@ pub mod text;
 pub mod units;
 
 pub use change::{BadPath, Change, Entry, FileChange, Mode, Oid, check_path};
-pub use decision::{Action, Decision};
+pub use decision::{Action, Decision, KeyName};
 pub use dependency::{DependencyChange, DependencyEdit, DependencyPolicy};
 pub use edit::{TestEdit, TestName};
 pub use files::Files;
@@ -31,7 +31,7 @@ pub use observation::{
 pub use policy::{
     LimitSettings, MockSettings, NetworkSettings, POLICY_FILE, Policy, PolicyError, SuiteSettings, parse_settings,
 };
-pub use proposal::{Content, Edits, Proposal, ProposalError, ProposedFile};
+pub use proposal::{Content, Edits, Proposal, ProposalError, ProposedFile, WrittenFile};
 pub use report::{
     Effect, Evidence, FileSummary, Finding, Kind, REPORT_SCHEMA, Replay, Report, Stage, StageStatus, Tests, Verdict,
 };

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use base64::Engine;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::text::suggest_key;
 use crate::{BadPath, check_path};
@@ -59,26 +60,37 @@ struct Written {
     patch: Option<String>,
 }
 
-#[derive(Deserialize)]
+/// One file of a proposal. Give one of `content`, `content_base64`, `symlink` and `delete`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with `path` and `content`")]
-struct WrittenFile {
+#[schema(as = ProposedFile)]
+pub struct WrittenFile {
+    /// Relative to the repository's root.
     path: String,
+    /// The whole new text.
     content: Option<String>,
     content_base64: Option<String>,
+    /// The path that the link points to.
     symlink: Option<String>,
     executable: Option<bool>,
     delete: Option<bool>,
+}
+
+impl Edits {
+    pub fn written(files: Option<Vec<WrittenFile>>, patch: Option<String>) -> Result<Self, ProposalError> {
+        match (files, patch) {
+            (Some(files), None) => Ok(Self::Files(files_of(files)?)),
+            (None, Some(patch)) => Ok(Self::Patch(patch.into_bytes())),
+            _ => Err(ProposalError::Invalid("give exactly one of `files` and `patch`".into())),
+        }
+    }
 }
 
 impl Proposal {
     pub fn parse(json: &[u8]) -> Result<Self, ProposalError> {
         let written: Written = serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json))
             .map_err(|cause| ProposalError::Invalid(suggest_key(&cause.to_string())))?;
-        let edits = match (written.files, written.patch) {
-            (Some(files), None) => Edits::Files(files_of(files)?),
-            (None, Some(patch)) => Edits::Patch(patch.into_bytes()),
-            _ => return Err(ProposalError::Invalid("give exactly one of `files` and `patch`".into())),
-        };
+        let edits = Edits::written(written.files, written.patch)?;
         let must_fix = written.must_fix.unwrap_or_default();
         Ok(Self { base: written.base, message: written.message, must_fix, edits })
     }

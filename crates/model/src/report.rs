@@ -3,12 +3,15 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use crate::{Action, Decision, DependencyChange, FileChange, Impact, Isolation, Oid, SandboxMode, Traffic};
+use crate::{
+    Action, Change, Decision, DependencyChange, FileChange, Impact, Isolation, KeyName, Oid, SandboxMode, Traffic,
+};
 
 pub const REPORT_SCHEMA: u32 = 1;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Report {
     pub schema: u32,
     pub id: String,
@@ -21,6 +24,9 @@ pub struct Report {
     pub source: String,
     pub message: Option<String>,
     pub repository: String,
+    /// The key that proposed it, if one did.
+    #[serde(default)]
+    pub proposer: Option<KeyName>,
     /// RFC 3339, in UTC.
     pub created: String,
     pub ms: u64,
@@ -41,11 +47,11 @@ pub struct Report {
     /// A DSSE envelope, on `pass` and `review`.
     pub token: Option<serde_json::Value>,
     pub replay: Option<Replay>,
-    /// The latest word of a person. It is not stored with the report, but added when that is read.
+    /// The latest word of a person, on this check or on a repeat of it.
     pub decision: Option<Decision>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Replay {
     /// The id of the check that was repeated.
     pub of: String,
@@ -53,6 +59,11 @@ pub struct Replay {
 }
 
 impl Report {
+    pub fn change(&self) -> Change {
+        let Self { base, tree, commit, source, message, .. } = self.clone();
+        Change { base, tree, commit, source, message }
+    }
+
     /// The kinds of finding that a person must accept before the change lands.
     pub fn reasons(&self) -> Vec<Kind> {
         let kinds = self.findings.iter().filter(|finding| finding.effect == Effect::Review).map(|finding| finding.kind);
@@ -60,7 +71,7 @@ impl Report {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     Pass,
@@ -81,7 +92,7 @@ impl Verdict {
 }
 
 /// What a finding does to the verdict, weakest first. The strongest one decides.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Effect {
     Note,
@@ -90,7 +101,7 @@ pub enum Effect {
     Fail,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     Syntax,
@@ -119,7 +130,7 @@ pub enum Kind {
     Isolation,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
     pub kind: Kind,
     pub effect: Effect,
@@ -154,7 +165,7 @@ impl Finding {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Tests {
     /// Tests that the change reported, whatever their outcome.
     pub total: usize,
@@ -167,20 +178,21 @@ pub struct Tests {
     pub removed: Vec<String>,
     pub flaky: Vec<String>,
     /// The old id and the new one.
+    #[schema(value_type = Vec<Vec<String>>)]
     pub renamed: Vec<(String, String)>,
     /// New tests, by what they do on the base's code.
     pub fail_without_change: Vec<String>,
     pub pass_without_change: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Stage {
     pub name: String,
     pub status: StageStatus,
     pub ms: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum StageStatus {
     Pass,
@@ -190,7 +202,7 @@ pub enum StageStatus {
     Skipped,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct FileSummary {
     pub path: String,
     /// `added`, `modified` or `deleted`.
@@ -208,7 +220,7 @@ impl From<&FileChange> for FileSummary {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Evidence {
     pub name: String,
     /// For a log, the command and how it ended.

@@ -30,8 +30,8 @@ impl Failure {
 impl From<proofbox_gate::Error> for Failure {
     fn from(error: proofbox_gate::Error) -> Self {
         let status = match error {
-            proofbox_gate::Error::Refused(_) => REFUSED,
-            proofbox_gate::Error::Input(_) => BAD_INPUT,
+            proofbox_gate::Error::Refused(_) | proofbox_gate::Error::Cancelled => REFUSED,
+            proofbox_gate::Error::Input(_) | proofbox_gate::Error::Missing(_) => BAD_INPUT,
             proofbox_gate::Error::Machine(_) => Verdict::Inconclusive.exit_code(),
         };
         Self { message: error.to_string(), status }

@@ -40,6 +40,18 @@ pub struct Outcome {
     pub unsaved: Option<String>,
 }
 
+impl Outcome {
+    /// As `proofbox run` exits.
+    pub fn exit_status(&self) -> i32 {
+        match self.limit {
+            Some(Limit::Time) => 124,
+            // The command may have finished before the last of its output was counted.
+            Some(Limit::Output) => 137,
+            _ => self.status,
+        }
+    }
+}
+
 pub enum Input {
     Bytes(Vec<u8>),
     Resize(Size),

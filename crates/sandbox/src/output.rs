@@ -4,20 +4,30 @@ use std::collections::VecDeque;
 
 const KEPT_AT_EACH_END: usize = 4 << 20;
 
-#[derive(Default)]
 pub struct Output {
+    each_end: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     pub total: u64,
 }
 
+impl Default for Output {
+    fn default() -> Self {
+        Self::keeping(KEPT_AT_EACH_END)
+    }
+}
+
 impl Output {
+    pub fn keeping(each_end: usize) -> Self {
+        Self { each_end, head: Vec::new(), tail: VecDeque::new(), total: 0 }
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
-        let (head, tail) = bytes.split_at(bytes.len().min(KEPT_AT_EACH_END - self.head.len()));
+        let (head, tail) = bytes.split_at(bytes.len().min(self.each_end - self.head.len()));
         self.head.extend(head);
         self.tail.extend(tail);
-        self.tail.drain(..self.tail.len().saturating_sub(KEPT_AT_EACH_END));
+        self.tail.drain(..self.tail.len().saturating_sub(self.each_end));
     }
 
     pub fn finish(mut self) -> Vec<u8> {

@@ -22,6 +22,14 @@ use crate::{Choice, Error, Gate, Progress, warm};
 const NO_RETRIES: [&str; 3] = ["npm_config_fetch_retries", "PIP_RETRIES", "CARGO_NET_RETRY"];
 const GIT_SETTINGS: &str = "[user]\n\tname = proofbox\n\temail = proofbox@localhost\n[safe]\n\tdirectory = *\n";
 
+/// The files that a new box has.
+#[derive(Clone, Debug)]
+pub enum Start {
+    /// On top of this commit, or else of HEAD.
+    WorkTree(Option<Oid>),
+    Commit(String),
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Ground {
     /// The keys of cached layers, topmost first.
@@ -81,11 +89,13 @@ impl Ground {
 
 impl Gate {
     /// The commit that a new box is based on, and the tree that it starts with.
-    pub(crate) fn starting_point(&self, base: Option<&str>, progress: &dyn Progress) -> Result<(Oid, Oid), Error> {
+    pub(crate) fn starting_point(&self, start: &Start, progress: &dyn Progress) -> Result<(Oid, Oid), Error> {
         let (store, repository) = (&self.store, &self.store.repository);
-        let commit = repository.commit(base.unwrap_or("HEAD"))?;
-        let committed = store.tree_of(&commit)?;
-        if base.is_some() || repository.root == repository.common {
+        let own = repository.commit(if let Start::Commit(revision) = start { revision } else { "HEAD" })?;
+        let committed = store.tree_of(&own)?;
+        let Start::WorkTree(base) = start else { return Ok((own, committed)) };
+        let commit = base.clone().unwrap_or(own);
+        if repository.root == repository.common {
             return Ok((commit, committed));
         }
         let is_secret = |path: &Path| path.file_name().is_some_and(|name| is_credential_file(&name.to_string_lossy()));

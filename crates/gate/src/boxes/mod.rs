@@ -3,6 +3,7 @@
 mod change;
 mod commands;
 mod ground;
+mod look;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,6 +11,8 @@ use std::time::Duration;
 
 pub use commands::BoxCommand;
 use ground::Ground;
+pub use ground::Start;
+pub use look::BoxEntry;
 use proofbox_model::text::nearest;
 use proofbox_model::{Change, LimitSettings, Oid, SandboxMode};
 use proofbox_net::Rule;
@@ -108,7 +111,7 @@ impl Gate {
             let remedy = near.map_or("`proofbox box list` shows those of this repository".into(), |near| {
                 format!("did you mean {near}?")
             });
-            return Err(Error::Input(format!("there is no box {name:?}; {remedy}")));
+            return Err(Error::Missing(format!("there is no box {name:?}; {remedy}")));
         }
         let client = Client::new(shelf.folder(name));
         Ok((shelf, client))
@@ -146,11 +149,10 @@ impl Gate {
         stored.about.ground.layers(self)
     }
 
-    /// Without a `base`, the box starts from the work tree on top of HEAD.
     pub fn new_box(
         &self,
         name: &str,
-        base: Option<&str>,
+        start: &Start,
         settings: &BoxSettings,
         progress: &dyn Progress,
     ) -> Result<BoxInfo, Error> {
@@ -160,7 +162,7 @@ impl Gate {
                 "local mode has no boxes; use `proofbox run --mode local`, or another mode".into(),
             ));
         }
-        let (about, first) = self.lay_ground(self.starting_point(base, progress)?, settings, progress)?;
+        let (about, first) = self.lay_ground(self.starting_point(start, progress)?, settings, progress)?;
         let (shelf, stored) = self.shelve(name, about, &first)?;
         info(&shelf, stored)
     }
@@ -184,6 +186,11 @@ impl Gate {
         }
         let stored = shelf.create(name, first, &about.ground.layers(self)?, about)?;
         Ok((shelf, stored))
+    }
+
+    pub fn box_info(&self, name: &str) -> Result<BoxInfo, Error> {
+        let (shelf, _, stored) = self.find_box(name)?;
+        info(&shelf, stored)
     }
 
     pub fn boxes(&self) -> Result<Vec<BoxInfo>, Error> {
@@ -300,18 +307,28 @@ impl Gate {
     pub fn check_box(
         &self,
         name: &str,
-        mut request: crate::CheckRequest,
+        request: crate::CheckRequest,
         progress: &dyn Progress,
     ) -> Result<proofbox_model::Report, Error> {
+        self.check(&self.request_for_box(name, request, progress)?, progress)
+    }
+
+    /// The same request, for what a box has changed by now.
+    pub fn request_for_box(
+        &self,
+        name: &str,
+        mut request: crate::CheckRequest,
+        progress: &dyn Progress,
+    ) -> Result<crate::CheckRequest, Error> {
         let (change, choice) = self.box_change(name, progress)?;
-        if change.tree == self.store.tree_of(&change.base)? {
+        if self.is_empty(&change)? {
             progress.warn(&format!(
                 "no file has changed in {name}; if the work is on another branch there, switch to that"
             ));
         }
         (request.change.source, request.choice) =
             (crate::Source::Recorded(change), self.again(choice, &request.choice)?);
-        self.check(&request, progress)
+        Ok(request)
     }
 
     /// What a box has changed, as a patch.

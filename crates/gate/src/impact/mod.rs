@@ -10,7 +10,7 @@ use proofbox_git::Tree;
 use proofbox_lang::code::symbols::{Definition, Outline, Reach, reach};
 use proofbox_lang::{code, harness};
 use proofbox_model::text::nearest;
-use proofbox_model::{Impact, Place, Symbol};
+use proofbox_model::{Impact, Oid, Place, Symbol};
 
 use crate::stages::Subject;
 use crate::{Error, Gate};
@@ -25,11 +25,16 @@ struct Seed {
 }
 
 impl Gate {
-    /// `path` is a file or a folder of the work tree.
-    pub fn impact(&self, path: &Path, symbol: Option<&str>) -> Result<Impact, Error> {
+    /// `path` is a file or a folder of a commit or else the work tree, absolute or relative to the root.
+    pub fn impact(&self, commit: Option<&Oid>, path: &Path, symbol: Option<&str>) -> Result<Impact, Error> {
+        crate::check::on_deep_stack(|| self.impact_here(commit, path, symbol))
+    }
+
+    fn impact_here(&self, commit: Option<&Oid>, path: &Path, symbol: Option<&str>) -> Result<Impact, Error> {
         let repository = &self.store.repository;
-        let tree = self.store.flatten(self.store.tree(&repository.snapshot(&self.store)?)?)?;
-        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let tree = commit.map_or_else(|| repository.snapshot(&self.store), |commit| self.store.tree_of(commit))?;
+        let (tree, whole) = (self.store.flatten(self.store.tree(&tree)?)?, repository.root.join(path));
+        let real = commit.is_none().then(|| whole.canonicalize().ok()).flatten().unwrap_or(whole);
         let inside = |file: &&Path| real.strip_prefix(&repository.root).is_ok_and(|wanted| file.starts_with(wanted));
         let files: Vec<String> = tree
             .entries

@@ -21,7 +21,8 @@ use tee::{Tee, Teeing};
 
 use crate::boxes::About;
 use crate::{
-    Access, BoxCommand, BoxSettings, CheckRequest, Choice, Error, Gate, Progress, Records, Request, Source, digest,
+    Access, BoxCommand, BoxSettings, CheckRequest, Choice, Error, Gate, Progress, Records, Request, Source, Start,
+    digest,
 };
 
 #[derive(Clone, Debug)]
@@ -62,10 +63,14 @@ pub struct Finished<'a> {
 }
 
 impl Gate {
-    /// On the work tree as git sees it.
-    pub fn prepare_run(&self, request: RunRequest, progress: &dyn Progress) -> Result<Prepared<'_>, Error> {
+    pub fn prepare_run(
+        &self,
+        start: &Start,
+        request: RunRequest,
+        progress: &dyn Progress,
+    ) -> Result<Prepared<'_>, Error> {
         let quiet = Quiet(progress);
-        let point = self.starting_point(None, if request.propose { progress } else { &quiet })?;
+        let point = self.starting_point(start, if request.propose { progress } else { &quiet })?;
         self.prepare_at(point, request, Vec::new(), progress)
     }
 
@@ -131,6 +136,10 @@ impl Progress for Quiet<'_> {
     }
 
     fn warn(&self, _: &str) {}
+
+    fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
 }
 
 impl<'a> Prepared<'a> {

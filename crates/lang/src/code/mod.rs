@@ -1,6 +1,7 @@
 //! Reads source code with tree-sitter, for what need not be exact: what tests expect, and what uses what. The
 //! grammars' names for their nodes hardly overlap, so one walk serves every language.
 
+pub mod highlight;
 pub mod symbols;
 pub(crate) mod tokens;
 

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use proofbox_gate::{BoxCommand, BoxInfo, BoxSettings, CheckRequest, Gate, Request, Source};
+use proofbox_gate::{BoxCommand, BoxInfo, BoxSettings, CheckRequest, Gate, Request, Source, Start};
 use proofbox_model::units::parse_duration;
 use proofbox_net::Rule;
 use proofbox_sandbox::boxes::Forward;
@@ -218,7 +218,8 @@ pub fn run(command: Command) -> Exit {
 fn new(gate: &Gate, args: New, progress: Indicator) -> Exit {
     let (access, env) = (args.network.access(args.trace)?, args.env.into_iter().collect());
     let settings = BoxSettings { choice: args.mode.into(), access, limits: args.limits.into(), idle: args.idle, env };
-    let made = gate.new_box(&args.name, args.base.as_deref(), &settings, &progress)?;
+    let made =
+        gate.new_box(&args.name, &args.base.map_or(Start::WorkTree(None), Start::Commit), &settings, &progress)?;
     drop(progress);
     if args.json {
         render::print_json(&made);

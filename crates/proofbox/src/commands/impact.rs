@@ -25,7 +25,7 @@ pub fn run(args: &Args) -> Exit {
     let (path, symbol) = named.map_or((args.target.as_str(), None), |(path, symbol)| {
         (path, Some(symbol.trim_start_matches(':')).filter(|name| !name.is_empty()))
     });
-    let impact = Gate::open(&Dirs::from_environment()?, &here)?.impact(&here.join(path), symbol)?;
+    let impact = Gate::open(&Dirs::from_environment()?, &here)?.impact(None, &here.join(path), symbol)?;
     if args.json {
         render::print_json(&impact);
         return Ok(0);

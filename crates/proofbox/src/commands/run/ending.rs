@@ -12,7 +12,6 @@ use super::OWN_FAILURE;
 use crate::failure::Failure;
 use crate::render;
 
-const TIMED_OUT: u8 = 124;
 const MOST_DENIALS: usize = 10;
 
 /// Lists what was refused and the limit that was hit, each with its remedy, and returns the exit status.
@@ -56,12 +55,7 @@ pub fn tell(outcome: &Outcome, limits: &Limits, in_box: Option<&str>) -> u8 {
 }
 
 fn status(outcome: &Outcome) -> u8 {
-    match outcome.limit {
-        Some(Limit::Time) => TIMED_OUT,
-        // The command may have finished before the last of its output was counted.
-        Some(Limit::Output) => 137,
-        _ => u8::try_from(outcome.status).unwrap_or(OWN_FAILURE),
-    }
+    u8::try_from(outcome.exit_status()).unwrap_or(OWN_FAILURE)
 }
 
 pub fn json(outcome: &Outcome) -> Value {

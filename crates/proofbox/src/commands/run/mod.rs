@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use proofbox_gate::{Choice, RunRequest, grants};
+use proofbox_gate::{Choice, RunRequest, Start, grants};
 use proofbox_model::{LimitSettings, SandboxMode};
 use proofbox_sandbox::{Console, Dirs, FolderRun, Limits, Operator, run_in_folder};
 use serde_json::json;
@@ -132,7 +132,7 @@ fn sandboxed(args: Args) -> Exit {
         keep: args.keep,
         propose: args.propose,
     };
-    let prepared = gate.prepare_run(request, &Indicator::start())?;
+    let prepared = gate.prepare_run(&Start::WorkTree(None), request, &Indicator::start())?;
     let (limits, mut console) = (prepared.limits(), Console::open(args.json)?);
     let (finished, signal) = (prepared.run(&mut console, Console::terminal(args.json)), console.signal());
     drop(console);
