@@ -1,4 +1,12 @@
 const js = require("@eslint/js");
 const globals = require("globals");
+const typescript = require("typescript-eslint");
 
-module.exports = [js.configs.recommended, { languageOptions: { sourceType: "commonjs", globals: globals.node } }];
+module.exports = [
+  { ignores: ["sdk/src/schema.ts"] },
+  js.configs.recommended,
+  ...typescript.configs.recommended.map((config) => ({ ...config, files: ["**/*.ts"] })),
+  { files: ["crates/lang/**"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
+  { files: ["crates/page/**"], languageOptions: { globals: globals.browser } },
+  { files: ["**/*.mjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+];

@@ -1,1 +1,184 @@
-//! x
+//! Stands between the gate and callers who are not its operator. MCP, HTTP and the inbox only translate: what a
+//! caller may see and do, on which base, how often and in which order, is decided here for all of them.
+
+mod boxes;
+mod brief;
+mod checks;
+mod commands;
+mod decisions;
+mod error;
+pub mod inbox;
+mod keys;
+mod ledger;
+mod queue;
+mod repeats;
+mod turns;
+mod visit;
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+pub use boxes::{BoxFile, BoxView, FileWrite, NewBox};
+pub use brief::{brief, decision_in_words};
+pub use checks::{CheckPage, CheckSummary, Search, Standing, Submission};
+pub use commands::{Computation, Computed, Executed, Execution};
+pub use decisions::{Landing, LandingState, Review, listing};
+pub use error::{Error, Fault};
+pub use keys::{Key, Keys, NewKey, Quota, Scope};
+use ledger::Ledger;
+use proofbox_gate::{Choice, Gate, digest};
+use proofbox_model::Report;
+use proofbox_sandbox::{Context, Dirs};
+use queue::Queue;
+pub use queue::{Job, JobState};
+pub use repeats::Repeat;
+pub use turns::Turn;
+pub use visit::{Me, Visit};
+
+pub const DEFAULT_QUEUE: usize = 256;
+/// A killed server's children may hold its locks for a moment.
+const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Debug, serde::Serialize, utoipa::ToSchema)]
+pub struct Repository {
+    /// What requests call it.
+    pub name: String,
+    /// As reports and keys name it.
+    pub path: String,
+    #[serde(skip)]
+    work_tree: PathBuf,
+}
+
+impl Repository {
+    /// Unless a name is given, it has its folder's.
+    pub fn open(dirs: &Dirs, name: Option<&str>, folder: &Path) -> Result<Self, Error> {
+        if !folder.is_dir() {
+            return Err(Fault::Input.because(format!("{} is no folder; name that of a repository", folder.display())));
+        }
+        let gate = Gate::open(dirs, folder)?;
+        let path = gate.repository();
+        let own = Path::new(&path).file_name().unwrap_or_default().to_string_lossy();
+        let name = name.unwrap_or(own.trim_end_matches(".git")).into();
+        Ok(Self { name, work_tree: gate.root().into(), path })
+    }
+}
+
+/// Where the callers are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Door {
+    /// In the checkout: they may name its work tree.
+    Checkout,
+    /// Behind a folder, which holds their requests until they are answered.
+    Folder,
+    /// On the network: what they were promised outlives this process.
+    Network,
+}
+
+pub struct Settings {
+    pub door: Door,
+    pub repositories: Vec<Repository>,
+    /// Callers may name a base outside the target's history, and so write their own policy.
+    pub any_base: bool,
+    pub choice: Choice,
+    pub workers: usize,
+    /// How many checks may wait.
+    pub queue: usize,
+    pub on_report: Box<dyn Fn(&Report) + Send + Sync>,
+}
+
+impl Settings {
+    pub fn new(door: Door, repositories: Vec<Repository>) -> Self {
+        // A check runs both sides at once.
+        let workers = std::thread::available_parallelism().map_or(0, |cores| cores.get() / 2).max(2);
+        Self {
+            door,
+            repositories,
+            any_base: false,
+            choice: Choice::default(),
+            workers,
+            queue: DEFAULT_QUEUE,
+            on_report: Box::new(|_| ()),
+        }
+    }
+}
+
+pub struct Desk {
+    dirs: Dirs,
+    settings: Settings,
+    ledger: Ledger,
+    queue: Queue,
+    /// Once it is set, work ends and nothing more is recorded: a signal may have reached the sandboxes too.
+    pub stopping: Arc<AtomicBool>,
+    /// Commands, and other work that does not go through the queue.
+    busy: AtomicUsize,
+    /// Requests with an idempotency key that are being answered.
+    answering: Mutex<BTreeSet<(String, String)>>,
+    deciding: Mutex<()>,
+    _locks: Vec<File>,
+}
+
+impl Desk {
+    /// Starts the workers. A server's desk takes up the checks that the last one left.
+    pub fn open(dirs: &Dirs, settings: Settings) -> Result<Arc<Self>, Error> {
+        let all = &settings.repositories;
+        for (place, one) in all.iter().enumerate() {
+            if all[..place].iter().any(|other| other.path == one.path) {
+                return Err(Fault::Input.because(format!("{} is named twice; keep one", one.path)));
+            } else if all[..place].iter().any(|other| other.name == one.name) {
+                let why = format!("two repositories are called {}; name one, as in --repository NAME=PATH", one.name);
+                return Err(Fault::Input.because(why));
+            }
+        }
+        let served = all.iter().filter(|_| settings.door == Door::Network);
+        let desk = Arc::new(Self {
+            _locks: served.map(|repository| claim(dirs, repository)).collect::<Result<_, _>>()?,
+            dirs: dirs.clone(),
+            settings,
+            ledger: Ledger::open(dirs)?,
+            queue: Queue::default(),
+            stopping: Arc::default(),
+            busy: AtomicUsize::new(0),
+            answering: Mutex::default(),
+            deciding: Mutex::default(),
+        });
+        desk.start_queue()?;
+        Ok(desk)
+    }
+
+    pub fn door(&self) -> Door {
+        self.settings.door
+    }
+
+    pub fn repositories(&self) -> &[Repository] {
+        &self.settings.repositories
+    }
+
+    fn gate(&self, repository: &str) -> Result<Gate, Error> {
+        let found = self.repositories().iter().find(|one| one.path == repository);
+        let found = found.ok_or_else(|| Fault::Missing.because("that repository is not served here"))?;
+        Gate::open(&self.dirs, &found.work_tree).map_err(|error| Fault::Machine.because(error.to_string()))
+    }
+}
+
+/// Two servers would both take up a repository's waiting checks.
+fn claim(dirs: &Dirs, repository: &Repository) -> Result<File, Error> {
+    let name = format!("{}.lock", digest::short(&repository.path));
+    let lock = File::create(Dirs::make(dirs.data.join("servers"))?.join(name)).doing("create a lock")?;
+    let began = Instant::now();
+    while lock.try_lock().is_err() {
+        if began.elapsed() > LOCK_PATIENCE {
+            let why = format!("another `proofbox serve` has {}; use that one, or stop it first", repository.path);
+            return Err(Fault::Conflict.because(why));
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Ok(lock)
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -67,7 +67,7 @@ pub(crate) struct RecordedPolicy {
 }
 
 /// The parsers recurse, and a change chooses their input.
-pub(crate) fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+pub fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(proofbox_lang::syntax::STACK);
         thread

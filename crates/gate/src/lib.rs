@@ -29,7 +29,7 @@ use std::path::Path;
 
 pub use access::{Access, grants};
 pub use boxes::{BoxCommand, BoxEntry, BoxInfo, BoxSettings, Start};
-pub use check::{CheckRequest, Progress};
+pub use check::{CheckRequest, Progress, on_deep_stack};
 pub use compare::{Attempt, Comparison, compare};
 pub use decide::{Approval, Readiness};
 pub use environment::Choice;

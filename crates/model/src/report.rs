@@ -144,6 +144,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Whether its line is one of the base's, because the change no longer has what it is about.
+    pub fn points_at_base(&self) -> bool {
+        self.kind == Kind::TestRemoved
+    }
+
     pub(crate) fn new(kind: Kind, effect: Effect, message: impl Into<String>) -> Self {
         Self { kind, effect, message: message.into(), path: None, line: None, test: None, detail: None, remedy: None }
     }

@@ -43,3 +43,10 @@ impl From<proofbox_sandbox::Error> for Failure {
         proofbox_gate::Error::from(error).into()
     }
 }
+
+impl From<proofbox_desk::Error> for Failure {
+    fn from(proofbox_desk::Error { fault, message }: proofbox_desk::Error) -> Self {
+        let status = if fault == proofbox_desk::Fault::Machine { Verdict::Inconclusive.exit_code() } else { BAD_INPUT };
+        Self { message, status }
+    }
+}

@@ -1,5 +1,6 @@
 //! The command line. It translates arguments and prints answers; the gate does the rest.
 
+mod agents;
 mod commands;
 mod failure;
 mod progress;
@@ -9,8 +10,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    approve, audit, boxes, check, compare, demo, diff, doctor, export, impact, init, key, list, reject, replay, run,
-    show, shuffle, verify,
+    approve, audit, boxes, check, compare, demo, diff, doctor, doors, export, hook, impact, init, key, list, reject,
+    replay, run, show, shuffle, verify,
 };
 
 /// Runs a change and its base in throwaway sandboxes, and says what it fixed and broke.
@@ -42,22 +43,31 @@ enum Command {
     Approve(approve::Args),
     /// Turn a checked change down, with a reason for its proposer
     Reject(reject::Args),
-    /// Put a checked change on a new branch, for review elsewhere
+    /// Put a checked change on a new branch, or write a check as one HTML file
     Export(export::Args),
     /// List every decision
     Audit(audit::Args),
     /// Repeat a check or a recorded run from its recorded inputs, and show what differs
     Replay(replay::Args),
-    /// Verify a token, offline. Exits 0 for a sound pass, 3 for a sound review, 1 otherwise
+    /// Verify a token or an exported check, offline. Exits 0 for a sound pass, 3 for a sound review, 1 otherwise
     Verify(verify::Args),
-    /// Keys
+    /// Serve the review page, the HTTP API and MCP
+    Serve(doors::Serve),
+    /// Give an agent proofbox's tools, over MCP on standard input and output
+    Mcp(doors::Mcp),
+    /// Check the proposals that appear in a folder, and write their reports beside them
+    Inbox(doors::Inbox),
+    /// What an agent's hooks call; `init --agent` sets them up
+    #[command(subcommand)]
+    Hook(hook::Command),
+    /// Keys for agents and reviewers, and this machine's public key
     #[command(subcommand)]
     Key(key::Command),
     /// Show what uses a file or a symbol, and which tests reach it
     Impact(impact::Args),
     /// Run the tests in other orders, and name the test that pollutes another
     Shuffle(shuffle::Args),
-    /// Write the detected commands to proofbox.toml
+    /// Write the detected commands to proofbox.toml, or set up a coding agent
     Init(init::Args),
     /// Try everything that sandboxes need on this machine
     Doctor(doctor::Args),
@@ -89,7 +99,11 @@ fn main() -> ExitCode {
         Command::Audit(args) => audit::run(&args),
         Command::Replay(args) => replay::run(args),
         Command::Verify(args) => verify::run(&args),
-        Command::Key(command) => key::run(&command),
+        Command::Serve(args) => doors::serve(args),
+        Command::Mcp(args) => doors::mcp(args),
+        Command::Inbox(args) => doors::inbox(args),
+        Command::Hook(command) => hook::run(command),
+        Command::Key(command) => key::run(command),
         Command::Impact(args) => impact::run(&args),
         Command::Shuffle(args) => shuffle::run(args),
         Command::Init(args) => init::run(&args),

@@ -1,1 +1,87 @@
-//! x
+//! HTTP and MCP. Both translate requests for the desk, and its answers back.
+
+mod follow;
+mod http;
+mod mcp;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+pub use http::{Metrics, openapi, serve};
+pub use mcp::serve_stdio;
+use proofbox_desk::{Desk, Error, Fault, Visit};
+use proofbox_sandbox::Context;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+const LOOK_FOR_STOP: Duration = Duration::from_millis(100);
+
+/// The flag is set in the handler itself, before any thread can take a sandbox's death for a test's failure. A second
+/// signal ends the process at once.
+pub fn stop_on_signals(desk: &Desk) -> Result<(), Error> {
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, Arc::clone(&desk.stopping))
+            .and_then(|_| signal_hook::flag::register(signal, Arc::clone(&desk.stopping)))
+            .doing("handle signals")?;
+    }
+    Ok(())
+}
+
+async fn stopping(desk: &Desk) {
+    while !desk.stopping.load(Ordering::SeqCst) {
+        tokio::time::sleep(LOOK_FOR_STOP).await;
+    }
+}
+
+/// Runs `server` until it ends or a signal comes.
+fn run(desk: &Desk, server: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    stop_on_signals(desk)?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().doing("start the server")?;
+    let served = runtime.block_on(async {
+        tokio::select! {
+            served = server => served,
+            () = stopping(desk) => Ok(()),
+        }
+    });
+    desk.stop();
+    runtime.shutdown_background();
+    served
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Error> + Send + 'static) -> Result<T, Error> {
+    let crashed = |_| Fault::Machine.because("proofbox has a bug; please report it, with the server's log");
+    tokio::task::spawn_blocking(work).await.map_err(crashed)?
+}
+
+/// A caller who has been admitted. When this is dropped, their commands are killed.
+struct Guest {
+    desk: Arc<Desk>,
+    secret: Option<String>,
+    visit: Arc<Visit>,
+}
+
+impl Guest {
+    async fn admit(desk: &Arc<Desk>, secret: Option<String>) -> Result<Self, Error> {
+        let desk = Arc::clone(desk);
+        blocking(move || Ok(Self { visit: Arc::new(desk.admit(secret.as_deref())?), desk, secret })).await
+    }
+
+    /// For a request that has been waiting: the key may have been revoked meanwhile.
+    async fn again(&self) -> Result<Self, Error> {
+        Self::admit(&self.desk, self.secret.clone()).await
+    }
+
+    async fn ask<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Visit) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let visit = Arc::clone(&self.visit);
+        blocking(move || work(&visit)).await
+    }
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        self.visit.leave();
+    }
+}

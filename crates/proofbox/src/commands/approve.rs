@@ -1,14 +1,14 @@
-use std::io::{BufRead, IsTerminal};
+use std::io::IsTerminal;
 
 use proofbox_gate::{Approval, Choice, Gate, Readiness};
 use proofbox_model::text::printable;
 use proofbox_model::{Kind, Report};
 use proofbox_sandbox::Dirs;
 
-use super::{gate_of, show, stored_report};
+use super::{agrees, answer, gate_of, show, stored_report};
 use crate::failure::{Exit, Failure, REFUSED};
 use crate::progress::Indicator;
-use crate::render::{self, BOLD, Extent, inline};
+use crate::render::{self, Extent, inline};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,15 +48,6 @@ pub fn run(args: Args) -> Exit {
         render::print(&format!("Landed on {} as {}. Nothing was pushed.\n", inline(&branch), commit.short()));
     }
     Ok(0)
-}
-
-fn answer(question: &str) -> String {
-    render::print(&format!("\n{BOLD}{question}{BOLD:#} "));
-    std::io::stdin().lock().lines().next().and_then(Result::ok).unwrap_or_default().trim().to_lowercase()
-}
-
-fn agrees(question: &str) -> bool {
-    matches!(answer(&format!("{question} [y/N]")).as_str(), "y" | "yes")
 }
 
 fn ask(dirs: &Dirs, gate: &Gate, report: &Report, approval: &mut Approval) -> Result<bool, Failure> {

@@ -1,21 +1,18 @@
 use proofbox_sandbox::Dirs;
 
-use super::{show, stored_record};
+use super::show;
 use crate::failure::Exit;
 use crate::render;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The id of a check or a recorded run, the start of it, or `last`
+    /// The id of a check or a recorded run, the start of it, `last`, or an exported file
     #[arg(default_value = "last")]
     id: String,
 }
 
 pub fn run(args: &Args) -> Exit {
     let dirs = Dirs::from_environment()?;
-    render::print_stored(
-        &show::evidence(&dirs, stored_record(&dirs, &args.id)?.evidence(), "diff")?,
-        render::coloured_diff,
-    );
+    render::print_stored(&show::evidence_of(&dirs, &args.id, "diff")?, render::coloured_diff);
     Ok(0)
 }

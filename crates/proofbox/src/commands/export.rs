@@ -1,7 +1,12 @@
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use proofbox_model::Report;
+use proofbox_page::Bundle;
 use proofbox_sandbox::Dirs;
 
 use super::{gate_of, stored_report};
-use crate::failure::Exit;
+use crate::failure::{Exit, Failure};
 use crate::render::{self, inline};
 
 #[derive(clap::Args)]
@@ -11,11 +16,17 @@ pub struct Args {
     /// The new branch [default: proofbox/ID]
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
+    /// In place of a branch, write one signed HTML file with the report and all evidence; - prints it
+    #[arg(long, value_name = "FILE", conflicts_with = "branch")]
+    file: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Exit {
     let dirs = Dirs::from_environment()?;
     let report = stored_report(&dirs, &args.id)?;
+    if let Some(file) = &args.file {
+        return to_file(&dirs, &report, file);
+    }
     let branch = args.branch.unwrap_or_else(|| format!("proofbox/{}", report.id));
     let commit = gate_of(&dirs, &report.repository)?.export(&report, &branch)?;
     render::print(&format!(
@@ -23,5 +34,16 @@ pub fn run(args: Args) -> Exit {
         inline(&branch),
         commit.short()
     ));
+    Ok(0)
+}
+
+fn to_file(dirs: &Dirs, report: &Report, file: &Path) -> Exit {
+    let listing = proofbox_desk::listing(dirs, gate_of(dirs, &report.repository).ok().as_ref(), report)?;
+    let page = Bundle::write(dirs, report, &listing)?;
+    let written = if file == "-" { std::io::stdout().write_all(page.as_bytes()) } else { std::fs::write(file, page) };
+    written.map_err(|cause| Failure::input(format!("cannot write {}: {cause}; name another file", file.display())))?;
+    render::warn(
+        "a browser shows it; `proofbox verify FILE --key KEY` verifies it elsewhere, with `proofbox key public` from here",
+    );
     Ok(0)
 }

@@ -8,8 +8,10 @@ pub mod compare;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
+pub mod doors;
 pub mod export;
 mod flags;
+pub mod hook;
 pub mod impact;
 pub mod init;
 pub mod key;
@@ -21,14 +23,16 @@ pub mod show;
 pub mod shuffle;
 pub mod verify;
 
-use std::io::Read;
+use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
-use proofbox_gate::{Gate, Recorded, Records, repository_of};
+use proofbox_gate::{Gate, PublicKey, Recorded, Records, repository_of};
 use proofbox_model::Report;
+use proofbox_page::Bundle;
 use proofbox_sandbox::Dirs;
 
 use crate::failure::Failure;
+use crate::render::{self, BOLD};
 
 fn current_folder() -> Result<PathBuf, Failure> {
     std::env::current_dir().map_err(|cause| {
@@ -64,4 +68,29 @@ fn read_input(file: &Path) -> Result<Vec<u8>, Failure> {
     read.map_err(|cause| {
         Failure::input(format!("cannot read {}: {cause}; name a file, or - for standard input", file.display()))
     })
+}
+
+/// An exported check, if `name` is that of a file.
+fn exported(name: &str) -> Result<Option<Bundle>, Failure> {
+    let is_id = name.bytes().all(|byte| byte.is_ascii_hexdigit()) || name.starts_with("last") && !name.contains('.');
+    if is_id || !(Path::new(name).is_file() || name.ends_with(".html")) {
+        return Ok(None);
+    }
+    let file = read_input(name.as_ref())?;
+    let bundle = Bundle::read(&file).map_err(|why| Failure::input(format!("cannot use {name}: {why}")))?;
+    if !Bundle::is_sealed_by(&file, &PublicKey::of_this_machine(&Dirs::from_environment()?)?) {
+        render::warn(
+            "this machine did not sign this file; `proofbox verify FILE --key KEY` says whether to believe it",
+        );
+    }
+    Ok(Some(bundle))
+}
+
+fn answer(question: &str) -> String {
+    render::print(&format!("\n{BOLD}{question}{BOLD:#} "));
+    std::io::stdin().lock().lines().next().and_then(Result::ok).unwrap_or_default().trim().to_lowercase()
+}
+
+fn agrees(question: &str) -> bool {
+    matches!(answer(&format!("{question} [y/N]")).as_str(), "y" | "yes")
 }

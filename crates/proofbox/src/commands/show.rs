@@ -2,13 +2,13 @@ use proofbox_gate::{EvidenceStore, Recorded};
 use proofbox_model::{Evidence, RunRecord};
 use proofbox_sandbox::Dirs;
 
-use super::stored_record;
+use super::{exported, stored_record};
 use crate::failure::{Exit, Failure};
 use crate::render::{self, Extent};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The id of a check or a recorded run, the start of it, `last` or `last-run`
+    /// The id of a check or a recorded run, the start of it, `last`, `last-run`, or an exported file
     #[arg(default_value = "last")]
     id: String,
     /// Print this log of it
@@ -24,12 +24,17 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Exit {
     let dirs = Dirs::from_environment()?;
-    let record = stored_record(&dirs, &args.id)?;
-    match (args.log.clone().or_else(|| Some(format!("file:{}", args.file.as_ref()?))), &record) {
-        (Some(name), _) => render::print_stored(&evidence(&dirs, record.evidence(), &name)?, str::to_owned),
+    let part = args.log.clone().or_else(|| Some(format!("file:{}", args.file.as_ref()?)));
+    if let Some(name) = part {
+        render::print_stored(&evidence_of(&dirs, &args.id, &name)?, str::to_owned);
+        return Ok(0);
+    }
+    let from_file = exported(&args.id)?.map(|bundle| Recorded::Check(Box::new(bundle.report)));
+    let record = from_file.map_or_else(|| stored_record(&dirs, &args.id), Ok)?;
+    match &record {
         _ if args.json => render::print_json(&record),
-        (None, Recorded::Check(report)) => render::print(&render::report(report, Extent::Whole)),
-        (None, Recorded::Run(run)) => print_run(&dirs, run),
+        Recorded::Check(report) => render::print(&render::report(report, Extent::Whole)),
+        Recorded::Run(run) => print_run(&dirs, run),
     }
     Ok(0)
 }
@@ -40,10 +45,21 @@ pub fn print_run(dirs: &Dirs, run: &RunRecord) {
     render::print(&render::run::record(run, &outputs.collect::<Vec<_>>()));
 }
 
-pub fn evidence(dirs: &Dirs, all: &[Evidence], name: &str) -> Result<Vec<u8>, Failure> {
-    let Some(found) = all.iter().find(|evidence| evidence.name == name) else {
+fn named<'a>(all: &'a [Evidence], name: &str) -> Result<&'a Evidence, Failure> {
+    all.iter().find(|evidence| evidence.name == name).ok_or_else(|| {
         let names: Vec<&str> = all.iter().map(|evidence| evidence.name.as_str()).collect();
-        return Err(Failure::input(format!("it has no log {name:?}; it has {}", names.join(", "))));
-    };
-    Ok(EvidenceStore::new(dirs).get(&found.sha256)?)
+        Failure::input(format!("it has no log {name:?}; it has {}", names.join(", ")))
+    })
+}
+
+pub fn evidence(dirs: &Dirs, all: &[Evidence], name: &str) -> Result<Vec<u8>, Failure> {
+    Ok(EvidenceStore::new(dirs).get(&named(all, name)?.sha256)?)
+}
+
+/// `id` names a record or an exported file.
+pub fn evidence_of(dirs: &Dirs, id: &str, name: &str) -> Result<Vec<u8>, Failure> {
+    match exported(id)? {
+        Some(bundle) => bundle.evidence(named(&bundle.report.evidence, name)?).map_err(Failure::input),
+        None => evidence(dirs, stored_record(dirs, id)?.evidence(), name),
+    }
 }

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use proofbox_gate::{Claims, PublicKey};
+use proofbox_page::Bundle;
 use proofbox_sandbox::Dirs;
 use serde_json::{Value, json};
 
@@ -10,7 +11,7 @@ use crate::render::{self, colour_of};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A token, or a report that holds one; - reads standard input
+    /// A token, a report that holds one, or an exported check; - reads standard input
     #[arg(value_name = "TOKEN-FILE")]
     file: PathBuf,
     /// The signer's public key, from `proofbox key public` [default: this machine's]
@@ -52,8 +53,12 @@ fn verify(args: &Args) -> Result<Claims, Failure> {
         None => PublicKey::of_this_machine(&Dirs::from_environment()?)?,
     };
     let unsound = |why: String| Failure::input(format!("the token is not sound: {why}"));
-    let document: Value =
-        serde_json::from_slice(&read_input(&args.file)?).map_err(|cause| unsound(format!("it is no JSON: {cause}")))?;
+    let file = read_input(&args.file)?;
+    let document: Value = if Bundle::is_one(&file) {
+        exported_report(&file, &key).map_err(|why| Failure::input(format!("the file {why}")))?
+    } else {
+        serde_json::from_slice(&file).map_err(|cause| unsound(format!("it is no JSON: {cause}")))?
+    };
     let claims = key.verify(document.get("token").unwrap_or(&document)).map_err(unsound)?;
     let stated = json!({"id": claims.check, "verdict": claims.verdict, "base": claims.base, "tree": claims.tree});
     if document.get("token").is_some()
@@ -69,4 +74,22 @@ fn verify(args: &Args) -> Result<Claims, Failure> {
         }
     }
     Ok(claims)
+}
+
+fn exported_report(file: &[u8], key: &PublicKey) -> Result<Value, String> {
+    let unsound = |why: String| format!("is not sound: {why}");
+    let bundle = Bundle::read(file).map_err(unsound)?;
+    if !Bundle::is_sealed_by(file, key) {
+        return Err(unsound(
+            "it was altered, or signed with another key; name the signer's public key with --key".into(),
+        ));
+    }
+    let report = &bundle.report;
+    report.evidence.iter().try_for_each(|one| bundle.evidence(one).map(drop)).map_err(unsound)?;
+    let token =
+        report.token.as_ref().ok_or(format!("is sound, and its verdict is {}, which has no token", report.verdict))?;
+    if key.verify(token).is_ok_and(|claims| claims.evidence != report.evidence) {
+        return Err(unsound("its evidence is not what its token covers".into()));
+    }
+    Ok(json!(report))
 }

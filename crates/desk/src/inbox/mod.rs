@@ -1,0 +1,228 @@
+//! Takes proposals from a folder, and writes their reports beside them.
+//!
+//! A proposal gets its check's id in the ledger before it runs, so after a crash its report is either found or made,
+//! and never made twice. A lock on its file keeps a second inbox away meanwhile. The folder is polled, because mounts
+//! that are shared with a container or another machine send no notices.
+
+mod folder;
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use folder::{Folder, MOST_BYTES, answer_to, is_json, stamp};
+use proofbox_gate::{Records, digest};
+use proofbox_model::units::show_size;
+use proofbox_model::{Edits, Proposal, REPORT_SCHEMA, Report};
+use rusqlite::{OptionalExtension, params};
+use serde_json::json;
+
+use crate::queue::MOST_STARTS;
+use crate::{Desk, Error, Fault, Scope, Standing, Visit};
+
+/// A file is taken once it has not changed from one look to the next.
+const PAUSE: Duration = Duration::from_millis(200);
+/// Each holds a file open.
+const MOST_IN_HAND: usize = 64;
+
+pub struct Options {
+    pub key: Option<String>,
+    /// End when nothing is left to do.
+    pub once: bool,
+    /// Write each check as a page too.
+    pub html: bool,
+}
+
+/// Told of each file that was written: the proposal's name, and its report or why it has none.
+pub type Notice<'a> = &'a dyn Fn(&OsStr, Result<&Report, &str>);
+
+struct Letter {
+    name: OsString,
+    sha256: String,
+    id: String,
+}
+
+struct Inbox<'a> {
+    desk: &'a Arc<Desk>,
+    folder: Folder,
+    options: &'a Options,
+    notice: Notice<'a>,
+    /// Each file's stamp at the last look, and whether it has been dealt with.
+    seen: HashMap<OsString, (String, bool)>,
+    in_hand: Vec<(Letter, File)>,
+    decisions: Option<i64>,
+}
+
+pub fn watch(desk: &Arc<Desk>, path: &Path, options: &Options, notice: Notice<'_>) -> Result<(), Error> {
+    let unusable = |cause| {
+        Fault::Input.because(format!("cannot use {}: {cause}; name a folder that you can write to", path.display()))
+    };
+    std::fs::create_dir_all(path).and_then(|()| tempfile::tempfile_in(path)).map_err(unusable)?;
+    let folder = Folder(path.canonicalize().map_err(unusable)?);
+    let mut inbox = Inbox { desk, folder, options, notice, seen: HashMap::new(), in_hand: Vec::new(), decisions: None };
+    while !desk.stopping.load(Ordering::SeqCst) {
+        let visit = desk.admit(options.key.as_deref())?;
+        visit.needs(&[Scope::Check]).and(visit.repository(None))?;
+        inbox.answer_finished(&visit)?;
+        inbox.pass_on_decisions(&visit)?;
+        let files = inbox.folder.proposals().map_err(unusable)?;
+        let mut before = std::mem::take(&mut inbox.seen);
+        for (name, file) in files {
+            let now = stamp(&file);
+            let is_done = match before.remove(&name).filter(|(then, _)| *then == now) {
+                Some((_, is_done)) => is_done || inbox.take(&visit, &name, &now)?,
+                None => false,
+            };
+            inbox.seen.insert(name, (now, is_done));
+        }
+        if options.once && inbox.in_hand.is_empty() && inbox.seen.values().all(|(_, is_done)| *is_done) {
+            break;
+        }
+        std::thread::sleep(PAUSE);
+    }
+    Ok(())
+}
+
+impl Inbox<'_> {
+    /// Whether the file needs no other look.
+    fn take(&mut self, visit: &Visit, name: &OsStr, stamp: &str) -> Result<bool, Error> {
+        if self.in_hand.len() >= MOST_IN_HAND || self.desk.has_room(visit.key.as_ref()).is_err() {
+            return Ok(false);
+        }
+        let (file, bytes) = match self.folder.open(name).and_then(|file| Folder::read(&file).map(|bytes| (file, bytes)))
+        {
+            Ok(read) => read,
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(true),
+            Err(cause) => {
+                let letter = Letter { name: name.into(), sha256: String::new(), id: String::new() };
+                let why = format!("cannot read the proposal: {cause}; put a readable file in its place");
+                return self.answer(visit, &letter, Err(&why)).map(|()| true);
+            }
+        };
+        if matches!(file.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
+            return Ok(false);
+        }
+        let (sha256, place) = (digest::of(&bytes), self.folder.0.as_os_str().as_bytes());
+        let query = "SELECT id, starts, state FROM letters WHERE folder = ? AND name = ? AND stamp = ? AND sha256 = ?";
+        let known: Option<(String, u32, String)> = self
+            .desk
+            .ledger
+            .get()
+            .query_row(query, params![place, name.as_bytes(), stamp, sha256], |row| row.try_into())
+            .optional()?;
+        if known.as_ref().is_some_and(|(.., state)| state != "taken")
+            || (known.is_none() && self.folder.answered(name).as_ref() == Some(&sha256))
+        {
+            return Ok(true);
+        }
+        for (older, _) in self.in_hand.extract_if(.., |(letter, _)| letter.name == name) {
+            let _ = visit.cancel(&older.id);
+        }
+        let (id, starts) =
+            known.map_or_else(|| digest::new_id().map(|id| (id, 0)), |(id, starts, _)| Ok((id, starts)))?;
+        let note = |starts: u32| {
+            let values = params![place, name.as_bytes(), stamp, sha256, id, starts];
+            self.desk.ledger.get().execute("INSERT OR REPLACE INTO letters VALUES (?, ?, ?, ?, ?, ?, 'taken')", values)
+        };
+        note(starts + 1)?;
+        let submitted = if visit.report(&id).is_ok() {
+            Ok(())
+        } else if starts >= MOST_STARTS {
+            Err(Fault::Gone.because(format!(
+                "the inbox died {starts} times with this proposal in hand; save it anew to try again"
+            )))
+        } else {
+            self.folder.withdraw_answers(name);
+            proposal(name, bytes).and_then(|proposal| visit.submit_as(&id, proposal))
+        };
+        let letter = Letter { name: name.into(), sha256: sha256.clone(), id: id.clone() };
+        match submitted {
+            Ok(()) => self.in_hand.push((letter, file)),
+            Err(Error { fault: Fault::Stopping, .. }) => return Ok(note(starts).map(|_| false)?),
+            Err(error) => self.answer(visit, &letter, Err(&error.message))?,
+        }
+        Ok(true)
+    }
+
+    fn answer_finished(&mut self, visit: &Visit) -> Result<(), Error> {
+        for (letter, lock) in std::mem::take(&mut self.in_hand) {
+            match visit.standing(&letter.id) {
+                Ok(Standing::Done(report)) => self.answer(visit, &letter, Ok(&report))?,
+                Ok(Standing::Pending(_)) | Err(Error { fault: Fault::Stopping, .. }) => {
+                    self.in_hand.push((letter, lock))
+                }
+                Err(error) => self.answer(visit, &letter, Err(&error.message))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn pass_on_decisions(&mut self, visit: &Visit) -> Result<(), Error> {
+        let made = Records::open(&self.desk.dirs)?.decisions_made()?;
+        if self.decisions.replace(made) == Some(made) {
+            return Ok(());
+        }
+        let open: Vec<(Vec<u8>, String, String)> = {
+            let database = self.desk.ledger.get();
+            let mut query =
+                database.prepare("SELECT name, sha256, id FROM letters WHERE folder = ? AND state = 'answered'")?;
+            query.query_map([self.folder.0.as_os_str().as_bytes()], |row| row.try_into())?.collect::<Result<_, _>>()?
+        };
+        for (name, sha256, id) in open {
+            if let Some(report) = visit.report(&id).ok().filter(|report| report.decision.is_some()) {
+                self.answer(visit, &Letter { name: OsString::from_vec(name), sha256, id }, Ok(&report))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The JSON comes last, so that whoever waits for it finds the page too.
+    fn answer(&self, visit: &Visit, letter: &Letter, outcome: Result<&Report, &str>) -> Result<(), Error> {
+        let mut document =
+            outcome.map_or_else(|why| json!({"schema": REPORT_SCHEMA, "error": why}), |report| json!(report));
+        document["proposal"] = json!({"name": letter.name.to_string_lossy(), "sha256": letter.sha256});
+        let page = outcome.ok().filter(|_| self.options.html).and_then(|report| visit.export(&report.id).ok());
+        let mut files = page.map(|page| ("html", page)).into_iter().chain([("json", format!("{document:#}\n"))]);
+        if let Err(cause) =
+            files.try_for_each(|(kind, text)| self.folder.write(&answer_to(&letter.name, kind), text.as_bytes()))
+        {
+            (self.notice)(
+                &letter.name,
+                Err(&format!("cannot write its report: {cause}; the next start of the inbox tries again")),
+            );
+            return Ok(());
+        }
+        let state = if outcome.is_ok_and(|report| report.decision.is_none()) { "answered" } else { "closed" };
+        let values = params![state, self.folder.0.as_os_str().as_bytes(), letter.name.as_bytes(), letter.id];
+        self.desk
+            .ledger
+            .get()
+            .execute("UPDATE letters SET state = ? WHERE folder = ? AND name = ? AND id = ?", values)?;
+        (self.notice)(&letter.name, outcome);
+        Ok(())
+    }
+}
+
+impl Drop for Inbox<'_> {
+    /// An orderly end is no crash, and does not count against the proposals in hand.
+    fn drop(&mut self) {
+        for (letter, _) in &self.in_hand {
+            let _ = self.desk.ledger.get().execute("UPDATE letters SET starts = starts - 1 WHERE id = ?", [&letter.id]);
+        }
+    }
+}
+
+fn proposal(name: &OsStr, bytes: Vec<u8>) -> Result<Proposal, Error> {
+    if bytes.len() as u64 > MOST_BYTES {
+        Err(Fault::Input.because(format!("the proposal has more than {}; split the change", show_size(MOST_BYTES))))
+    } else if is_json(name) {
+        Ok(Proposal::parse(&bytes)?)
+    } else {
+        Ok(Proposal { base: None, message: None, must_fix: Vec::new(), edits: Edits::Patch(bytes) })
+    }
+}

@@ -1,0 +1,98 @@
+//! Whether an agent that is about to stop must go on. It is sent back once for each failing tree and each rejection,
+//! so one that cannot mend its work, or was only asked a question, is never held in a loop.
+
+use std::fs;
+use std::time::Duration;
+
+use proofbox_gate::{Records, Request, Source, digest};
+use proofbox_model::{Action, Report, Verdict};
+use proofbox_sandbox::{Context, Dirs};
+use serde::{Deserialize, Serialize};
+
+use crate::brief::one_line;
+use crate::ledger::to_json;
+use crate::{Error, Fault, Scope, Standing, Submission, Visit, brief};
+
+const MOST_IN_A_ROW: u32 = 5;
+const RECENT_CHECKS: u32 = 20;
+
+pub enum Turn {
+    Quiet,
+    /// With a note for the person.
+    Over(String),
+    /// With the reason, for the agent.
+    GoesOn(String),
+}
+
+/// It lies in the cache: without it, something is said once more.
+#[derive(Default, Serialize, Deserialize)]
+struct Memory {
+    /// What the agent was last sent back for.
+    blocked: String,
+    /// What the person was last told of.
+    noted: String,
+    in_a_row: u32,
+}
+
+impl Visit {
+    pub fn end_turn(&self) -> Result<Turn, Error> {
+        let gate = self.gate(&[Scope::Check], None)?;
+        let change = self.on_its_base(&gate, &mut Request { source: Source::WorkTree, base: None, message: None })?;
+        if gate.is_empty(&change)? {
+            return Ok(Turn::Quiet);
+        }
+        let notes: String =
+            self.take_warnings().iter().map(|warning| format!(" Note: {}", one_line(warning))).collect();
+        let file = Dirs::make(self.desk.dirs.cache.join("turns-1"))?.join(digest::short(&gate.root()));
+        let mut memory: Memory =
+            fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+
+        // The agent may have checked this very tree already. A verdict that the machine is to blame for is not kept.
+        let mut recent = Records::open(&self.desk.dirs)?.list(Some(&gate.repository()), RECENT_CHECKS)?.into_iter();
+        let known = recent.find(|report| (&report.base, &report.tree) == (&change.base, &change.tree));
+        let known = known
+            .filter(|report| report.verdict != Verdict::Inconclusive)
+            .and_then(|report| self.report(&report.id).ok());
+        let report = known.map_or_else(|| self.check_work_tree(), Ok)?;
+
+        let is_rejected = report.decision.as_ref().is_some_and(|decision| decision.action == Action::Rejected);
+        let (is_bad, matter) = (
+            is_rejected || report.verdict == Verdict::Fail,
+            format!("{} {} {is_rejected}", report.tree, report.verdict),
+        );
+        let turn = if is_bad && memory.blocked != matter && memory.in_a_row < MOST_IN_A_ROW {
+            (memory.blocked, memory.in_a_row) = (matter, memory.in_a_row + 1);
+            Turn::GoesOn(format!(
+                "proofbox checked the work tree, and the work is not done.\n\n{}\n\n`proofbox show {}` has more. If this is \
+                 not your doing, or you cannot mend it, say so plainly.",
+                brief(&report),
+                report.id
+            ))
+        } else if memory.noted == matter {
+            memory.in_a_row = 0;
+            Turn::Quiet
+        } else {
+            let next = if is_bad || report.verdict == Verdict::Inconclusive { "show" } else { "approve" };
+            let verdict = if is_rejected { "REJECTED".into() } else { report.verdict.to_string().to_uppercase() };
+            memory = Memory { blocked: matter.clone(), noted: matter, in_a_row: 0 };
+            Turn::Over(format!(
+                "proofbox: {verdict}, {}. `proofbox {next} {}`{notes}",
+                one_line(&report.summary),
+                report.id
+            ))
+        };
+        fs::write(&file, to_json(&memory)?).doing("note the turn")?;
+        Ok(turn)
+    }
+
+    fn check_work_tree(&self) -> Result<Report, Error> {
+        let id = self.submit(None, Submission::default(), None)?;
+        while !proofbox_gate::Progress::is_cancelled(self) {
+            match self.standing(&id)? {
+                Standing::Done(report) => return Ok(*report),
+                Standing::Pending(_) => std::thread::sleep(Duration::from_millis(20)),
+            }
+        }
+        Err(Fault::Stopping.because("the check was interrupted"))
+    }
+}

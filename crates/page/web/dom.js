@@ -1,0 +1,132 @@
+// Builds elements. A string only ever becomes a text node, so nothing from a change or a log can be markup.
+
+// Characters that would be invisible, or would reorder a line.
+// eslint-disable-next-line no-control-regex
+const UNSEEN = /([\0-\x08\x0b-\x1f\x7f-\x9f\u00ad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}])/u;
+
+const ICONS = {
+  pass: "m3.5 8.5 3 3 6-7",
+  fail: "m4 4 8 8M12 4l-8 8",
+  review: "M8 3v6M8 12.5v.01",
+  inconclusive: "M5.5 5.5a2.5 2.5 0 1 1 3.7 2.2C8.4 8.2 8 8.7 8 9.5M8 12.7v.01",
+  skipped: "M4.5 8h7",
+  note: "M8 7.5v5M8 4v.01",
+  queued: "M8 4v4.3l2.7 1.7",
+  running: "M8 2.5A5.5 5.5 0 1 1 2.5 8",
+  back: "M10 3 5 8l5 5",
+  theme: "M13.5 9.5A5.8 5.8 0 0 1 6.5 2.5a5.8 5.8 0 1 0 7 7Z",
+  keys: "M1.5 4h13v8h-13ZM4.5 6.8h.01M8 6.8h.01M11.5 6.8h.01M5.5 9.5h5",
+};
+
+/** @param {Child} child @returns {Node[]} */
+function nodes(child) {
+  if (Array.isArray(child)) return child.flatMap(nodes);
+  if (child instanceof Node) return [child];
+  if (child === false || child === null || child === undefined) return [];
+  return String(child).split(UNSEEN).map((part, place) => {
+    if (place % 2 === 0) return document.createTextNode(part);
+    const code = (part.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0");
+    return part === "\r" ? h("span", { class: "return" }, "\\r") : h("span", { class: "unseen" }, `U+${code}`);
+  });
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string | boolean | undefined | ((event: Event) => unknown)>} attributes Functions listen to events.
+ * @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function h(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, value);
+    else if (value) element.setAttribute(name, value === true ? "" : value);
+  }
+  fill(element, children);
+  return element;
+}
+
+/** @param {Element} element @param {Child[]} children */
+export function fill(element, ...children) {
+  element.replaceChildren();
+  for (const node of nodes(children)) element.append(node);
+}
+
+/** @param {keyof typeof ICONS} name */
+export function icon(name) {
+  const space = "http://www.w3.org/2000/svg";
+  const [svg, path] = [document.createElementNS(space, "svg"), document.createElementNS(space, "path")];
+  path.setAttribute("d", ICONS[name]);
+  svg.setAttribute("viewBox", "0 0 16 16");
+  svg.setAttribute("aria-hidden", "true");
+  svg.append(path);
+  return svg;
+}
+
+/** A round sign, which does not rest on its colour alone. @param {keyof typeof ICONS} state */
+export function sign(state) {
+  return h("span", { class: `sign ${state}`, role: "img", "aria-label": state }, icon(state));
+}
+
+/** @param {number} number @param {string} noun */
+export function count(number, noun) {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** @param {number} ms */
+export function duration(ms) {
+  if (ms < 1000) return `${ms} ms`;
+  return ms < 60_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
+}
+
+/** @param {string} time */
+export function ago(time) {
+  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);
+  if (minutes >= 1440) return new Date(time).toLocaleDateString("en", { dateStyle: "medium" });
+  return minutes < 1 ? "just now" : minutes < 60 ? `${minutes} min ago` : `${Math.floor(minutes / 60)} h ago`;
+}
+
+/** @param {string} time */
+export function when(time) {
+  return h("time", { datetime: time, title: new Date(time).toLocaleString() }, ago(time));
+}
+
+/** @param {{message?: string | null, source: string}} change */
+export function titleOf({ message, source }) {
+  return message?.trim().split(/\r?\n/)[0] || source.replace(/^(a|the) /, (word) => word.charAt(0).toUpperCase() + word.slice(1));
+}
+
+/** @param {string} id @param {string} title @param {Child} aside @param {Child[]} children */
+export function section(id, title, aside, ...children) {
+  return h("section", { id, tabindex: "-1", "aria-label": title }, h("h2", {}, title, h("span", { class: "aside" }, aside)), children);
+}
+
+/** Scrolls to an element, and gives it the keyboard. @param {HTMLElement | null | undefined} element */
+export function goTo(element) {
+  element?.closest("details")?.setAttribute("open", "");
+  element?.scrollIntoView({ block: element.matches("section, details") ? "start" : "center" });
+  element?.focus({ preventScroll: true });
+}
+
+/** @param {string} name @param {BlobPart} bytes */
+export function download(name, bytes) {
+  const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** As a sentence. @param {unknown} error */
+export function reasonOf(error) {
+  const text = error instanceof Error ? error.message : String(error);
+  return text.replace(/^(a|the|this|there|that|each|no|check|cannot) /, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/[^.?]$/, "$&.");
+}
+
+/** A modal dialog, which is removed when it closes. @param {string} title @param {Child[]} children */
+export function dialog(title, ...children) {
+  const element = h("dialog", { "aria-label": title }, h("h2", {}, title), children);
+  element.addEventListener("close", () => element.remove());
+  document.body.append(element);
+  element.showModal();
+  return element;
+}

@@ -1,0 +1,23 @@
+// The API's types, and what the page's modules pass to each other.
+import type { components } from "../../../sdk/src/schema.js";
+
+type Schemas = components["schemas"];
+
+declare global {
+  type CheckReport = Schemas["Report"];
+  type Finding = Schemas["Finding"];
+  type Evidence = Schemas["Evidence"];
+  type Decision = Schemas["Decision"];
+  type Listing = Schemas["Listing"];
+  type FileDiff = Schemas["FileDiff"];
+  type Line = Schemas["Line"];
+  type Landing = Schemas["Landing"];
+  type Review = Schemas["Review"];
+  type Job = Schemas["Job"];
+  type CheckSummary = Schemas["CheckSummary"];
+  type CheckPage = Schemas["CheckPage"];
+  type Me = Schemas["Me"];
+  type Child = Node | string | number | false | null | undefined | Child[];
+  type ReadEvidence = (evidence: Evidence) => Promise<Uint8Array<ArrayBuffer>>;
+  type Bundle = { report: CheckReport; listing: Listing; evidence: Record<string, string> };
+}

@@ -1,0 +1,59 @@
+//! `hook stop`: checks an agent's work when it is about to stop.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use proofbox_desk::{Desk, Door, Repository, Settings, Turn};
+use proofbox_sandbox::Dirs;
+use serde_json::Value;
+
+use super::doors::key_from_environment;
+use super::flags::ModeFlags;
+use super::{current_folder, read_input};
+use crate::agents::{Agent, Word};
+use crate::failure::{Exit, Failure};
+use crate::render;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Check the work tree, and send the agent back to work if that fails. Reads the agent's event on standard input
+    Stop {
+        #[arg(long)]
+        agent: Agent,
+        #[command(flatten)]
+        mode: ModeFlags,
+    },
+}
+
+/// Agents take other statuses for orders, so whatever goes wrong is said in the reply.
+pub fn run(Command::Stop { agent, mode }: Command) -> Exit {
+    let word = stop(mode).unwrap_or_else(|failure| {
+        render::warn(&failure.message);
+        Word::ToPerson(format!("proofbox did NOT check this work: {}", failure.message))
+    });
+    render::print_json(&agent.reply(word));
+    Ok(0)
+}
+
+fn stop(mode: ModeFlags) -> Result<Word, Failure> {
+    let event = if std::io::stdin().is_terminal() { Vec::new() } else { read_input("-".as_ref())? };
+    let event: Value = serde_json::from_slice(&event).unwrap_or_default();
+    if event["status"] == "aborted" {
+        return Ok(Word::Nothing);
+    }
+    let named = event["cwd"].as_str().or(event["workspace_roots"][0].as_str()).map(PathBuf::from);
+    let dirs = Dirs::from_environment()?;
+    let repository = Repository::open(&dirs, None, &named.map_or_else(current_folder, Ok)?)?;
+    let desk = Desk::open(
+        &dirs,
+        Settings { choice: mode.into(), workers: 1, ..Settings::new(Door::Checkout, vec![repository]) },
+    )?;
+    proofbox_server::stop_on_signals(&desk)?;
+    let turn = desk.admit(key_from_environment().as_deref())?.end_turn();
+    desk.stop();
+    Ok(match turn? {
+        Turn::Quiet => Word::Nothing,
+        Turn::Over(note) => Word::ToPerson(note),
+        Turn::GoesOn(reason) => Word::ToAgent(reason),
+    })
+}

@@ -1,0 +1,84 @@
+//! Follows a check from the queue to its report, and on to a person's decision.
+
+use std::time::Duration;
+
+use proofbox_desk::{Error, Job, Standing};
+use proofbox_model::Report;
+use serde::Deserialize;
+use tokio::sync::watch;
+use utoipa::ToSchema;
+
+use crate::Guest;
+
+/// A decision may be made by another process, which tells nobody.
+const LOOK_FOR_DECISION: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Until {
+    #[default]
+    Verdict,
+    Decision,
+}
+
+pub(crate) enum News {
+    Progress(Box<Job>),
+    Report(Box<Report>),
+    /// The report again, now with its decision.
+    Decision(Box<Report>),
+}
+
+enum Stage {
+    Unknown,
+    Pending(watch::Receiver<Job>),
+    Undecided,
+    Over,
+}
+
+pub(crate) struct Follower {
+    guest: Guest,
+    id: String,
+    until: Until,
+    stage: Stage,
+}
+
+impl Follower {
+    pub async fn new(guest: &Guest, id: &str, until: Until) -> Result<Self, Error> {
+        Ok(Self { guest: guest.again().await?, id: id.into(), until, stage: Stage::Unknown })
+    }
+
+    /// How things stand comes at once. After an error, there is nothing more.
+    pub async fn next(&mut self) -> Result<Option<News>, Error> {
+        let stage = std::mem::replace(&mut self.stage, Stage::Over);
+        let has_report = matches!(stage, Stage::Undecided);
+        match stage {
+            Stage::Over => return Ok(None),
+            Stage::Pending(mut status) => {
+                if status.changed().await.is_ok() {
+                    return Ok(Some(self.progress(status)));
+                }
+                self.guest = self.guest.again().await?;
+            }
+            Stage::Unknown | Stage::Undecided => {}
+        }
+        loop {
+            let id = self.id.clone();
+            match self.guest.ask(move |visit| visit.standing(&id)).await? {
+                Standing::Pending(status) => return Ok(Some(self.progress(status))),
+                Standing::Done(report) if !has_report => {
+                    self.stage = if self.until == Until::Decision { Stage::Undecided } else { Stage::Over };
+                    return Ok(Some(News::Report(report)));
+                }
+                Standing::Done(report) if report.decision.is_some() => return Ok(Some(News::Decision(report))),
+                Standing::Done(_) => tokio::time::sleep(LOOK_FOR_DECISION).await,
+            }
+            self.guest = self.guest.again().await?;
+        }
+    }
+
+    fn progress(&mut self, mut status: watch::Receiver<Job>) -> News {
+        let job = Box::new(status.borrow_and_update().clone());
+        self.stage = Stage::Pending(status);
+        News::Progress(job)
+    }
+}

@@ -1,0 +1,124 @@
+//! Reads the parts of a request, and refuses a wrong one with a problem that says why.
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
+use proofbox_desk::{Error, Repeat, Visit};
+use proofbox_gate::digest;
+use proofbox_model::text::suggest_key;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use utoipa::IntoParams;
+
+use super::{Problem, Shared};
+use crate::Guest;
+
+pub(crate) fn bearer(headers: &HeaderMap) -> Option<String> {
+    let (scheme, key) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| key.into())
+}
+
+impl FromRequestParts<Shared> for Guest {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Shared) -> Result<Self, Problem> {
+        Ok(Self::admit(&server.desk, bearer(&parts.headers)).await?)
+    }
+}
+
+pub struct Segments<T>(pub T);
+
+impl<T: DeserializeOwned + Send> FromRequestParts<Shared> for Segments<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Shared) -> Result<Self, Problem> {
+        let Path(segments) =
+            Path::from_request_parts(parts, server).await.map_err(|wrong| Problem::malformed(wrong.body_text()))?;
+        Ok(Self(segments))
+    }
+}
+
+pub struct Params<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequestParts<Shared> for Params<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> Result<Self, Problem> {
+        let Query(params) = Query::try_from_uri(&parts.uri).map_err(|wrong| Problem::malformed(wrong.body_text()))?;
+        Ok(Self(params))
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Place {
+    /// Its name. It is needed only if the key holds for several that are served here.
+    pub repository: Option<String>,
+}
+
+/// Describes the header for OpenAPI. [`Posted`] reads it.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header)]
+pub struct Idempotent {
+    /// Any text of yours. For a day, the same request with the same text gets the first answer and does nothing.
+    #[param(rename = "Idempotency-Key", nullable = false, max_length = 255)]
+    _token: Option<String>,
+}
+
+/// A JSON object. An empty body stands for an empty one.
+pub struct Posted<T> {
+    pub body: T,
+    pub repeat: Option<Repeat>,
+}
+
+impl<T: DeserializeOwned> FromRequest<Shared> for Posted<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, server: &Shared) -> Result<Self, Problem> {
+        let (headers, uri) = (request.headers().clone(), request.uri().clone());
+        let bytes = Bytes::from_request(request, server).await.map_err(|wrong| match wrong.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => {
+                Problem::new(wrong.status(), "the body has more than 32 MiB; split the change")
+            }
+            _ => Problem::malformed(wrong.body_text()),
+        })?;
+        let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
+        if !bytes.is_empty() && !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
+            return Err(Problem::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "send JSON, with `Content-Type: application/json`",
+            ));
+        }
+        let json = if bytes.is_empty() { b"{}" } else { bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes) };
+        if !json.trim_ascii_start().starts_with(b"{") {
+            return Err(Problem::malformed("the body must be a JSON object"));
+        }
+        let body = serde_json::from_slice(json).map_err(|cause| {
+            Problem::malformed(format!("the body is not valid: {}", suggest_key(&cause.to_string())))
+        })?;
+        let token = headers.get("idempotency-key").filter(|token| !token.is_empty());
+        if token.is_some_and(|token| token.len() > 255) {
+            return Err(Problem::malformed("the Idempotency-Key has more than 255 bytes; shorten it"));
+        }
+        // Waiting or not makes no other request of it.
+        let query: Vec<&str> =
+            uri.query().unwrap_or_default().split('&').filter(|pair| pair.starts_with("repository=")).collect();
+        let request = || digest::short(&(uri.path(), query, digest::of(json)));
+        Ok(Self { body, repeat: token.map(|token| Repeat { token: digest::of(token.as_bytes()), request: request() }) })
+    }
+}
+
+impl<T: Send + 'static> Posted<T> {
+    /// Does the work, unless this is a repeat.
+    pub async fn once<R: Serialize + DeserializeOwned + Send + 'static>(
+        self,
+        guest: &Guest,
+        work: impl FnOnce(&Visit, T) -> Result<R, Error> + Send + 'static,
+    ) -> Result<axum::Json<R>, Problem> {
+        let Self { body, repeat } = self;
+        Ok(axum::Json(guest.ask(move |visit| visit.once(repeat.as_ref(), || work(visit, body))).await?))
+    }
+}

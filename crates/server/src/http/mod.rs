@@ -1,0 +1,91 @@
+//! The HTTP server: the API, its OpenAPI document, the review page, and MCP.
+
+mod boxes;
+mod checks;
+mod extract;
+mod guard;
+mod metrics;
+mod problem;
+mod service;
+
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_SECURITY_POLICY;
+use axum::middleware::from_fn_with_state;
+use axum::response::Html;
+use axum::routing::get;
+use axum::serve::ListenerExt;
+use axum::{Json, Router};
+pub use metrics::Metrics;
+use problem::Problem;
+use proofbox_desk::{Desk, Error};
+use proofbox_sandbox::Context;
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa_axum::router::OpenApiRouter;
+
+pub(crate) use extract::bearer;
+
+pub(crate) const MOST_BYTES: usize = 32 << 20;
+
+struct Server {
+    desk: Arc<Desk>,
+    metrics: Metrics,
+    /// The names that it answers to, besides `localhost` and addresses.
+    hosts: Vec<String>,
+}
+
+type Shared = Arc<Server>;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "proofbox", description = "Checks a change against its base in sandboxes. Only a person lands it."),
+    security(("key" = [])),
+    components(schemas(Problem)),
+)]
+struct Api;
+
+fn api() -> (Router<Shared>, utoipa::openapi::OpenApi) {
+    let routes = OpenApiRouter::with_openapi(Api::openapi());
+    let (router, mut document) =
+        routes.merge(checks::routes()).merge(boxes::routes()).merge(service::routes()).split_for_parts();
+    let key = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("key", key);
+    problem::describe(&mut document);
+    (router, document)
+}
+
+pub fn openapi() -> serde_json::Value {
+    serde_json::json!(api().1)
+}
+
+fn app(server: &Shared) -> Router {
+    let (api, document) = api();
+    let policy = format!("{}; frame-ancestors 'none'", proofbox_page::policy(true));
+    let page = ([(CONTENT_SECURITY_POLICY, policy)], Html(proofbox_page::served()));
+    let mcp = Router::new().route_service("/mcp", crate::mcp::over_http(&server.desk));
+    api.route("/", get(page))
+        .route("/openapi.json", get(Json(document)))
+        .merge(mcp.layer(from_fn_with_state(Arc::clone(server), guard::needs_key)))
+        .fallback(Problem::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them"))
+        .method_not_allowed_fallback(Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method"))
+        .layer(DefaultBodyLimit::max(MOST_BYTES))
+        .layer(from_fn_with_state(Arc::clone(server), guard::guard))
+        .layer(from_fn_with_state(Arc::clone(server), metrics::count))
+        .with_state(Arc::clone(server))
+}
+
+/// Returns after a signal.
+pub fn serve(desk: &Arc<Desk>, listener: TcpListener, hosts: Vec<String>, metrics: Metrics) -> Result<(), Error> {
+    let server = Arc::new(Server { desk: Arc::clone(desk), metrics, hosts });
+    crate::run(desk, async {
+        let listener = listener
+            .set_nonblocking(true)
+            .and_then(|()| tokio::net::TcpListener::from_std(listener))
+            .doing("listen")?;
+        Ok(axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), app(&server)).await.doing("serve")?)
+    })
+}

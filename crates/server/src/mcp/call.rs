@@ -1,0 +1,101 @@
+//! One call of a tool: its arguments, its progress and its result.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use proofbox_desk::{Error, Fault, Visit};
+use proofbox_model::text::suggest_key;
+use rmcp::RoleServer;
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ProgressNotificationParam};
+use rmcp::service::RequestContext;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::compact::Spill;
+use crate::Guest;
+
+/// Clients give up on a call that is silent for long.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+pub(super) struct Call<'a> {
+    pub guest: Guest,
+    pub spill: &'a Spill,
+    pub repository: Option<String>,
+    arguments: JsonObject,
+    context: &'a RequestContext<RoleServer>,
+    notes: AtomicU32,
+}
+
+/// For a client that reads only one of the two, each is enough.
+pub(super) fn answer(text: String, structured: Value) -> CallToolResult {
+    let mut result = words(text);
+    result.structured_content = Some(structured);
+    result
+}
+
+pub(super) fn words(text: String) -> CallToolResult {
+    CallToolResult::success(vec![ContentBlock::text(text)])
+}
+
+impl<'a> Call<'a> {
+    pub fn new(
+        guest: Guest,
+        arguments: JsonObject,
+        context: &'a RequestContext<RoleServer>,
+        spill: &'a Spill,
+    ) -> Result<Self, Error> {
+        let mut call = Self { guest, spill, repository: None, arguments, context, notes: AtomicU32::new(0) };
+        call.repository = call.take("repository")?;
+        Ok(call)
+    }
+
+    /// An argument that only MCP has.
+    pub fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, Error> {
+        serde_json::from_value(self.arguments.remove(name).unwrap_or_default())
+            .map_err(|cause| Fault::Input.because(format!("`{name}` is not valid: {cause}")))
+    }
+
+    /// Those that have not been taken.
+    pub fn arguments<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+        serde_json::from_value(std::mem::take(&mut self.arguments).into()).map_err(|cause| {
+            Fault::Input.because(format!("the arguments are not valid: {}", suggest_key(&cause.to_string())))
+        })
+    }
+
+    pub async fn tell(&self, doing: &str) {
+        if let Some(token) = self.context.meta.get_progress_token() {
+            let count = self.notes.fetch_add(1, Ordering::Relaxed) + 1;
+            let _ = self
+                .context
+                .peer
+                .notify_progress(ProgressNotificationParam::new(token, count.into()).with_message(doing))
+                .await;
+        }
+    }
+
+    /// `None` if the client cancels first.
+    pub async fn attend<T>(&self, work: impl Future<Output = T>, doing: impl Fn() -> String) -> Option<T> {
+        let mut work = std::pin::pin!(work);
+        loop {
+            tokio::select! {
+                done = &mut work => return Some(done),
+                () = self.context.ct.cancelled() => return None,
+                () = tokio::time::sleep(HEARTBEAT) => self.tell(&doing()).await,
+            }
+        }
+    }
+
+    /// `work` also gets the repository that the call names.
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Visit, Option<&str>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (repository, steps) = (self.repository.clone(), self.guest.visit.steps());
+        let work = self.guest.ask(move |visit| work(visit, repository.as_deref()));
+        self.attend(work, || steps.borrow().clone()).await.ok_or_else(cancelled)?
+    }
+}
+
+pub(super) fn cancelled() -> Error {
+    Fault::Gone.because("the call was cancelled")
+}

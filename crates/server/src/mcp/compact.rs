@@ -1,0 +1,152 @@
+//! Keeps results small enough for a model's context, and says how to get the rest.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
+
+use proofbox_desk::{Error, Fault, Visit};
+use proofbox_gate::digest;
+use proofbox_model::Report;
+use proofbox_model::text::clip;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use utoipa::ToSchema;
+
+const MOST_ITEMS: usize = 20;
+const MOST_FINDINGS: usize = 10;
+const DETAIL_LINES: usize = 12;
+const BYTES_AT_START: usize = 1500;
+const BYTES_AT_END: usize = 4500;
+const BYTES_OF_A_PAGE: usize = 24_000;
+const LINES_OF_A_PAGE: usize = 200;
+const BYTES_OF_A_LINE: usize = 2000;
+const MOST_SPILLED: usize = 64;
+
+/// Shortens every long list and text in a value. `omitted` gets how many items each list lost.
+pub(super) fn shorten(value: &mut Value, path: &str, omitted: &mut Map<String, Value>) {
+    match value {
+        Value::Array(items) => {
+            let most = if path == "findings" { MOST_FINDINGS } else { MOST_ITEMS };
+            if items.len() > most {
+                let before = omitted.get(path).and_then(Value::as_u64).unwrap_or(0);
+                omitted.insert(path.into(), (before + (items.len() - most) as u64).into());
+                items.truncate(most);
+            }
+            items.iter_mut().for_each(|item| shorten(item, path, omitted));
+        }
+        Value::Object(fields) => {
+            for (name, field) in fields.iter_mut().filter(|(name, _)| *name != "token") {
+                shorten(field, format!("{path}.{name}").trim_start_matches('.'), omitted);
+            }
+        }
+        Value::String(text) if text.len() > 300 => *text = clip(text, DETAIL_LINES),
+        _ => {}
+    }
+}
+
+/// The same shape, with `omitted` if anything was. The impact has a tool of its own.
+pub(super) fn report(report: &Report) -> Value {
+    let (mut value, mut omitted) = (json!(report), Map::new());
+    if let Some(impact) = report.impact.as_ref().filter(|_| value["impact"].to_string().len() > 1500) {
+        omitted.insert("impact".into(), impact.symbols.len().into());
+        value["impact"] = Value::Null;
+    }
+    shorten(&mut value, "", &mut omitted);
+    // A person's reason is never cut.
+    value["decision"] = json!(report.decision);
+    if !omitted.is_empty() {
+        value["omitted"] = omitted.into();
+    }
+    value
+}
+
+/// Which lines of a text.
+#[derive(Debug, Default, Deserialize, ToSchema)]
+pub(super) struct Window {
+    /// The first line, from 1. A negative number counts from the end: -50 gives the last 50.
+    pub offset: Option<i64>,
+    /// How many lines; by default 200.
+    pub limit: Option<usize>,
+    /// Only lines that hold this text, in any letter case, each with its number.
+    pub search: Option<String>,
+}
+
+impl Window {
+    pub fn of(&self, text: &str) -> String {
+        let (total, wanted) = (text.lines().count(), self.search.as_deref().map(str::to_lowercase));
+        let skipped = match self.offset.unwrap_or(1) {
+            back @ ..0 => total.saturating_sub(back.unsigned_abs() as usize),
+            first => (first as usize).saturating_sub(1),
+        };
+        let lines = (1..).zip(text.split_inclusive('\n')).skip(skipped);
+        let found = lines.filter(|(_, line)| wanted.as_ref().is_none_or(|wanted| line.to_lowercase().contains(wanted)));
+        let mut page = String::new();
+        for (taken, (number, line)) in found.enumerate() {
+            if taken >= self.limit.unwrap_or(LINES_OF_A_PAGE).max(1) || page.len() > BYTES_OF_A_PAGE {
+                return format!("{page}[there are {total} lines; go on with offset {number}]");
+            }
+            let end = line.floor_char_boundary(BYTES_OF_A_LINE);
+            page.extend(wanted.is_some().then(|| format!("{number}: ")));
+            page.push_str(&line[..end]);
+            page.extend((end < line.len()).then(|| format!("[{} more bytes on this line]\n", line.len() - end)));
+        }
+        if page.is_empty() { format!("[nothing here; there are {total} lines]") } else { page }
+    }
+}
+
+struct Spilled {
+    id: String,
+    key: Option<String>,
+    text: String,
+}
+
+/// The latest outputs that were too long to return whole.
+#[derive(Default)]
+pub(super) struct Spill(Mutex<VecDeque<Spilled>>);
+
+impl Spill {
+    pub fn shorten(&self, visit: &Visit, text: &mut String) -> Result<(), Error> {
+        if text.len() <= BYTES_AT_START + BYTES_AT_END + 200 {
+            return Ok(());
+        }
+        let id = format!("output-{}", digest::new_id()?);
+        let (start, end) =
+            (text.floor_char_boundary(BYTES_AT_START), text.ceil_char_boundary(text.len() - BYTES_AT_END));
+        let short = format!(
+            "{}\n[{} bytes left out; `evidence` with id {id} has them]\n{}",
+            &text[..start],
+            end - start,
+            &text[end..]
+        );
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.truncate(MOST_SPILLED - 1);
+        kept.push_front(Spilled { id, key: visit.key_id().map(Into::into), text: std::mem::replace(text, short) });
+        Ok(())
+    }
+
+    /// `None` if this is no id of an output.
+    pub fn get(&self, visit: &Visit, id: &str) -> Option<Result<String, Error>> {
+        let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let found =
+            kept.iter().find(|one| one.id == id && one.key.as_deref() == visit.key_id()).map(|one| one.text.clone());
+        id.starts_with("output-").then(|| {
+            found.ok_or_else(|| Fault::Missing.because("that output is no longer kept; run the command again"))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Window;
+
+    #[test]
+    fn a_window_says_how_to_go_on() {
+        let of = |offset, limit, search: Option<&str>| {
+            Window { offset, limit, search: search.map(Into::into) }.of("a\nB\nc\nb")
+        };
+        assert_eq!(of(None, None, None), "a\nB\nc\nb");
+        assert_eq!(of(Some(2), Some(1), None), "B\n[there are 4 lines; go on with offset 3]");
+        assert_eq!(of(Some(-2), None, None), "c\nb");
+        assert_eq!(of(None, None, Some("b")), "2: B\n4: b");
+        assert_eq!(of(Some(i64::MAX), None, None), "[nothing here; there are 4 lines]");
+    }
+}

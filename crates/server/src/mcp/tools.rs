@@ -1,0 +1,172 @@
+//! What a model is told about the tools.
+
+use std::collections::BTreeMap;
+
+use proofbox_desk::{Computation, Door, Execution, FileWrite, Scope, Submission, Visit};
+use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::checks::{EvidenceArguments, ImpactArguments, Patience, ReportArguments};
+use super::compact::Window;
+use super::work::{BoxArguments, FileArguments, InBox, MaybeInBox};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    /// It changes nothing, and starts none of the project's code.
+    Reads,
+    Adds,
+    /// It can destroy work in a box.
+    Changes,
+}
+
+/// Some models take no `$ref`, no `oneOf` and no list of types, so the schema is written out without them.
+fn plain(schema: &Value, named: &BTreeMap<String, Value>) -> Value {
+    let Some(fields) = schema.as_object() else { return schema.clone() };
+    let referred = fields.get("$ref").and_then(|path| named.get(path.as_str()?.rsplit('/').next()?));
+    let optional = fields.get("oneOf").and_then(|options| options.as_array()?.iter().find(|one| one["type"] != "null"));
+    let mut out = referred.or(optional).map_or_else(|| json!({}), |inner| plain(inner, named));
+    for (name, field) in fields {
+        out[name] = match (name.as_str(), field) {
+            ("$ref" | "oneOf" | "format" | "propertyNames", _) => continue,
+            ("type", Value::Array(types)) => types.iter().find(|one| *one != "null").cloned().unwrap_or_default(),
+            ("properties", Value::Object(all)) => {
+                all.iter().map(|(name, one)| (name.clone(), plain(one, named))).collect()
+            }
+            _ => plain(field, named),
+        };
+    }
+    out
+}
+
+fn schema<T: ToSchema>() -> Value {
+    let mut named = Vec::new();
+    T::schemas(&mut named);
+    plain(&json!(T::schema()), &named.into_iter().map(|(name, schema)| (name, json!(schema))).collect())
+}
+
+fn merged(parts: &[Value]) -> JsonObject {
+    let properties = parts.iter().filter_map(|part| part["properties"].as_object().cloned()).flatten();
+    let required = parts.iter().filter_map(|part| part["required"].as_array().cloned()).flatten();
+    [
+        ("type", "object".into()),
+        ("properties", properties.collect()),
+        ("required", required.collect()),
+        ("additionalProperties", false.into()),
+    ]
+    .into_iter()
+    .map(|(name, value)| (name.into(), value))
+    .collect()
+}
+
+/// Those that the caller may use.
+pub(super) fn offered(visit: &Visit, door: Door) -> Vec<Tool> {
+    let names: Vec<String> = visit.me().repositories.into_iter().map(|one| one.name).collect();
+    let place = if names.len() > 1 {
+        json!({"properties": {"repository": {"type": "string", "enum": names}}})
+    } else {
+        json!({})
+    };
+    let (what, files) = match door {
+        Door::Checkout => (
+            "With no arguments it checks the work tree as it is now, untracked files too, against the target branch. Or \
+             give `files` or a `patch` on top of HEAD, or a `box`.",
+            "the work tree",
+        ),
+        _ => ("Give `files` or a `patch` on top of the target branch's tip, or a `box`.", "the target branch's tip"),
+    };
+    let (readers, exec) = (&[Scope::Read, Scope::Check][..], &[Scope::Exec][..]);
+    let tool = |name, scopes, effect, parts: &[Value], description: &str| {
+        let hints = ToolAnnotations::new()
+            .read_only(effect == Effect::Reads)
+            .destructive(effect == Effect::Changes)
+            .open_world(name == "run");
+        visit
+            .needs(scopes)
+            .ok()
+            .map(|()| Tool::new(name, description.to_owned(), merged(parts)).with_annotations(hints))
+    };
+    let tools = [
+        tool(
+            "check",
+            &[Scope::Check][..],
+            Effect::Adds,
+            &[schema::<Submission>(), schema::<Patience>(), place.clone()],
+            &format!(
+                "Prove a change: run the project's build and tests on it and on its base, in sandboxes, and get what it fixed \
+             and broke. {what} The verdict is `pass`, `fail`, `review` (a person must accept something, such as a changed \
+             test or a new dependency) or `inconclusive`. Nothing is written to the repository. Long lists are cut, as \
+             `omitted` says; `evidence` has the rest."
+            ),
+        ),
+        tool(
+            "report",
+            readers,
+            Effect::Reads,
+            &[schema::<ReportArguments>()],
+            "Get a check's report, with the person's decision and their reason once there is one. It can wait for the \
+             verdict of a running check, or for the decision. Without an id, it lists the latest checks.",
+        ),
+        tool(
+            "evidence",
+            &[Scope::Read, Scope::Check, Scope::Exec],
+            Effect::Reads,
+            &[schema::<EvidenceArguments>(), schema::<Window>()],
+            "Read or search what a result left out: a check's test log, diff or whole report, or a command's long output.",
+        ),
+        tool(
+            "impact",
+            &[Scope::Read, Scope::Check, Scope::Exec],
+            Effect::Reads,
+            &[schema::<ImpactArguments>(), place.clone()],
+            &format!(
+                "Before you edit code: find what calls or imports it, and which tests reach it, in {files}. It reads names and \
+             imports and runs nothing, so it is a guide and no proof."
+            ),
+        ),
+        tool(
+            "run",
+            exec,
+            Effect::Changes,
+            &[schema::<Execution>(), schema::<MaybeInBox>(), place.clone()],
+            &format!(
+                "Run a shell command in a sandbox that has the project and its dependencies, and only the network that the \
+             operator allows. Without `box` it runs on a throwaway copy of {files}, and what it writes is dropped."
+            ),
+        ),
+        tool(
+            "box",
+            exec,
+            Effect::Changes,
+            &[schema::<BoxArguments>(), place.clone()],
+            &format!(
+                "Manage boxes: sandboxes that keep their files and processes, starting from {files}. Work in one with `run`, \
+             `read_file` and `write_file`, and then `check` it. `fork` copies one, to try another approach; `reset` goes \
+             back to a `snapshot`; `diff` shows what it changed; `logs` has the output of detached commands."
+            ),
+        ),
+        tool(
+            "read_file",
+            exec,
+            Effect::Reads,
+            &[schema::<InBox>(), schema::<FileArguments>(), schema::<Window>(), place.clone()],
+            "Read or search a text file of a box, or list a folder there.",
+        ),
+        tool(
+            "write_file",
+            exec,
+            Effect::Changes,
+            &[schema::<InBox>(), schema::<FileWrite>(), place],
+            "Write a file in a box, or with `replace` change one passage of it.",
+        ),
+        tool(
+            "python",
+            exec,
+            Effect::Adds,
+            &[schema::<Computation>()],
+            "Compute something small in a subset of Python: no files, network, processes or installed packages, and not \
+             the project's code. For those, use `run`.",
+        ),
+    ];
+    tools.into_iter().flatten().collect()
+}

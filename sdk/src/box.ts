@@ -1,0 +1,71 @@
+import type { CallOptions, Transport } from "./transport.js";
+import type { BoxFile, BoxView, Executed, Execution, FileWrite } from "./types.js";
+
+/** A sandbox that keeps its files and processes. Check its work with `proofbox.check({ box: box.name })`. */
+export class Box {
+  readonly #transport: Transport;
+
+  constructor(
+    transport: Transport,
+    readonly name: string,
+  ) {
+    this.#transport = transport;
+  }
+
+  #at(options: CallOptions): CallOptions & { path: { name: string }; query: { repository: string | undefined } } {
+    return { ...options, path: { name: this.name }, query: { repository: this.#transport.repository } };
+  }
+
+  info(options: CallOptions = {}): Promise<BoxView> {
+    return this.#transport.json("get", "/v1/boxes/{name}", this.#at(options));
+  }
+
+  /** A string is a script for `sh -c`. A status other than 0 is no error. */
+  exec(command: string | Omit<Execution, "base">, options: CallOptions = {}): Promise<Executed> {
+    const body = typeof command === "string" ? { command } : command;
+    return this.#transport.json("post", "/v1/boxes/{name}/exec", { ...this.#at(options), body });
+  }
+
+  /** A file, a link, or the names in a folder. */
+  read(path: string, options: CallOptions = {}): Promise<BoxFile> {
+    const at = this.#at(options);
+    return this.#transport.json("get", "/v1/boxes/{name}/files", { ...at, query: { ...at.query, path } });
+  }
+
+  /** A string is the file's whole text. */
+  async write(path: string, content: string | Omit<FileWrite, "path">, options: CallOptions = {}): Promise<void> {
+    const body = { path, ...(typeof content === "string" ? { content } : content) };
+    await this.#transport.json("post", "/v1/boxes/{name}/files", { ...this.#at(options), body });
+  }
+
+  async fork(name: string, snapshot?: string, options: CallOptions = {}): Promise<Box> {
+    await this.#transport.json("post", "/v1/boxes/{name}/fork", { ...this.#at(options), body: { name, snapshot } });
+    return new Box(this.#transport, name);
+  }
+
+  snapshot(snapshot?: string, options: CallOptions = {}): Promise<BoxView> {
+    return this.#transport.json("post", "/v1/boxes/{name}/snapshot", { ...this.#at(options), body: { snapshot } });
+  }
+
+  /** By default to the latest snapshot. */
+  reset(snapshot?: string, options: CallOptions = {}): Promise<BoxView> {
+    return this.#transport.json("post", "/v1/boxes/{name}/reset", { ...this.#at(options), body: { snapshot } });
+  }
+
+  async diff(options: CallOptions = {}): Promise<string> {
+    return new TextDecoder().decode(await this.#transport.bytes("/v1/boxes/{name}/diff", this.#at(options)));
+  }
+
+  /** The output of detached commands. */
+  async logs(options: CallOptions = {}): Promise<string> {
+    return new TextDecoder().decode(await this.#transport.bytes("/v1/boxes/{name}/logs", this.#at(options)));
+  }
+
+  stop(options: CallOptions = {}): Promise<BoxView> {
+    return this.#transport.json("post", "/v1/boxes/{name}/stop", this.#at(options));
+  }
+
+  async remove(options: CallOptions = {}): Promise<void> {
+    await this.#transport.json("delete", "/v1/boxes/{name}", this.#at(options));
+  }
+}
