@@ -93,7 +93,7 @@ try {
     await page.screenshot({ path });
     await page.close();
   };
-  if (!all) await shoot("docs/review.png", review.id);
+  if (!all) await shoot("docs/review.png", review.id, { height: 1000 });
   const phone = { width: 390, height: 844 };
   const views = {
     review: [review.id], whole: [passed.id, { height: 1500 }], fail: [failed.id, { colorScheme: "dark" }], running: [running], rejected: [removed.id],

@@ -141,7 +141,7 @@ impl<'a> Bench<'a> {
     }
 
     pub fn say(&self, suite: &Suite, doing: &str) {
-        self.progress.step(&format!("{}: {doing}", suite.name));
+        self.progress.step(&if suite.name == "." { doing.into() } else { format!("{}: {doing}", suite.name) });
     }
 
     /// Lists a command's log in the report.

@@ -116,7 +116,12 @@ export function evidence(report, read) {
     ["Token", Boolean(report.token) && h("button", { class: "link", click: () => download(`${report.id}-token.json`, JSON.stringify(report.token)) }, "Download the signed token")],
     ["Repeats", replay && [h("code", {}, replay.of), replay.differences.length === 0 ? ", and nothing differs" : replay.differences.map((line) => h("div", {}, line))]],
   ];
+  const repeats = report.evidence.filter((one) =>
+    report.evidence.some((first) => first !== one && first.name === one.name.replace(/-\d+$/, "") && first.status === one.status));
   return section("evidence", "Evidence", null,
-    h("div", { class: "card" }, report.evidence.map((one) => exhibit(report, one, read))),
+    h("div", { class: "card" },
+      report.evidence.filter((one) => !repeats.includes(one)).map((one) => exhibit(report, one, read)),
+      repeats.length > 0 && h("details", { class: "exhibit repeats" },
+        h("summary", {}, `${count(repeats.length, "repeated run")} that ended alike`), repeats.map((one) => exhibit(report, one, read)))),
     h("dl", { class: "facts" }, facts.map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)])));
 }

@@ -12,6 +12,7 @@ pub use http::{Metrics, openapi, serve};
 pub use mcp::serve_stdio;
 use proofbox_desk::{Desk, Error, Fault, Visit};
 use proofbox_sandbox::Context;
+use serde_json::{Map, Value};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 const LOOK_FOR_STOP: Duration = Duration::from_millis(100);
@@ -51,6 +52,16 @@ fn run(desk: &Desk, server: impl Future<Output = Result<(), Error>>) -> Result<(
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Error> + Send + 'static) -> Result<T, Error> {
     let crashed = |_| Fault::Machine.because("proofbox has a bug; please report it, with the server's log");
     tokio::task::spawn_blocking(work).await.map_err(crashed)?
+}
+
+/// To JSON Schema, 30.0 is an integer, and some clients can send no other kind.
+fn with_integers(mut fields: Map<String, Value>) -> Map<String, Value> {
+    for field in fields.values_mut() {
+        if let Some(number) = field.as_f64().filter(|number| field.is_f64() && number.fract() == 0.0) {
+            *field = (number as i64).into();
+        }
+    }
+    fields
 }
 
 /// A caller who has been admitted. When this is dropped, their commands are killed.

@@ -73,7 +73,7 @@ pub fn judge(seen: &Observations) -> Judgement {
     }
     must_fix::judge(seen, &mut ledger);
     if let Some(rejection) = &seen.rejection {
-        let message = format!("{} rejected check {} of this work", rejection.by, rejection.check);
+        let message = format!("{} rejected an earlier check, {}", rejection.by, rejection.check);
         ledger
             .add(Finding::new(Kind::Rejected, Effect::Note, message).detail(rejection.why.clone().unwrap_or_default()));
     }

@@ -156,10 +156,9 @@ fn judge_test(suite: &SuiteObservation, change: &TestRun, record: &Record, ledge
             let what = if edit.is_some() { "was removed" } else { "no longer runs" };
             (
                 Some(&mut tests.removed),
-                Some(
-                    say(Kind::TestRemoved, Effect::Review, what)
-                        .detail(edit.map(TestEdit::expectations).unwrap_or_default()),
-                ),
+                Some(edit.into_iter().fold(say(Kind::TestRemoved, Effect::Review, what), |finding, edit| {
+                    finding.at(Some(edit.old.path.clone()), Some(edit.old.line)).detail(edit.expectations())
+                })),
             )
         }
         (State::Passes | State::Varies, State::Absent) => {

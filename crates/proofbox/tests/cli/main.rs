@@ -1,16 +1,21 @@
 //! Drives the real binary, with real git, sandboxes, package managers and test runners.
 #![allow(clippy::unwrap_used)]
 
+mod agents;
 mod boxes;
 mod changes;
 mod commands;
 mod dependencies;
 mod docker;
+mod doors;
 mod flaky;
 mod go;
 mod honesty;
+mod http;
 mod impact;
+mod inbox;
 mod js;
+mod keys;
 mod landing;
 mod layers;
 mod local;
@@ -22,6 +27,7 @@ mod runs;
 mod rust;
 mod sandbox;
 mod secrets;
+mod served;
 mod support;
 mod tokens;
 mod verdicts;

@@ -68,7 +68,7 @@ pub struct Idempotent {
     _token: Option<String>,
 }
 
-/// A JSON object. An empty body stands for an empty one.
+/// A JSON object. `null` or an empty body stands for an empty one.
 pub struct Posted<T> {
     pub body: T,
     pub repeat: Option<Repeat>,
@@ -92,13 +92,16 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Posted<T> {
                 "send JSON, with `Content-Type: application/json`",
             ));
         }
-        let json = if bytes.is_empty() { b"{}" } else { bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes) };
-        if !json.trim_ascii_start().starts_with(b"{") {
+        let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes).trim_ascii();
+        let json = if matches!(json, b"" | b"null") { b"{}" } else { json };
+        if !json.starts_with(b"{") {
             return Err(Problem::malformed("the body must be a JSON object"));
         }
-        let body = serde_json::from_slice(json).map_err(|cause| {
-            Problem::malformed(format!("the body is not valid: {}", suggest_key(&cause.to_string())))
-        })?;
+        let body = serde_json::from_slice(json)
+            .and_then(|fields| serde_json::from_value(crate::with_integers(fields).into()))
+            .map_err(|cause| {
+                Problem::malformed(format!("the body is not valid: {}", suggest_key(&cause.to_string())))
+            })?;
         let token = headers.get("idempotency-key").filter(|token| !token.is_empty());
         if token.is_some_and(|token| token.len() > 255) {
             return Err(Problem::malformed("the Idempotency-Key has more than 255 bytes; shorten it"));

@@ -69,8 +69,12 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let answer = async {
-            let call =
-                Call::new(self.admit(&context).await?, request.arguments.unwrap_or_default(), &context, &self.spill)?;
+            let call = Call::new(
+                self.admit(&context).await?,
+                crate::with_integers(request.arguments.unwrap_or_default()),
+                &context,
+                &self.spill,
+            )?;
             Ok::<_, Error>(Some(match &*request.name {
                 "check" => checks::check(call).await?,
                 "report" => checks::report(call).await?,

@@ -1,0 +1,94 @@
+use serde_json::{Value, json};
+
+use crate::support::{Repo, binary, run};
+
+fn stop(repo: &Repo, agent: &str) -> Value {
+    let event = if agent == "cursor" {
+        json!({"workspace_roots": [repo.root], "status": "completed"})
+    } else {
+        json!({"cwd": repo.root})
+    };
+    let said = run(
+        repo.command(binary()).args(["hook", "stop", "--agent", agent]).current_dir(&repo.folder),
+        &event.to_string(),
+    );
+    serde_json::from_str(&said.ok()).unwrap()
+}
+
+#[track_caller]
+fn says(reply: &Value, field: &str, text: &str) {
+    assert!(reply[field].as_str().is_some_and(|said| said.contains(text)), "{reply}");
+    assert_eq!(reply["decision"] == "block", field == "reason", "{reply}");
+}
+
+#[test]
+fn init_adds_to_each_agents_settings_and_keeps_the_rest() {
+    let repo = Repo::cart(&[
+        (
+            ".claude/settings.json",
+            "{\n  // Ours.\n  \"hooks\": {\"Stop\": [{\"hooks\": [{\"type\": \"command\", \"command\": \"say done\"}]}]}\n}\n",
+        ),
+        (".codex/config.toml", "# Ours.\nmodel = 'x'\n"),
+        (".cursor/mcp.json", "[]"),
+    ]);
+    let init = || repo.proofbox(&["init", "--agent", "claude,codex,cursor"]);
+    init().refused(2, ".cursor/mcp.json");
+    assert_eq!(repo.git("status --short"), "");
+    repo.remove(".cursor/mcp.json");
+    init().ok();
+    repo.commit();
+    init().ok();
+    assert_eq!(repo.git("status --short"), "");
+
+    let json = |path: &str| serde_json::from_str::<Value>(&repo.sh(&format!("grep -v '//' {path}"))).unwrap();
+    assert_eq!(
+        json(".mcp.json")["mcpServers"]["proofbox"],
+        json!({"type": "stdio", "command": "proofbox", "args": ["mcp"]})
+    );
+    assert_eq!(json(".cursor/mcp.json")["mcpServers"]["proofbox"]["command"], "proofbox");
+    let claude = &json(".claude/settings.json")["hooks"]["Stop"];
+    assert_eq!(
+        [&claude[0]["hooks"][0]["command"], &claude[1]["hooks"][0]["command"]],
+        ["say done", "proofbox hook stop --agent claude"]
+    );
+    assert_eq!(
+        json(".codex/hooks.json")["hooks"]["Stop"][0]["hooks"][0]["command"],
+        "proofbox hook stop --agent codex"
+    );
+    assert_eq!(
+        json(".cursor/hooks.json"),
+        json!({"version": 1, "hooks": {"stop": [{"command": "proofbox hook stop --agent cursor", "timeout": 1800}]}})
+    );
+    assert!(
+        repo.sh("cat .codex/config.toml")
+            .starts_with("# Ours.\nmodel = 'x'\n\n[mcp_servers.proofbox]\ncommand = \"proofbox\"")
+    );
+    assert!(repo.sh("cat .claude/settings.json").contains("// Ours."));
+}
+
+#[test]
+fn the_stop_hook_sends_an_agent_back_once_for_each_failure_and_rejection() {
+    let repo = Repo::cart(&[]);
+    assert_eq!(stop(&repo, "claude"), json!({}));
+    // Committing a lax policy first does not make it the base's.
+    repo.git("switch -qc work");
+    repo.write("proofbox.toml", "test = 'true'").commit().edit("cart.py", "sum(", "max(");
+    says(&stop(&repo, "claude"), "reason", "test_total passed on the base and now fails");
+    says(&stop(&repo, "claude"), "systemMessage", "FAIL");
+    assert_eq!(stop(&repo, "claude"), json!({}));
+    assert_eq!(repo.proofbox(&["list", "--json"]).json().as_array().unwrap().len(), 1);
+
+    repo.git("reset -q --hard main");
+    repo.write("notes", "harmless");
+    says(&stop(&repo, "codex"), "systemMessage", "PASS");
+    repo.proofbox(&["reject", "last", "--why", "Leave the notes out."]).ok();
+    says(&stop(&repo, "cursor"), "followup_message", "Leave the notes out.");
+    assert_eq!(stop(&repo, "cursor"), json!({}));
+
+    for round in 0..6 {
+        repo.write("cart.py", &format!("def {round}"));
+        says(&stop(&repo, "codex"), if round < 5 { "reason" } else { "systemMessage" }, "FAIL");
+    }
+    repo.configure("nonsense");
+    says(&stop(&repo, "claude"), "systemMessage", "did NOT check");
+}

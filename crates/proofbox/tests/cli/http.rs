@@ -1,0 +1,189 @@
+use serde_json::{Value, json};
+
+use crate::served::{Served, bad, good, path_of, slow};
+use crate::support::{Repo, long_time, sleepers, wait_until};
+
+#[test]
+fn events_lead_from_the_queue_to_the_persons_reason() {
+    let repo = Repo::cart(&[]);
+    let (served, agent) = (Served::start(&repo, &[]), repo.key("--scope check"));
+    let check = served.submit(&agent, &slow("1"));
+    let events = std::thread::scope(|scope| {
+        let following = scope.spawn(|| served.get(&agent, &format!("{check}/events?until=decision")));
+        let id = served.get(&agent, &format!("{check}?wait=true")).is(200)["id"].clone();
+        repo.proofbox(&["reject", id.as_str().unwrap(), "--why", "Too slow."]).ok();
+        following.join().unwrap().text
+    });
+    let mut names: Vec<&str> = events.lines().filter_map(|line| line.strip_prefix("event: ")).collect();
+    names.dedup();
+    assert_eq!(names, ["progress", "report", "decision"]);
+    assert!(events.contains("testing ") && events.contains("Too slow."), "{events}");
+    assert_eq!(served.get(&agent, &check).is(200)["decision"]["why"], "Too slow.");
+}
+
+#[test]
+fn the_queue_is_bounded_and_what_was_cancelled_stays_so() {
+    let (repo, time) = (Repo::cart(&[]), long_time());
+    let (mut served, agent) = (Served::start(&repo, &["--workers", "1", "--queue", "2"]), repo.key("--scope check"));
+    let [running, cancelled, waiting] =
+        [slow(&time), good("cancelled"), good("waiting")].map(|one| served.submit(&agent, &one));
+    let full = served.post(&agent, "/v1/checks", &bad());
+    assert!(full.head.contains("retry-after: "));
+    full.refused(429, "the queue is full");
+    wait_until(|| sleepers(&time) == 1);
+    served.post(&agent, &format!("{cancelled}/cancel"), &json!({})).is(204);
+    repo.proofbox(&["serve", "--listen", "0"]).refused(2, "another `proofbox serve`");
+
+    // An orderly stop records nothing, and is never counted as a crash.
+    for _ in 0..6 {
+        served.restart("TERM");
+        wait_until(|| sleepers(&time) == 1);
+    }
+    served.get(&agent, &cancelled).refused(410, "was cancelled");
+    served.post(&agent, &format!("{running}/cancel"), &json!({})).is(204);
+    assert_eq!(served.get(&agent, &format!("{waiting}?wait=true")).is(200)["verdict"], "pass");
+    served.get(&agent, &running).refused(410, "was cancelled");
+    assert_eq!((sleepers(&time), repo.proofbox(&["list", "--json"]).json().as_array().unwrap().len()), (0, 1));
+}
+
+#[test]
+fn a_check_that_runs_at_five_crashes_is_given_up() {
+    let (repo, time) = (Repo::cart(&[]), long_time());
+    let (mut served, agent) = (Served::start(&repo, &[]), repo.key("--scope check"));
+    let check = served.submit(&agent, &slow(&time));
+    for _ in 0..5 {
+        wait_until(|| served.get(&agent, &check).is(202)["steps"] != json!([]));
+        served.restart("KILL");
+    }
+    served.get(&agent, &check).refused(410, "died 5 times");
+}
+
+#[test]
+fn keys_take_turns() {
+    let (repo, time) = (Repo::cart(&[]), long_time());
+    let served = Served::start(&repo, &["--workers", "1"]);
+    let [busy, other, reader] = ["check", "check", "read"].map(|scope| repo.key(&format!("--scope {scope}")));
+    let [first, _, last] = [slow(&time), good("1"), good("2")].map(|one| served.submit(&busy, &one));
+    wait_until(|| sleepers(&time) == 1);
+    let late = served.submit(&other, &good("3"));
+    served.post(&busy, &format!("{first}/cancel"), &json!({})).is(204);
+    served.get(&busy, &format!("{last}?wait=true")).is(200);
+    assert_eq!(path_of(&served.get(&reader, "/v1/checks").is(200)["items"][2]), late);
+}
+
+#[test]
+fn a_repeated_request_acts_once() {
+    let repo = Repo::cart(&[]);
+    let mut served = Served::start(&repo, &[]);
+    let [agent, other] = [(); 2].map(|()| repo.key("--scope check,exec"));
+    let submit = |served: &Served, key: &str, proposal: Value| {
+        served.post_with(key, "/v1/checks?wait=true", &proposal, "Idempotency-Key: one")
+    };
+    let append = |served: &Served, token: &str| {
+        let header = format!("Idempotency-Key: {token}");
+        served.post_with(&agent, "/v1/boxes/b/exec", &json!({"command": "printf x >> log; cat log"}), &header).is(200)["stdout"].clone()
+    };
+    served.post(&agent, "/v1/boxes", &json!({"name": "b"})).is(201);
+    let first = (submit(&served, &agent, good("a")).is(200), append(&served, "two"));
+    served.restart("KILL");
+    assert_eq!((submit(&served, &agent, good("a")).is(200), append(&served, "two")), first);
+    assert_eq!(append(&served, "three"), "xx");
+    submit(&served, &agent, good("b")).refused(422, "another request");
+    assert_ne!(submit(&served, &other, good("a")).is(200)["id"], first.0["id"]);
+    repo.boxes("rm b").ok();
+}
+
+#[test]
+fn other_sites_and_other_names_are_refused() {
+    let repo = Repo::cart(&[]);
+    let (served, person) = (Served::start(&repo, &["--host", "gate.example"]), repo.key("--scope approve"));
+    let approve = format!("{}/approve", served.check(&repo.key("--scope check"), &good("a"), "pass"));
+    for path in [&approve, "/mcp"] {
+        served.post_with(&person, path, &json!({}), "Origin: https://other.example").refused(403, "other.example");
+        served.post_with(&person, path, &json!({}), "Host: other.example").refused(403, "--host other.example");
+        served.post("", path, &json!({})).refused(401, "key");
+    }
+    served.curl(&person, &approve, &["--data", "{}"], "").refused(415, "application/json");
+    assert_eq!(repo.git("rev-list --count main"), "1");
+    served.curl("", "/healthz", &["-H", "Host: gate.example"], "").is(200);
+    served.post_with(&person, &approve, &json!({}), &format!("Origin: {}", served.url)).is(200);
+    assert_eq!(repo.git("rev-list --count main"), "2");
+}
+
+#[test]
+fn a_base_must_be_in_the_targets_history() {
+    let repo = Repo::cart(&[]);
+    repo.sh("git switch -qc lax && echo \"test = 'true'\" > proofbox.toml && git commit -qam Lax");
+    let (agent, mut proposal) = (repo.key("--scope check,exec"), bad());
+    {
+        let served = Served::start(&repo, &[]);
+        assert_eq!(served.post(&agent, "/v1/checks?wait=true", &proposal).is(200)["base"], repo.git("rev-parse main"));
+        proposal["base"] = "lax".into();
+        repo.boxes("new theirs").ok();
+        let requests = [
+            ("checks", proposal.clone()),
+            ("checks", json!({"box": "theirs"})),
+            ("boxes", json!({"name": "b", "base": "lax"})),
+            ("runs", json!({"command": "true", "base": "lax"})),
+        ];
+        for (route, body) in requests {
+            served.post(&agent, &format!("/v1/{route}"), &body).refused(422, "not in the history of main");
+        }
+    }
+    let served = Served::start(&repo, &["--any-base"]);
+    assert_eq!(served.post(&agent, "/v1/checks?wait=true", &proposal).is(200)["base"], repo.git("rev-parse lax"));
+}
+
+#[test]
+fn mistakes_are_named_and_nothing_runs() {
+    let repo = Repo::cart(&[]);
+    let (served, key) = (Served::start(&repo, &[]), repo.key("--scope check,exec,read"));
+    for (path, body, status, cause) in [
+        ("/v1/checks", json!({"file": []}), 400, "did you mean `files`"),
+        ("/v1/checks", json!([]), 400, "JSON object"),
+        ("/v1/checks", json!({}), 422, "exactly one"),
+        ("/v1/checks", json!({"files": [{"path": "../x", "content": ""}]}), 422, "`..`"),
+        ("/v1/checks", json!({"patch": "nonsense"}), 422, "patch"),
+        ("/v1/checks", json!({"files": [], "mode": "local"}), 400, "unknown key `mode`"),
+        ("/v1/checks", json!({"patch": "x".repeat(33 << 20)}), 413, "32 MiB"),
+        ("/v1/checks?wiat=true", good("a"), 400, "wiat"),
+        ("/v1/checks?repository=other", good("a"), 404, "there is repo"),
+        ("/v1/runs", json!({"command": "true", "env": {"HOME": null}}), 400, "string"),
+        ("/v1/runs", json!({"command": "true", "dir": "../.."}), 422, "`dir`"),
+        ("/v1/boxes/none/exec", json!({"command": "true"}), 404, "no box"),
+        ("/v1/nothing", json!({}), 404, "openapi.json"),
+        ("/v1/me", json!({}), 405, "method"),
+    ] {
+        served.post(&key, path, &body).refused(status, cause);
+    }
+    served.check(&key, &bad(), "fail");
+    let metrics = served.get(&key, "/metrics").text;
+    for line in [
+        r#"proofbox_checks_total{verdict="fail"} 1"#,
+        "proofbox_check_seconds_count 1",
+        r#"{route="/v1/checks",status="422"} 3"#,
+    ] {
+        assert!(metrics.contains(line), "{line}: {metrics}");
+    }
+}
+
+#[test]
+fn a_command_is_killed_when_its_caller_leaves() {
+    let (repo, time) = (Repo::cart(&[]), long_time());
+    let (served, key) = (Served::start(&repo, &[]), repo.key("--scope exec"));
+    let mut curl = repo.command("curl");
+    curl.args([
+        "-s",
+        "--noproxy",
+        "*",
+        "-H",
+        &format!("Authorization: Bearer {key}"),
+        "-H",
+        "Content-Type: application/json",
+    ]);
+    let body = json!({"command": "sleep $1", "args": [time], "timeout_seconds": 900}).to_string();
+    let caller = crate::served::Running(curl.args(["-d", &body, &format!("{}/v1/runs", served.url)]).spawn().unwrap());
+    wait_until(|| sleepers(&time) == 1);
+    drop(caller);
+    wait_until(|| sleepers(&time) == 0);
+}
