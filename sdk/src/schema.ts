@@ -897,6 +897,8 @@ export interface components {
         Report: {
             base: components["schemas"]["Oid"];
             commit?: components["schemas"]["Oid"] | null;
+            /** @description The newest 100 that `commit` adds to the base, each as its short name and subject. They land with it. */
+            commits?: string[];
             /** @description RFC 3339, in UTC. */
             created: string;
             decision?: components["schemas"]["Decision"] | null;

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use crate::commands::vet_env;
 use crate::error::plain;
-use crate::ledger::Thing;
+use crate::hands::Thing;
 use crate::{Error, Execution, Fault, Scope, Visit};
 
 const MOST_BOXES: usize = 64;
@@ -138,9 +138,8 @@ impl Visit {
         let gate = self.box_gate(repository)?;
         has_room_for(&gate, new)?;
         let _seat = self.paid_seat()?;
-        let fork = gate.fork_box(name, new, snapshot, self)?;
         self.desk.ledger.copy_hands(&gate.repository(), Thing::Box(name), Thing::Box(new))?;
-        Ok(fork.into())
+        Ok(gate.fork_box(name, new, snapshot, self)?.into())
     }
 
     /// The new snapshot is the last in the list.

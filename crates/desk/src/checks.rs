@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::error::plain;
-use crate::ledger::Thing;
+use crate::hands::Thing;
 use crate::queue::{Task, Work};
 use crate::{Door, Error, Fault, Job, JobState, Repeat, Scope, Visit};
 
@@ -133,6 +133,9 @@ impl Visit {
     pub fn replay(&self, of: &str, on_tip: bool, repeat: Option<&Repeat>) -> Result<String, Error> {
         self.queue_once(&[Scope::Check, Scope::Approve], repeat, |id| {
             let first = self.report(of)?;
+            if first.proposer.as_ref().map(|proposer| proposer.key.as_str()) != self.key_id() {
+                self.needs(&[Scope::Approve])?;
+            }
             if on_tip {
                 // A conflict is the caller's to hear of, now.
                 let gate = self.desk.gate(&first.repository)?;
@@ -185,6 +188,7 @@ impl Visit {
         in_box: Option<&str>,
     ) -> Result<Task, Error> {
         plain("`message`", change.message.as_deref().unwrap_or_default(), MOST_BYTES_OF_A_MESSAGE)?;
+        change.message = change.message.as_deref().map(scrubbed);
         change.base = change.base.map(|base| self.named_base(gate, &base)).transpose()?.map(|base| base.to_string());
         let mut request = CheckRequest { change, config: None, must_fix, choice: self.desk.settings.choice.clone() };
         request.validate()?;
@@ -197,6 +201,8 @@ impl Visit {
             self.on_its_base(gate, &mut request.change)?
         };
         self.vet_base(gate, &change.base)?;
+        // With a message of its own, a branch lands as one commit that has that message.
+        let change = Change { commit: change.commit.filter(|_| request.change.message.is_none()), ..change };
         let (repository, ledger, tree) = (gate.repository(), &self.desk.ledger, Thing::Tree(&change.tree));
         self.key_id().map(|key| ledger.add_hand(&repository, tree, key)).transpose()?;
         in_box.map(|name| ledger.copy_hands(&repository, Thing::Box(name), tree)).transpose()?;

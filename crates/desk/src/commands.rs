@@ -258,6 +258,7 @@ impl Visit {
 
     pub fn compute(&self, computation: Computation) -> Result<Computed, Error> {
         self.needs(&[Scope::Exec])?;
+        self.repository(self.repositories().next().map(|any| any.path.as_str()))?;
         let (Computation { code, inputs, state, fresh, timeout_seconds }, dirs) = (computation, &self.desk.dirs);
         let time = time_limit(timeout_seconds, MOST_SECONDS_OF_PYTHON)?;
         if let Some(name) = state.as_ref().filter(|name| name.len() > 48 || !Shelf::is_name(name)) {
@@ -277,7 +278,9 @@ impl Visit {
             Ok(())
         };
         let computed =
-            proofbox_python::run(dirs, &Operator::load(dirs)?, program, state.as_deref(), limits, &mut print)?;
+            proofbox_python::run(dirs, &Operator::load(dirs)?, program, state.as_deref(), limits, &mut print, &|| {
+                self.is_cancelled()
+            })?;
         Ok(Computed {
             value: computed.value.map(|(value, _)| value).unwrap_or_default(),
             stdout: text(printed),

@@ -1,6 +1,6 @@
 //! What a person sees of a check, and decides.
 
-use proofbox_gate::{Approval, EvidenceStore, Gate, Readiness, Records, on_deep_stack};
+use proofbox_gate::{Approval, EvidenceStore, Gate, Progress, Readiness, Records, on_deep_stack};
 use proofbox_model::{Files, Kind, Report};
 use proofbox_page::{Bundle, Listing};
 use proofbox_sandbox::Dirs;
@@ -8,7 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::error::plain;
-use crate::ledger::Thing;
+use crate::hands::Thing;
 use crate::{Error, Fault, Scope, Visit, locked};
 
 const MOST_BYTES_OF_A_REASON: usize = 16 << 10;
@@ -90,6 +90,10 @@ impl Visit {
     fn decide(&self, id: &str, decide: impl FnOnce(&Gate, &Report) -> Result<(), Error>) -> Result<Report, Error> {
         self.needs(&[Scope::Approve])?;
         let (report, _alone) = (self.report(id)?, locked(&self.desk.deciding));
+        if self.is_cancelled() {
+            return Err(Fault::Conflict
+                .because("nothing was decided, because proofbox is stopping; send this again once it is back"));
+        }
         decide(&self.desk.gate(&report.repository)?.acting_as(self.actor()), &report)?;
         self.report(id)
     }

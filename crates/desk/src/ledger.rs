@@ -1,13 +1,14 @@
-//! The desk's own database, and its record of which keys had a hand in what.
+//! The desk's own database.
 
 use std::sync::{Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use proofbox_sandbox::{Context, Dirs};
-use rusqlite::{Connection, params};
+use rusqlite::Connection;
 
 use crate::{Error, locked};
 
+const FILE: &str = "desk.db";
 /// Released ones never change. Times are in seconds since 1970.
 const MIGRATIONS: [&str; 1] = ["
     CREATE TABLE keys (id TEXT PRIMARY KEY, sha256 TEXT NOT NULL UNIQUE, key TEXT NOT NULL);
@@ -45,22 +46,6 @@ const MIGRATIONS: [&str; 1] = ["
 
 pub(crate) struct Ledger(Mutex<Connection>);
 
-/// What a key can have a hand in.
-#[derive(Clone, Copy)]
-pub(crate) enum Thing<'a> {
-    Tree(&'a proofbox_model::Oid),
-    Box(&'a str),
-}
-
-impl Thing<'_> {
-    fn name(self) -> String {
-        match self {
-            Self::Tree(tree) => format!("tree {tree}"),
-            Self::Box(name) => format!("box {name}"),
-        }
-    }
-}
-
 pub(crate) fn seconds() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs().cast_signed())
 }
@@ -75,33 +60,14 @@ pub(crate) fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> Result<T,
 
 impl Ledger {
     pub fn open(dirs: &Dirs) -> Result<Self, Error> {
-        Ok(Self(Mutex::new(proofbox_gate::database::open(dirs, "desk.db", &MIGRATIONS)?)))
+        Ok(Self(Mutex::new(proofbox_gate::database::open(dirs, FILE, &MIGRATIONS)?)))
     }
 
     pub fn get(&self) -> MutexGuard<'_, Connection> {
         locked(&self.0)
     }
 
-    pub fn add_hand(&self, repository: &str, thing: Thing<'_>, key: &str) -> Result<(), Error> {
-        Ok(self
-            .get()
-            .execute("INSERT OR IGNORE INTO hands VALUES (?, ?, ?)", [repository, &thing.name(), key])
-            .map(drop)?)
-    }
-
-    pub fn copy_hands(&self, repository: &str, from: Thing<'_>, to: Thing<'_>) -> Result<(), Error> {
-        let copy =
-            "INSERT OR IGNORE INTO hands SELECT repository, ?3, key FROM hands WHERE repository = ?1 AND thing = ?2";
-        Ok(self.get().execute(copy, [repository, &from.name(), &to.name()]).map(drop)?)
-    }
-
-    pub fn clear_hands(&self, repository: &str, thing: Thing<'_>) -> Result<(), Error> {
-        let clear = "DELETE FROM hands WHERE repository = ? AND thing = ?";
-        Ok(self.get().execute(clear, [repository, &thing.name()]).map(drop)?)
-    }
-
-    pub fn has_hand(&self, repository: &str, thing: Thing<'_>, key: &str) -> Result<bool, Error> {
-        let query = "SELECT EXISTS (SELECT 1 FROM hands WHERE repository = ? AND thing = ? AND key = ?)";
-        Ok(self.get().query_row(query, params![repository, thing.name(), key], |row| row.get(0))?)
+    pub fn exists(dirs: &Dirs) -> bool {
+        dirs.data.join(FILE).exists()
     }
 }

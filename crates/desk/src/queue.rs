@@ -241,6 +241,8 @@ impl Desk {
     /// Ends the running checks, and waits for their sandboxes to go. A server's next start runs them again.
     pub fn stop(&self) {
         self.stopping.store(true, Ordering::SeqCst);
+        // A landing is never cut short.
+        drop(locked(&self.deciding));
         let began = Instant::now();
         while (self.load().1 > 0 || self.busy.load(Ordering::SeqCst) > 0) && began.elapsed() < TIME_TO_STOP {
             std::thread::sleep(Duration::from_millis(10));

@@ -5,8 +5,8 @@ use std::fs;
 use std::time::Duration;
 
 use proofbox_gate::{Records, Request, Source, digest};
-use proofbox_model::{Action, Report, Verdict};
-use proofbox_sandbox::{Context, Dirs};
+use proofbox_model::{Action, Kind, Report, Verdict};
+use proofbox_sandbox::{Context, Dirs, Operator};
 use serde::{Deserialize, Serialize};
 
 use crate::brief::one_line;
@@ -14,6 +14,7 @@ use crate::ledger::to_json;
 use crate::{Error, Fault, Scope, Standing, Submission, Visit, brief};
 
 const MOST_IN_A_ROW: u32 = 5;
+const MOST_REMEMBERED: usize = 100;
 const RECENT_CHECKS: u32 = 20;
 
 pub enum Turn {
@@ -27,8 +28,8 @@ pub enum Turn {
 /// It lies in the cache: without it, something is said once more.
 #[derive(Default, Serialize, Deserialize)]
 struct Memory {
-    /// What the agent was last sent back for.
-    blocked: String,
+    /// What the agent was sent back for, newest first.
+    blocked: Vec<String>,
     /// What the person was last told of.
     noted: String,
     in_a_row: u32,
@@ -47,21 +48,37 @@ impl Visit {
         let mut memory: Memory =
             fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
 
-        // The agent may have checked this very tree already. A verdict that the machine is to blame for is not kept.
-        let mut recent = Records::open(&self.desk.dirs)?.list(Some(&gate.repository()), RECENT_CHECKS)?.into_iter();
-        let known = recent.find(|report| (&report.base, &report.tree) == (&change.base, &change.tree));
-        let known = known
-            .filter(|report| report.verdict != Verdict::Inconclusive)
-            .and_then(|report| self.report(&report.id).ok());
-        let report = known.map_or_else(|| self.check_work_tree(), Ok)?;
+        // The agent may have checked this very tree already, in the very same way.
+        let (records, mode) = (
+            Records::open(&self.desk.dirs)?,
+            self.desk.settings.choice.mode.unwrap_or(Operator::load(&self.desk.dirs)?.mode),
+        );
+        let is_this = |report: &&Report| {
+            let has_own_policy =
+                report.findings.iter().any(|finding| finding.kind == Kind::Policy && finding.path.is_none());
+            (&report.base, &report.tree, report.mode) == (&change.base, &change.tree, mode)
+                && report.must_fix.is_empty()
+                && !has_own_policy
+                && report.verdict != Verdict::Inconclusive
+        };
+        let known = records
+            .list(Some(&gate.repository()), RECENT_CHECKS)?
+            .iter()
+            .filter(is_this)
+            .find_map(|report| self.report(&report.id).ok());
+        let mut report = known.map_or_else(|| self.check_work_tree(), Ok)?;
+        let rejection = records.decision_on(&report.repository, &report.tree, None, Action::Rejected)?;
+        report.decision = report.decision.or(rejection);
 
         let is_rejected = report.decision.as_ref().is_some_and(|decision| decision.action == Action::Rejected);
         let (is_bad, matter) = (
             is_rejected || report.verdict == Verdict::Fail,
             format!("{} {} {is_rejected}", report.tree, report.verdict),
         );
-        let turn = if is_bad && memory.blocked != matter && memory.in_a_row < MOST_IN_A_ROW {
-            (memory.blocked, memory.in_a_row) = (matter, memory.in_a_row + 1);
+        let turn = if is_bad && !memory.blocked.contains(&matter) && memory.in_a_row < MOST_IN_A_ROW {
+            memory.in_a_row += 1;
+            memory.blocked.truncate(MOST_REMEMBERED);
+            memory.blocked.insert(0, matter);
             Turn::GoesOn(format!(
                 "proofbox checked the work tree, and the work is not done.\n\n{}\n\n`proofbox show {}` has more. If this is \
                  not your doing, or you cannot mend it, say so plainly.",
@@ -74,7 +91,9 @@ impl Visit {
         } else {
             let next = if is_bad || report.verdict == Verdict::Inconclusive { "show" } else { "approve" };
             let verdict = if is_rejected { "REJECTED".into() } else { report.verdict.to_string().to_uppercase() };
-            memory = Memory { blocked: matter.clone(), noted: matter, in_a_row: 0 };
+            memory.blocked.insert(0, matter.clone());
+            memory.blocked.truncate(MOST_REMEMBERED);
+            (memory.noted, memory.in_a_row) = (matter, 0);
             Turn::Over(format!(
                 "proofbox: {verdict}, {}. `proofbox {next} {}`{notes}",
                 one_line(&report.summary),

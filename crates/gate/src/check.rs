@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::bench::{Bench, Trail};
 use crate::stages::{self, Subject};
 use crate::token::Key;
-use crate::{Choice, Error, Gate, Records, Request, digest, replay, report};
+use crate::{Choice, Error, Gate, Records, Request, digest, replay, report, scrubbed};
 
 #[derive(Debug)]
 pub struct CheckRequest {
@@ -118,6 +118,7 @@ impl Gate {
         };
         seen.syntax = trail.timed("syntax", || stages::syntax::check(&self.store, &policy, &subject))?;
         let secrets = trail.timed("reading", || stages::reading::observe(&subject, &mut seen));
+        let commits = trail.timed("reading", || stages::history::observe(&self.store, &subject, &mut seen))?;
         let (mut suites, mut impact) = (Vec::new(), None);
         if seen.syntax.iter().all(|error| !error.certain)
             && !seen.dependencies.iter().any(|edit| policy.dependencies.denies(edit))
@@ -173,10 +174,11 @@ impl Gate {
             );
         }
         let differences = subject.differences;
-        change.message = change.message.take().map(|message| secrets.redacted(&message));
+        change.message = change.message.take().map(|message| scrubbed(&secrets.redacted(&message)));
         let mut report = Report {
             id: id.to_owned(),
             proposer,
+            commits,
             impact,
             ..report::assemble(repository, change, &differences, &seen, judge(&seen), &trail, began.elapsed())
         };

@@ -168,7 +168,11 @@ impl Gate {
             return Err(Error::Input("the reason is empty; say what the proposer should do differently".into()));
         }
         self.undecided(report)?;
-        self.record(report, Action::Rejected, |decision| decision.why = Some(why.to_owned()))
+        let reject =
+            |report: &Report| self.record(report, Action::Rejected, |decision| decision.why = Some(why.to_owned()));
+        // It is the change that is turned down, so it must not land through another check of it.
+        Records::open(&self.dirs)?.alike(report)?.iter().try_for_each(|other| reject(other).map(drop))?;
+        reject(report)
     }
 
     /// Puts the tested tree on a new local branch.

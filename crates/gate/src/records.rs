@@ -1,6 +1,6 @@
 //! The database of checks, of recorded runs, of flaky tests, and of decisions.
 
-use proofbox_model::{Change, Decision, Evidence, Report, RunRecord, Verdict};
+use proofbox_model::{Action, Change, Decision, Evidence, Oid, Report, RunRecord, Verdict};
 use proofbox_sandbox::{Context, Dirs};
 use rusqlite::{Connection, params};
 
@@ -45,6 +45,8 @@ const MIGRATIONS: [&str; 3] = ["
 const NEEDS_A_PERSON: &str = "verdict IN ('pass', 'review')
     AND NOT EXISTS (SELECT 1 FROM decisions WHERE id = checks.id AND decision ->> 'action' IN ('landed', 'rejected', 'exported'))
     AND NOT EXISTS (SELECT 1 FROM checks AS later WHERE later.repeats = checks.id)
+    AND NOT EXISTS (SELECT 1 FROM checks AS twin JOIN decisions USING (id) WHERE twin.repository = checks.repository
+        AND twin.tree = checks.tree AND twin.report ->> 'base' = checks.report ->> 'base' AND decision ->> 'action' = 'landed')
     AND NOT EXISTS (SELECT 1 FROM checks AS later WHERE later.repository = checks.repository AND later.tree = checks.tree
         AND later.number > checks.number AND later.verdict IN ('pass', 'review'))
     AND (source IN ('a proposal', 'a patch') OR source LIKE 'a run of %' OR NOT EXISTS (
@@ -144,6 +146,27 @@ impl Records {
         self.stored(query, [check])
     }
 
+    /// The other checks of this tree, and the repeats of this check, that could still land.
+    pub(crate) fn alike(&self, report: &Report) -> Result<Vec<Report>, Error> {
+        let condition = "id != ?1 AND verdict IN ('pass', 'review') AND (repository = ?2 AND tree = ?3 OR id IN (
+            WITH RECURSIVE line (id) AS (SELECT ?1 UNION SELECT checks.id FROM checks JOIN line ON repeats = line.id) SELECT id FROM line))";
+        let all = self.reports(condition, [&report.id, &report.repository, report.tree.as_str()])?;
+        Ok(all.into_iter().filter(|other| other.decision.is_none()).collect())
+    }
+
+    /// The latest decision of this kind on any check of a tree; with a `base`, only on that.
+    pub fn decision_on(
+        &self,
+        repository: &str,
+        tree: &Oid,
+        base: Option<&Oid>,
+        action: Action,
+    ) -> Result<Option<Decision>, Error> {
+        let query = "SELECT decision FROM checks JOIN decisions USING (id) WHERE repository = ?1 AND tree = ?2
+            AND (?3 IS NULL OR report ->> 'base' = ?3) AND decision ->> 'action' = ?4 ORDER BY decisions.number DESC LIMIT 1";
+        Ok(self.stored(query, params![repository, tree.as_str(), base.map(Oid::as_str), action.to_string()])?.pop())
+    }
+
     /// Grows with every decision.
     pub fn decisions_made(&self) -> Result<i64, Error> {
         Ok(self.database.query_row("SELECT coalesce(max(number), 0) FROM decisions", [], |row| row.get(0))?)
@@ -176,6 +199,10 @@ impl Records {
         let mut reports: Vec<Report> = self.stored(&format!("SELECT report FROM checks WHERE {condition}"), values)?;
         for report in &mut reports {
             report.decision = self.decisions_with_repeats(&report.id)?.into_iter().rfind(Decision::is_final);
+            if report.decision.is_none() && report.token.is_some() {
+                report.decision =
+                    self.decision_on(&report.repository, &report.tree, Some(&report.base), Action::Landed)?;
+            }
         }
         Ok(reports)
     }

@@ -74,6 +74,7 @@ pub(crate) fn assemble(
         base: change.base,
         tree: change.tree,
         commit: change.commit,
+        commits: Vec::new(),
         source: change.source,
         message: change.message,
         repository,

@@ -39,9 +39,15 @@ impl Store {
             },
             Source::WorkTree => {
                 let (head, tree) = (repository.commit("HEAD")?, repository.snapshot(self)?);
-                let source = "the work tree";
+                // Checks are told apart by their source, so it names the branch.
+                let branch = repository.git().args(["symbolic-ref", "-q", "--short", "HEAD"]).bytes().ok();
+                let branch = branch.map(|name| String::from_utf8_lossy(&name).trim().to_owned());
+                let source =
+                    &branch.as_ref().map_or("the work tree".into(), |branch| format!("the work tree of {branch}"));
                 match named {
-                    base if tree == self.tree_of(&head)? => self.of_commit(base, head, "HEAD")?,
+                    base if tree == self.tree_of(&head)? => {
+                        self.of_commit(base, head, branch.as_deref().unwrap_or("HEAD"))?
+                    }
                     Some(base) => {
                         let tree = self.merged(&base, &self.stand_in_commit(&tree, &head)?, source)?;
                         Change { base, tree, commit: None, source: source.into(), message: None }

@@ -179,6 +179,24 @@ impl Store {
         Ok(String::from_utf8_lossy(&listed).lines().filter_map(Oid::parse).collect())
     }
 
+    /// The newest of the commits that `commit` adds to `base`, each with its first parent and its subject.
+    pub fn commits_since(
+        &self,
+        base: &Oid,
+        commit: &Oid,
+        most: usize,
+    ) -> Result<Vec<(Oid, Option<Oid>, String)>, Error> {
+        let (most, range) = (format!("--max-count={most}"), format!("{base}..{commit}"));
+        let listed =
+            self.git().args(["rev-list", "--no-commit-header", "--format=%H %P%x00%s", &most, &range]).bytes()?;
+        let read = |line: &str| {
+            let (commits, subject) = line.split_once('\0')?;
+            let mut commits = commits.split(' ').filter_map(Oid::parse);
+            Some((commits.next()?, commits.next(), subject.to_owned()))
+        };
+        Ok(String::from_utf8_lossy(&listed).lines().filter_map(read).collect())
+    }
+
     pub fn differences(&self, from: &Oid, to: &Oid) -> Result<Vec<FileChange>, Error> {
         let raw = self
             .git()

@@ -93,7 +93,9 @@ impl Secrets {
                 .filter(|stretch| !stretch.iter().any(u8::is_ascii_whitespace));
             self.stretches.extend(stretches.map(<[u8]>::to_vec));
         }
-        for (what, value) in after.into_iter().filter(|(_, value)| !old.contains(value.as_str())) {
+        // Whatever gets hidden must be reported, or a change could pass code off as a secret to blank it out.
+        let known: BTreeSet<&str> = before.iter().map(|(_, value)| value.as_str()).collect();
+        for (what, value) in after.into_iter().filter(|(_, value)| !known.contains(value.as_str())) {
             let line = line_at(new, value.start());
             let concern = Concern {
                 kind: Kind::Secret,
@@ -150,6 +152,12 @@ mod tests {
             secrets.redact(&mut said);
             assert_eq!(said, b"assert '**********...' == 1");
         }
+    }
+
+    #[test]
+    fn code_cannot_be_hidden_quietly() {
+        let old = "require_admin_session(user)";
+        assert_eq!(Secrets::default().scan("a.py", old, "# sk_live_require_admin_session").len(), 1);
     }
 
     #[test]

@@ -21,6 +21,9 @@ pub struct Report {
     pub base: Oid,
     pub tree: Oid,
     pub commit: Option<Oid>,
+    /// The newest 100 that `commit` adds to the base, each as its short name and subject. They land with it.
+    #[serde(default)]
+    pub commits: Vec<String>,
     pub source: String,
     pub message: Option<String>,
     pub repository: String,

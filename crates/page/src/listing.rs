@@ -4,8 +4,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use proofbox_gate::scrubbed;
 use proofbox_lang::code::highlight::stretches;
+use proofbox_lang::secrets::Secrets;
 use proofbox_model::{Files, Finding};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -155,7 +155,9 @@ fn file_diff(file: diff::File<'_>, sides: Option<[&dyn Files; 2]>, room: &mut us
 }
 
 fn excerpt(tree: &dyn Files, path: &str, line: u32) -> Option<Excerpt> {
-    let text = scrubbed(&tree.text(path).filter(|text| text.len() <= MOST_BYTES_TO_COLOUR)?);
+    let (text, mut secrets) = (tree.text(path).filter(|text| text.len() <= MOST_BYTES_TO_COLOUR)?, Secrets::default());
+    secrets.scan(path, "", &text);
+    let text = secrets.redacted(&text);
     let colours = Colours::of(path, &text);
     let near = (1..).zip(text.split_terminator('\n')).filter(|(number, _)| line.abs_diff(*number) <= AROUND);
     let lines: Vec<Line> = near

@@ -28,7 +28,7 @@ function approve(report, branch, done) {
     const said = [all.slice(0, 3).map((finding) => h("span", {}, finding.message)), all.length > 3 && h("span", {}, `and ${all.length - 3} more`)];
     return h("label", { class: "reason" }, h("input", { type: "checkbox", name: "accept", value: kind, required: true }), h("span", {}, h("b", {}, `Accept ${kind}`), said));
   });
-  const what = h("p", {}, h("b", {}, titleOf(report)), `: ${count(report.files.length, "file")}, exactly as tested. Nothing is pushed.`);
+  const what = h("p", {}, h("b", {}, titleOf(report)), `: ${count(report.files.length, "file")}, exactly as tested${(report.commits?.length ?? 0) > 1 ? ", with the commits of its branch" : ""}. Nothing is pushed.`);
   ask(`Land this on ${branch}?`, [what, reasons], `Land on ${branch}`, async (form) => {
     await post(`checks/${report.id}/approve`, { accept: form.getAll("accept") });
     done(report.id);

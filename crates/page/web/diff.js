@@ -85,6 +85,13 @@ function fold(head, open, draw) {
   return h("details", { class: "file", open, toggle, tabindex: "-1" }, h("summary", {}, head), body);
 }
 
+/** @param {CheckReport} report */
+function commits({ commits = [] }) {
+  return commits.length > 1 && h("details", { class: "commits", open: commits.length <= 5 },
+    h("summary", {}, "The branch's own commits land too. Only the result of all was tested."),
+    h("ol", {}, commits.map((line) => h("li", {}, h("code", {}, line)))));
+}
+
 /** @param {CheckReport} report @param {Listing} listing */
 export function changes(report, listing) {
   /** @type {Set<number>} */
@@ -128,5 +135,7 @@ export function changes(report, listing) {
   const sum = (/** @type {"added" | "removed"} */ side) => listing.files.reduce((total, file) => total + file[side], 0);
   const aside = [count(listing.files.length, "file"), tally({ added: sum("added"), removed: sum("removed") })];
   const empty = files.length === 0 && h("p", { class: "empty" }, "The change is empty.");
-  return { placed, element: section("changes", "Changes", aside, empty, files, excerpts) };
+  const masked = report.findings.some((finding) => finding.kind === "secret")
+    && h("p", { class: "unshown" }, "Whatever looks like a secret, or like a part of one, is shown as asterisks on every line.");
+  return { placed, element: section("changes", "Changes", aside, empty, masked, commits(report), files, excerpts) };
 }

@@ -1,8 +1,7 @@
 // Builds elements. A string only ever becomes a text node, so nothing from a change or a log can be markup.
 
-// Characters that would be invisible, or would reorder a line.
-// eslint-disable-next-line no-control-regex
-const UNSEEN = /([\0-\x08\x0b-\x1f\x7f-\x9f\u00ad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}])/u;
+// Characters that would be invisible, or would reorder a line. One selector after an emoji is part of that.
+const UNSEEN = /((?![\t\n])(?!(?<=\p{Extended_Pictographic})\ufe0f)[\p{Cc}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/u;
 
 const ICONS = {
   pass: "m3.5 8.5 3 3 6-7",

@@ -74,6 +74,7 @@ pub fn limits(settings: &LimitSettings) -> Limits {
 struct Asker<'a> {
     question: Vec<u8>,
     print: &'a mut dyn FnMut(&[u8]) -> io::Result<()>,
+    has_left: &'a dyn Fn() -> bool,
     answer: Vec<u8>,
 }
 
@@ -90,6 +91,10 @@ impl Caller for Asker<'_> {
             Stream::Err => self.answer.write_all(bytes),
         }
     }
+
+    fn has_left(&self) -> bool {
+        (self.has_left)()
+    }
 }
 
 /// With the name of a `state`, the program sees what earlier ones of that name defined, and if it succeeds, later
@@ -101,11 +106,16 @@ pub fn run(
     state: Option<&str>,
     limits: Limits,
     print: &mut dyn FnMut(&[u8]) -> io::Result<()>,
+    has_left: &dyn Fn() -> bool,
 ) -> Result<Computed, Error> {
     let kept = state.map(|name| Kept::lock(dirs, name)).transpose()?;
     let question = Question { program, state: kept.as_ref().map(Kept::read).transpose()? };
-    let mut asker =
-        Asker { question: serde_json::to_vec(&question).doing("write the program")?, print, answer: Vec::new() };
+    let mut asker = Asker {
+        question: serde_json::to_vec(&question).doing("write the program")?,
+        print,
+        has_left,
+        answer: Vec::new(),
+    };
     let command = Command { argv: vec![WORKER.into()], cwd: "/".into(), ..Command::default() };
     let exec = Exec { command, grants: Vec::new(), time: limits.time, output: limits.output };
     let mut outcome = execute(&*open_bare(WORKER, limits, operator.landlock)?, &exec, &mut asker)?;

@@ -13,7 +13,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use folder::{Folder, MOST_BYTES, answer_to, is_json, stamp};
 use proofbox_gate::{Records, digest};
@@ -56,6 +56,8 @@ struct Inbox<'a> {
     seen: HashMap<OsString, (String, bool)>,
     in_hand: Vec<(Letter, File)>,
     decisions: Option<i64>,
+    /// The key's quota is used up until then.
+    resting_until: Instant,
 }
 
 pub fn watch(desk: &Arc<Desk>, path: &Path, options: &Options, notice: Notice<'_>) -> Result<(), Error> {
@@ -64,7 +66,16 @@ pub fn watch(desk: &Arc<Desk>, path: &Path, options: &Options, notice: Notice<'_
     };
     std::fs::create_dir_all(path).and_then(|()| tempfile::tempfile_in(path)).map_err(unusable)?;
     let folder = Folder(path.canonicalize().map_err(unusable)?);
-    let mut inbox = Inbox { desk, folder, options, notice, seen: HashMap::new(), in_hand: Vec::new(), decisions: None };
+    let mut inbox = Inbox {
+        desk,
+        folder,
+        options,
+        notice,
+        seen: HashMap::new(),
+        in_hand: Vec::new(),
+        decisions: None,
+        resting_until: Instant::now(),
+    };
     while !desk.stopping.load(Ordering::SeqCst) {
         let visit = desk.admit(options.key.as_deref())?;
         visit.needs(&[Scope::Check]).and(visit.repository(None))?;
@@ -80,7 +91,8 @@ pub fn watch(desk: &Arc<Desk>, path: &Path, options: &Options, notice: Notice<'_
             };
             inbox.seen.insert(name, (now, is_done));
         }
-        if options.once && inbox.in_hand.is_empty() && inbox.seen.values().all(|(_, is_done)| *is_done) {
+        let can_do_more = Instant::now() >= inbox.resting_until && inbox.seen.values().any(|(_, is_done)| !is_done);
+        if options.once && inbox.in_hand.is_empty() && !can_do_more {
             break;
         }
         std::thread::sleep(PAUSE);
@@ -91,7 +103,10 @@ pub fn watch(desk: &Arc<Desk>, path: &Path, options: &Options, notice: Notice<'_
 impl Inbox<'_> {
     /// Whether the file needs no other look.
     fn take(&mut self, visit: &Visit, name: &OsStr, stamp: &str) -> Result<bool, Error> {
-        if self.in_hand.len() >= MOST_IN_HAND || self.desk.has_room(visit.key.as_ref()).is_err() {
+        if self.in_hand.len() >= MOST_IN_HAND
+            || Instant::now() < self.resting_until
+            || self.desk.has_room(visit.key.as_ref()).is_err()
+        {
             return Ok(false);
         }
         let (file, bytes) = match self.folder.open(name).and_then(|file| Folder::read(&file).map(|bytes| (file, bytes)))
@@ -144,6 +159,11 @@ impl Inbox<'_> {
         match submitted {
             Ok(()) => self.in_hand.push((letter, file)),
             Err(Error { fault: Fault::Stopping, .. }) => return Ok(note(starts).map(|_| false)?),
+            Err(Error { fault: Fault::Busy(wait), message }) => {
+                (self.notice)(name, Err(&format!("it waits, because {message}")));
+                self.resting_until = Instant::now() + wait;
+                return Ok(note(starts).map(|_| false)?);
+            }
             Err(error) => self.answer(visit, &letter, Err(&error.message))?,
         }
         Ok(true)
@@ -183,6 +203,19 @@ impl Inbox<'_> {
 
     /// The JSON comes last, so that whoever waits for it finds the page too.
     fn answer(&self, visit: &Visit, letter: &Letter, outcome: Result<&Report, &str>) -> Result<(), Error> {
+        let (is_current, place) = (
+            "SELECT count(*) FROM letters WHERE folder = ? AND name = ? AND id = ?",
+            self.folder.0.as_os_str().as_bytes(),
+        );
+        let rows: u32 =
+            self.desk
+                .ledger
+                .get()
+                .query_row(is_current, params![place, letter.name.as_bytes(), letter.id], |row| row.get(0))?;
+        if rows == 0 && !letter.id.is_empty() {
+            // Another inbox has taken a newer file of this name.
+            return Ok(());
+        }
         let mut document =
             outcome.map_or_else(|why| json!({"schema": REPORT_SCHEMA, "error": why}), |report| json!(report));
         document["proposal"] = json!({"name": letter.name.to_string_lossy(), "sha256": letter.sha256});
@@ -198,7 +231,7 @@ impl Inbox<'_> {
             return Ok(());
         }
         let state = if outcome.is_ok_and(|report| report.decision.is_none()) { "answered" } else { "closed" };
-        let values = params![state, self.folder.0.as_os_str().as_bytes(), letter.name.as_bytes(), letter.id];
+        let values = params![state, place, letter.name.as_bytes(), letter.id];
         self.desk
             .ledger
             .get()

@@ -303,17 +303,8 @@ impl Gate {
         Ok((Change { base, tree, commit: None, source: format!("the box {name}"), message: None }, choice))
     }
 
-    /// Checks what a box has changed, in the box's mode unless the request names one. The check uses nothing else of it.
-    pub fn check_box(
-        &self,
-        name: &str,
-        request: crate::CheckRequest,
-        progress: &dyn Progress,
-    ) -> Result<proofbox_model::Report, Error> {
-        self.check(&self.request_for_box(name, request, progress)?, progress)
-    }
-
-    /// The same request, for what a box has changed by now.
+    /// The same request, for what a box has changed by now, in the box's mode unless the request names one. The check
+    /// uses nothing else of the box.
     pub fn request_for_box(
         &self,
         name: &str,

@@ -1,6 +1,7 @@
 //! The stages, cheapest first. Each adds to the observations, and none decides.
 
 mod crossed;
+pub(crate) mod history;
 mod loaded;
 pub(crate) mod reading;
 pub(crate) mod setup;

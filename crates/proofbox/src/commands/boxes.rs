@@ -2,9 +2,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use proofbox_desk::{Thing, pass_on_hands};
 use proofbox_gate::{BoxCommand, BoxInfo, BoxSettings, CheckRequest, Gate, Request, Source, Start};
 use proofbox_model::units::parse_duration;
 use proofbox_net::Rule;
+use proofbox_sandbox::Dirs;
 use proofbox_sandbox::boxes::Forward;
 use proofbox_sandbox::{Console, terminal_variables};
 
@@ -165,12 +167,20 @@ pub fn run(command: Command) -> Exit {
     }
     let (gate, progress) = (gate_here()?, Indicator::start());
     let here = || Ok::<_, Failure>(gate.dir_in_box(&current_folder()?));
+    let hands = |name: &str, to: Option<Thing<'_>>| {
+        Ok::<_, Failure>(pass_on_hands(&Dirs::from_environment()?, &gate.repository(), Thing::Box(name), to)?)
+    };
     let said = match command {
         Command::New(args) => return new(&gate, *args, progress),
         Command::Check { name, base, message, must_fix, json, mode } => {
             let change = Request { source: Source::WorkTree, base, message };
-            let report =
-                gate.check_box(&name, CheckRequest { change, config: None, must_fix, choice: mode.into() }, &progress)?;
+            let request = gate.request_for_box(
+                &name,
+                CheckRequest { change, config: None, must_fix, choice: mode.into() },
+                &progress,
+            )?;
+            hands(&name, Some(Thing::Tree(&gate.resolve(&request.change)?.tree)))?;
+            let report = gate.check(&request, &progress)?;
             drop(progress);
             return Ok(check::print(&report, json));
         }
@@ -186,6 +196,7 @@ pub fn run(command: Command) -> Exit {
         }
         Command::List { json } => return list(&gate, json),
         Command::Fork { name, new, snapshot } => {
+            hands(&name, Some(Thing::Box(&new)))?;
             gate.fork_box(&name, &new, snapshot.as_deref(), &progress).map(|_| None)?
         }
         Command::Snapshot { name, snapshot, replace } => {
@@ -207,7 +218,9 @@ pub fn run(command: Command) -> Exit {
         )),
         Command::Allow { name, rules, secret } => gate.allow_in_box(&name, rules, secret, &progress).map(|()| None)?,
         Command::Stop { name } => gate.stop_box(&name).map(|()| None)?,
-        Command::Rm { names } => names.iter().try_for_each(|name| gate.remove_box(name)).map(|()| None)?,
+        Command::Rm { names } => {
+            names.iter().try_for_each(|name| gate.remove_box(name).map(|()| hands(name, None))?).map(|()| None)?
+        }
         Command::Exec(_) => None,
     };
     drop(progress);

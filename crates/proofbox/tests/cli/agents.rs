@@ -73,15 +73,18 @@ fn the_stop_hook_sends_an_agent_back_once_for_each_failure_and_rejection() {
     // Committing a lax policy first does not make it the base's.
     repo.git("switch -qc work");
     repo.write("proofbox.toml", "test = 'true'").commit().edit("cart.py", "sum(", "max(");
+    repo.write("../lax.toml", "setup = ''\ntest = 'true'").check_with(&["--base", "main", "--config", "../lax.toml"]);
     says(&stop(&repo, "claude"), "reason", "test_total passed on the base and now fails");
     says(&stop(&repo, "claude"), "systemMessage", "FAIL");
     assert_eq!(stop(&repo, "claude"), json!({}));
-    assert_eq!(repo.proofbox(&["list", "--json"]).json().as_array().unwrap().len(), 1);
+    assert_eq!(repo.proofbox(&["list", "--json"]).json().as_array().unwrap().len(), 2);
 
     repo.git("reset -q --hard main");
     repo.write("notes", "harmless");
+    repo.check_with(&["--must-fix", "test_mistyped"]).is("fail");
     says(&stop(&repo, "codex"), "systemMessage", "PASS");
     repo.proofbox(&["reject", "last", "--why", "Leave the notes out."]).ok();
+    repo.check_with(&[]).is("pass");
     says(&stop(&repo, "cursor"), "followup_message", "Leave the notes out.");
     assert_eq!(stop(&repo, "cursor"), json!({}));
 

@@ -78,12 +78,7 @@ fn the_packed_sdk_compiles_and_works_in_an_empty_project() {
     let project = repo.client_project();
     fs::write(project.join("sdk.ts"), include_str!("../clients/sdk.ts")).unwrap();
     let mut tsc = repo.command(clients().join("node_modules/typescript/bin/tsc"));
-    run(
-        tsc.args(["--strict", "--module", "nodenext", "--target", "es2022", "--types", "", "sdk.ts"])
-            .current_dir(project),
-        "",
-    )
-    .ok();
+    run(tsc.args(["--strict", "--module", "nodenext", "--target", "es2022", "sdk.ts"]).current_dir(project), "").ok();
     let script = "import { deepEqual } from 'node:assert/strict'; import { given } from './support.mjs'; import { tour } from './sdk.js';
         await tour(given, deepEqual); console.log('done');";
     drive(&repo, script);

@@ -187,3 +187,27 @@ fn a_command_is_killed_when_its_caller_leaves() {
     drop(caller);
     wait_until(|| sleepers(&time) == 0);
 }
+
+#[test]
+fn a_decision_holds_for_every_check_of_the_change() {
+    let repo = Repo::cart(&[]);
+    let (served, agent, person) = (Served::start(&repo, &[]), repo.key("--scope check"), repo.key("--scope approve"));
+    let first = served.check(&agent, &good("a"), "pass");
+    let replay = path_of(&served.post(&agent, &format!("{first}/replay?wait=true"), &json!({})).is(200));
+    served.post(&person, &format!("{first}/reject"), &json!({"why": "No."})).is(200);
+    served.post(&person, &format!("{replay}/approve"), &json!({})).refused(409, "rejected");
+
+    let twins = [(); 2].map(|()| served.check(&agent, &good("b"), "pass"));
+    served.post(&person, &format!("{}/approve", twins[0]), &json!({})).is(200);
+    assert_eq!(served.get(&agent, &twins[1]).is(200)["decision"]["action"], "landed");
+    assert_eq!(served.get(&person, "/v1/checks?open=true").is(200)["items"], json!([]));
+
+    // Newer work takes the place of older work on its own branch only.
+    for (branch, text) in [("one", "1"), ("two", "2"), ("two", "3")] {
+        repo.git(&format!("switch -qC {branch}"));
+        repo.write("notes", text).check().is("pass");
+    }
+    let open = served.get(&person, "/v1/checks?open=true").is(200);
+    let sources: Vec<&Value> = open["items"].as_array().unwrap().iter().map(|check| &check["source"]).collect();
+    assert_eq!(sources, ["the work tree of two", "the work tree of one"]);
+}

@@ -43,13 +43,17 @@ fn no_key_approves_what_it_had_a_hand_in() {
     served.post(&both, "/v1/boxes/shared/files", &json!({"path": "notes", "content": "mine"})).is(204);
     served.post(&agent, "/v1/boxes/shared/fork", &json!({"name": "fork"})).is(201);
     let boxed = served.check(&agent, &json!({"box": "fork"}), "pass");
-    repo.boxes("rm shared fork").ok();
+    served.post(&both, "/v1/boxes/shared/files", &json!({"path": "notes", "content": "more"})).is(204);
+    repo.boxes("fork shared operators").ok();
+    let by_operator = path_of(&repo.boxes("check operators --json").json());
+    repo.boxes("rm shared fork operators").ok();
+    served.post(&repo.key("--scope read,check"), &format!("{own}/replay"), &json!({})).refused(403, "approve");
 
     repo.write("moved", "on").commit();
     served.post(&person, &format!("{copied}/approve"), &json!({})).refused(409, "replay it on the tip");
     let replayed =
         path_of(&served.post(&person, &format!("{copied}/replay?wait=true"), &json!({"on_tip": true})).is(200));
-    for check in [&own, &copied, &boxed, &replayed] {
+    for check in [&own, &copied, &boxed, &by_operator, &replayed] {
         served.post(&both, &format!("{check}/approve"), &json!({})).refused(403, "cannot approve it");
     }
     let landed = served.post(&person, &format!("{replayed}/approve"), &json!({})).is(200);
@@ -90,6 +94,9 @@ fn keys_expire_run_out_and_are_revoked_at_every_door() {
     served.post(&metered, "/v1/python", &json!({"code": "1"})).is(200);
     served.restart("KILL");
     served.post(&metered, "/v1/checks", &good("b")).refused(429, "quota of 2 in 1h");
+
+    repo.write("../inbox/two.json", &good("b").to_string());
+    assert!(inbox(&metered).ok().contains("it waits") && !repo.folder.join("inbox/two.report.json").exists());
 
     let (agent, person) = (repo.key("--scope check --pending 2 --name agent"), repo.key("--scope approve"));
     let [running, waiting] = [slow(&time), good("c")].map(|one| served.submit(&agent, &one));

@@ -218,3 +218,14 @@ fn replay_uses_the_recorded_inputs_and_shows_what_differs() {
         "{differences}"
     );
 }
+
+#[test]
+fn a_secret_in_a_branchs_history_or_message_is_not_overlooked() {
+    let (repo, token) = (Repo::cart(&[]), format!("ghp_{}", "q7Zr2Lm9Xc4Vb8Nk3Hs6Jd1Fg5Tw0Yp2Ua7E"));
+    repo.git("switch -qc work");
+    repo.write("settings.py", &format!("TOKEN = '{token}'\n")).commit().write("settings.py", "TOKEN = None\n");
+    repo.git(&format!("commit -qam 'Take out {token}'"));
+    let report = repo.check().is("review").finds("secret", &["settings.py", "squash the branch"]);
+    assert_eq!(report.0["commits"].as_array().unwrap().len(), 2);
+    assert!(!report.0.to_string().contains(&token));
+}

@@ -185,7 +185,7 @@ impl Repo {
         let file = self.client_project().join("script.mjs");
         fs::write(&file, script).unwrap();
         let mut node = self.command("timeout");
-        node.args(["900", "node"]).arg(file).env("GIVEN", given.to_string()).env("PROOFBOX", binary());
+        node.args(["600", "node"]).arg(file).env("GIVEN", given.to_string()).env("PROOFBOX", binary());
         node
     }
 }

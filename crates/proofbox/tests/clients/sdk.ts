@@ -25,7 +25,7 @@ export async function tour(given: Record<"url" | "agent" | "person", string>, sa
   same((await box.snapshot("shifted")).snapshots, ["start", "shifted"]);
   const fork = await box.fork("second");
   await fork.exec({ command: "sed -i /test_half/,+1d test_cart.py; echo gone", detach: true });
-  while ((await fork.logs()) !== "gone\n");
+  for (let tries = 0; tries < 2000 && !(await fork.logs()).startsWith("gone\n"); tries++);
   same((await fork.diff()).match(/^diff/gm)?.length, 2);
   same((await agent.boxes()).map((one) => one.name), ["first", "second"]);
 

@@ -38,7 +38,7 @@ async fn health(State(server): State<Shared>) -> Result<Json<Health>, Problem> {
     responses((status = 200, description = "Counts since the server started.", body = String, content_type = "text/plain")))]
 async fn metrics(State(server): State<Shared>, guest: Guest) -> Result<impl IntoResponse, Problem> {
     guest.visit.needs(&[Scope::Read])?;
-    Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], server.metrics.text(&server.desk)?))
+    Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], guest.ask(move |_| server.metrics.text(&server.desk)).await?))
 }
 
 /// What this key may do

@@ -74,7 +74,8 @@ pub fn run(
     flags.state.as_ref().filter(|_| flags.fresh).map(|state| proofbox_python::forget(dirs, state)).transpose()?;
     let (limits, mut printed) = (proofbox_python::limits(limits), Vec::new());
     let mut print = |bytes: &[u8]| if json { printed.write_all(bytes) } else { std::io::stdout().write_all(bytes) };
-    let computed = proofbox_python::run(dirs, operator, program, flags.state.as_deref(), limits, &mut print)?;
+    let computed =
+        proofbox_python::run(dirs, operator, program, flags.state.as_deref(), limits, &mut print, &|| false)?;
     let _ = std::io::stdout().flush();
     if json {
         let mut result = ending::json(&computed.outcome);
