@@ -32,9 +32,10 @@ export class Box {
     return this.#transport.json("get", "/v1/boxes/{name}/files", { ...at, query: { ...at.query, path } });
   }
 
-  /** A string is the file's whole text. */
-  async write(path: string, content: string | Omit<FileWrite, "path">, options: CallOptions = {}): Promise<void> {
-    const body = { path, ...(typeof content === "string" ? { content } : content) };
+  /** A string or bytes are the file's whole content. */
+  async write(path: string, content: string | Uint8Array | Omit<FileWrite, "path">, options: CallOptions = {}): Promise<void> {
+    const encoded = (bytes: Uint8Array): string => btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+    const body = { path, ...(typeof content === "string" ? { content } : content instanceof Uint8Array ? { content_base64: encoded(content) } : content) };
     await this.#transport.json("post", "/v1/boxes/{name}/files", { ...this.#at(options), body });
   }
 

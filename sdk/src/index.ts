@@ -65,7 +65,8 @@ export class Proofbox {
     throw new Error(`check ${id} ended without a report`);
   }
 
-  /** Waits until a person has landed the change or turned it down. `why` has their reason. */
+  /** Waits until a person has landed the change or turned it down. `why` has their reason.
+   * Throws with status 410 if none will come: the change is empty, newer work has replaced it, or it fails on the tip. */
   async decision(id: string, options: CallOptions = {}): Promise<Api.Decision> {
     for await (const event of this.events(id, { ...options, until: "decision" })) {
       if (event.name !== "progress" && event.data.decision) return event.data.decision;

@@ -297,7 +297,8 @@ export interface paths {
         /**
          * Follow a check
          * @description Server-sent events: `progress` with a Job, any number of times; `report` with the Report; with `until=decision`,
-         *     `decision` with the Report again. A `problem` ends the stream early. Each event is complete in itself, so after a
+         *     `decision` with the Report again. A `problem` ends the stream early, also when no decision will come.
+         *     Each event is complete in itself, so after a
          *     break it is enough to connect again.
          */
         get: operations["check_events"];
@@ -923,6 +924,7 @@ export interface components {
             schema: number;
             source: string;
             stages: components["schemas"]["Stage"][];
+            successor?: components["schemas"]["Successor"] | null;
             /** @description One sentence on why. */
             summary: string;
             tests: components["schemas"]["Tests"];
@@ -966,6 +968,12 @@ export interface components {
         };
         /** @enum {string} */
         StageStatus: "pass" | "fail" | "review" | "inconclusive" | "skipped";
+        Successor: {
+            id: string;
+            is_replay: boolean;
+            summary: string;
+            verdict: components["schemas"]["Verdict"];
+        };
         Symbol: {
             callers: components["schemas"]["Place"][];
             /** Format: int32 */

@@ -204,6 +204,11 @@ impl Visit {
             (Some(new), None, Some(old)) => {
                 let text =
                     self.read_file(repository, name, &path)?.content.ok_or_else(|| wrong("it is no text file"))?;
+                // Nobody types the line ends of a Windows file.
+                let as_in_file = |own: String| {
+                    if text.contains("\r\n") && !own.contains('\r') { own.replace('\n', "\r\n") } else { own }
+                };
+                let (old, new) = (as_in_file(old), as_in_file(new));
                 match text.matches(&old).count() {
                     1 => text.replacen(&old, &new, 1).into_bytes(),
                     0 => return Err(wrong("it does not have the text of `replace`; read it again")),

@@ -43,11 +43,11 @@ pub fn brief(report: &Report) -> String {
         ];
         let named = lists.iter().filter(|(_, ids)| !ids.is_empty());
         let named: String = named.map(|(label, ids)| format!("; {label}: {}", one_line(&some_of(ids)))).collect();
-        lines.push(format!("Tests: {} of {} pass{named}.", tests.passed, tests.total));
+        lines.push(format!("Of the tests that reported, {} of {} pass{named}.", tests.passed, tests.total));
     }
     lines.push(match (&report.decision, report.verdict) {
         (Some(decision), _) => decision_in_words(decision),
-        _ if report.files.is_empty() => "The change is empty, so there is nothing to land.".into(),
+        _ if let Some(why) = report.dead_end() => format!("No decision will come: {}.", one_line(&why)),
         (_, Verdict::Pass) => "It has not landed: a person decides.".into(),
         (_, Verdict::Review) => {
             "It lands only if a person accepts each reason above. Tell them why it is needed.".into()

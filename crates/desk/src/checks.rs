@@ -213,16 +213,19 @@ impl Visit {
         })
     }
 
-    /// Unless a base is named, it is the target's tip. In the checkout, edits are to the files of HEAD.
+    /// Unless a base is named, it is the target's tip. In the checkout, edits are to the files of HEAD, and the
+    /// commits of its branch are part of the change.
     pub(crate) fn on_its_base(&self, gate: &Gate, request: &mut Request) -> Result<Change, Error> {
-        let is_work_tree = matches!(request.source, Source::WorkTree);
-        if request.base.is_some() || (self.desk.settings.door == Door::Checkout && !is_work_tree) {
+        if request.base.is_some() {
             return Ok(gate.resolve(request)?);
         }
-        let (branch, tip) = gate.target()?;
+        let (is_local, (branch, tip)) = (self.desk.settings.door == Door::Checkout, gate.target()?);
+        if is_local && matches!(request.source, Source::Edits(_)) {
+            request.source = Source::Recorded(Change { base: gate.fork_point()?, ..gate.resolve(request)? });
+        }
         request.base = Some(tip.to_string());
         match gate.resolve(request) {
-            Err(proofbox_gate::Error::Input(why)) if is_work_tree => {
+            Err(proofbox_gate::Error::Input(why)) if is_local => {
                 request.base = Some(gate.fork_point()?.to_string());
                 let change = gate.resolve(request)?;
                 self.warn(&format!("it is checked where it left {branch}, and cannot land as it is: {why}"));

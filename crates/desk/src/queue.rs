@@ -241,6 +241,9 @@ impl Desk {
     /// Ends the running checks, and waits for their sandboxes to go. A server's next start runs them again.
     pub fn stop(&self) {
         self.stopping.store(true, Ordering::SeqCst);
+        for entry in self.entries().iter().filter(|_| self.settings.door == Door::Checkout) {
+            let _ = self.end(&entry.task, "was cancelled when its client left; check the change again");
+        }
         // A landing is never cut short.
         drop(locked(&self.deciding));
         let began = Instant::now();

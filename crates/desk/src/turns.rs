@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::brief::one_line;
 use crate::ledger::to_json;
-use crate::{Error, Fault, Scope, Standing, Submission, Visit, brief};
+use crate::{Error, Fault, Scope, Standing, Submission, Visit, brief, decision_in_words};
 
 const MOST_IN_A_ROW: u32 = 5;
 const MOST_REMEMBERED: usize = 100;
@@ -77,7 +77,6 @@ impl Visit {
         );
         let turn = if is_bad && !memory.blocked.contains(&matter) && memory.in_a_row < MOST_IN_A_ROW {
             memory.in_a_row += 1;
-            memory.blocked.truncate(MOST_REMEMBERED);
             memory.blocked.insert(0, matter);
             Turn::GoesOn(format!(
                 "proofbox checked the work tree, and the work is not done.\n\n{}\n\n`proofbox show {}` has more. If this is \
@@ -85,21 +84,26 @@ impl Visit {
                 brief(&report),
                 report.id
             ))
-        } else if memory.noted == matter {
+        } else if memory.noted == matter && !is_bad {
             memory.in_a_row = 0;
             Turn::Quiet
         } else {
-            let next = if is_bad || report.verdict == Verdict::Inconclusive { "show" } else { "approve" };
-            let verdict = if is_rejected { "REJECTED".into() } else { report.verdict.to_string().to_uppercase() };
-            memory.blocked.insert(0, matter.clone());
-            memory.blocked.truncate(MOST_REMEMBERED);
+            let can_land = !is_bad && report.verdict != Verdict::Inconclusive && notes.is_empty();
+            let said = match report.decision.as_ref().filter(|_| is_rejected) {
+                Some(rejection) => one_line(&decision_in_words(rejection)),
+                None => format!("{}, {}.", report.verdict.to_string().to_uppercase(), one_line(&report.summary)),
+            };
+            if !memory.blocked.contains(&matter) {
+                memory.blocked.insert(0, matter.clone());
+            }
             (memory.noted, memory.in_a_row) = (matter, 0);
             Turn::Over(format!(
-                "proofbox: {verdict}, {}. `proofbox {next} {}`{notes}",
-                one_line(&report.summary),
+                "proofbox: {said} `proofbox {} {}`{notes}",
+                if can_land { "approve" } else { "show" },
                 report.id
             ))
         };
+        memory.blocked.truncate(MOST_REMEMBERED);
         fs::write(&file, to_json(&memory)?).doing("note the turn")?;
         Ok(turn)
     }

@@ -1,6 +1,6 @@
 //! The database of checks, of recorded runs, of flaky tests, and of decisions.
 
-use proofbox_model::{Action, Change, Decision, Evidence, Oid, Report, RunRecord, Verdict};
+use proofbox_model::{Action, Change, Decision, Evidence, Oid, Report, RunRecord, Successor, Verdict};
 use proofbox_sandbox::{Context, Dirs};
 use rusqlite::{Connection, params};
 
@@ -44,7 +44,7 @@ const MIGRATIONS: [&str; 3] = ["
 /// patches have no name by which to know their successors.
 const NEEDS_A_PERSON: &str = "verdict IN ('pass', 'review')
     AND NOT EXISTS (SELECT 1 FROM decisions WHERE id = checks.id AND decision ->> 'action' IN ('landed', 'rejected', 'exported'))
-    AND NOT EXISTS (SELECT 1 FROM checks AS later WHERE later.repeats = checks.id)
+    AND NOT EXISTS (SELECT 1 FROM checks AS later WHERE later.repeats = checks.id AND later.verdict != 'inconclusive')
     AND NOT EXISTS (SELECT 1 FROM checks AS twin JOIN decisions USING (id) WHERE twin.repository = checks.repository
         AND twin.tree = checks.tree AND twin.report ->> 'base' = checks.report ->> 'base' AND decision ->> 'action' = 'landed')
     AND NOT EXISTS (SELECT 1 FROM checks AS later WHERE later.repository = checks.repository AND later.tree = checks.tree
@@ -167,9 +167,16 @@ impl Records {
         Ok(self.stored(query, params![repository, tree.as_str(), base.map(Oid::as_str), action.to_string()])?.pop())
     }
 
-    /// Grows with every decision.
-    pub fn decisions_made(&self) -> Result<i64, Error> {
-        Ok(self.database.query_row("SELECT coalesce(max(number), 0) FROM decisions", [], |row| row.get(0))?)
+    /// The commit as which a change from this source last landed, just as it was proposed, after some time.
+    pub(crate) fn last_landed(&self, repository: &str, source: &str, after: &str) -> Result<Option<Oid>, Error> {
+        let query = "SELECT decision -> 'commit' FROM checks JOIN decisions USING (id) WHERE repository = ? AND source = ? AND repeats IS NULL
+            AND report ->> 'created' >= ? AND decision ->> 'action' = 'landed' ORDER BY decisions.number DESC LIMIT 1";
+        Ok(self.stored(query, [repository, source, after])?.pop())
+    }
+
+    /// Grows with every decision and every replay.
+    pub fn news(&self) -> Result<i64, Error> {
+        Ok(self.database.query_row("SELECT (SELECT coalesce(max(number), 0) FROM decisions) + (SELECT count(*) FROM checks WHERE repeats IS NOT NULL)", [], |row| row.get(0))?)
     }
 
     /// The rejection of this very tree, or of the check before this one from the same source and key.
@@ -202,9 +209,21 @@ impl Records {
             if report.decision.is_none() && report.token.is_some() {
                 report.decision =
                     self.decision_on(&report.repository, &report.tree, Some(&report.base), Action::Landed)?;
+                report.successor = self.successor(&report.id)?.filter(|_| report.decision.is_none());
             }
         }
         Ok(reports)
+    }
+
+    fn successor(&self, check: &str) -> Result<Option<Successor>, Error> {
+        let query = "WITH RECURSIVE line (id) AS (SELECT ?1 UNION SELECT checks.id FROM checks JOIN line ON repeats = line.id)
+            SELECT json_object('id', id, 'verdict', verdict, 'summary', report ->> 'summary', 'is_replay', json(iif(id IN line, 'true', 'false')))
+            FROM checks WHERE id != ?1 AND number IN ((SELECT max(number) FROM checks WHERE id IN line), (
+                SELECT max(later.number) FROM checks AS own JOIN checks AS later USING (repository, source)
+                WHERE own.id = ?1 AND later.proposer IS own.proposer AND later.number > own.number AND later.repeats IS NULL
+                AND later.tree != own.tree AND source NOT IN ('a proposal', 'a patch') AND source NOT LIKE 'a run of %'))
+            ORDER BY number DESC LIMIT 1";
+        Ok(self.stored(query, [check])?.pop())
     }
 
     /// Newest first. Without a repository, those of all.

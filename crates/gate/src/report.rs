@@ -96,6 +96,7 @@ pub(crate) fn assemble(
         token: None,
         replay: None,
         decision: None,
+        successor: None,
     }
 }
 

@@ -71,6 +71,15 @@ impl Repository {
 
     /// The branch that changes land on, and its tip.
     pub fn target(&self) -> Result<(String, Oid), Error> {
+        if let Ok(named) = self.git().args(["config", "--get", "proofbox.target"]).bytes() {
+            let name = String::from_utf8_lossy(&named).trim().to_owned();
+            let missing = || {
+                Error::Input(format!(
+                    "git's setting proofbox.target names {name:?}, which is no local branch; correct it"
+                ))
+            };
+            return Ok((name.clone(), self.try_commit(&format!("refs/heads/{name}"))?.ok_or_else(missing)?));
+        }
         let heads = self.git().args(["for-each-ref", "--format=%(symref)", "refs/remotes/*/HEAD"]).bytes()?;
         let heads = String::from_utf8_lossy(&heads);
         let mut named: Vec<(&str, &str)> =
@@ -81,7 +90,7 @@ impl Repository {
                 return Ok((name.to_owned(), tip));
             }
         }
-        Err(Error::Input("there is no local main or master branch to compare with; name a base with --base".into()))
+        Err(Error::Input("there is no local main or master branch to compare with; name the target with `git config proofbox.target BRANCH`".into()))
     }
 
     /// What `git add --all` would commit, made with a copy of the index and kept in the store.

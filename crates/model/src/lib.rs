@@ -33,6 +33,7 @@ pub use policy::{
 };
 pub use proposal::{Content, Edits, Proposal, ProposalError, ProposedFile, WrittenFile};
 pub use report::{
-    Effect, Evidence, FileSummary, Finding, Kind, REPORT_SCHEMA, Replay, Report, Stage, StageStatus, Tests, Verdict,
+    Effect, Evidence, FileSummary, Finding, Kind, REPORT_SCHEMA, Replay, Report, Stage, StageStatus, Successor, Tests,
+    Verdict,
 };
 pub use run::{RUN_SCHEMA, RunRecord};

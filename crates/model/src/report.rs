@@ -52,6 +52,17 @@ pub struct Report {
     pub replay: Option<Replay>,
     /// The latest word of a person, on this check or on a repeat of it.
     pub decision: Option<Decision>,
+    /// While there is no decision: the latest replay of it, or else a newer check from the same branch or box.
+    #[serde(default)]
+    pub successor: Option<Successor>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Successor {
+    pub id: String,
+    pub verdict: Verdict,
+    pub summary: String,
+    pub is_replay: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -65,6 +76,21 @@ impl Report {
     pub fn change(&self) -> Change {
         let Self { base, tree, commit, source, message, .. } = self.clone();
         Change { base, tree, commit, source, message }
+    }
+
+    /// Why its proposer should not wait for a decision on it.
+    pub fn dead_end(&self) -> Option<String> {
+        match &self.successor {
+            _ if self.decision.is_some() => None,
+            _ if self.files.is_empty() => Some("the change is empty, so there is nothing to land".into()),
+            Some(Successor { id, is_replay: false, .. }) => {
+                Some(format!("newer work has taken its place, in check {id}"))
+            }
+            Some(Successor { id, verdict: Verdict::Fail, summary, .. }) => {
+                Some(format!("it was checked again, as {id}, and failed: {summary}"))
+            }
+            _ => None,
+        }
     }
 
     /// The kinds of finding that a person must accept before the change lands.

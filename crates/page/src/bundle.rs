@@ -52,7 +52,8 @@ impl Bundle {
         }
         let text = String::from_utf8_lossy(file);
         let data = text.split_once(DATA_START).and_then(|(_, rest)| rest.split_once(DATA_END));
-        let (json, _) = data.ok_or("it holds no check; make one with `proofbox export ID --file NAME.html`")?;
+        let (json, _) =
+            data.ok_or("it holds no check, or is cut short; make one with `proofbox export ID --file NAME.html`")?;
         let damaged = |cause: serde_json::Error| format!("it is damaged ({cause}); copy or export it again");
         if serde_json::from_str::<Head>(json).map_err(damaged)?.version > VERSION {
             return Err("it was made by a newer proofbox; upgrade this one".into());

@@ -1,7 +1,7 @@
 //! The code of a check, ready to be shown. A diff's text comes from the evidence, which is redacted and which the
 //! token covers. The trees give only its colours, because a hunk alone cannot tell a string from code.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use proofbox_lang::code::highlight::stretches;
@@ -170,8 +170,15 @@ impl Listing {
     /// `sides` are the files of the base and of the change, if the repository still has them.
     pub fn new(diff: &[u8], findings: &[Finding], sides: Option<[&dyn Files; 2]>) -> Self {
         let (diff, mut room) = (String::from_utf8_lossy(diff), MOST_LINES);
-        let files: Vec<FileDiff> =
-            diff::parse(&diff).into_iter().map(|file| file_diff(file, sides, &mut room)).collect();
+        let mut parsed: Vec<(usize, diff::File<'_>)> = diff::parse(&diff).into_iter().enumerate().collect();
+        // Bulk must not crowd out what matters.
+        parsed.sort_by_cached_key(|(_, file)| {
+            let is_named = findings.iter().any(|finding| finding.path.as_ref() == Some(&file.path));
+            (!is_named, file.hunks.iter().map(|hunk| hunk.lines.len()).sum::<usize>())
+        });
+        let files: BTreeMap<usize, FileDiff> =
+            parsed.into_iter().map(|(place, file)| (place, file_diff(file, sides, &mut room))).collect();
+        let files: Vec<FileDiff> = files.into_values().collect();
         let is_shown = |path: &str, line: u32| {
             let hunks = files.iter().filter(|file| file.path == path).flat_map(|file| &file.hunks);
             hunks.flat_map(|hunk| &hunk.lines).any(|one| one.new == Some(line))

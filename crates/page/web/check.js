@@ -20,6 +20,12 @@ function heading(check, state, summary, ...facts) {
     body ? h("blockquote", { "aria-label": "The proposer's words", tabindex: "0" }, body) : null);
 }
 
+/** @param {NonNullable<CheckReport["successor"]>} later */
+function replaced({ id, verdict, summary, is_replay: isReplay }) {
+  return h("p", { class: `decided ${verdict}`, role: "status" },
+    isReplay ? "It was checked again, as " : "Newer work has taken its place: ", h("a", { href: `#${id}` }, id), `. That is ${verdict}: ${summary}.`);
+}
+
 /** @param {Decision} decision */
 function decided({ action, by, at, branch, commit, why, accepted }) {
   const where = [h("b", {}, branch), " as ", h("code", {}, commit?.slice(0, 10))];
@@ -36,6 +42,7 @@ export function checkView(report, listing, read, extra) {
   return h("article", {},
     heading(report, report.verdict, report.summary, ["on ", h("code", {}, report.base.slice(0, 10))], when(report.created), extra),
     report.decision && decided(report.decision),
+    report.successor && replaced(report.successor),
     h("ol", { class: "stages", "aria-label": "Stages" }, stages),
     findings(report, code.placed), code.element, tests(report), dependencies(report), impact(report), evidence(report, read));
 }

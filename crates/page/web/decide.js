@@ -2,6 +2,9 @@
 import { post } from "./api.js";
 import { count, dialog, fill, h, reasonOf, titleOf } from "./dom.js";
 
+/** Reasons that were typed and not sent, by check. @type {Map<string, string>} */
+const drafts = new Map();
+
 /** @typedef {(id: string) => void} Done Shows a check afresh. */
 
 /** @param {string} title @param {Child} fields @param {string} verb @param {(form: FormData) => Promise<unknown>} act */
@@ -37,7 +40,10 @@ function approve(report, branch, done) {
 
 /** @param {CheckReport} report @param {Done} done */
 function sendBack(report, done) {
-  const why = h("label", {}, "What should be different? The proposer gets these words.", h("textarea", { name: "why", rows: "4", required: true }));
+  const text = h("textarea", { name: "why", rows: "4", required: true });
+  text.value = drafts.get(report.id) ?? "";
+  text.addEventListener("input", () => drafts.set(report.id, text.value));
+  const why = h("label", {}, "What should be different? The proposer gets these words.", text);
   ask("Ask for another try", why, "Send back", async (form) => {
     await post(`checks/${report.id}/reject`, { why: form.get("why") });
     done(report.id);
@@ -66,10 +72,12 @@ export function decisionBar({ report, landing }, me, done) {
   else if (landing.state === "moved") fill(state, `${branch} has moved on since this was checked.`);
   else if (landing.state === "blocked") fill(state, reasonOf(landing.why));
   else fill(state, report.verdict === "review" ? "Nothing failed. It lands if you accept the reasons." : `Ready to land on ${branch}.`);
+  if (report.successor && !report.successor.is_replay) fill(state, "This is not the latest of this work.");
 
   const key = (/** @type {string} */ letter) => h("kbd", { "aria-hidden": "true" }, letter);
   return h("footer", { class: "decision" }, state, mayDecide && h("div", { class: "buttons" },
-    report.verdict === "inconclusive" && again("Check again", false),
+    report.verdict === "inconclusive" && again("Run the check again", false),
+    canLand && landing.state === "blocked" && h("button", { click: () => done(report.id) }, "Look again"),
     h("button", { "aria-keyshortcuts": "t", click: () => sendBack(report, done) }, "Try again", key("t")),
     landing.state === "moved" && again("Check on the tip", true),
     landing.state === "ready" && h("button", { class: "primary", "aria-keyshortcuts": "a", click: () => approve(report, branch, done) }, "Approve", key("a"))));

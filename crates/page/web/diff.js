@@ -128,12 +128,12 @@ export function changes(report, listing) {
   });
   const excerpts = listing.excerpts.map(({ path, lines }) => {
     const found = remarksOn(["", path], lines);
-    const head = [h("span", { class: "path" }, path), h("span", { class: "label" }, "unchanged lines")];
+    const head = [h("span", { class: "path" }, path), h("span", { class: "label" }, listing.files.some((file) => file.path === path) ? "as it is after the change" : "unchanged")];
     return found.size > 0 && fold(head, true, () => rows(lines, report, (line) => found.get(line) ?? []));
   });
 
   const sum = (/** @type {"added" | "removed"} */ side) => listing.files.reduce((total, file) => total + file[side], 0);
-  const aside = [count(listing.files.length, "file"), tally({ added: sum("added"), removed: sum("removed") })];
+  const aside = [count(report.files.length, "file"), tally({ added: sum("added"), removed: sum("removed") })];
   const empty = files.length === 0 && h("p", { class: "empty" }, "The change is empty.");
   const masked = report.findings.some((finding) => finding.kind === "secret")
     && h("p", { class: "unshown" }, "Whatever looks like a secret, or like a part of one, is shown as asterisks on every line.");

@@ -109,8 +109,9 @@ class Reviewing {
     while (!signal.aborted && !isOver) {
       try {
         for await (const { name, data } of events(`checks/${id}/events?until=decision`, signal)) {
+          if (name === "problem" && data.status === 410 && shown === "undecided") return await this.showReport(id, signal);
           if (name === "problem") throw new Refusal(data.status, data.detail);
-          const state = `${name === "progress" ? JSON.stringify(data) : data.decision?.at}`;
+          const state = name === "progress" ? JSON.stringify(data) : (data.decision?.at ?? "undecided");
           if (state !== shown) await (name === "progress" ? this.showJob(data) : this.showReport(id, signal));
           [shown, isOver] = [state, name === "decision"];
         }

@@ -26,6 +26,8 @@ pub(crate) enum News {
     Report(Box<Report>),
     /// The report again, now with its decision.
     Decision(Box<Report>),
+    /// The report again, now with a reason why no decision will come.
+    DeadEnd(Box<Report>),
 }
 
 enum Stage {
@@ -70,6 +72,7 @@ impl Follower {
                     return Ok(Some(News::Report(report)));
                 }
                 Standing::Done(report) if report.decision.is_some() => return Ok(Some(News::Decision(report))),
+                Standing::Done(report) if report.dead_end().is_some() => return Ok(Some(News::DeadEnd(report))),
                 Standing::Done(_) => tokio::time::sleep(LOOK_FOR_DECISION).await,
             }
             self.guest = self.guest.again().await?;

@@ -11,7 +11,9 @@ use std::time::Duration;
 pub use http::{Metrics, openapi, serve};
 pub use mcp::serve_stdio;
 use proofbox_desk::{Desk, Error, Fault, Visit};
+use proofbox_model::text::suggest_key;
 use proofbox_sandbox::Context;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -62,6 +64,16 @@ fn with_integers(mut fields: Map<String, Value>) -> Map<String, Value> {
         }
     }
     fields
+}
+
+/// An error names the field.
+fn read<T: DeserializeOwned>(fields: Map<String, Value>) -> Result<T, String> {
+    serde_path_to_error::deserialize(Value::from(fields)).map_err(|wrong| {
+        match suggest_key(&wrong.inner().to_string()) {
+            cause if wrong.path().iter().next().is_none() || cause.starts_with("unknown key") => cause,
+            cause => format!("`{}`: {cause}", wrong.path()),
+        }
+    })
 }
 
 /// A caller who has been admitted. When this is dropped, their commands are killed.

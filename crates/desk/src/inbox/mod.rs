@@ -64,7 +64,8 @@ pub fn watch(desk: &Arc<Desk>, path: &Path, options: &Options, notice: Notice<'_
     let unusable = |cause| {
         Fault::Input.because(format!("cannot use {}: {cause}; name a folder that you can write to", path.display()))
     };
-    std::fs::create_dir_all(path).and_then(|()| tempfile::tempfile_in(path)).map_err(unusable)?;
+    let make = || if options.once { Ok(()) } else { std::fs::create_dir_all(path) };
+    make().and_then(|()| tempfile::tempfile_in(path)).map_err(unusable)?;
     let folder = Folder(path.canonicalize().map_err(unusable)?);
     let mut inbox = Inbox {
         desk,
@@ -81,7 +82,8 @@ pub fn watch(desk: &Arc<Desk>, path: &Path, options: &Options, notice: Notice<'_
         visit.needs(&[Scope::Check]).and(visit.repository(None))?;
         inbox.answer_finished(&visit)?;
         inbox.pass_on_decisions(&visit)?;
-        let files = inbox.folder.proposals().map_err(unusable)?;
+        let files =
+            inbox.folder.proposals().or_else(|_| make().and_then(|()| inbox.folder.proposals())).map_err(unusable)?;
         let mut before = std::mem::take(&mut inbox.seen);
         for (name, file) in files {
             let now = stamp(&file);
@@ -183,18 +185,19 @@ impl Inbox<'_> {
     }
 
     fn pass_on_decisions(&mut self, visit: &Visit) -> Result<(), Error> {
-        let made = Records::open(&self.desk.dirs)?.decisions_made()?;
+        let made = Records::open(&self.desk.dirs)?.news()?;
         if self.decisions.replace(made) == Some(made) {
             return Ok(());
         }
-        let open: Vec<(Vec<u8>, String, String)> = {
+        let open: Vec<(Vec<u8>, String, String, String)> = {
             let database = self.desk.ledger.get();
-            let mut query =
-                database.prepare("SELECT name, sha256, id FROM letters WHERE folder = ? AND state = 'answered'")?;
+            let mut query = database.prepare(
+                "SELECT name, sha256, id, state FROM letters WHERE folder = ? AND state IN ('answered', 'dead end')",
+            )?;
             query.query_map([self.folder.0.as_os_str().as_bytes()], |row| row.try_into())?.collect::<Result<_, _>>()?
         };
-        for (name, sha256, id) in open {
-            if let Some(report) = visit.report(&id).ok().filter(|report| report.decision.is_some()) {
+        for (name, sha256, id, state) in open {
+            if let Some(report) = visit.report(&id).ok().filter(|report| state_of(report) != state) {
                 self.answer(visit, &Letter { name: OsString::from_vec(name), sha256, id }, Ok(&report))?;
             }
         }
@@ -230,7 +233,7 @@ impl Inbox<'_> {
             );
             return Ok(());
         }
-        let state = if outcome.is_ok_and(|report| report.decision.is_none()) { "answered" } else { "closed" };
+        let state = outcome.map_or("closed", state_of);
         let values = params![state, place, letter.name.as_bytes(), letter.id];
         self.desk
             .ledger
@@ -248,6 +251,10 @@ impl Drop for Inbox<'_> {
             let _ = self.desk.ledger.get().execute("UPDATE letters SET starts = starts - 1 WHERE id = ?", [&letter.id]);
         }
     }
+}
+
+fn state_of(report: &Report) -> &'static str {
+    report.decision.as_ref().map_or_else(|| report.dead_end().map_or("answered", |_| "dead end"), |_| "closed")
 }
 
 fn proposal(name: &OsStr, bytes: Vec<u8>) -> Result<Proposal, Error> {

@@ -20,7 +20,7 @@ use proofbox_sandbox::Limits;
 use proofbox_sandbox::boxes::{Client, Forward, Shelf, Snapshot, Stored};
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Choice, Error, Gate, Progress};
+use crate::{Access, Choice, Error, Gate, Progress, Records};
 
 #[derive(Clone, Debug)]
 pub struct BoxSettings {
@@ -300,7 +300,11 @@ impl Gate {
         let About { base, start, choice, .. } = stored.about;
         let _reading = own.first().map(|top| proofbox_sandbox::layer::hold(top)).transpose()?;
         let tree = self.tree_in(&base, &start, &[&own[..], &warm].concat(), own.len())?;
-        Ok((Change { base, tree, commit: None, source: format!("the box {name}"), message: None }, choice))
+        // What has landed of its work is no longer part of its change.
+        let source = format!("the box {name}");
+        let landed = Records::open(&self.dirs)?.last_landed(&self.repository(), &source, &stored.created)?;
+        let base = landed.filter(|commit| self.store.is_ancestor(&base, commit).unwrap_or(false)).unwrap_or(base);
+        Ok((Change { base, tree, commit: None, source, message: None }, choice))
     }
 
     /// The same request, for what a box has changed by now, in the box's mode unless the request names one. The check

@@ -38,6 +38,12 @@ pub fn run(args: Args) -> Exit {
 }
 
 fn to_file(dirs: &Dirs, report: &Report, file: &Path) -> Exit {
+    if file.is_file() && std::fs::read(file).is_ok_and(|old| !old.is_empty() && Bundle::read(&old).is_err()) {
+        return Err(Failure::input(format!(
+            "{} exists, and is no exported check; remove it, or name another file",
+            file.display()
+        )));
+    }
     let listing = proofbox_desk::listing(dirs, gate_of(dirs, &report.repository).ok().as_ref(), report)?;
     let page = Bundle::write(dirs, report, &listing)?;
     let written = if file == "-" { std::io::stdout().write_all(page.as_bytes()) } else { std::fs::write(file, page) };

@@ -41,7 +41,7 @@ pub struct Create {
     #[arg(long, value_name = "PATH")]
     repository: Vec<PathBuf>,
     /// How long it holds, such as 30d [default: until it is revoked]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = lifetime)]
     expires: Option<Duration>,
     /// How many checks, commands and new boxes, such as 100/hour
     #[arg(long, value_name = "NUMBER/TIME")]
@@ -49,6 +49,13 @@ pub struct Create {
     /// How many of its checks may wait or run at once
     #[arg(long, value_name = "NUMBER")]
     pending: Option<NonZeroU32>,
+}
+
+/// A bare number would be seconds, and is seldom meant so.
+fn lifetime(text: &str) -> Result<Duration, String> {
+    text.trim()
+        .parse::<f64>()
+        .map_or_else(|_| parse_duration(text), |_| Err(format!("give a unit, as in {text}d or {text}h")))
 }
 
 pub fn run(command: Command) -> Exit {

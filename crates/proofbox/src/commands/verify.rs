@@ -91,5 +91,9 @@ fn exported_report(file: &[u8], key: &PublicKey) -> Result<Value, String> {
     if key.verify(token).is_ok_and(|claims| claims.evidence != report.evidence) {
         return Err(unsound("its evidence is not what its token covers".into()));
     }
+    report
+        .decision
+        .iter()
+        .for_each(|decision| render::warn(&format!("the file records a decision: {}", render::decision(decision))));
     Ok(json!(report))
 }

@@ -156,7 +156,14 @@ fn impact(report: &Report, extent: Extent) -> Rows {
 }
 
 fn history(report: &Report) -> Rows {
-    [replay(report.replay.as_ref()), labelled("decision", report.decision.iter().map(decision).collect())].concat()
+    let later =
+        report.successor.iter().map(|later| inline(&format!("{} is {}: {}", later.id, later.verdict, later.summary)));
+    [
+        replay(report.replay.as_ref()),
+        labelled("later", later.collect()),
+        labelled("decision", report.decision.iter().map(decision).collect()),
+    ]
+    .concat()
 }
 
 pub fn decision(decision: &Decision) -> String {

@@ -76,7 +76,7 @@ fn the_stop_hook_sends_an_agent_back_once_for_each_failure_and_rejection() {
     repo.write("../lax.toml", "setup = ''\ntest = 'true'").check_with(&["--base", "main", "--config", "../lax.toml"]);
     says(&stop(&repo, "claude"), "reason", "test_total passed on the base and now fails");
     says(&stop(&repo, "claude"), "systemMessage", "FAIL");
-    assert_eq!(stop(&repo, "claude"), json!({}));
+    says(&stop(&repo, "claude"), "systemMessage", "FAIL");
     assert_eq!(repo.proofbox(&["list", "--json"]).json().as_array().unwrap().len(), 2);
 
     repo.git("reset -q --hard main");

@@ -133,3 +133,12 @@ fn bad_input_is_refused_with_its_cause() {
     assert!(!repo.folder.join("out").exists());
     assert_eq!(repo.proofbox(&["list", "--json"]).ok(), "[]");
 }
+
+#[test]
+fn a_patch_without_prefixes_or_a_last_line_end_applies_where_it_should() {
+    let repo = Repo::cart(&[]);
+    repo.write("notes/new.txt", "one\n").git("add --all");
+    let patch = repo.git("diff --cached --no-prefix");
+    let report = repo.reset().write("../change.patch", &patch).check_with(&["--patch", "../change.patch"]);
+    assert_eq!(report.0["files"][0]["path"], "notes/new.txt");
+}

@@ -211,3 +211,35 @@ fn a_decision_holds_for_every_check_of_the_change() {
     let sources: Vec<&Value> = open["items"].as_array().unwrap().iter().map(|check| &check["source"]).collect();
     assert_eq!(sources, ["the work tree of two", "the work tree of one"]);
 }
+
+#[test]
+fn nobody_waits_for_a_decision_that_cannot_come() {
+    let repo = Repo::cart(&[]);
+    repo.git("branch -m develop");
+    let (served, agent, person) =
+        (Served::start(&repo, &[]), repo.key("--scope check,exec"), repo.key("--scope approve"));
+    served.post(&agent, "/v1/checks", &good("a")).refused(422, "git config proofbox.target");
+    repo.git("config proofbox.target develop");
+    let ends = |check: &str, why: &str| {
+        assert!(served.get(&agent, &format!("{check}/events?until=decision")).text.contains(why))
+    };
+    ends(&served.check(&agent, &json!({"files": []}), "pass"), "the change is empty");
+
+    let guard = "import os, unittest\nclass No(unittest.TestCase):\n    def test_notes(self): self.assertFalse(os.path.exists('notes'))\n";
+    let guarded = served.check(&agent, &json!({"files": [{"path": "test_no.py", "content": guard}]}), "pass");
+    served.post(&agent, "/v1/boxes", &json!({"name": "b"})).is(201);
+    let note = |text: &str| {
+        served.post(&agent, "/v1/boxes/b/files", &json!({"path": "notes", "content": text})).is(204);
+        served.check(&agent, &json!({"box": "b"}), "pass")
+    };
+    let [older, newer] = ["1", "2"].map(note);
+    ends(&older, "newer work has taken its place");
+    served.post(&person, &format!("{newer}/approve"), &json!({})).is(200);
+    served.post(&person, &format!("{guarded}/replay?wait=true"), &json!({"on_tip": true})).is(200);
+    ends(&guarded, "and failed: 1 new test failing");
+
+    // The box goes on from what has landed.
+    served.post(&person, &format!("{}/approve", note("3")), &json!({})).is(200);
+    assert_eq!(repo.git("show develop:notes"), "3");
+    repo.boxes("rm b").ok();
+}

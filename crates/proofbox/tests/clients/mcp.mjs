@@ -71,7 +71,9 @@ for (const key of [undefined, given.agent]) {
   const tree = await call("check");
   ok(key ? tree.isError : tree.verdict === "fail", tree.text);
   equal((await call("run", { command: "grep -c max cart.py" })).stdout, key ? "0\n" : "1\n");
-  sh("git checkout -q cart.py");
+  sh("git switch -qc work; git commit -qam Work");
+  equal((await call("check", { files: [{ path: "notes", content: "" }] })).verdict, key ? "pass" : "fail");
+  sh("git switch -q main; git branch -qD work");
   await client.close();
 }
 

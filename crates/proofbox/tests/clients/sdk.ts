@@ -17,7 +17,7 @@ export async function tour(given: Record<"url" | "agent" | "person", string>, sa
 
   const box = await agent.createBox("first");
   await box.write("tools/run me", { content: "#!/bin/sh\necho ran", executable: true });
-  await box.write("blob", { content_base64: "/wA=" });
+  await box.write("blob", new Uint8Array([255, 0]));
   same([(await box.exec("'tools/run me'")).stdout, (await box.read("blob")).content_base64], ["ran\n", "/wA="]);
   same((await box.reset("start")).running, false);
   same(await statusOf(box.read("blob")), 404);

@@ -156,6 +156,11 @@ fn event(news: Result<News, Error>) -> Result<Event, Infallible> {
         Ok(News::Progress(job)) => named("progress").json_data(job),
         Ok(News::Report(report)) => named("report").json_data(report),
         Ok(News::Decision(report)) => named("decision").json_data(report),
+        Ok(News::DeadEnd(report)) => {
+            let why =
+                format!("no decision will come on check {}: {}", report.id, report.dead_end().unwrap_or_default());
+            named("problem").json_data(Problem::new(StatusCode::GONE, why))
+        }
         Err(error) => named("problem").json_data(Problem::from(error)),
     };
     Ok(event.unwrap_or_default())
@@ -164,7 +169,8 @@ fn event(news: Result<News, Error>) -> Result<Event, Infallible> {
 /// Follow a check
 ///
 /// Server-sent events: `progress` with a Job, any number of times; `report` with the Report; with `until=decision`,
-/// `decision` with the Report again. A `problem` ends the stream early. Each event is complete in itself, so after a
+/// `decision` with the Report again. A `problem` ends the stream early, also when no decision will come.
+/// Each event is complete in itself, so after a
 /// break it is enough to connect again.
 #[utoipa::path(get, path = "/v1/checks/{id}/events", tag = "checks", params(("id" = String, Path), Following),
     responses((status = 200, description = "The events.", content_type = "text/event-stream")))]

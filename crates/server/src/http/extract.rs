@@ -7,7 +7,6 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use proofbox_desk::{Error, Repeat, Visit};
 use proofbox_gate::digest;
-use proofbox_model::text::suggest_key;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
@@ -98,10 +97,9 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Posted<T> {
             return Err(Problem::malformed("the body must be a JSON object"));
         }
         let body = serde_json::from_slice(json)
-            .and_then(|fields| serde_json::from_value(crate::with_integers(fields).into()))
-            .map_err(|cause| {
-                Problem::malformed(format!("the body is not valid: {}", suggest_key(&cause.to_string())))
-            })?;
+            .map_err(|cause| cause.to_string())
+            .and_then(|fields| crate::read(crate::with_integers(fields)))
+            .map_err(|cause| Problem::malformed(format!("the body is not valid: {cause}")))?;
         let token = headers.get("idempotency-key").filter(|token| !token.is_empty());
         if token.is_some_and(|token| token.len() > 255) {
             return Err(Problem::malformed("the Idempotency-Key has more than 255 bytes; shorten it"));

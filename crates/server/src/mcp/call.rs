@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use proofbox_desk::{Error, Fault, Visit};
-use proofbox_model::text::suggest_key;
 use rmcp::RoleServer;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ProgressNotificationParam};
 use rmcp::service::RequestContext;
@@ -57,9 +56,8 @@ impl<'a> Call<'a> {
 
     /// Those that have not been taken.
     pub fn arguments<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
-        serde_json::from_value(std::mem::take(&mut self.arguments).into()).map_err(|cause| {
-            Fault::Input.because(format!("the arguments are not valid: {}", suggest_key(&cause.to_string())))
-        })
+        crate::read(std::mem::take(&mut self.arguments))
+            .map_err(|cause| Fault::Input.because(format!("the arguments are not valid: {cause}")))
     }
 
     pub async fn tell(&self, doing: &str) {

@@ -88,7 +88,7 @@ async fn follow(
             format!("Check {id} has no verdict yet ({}). Call `report` with this id and `wait_seconds`.", doing(&job)),
             json!({"id": id, "state": job.state, "doing": doing(&job), "warnings": warnings}),
         ),
-        News::Report(report) | News::Decision(report) => {
+        News::Report(report) | News::Decision(report) | News::DeadEnd(report) => {
             let mut structured = compact::report(&report);
             if !warnings.is_empty() {
                 structured["warnings"] = json!(warnings);

@@ -84,10 +84,20 @@ impl Window {
             if taken >= self.limit.unwrap_or(LINES_OF_A_PAGE).max(1) || page.len() > BYTES_OF_A_PAGE {
                 return format!("{page}[there are {total} lines; go on with offset {number}]");
             }
-            let end = line.floor_char_boundary(BYTES_OF_A_LINE);
+            // In a long line, what was searched for must be in view.
+            let found_at = wanted
+                .as_ref()
+                .and_then(|wanted| line.to_lowercase().find(wanted))
+                .filter(|_| line.len() > BYTES_OF_A_LINE);
+            let start = line.floor_char_boundary(found_at.unwrap_or(0).saturating_sub(BYTES_OF_A_LINE / 4));
+            let end = line.floor_char_boundary(start + BYTES_OF_A_LINE);
             page.extend(wanted.is_some().then(|| format!("{number}: ")));
-            page.push_str(&line[..end]);
-            page.extend((end < line.len()).then(|| format!("[{} more bytes on this line]\n", line.len() - end)));
+            page.extend((start > 0).then(|| format!("[{start} bytes]")));
+            page.push_str(&line[start..end]);
+            page.extend(
+                (end < line.len())
+                    .then(|| format!("[{} more bytes on this line; `search` reaches them]\n", line.len() - end)),
+            );
         }
         if page.is_empty() { format!("[nothing here; there are {total} lines]") } else { page }
     }
@@ -147,6 +157,8 @@ mod tests {
         assert_eq!(of(Some(2), Some(1), None), "B\n[there are 4 lines; go on with offset 3]");
         assert_eq!(of(Some(-2), None, None), "c\nb");
         assert_eq!(of(None, None, Some("b")), "2: B\n4: b");
+        let long = format!("{0}needle{0}", "x".repeat(9000));
+        assert!(Window { search: Some("NEEDLE".into()), ..Window::default() }.of(&long).contains("xneedlex"));
         assert_eq!(of(Some(i64::MAX), None, None), "[nothing here; there are 4 lines]");
     }
 }

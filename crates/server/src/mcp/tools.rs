@@ -70,7 +70,7 @@ pub(super) fn offered(visit: &Visit, door: Door) -> Vec<Tool> {
     let (what, files) = match door {
         Door::Checkout => (
             "With no arguments it checks the work tree as it is now, untracked files too, against the target branch. Or \
-             give `files` or a `patch` on top of HEAD, or a `box`.",
+             give `files` or a `patch` on top of HEAD, which leaves uncommitted edits out, or a `box`.",
             "the work tree",
         ),
         _ => ("Give `files` or a `patch` on top of the target branch's tip, or a `box`.", "the target branch's tip"),
@@ -131,7 +131,8 @@ pub(super) fn offered(visit: &Visit, door: Door) -> Vec<Tool> {
             &[schema::<Execution>(), schema::<MaybeInBox>(), place.clone()],
             &format!(
                 "Run a shell command in a sandbox that has the project and its dependencies, and only the network that the \
-             operator allows. Without `box` it runs on a throwaway copy of {files}, and what it writes is dropped."
+             operator allows. Without `box` it runs on a throwaway copy of {files}, and what it writes is dropped. \
+             To git in there, the files that it starts with are committed."
             ),
         ),
         tool(

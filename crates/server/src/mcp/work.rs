@@ -157,6 +157,9 @@ pub(super) async fn read_file(mut call: Call<'_>) -> Result<CallToolResult, Erro
     let path = call.arguments::<FileArguments>()?.path.unwrap_or_default();
     Ok(words(match call.ask(move |visit, repository| visit.read_file(repository, &place.name, &path)).await? {
         BoxFile { content: Some(text), .. } => window.of(&text),
+        BoxFile { entries: Some(_), .. } if window.search.is_some() => {
+            "[this is a folder; to search its files, `run` grep]".into()
+        }
         BoxFile { entries: Some(names), .. } => window.of(&names.join("\n")),
         BoxFile { symlink: Some(to), .. } => format!("[a link to {to}]"),
         _ => "[a file that is not UTF-8 text; look at it with `run`]".into(),
