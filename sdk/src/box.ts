@@ -1,5 +1,5 @@
 import type { CallOptions, Transport } from "./transport.js";
-import type { BoxFile, BoxView, Executed, Execution, FileWrite } from "./types.js";
+import type { BoxFile, BoxView, Drive, Driven, Executed, Execution, FileWrite, Step } from "./types.js";
 
 /** A sandbox that keeps its files and processes. Check its work with `proofbox.check({ box: box.name })`. */
 export class Box {
@@ -24,6 +24,12 @@ export class Box {
   exec(command: string | Omit<Execution, "base">, options: CallOptions = {}): Promise<Executed> {
     const body = typeof command === "string" ? { command } : command;
     return this.#transport.json("post", "/v1/boxes/{name}/exec", { ...this.#at(options), body });
+  }
+
+  /** Uses the program in a browser, a terminal or a desktop. What a call opens stays open for the next. */
+  drive(steps: Step[] | Drive, options: CallOptions = {}): Promise<Driven> {
+    const body = Array.isArray(steps) ? { steps } : steps;
+    return this.#transport.json("post", "/v1/boxes/{name}/drive", { ...this.#at(options), body });
   }
 
   /** A file, a link, or the names in a folder. */

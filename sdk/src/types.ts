@@ -9,6 +9,8 @@ export type CheckSummary = Schemas["CheckSummary"];
 export type Computation = Schemas["Computation"];
 export type Computed = Schemas["Computed"];
 export type Decision = Schemas["Decision"];
+export type Drive = Schemas["Drive"];
+export type Driven = Schemas["Driven"];
 export type Executed = Schemas["Executed"];
 export type Execution = Schemas["Execution"];
 export type FileWrite = Schemas["FileWrite"];
@@ -21,6 +23,7 @@ export type NewBox = Schemas["NewBox"];
 export type Problem = Schemas["Problem"];
 export type Proposal = Schemas["Proposal"];
 export type Report = Schemas["Report"];
+export type Step = Schemas["Step"];
 export type Verdict = Schemas["Verdict"];
 export type Search = NonNullable<operations["list_checks"]["parameters"]["query"]>;
 

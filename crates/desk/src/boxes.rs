@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use proofbox_gate::{Access, BoxEntry, BoxInfo, BoxSettings, Gate};
+use proofbox_gate::{Access, BoxEntry, BoxInfo, BoxSettings, Drive, Driven, Gate};
 use proofbox_model::{LimitSettings, Oid, SandboxMode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -170,6 +170,13 @@ impl Visit {
     pub fn box_diff(&self, repository: Option<&str>, name: &str) -> Result<Vec<u8>, Error> {
         let (gate, _seat) = (self.box_gate(repository)?, self.seat()?);
         Ok(gate.box_diff(name, self)?)
+    }
+
+    pub fn drive_box(&self, repository: Option<&str>, name: &str, drive: Drive) -> Result<Driven, Error> {
+        let gate = self.box_gate(repository)?;
+        let _seat = gate.box_info(name).map(|_| self.paid_seat())??;
+        self.touch_box(&gate, name)?;
+        Ok(gate.drive_box(name, drive, self)?)
     }
 
     /// The output of detached commands.

@@ -35,6 +35,12 @@ pub fn brief(report: &Report) -> String {
     lines.extend(report.findings.iter().take(MOST_FINDINGS).map(finding));
     let more = report.findings.len().saturating_sub(MOST_FINDINGS);
     lines.extend((more > 0).then(|| format!("- and {more} more findings")));
+    let pictures = report
+        .probes
+        .iter()
+        .filter(|probe| probe.change.passed < probe.change.runs)
+        .filter_map(|probe| probe.pictures.last()?.change.as_ref());
+    lines.extend(pictures.take(3).map(|name| format!("The evidence {} is a picture of the failure.", one_line(name))));
     if tests.total > 0 {
         let lists = [
             ("fixed", &tests.fixed),

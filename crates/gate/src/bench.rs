@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use proofbox_git::Store;
 use proofbox_lang::secrets::Secrets;
 use proofbox_lang::{Selection, Suite, results, tools};
-use proofbox_model::{CommandRun, Evidence, Files, Isolation, Policy, Traffic, text};
+use proofbox_model::{CommandRun, Evidence, Files, Isolation, Policy, SandboxMode, Traffic, text};
 use proofbox_net::{Grant, Rule};
 use proofbox_sandbox::layer::Layers;
-use proofbox_sandbox::{Backend, Context, Dirs, Job, Limits, Network, Shown, Site, TempFolder, Workspace};
+use proofbox_sandbox::{Backend, Context, Dirs, Job, Limits, Network, Ran, Shown, Site, TempFolder, Workspace};
 
 use crate::environment::Environment;
 use crate::{Access, Error, Gate, Progress, access, digest, scrubbed};
@@ -53,6 +53,9 @@ pub(crate) struct Marks {
     /// The part of it that tests were refused.
     pub denied: BTreeSet<Traffic>,
     pub evidence: Vec<Evidence>,
+    /// The bytes of pictures, videos and artifacts so far, and the names of those that had no room.
+    pub exhibited: usize,
+    pub dropped: Vec<String>,
 }
 
 impl Trail {
@@ -140,13 +143,29 @@ impl<'a> Bench<'a> {
         suites
     }
 
+    /// At the same time, unless they would share this machine's ports.
+    pub fn both<A: Send, B>(
+        &self,
+        one: impl FnOnce() -> Result<A, Error> + Send,
+        other: impl FnOnce() -> Result<B, Error>,
+    ) -> Result<(A, B), Error> {
+        if self.environment.mode() == SandboxMode::Local && !self.policy.services.is_empty() {
+            return Ok((one()?, other()?));
+        }
+        std::thread::scope(|scope| {
+            let one = scope.spawn(one);
+            let other = other();
+            Ok((one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, other?))
+        })
+    }
+
     pub fn say(&self, suite: &Suite, doing: &str) {
         self.progress.step(&if suite.name == "." { doing.into() } else { format!("{}: {doing}", suite.name) });
     }
 
     /// Lists a command's log in the report.
     pub fn cite(&self, name: &str, run: &CommandRun) {
-        let evidence = &mut self.trail.marks().evidence;
+        let (evidence, first) = (&mut self.trail.marks().evidence, name);
         let numbered = (1..).map(|number| if number == 1 { name.to_owned() } else { format!("{name}-{number}") });
         let name = numbered
             .take(evidence.len() + 1)
@@ -159,6 +178,14 @@ impl<'a> Bench<'a> {
             sha256: sha256.clone(),
         };
         evidence.extend(run.har.iter().map(traffic));
+        let exhibit = |(own, sha256): &(String, String)| Evidence { name: format!("{name}-{own}"), ..traffic(sha256) };
+        // Those of a repeat that ended alike would only be more of the same.
+        let is_alike = evidence.iter().any(|known| {
+            known.name.starts_with(first)
+                && known.command.as_ref() == Some(&run.command)
+                && known.status == Some(run.status)
+        });
+        evidence.extend(run.exhibits.iter().filter(|_| name == first || !is_alike).map(exhibit));
         evidence.push(Evidence {
             name,
             command: Some(run.command.clone()),
@@ -182,7 +209,7 @@ impl<'a> Bench<'a> {
         )
     }
 
-    pub fn run(&self, step: &Step<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Done, Error> {
+    pub fn run(&self, step: &Step<'_>, overdue: &(dyn Fn(Duration) -> bool + Sync)) -> Result<Done, Error> {
         let mut shown = shown(self.store, &self.tools);
         let select = step.selection.map(|_| TempFolder::new(&self.gate.dirs)).transpose()?;
         if let Some((folder, selection)) = select.as_ref().zip(step.selection) {
@@ -203,9 +230,18 @@ impl<'a> Bench<'a> {
             Job { site, script: step.script, dir: &step.suite.dir, env: step.env, path: &step.suite.path(), grants };
         let wanted = || if self.progress.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) };
         wanted()?;
-        let ran = self.backend.run(&job, &|taken| overdue(taken) || wanted().is_err());
+        let ran = if step.reach == Reach::Tests && !step.suite.needs.is_empty() {
+            self.run_beside(step.suite, &job, overdue)
+        } else {
+            self.backend.run(&job, &|taken| overdue(taken) || wanted().is_err()).map_err(Error::from)
+        };
         // What was cut short says nothing about the code, and must reach no cache.
         let mut ran = wanted().map(|()| ran)??;
+        let mut exhibits = Vec::new();
+        for (path, bytes) in ran.reports.remove(tools::ARTIFACTS).iter().flat_map(|tar| proofbox_drive::unpack(tar)) {
+            let name = self.secrets.redacted(&format!("artifact-{}", path.replace('/', "-")));
+            exhibits.extend(self.exhibit(&name, bytes)?.map(|sha256| (name, sha256)));
+        }
         ran.reports.values_mut().chain([&mut ran.output]).for_each(|bytes| self.secrets.redact(bytes));
         let output = results::readable(&ran.output);
         let run = CommandRun {
@@ -218,17 +254,22 @@ impl<'a> Bench<'a> {
             har: (!ran.seen.har.is_empty())
                 .then(|| self.gate.evidence.put(scrubbed(&self.secrets.redacted(&ran.seen.har.to_json())).as_bytes()))
                 .transpose()?,
+            exhibits,
         };
-        let mut traffic = ran.seen.traffic;
-        for line in &mut traffic {
+        self.note_surroundings(&mut ran, step.reach == Reach::Tests);
+        Ok(Done { run, output, reports: ran.reports, traffic: ran.seen.traffic, opened: ran.opened })
+    }
+
+    /// Redacts a sandbox's traffic, and keeps that and its isolation for the report.
+    pub fn note_surroundings(&self, ran: &mut Ran, is_test: bool) {
+        for line in &mut ran.seen.traffic {
             let texts = [Some(&mut line.host), line.request.as_mut().map(|(_, path)| path), line.allow.as_mut()];
             texts.into_iter().flatten().for_each(|text| *text = self.secrets.redacted(text));
         }
         let mut marks = self.trail.marks();
-        marks.isolation = Some(ran.isolation);
-        marks.traffic.extend(traffic.clone());
-        marks.denied.extend(traffic.iter().filter(|line| step.reach == Reach::Tests && line.denied.is_some()).cloned());
-        Ok(Done { run, output, reports: ran.reports, traffic, opened: ran.opened })
+        marks.isolation = Some(ran.isolation.clone());
+        marks.traffic.extend(ran.seen.traffic.clone());
+        marks.denied.extend(ran.seen.traffic.iter().filter(|line| is_test && line.denied.is_some()).cloned());
     }
 }
 

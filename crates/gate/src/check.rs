@@ -6,7 +6,7 @@ use std::time::Instant;
 use proofbox_git::Tree;
 use proofbox_lang::Suite;
 use proofbox_model::{
-    Change, Evidence, Files, Kind, Mode, Observations, Obstacle, POLICY_FILE, Policy, Report, SuiteObservation,
+    Change, Evidence, Files, Kind, Mode, Observations, Obstacle, POLICY_FILE, Policy, Report, Setup, SuiteObservation,
     Verdict, flaky_on_base, judge,
 };
 use proofbox_sandbox::{Context, TempFolder};
@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bench::{Bench, Trail};
 use crate::stages::{self, Subject};
+use crate::staging::Whole;
 use crate::token::Key;
 use crate::{Choice, Error, Gate, Records, Request, digest, replay, report, scrubbed};
 
@@ -244,14 +245,37 @@ fn observe<'a>(
             .filter(|new| new.test.is_some() && !known(new));
         seen.new_projects = found.map(|new| if new.dir.is_empty() { ".".into() } else { new.dir }).collect();
     }
+    let (mut built, mut is_whole) = (Vec::new(), true);
     for suite in suites {
         let mut one = SuiteObservation::default();
-        let done = stages::suite::observe(bench, subject, suites, suite, &seen.dependencies, &mut one);
+        let sides = stages::suite::observe(bench, subject, suites, suite, &seen.dependencies, &mut one);
         seen.dependencies
             .iter_mut()
             .for_each(|change| change.install_script |= one.install_scripts.contains(&change.name));
+        // A program that does not build has been judged for that.
+        is_whole &= one.bystander
+            || (one.obstacle.is_none() && one.builds.is_empty() && matches!(one.setup, Setup::Current))
+            || matches!(sides, Ok(Some(_)));
         seen.suites.push(one);
-        done?;
+        built.extend(sides?.map(|sides| (suite, sides)));
     }
+    let (bare, policy) = (Suite::bare(), bench.policy);
+    let may_run = !policy.services.is_empty()
+        || !policy.probes.is_empty()
+        || subject.differences.iter().any(|change| change.path == Path::new(POLICY_FILE));
+    if may_run && is_whole && built.is_empty() {
+        built.extend(
+            stages::suite::build(bench, subject, &bare, &[], &mut SuiteObservation::default())?
+                .map(|sides| (&bare, sides)),
+        );
+    }
+    if may_run && is_whole {
+        let wholes =
+            [0, 1].map(|side| Whole { parts: built.iter().map(|(suite, sides)| (*suite, &sides[side])).collect() });
+        stages::runtime::observe(bench, subject, wholes, seen)?;
+    } else if !policy.services.is_empty() || !policy.probes.is_empty() {
+        seen.runtime.is_unbuilt = true;
+    }
+    seen.runtime.dropped = std::mem::take(&mut bench.trail.marks().dropped);
     Ok(())
 }

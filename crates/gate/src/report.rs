@@ -12,12 +12,14 @@ use crate::bench::Trail;
 
 const STAGES: [&str; 5] = ["syntax", "reading", "setup", "compile", "tests"];
 
-fn stage_of(kind: Kind) -> &'static str {
-    match kind {
+fn stage_of(finding: &proofbox_model::Finding) -> &'static str {
+    match finding.kind {
+        Kind::Flaky if finding.test.as_ref().is_some_and(|id| id.starts_with("probe:")) => "running",
         Kind::Syntax => "syntax",
         Kind::Setup | Kind::Sandbox | Kind::Isolation | Kind::StaleSetup => "setup",
         Kind::Policy | Kind::Secret | Kind::Dependency | Kind::Tampering => "reading",
         Kind::Compile => "compile",
+        Kind::Service | Kind::Probe | Kind::Behaviour => "running",
         _ => "tests",
     }
 }
@@ -55,7 +57,7 @@ pub(crate) fn assemble(
         let status = match judged
             .findings
             .iter()
-            .filter(|finding| stage_of(finding.kind) == name)
+            .filter(|finding| stage_of(finding) == name)
             .map(|finding| finding.effect)
             .max()
         {
@@ -82,10 +84,11 @@ pub(crate) fn assemble(
         created: now(),
         ms: milliseconds(taken),
         files: differences.iter().map(FileSummary::from).collect(),
-        stages: STAGES.map(stage).into(),
+        stages: STAGES.into_iter().chain(marks.times.contains_key("running").then_some("running")).map(stage).collect(),
         summary: judged.summary,
         findings: judged.findings,
         tests: judged.tests,
+        probes: judged.probes,
         mode: seen.mode,
         isolation: marks.isolation,
         network: marks.traffic.into_iter().collect(),

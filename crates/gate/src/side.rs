@@ -139,7 +139,7 @@ impl<'a> Side<'a> {
         suite: &Suite,
         copied: bool,
         selection: Option<Selection<'_>>,
-        overdue: &dyn Fn(Duration) -> bool,
+        overdue: &(dyn Fn(Duration) -> bool + Sync),
     ) -> Result<TestRun, Error> {
         let Some(script) = suite.test_script(&self.tree) else {
             return Ok(TestRun { complete: true, ..TestRun::default() });

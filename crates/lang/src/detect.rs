@@ -165,6 +165,8 @@ fn merged(given: &SuiteSettings, found: Option<&Found>, policy: &Policy) -> Suit
         test: given.test.or(detected.test),
         junit: given.junit,
         split: given.split,
+        needs: given.needs,
+        artifacts: given.artifacts,
         env: detected.env.into_iter().chain(policy.root.env.clone()).chain(given.env).collect(),
     };
     let refresh = found.and_then(|one| one.refresh.clone()).filter(|_| same_setup);

@@ -10,7 +10,7 @@ use crate::{harness, pattern};
 /// Tools shorten long values, so any stretch of this length gives part of a secret away.
 const TELLING_LENGTH: usize = 8;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Secrets {
     stretches: HashSet<Vec<u8>>,
 }
@@ -107,6 +107,10 @@ impl Secrets {
             concerns.extend(lines.insert(line).then_some(concern));
         }
         concerns
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.stretches.is_empty()
     }
 
     pub fn redacted(&self, text: &str) -> String {

@@ -29,6 +29,12 @@ pub struct Suite {
     pub stock: Option<String>,
     pub builds: Vec<Build>,
     pub test: Option<String>,
+    /// The services that run beside the tests.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<String>,
+    /// Globs of files that the tests write, and that are kept.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<String>,
     pub(crate) junit: Option<String>,
     pub(crate) env: BTreeMap<String, String>,
 }
@@ -83,6 +89,8 @@ impl Suite {
                 .chain(checks(settings.advisory, true))
                 .collect(),
             test: given(settings.test),
+            needs: settings.needs.unwrap_or_default(),
+            artifacts: settings.artifacts.unwrap_or_default(),
             junit: settings.junit,
             env: settings.env,
         }
@@ -97,7 +105,11 @@ impl Suite {
 
     /// The scripts and makefiles through which the test command runs. They are harness, wherever they lie.
     pub fn test_drivers(&self, files: &dyn Files) -> BTreeSet<String> {
-        let mut texts = self.test_script(files).map(|script| script.parts).unwrap_or_default();
+        Self::drivers(files, &self.dir, self.test_script(files).map(|script| script.parts).unwrap_or_default())
+    }
+
+    /// The same for any commands, which run in `dir`.
+    pub fn drivers(files: &dyn Files, dir: &str, mut texts: Vec<String>) -> BTreeSet<String> {
         let mut found = BTreeSet::new();
         while let Some(text) = texts.pop() {
             for word in text
@@ -107,14 +119,14 @@ impl Suite {
                 let name = match word {
                     "make" => "Makefile",
                     "just" => "justfile",
-                    _ if crate::pattern!(r"(?i)\.(ba)?sh$|(^|[/_-])(test|check)s?([._-]|$)|^run_?tests?")
+                    _ if crate::pattern!(r"(?i)\.(ba)?sh$|(^|[/_-])(test|check)s?([._-]|$)|^run_?tests?|(^|[/_-])(probe|smoke|e2e)s?([/._-]|$)")
                         .is_match(word) =>
                     {
                         word
                     }
                     _ => continue,
                 };
-                let path = join(&self.dir, name);
+                let path = join(dir, name);
                 if files.has(&path) && found.insert(path.clone()) && !crate::code::is_source(&path) {
                     texts.extend(files.text(&path));
                 }
@@ -182,11 +194,24 @@ impl Suite {
         let parts = crate::js::script_parts(&Project { files, dir: &self.dir }, &command, &mut env)
             .unwrap_or_else(|| vec![command.clone()]);
 
+        let mut artifacts = self.artifacts.clone();
+        if parts.iter().any(|part| crate::pattern!(r"playwright(\.js)? +test").is_match(part)) {
+            // Playwright adds this reporter to the project's own.
+            let reporting = [
+                ("PW_TEST_REPORTER", "junit".into()),
+                ("PLAYWRIGHT_JUNIT_OUTPUT_FILE", format!("{OUT}/playwright.junit")),
+            ];
+            env.extend(
+                reporting.into_iter().filter(|_| self.junit.is_none()).map(|(name, value)| (name.into(), value)),
+            );
+            artifacts.push("test-results/*/*".into());
+        }
+
         let mut script = format!(
             "for site in .venv/lib/*/site-packages; do [ -d \"$site\" ] && echo {} >\"$site/proofbox.pth\"; done\n",
             quote(PYTHON_PATH_FILE)
         );
-        if self.configured {
+        if self.configured || !artifacts.is_empty() {
             // The pause outlasts a tick of the file clock, so that every report is newer than this mark.
             let _ = writeln!(script, ": >{OUT}/began; sleep 0.01");
         }
@@ -205,6 +230,14 @@ impl Suite {
             let skipped = "-name node_modules -o -name .venv -o -name .git -o -name incremental";
             let find = format!("find . \\( {skipped} \\) -prune -o -type f -path {} -newer {OUT}/began", quote(&glob));
             let _ = writeln!(script, "{find} -exec sh -c {} sh {{}} + 2>/dev/null", quote(&copy));
+        }
+        if !artifacts.is_empty() {
+            let _ = writeln!(
+                script,
+                "{} >{OUT}/{}",
+                tools::artifacts_script(&artifacts, &format!("{OUT}/began")),
+                tools::ARTIFACTS
+            );
         }
         script += &format!("cat {READ_ALWAYS} 2>/dev/null\nexit $proofbox_status\n");
         Some(TestScript { command, parts, script, env })

@@ -100,3 +100,19 @@ pub(crate) fn add_reporting(env: &mut BTreeMap<String, String>) {
 fn pairs(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
     pairs.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect()
 }
+
+/// The report that holds the files which tests left as evidence.
+pub const ARTIFACTS: &str = "artifacts.tar";
+
+/// Prints a tar of the files that match, and that are newer than `mark`.
+pub fn artifacts_script(globs: &[String], mark: &str) -> String {
+    let pattern = |glob: &String| {
+        format!("./{}", glob.trim_start_matches("./").replace("**/", "*").replace("**", "*")).replace('\'', r"'\''")
+    };
+    let paths: Vec<String> = globs.iter().map(|glob| format!("-path '{}'", pattern(glob))).collect();
+    let skipped = "-name node_modules -o -name .venv -o -name .git";
+    format!(
+        r"find . \( {skipped} \) -prune -o -type f -newer {mark} -size -16384 \( {} \) -print | head -n 200 | tar -cf - -T - 2>/dev/null",
+        paths.join(" -o ")
+    )
+}

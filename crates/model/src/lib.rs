@@ -10,9 +10,12 @@ mod isolation;
 mod judge;
 mod observation;
 mod policy;
+mod probe;
 mod proposal;
 mod report;
 mod run;
+mod runtime;
+mod step;
 pub mod text;
 pub mod units;
 
@@ -23,7 +26,7 @@ pub use edit::{TestEdit, TestName};
 pub use files::Files;
 pub use impact::{Impact, Place, Symbol};
 pub use isolation::{Isolation, SandboxMode, Traffic};
-pub use judge::{Dispute, Judgement, dispute, flaky_on_base, judge, new_errors, new_tests};
+pub use judge::{Dispute, Judgement, dispute, flaky_on_base, judge, new_errors, new_tests, probe_id, runtime_dispute};
 pub use observation::{
     BuildRun, BuildStep, CommandRun, Concern, Diagnostic, Failure, Limit, Observations, Obstacle, Outcome, Setup,
     SuiteObservation, SyntaxError, TestResult, TestRun, Unit,
@@ -31,9 +34,14 @@ pub use observation::{
 pub use policy::{
     LimitSettings, MockSettings, NetworkSettings, POLICY_FILE, Policy, PolicyError, SuiteSettings, parse_settings,
 };
+pub use probe::{Chat, LocalUrl, Probe, Ready, Service, slug};
 pub use proposal::{Content, Edits, Proposal, ProposalError, ProposedFile, WrittenFile};
 pub use report::{
     Effect, Evidence, FileSummary, Finding, Kind, REPORT_SCHEMA, Replay, Report, Stage, StageStatus, Successor, Tests,
     Verdict,
 };
 pub use run::{RUN_SCHEMA, RunRecord};
+pub use runtime::{
+    Difference, Pair, ProbeReport, ProbeRun, Round, RuntimeObservation, ServiceRun, ServiceState, StepFailure, Tally,
+};
+pub use step::{Act, Step, Surface};

@@ -19,6 +19,7 @@ pub struct Observations {
     pub rejection: Option<Decision>,
     pub obstacles: Vec<Obstacle>,
     pub suites: Vec<SuiteObservation>,
+    pub runtime: crate::RuntimeObservation,
     /// The change's tree is the base's.
     pub empty: bool,
     /// The policy came from a flag, not from the base.
@@ -149,6 +150,9 @@ pub struct CommandRun {
     /// The digest of its HTTP traffic, if it had any.
     #[serde(default)]
     pub har: Option<String>,
+    /// The names and digests of further evidence that it left.
+    #[serde(default)]
+    pub exhibits: Vec<(String, String)>,
 }
 
 impl CommandRun {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::text::{line_at, suggest_key};
-use crate::{DependencyPolicy, check_path, units};
+use crate::{DependencyPolicy, Probe, Service, check_path, units};
 
 pub const POLICY_FILE: &str = "proofbox.toml";
 const NEWEST_VERSION: u32 = 1;
@@ -24,6 +24,9 @@ pub struct Policy {
     /// Globs of files whose syntax is not checked.
     pub syntax_ignore: Vec<String>,
     pub dependencies: DependencyPolicy,
+    /// In the order in which they start.
+    pub services: Vec<Service>,
+    pub probes: Vec<Probe>,
 }
 
 /// How one project is installed, built and tested. What is `None` is detected; an empty command does nothing.
@@ -45,6 +48,10 @@ pub struct SuiteSettings {
     /// A glob, relative to `dir`, for the JUnit files that `test` writes.
     pub junit: Option<String>,
     pub split: Option<bool>,
+    /// The services that run beside `test`.
+    pub needs: Option<Vec<String>>,
+    /// Globs, relative to `dir`, of files that `test` writes and that are kept as evidence.
+    pub artifacts: Option<Vec<String>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
 }
@@ -111,6 +118,10 @@ struct Written {
     junit: Option<String>,
     split: Option<bool>,
     env: BTreeMap<String, String>,
+    needs: Option<Vec<String>>,
+    artifacts: Option<Vec<String>>,
+    service: Vec<Service>,
+    probe: Vec<Probe>,
     suite: Vec<SuiteSettings>,
     limits: LimitSettings,
     network: NetworkSettings,
@@ -162,7 +173,20 @@ impl Policy {
         if written.version == Some(0) {
             return Err(wrong("versions start at 1".into()));
         }
-        let Written { setup, build, typecheck, advisory, test, junit, split, env, suite: mut suites, .. } = written;
+        let Written {
+            setup,
+            build,
+            typecheck,
+            advisory,
+            test,
+            junit,
+            split,
+            env,
+            needs,
+            artifacts,
+            suite: mut suites,
+            ..
+        } = written;
         let root = SuiteSettings {
             name: None,
             dir: String::new(),
@@ -173,9 +197,13 @@ impl Policy {
             test,
             junit,
             split,
+            needs,
+            artifacts,
             env,
         };
-        if !suites.is_empty() && (root.has_commands() || root.junit.is_some()) {
+        if !suites.is_empty()
+            && (root.has_commands() || root.junit.is_some() || root.needs.is_some() || root.artifacts.is_some())
+        {
             return Err(wrong("commands at the top cannot stand beside [[suite]]; move them into a [[suite]]".into()));
         }
         let mut names = BTreeSet::new();
@@ -195,8 +223,16 @@ impl Policy {
         {
             return Err(wrong(format!("{name:?} cannot be an environment variable")));
         }
-        let Written { limits, network, mock: mocks, syntax, dependencies, .. } = written;
-        Ok(Self { root, suites, limits, network, mocks, syntax_ignore: syntax.ignore, dependencies })
+        let Written {
+            limits, network, mock: mocks, syntax, dependencies, service: services, probe: mut probes, ..
+        } = written;
+        crate::probe::vet(&services, &mut probes).map_err(wrong)?;
+        let needed: Vec<&String> =
+            suites.iter().chain([&root]).flat_map(|suite| suite.needs.iter().flatten()).collect();
+        if let Some(name) = needed.into_iter().find(|name| services.iter().all(|service| service.name != **name)) {
+            return Err(wrong(format!("`needs` names {name:?}, and no [[service]] has that name")));
+        }
+        Ok(Self { root, suites, limits, network, mocks, syntax_ignore: syntax.ignore, dependencies, services, probes })
     }
 
     /// The text of a `proofbox.toml` that holds these suites.
@@ -236,6 +272,17 @@ mod tests {
             ("version = 2\nnovel = 1", "needs a newer proofbox"),
             ("test = 'x'\n[[suite]]", "cannot stand beside"),
             ("[[suite]]\ndir = '../x'", "`..`"),
+            ("needs = ['db']", "no [[service]]"),
+            ("service = [{ name = 'a', run = 'x', ready = 'localhost:80' }]", "no URL like"),
+            ("service = [{ name = 'a', run = 'x', ready = { logs = 'x' } }]", "`ready` is a URL"),
+            ("probe = [{ name = 'a' }]", "either `run` or `steps`"),
+            ("probe = [{ name = 'a b', run = 'x' }, { name = 'a-b', run = 'x' }]", "`name` of its own"),
+            ("probe = [{ name = 'a', steps = [{ clik = 'x' }] }]", "did you mean `click`"),
+            ("probe = [{ name = 'a', steps = [{ click = 'x' }] }]", "step 1: first open"),
+            ("probe = [{ name = 'a', steps = [{ go = 'x', click = 'y' }] }]", "exactly one action"),
+            ("probe = [{ name = 'a', steps = [{ go = 'x', contains = 'y' }] }]", "expectations"),
+            ("probe = [{ name = 'a', steps = [{ run = 'x', matches = '(' }] }]", "unclosed group"),
+            ("probe = [{ name = 'a', steps = [{ say = 'x' }] }]", "how to reach the agent"),
             ("[[suite]]\ndir = 'a'\n[[suite]]\ndir = './a/'", "same name"),
         ] {
             let message = Policy::parse(POLICY_FILE, text).unwrap_err().to_string();

@@ -37,6 +37,9 @@ pub struct Report {
     pub stages: Vec<Stage>,
     pub findings: Vec<Finding>,
     pub tests: Tests,
+    /// They are also among the tests, as `probe:NAME`.
+    #[serde(default)]
+    pub probes: Vec<crate::ProbeReport>,
     pub must_fix: Vec<String>,
     pub dependencies: Vec<DependencyChange>,
     pub impact: Option<Impact>,
@@ -157,6 +160,9 @@ pub enum Kind {
     Limit,
     Network,
     Isolation,
+    Service,
+    Probe,
+    Behaviour,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

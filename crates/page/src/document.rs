@@ -8,11 +8,12 @@ use sha2::{Digest, Sha256};
 
 const STYLE: &str = concat!(include_str!("../web/page.css"), include_str!("../web/check.css"));
 /// Each after those that it imports. They share one scope, so their top-level names must differ.
-const MODULES: [&str; 10] = [
+const MODULES: [&str; 11] = [
     include_str!("../web/dom.js"),
     include_str!("../web/api.js"),
     include_str!("../web/findings.js"),
     include_str!("../web/diff.js"),
+    include_str!("../web/probes.js"),
     include_str!("../web/facts.js"),
     include_str!("../web/decide.js"),
     include_str!("../web/check.js"),
@@ -35,7 +36,7 @@ static SCRIPT: LazyLock<String> = LazyLock::new(|| {
 pub fn policy(online: bool) -> String {
     let hash = |source: &str| STANDARD.encode(Sha256::digest(source));
     format!(
-        "default-src 'none'; script-src 'sha256-{}'; style-src 'sha256-{}'; img-src data:; connect-src {}; \
+        "default-src 'none'; script-src 'sha256-{}'; style-src 'sha256-{}'; img-src data: blob:; media-src blob:; connect-src {}; \
          base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
         hash(&SCRIPT),
         hash(STYLE),

@@ -1,5 +1,6 @@
 // What a check observed: tests, dependencies, impact and evidence.
 import { count, download, fill, h, reasonOf, section, sign } from "./dom.js";
+import { media, mediaType } from "./probes.js";
 
 const SHOWN_ROWS = 12;
 const SHOWN_CHARACTERS = 200_000;
@@ -33,6 +34,7 @@ export function tests({ tests, findings, must_fix: promised }) {
   };
   const found = (/** @type {string} */ kind) => findings.flatMap((one) => (one.kind === kind && one.test ? [one.test] : []));
   const [proving, idle] = [new Set(tests.fail_without_change), new Set(tests.pass_without_change)];
+  add(findings.flatMap((one) => (one.kind === "probe" && one.effect === "fail" && one.test && tests.added.includes(one.test) ? [one.test] : [])), () => [none(), fails()]);
   add(tests.regressed, () => [passes(), fails()]);
   add(found("new-test-fails"), () => [none("did not run"), fails()]);
   add(tests.removed, () => [none("present"), outcome("review", "removed")]);
@@ -86,13 +88,14 @@ export function impact({ impact }) {
 function exhibit(report, one, read) {
   const body = h("div", {});
   const toggle = async () => {
-    if (body.querySelector("pre")) return;
+    if (body.querySelector(".foot")) return;
     try {
       const bytes = await read(one);
       const text = new TextDecoder().decode(bytes).replace(COLOUR_CODE, "").replaceAll("\r\n", "\n");
       const save = h("button", { class: "link", click: () => download(`${report.id}-${one.name}${one.name.includes(".") ? "" : ".txt"}`, bytes) }, "Download");
-      const extent = text.length > SHOWN_CHARACTERS ? "Only the end is shown. " : "";
-      fill(body, h("pre", { tabindex: "0" }, text.slice(-SHOWN_CHARACTERS) || "(empty)"), h("p", { class: "foot" }, extent, save, h("code", {}, `sha256 ${one.sha256}`)));
+      const isBinary = bytes.subarray(0, 1000).includes(0) && one.name.includes(".");
+      const extent = text.length > SHOWN_CHARACTERS && !isBinary ? "Only the end is shown. " : "";
+      fill(body, mediaType(one) ? media(one, one.name, read) : h("pre", { tabindex: "0" }, isBinary ? "(not text)" : text.slice(-SHOWN_CHARACTERS) || "(empty)"), h("p", { class: "foot" }, extent, save, h("code", {}, `sha256 ${one.sha256}`)));
     } catch (error) {
       fill(body, h("p", { class: "unshown" }, reasonOf(error)));
     }

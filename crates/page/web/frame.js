@@ -34,7 +34,7 @@ function stepThroughFiles(step) {
 
 /** @param {Shortcut[]} more @returns {Shortcut[]} */
 export function listenToKeys(more) {
-  const parts = { findings: "the findings", changes: "the changes", tests: "the tests", impact: "what else uses it", evidence: "the evidence" };
+  const parts = { findings: "the findings", changes: "the changes", tests: "the tests", impact: "what else uses it", evidence: "the evidence", probes: "the running program" };
   /** @type {Shortcut[]} */
   const all = [
     ...more,

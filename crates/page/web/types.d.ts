@@ -13,6 +13,8 @@ declare global {
   type Line = Schemas["Line"];
   type Landing = Schemas["Landing"];
   type Review = Schemas["Review"];
+  type ProbeReport = Schemas["ProbeReport"];
+  type Pair = Schemas["Pair"];
   type Job = Schemas["Job"];
   type CheckSummary = Schemas["CheckSummary"];
   type CheckPage = Schemas["CheckPage"];

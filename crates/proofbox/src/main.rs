@@ -10,8 +10,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    approve, audit, boxes, check, compare, demo, diff, doctor, doors, export, hook, impact, init, key, list, reject,
-    replay, run, show, shuffle, verify,
+    approve, audit, boxes, check, compare, demo, diff, doctor, doors, export, hook, impact, init, key, list, preview,
+    reject, replay, run, show, shuffle, verify,
 };
 
 /// Runs a change and its base in throwaway sandboxes, and says what it fixed and broke.
@@ -31,6 +31,8 @@ enum Command {
     /// Sandboxes that keep their files and processes between commands
     #[command(subcommand)]
     Box(boxes::Command),
+    /// Run the changed program, and open it on this machine's loopback
+    Preview(preview::Args),
     /// List past checks, or recorded runs
     List(list::Args),
     /// Show a check's report or a recorded run, or a log or file of one
@@ -76,7 +78,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    proofbox_sandbox::enter_if_helper();
+    proofbox_sandbox::enter_if_helper(proofbox_gate::attendant);
     proofbox_python::enter_if_worker();
     let cli = Cli::try_parse().unwrap_or_else(|wrong| {
         let _ = wrong.print();
@@ -89,6 +91,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Run(args) => run::run(*args),
         Command::Box(command) => boxes::run(command),
+        Command::Preview(args) => preview::run(args),
         Command::Compare(args) => compare::run(&args),
         Command::List(args) => list::run(&args),
         Command::Show(args) => show::run(&args),

@@ -112,6 +112,13 @@ pub fn execute(live: &dyn Live, exec: &Exec, caller: &mut dyn Caller) -> Result<
     Ok(Started::new(live, exec)?.follow(caller)?.0)
 }
 
+impl Exec {
+    /// Only starts it. Its limits, and redacting its output, are then up to the caller.
+    pub fn spawn(&self, live: &dyn Live) -> Result<Process, Error> {
+        Ok(Started::new(live, self)?.process)
+    }
+}
+
 pub(crate) struct Started<'a> {
     live: &'a dyn Live,
     exec: &'a Exec,

@@ -9,11 +9,11 @@ pub(crate) const BOX_SUPERVISOR: &str = "proofbox-box";
 pub(crate) const LOCAL_LEADER: &str = "proofbox-local";
 
 /// Call this first in `main`. It does not return if this crate started this process.
-pub fn enter_if_helper() {
+pub fn enter_if_helper(attendant: fn() -> Box<dyn crate::boxes::Attendant>) {
     #[cfg(target_os = "linux")]
     proofbox_jail::enter_if_helper();
     match std::env::args_os().next().unwrap_or_default().to_str() {
-        Some(BOX_SUPERVISOR) => crate::boxes::supervise(),
+        Some(BOX_SUPERVISOR) => crate::boxes::supervise(attendant()),
         Some(LOCAL_LEADER) => crate::local::lead(),
         _ => {}
     }

@@ -75,7 +75,7 @@ impl Gate {
     }
 
     /// `ask` gives `None` if the box is not running.
-    fn in_running_box<T>(
+    pub(super) fn in_running_box<T>(
         &self,
         name: &str,
         progress: &dyn Progress,
@@ -96,6 +96,14 @@ impl Gate {
             .into())
     }
 
+    /// Whoever only looks around in a box need not have its secrets.
+    pub(super) fn grants_for(&self, about: &About, progress: &dyn Progress) -> Result<Vec<Grant>, Error> {
+        let grant = |secret: &Secret| {
+            secret.grant().inspect_err(|why| progress.warn(&format!("{why}; going on without it"))).ok()
+        };
+        Ok(self.network(&about.access, about.choice.is_native())?.secrets.iter().filter_map(grant).collect())
+    }
+
     /// Starts a command. Also returns the limits that hold for it.
     pub fn start_in_box(
         &self,
@@ -107,12 +115,7 @@ impl Gate {
         if command.needs_trace && !about.access.trace {
             return Err(Error::Input(format!("the box {name} does not read its traffic; make one with --trace")));
         }
-        // Whoever only looks around in a box need not have its secrets.
-        let secrets = self.network(&about.access, about.choice.is_native())?.secrets;
-        let grant = |secret: &Secret| {
-            secret.grant().inspect_err(|why| progress.warn(&format!("{why}; going on without it"))).ok()
-        };
-        let exec = about.exec(command, secrets.iter().filter_map(grant).collect());
+        let exec = about.exec(command, self.grants_for(&about, progress)?);
         let accepted = self.in_running_box(name, progress, |client| client.exec(&exec, command.detach))?;
         Ok((accepted, proofbox_sandbox::Limits { time: exec.time, ..about.limits }))
     }

@@ -2,6 +2,7 @@
 
 mod change;
 mod commands;
+mod drive;
 mod ground;
 mod look;
 
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use commands::BoxCommand;
+pub use drive::Drive;
 use ground::Ground;
 pub use ground::Start;
 pub use look::BoxEntry;

@@ -9,7 +9,7 @@ use proofbox_lang::{Selection, code, harness};
 use proofbox_model::{Entry, Files, Mode, Outcome, SuiteObservation, TestRun, Unit, new_tests};
 
 use super::Subject;
-use super::tests::{Trial, both};
+use super::tests::Trial;
 use crate::Error;
 use crate::bench::Bench;
 use crate::side::Side;
@@ -72,7 +72,7 @@ impl<'b> Trial<'_, 'b> {
                 .then(|| grafted(bench, &subject.base, &subject.tree, &unnamed, seen))
                 .transpose()?;
             let observed = &*seen;
-            let (on_base, (runs, unbuilt)) = both(
+            let (on_base, (runs, unbuilt)) = bench.both(
                 || new_tree.as_ref().map(|tree| self.new_on_base(tree)).transpose(),
                 || self.old_on_change(&old_tree, observed),
             )?;
@@ -136,7 +136,7 @@ impl<'b> Trial<'_, 'b> {
                 break;
             }
             self.bench.say(self.suite, "running new tests alone");
-            let (first, second) = both(|| once(&pair[0]), || pair.get(1).map(once).transpose())?;
+            let (first, second) = self.bench.both(|| once(&pair[0]), || pair.get(1).map(once).transpose())?;
             let selects = first.1;
             for result in [Some(first), second].into_iter().flatten().filter_map(|(result, _)| result) {
                 // Chance fails a test in some runs; a missing predecessor, in all.

@@ -7,8 +7,10 @@ use proofbox_model::{BuildStep, DependencyChange, FileChange, Files, Setup, Suit
 
 use super::{Subject, setup, tests};
 use crate::bench::Bench;
+use crate::side::Side;
 use crate::{Error, warm};
 
+/// Returns the base and the change, if both could be built.
 pub(crate) fn observe<'a>(
     bench: &Bench<'a>,
     subject: &Subject<'a>,
@@ -16,7 +18,7 @@ pub(crate) fn observe<'a>(
     suite: &Suite,
     dependencies: &[DependencyChange],
     seen: &mut SuiteObservation,
-) -> Result<(), Error> {
+) -> Result<Option<[Side<'a>; 2]>, Error> {
     seen.name = if all.len() > 1 { suite.name.clone() } else { String::new() };
     seen.changed = subject.differences.iter().map(FileChange::name).collect();
     seen.bystander = all.len() > 1
@@ -40,15 +42,28 @@ pub(crate) fn observe<'a>(
     if suite.test.is_none() && suite.builds.is_empty() {
         let none = proofbox_model::TestRun { complete: true, ..Default::default() };
         (seen.base, seen.change) = if seen.bystander { Default::default() } else { (vec![none.clone()], vec![none]) };
-        return Ok(());
+        let is_run = !bench.policy.services.is_empty() || !bench.policy.probes.is_empty();
+        return if is_run { build(bench, subject, suite, dependencies, seen) } else { Ok(None) };
     }
+    let Some([base, change]) = build(bench, subject, suite, dependencies, seen)? else { return Ok(None) };
+    bench.trail.timed("tests", || tests::compare(bench, subject, suite, &base, &change, seen))?;
+    Ok(Some([base, change]))
+}
 
+/// The base and the change. If they cannot be had, `seen` says why.
+pub(crate) fn build<'a>(
+    bench: &Bench<'a>,
+    subject: &Subject<'a>,
+    suite: &Suite,
+    dependencies: &[DependencyChange],
+    seen: &mut SuiteObservation,
+) -> Result<Option<[Side<'a>; 2]>, Error> {
     let commit = &subject.change.base;
     let base = match bench.trail.timed("setup", || warm::base(bench, suite, commit, &subject.base))? {
         Ok(base) => base,
         Err(obstacle) => {
             seen.obstacle = Some(obstacle);
-            return Ok(());
+            return Ok(None);
         }
     };
     if let Some((run, traffic)) = &base.state.setup {
@@ -57,7 +72,7 @@ pub(crate) fn observe<'a>(
     }
     let stacked = bench.trail.timed("setup", || setup::for_change(bench, subject, suite, &base, dependencies, seen))?;
     if matches!(seen.setup, Setup::Broken(_) | Setup::NoSuchPackage { .. }) {
-        return Ok(());
+        return Ok(None);
     }
 
     let change = bench.trail.timed("compile", || stacked.build(bench, suite, "change"))?;
@@ -70,9 +85,9 @@ pub(crate) fn observe<'a>(
     if !change.builds_succeeded()
         && seen.builds.iter().any(|step| step.change.needed && !step.change.run.succeeded() && newly_broken(step))
     {
-        return Ok(());
+        return Ok(None);
     }
-    bench.trail.timed("tests", || tests::compare(bench, subject, suite, &base, &change, seen))
+    Ok(Some([base, change]))
 }
 
 /// A file belongs to the innermost projects around it, or to all if it lies in none.

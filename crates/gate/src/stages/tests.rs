@@ -69,7 +69,7 @@ pub(super) fn compare<'a>(
     bench.say(suite, if cached.is_some() { "testing the change" } else { "testing the base and the change" });
     trial.copied = guess;
     let watch = LoadWatch::start(bench, suite, change, seen);
-    let (mut known, mut first) = both(|| trial.base_results(cached), || trial.on(change, None))?;
+    let (mut known, mut first) = bench.both(|| trial.base_results(cached), || trial.on(change, None))?;
     seen.unloaded = watch.filter(|_| first.complete).map(LoadWatch::unloaded).unwrap_or_default();
     trial.copied = known.copied || needs_copy(&first);
     if trial.copied != guess {
@@ -94,7 +94,7 @@ pub(super) fn compare<'a>(
         bench.say(suite, &format!("telling chance from cause: run {}", seen.change.len() + 1));
         let behind = seen.base.len() <= seen.change.len();
         let (on_base, on_change) =
-            both(|| behind.then(|| trial.on_base(known.copied)).transpose(), || trial.on(change, None))?;
+            bench.both(|| behind.then(|| trial.on_base(known.copied)).transpose(), || trial.on(change, None))?;
         seen.base.extend(on_base);
         seen.change.push(on_change);
     }
@@ -137,17 +137,6 @@ fn needs_copy(run: &TestRun) -> bool {
         .map(|failure| &failure.message)
         .chain([&run.run.tail]);
     run.has_failures() && texts.any(|text| text.contains("ross-device link") || text.contains("EXDEV"))
-}
-
-pub(super) fn both<A: Send, B>(
-    one: impl FnOnce() -> Result<A, Error> + Send,
-    other: impl FnOnce() -> Result<B, Error>,
-) -> Result<(A, B), Error> {
-    std::thread::scope(|scope| {
-        let one = scope.spawn(one);
-        let other = other();
-        Ok((one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, other?))
-    })
 }
 
 impl Trial<'_, '_> {
@@ -201,7 +190,8 @@ impl Trial<'_, '_> {
 
     fn cache_file(&self) -> Option<PathBuf> {
         let key = self.base.state.keys.first().filter(|_| self.base.drafts.is_empty())?;
-        let inputs = (self.suite, &self.bench.tools, self.bench.policy.limits, &self.bench.network);
+        let inputs =
+            (self.suite, &self.bench.tools, self.bench.policy.limits, &self.bench.network, &self.bench.policy.services);
         Some(self.bench.layers.side_file(key, &format!("tests-{}.json", digest::short(&inputs))))
     }
 

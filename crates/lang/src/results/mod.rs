@@ -116,6 +116,7 @@ pub fn test_run(
     };
     let of_runner = |name: &String| match extension(name) {
         "jsonl" => Some(events::read(&text(name))),
+        "junit" => Some(junit::read(&text(name)).unwrap_or_default()),
         "jest" => Some(js::read_jest(&text(name))),
         "cargo" => Some(rust::read_libtest(&text(name))),
         "go" => Some(go::read_events(&text(name), &project)),

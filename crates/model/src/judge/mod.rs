@@ -5,6 +5,7 @@ mod dependencies;
 mod honesty;
 mod must_fix;
 mod record;
+mod runtime;
 mod summary;
 mod test_runs;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod tests;
 
 pub use builds::new_errors;
 pub use record::{Dispute, dispute, flaky_on_base, new_tests};
+pub use runtime::{probe_id, runtime_dispute};
 
 use crate::text::some_of;
 use crate::{Effect, Finding, Kind, Observations, Obstacle, SandboxMode, Setup, SuiteObservation, Tests, Verdict};
@@ -23,6 +25,7 @@ pub struct Judgement {
     /// Strongest first.
     pub findings: Vec<Finding>,
     pub tests: Tests,
+    pub probes: Vec<crate::ProbeReport>,
 }
 
 /// The findings and counts so far.
@@ -71,6 +74,24 @@ pub fn judge(seen: &Observations) -> Judgement {
                 .for_each(|finding| finding.effect = finding.effect.min(Effect::Inconclusive));
         }
     }
+    if runtime::probes(&seen.runtime).iter().any(|probe| probe.change.passed > 0) {
+        // A probe vouches for a project that has no other tests.
+        ledger.findings.retain(|finding| (finding.kind, finding.effect) != (Kind::NoTests, Effect::Review));
+    }
+    for finding in ledger
+        .findings
+        .iter_mut()
+        .filter(|finding| finding.message.contains("no test loaded") && !seen.runtime.probes.is_empty())
+    {
+        finding.message += ", though a probe may have";
+    }
+    let before = ledger.findings.len();
+    let probes = runtime::judge(&seen.runtime, &mut ledger);
+    if seen.suites.iter().any(|suite| matches!(suite.setup, Setup::Unfetched { .. })) {
+        ledger.findings[before..]
+            .iter_mut()
+            .for_each(|finding| finding.effect = finding.effect.min(Effect::Inconclusive));
+    }
     must_fix::judge(seen, &mut ledger);
     if let Some(rejection) = &seen.rejection {
         let message = format!("{} rejected an earlier check, {}", rejection.by, rejection.check);
@@ -91,7 +112,7 @@ pub fn judge(seen: &Observations) -> Judgement {
     let mut said = std::collections::HashSet::new();
     findings.retain(|finding| said.insert((finding.message.clone(), finding.path.clone(), finding.line)));
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.effect));
-    Judgement { verdict, summary: summary::of(verdict, &findings, &tests), findings, tests }
+    Judgement { verdict, summary: summary::of(verdict, &findings, &tests), findings, tests, probes }
 }
 
 fn judge_surroundings(seen: &Observations, ledger: &mut Ledger) {

@@ -53,7 +53,9 @@ pub(super) fn judge(seen: &Observations, ledger: &mut Ledger) {
         let say = |what: &str| {
             Finding::new(Kind::MustFix, Effect::Fail, format!("{name} was to be fixed, but {what}")).about(name)
         };
-        if let Some((_, record)) = named.iter().find(|(_, record)| record.change.state() != State::Passes) {
+        if let Some(why) = super::runtime::unfixed(&seen.runtime, name, !named.is_empty()) {
+            ledger.findings.extend(why.as_deref().map(say));
+        } else if let Some((_, record)) = named.iter().find(|(_, record)| record.change.state() != State::Passes) {
             let failure = record.change.example.and_then(|result| result.failure.clone()).unwrap_or_default();
             let what = match record.change.state() {
                 State::Fails => "it fails on the change",
@@ -62,8 +64,17 @@ pub(super) fn judge(seen: &Observations, ledger: &mut Ledger) {
                 State::Absent | State::Passes => "it does not run on the change",
             };
             ledger.add(say(what).at(failure.path, failure.line).detail(failure.message));
+        } else if named.is_empty()
+            && ledger.findings.iter().any(|finding| finding.kind == Kind::Service && finding.effect > Effect::Review)
+        {
+            // It may be a probe that never got its turn, and the change cannot land anyway.
         } else if named.is_empty() {
-            let near = nearest(name, all.iter().map(|(_, record)| record.id));
+            let near = nearest(
+                name,
+                all.iter()
+                    .map(|(_, record)| record.id)
+                    .chain(seen.runtime.probes.iter().map(|probe| probe.name.as_str())),
+            );
             ledger.add(
                 say("no test has that name").remedy(
                     near.map_or("name a test as the report does".into(), |near| format!("did you mean {near}?")),

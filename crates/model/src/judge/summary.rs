@@ -25,8 +25,15 @@ pub(super) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> Strin
         match kind {
             Kind::Syntax => count(number, "syntax error"),
             Kind::Compile => count(number, "new build error"),
-            Kind::Regression if tests.regressed.is_empty() => "the test command now fails".into(),
-            Kind::Regression => format!("{} regressed", count(tests.regressed.len(), "test")),
+            Kind::Regression => match tests.regressed.iter().filter(|id| !id.starts_with("probe:")).count() {
+                0 => "the test command now fails".into(),
+                regressed => format!("{} regressed", count(regressed, "test")),
+            },
+            Kind::Service if verdict == Verdict::Fail => "the program no longer runs".into(),
+            Kind::Service => "a service does not run reliably".into(),
+            Kind::Probe if verdict == Verdict::Inconclusive => format!("{} cannot run here", count(number, "probe")),
+            Kind::Probe => format!("{} failing", count(number, "probe")),
+            Kind::Behaviour => "the program behaves differently".into(),
             Kind::NewTestFails => format!("{} failing", count(number, "new test")),
             Kind::TestRemoved => format!("{} removed", count(number, "test")),
             Kind::TestSkipped => format!("{} newly skipped", count(number, "test")),

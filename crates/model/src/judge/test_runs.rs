@@ -61,7 +61,7 @@ fn beyond_judging(suite: &SuiteObservation, base: &TestRun, change: &TestRun, re
     } else {
         let failure = change.tests.iter().find_map(|test| test.failure.as_ref());
         let finding = say(Kind::NoTests, Effect::Inconclusive, "no test passes on the base or on the change".into())
-            .remedy("tests run without network or services; name what they need in proofbox.toml (`proofbox init`)");
+            .remedy("tests run without network, and with only the services in `needs`; name them in proofbox.toml (`proofbox init`)");
         Some(failure.map_or(finding.clone().detail(&change.run.tail), |failure| showing(finding, failure)))
     }
 }

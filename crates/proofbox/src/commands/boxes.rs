@@ -23,6 +23,8 @@ pub enum Command {
     New(Box<New>),
     /// Run a command in a box. Exits with its status, 124 on a time-out, 125 if proofbox failed
     Exec(Exec),
+    /// Use the program in a box, in a browser, a terminal or a desktop; its services start by themselves
+    Drive(super::drive::Args),
     /// Check what has changed in a box
     Check {
         name: String,
@@ -220,6 +222,10 @@ pub fn run(command: Command) -> Exit {
         Command::Stop { name } => gate.stop_box(&name).map(|()| None)?,
         Command::Rm { names } => {
             names.iter().try_for_each(|name| gate.remove_box(name).map(|()| hands(name, None))?).map(|()| None)?
+        }
+        Command::Drive(args) => {
+            drop(progress);
+            return super::drive::run(args);
         }
         Command::Exec(_) => None,
     };

@@ -11,7 +11,7 @@ pub struct Args {
     /// The id of a check or a recorded run, the start of it, `last`, `last-run`, or an exported file
     #[arg(default_value = "last")]
     id: String,
-    /// Print this log of it
+    /// Print this log of it, or other evidence such as a picture
     #[arg(long, value_name = "NAME", group = "part")]
     log: Option<String>,
     /// Print this file, which a run kept

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use proofbox_model::text::{clip, count, printable, some_of};
 use proofbox_model::units::show_duration;
-use proofbox_model::{Decision, Effect, Finding, Report, StageStatus};
+use proofbox_model::{Decision, Effect, Finding, ProbeReport, Report, StageStatus};
 
 use super::{BOLD, DIM, GREEN, RED, Rows, YELLOW, colour_of, inline, labelled, replay, table, traffic};
 
@@ -52,6 +52,7 @@ pub fn report(report: &Report, extent: Extent) -> String {
     out += "\n";
     let rows = [
         tests(report, extent),
+        probes(report, extent),
         impact(report, extent),
         overview(report),
         history(report),
@@ -126,6 +127,31 @@ fn tests(report: &Report, extent: Extent) -> Rows {
     let shown = if extent == Extent::OneScreen { 2 } else { usize::MAX };
     add("renamed", tests.renamed.iter().take(shown).map(|(old, new)| inline(&format!("{old} → {new}"))).collect());
     rows
+}
+
+fn probes(report: &Report, extent: Extent) -> Rows {
+    let notable = report.probes.iter().filter(|probe| {
+        extent == Extent::Whole || probe.base.passed < probe.base.runs || probe.change.passed < probe.change.runs
+    });
+    let mut lines = Vec::new();
+    for ProbeReport { name, base, change, differences, .. } in notable.filter(|probe| probe.change.runs > 0) {
+        lines.push(format!(
+            "{}: {} of {} runs pass on the base, {} of {} on the change",
+            inline(name),
+            base.passed,
+            base.runs,
+            change.passed,
+            change.runs
+        ));
+        for difference in differences.iter().filter(|_| extent == Extent::Whole) {
+            lines.push(format!("  {}", inline(&difference.of)));
+            lines.extend(difference.lines.iter().map(|line| format!("    {}", inline(line))));
+        }
+    }
+    if report.evidence.iter().any(|one| one.name.ends_with(".png")) {
+        lines.push(format!("{DIM}for the pictures: proofbox export {} --file check.html{DIM:#}", report.id));
+    }
+    labelled("probes", lines)
 }
 
 fn impact(report: &Report, extent: Extent) -> Rows {
@@ -229,7 +255,7 @@ fn particulars(report: &Report) -> Rows {
     if !logs.is_empty() {
         rows.extend(labelled(
             "logs",
-            logs.chunks(5)
+            logs.chunks(if logs.iter().any(|name| name.len() > 24) { 2 } else { 5 })
                 .map(|names| names.join("  "))
                 .chain([format!("{DIM}proofbox show {} --log NAME{DIM:#}", report.id)])
                 .collect(),

@@ -134,9 +134,28 @@ impl Client {
     pub fn exec(&self, exec: &Exec, detach: bool) -> Result<Option<Accepted>, Error> {
         Ok(self.ask(&Request::Exec { exec: Box::new(exec.clone()), detach })?.map(|(_, socket)| Accepted(socket)))
     }
+
+    /// `None` if the box is not running.
+    pub fn attend(&self, request: &serde_json::Value) -> Result<Option<Accepted>, Error> {
+        Ok(self.ask(&Request::Attend(request.clone()))?.map(|(_, socket)| Accepted(socket)))
+    }
 }
 
 impl Accepted {
+    /// The attendant's answer; `None` if the caller has left.
+    pub fn answer(self, has_left: &dyn Fn() -> bool) -> Result<Option<serde_json::Value>, Error> {
+        while !poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&TICK)).is_ok_and(|ready| ready > 0) {
+            if has_left() {
+                return Ok(None);
+            }
+        }
+        match wire::receive(&self.0).map_err(|_| lost())? {
+            Reply::Attended(answer) => Ok(Some(answer)),
+            Reply::Failed(error) => Err(error),
+            _ => Err(lost()),
+        }
+    }
+
     /// For a detached command: its status if it has ended at once, and otherwise 0.
     pub fn detached(self) -> Result<i32, Error> {
         match wire::receive(&self.0).map_err(|_| lost())? {

@@ -10,7 +10,7 @@ use super::Forward;
 use crate::{Connection, Error};
 
 /// Dropping it closes the port.
-pub(super) struct Listener {
+pub struct Listener {
     pub forward: Forward,
     _stop: PipeWriter,
 }
@@ -45,7 +45,7 @@ impl Listener {
     }
 }
 
-pub(super) fn relay(outside: &TcpStream, Connection { mut from, mut to }: Connection) {
+pub fn relay(outside: &TcpStream, Connection { mut from, mut to }: Connection) {
     let _ = outside.set_nodelay(true);
     thread::scope(|scope| {
         scope.spawn(move || {

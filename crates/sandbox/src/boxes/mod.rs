@@ -13,8 +13,9 @@ mod transfer;
 mod wire;
 
 pub use client::{Accepted, Client};
+pub use forward::{Listener, relay};
 pub use shelf::{Shelf, Snapshot, Stored};
-pub use supervisor::Launch;
 pub(crate) use supervisor::supervise;
+pub use supervisor::{Attendant, Launch};
 pub use transfer::{Run, get, put};
 pub use wire::{Forward, Status};

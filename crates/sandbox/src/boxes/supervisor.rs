@@ -17,8 +17,8 @@ use super::wire::{self, Reply, Request};
 use super::{Forward, Status};
 use crate::execute::Started;
 use crate::{
-    Backend, Context, Dirs, Error, Exec, Limits, Live, Network, Operator, Outcome, Recipe, Shown, Site, Workspace,
-    keep_saving, locked,
+    Backend, Caller, Context, Dirs, Error, Exec, Limits, Live, Network, Operator, Outcome, Recipe, Shown, Site,
+    Workspace, keep_saving, locked,
 };
 
 /// For what background processes write, where a back end works on a copy.
@@ -50,7 +50,19 @@ impl Launch {
     }
 }
 
+/// Lives in a box's supervisor, and keeps what must last from one request to the next, such as a browser.
+pub trait Attendant: Send {
+    /// `has_left` says whether the client still waits.
+    fn attend(
+        &mut self,
+        live: &Arc<dyn Live>,
+        request: serde_json::Value,
+        has_left: &(dyn Fn() -> bool + Sync),
+    ) -> serde_json::Value;
+}
+
 struct Supervisor {
+    attendant: Mutex<Box<dyn Attendant>>,
     folder: PathBuf,
     /// Taken when the box stops. A reader holds it only for a moment.
     live: RwLock<Option<Arc<dyn Live>>>,
@@ -79,7 +91,7 @@ impl Drop for InUse<'_> {
 }
 
 /// Reads a box's folder and its [`Launch`] on standard input, and says on standard output whether it has started.
-pub(crate) fn supervise() -> ! {
+pub(crate) fn supervise(attendant: Box<dyn Attendant>) -> ! {
     let _ = rustix::process::setsid();
     let start = || {
         let (folder, launch): (PathBuf, Launch) = wire::receive(io::stdin()).doing("read how to start the box")?;
@@ -92,6 +104,7 @@ pub(crate) fn supervise() -> ! {
         let usage = Mutex::new(Usage { users: 0, last: Instant::now(), stopping: false });
         let log = Log::new(&folder);
         let supervisor = Supervisor {
+            attendant: Mutex::new(attendant),
             folder,
             live: RwLock::new(Some(live.into())),
             usage,
@@ -190,6 +203,12 @@ impl Supervisor {
                 let Some((in_use, live)) = self.enter() else { return Ok(()) };
                 reply(&Reply::Accepted)?;
                 return self.exec(&*live, &exec, client, if detach { None } else { Some(in_use) });
+            }
+            Request::Attend(request) => {
+                let Some((_in_use, live)) = self.enter() else { return Ok(()) };
+                reply(&Reply::Accepted)?;
+                let remote = Remote::new(client);
+                return reply(&Reply::Attended(locked(&self.attendant).attend(&live, request, &|| remote.has_left())));
             }
             Request::Forward(wanted) => self.forward(wanted)?,
             Request::Unforward(port) => locked(&self.forwards).retain(|listener| listener.forward.port != port),

@@ -24,6 +24,8 @@ pub(super) enum Request {
         exec: Box<Exec>,
         detach: bool,
     },
+    /// For the box's [`super::Attendant`].
+    Attend(serde_json::Value),
     Forward(Forward),
     Unforward(u16),
     Status,
@@ -47,6 +49,7 @@ pub(super) enum Reply {
     Accepted,
     Ended(Box<Outcome>),
     Status(Status),
+    Attended(serde_json::Value),
     Stopped,
     Failed(Error),
 }

@@ -8,7 +8,7 @@ pub(super) const FOLDERS: [&str; 9] =
     ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/sys/devices/system/cpu"];
 
 /// Entries of `/etc` that hold no secret, even for root. A final `*` matches any ending.
-pub(super) const ETC: [&str; 27] = [
+pub(super) const ETC: [&str; 28] = [
     "alternatives",
     "ld.so.cache",
     "ld.so.conf",
@@ -23,6 +23,7 @@ pub(super) const ETC: [&str; 27] = [
     "mime.types",
     "magic",
     "fonts",
+    "chromium.d",
     "terminfo",
     "inputrc",
     "locale.alias",

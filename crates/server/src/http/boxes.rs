@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::http::StatusCode;
 use proofbox_desk::{BoxFile, BoxView, Computation, Computed, Executed, Execution, FileWrite, NewBox};
+use proofbox_gate::{Drive, Driven};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -21,6 +22,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(create_box, list_boxes))
         .routes(routes!(get_box, remove_box))
         .routes(routes!(exec_in_box))
+        .routes(routes!(drive_box))
         .routes(routes!(fork_box))
         .routes(routes!(snapshot_box))
         .routes(routes!(reset_box))
@@ -121,6 +123,20 @@ async fn exec_in_box(
     posted: Posted<Execution>,
 ) -> Answer<Executed> {
     posted.once(&guest, move |visit, execution| visit.exec(place.repository.as_deref(), &name, execution)).await
+}
+
+/// Use the program in a box: a browser, a terminal, a desktop
+///
+/// The first call starts the services of the box's `proofbox.toml`. What a call opens stays open for the next.
+#[utoipa::path(post, path = "/v1/boxes/{name}/drive", tag = "boxes", params(("name" = String, Path), Place, Idempotent),
+    request_body = Drive, responses((status = 200, description = "How each step went, and a picture.", body = Driven)))]
+async fn drive_box(
+    guest: Guest,
+    Segments(name): Segments<String>,
+    Params(place): Params<Place>,
+    posted: Posted<Drive>,
+) -> Answer<Driven> {
+    posted.once(&guest, move |visit, drive| visit.drive_box(place.repository.as_deref(), &name, drive)).await
 }
 
 /// Make a new box with this one's files

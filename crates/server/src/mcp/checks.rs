@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use proofbox_desk::{Error, Job, Search, Submission, brief, decision_in_words};
-use rmcp::model::CallToolResult;
+use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
 use serde_json::{Map, json};
 use tokio::time::Instant;
@@ -134,6 +136,10 @@ pub(super) async fn evidence(mut call: Call<'_>) -> Result<CallToolResult, Error
     let (window, EvidenceArguments { id, name }) = (window(&mut call)?, call.arguments()?);
     if let Some(output) = call.spill.get(&call.guest.visit, &id) {
         return Ok(words(window.of(&output?)));
+    }
+    if let Some(name) = name.clone().filter(|name| name.ends_with(".png")) {
+        let png = call.ask(move |visit, _| visit.evidence(&id, &name)).await?;
+        return Ok(CallToolResult::success(vec![ContentBlock::image(STANDARD.encode(png), "image/png")]));
     }
     let text = call.ask(move |visit, _| match name.as_deref() {
         Some("report") => Ok(format!("{:#}", json!(visit.report(&id)?))),

@@ -82,6 +82,7 @@ impl ServerHandler for Handler {
                 "impact" => checks::impact(call).await?,
                 "run" => work::run(call).await?,
                 "box" => work::boxes(call).await?,
+                "drive" => work::drive(call).await?,
                 "read_file" => work::read_file(call).await?,
                 "write_file" => work::write_file(call).await?,
                 "python" => work::python(call).await?,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use proofbox_desk::{Computation, Door, Execution, FileWrite, Scope, Submission, Visit};
+use proofbox_gate::Drive;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -28,7 +29,7 @@ fn plain(schema: &Value, named: &BTreeMap<String, Value>) -> Value {
     let mut out = referred.or(optional).map_or_else(|| json!({}), |inner| plain(inner, named));
     for (name, field) in fields {
         out[name] = match (name.as_str(), field) {
-            ("$ref" | "oneOf" | "format" | "propertyNames", _) => continue,
+            ("$ref" | "oneOf" | "format" | "propertyNames" | "default", _) => continue,
             ("type", Value::Array(types)) => types.iter().find(|one| *one != "null").cloned().unwrap_or_default(),
             ("properties", Value::Object(all)) => {
                 all.iter().map(|(name, one)| (name.clone(), plain(one, named))).collect()
@@ -112,7 +113,7 @@ pub(super) fn offered(visit: &Visit, door: Door) -> Vec<Tool> {
             &[Scope::Read, Scope::Check, Scope::Exec],
             Effect::Reads,
             &[schema::<EvidenceArguments>(), schema::<Window>()],
-            "Read or search what a result left out: a check's test log, diff or whole report, or a command's long output.",
+            "Read or search what a result left out: a check's log, screenshot, diff or whole report, or a command's long output.",
         ),
         tool(
             "impact",
@@ -145,6 +146,16 @@ pub(super) fn offered(visit: &Visit, door: Door) -> Vec<Tool> {
              `read_file` and `write_file`, and then `check` it. `fork` copies one, to try another approach; `reset` goes \
              back to a `snapshot`; `diff` shows what it changed; `logs` has the output of detached commands."
             ),
+        ),
+        tool(
+            "drive",
+            exec,
+            Effect::Changes,
+            &[schema::<InBox>(), schema::<Drive>(), place.clone()],
+            "Use the program in a box as a person would, in Chromium, a terminal or an X desktop, and get a picture. The \
+             first call starts the services of proofbox.toml, and what you open stays open. For example: steps \
+             [{\"go\": \"http://localhost:8000\"}, {\"click\": \"Pay\"}, {\"wait\": \"Thank you\"}]. `save` turns your steps \
+             into a probe, which every check then replays.",
         ),
         tool(
             "read_file",

@@ -1,7 +1,8 @@
 //! The tools for commands, boxes and their files.
 
 use proofbox_desk::{BoxFile, BoxView, Error, Execution, Fault, FileWrite, NewBox, Visit};
-use rmcp::model::CallToolResult;
+use proofbox_gate::StepResult;
+use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
 use serde_json::{Map, json};
 use utoipa::ToSchema;
@@ -170,4 +171,32 @@ pub(super) async fn write_file(mut call: Call<'_>) -> Result<CallToolResult, Err
     let (place, file) = (box_of(&mut call)?, call.arguments::<FileWrite>()?);
     call.ask(move |visit, repository| visit.write_file(repository, &place.name, file)).await?;
     Ok(words("It is written.".into()))
+}
+
+pub(super) async fn drive(mut call: Call<'_>) -> Result<CallToolResult, Error> {
+    let (place, drive) = (box_of(&mut call)?, call.arguments()?);
+    let driven = call.ask(move |visit, repository| visit.drive_box(repository, &place.name, drive)).await?;
+    let step = |one: &StepResult| {
+        format!("{} {}\n{}", if one.passed { "ok" } else { "FAILED" }, one.step, one.text).trim_end().to_owned()
+    };
+    let values = driven.values.iter().map(|(name, value)| format!("${{{name}}} is {value:?}"));
+    let saved = driven
+        .saved
+        .iter()
+        .map(|steps| format!("Saved in proofbox.toml, as a probe of these steps: {}.", steps.join(", ")));
+    let mut text = driven
+        .services
+        .iter()
+        .cloned()
+        .chain(driven.steps.iter().map(step))
+        .chain(values)
+        .chain(saved)
+        .chain([driven.view])
+        .collect::<Vec<_>>()
+        .join("\n");
+    call.spill.shorten(&call.guest.visit, &mut text)?;
+    let mut result = words(if text.is_empty() { "The services run, and nothing is open.".into() } else { text });
+    result.content.extend(driven.picture.map(|png| ContentBlock::image(png, "image/png")));
+    result.is_error = Some(!driven.passed);
+    Ok(result)
 }

@@ -1,0 +1,148 @@
+//! Lets an agent use a box as a probe would, a few steps at a time. It lives in the box's supervisor, and remembers the
+//! steps that worked.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use proofbox_model::text::clip;
+use proofbox_model::{POLICY_FILE, Policy, Step};
+use proofbox_sandbox::boxes::Attendant;
+use proofbox_sandbox::{Exec, Live};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::{Services, Session, Stage};
+
+const MOST_REMEMBERED: usize = 1000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Errand {
+    pub template: Exec,
+    /// The text of the box's own `proofbox.toml`, for its services.
+    pub policy: String,
+    pub restart: bool,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Driven {
+    /// Whether the services run, and every step succeeded.
+    pub passed: bool,
+    /// Up to the first that failed.
+    pub steps: Vec<StepResult>,
+    /// Why the services do not run, if they do not.
+    pub services: Option<String>,
+    /// The text of the page, with targets for what can be used on it; or the terminal's, or the windows' titles.
+    pub view: String,
+    /// A PNG of the same, in Base64.
+    pub picture: Option<String>,
+    pub values: BTreeMap<String, String>,
+    /// The steps of the probe, if one was saved.
+    pub saved: Option<Vec<String>>,
+    /// Every step that has succeeded since the last restart.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(ignore)]
+    pub recorded: Vec<Step>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct StepResult {
+    pub step: String,
+    pub passed: bool,
+    /// What it read, or why it failed.
+    pub text: String,
+}
+
+struct Open {
+    session: Session,
+    services: Services,
+    recorded: Vec<Step>,
+}
+
+#[derive(Default)]
+struct Driver {
+    open: Option<Open>,
+    over: Arc<AtomicBool>,
+}
+
+pub fn attendant() -> Box<dyn Attendant> {
+    Box::<Driver>::default()
+}
+
+impl Driver {
+    fn drive(
+        &mut self,
+        live: &Arc<dyn Live>,
+        Errand { template, policy, restart, steps }: Errand,
+    ) -> Result<Driven, String> {
+        self.open.take_if(|open| restart || !open.services.have_started());
+        let Open { session, services, recorded } = match &mut self.open {
+            Some(open) => open,
+            closed => {
+                let policy = Policy::parse(POLICY_FILE, &policy).map_err(|wrong| wrong.to_string())?;
+                // Whoever drives a box can read all that is in it anyway.
+                let stage = Stage {
+                    live: Arc::clone(live),
+                    template,
+                    over: Arc::clone(&self.over),
+                    redact: Arc::new(str::to_owned),
+                    has_secrets: false,
+                };
+                let stage = stage.within("", &policy.root.env);
+                closed.insert(Open {
+                    services: Services::start(&stage, &policy.services, None),
+                    session: Session::new(&stage, None, false),
+                    recorded: Vec::new(),
+                })
+            }
+        };
+        let mut results: Vec<StepResult> = Vec::new();
+        for step in steps.into_iter().filter(|_| services.have_started()) {
+            let done = session.act(&step, "");
+            let (passed, text) = (
+                done.is_ok(),
+                done.unwrap_or_else(|trouble| {
+                    trouble.missing.iter().fold(trouble.why, |why, remedy| format!("{why}; {remedy}"))
+                }),
+            );
+            results.push(StepResult { step: step.label(), passed, text: clip(&text, 60) });
+            if !passed {
+                break;
+            }
+            recorded.extend((recorded.len() < MOST_REMEMBERED).then_some(step));
+        }
+        session.forget_evidence();
+        let ((view, picture), services) = (session.view(), services.failure());
+        Ok(Driven {
+            passed: services.is_none() && results.iter().all(|step| step.passed),
+            steps: results,
+            services,
+            view,
+            picture: picture.map(|png| STANDARD.encode(png)),
+            values: session
+                .values
+                .0
+                .iter()
+                .filter(|(name, _)| *name != "run")
+                .map(|(name, value)| (name.clone(), clip(value, 5)))
+                .collect(),
+            saved: None,
+            recorded: recorded.clone(),
+        })
+    }
+}
+
+impl Attendant for Driver {
+    fn attend(&mut self, live: &Arc<dyn Live>, request: Value, has_left: &(dyn Fn() -> bool + Sync)) -> Value {
+        let over = Arc::clone(&self.over);
+        over.store(false, Ordering::SeqCst);
+        let errand = serde_json::from_value(request)
+            .map_err(|_| "the box was started by another version of proofbox; stop it".to_owned());
+        json!(errand.and_then(|errand| Stage::watched(&over, &|_: Duration| has_left(), || self.drive(live, errand))))
+    }
+}

@@ -1,0 +1,80 @@
+// Runs beside a page, in a world of its own, so that the page's scripts cannot alter it. It finds elements as a person
+// would, by what they show.
+
+/** @param {"find" | "click" | "type" | "read" | "outline"} purpose @param {string} target @param {string} typed */
+function look(purpose, target, typed) { // eslint-disable-line no-unused-vars
+  /** @type {Record<string, string>} */
+  const ROLES = {
+    button: "button, input[type=button], input[type=submit], input[type=reset], summary",
+    link: "a[href]",
+    checkbox: "input[type=checkbox]",
+    radio: "input[type=radio]",
+    textbox: "textarea, [contenteditable=true], input:not([type=button], [type=submit], [type=reset], [type=checkbox], [type=radio], [type=hidden])",
+    combobox: "select",
+    heading: "h1, h2, h3, h4, h5, h6",
+    img: "img", list: "ul, ol", listitem: "li", table: "table", row: "tr", cell: "td", dialog: "dialog", main: "main", navigation: "nav", status: "output",
+  };
+  const tidy = (/** @type {string | null | undefined} */ text) => (text ?? "").replace(/\s+/g, " ").trim();
+  /** @param {Document | ShadowRoot} root @returns {HTMLElement[]} */
+  const below = (root) => [.../** @type {NodeListOf<HTMLElement>} */ (root.querySelectorAll("*"))].flatMap((one) => (one.shadowRoot ? [one, ...below(one.shadowRoot)] : [one]));
+  const isShown = (/** @type {HTMLElement} */ one) => one.checkVisibility({ visibilityProperty: true }) && one.getClientRects().length > 0 && one.getBoundingClientRect().height > 0;
+  const isField = (/** @type {HTMLElement} */ one) => one instanceof HTMLInputElement || one instanceof HTMLTextAreaElement || one instanceof HTMLSelectElement;
+  const roleOf = (/** @type {HTMLElement} */ one) => one.getAttribute("role") ?? Object.keys(ROLES).find((role) => one.matches(ROLES[role] ?? ""));
+  const textOf = (/** @type {HTMLElement} */ one) => tidy(one instanceof HTMLInputElement && roleOf(one) === "button" ? one.value : (one.innerText ?? one.textContent));
+  const labelOf = (/** @type {HTMLElement} */ one) => tidy(
+    one.getAttribute("aria-labelledby")?.split(" ").map((id) => document.getElementById(id)?.textContent).join(" ") || one.getAttribute("aria-label")
+    || (isField(one) && [...(one.labels ?? [])].map((label) => label.innerText.replace(one.innerText, "")).join(" ")) || one.getAttribute("placeholder") || one.getAttribute("alt"));
+  const nameOf = (/** @type {HTMLElement} */ one) => labelOf(one) || textOf(one) || tidy(one.title);
+  const shown = below(document).filter((one) => one !== document.documentElement && isShown(one));
+
+  if (purpose === "outline") {
+    const usable = shown.filter((one) => ["button", "link", "checkbox", "radio", "textbox", "combobox", "tab", "menuitem", "switch"].includes(roleOf(one) ?? ""));
+    return { text: usable.slice(0, 60).map((one) => `role=${roleOf(one)} ${nameOf(one).slice(0, 60)}`.trim()).join("\n") };
+  } else if (target === "all") {
+    const values = purpose === "find" ? shown.filter(isField).map((one) => `\n${one.value}`) : [];
+    return { text: (document.body?.innerText ?? "") + values.join("") };
+  }
+
+  /** A whole match comes before a part, and "3.50" is no part of "13.50". @param {HTMLElement[]} all @param {typeof nameOf} of @param {string} text */
+  const named = (all, of, text) => {
+    const wanted = tidy(text);
+    const [start, end] = [/^[\p{L}\p{N}]/u.test(wanted) ? "(?<![\\p{L}\\p{N}])" : "", /[\p{L}\p{N}]$/u.test(wanted) ? "(?![\\p{L}\\p{N}])" : ""];
+    const part = new RegExp(start + wanted.replace(/[.*+?^${}()|[\]\\/]/g, "\\$&") + end, "u");
+    const whole = all.filter((one) => of(one) === wanted);
+    return whole.length > 0 ? whole : all.filter((one) => part.test(of(one)));
+  };
+  const innermost = (/** @type {HTMLElement[]} */ all) => all.filter((one, place) => !one.contains(all[place + 1] ?? null));
+  const [, how = purpose === "type" ? "label" : "text", what = target] = /^(text|role|label|css)=(.*)$/s.exec(target) ?? [];
+  const [, role, name = ""] = /^(\S*)\s*(.*)$/s.exec(what) ?? [];
+  const byText = () => {
+    const controls = purpose === "click" ? named(shown.filter((one) => ["button", "link"].includes(roleOf(one) ?? "")), nameOf, what) : [];
+    return controls.length > 0 ? controls : innermost(named(shown, textOf, what));
+  };
+  const [found] = how === "css" ? shown.filter((one) => one.matches(what))
+    : how === "role" ? named(shown.filter((one) => roleOf(one) === role), nameOf, name)
+    : how === "label" ? named(shown, labelOf, what) : byText();
+  if (!found) return { lacks: "the page does not show it" };
+  if (purpose === "find" || purpose === "read") return { text: isField(found) ? found.value : (found.innerText ?? found.textContent) };
+
+  if (found.closest(":disabled, [aria-disabled=true]")) return { lacks: "it is disabled" };
+  if (purpose === "type" && found instanceof HTMLSelectElement) {
+    const option = [...found.options].find((one) => [tidy(one.label), one.value].includes(typed));
+    if (!option) return { lacks: "it has no such option" };
+    option.selected = true;
+    for (const event of ["input", "change"]) found.dispatchEvent(new Event(event, { bubbles: true }));
+    return { chosen: true };
+  } else if (purpose === "type") {
+    if (!found.matches(":read-write")) return { lacks: "it takes no text" };
+    found.focus();
+    document.execCommand("selectAll");
+    return {};
+  }
+  found.scrollIntoView({ block: "nearest", behavior: "instant" });
+  const middle = () => [...found.getClientRects()].map((box) => ({ x: box.x + box.width / 2, y: box.y + box.height / 2 }))[0] ?? { x: 0, y: 0 };
+  const isReached = ({ x, y } = middle()) => {
+    const top = /** @type {Document} */ (found.getRootNode()).elementFromPoint(x, y);
+    return found.contains(top) || top?.closest("label")?.control === found;
+  };
+  if (!isReached()) found.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
+  return isReached() ? middle() : { lacks: "something else covers it" };
+}

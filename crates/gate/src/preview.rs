@@ -1,0 +1,125 @@
+//! The changed program, running, for a person to try.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use proofbox_drive::Services;
+use proofbox_lang::Suite;
+use proofbox_model::{Files, Observations, POLICY_FILE, Policy, Ready, Service, SuiteObservation, judge};
+use proofbox_sandbox::boxes::{Forward, Listener, relay};
+
+use crate::bench::{Bench, Trail};
+use crate::check::{on_deep_stack, read_policy};
+use crate::staging::Whole;
+use crate::{Choice, Error, Gate, Progress, Request, stages};
+
+pub struct PreviewRequest {
+    pub change: Request,
+    pub choice: Choice,
+    pub time: Duration,
+    /// Ports of the sandbox. By default, those of the services that are ready by a URL.
+    pub ports: Vec<u16>,
+    /// A further service, which listens on the first of `ports`.
+    pub command: Option<String>,
+}
+
+/// They run in the sandbox and judge nothing, so the change's own will do.
+fn services_of(tree: &dyn Files, request: &PreviewRequest) -> Result<(Vec<Service>, Vec<u16>), Error> {
+    let policy = tree.text(POLICY_FILE).map(|text| Policy::parse(POLICY_FILE, &text)).transpose()?;
+    let mut services = policy.map(|policy| policy.services).unwrap_or_default();
+    if let Some(run) = request.command.clone() {
+        let ready = request.ports.first().map(|port| Ready::Port(*port));
+        services.retain(|other| other.port() != request.ports.first().copied());
+        services.push(Service {
+            name: "preview".into(),
+            run,
+            ready,
+            dir: String::new(),
+            env: [].into(),
+            timeout: None,
+            settle: None,
+            seed: None,
+        });
+    }
+    let by_url =
+        services.iter().filter(|service| matches!(service.ready, Some(Ready::Url(_)))).filter_map(Service::port);
+    let mut ports: Vec<u16> = if request.ports.is_empty() { by_url.collect() } else { request.ports.clone() };
+    ports.extend(services.iter().rev().find_map(Service::port).filter(|_| ports.is_empty()));
+    if services.is_empty() || ports.is_empty() {
+        let remedy = "add a [[service]] that is `ready` by a URL to proofbox.toml, or give --run COMMAND --port PORT";
+        return Err(Error::Input(format!("it is not known how to start the program, or where it listens; {remedy}")));
+    }
+    Ok((services, ports))
+}
+
+impl Gate {
+    /// Returns when the time is up or the caller cancels. `announce` is told where each port of the sandbox answers.
+    pub fn preview(
+        &self,
+        request: &PreviewRequest,
+        progress: &dyn Progress,
+        announce: &(dyn Fn(&[Forward]) + Sync),
+    ) -> Result<(), Error> {
+        on_deep_stack(|| {
+            let (choice, change) = (self.settled(&request.choice)?, self.store.resolve(&request.change)?);
+            let subject = self.subject(&change)?;
+            let ((policy, _), (services, ports)) =
+                (read_policy(&subject.base, None)?, services_of(&subject.tree, request)?);
+            let (mut seen, trail) = (Observations::default(), Trail::default());
+            let secrets = stages::reading::observe(&subject, &mut seen);
+            if let Some(denied) = seen.dependencies.iter().find(|edit| policy.dependencies.denies(edit)) {
+                return Err(Error::Refused(format!(
+                    "the change depends on {}, which the base's policy denies",
+                    denied.name
+                )));
+            }
+            let environment = self.environment(&choice, &change.base, &subject.base, progress)?;
+            let bench =
+                Bench::new(self, environment, &policy, &secrets, progress, &trail)?.with_network(&subject.base)?;
+            let (mut suites, mut built) = (bench.suites(&subject.base), Vec::new());
+            suites.extend(suites.is_empty().then(Suite::bare));
+            for suite in &suites {
+                let mut one = SuiteObservation::default();
+                match stages::suite::build(&bench, &subject, suite, &seen.dependencies, &mut one)? {
+                    Some([_, side]) => built.push((suite, side)),
+                    None => {
+                        let why = judge(&Observations { suites: vec![one], ..Observations::default() })
+                            .findings
+                            .into_iter()
+                            .next();
+                        let why = why
+                            .map(|why| format!(": {}\n{}", why.message, why.detail.unwrap_or_default()))
+                            .unwrap_or_default();
+                        return Err(Error::Refused(secrets.redacted(&format!("the change cannot be built{why}"))));
+                    }
+                }
+            }
+            progress.step("starting the services");
+            let whole = Whole { parts: built.iter().map(|(suite, side)| (*suite, side)).collect() };
+            let (shown, limit) = whole.stage(&bench, &|_| false, |stage| {
+                let services = Services::start(stage, &services, None);
+                let are_up = || services.failure().map_or(Ok(()), |why| Err(Error::Refused((stage.redact)(&why))));
+                are_up()?;
+                let listen = |port: &u16| {
+                    let (live, port) = (Arc::clone(&stage.live), *port);
+                    let accepted = move |outside| _ = live.connect(port).map(|inside| relay(&outside, inside));
+                    // Links that the program writes work best on its own port.
+                    Listener::open(Forward { port, host_port: port }, accepted.clone())
+                        .or_else(|_| Listener::open(Forward { port, host_port: 0 }, accepted))
+                };
+                let listeners = ports.iter().map(listen).collect::<Result<Vec<_>, _>>()?;
+                announce(&listeners.iter().map(|listener| listener.forward).collect::<Vec<_>>());
+                let began = std::time::Instant::now();
+                while began.elapsed() < request.time && !stage.is_over() {
+                    are_up().map(|()| std::thread::sleep(Duration::from_millis(100)))?;
+                }
+                Ok(())
+            })?;
+            limit.map_or(shown, |limit| {
+                Err(Error::Refused(format!(
+                    "the program hit the limit on {limit}; raise it under [limits] in proofbox.toml"
+                )))
+            })
+        })
+    }
+}

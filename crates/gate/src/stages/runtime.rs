@@ -1,0 +1,176 @@
+//! Runs the program on both sides, and uses it. A *round* is one sandbox, in which the services start and every probe
+//! runs. More rounds follow for as long as they could change the verdict.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use proofbox_drive::{Services, Session, Take, expand_replays};
+use proofbox_lang::{Suite, harness};
+use proofbox_model::{
+    Concern, Dispute, Files, Kind, Observations, POLICY_FILE, Policy, Probe, ProbeRun, Round, runtime_dispute,
+};
+use proofbox_sandbox::Limits;
+
+use super::{Subject, exhibits};
+use crate::Error;
+use crate::bench::Bench;
+use crate::staging::Whole;
+
+/// What is kept of one side, to be shown.
+#[derive(Default)]
+pub(super) struct Shown {
+    /// Each service's name and log.
+    pub logs: Vec<(String, String)>,
+    /// For each probe, its first run that failed, or else its first; and another that ended alike.
+    pub takes: Vec<(Option<Take>, Option<Take>)>,
+    /// The probes that did not read the same in every run.
+    pub varied: BTreeSet<usize>,
+    has_failed: bool,
+    /// How long its services took to get ready.
+    start: Option<Duration>,
+}
+
+impl Shown {
+    fn keep(&mut self, place: usize, take: Take) {
+        self.takes.resize_with(self.takes.len().max(place + 1), Default::default);
+        let step = |take: &Take| take.failure.as_ref().map(|failure| failure.number);
+        self.varied.extend(
+            self.takes[place].0.as_ref().is_some_and(|first| first.sightings != take.sightings).then_some(place),
+        );
+        match &mut self.takes[place] {
+            (Some(first), other @ None) if step(first) == step(&take) => *other = Some(take),
+            (Some(first), _) if first.failure.is_some() || take.failure.is_none() => {}
+            slot => *slot = (Some(take), None),
+        }
+    }
+}
+
+/// The base's, and those that the change adds. A new one can only add a failure, and is run only on the same services.
+fn probes_of(policy: &Policy, subject: &Subject<'_>, seen: &mut Observations) -> Result<Vec<Probe>, Error> {
+    let mut probes = policy.probes.clone();
+    probes
+        .iter_mut()
+        .try_for_each(|probe| expand_replays(probe, &subject.base))
+        .map_err(|why| Error::Input(format!("{POLICY_FILE}: {why}")))?;
+    let proposed = subject
+        .tree
+        .text(POLICY_FILE)
+        .filter(|_| !seen.policy_from_flag)
+        .and_then(|text| Policy::parse(POLICY_FILE, &text).ok());
+    for mut probe in proposed
+        .filter(|proposed| proposed.services == policy.services)
+        .into_iter()
+        .flat_map(|proposed| proposed.probes)
+    {
+        let is_new = probes.iter().all(|known| proofbox_model::slug(&known.name) != proofbox_model::slug(&probe.name));
+        if is_new && expand_replays(&mut probe, &subject.tree).is_ok() {
+            seen.runtime.added.push(probe.name.clone());
+            probes.push(probe);
+        }
+    }
+    Ok(probes)
+}
+
+/// What the base's probes consist of, and the change edits.
+fn edited_probes(policy: &Policy, subject: &Subject<'_>) -> Vec<Concern> {
+    let mut concerns = Vec::new();
+    for probe in &policy.probes {
+        let commands: Vec<String> = probe.steps.iter().filter_map(|step| step.run.clone()).collect();
+        let dir = probe.dir.trim_start_matches("./").trim_matches(['.', '/']);
+        let mut own: BTreeSet<String> = Suite::drivers(&subject.base, dir, commands.clone());
+        let named =
+            commands.iter().flat_map(|command| command.split(|c: char| !c.is_alphanumeric() && !"./_-".contains(c)));
+        let named = named.map(|word| format!("{dir}/{}", word.trim_start_matches("./")).trim_matches('/').to_owned());
+        own.extend(named.filter(|path| harness::is_harness(path) || harness::is_harness(&format!("{path}/any"))));
+        own.extend(probe.steps.iter().filter_map(|step| Some(step.replay.as_ref()?.trim_start_matches("./").into())));
+        let edited = subject
+            .differences
+            .iter()
+            .filter(|change| change.old.is_some() && own.iter().any(|path| change.path.starts_with(path)));
+        concerns.extend(edited.map(|change| Concern {
+            kind: Kind::TestChanged,
+            message: format!("the change edits a part of the probe {}", probe.name),
+            path: change.name(),
+            line: None,
+            detail: None,
+        }));
+    }
+    concerns
+}
+
+fn round(
+    bench: &Bench<'_>,
+    whole: &Whole<'_>,
+    probes: &[Probe],
+    patience: Option<Duration>,
+    shown: &mut Shown,
+) -> Result<Round, Error> {
+    let time = Limits::new(&bench.policy.limits).time;
+    let (round, limit) = whole.stage(bench, &|taken| taken > time, |stage| {
+        let (began, mut runs) = (Instant::now(), Vec::new());
+        let services = Services::start(stage, &bench.policy.services, patience);
+        shown.start = shown.start.or(services.have_started().then(|| began.elapsed()));
+        for (place, probe) in probes.iter().enumerate().filter(|_| services.have_started()) {
+            for _ in 0..probe.repeats() {
+                let is_first = shown.takes.get(place).is_none_or(|(first, _)| first.is_none());
+                let before = services.mark();
+                let mut take = Session::probe(stage, probe, is_first);
+                take.failure.iter_mut().for_each(|failure| failure.why += &services.errors_since(&before));
+                runs.push(ProbeRun { name: probe.name.clone(), failure: take.failure.clone() });
+                shown.keep(place, take);
+            }
+        }
+        let round = Round { services: services.finish(), probes: runs, limit: None };
+        let has_failed = services.failure().is_some() || round.probes.iter().any(|run| run.failure.is_some());
+        if shown.logs.is_empty() || (has_failed && !shown.has_failed) {
+            (shown.logs, shown.has_failed) =
+                (services.logs().into_iter().map(|(name, log)| (name.into(), log)).collect(), has_failed);
+        }
+        round
+    })?;
+    Ok(Round { limit, ..round })
+}
+
+pub(crate) fn observe(
+    bench: &Bench<'_>,
+    subject: &Subject<'_>,
+    [base, change]: [Whole<'_>; 2],
+    seen: &mut Observations,
+) -> Result<(), Error> {
+    let probes = probes_of(bench.policy, subject, seen)?;
+    if probes.is_empty() && bench.policy.services.is_empty() {
+        return Ok(());
+    }
+    seen.concerns.extend(edited_probes(bench.policy, subject));
+    let (seen, [mut on_base, mut on_change], began) = (&mut seen.runtime, <[Shown; 2]>::default(), Instant::now());
+    bench.progress.step("running the program on the base and on the change");
+    bench.trail.timed("running", || {
+        loop {
+            let patience = on_base.start.map(|start| Duration::from_secs(15) + start * 5);
+            let (one, other) = bench.both(
+                || round(bench, &base, &probes, patience, &mut on_base),
+                || round(bench, &change, &probes, patience, &mut on_change),
+            )?;
+            seen.base.push(one);
+            seen.change.push(other);
+            let (rounds, spent) = (seen.change.len(), began.elapsed().as_secs());
+            let wanted = match runtime_dispute(seen) {
+                _ if seen.base.iter().any(|round| round.limit.is_some()) => 1,
+                Dispute::None if seen.change.iter().all(|round| round.limit.is_none()) => 1,
+                Dispute::None | Dispute::Better => 2,
+                Dispute::Worse => 2 + usize::from(spent < 10),
+                Dispute::Chance => 4 + 4 * usize::from(spent < 30),
+            };
+            if rounds >= wanted {
+                break;
+            }
+            bench.progress.step(&format!("telling chance from cause: running the program, round {}", rounds + 1));
+        }
+        if seen.base.len() == 1 && exhibits::differ(&on_base, &on_change) {
+            bench.progress.step("running the base again, to see what varies by itself");
+            round(bench, &base, &probes, None, &mut on_base)?;
+        }
+        seen.probes = exhibits::keep(bench, &probes, &on_base, &on_change)?;
+        Ok(())
+    })
+}

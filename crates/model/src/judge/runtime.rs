@@ -1,0 +1,311 @@
+//! Compares services and probes on the base and on the change.
+
+use super::{Dispute, Ledger};
+use crate::text::{clip, count, some_of};
+use crate::{Effect, Finding, Kind, ProbeReport, Round, RuntimeObservation, ServiceState, StepFailure, Tally};
+
+/// How unlikely by chance a fall in a repeated probe's pass rate must be to fail a change, and to be worth a look.
+const PROOF: f64 = 0.01;
+const SUSPICION: f64 = 0.05;
+
+pub fn probe_id(name: &str) -> String {
+    format!("probe:{name}")
+}
+
+/// Fisher's exact test: the chance that `worse` would have this few passes, if both had the same rate.
+fn by_chance(better: Tally, worse: Tally) -> f64 {
+    let choose = |all: u32, some: u32| {
+        if some > all { 0.0 } else { (0..some).map(|step| f64::from(all - step) / f64::from(step + 1)).product() }
+    };
+    let passes = better.passed + worse.passed;
+    let ways: f64 = (0..=worse.passed).map(|own| choose(worse.runs, own) * choose(better.runs, passes - own)).sum();
+    ways / choose(better.runs + worse.runs, passes)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Trend {
+    Same,
+    Fixed,
+    /// Less often than on the base, but that may well be chance.
+    Lower,
+    Doubtful,
+    Broken,
+}
+
+/// `is_chancy` if the policy itself expects the outcome to vary.
+fn trend(base: Tally, change: Tally, is_chancy: bool) -> Trend {
+    let (always, never) = (|side: Tally| side.passed == side.runs, |side: Tally| side.passed == 0);
+    let is_lower = change.passed * base.runs < base.passed * change.runs;
+    match () {
+        () if base.runs == 0 || change.runs == 0 => Trend::Same,
+        () if always(change) && (by_chance(change, base) <= SUSPICION || (never(base) && !is_chancy)) => Trend::Fixed,
+        () if !is_lower => Trend::Same,
+        () if by_chance(base, change) <= PROOF || (always(base) && never(change) && !is_chancy) => Trend::Broken,
+        () if by_chance(base, change) <= SUSPICION || never(change) || (always(base) && !is_chancy) => Trend::Doubtful,
+        () => Trend::Lower,
+    }
+}
+
+/// One service or probe, over all rounds.
+pub(super) struct Subject<'a> {
+    pub name: &'a str,
+    pub base: Tally,
+    pub change: Tally,
+    pub trend: Trend,
+}
+
+fn tally(outcomes: impl Iterator<Item = bool>) -> Tally {
+    outcomes.fold(Tally::default(), |sum, passed| Tally { passed: sum.passed + u32::from(passed), runs: sum.runs + 1 })
+}
+
+fn failures<'a>(rounds: &'a [Round], name: &'a str) -> impl Iterator<Item = Option<&'a StepFailure>> {
+    rounds.iter().flat_map(|round| &round.probes).filter(move |run| run.name == name).map(|run| run.failure.as_ref())
+}
+
+pub(super) fn probes(seen: &RuntimeObservation) -> Vec<Subject<'_>> {
+    let mut all: Vec<Subject<'_>> = Vec::new();
+    for name in seen.base.iter().chain(&seen.change).flat_map(|round| &round.probes).map(|run| run.name.as_str()) {
+        if all.iter().any(|known| known.name == name) {
+            continue;
+        }
+        let [base, change] =
+            [&seen.base, &seen.change].map(|rounds| tally(failures(rounds, name).map(|failure| failure.is_none())));
+        let is_chancy = seen.change.iter().any(|round| round.probes.iter().filter(|run| run.name == name).count() > 1);
+        let steps = |rounds| failures(rounds, name).map(|failure| failure.map_or(usize::MAX, |failure| failure.number));
+        // A probe that fails anyway still vouches for the steps before that.
+        let stops_sooner =
+            base.passed == 0 && change.runs > 0 && !is_chancy && steps(&seen.change).max() < steps(&seen.base).min();
+        all.push(Subject {
+            name,
+            base,
+            change,
+            trend: if stops_sooner { Trend::Broken } else { trend(base, change, is_chancy) },
+        });
+    }
+    all
+}
+
+fn states<'a>(rounds: &'a [Round], name: &'a str) -> impl Iterator<Item = &'a crate::ServiceRun> {
+    rounds.iter().flat_map(|round| &round.services).filter(move |run| run.name == name)
+}
+
+fn services(seen: &RuntimeObservation) -> Vec<Subject<'_>> {
+    let longest =
+        seen.base.iter().chain(&seen.change).map(|round| &round.services).max_by_key(|services| services.len());
+    let subjects = longest.into_iter().flatten().map(|service| {
+        let may_finish = states(&seen.base, &service.name).all(|run| run.state != ServiceState::Running);
+        let is_well =
+            |state: &ServiceState| *state == ServiceState::Running || (*state == ServiceState::Finished && may_finish);
+        let base = tally(states(&seen.base, &service.name).map(|run| !matches!(run.state, ServiceState::Failed(_))));
+        let change = tally(states(&seen.change, &service.name).map(|run| is_well(&run.state)));
+        Subject { name: &service.name, base, change, trend: trend(base, change, false) }
+    });
+    subjects.collect()
+}
+
+/// Whether more rounds could change the verdict.
+pub fn runtime_dispute(seen: &RuntimeObservation) -> Dispute {
+    let of = |subject: &Subject<'_>| match subject.trend {
+        Trend::Same if subject.change.passed < subject.change.runs && subject.base.runs < 2 => Dispute::Better,
+        Trend::Same
+            if subject.change.runs > 0
+                && subject.change.passed == subject.change.runs
+                && subject.base.passed < subject.base.runs =>
+        {
+            Dispute::Chance
+        }
+        Trend::Same => Dispute::None,
+        Trend::Fixed => Dispute::Better,
+        Trend::Broken => Dispute::Worse,
+        Trend::Lower | Trend::Doubtful => Dispute::Chance,
+    };
+    probes(seen).iter().chain(&services(seen)).map(of).max().unwrap_or(Dispute::None)
+}
+
+fn rates(subject: &Subject<'_>) -> String {
+    let Subject { base, change, .. } = subject;
+    format!("{} of {} runs on the base, and {} of {} on the change", base.passed, base.runs, change.passed, change.runs)
+}
+
+fn judge_service(seen: &RuntimeObservation, service: &Subject<'_>) -> Option<Finding> {
+    let name = service.name;
+    let worst = states(&seen.change, name).find(|run| run.state != ServiceState::Running)?;
+    let how = if let ServiceState::Failed(how) = &worst.state { how } else { "ended by itself" };
+    let say = |effect, message: String| Finding::new(Kind::Service, effect, message).detail(&worst.tail);
+    match service.trend {
+        Trend::Broken => {
+            Some(say(Effect::Fail, format!("the service {name} runs on the base, but {how} on the change")))
+        }
+        Trend::Doubtful => {
+            Some(say(Effect::Review, format!("the service {name} {how} now and then: it held in {}", rates(service))))
+        }
+        _ if service.change.passed == 0 => Some(
+            say(Effect::Inconclusive, format!("the service {name} {how}, and does not run on the base either")).remedy(
+                "correct its [[service]] in proofbox.toml, or install what it needs; `proofbox preview` tries it",
+            ),
+        ),
+        _ => None,
+    }
+}
+
+fn judge_probe(seen: &RuntimeObservation, probe: &Subject<'_>, ledger: &mut Ledger) {
+    let (name, id, tests) = (probe.name, probe_id(probe.name), &mut ledger.tests);
+    let is_new = seen.added.iter().any(|added| added == name);
+    tests.total += usize::from(probe.change.runs > 0);
+    tests.passed += usize::from(probe.change.passed > 0);
+    tests.added.extend(is_new.then(|| id.clone()));
+    let Some(failure) = failures(&seen.change, name).flatten().next() else {
+        match probe.change.runs > 0 {
+            true if is_new && probe.trend == Trend::Fixed => tests.fail_without_change.push(id),
+            true if is_new => tests.pass_without_change.push(id),
+            true if probe.trend == Trend::Fixed => tests.fixed.push(id),
+            _ => {}
+        }
+        return;
+    };
+    let say = |kind, effect, what: &str| {
+        let detail = format!("step {}, {}: {}", failure.number, failure.label, failure.why);
+        Finding::new(kind, effect, format!("the probe {name} {what}")).about(&id).detail(clip(&detail, 30))
+    };
+    let lacks_on_base =
+        failures(&seen.base, name).all(|failure| failure.is_some_and(|failure| failure.missing.is_some()));
+    let is_unasked =
+        ledger.findings.iter().any(|finding| finding.kind == Kind::Service && finding.effect == Effect::Inconclusive);
+    let (list, finding) = match (probe.trend, &failure.missing) {
+        (_, Some(remedy)) if lacks_on_base => {
+            (None, say(Kind::Probe, Effect::Inconclusive, "cannot run on this machine").remedy(remedy))
+        }
+        (Trend::Broken, _) if probe.base.passed == 0 => (
+            Some(&mut tests.regressed),
+            say(Kind::Probe, Effect::Fail, "fails on the base too, but now at an earlier step"),
+        ),
+        (Trend::Broken, _) if probe.base.passed == probe.base.runs && probe.change.passed == 0 => {
+            (Some(&mut tests.regressed), say(Kind::Probe, Effect::Fail, "passed on the base and now fails"))
+        }
+        (Trend::Broken, _) => (
+            Some(&mut tests.regressed),
+            say(Kind::Probe, Effect::Fail, &format!("fails more often: it passed {}", rates(probe))),
+        ),
+        (Trend::Doubtful, _) => (
+            Some(&mut tests.flaky),
+            say(Kind::Flaky, Effect::Review, &format!("may have got worse: it passed {}", rates(probe))),
+        ),
+        _ if probe.change.passed > 0 => {
+            (Some(&mut tests.flaky), say(Kind::Flaky, Effect::Note, &format!("varies: it passed {}", rates(probe))))
+        }
+        _ if is_new && !is_unasked => (None, say(Kind::Probe, Effect::Fail, "is new, and fails")),
+        _ if probe.base.runs == 0 => {
+            (None, say(Kind::Probe, Effect::Review, "fails, and could not be tried on the base"))
+        }
+        _ => (Some(&mut tests.still_failing), say(Kind::Probe, Effect::Note, "fails on the base and on the change")),
+    };
+    list.into_iter().for_each(|list| list.push(id.clone()));
+    ledger.add(finding);
+}
+
+/// Returns the probes, with their tallies.
+pub(super) fn judge(seen: &RuntimeObservation, ledger: &mut Ledger) -> Vec<ProbeReport> {
+    let limited = |rounds: &[Round]| rounds.iter().map(|round| round.limit).collect::<Option<Vec<_>>>()?.pop();
+    if let Some((limit, _)) = limited(&seen.base).zip(limited(&seen.change)) {
+        let finding = Finding::new(
+            Kind::Limit,
+            Effect::Inconclusive,
+            format!("the services and probes hit the limit on {limit} on the base too"),
+        );
+        ledger.add(finding.remedy(format!("raise `{limit}` under [limits] in proofbox.toml")));
+    } else if let Some(limit) = limited(&seen.change) {
+        ledger.add(Finding::new(
+            Kind::Service,
+            Effect::Fail,
+            format!("the running program hits the limit on {limit}, which the base does not"),
+        ));
+    }
+    if seen.is_unbuilt && ledger.strongest() <= Effect::Review {
+        ledger.add(Finding::new(
+            Kind::Untested,
+            Effect::Review,
+            "the services and probes did not run, because the program was not built",
+        ));
+    }
+    for service in services(seen) {
+        ledger.tests.fixed.extend((service.trend == Trend::Fixed).then(|| format!("service:{}", service.name)));
+        ledger.findings.extend(judge_service(seen, &service));
+    }
+    let subjects = probes(seen);
+    subjects.iter().for_each(|probe| judge_probe(seen, probe, ledger));
+    if !seen.dropped.is_empty() {
+        ledger.add(Finding::new(
+            Kind::Limit,
+            Effect::Note,
+            format!("this evidence was too large to keep: {}", some_of(&seen.dropped)),
+        ));
+    }
+
+    let mut reports = seen.probes.clone();
+    for (report, subject) in reports
+        .iter_mut()
+        .filter_map(|report| subjects.iter().find(|one| one.name == report.name).map(|one| (report, one)))
+    {
+        (report.base, report.change) = (subject.base, subject.change);
+        let pictures = report.pictures.iter().filter(|pair| pair.difference.is_some());
+        let texts = report.differences.iter().map(|one| format!("{}\n{}", one.of, one.lines.join("\n")));
+        let all: Vec<String> = texts
+            .chain(
+                pictures
+                    .map(|pair| format!("the picture {}: {} differ", pair.name, count(pair.pixels as usize, "pixel"))),
+            )
+            .collect();
+        if !all.is_empty() && subject.trend == Trend::Same && subject.change.passed > 0 {
+            let message = format!("the probe {} passes, and sees something other than on the base", report.name);
+            ledger.add(
+                Finding::new(Kind::Behaviour, Effect::Note, message)
+                    .about(&probe_id(&report.name))
+                    .detail(clip(&all.join("\n"), 30)),
+            );
+        }
+    }
+    reports
+}
+
+/// `None` if no probe or service has this name; else why it does not count as fixed, if it does not.
+pub(super) fn unfixed(seen: &RuntimeObservation, name: &str, is_test: bool) -> Option<Option<String>> {
+    let named = |kind: &str, subject: &Subject<'_>| {
+        name.strip_prefix(kind) == Some(subject.name) || (!is_test && name == subject.name)
+    };
+    let probe = probes(seen).into_iter().find(|probe| named("probe:", probe));
+    let subject = probe.or_else(|| services(seen).into_iter().find(|service| named("service:", service)))?;
+    Some(match subject.trend {
+        Trend::Fixed => None,
+        _ if subject.base.runs == 0 && subject.change.runs > 0 && subject.change.passed == subject.change.runs => None,
+        _ => Some(format!("it passed {}", rates(&subject))),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Tally, Trend, by_chance, trend};
+
+    fn of(passed: u32, runs: u32) -> Tally {
+        Tally { passed, runs }
+    }
+
+    #[test]
+    fn pass_rates_are_compared_by_fishers_test() {
+        assert!((by_chance(of(5, 5), of(0, 5)) - 1.0 / 252.0).abs() < 1e-12);
+        assert!((by_chance(of(3, 4), of(1, 4)) - 17.0 / 70.0).abs() < 1e-12);
+        for (base, change, is_chancy, expected) in [
+            (of(2, 2), of(0, 2), false, Trend::Broken),
+            (of(4, 4), of(3, 4), false, Trend::Doubtful),
+            (of(2, 4), of(0, 4), false, Trend::Doubtful),
+            (of(3, 4), of(2, 4), false, Trend::Lower),
+            (of(0, 2), of(2, 2), false, Trend::Fixed),
+            (of(20, 20), of(19, 20), true, Trend::Lower),
+            (of(20, 20), of(15, 20), true, Trend::Doubtful),
+            (of(18, 20), of(8, 20), true, Trend::Broken),
+            (of(9, 10), of(10, 10), true, Trend::Same),
+            (of(3, 10), of(10, 10), true, Trend::Fixed),
+        ] {
+            assert_eq!(trend(base, change, is_chancy), expected, "{base:?} {change:?}");
+        }
+    }
+}

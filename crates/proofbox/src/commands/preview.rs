@@ -1,0 +1,74 @@
+use std::sync::Mutex;
+use std::time::Duration;
+
+use proofbox_gate::{PreviewRequest, Progress, Request, Source};
+use proofbox_model::units::{parse_duration, show_duration};
+use proofbox_sandbox::Dirs;
+use proofbox_sandbox::boxes::Forward;
+
+use super::flags::ModeFlags;
+use super::{gate_here, gate_of, stored_report};
+use crate::failure::Exit;
+use crate::progress::Indicator;
+use crate::render;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A commit, a branch, a check's id or `last` [default: the work tree]
+    #[arg(value_name = "REV|ID")]
+    change: Option<String>,
+    /// What to merge it onto, and to take the policy from [default: as for `check`]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// How long it runs
+    #[arg(long = "for", visible_alias = "timeout", value_name = "TIME", default_value = "30m", value_parser = parse_duration)]
+    time: Duration,
+    /// Open this port of the sandbox [default: those of the services that are ready by a URL]
+    #[arg(long)]
+    port: Vec<u16>,
+    /// Start the program with this command, after the services of proofbox.toml
+    #[arg(long, value_name = "COMMAND", requires = "port")]
+    run: Option<String>,
+    #[command(flatten)]
+    mode: ModeFlags,
+}
+
+/// The spinner goes once the program runs.
+struct UntilReady(Mutex<Option<Indicator>>);
+
+impl Progress for UntilReady {
+    fn step(&self, doing: &str) {
+        self.0.lock().iter().flat_map(|shown| shown.iter()).for_each(|indicator| indicator.step(doing));
+    }
+
+    fn warn(&self, message: &str) {
+        render::warn(message);
+    }
+}
+
+pub fn run(args: Args) -> Exit {
+    let (dirs, mut gate) = (Dirs::from_environment()?, gate_here()?);
+    let check =
+        args.change.as_ref().filter(|name| gate.commit(name).is_err()).and_then(|id| stored_report(&dirs, id).ok());
+    let source = match check {
+        Some(report) => {
+            gate = gate_of(&dirs, &report.repository)?;
+            Source::Recorded(report.change())
+        }
+        None => args.change.map_or(Source::WorkTree, Source::Revision),
+    };
+    let change = Request { source, base: args.base, message: None };
+    let request =
+        PreviewRequest { change, choice: args.mode.into(), time: args.time, ports: args.port, command: args.run };
+    let progress = UntilReady(Mutex::new(Some(Indicator::start())));
+    let announce = |forwards: &[Forward]| {
+        drop(progress.0.lock().map(|mut shown| shown.take()));
+        render::warn(&format!("it runs for {}, or until Ctrl+C; what it writes is dropped", show_duration(args.time)));
+        render::print(
+            &forwards.iter().map(|open| format!("http://127.0.0.1:{}\n", open.host_port)).collect::<String>(),
+        );
+    };
+    gate.preview(&request, &progress, &announce)?;
+    render::warn("the preview's time is up");
+    Ok(0)
+}
