@@ -7,6 +7,6 @@ module.exports = [
   js.configs.recommended,
   ...typescript.configs.recommended.map((config) => ({ ...config, files: ["**/*.ts"] })),
   { files: ["crates/lang/**"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
-  { files: ["crates/page/**"], languageOptions: { globals: globals.browser } },
+  { files: ["crates/page/**", "crates/drive/**"], languageOptions: { globals: globals.browser } },
   { files: ["**/*.mjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -91,6 +91,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/boxes/{name}/drive": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Use the program in a box: a browser, a terminal, a desktop
+         * @description The first call starts the services of the box's `proofbox.toml`. What a call opens stays open for the next.
+         */
+        post: operations["drive_box"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/boxes/{name}/exec": {
         parameters: {
             query?: never;
@@ -600,6 +620,46 @@ export interface components {
         };
         /** @enum {string} */
         DependencyEdit: "added" | "removed" | "reversioned" | "resourced";
+        Difference: {
+            /** @description Each starts with `-` for the base or `+` for the change. */
+            lines: string[];
+            /** @description A step, or the browser's console or requests. */
+            of: string;
+        };
+        Drive: {
+            /**
+             * @description First close everything, forget the steps so far, and start the services anew. Do so after editing the code.
+             * @default false
+             */
+            restart?: boolean;
+            /**
+             * @description Then save the steps that have succeeded since the last restart, as a probe of this name in the box's `proofbox.toml`.
+             * @default null
+             */
+            save?: string | null;
+            /**
+             * @description They stop at the first that fails. With none, it only looks.
+             * @default []
+             */
+            steps?: components["schemas"]["Step"][];
+        };
+        Driven: {
+            /** @description Whether the services run, and every step succeeded. */
+            passed: boolean;
+            /** @description A PNG of the same, in Base64. */
+            picture?: string | null;
+            /** @description The steps of the probe, if one was saved. */
+            saved?: string[] | null;
+            /** @description Why the services do not run, if they do not. */
+            services?: string | null;
+            /** @description Up to the first that failed. */
+            steps: components["schemas"]["StepResult"][];
+            values: {
+                [key: string]: string;
+            };
+            /** @description The text of the page, with targets for what can be used on it; or the terminal's, or the windows' titles. */
+            view: string;
+        };
         /**
          * @description What a finding does to the verdict, weakest first. The strongest one decides.
          * @enum {string}
@@ -780,7 +840,7 @@ export interface components {
             name: string;
         };
         /** @enum {string} */
-        Kind: "syntax" | "compile" | "regression" | "new-test-fails" | "test-removed" | "test-skipped" | "test-changed" | "tampering" | "must-fix" | "order-dependent" | "dependency" | "secret" | "rejected" | "flaky" | "no-tests" | "untested" | "incomplete" | "stale-setup" | "policy" | "setup" | "sandbox" | "limit" | "network" | "isolation";
+        Kind: "syntax" | "compile" | "regression" | "new-test-fails" | "test-removed" | "test-skipped" | "test-changed" | "tampering" | "must-fix" | "order-dependent" | "dependency" | "secret" | "rejected" | "flaky" | "no-tests" | "untested" | "incomplete" | "stale-setup" | "policy" | "setup" | "sandbox" | "limit" | "network" | "isolation" | "service" | "probe" | "behaviour";
         Landing: {
             /** @description The target. */
             branch?: string | null;
@@ -827,12 +887,31 @@ export interface components {
         };
         /** @description The full name of a git object. */
         Oid: string;
+        /** @description The names of evidence that shows the same thing on both sides. */
+        Pair: {
+            base?: string | null;
+            change?: string | null;
+            /** @description For pictures that differ: one that marks where, and how many pixels. */
+            difference?: string | null;
+            name: string;
+            /** Format: int64 */
+            pixels: number;
+        };
         Place: {
             /** Format: int32 */
             line: number;
             /** @description The function or test that the line is in. */
             name?: string | null;
             path: string;
+        };
+        ProbeReport: {
+            base: components["schemas"]["Tally"];
+            change: components["schemas"]["Tally"];
+            /** @description What the change shows otherwise, less what also differs between two runs of the base. */
+            differences: components["schemas"]["Difference"][];
+            name: string;
+            pictures: components["schemas"]["Pair"][];
+            videos: components["schemas"]["Pair"][];
         };
         Problem: {
             /** @description The cause, and the remedy. */
@@ -917,6 +996,8 @@ export interface components {
             must_fix: string[];
             /** @description What the sandboxes reached or were denied. */
             network: components["schemas"]["Traffic"][];
+            /** @description They are also among the tests, as `probe:NAME`. */
+            probes?: components["schemas"]["ProbeReport"][];
             proposer?: components["schemas"]["KeyName"] | null;
             replay?: components["schemas"]["Replay"] | null;
             repository: string;
@@ -968,12 +1049,160 @@ export interface components {
         };
         /** @enum {string} */
         StageStatus: "pass" | "fail" | "review" | "inconclusive" | "skipped";
+        /**
+         * @description One action, and what is expected of it. A target is a visible text, `role=button Pay`, `label=Email`, `css=#total`
+         *     or `xy=10,20`. `${name}` stands for a captured value.
+         */
+        Step: {
+            /** @default null */
+            body?: string | null;
+            /**
+             * @description Names, each with a regular expression, a JSON pointer or `header=NAME`.
+             * @default null
+             */
+            capture?: {
+                [key: string]: string;
+            } | null;
+            /**
+             * @description Click this target. On the desktop, only `xy=`.
+             * @default null
+             */
+            click?: string | null;
+            /** @default null */
+            contains?: string | null;
+            /**
+             * @description Start this command on a desktop.
+             * @default null
+             */
+            desktop?: string | null;
+            /**
+             * Format: int32
+             * @description Wait until the terminal's command has ended, with this status.
+             * @default null
+             */
+            exits?: number | null;
+            /**
+             * @description JSON pointers, and the values that they must have.
+             * @default null
+             */
+            fields?: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * @description Open this URL in the browser.
+             * @default null
+             */
+            go?: string | null;
+            /**
+             * @description Wait until it is not.
+             * @default null
+             */
+            gone?: string | null;
+            /** @default null */
+            headers?: {
+                [key: string]: string;
+            } | null;
+            /**
+             * @description Send a request: `POST http://localhost:8000/cart`.
+             * @default null
+             */
+            http?: string | null;
+            /**
+             * @description For `type`: the field, whose content is replaced.
+             * @default null
+             */
+            into?: string | null;
+            json?: unknown;
+            /** @default null */
+            lacks?: string | null;
+            /**
+             * @description A regular expression.
+             * @default null
+             */
+            matches?: string | null;
+            /** @default null */
+            on?: components["schemas"]["Surface"] | null;
+            /**
+             * @description Do nothing for this long: `500ms`.
+             * @default null
+             */
+            pause?: string | null;
+            /**
+             * @description Press this key: `Enter`, `Control+c`.
+             * @default null
+             */
+            press?: string | null;
+            /**
+             * @description Read this target's text; `all` for the whole page or terminal.
+             * @default null
+             */
+            read?: string | null;
+            /**
+             * @description Say the user's part of this recorded conversation.
+             * @default null
+             */
+            replay?: string | null;
+            /**
+             * @description Run this shell command.
+             * @default null
+             */
+            run?: string | null;
+            /**
+             * @description Say this to the chat agent.
+             * @default null
+             */
+            say?: string | null;
+            /**
+             * @description Keep a picture, under this name.
+             * @default null
+             */
+            screenshot?: string | null;
+            /**
+             * @description For `go` in pixels, or `terminal` in characters: `390x844`.
+             * @default null
+             */
+            size?: string | null;
+            /**
+             * Format: int32
+             * @description Of a command, a request or a page. By default 0, or below 400.
+             * @default null
+             */
+            status?: number | null;
+            /**
+             * @description Start this command in a terminal.
+             * @default null
+             */
+            terminal?: string | null;
+            /**
+             * @description By default `10s`; for commands and chats `2m`.
+             * @default null
+             */
+            timeout?: string | null;
+            /**
+             * @description Type this text.
+             * @default null
+             */
+            type?: string | null;
+            /**
+             * @description Wait until this target, this text of the terminal, or a window with this title is there.
+             * @default null
+             */
+            wait?: string | null;
+        };
+        StepResult: {
+            passed: boolean;
+            step: string;
+            /** @description What it read, or why it failed. */
+            text: string;
+        };
         Successor: {
             id: string;
             is_replay: boolean;
             summary: string;
             verdict: components["schemas"]["Verdict"];
         };
+        /** @enum {string} */
+        Surface: "browser" | "terminal" | "desktop";
         Symbol: {
             callers: components["schemas"]["Place"][];
             /** Format: int32 */
@@ -982,6 +1211,12 @@ export interface components {
             path: string;
             /** @description `added`, `modified` or `removed`; absent outside a check. */
             status?: string | null;
+        };
+        Tally: {
+            /** Format: int32 */
+            passed: number;
+            /** Format: int32 */
+            runs: number;
         };
         Tests: {
             added: string[];
@@ -1368,6 +1603,50 @@ export interface operations {
             404: components["responses"]["Problem404"];
             409: components["responses"]["Problem409"];
             410: components["responses"]["Problem410"];
+            422: components["responses"]["Problem422"];
+            429: components["responses"]["Problem429"];
+            500: components["responses"]["Problem500"];
+            503: components["responses"]["Problem503"];
+        };
+    };
+    drive_box: {
+        parameters: {
+            query?: {
+                /** @description Its name. It is needed only if the key holds for several that are served here. */
+                repository?: string;
+            };
+            header?: {
+                /** @description Any text of yours. For a day, the same request with the same text gets the first answer and does nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Drive"];
+            };
+        };
+        responses: {
+            /** @description How each step went, and a picture. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Driven"];
+                };
+            };
+            400: components["responses"]["Problem400"];
+            401: components["responses"]["Problem401"];
+            403: components["responses"]["Problem403"];
+            404: components["responses"]["Problem404"];
+            409: components["responses"]["Problem409"];
+            410: components["responses"]["Problem410"];
+            413: components["responses"]["Problem413"];
+            415: components["responses"]["Problem415"];
             422: components["responses"]["Problem422"];
             429: components["responses"]["Problem429"];
             500: components["responses"]["Problem500"];

@@ -61,3 +61,14 @@ fn a_command_works_in_a_copy_and_ends_with_proofbox() {
     child.kill().and_then(|()| child.wait()).unwrap();
     wait_until(|| sleepers(&seconds) == 0);
 }
+
+#[test]
+fn services_take_turns_at_this_machines_ports() {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let policy = format!(
+        "service = [{{ name = 'web', run = 'python3 -m http.server -b 127.0.0.1 {port}', ready = {port} }}]
+        probe = [{{ name = 'page', steps = [{{ http = 'http://localhost:{port}/page', contains = 'old' }}] }}]"
+    );
+    let repo = Repo::new(&[("proofbox.toml", &policy), ("page", "old")]);
+    repo.write("page", "new").check_with(&["--mode", "local"]).is("fail").lists("regressed", &["probe:page"]);
+}

@@ -12,9 +12,9 @@ for (const key of [undefined, given.agent]) {
   const client = await mcp(key);
   const call = caller(client);
   const { tools } = await client.listTools();
-  deepEqual(tools.map((tool) => tool.name), ["check", "report", "evidence", "impact", "run", "box", "read_file", "write_file", "python"]);
+  deepEqual(tools.map((tool) => tool.name), ["check", "report", "evidence", "impact", "run", "box", "drive", "read_file", "write_file", "python"]);
   deepEqual(tools.filter((tool) => tool.annotations.readOnlyHint).map((tool) => tool.name), ["report", "evidence", "impact", "read_file"]);
-  ok(!/\$ref|oneOf|"null"/.test(JSON.stringify(tools)) && JSON.stringify(tools).length < 10_000);
+  ok(!/\$ref|oneOf|"null"/.test(JSON.stringify(tools)) && JSON.stringify(tools).length < 14_000);
 
   // Work in a box, check it, and hear the person's reason.
   await call("box", { action: "new", name: "work" });
