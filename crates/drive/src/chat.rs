@@ -71,11 +71,10 @@ pub(crate) fn say(
     let answer = if let Some(command) = &chat.run {
         let ran = stage.within("", &values.0).run(command, &[], request.to_string().into(), time)?;
         if ran.status != 0 {
-            return Err(quoting(
-                &format!("the agent exits with status {}", ran.status),
-                &String::from_utf8_lossy(&ran.err),
-            )
-            .into());
+            return Err(Trouble::exit(
+                ran.status,
+                quoting(&format!("the agent exits with status {}", ran.status), &String::from_utf8_lossy(&ran.err)),
+            ));
         }
         ran.out
     } else {
@@ -100,7 +99,11 @@ pub(crate) fn say(
         Some(pointer) => {
             at(pointer).ok_or_else(|| quoting(&format!("the answer has no text at {pointer}"), &answer))?
         }
-        None => REPLIES.into_iter().find_map(at).unwrap_or(answer.trim()),
+        None if json.is_object() => REPLIES
+            .into_iter()
+            .find_map(at)
+            .ok_or_else(|| quoting("the answer has no reply; if it should, give `chat` a `reply` pointer", &answer))?,
+        None => answer.trim(),
     };
     messages.push(json!({"role": "assistant", "content": reply}));
     Ok(reply.into())

@@ -9,6 +9,8 @@ use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
 
 use crate::picture::{Colour, Picture};
 
+/// Only this much of an answer is compared.
+pub(crate) const MOST_BYTES_OF_A_TEXT: usize = 256 << 10;
 const MOST_LINES: usize = 40;
 /// A channel may be off by this much, as smoothed edges are.
 const TOLERANCE: u8 = 12;
@@ -19,7 +21,9 @@ const CELL: usize = 4;
 /// JSON gets a line for each value, so that the order of keys and the layout do not count.
 pub(crate) fn flattened(text: &str) -> String {
     fn walk(path: &str, value: &Value, lines: &mut String) {
+        let path = &path[..path.floor_char_boundary(300)];
         match value {
+            _ if lines.len() > MOST_BYTES_OF_A_TEXT => {}
             Value::Object(fields) if !fields.is_empty() => {
                 let sorted: std::collections::BTreeMap<_, _> = fields.iter().collect();
                 sorted.iter().for_each(|(name, field)| walk(&format!("{path}/{name}"), field, lines));

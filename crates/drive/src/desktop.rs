@@ -40,7 +40,6 @@ fn key_of(key: &str) -> String {
 impl Desktop {
     pub fn open(stage: &Stage, films: bool) -> Result<Self, Trouble> {
         stage.find(&["Xvfb"], "xvfb").and(stage.find(&["xdotool"], "xdotool"))?;
-        films.then(|| crate::browser::find_ffmpeg(stage)).transpose()?;
         let server = stage.start(SERVER)?;
         let env = stage.until(START, || {
             let log = server.0.log.text();
@@ -65,7 +64,9 @@ impl Desktop {
         let before = self.windows()?.lines().count();
         let program = self.stage.within("", env).start(command)?;
         let shown = self.stage.until(time, || match program.0.status() {
-            Some(status @ 1..) => Err(format!("it exits with status {status}:\n{}", program.0.last_words()).into()),
+            Some(status @ 1..) => {
+                Err(Trouble::exit(status, format!("it exits with status {status}:\n{}", program.0.last_words())))
+            }
             _ => Ok((self.windows()?.lines().count() > before)
                 .then_some(())
                 .ok_or("it has opened no window with a title".into())),

@@ -59,7 +59,7 @@ fn unchunked(mut rest: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// `None` while it is not whole.
-fn parse(bytes: &[u8], has_ended: bool, is_head: bool) -> Result<Option<Response>, Trouble> {
+fn parse(bytes: &[u8], has_ended: bool, is_head: bool, interim: u8) -> Result<Option<Response>, Trouble> {
     let mut headers = [httparse::EMPTY_HEADER; 200];
     let mut head = httparse::Response::new(&mut headers);
     let httparse::Status::Complete(start) =
@@ -74,6 +74,14 @@ fn parse(bytes: &[u8], has_ended: bool, is_head: bool) -> Result<Option<Response
         .collect();
     let (response, rest) =
         (Response { status: head.code.unwrap_or(0).into(), headers, body: Vec::new() }, &bytes[start..]);
+    if matches!(response.status, 100 | 102..200) {
+        // The answer proper follows.
+        return if interim < 20 {
+            parse(rest, has_ended, is_head, interim + 1)
+        } else {
+            Err("it sends only interim answers".into())
+        };
+    }
     let length = response.header("content-length").and_then(|length| length.trim().parse::<usize>().ok());
     let body = match length {
         _ if is_head || matches!(response.status, ..200 | 204 | 304) => Some(Vec::new()),
@@ -121,7 +129,7 @@ pub(crate) fn send(stage: &Stage, request: &Request<'_>, time: Duration) -> Resu
         }
         let length = connection.from.read(&mut buffer).unwrap_or(0);
         bytes.extend(&buffer[..length]);
-        if let Some(response) = parse(&bytes, length == 0, request.method == "HEAD")? {
+        if let Some(response) = parse(&bytes, length == 0, request.method == "HEAD", 0)? {
             return Ok(response);
         } else if length == 0 {
             return Err(format!(
@@ -142,9 +150,13 @@ mod tests {
     #[test]
     fn an_answer_counts_only_when_it_is_whole() {
         let body = |text: &str, has_ended| {
-            super::parse(format!("HTTP/1.1 200 OK\r\n{text}").as_bytes(), has_ended, false).unwrap().map(|one| one.body)
+            super::parse(format!("HTTP/1.1 200 OK\r\n{text}").as_bytes(), has_ended, false, 0)
+                .unwrap()
+                .map(|one| one.body)
         };
         assert_eq!(body("Content-Length: 2\r\n\r\nab", false), Some(b"ab".into()));
+        let hinted = super::parse(b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 500 No\r\n\r\n", true, false, 0);
+        assert_eq!(hinted.unwrap().unwrap().status, 500);
         assert_eq!(body("Content-Length: 3\r\n\r\nab", true), None);
         assert_eq!((body("\r\nab", false), body("\r\nab", true)), (None, Some(b"ab".into())));
         assert_eq!(body("Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n1\r\nb\r\n0\r\n\r\n", false), Some(b"ab".into()));

@@ -66,7 +66,7 @@ impl Started {
     fn bring_up(&mut self, patience: Option<Duration>) -> Result<(), Trouble> {
         let (Service { run, ready, timeout, settle, seed, .. }, stage) = (&self.service, &self.stage);
         let (running, _) = self.process.insert(stage.start(run)?);
-        let time = timeout.or(patience).unwrap_or(USUAL_TIMEOUT);
+        let time = timeout.unwrap_or(patience.unwrap_or(USUAL_TIMEOUT).min(USUAL_TIMEOUT));
         let is_alive = || {
             running
                 .status()

@@ -18,7 +18,6 @@ const LOOK_AGAIN: Duration = Duration::from_millis(40);
 const KEPT_OF_A_LOG: usize = 2 << 20;
 /// Of a command's output, at each end.
 const KEPT_OF_AN_OUTPUT: usize = 40 << 20;
-const MOST_FILES: usize = 20_000;
 
 /// Why a step failed.
 #[derive(Clone, Debug)]
@@ -31,6 +30,13 @@ pub struct Trouble {
 impl<T: Into<String>> From<T> for Trouble {
     fn from(why: T) -> Self {
         Self { why: why.into(), missing: None }
+    }
+}
+
+impl Trouble {
+    /// To a shell, 127 is a command that it did not find.
+    pub(crate) fn exit(status: i32, why: String) -> Self {
+        Self { why, missing: (status == 127).then(|| "install what the command needs, or correct it".into()) }
     }
 }
 
@@ -290,16 +296,4 @@ impl Stage {
             std::thread::sleep(LOOK_AGAIN.min(time.saturating_sub(began.elapsed())));
         }
     }
-}
-
-/// The plain files of a tar, as far as it can be read.
-pub fn unpack(tar: &[u8]) -> Vec<(String, Vec<u8>)> {
-    let mut archive = tar::Archive::new(tar);
-    let entries = archive.entries().into_iter().flatten().map_while(Result::ok).take(MOST_FILES);
-    let files = entries.filter(|entry| entry.header().entry_type().is_file()).filter_map(|mut entry| {
-        let (name, mut bytes) =
-            (String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").to_owned(), Vec::new());
-        entry.read_to_end(&mut bytes).ok().map(|_| (name, bytes))
-    });
-    files.collect()
 }

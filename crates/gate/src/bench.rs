@@ -55,7 +55,7 @@ pub(crate) struct Marks {
     pub evidence: Vec<Evidence>,
     /// The bytes of pictures, videos and artifacts so far, and the names of those that had no room.
     pub exhibited: usize,
-    pub dropped: Vec<String>,
+    pub dropped: BTreeSet<String>,
 }
 
 impl Trail {
@@ -237,9 +237,12 @@ impl<'a> Bench<'a> {
         };
         // What was cut short says nothing about the code, and must reach no cache.
         let mut ran = wanted().map(|()| ran)??;
+        let (files, left_out) =
+            ran.reports.remove(tools::ARTIFACTS).map(|tar| proofbox_drive::artifacts(&tar)).unwrap_or_default();
+        self.trail.marks().dropped.extend(left_out.iter().map(|name| self.secrets.redacted(name)));
         let mut exhibits = Vec::new();
-        for (path, bytes) in ran.reports.remove(tools::ARTIFACTS).iter().flat_map(|tar| proofbox_drive::unpack(tar)) {
-            let name = self.secrets.redacted(&format!("artifact-{}", path.replace('/', "-")));
+        for (name, bytes) in files {
+            let name = self.secrets.redacted(&name);
             exhibits.extend(self.exhibit(&name, bytes)?.map(|sha256| (name, sha256)));
         }
         ran.reports.values_mut().chain([&mut ran.output]).for_each(|bytes| self.secrets.redact(bytes));

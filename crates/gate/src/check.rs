@@ -260,9 +260,7 @@ fn observe<'a>(
         built.extend(sides?.map(|sides| (suite, sides)));
     }
     let (bare, policy) = (Suite::bare(), bench.policy);
-    let may_run = !policy.services.is_empty()
-        || !policy.probes.is_empty()
-        || subject.differences.iter().any(|change| change.path == Path::new(POLICY_FILE));
+    let may_run = stages::runtime::may_run(policy, subject);
     if may_run && is_whole && built.is_empty() {
         built.extend(
             stages::suite::build(bench, subject, &bare, &[], &mut SuiteObservation::default())?
@@ -276,6 +274,6 @@ fn observe<'a>(
     } else if !policy.services.is_empty() || !policy.probes.is_empty() {
         seen.runtime.is_unbuilt = true;
     }
-    seen.runtime.dropped = std::mem::take(&mut bench.trail.marks().dropped);
+    seen.runtime.dropped = std::mem::take(&mut bench.trail.marks().dropped).into_iter().collect();
     Ok(())
 }

@@ -157,7 +157,7 @@ impl Bench<'_> {
             || marks.exhibited + bytes.len() > MOST_BYTES_OF_A_CHECK
             || marks.evidence.len() > MOST_EXHIBITS
         {
-            marks.dropped.push(self.secrets.redacted(name));
+            marks.dropped.insert(self.secrets.redacted(name));
             return Ok(None);
         }
         marks.exhibited += bytes.len();

@@ -110,7 +110,7 @@ pub fn suites(files: &dyn Files, policy: &Policy) -> Vec<Suite> {
     let found = find(files);
     let mut suites: Vec<Suite> = if !policy.suites.is_empty() {
         policy.suites.iter().map(|given| configured(given, &found, policy)).collect()
-    } else if policy.root.test.is_some() {
+    } else if policy.root.test.is_some() || (found.is_empty() && policy.root.has_commands()) {
         vec![configured(&policy.root, &found, policy)]
     } else {
         let given = |dir: &str| if dir.is_empty() { policy.root.clone() } else { SuiteSettings::default() };

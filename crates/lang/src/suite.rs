@@ -119,7 +119,7 @@ impl Suite {
                 let name = match word {
                     "make" => "Makefile",
                     "just" => "justfile",
-                    _ if crate::pattern!(r"(?i)\.(ba)?sh$|(^|[/_-])(test|check)s?([._-]|$)|^run_?tests?|(^|[/_-])(probe|smoke|e2e)s?([/._-]|$)")
+                    _ if crate::pattern!(r"(?i)\.(ba)?sh$|(^|[/_-])(test|check)s?([._-]|$)|^run_?tests?|(^|[/_-])(probe|smoke|e2e|verify)s?([/._-]|$)")
                         .is_match(word) =>
                     {
                         word

@@ -101,18 +101,20 @@ fn pairs(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
     pairs.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect()
 }
 
+pub const LEFT_OUT: &str = ".left-out";
 /// The report that holds the files which tests left as evidence.
 pub const ARTIFACTS: &str = "artifacts.tar";
 
-/// Prints a tar of the files that match, and that are newer than `mark`.
+/// Prints a tar of the files that match, and that are newer than `mark`. Those that are too large or too many are
+/// only listed, in a file whose name ends with [`LEFT_OUT`].
 pub fn artifacts_script(globs: &[String], mark: &str) -> String {
-    let pattern = |glob: &String| {
-        format!("./{}", glob.trim_start_matches("./").replace("**/", "*").replace("**", "*")).replace('\'', r"'\''")
-    };
-    let paths: Vec<String> = globs.iter().map(|glob| format!("-path '{}'", pattern(glob))).collect();
+    let pattern = |glob: &String| format!("./{}", glob.trim_start_matches("./").replace("**/", "*").replace("**", "*"));
+    let paths: Vec<String> =
+        globs.iter().map(|glob| format!("-path {}", crate::shell::quote(&pattern(glob)))).collect();
     let skipped = "-name node_modules -o -name .venv -o -name .git";
+    let find = format!(r"find . \( {skipped} \) -prune -o -type f -newer {mark} \( {} \)", paths.join(" -o "));
     format!(
-        r"find . \( {skipped} \) -prune -o -type f -newer {mark} -size -16384 \( {} \) -print | head -n 200 | tar -cf - -T - 2>/dev/null",
-        paths.join(" -o ")
+        r#"(list=$(mktemp); {find} -size -16384 -print | head -n 200 >"$list"; echo "$list{LEFT_OUT}" >>"$list"
+        {find} -print | grep -vxFf "$list" | head -n 20 >"$list{LEFT_OUT}"; tar -cf - -T "$list"; rm -f "$list" "$list{LEFT_OUT}") 2>/dev/null"#
     )
 }

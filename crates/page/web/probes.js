@@ -33,7 +33,7 @@ export function media(one, title, read) {
 function sideBySide(report, pair, what, read) {
   const [base, change, difference] = [pair.base, pair.change, pair.difference].map((name) => report.evidence.find((one) => one.name === name));
   const figure = (/** @type {Evidence | undefined} */ one, /** @type {string} */ side) =>
-    h("figure", {}, h("figcaption", {}, side), one ? media(one, `${what} ${pair.name}: ${side}`, read) : h("p", { class: "media absent" }, "It did not get this far."));
+    h("figure", {}, h("figcaption", {}, side), one ? media(one, `${what} ${pair.name}: ${side}`, read) : h("p", { class: "media absent" }, "None was kept."));
   const isAlike = what === "Picture" && base && change && !difference;
   return h("div", { class: "pair" }, h("h3", {}, `${what}: ${pair.name}`), h("div", { class: "sides" },
     isAlike ? figure(change, "Alike on the base and the change") : [figure(base, "Base"), figure(change, "Change")],

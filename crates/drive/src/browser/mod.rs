@@ -23,14 +23,6 @@ const MOST_FRAMES: usize = 600;
 const ENCODE: &str = r#"ffmpeg -v error -f image2pipe -framerate 5 -c:v mjpeg -i - -c:v libvpx -deadline realtime -cpu-used 8 -b:v 600k -pix_fmt yuv420p \
     -f webm -y "${video:=$(mktemp)}" && cat "$video""#;
 
-pub(crate) fn find_ffmpeg(stage: &Stage) -> Result<(), Trouble> {
-    let or_do_without = |remedy: String| format!("{remedy}; or give the probe `video = false`");
-    stage
-        .find(&["ffmpeg"], "ffmpeg")
-        .map(drop)
-        .map_err(|trouble| Trouble { missing: trouble.missing.map(or_do_without), ..trouble })
-}
-
 pub(crate) struct Browser {
     stage: Stage,
     connection: Connection,
@@ -82,7 +74,6 @@ fn key_of(name: &str) -> Option<(String, u32, String)> {
 impl Browser {
     pub fn open(stage: &Stage, films: bool) -> Result<Self, Trouble> {
         let connection = Connection::open(stage)?;
-        films.then(|| find_ffmpeg(stage)).transpose()?;
         let mut browser = Self {
             stage: stage.clone(),
             connection,

@@ -31,8 +31,12 @@ function look(purpose, target, typed) { // eslint-disable-line no-unused-vars
     const usable = shown.filter((one) => ["button", "link", "checkbox", "radio", "textbox", "combobox", "tab", "menuitem", "switch"].includes(roleOf(one) ?? ""));
     return { text: usable.slice(0, 60).map((one) => `role=${roleOf(one)} ${nameOf(one).slice(0, 60)}`.trim()).join("\n") };
   } else if (target === "all") {
-    const values = purpose === "find" ? shown.filter(isField).map((one) => `\n${one.value}`) : [];
-    return { text: (document.body?.innerText ?? "") + values.join("") };
+    const shadowed = shown.flatMap((one) => [...(one.shadowRoot?.childNodes ?? [])])
+      .map((node) => (node instanceof HTMLElement ? isShown(node) && node.innerText : node instanceof Text && node.data.trim()));
+    // For secrets, fields count too, and a frame may show anything.
+    if (purpose === "find" && shown.some((one) => one.matches("iframe, frame, object, embed"))) return {};
+    const values = purpose === "find" ? shown.filter(isField).map((one) => one.value) : [];
+    return { text: [document.body?.innerText, ...shadowed, ...values].filter(Boolean).join("\n") };
   }
 
   /** A whole match comes before a part, and "3.50" is no part of "13.50". @param {HTMLElement[]} all @param {typeof nameOf} of @param {string} text */

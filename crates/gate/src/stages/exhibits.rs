@@ -51,6 +51,11 @@ fn report(
     has_varied: bool,
 ) -> Result<ProbeReport, Error> {
     let mut report = ProbeReport { name: probe.name.clone(), ..ProbeReport::default() };
+    bench
+        .trail
+        .marks()
+        .dropped
+        .extend(change.iter().chain(&base).flat_map(|take| &take.left_out).map(|name| bench.secrets.redacted(name)));
     let mut names: Vec<&str> = Vec::new();
     for one in change.iter().chain(&base).flat_map(|take| &take.exhibits) {
         names.extend((!names.contains(&&*one.name)).then_some(&*one.name));

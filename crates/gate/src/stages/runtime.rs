@@ -45,6 +45,13 @@ impl Shown {
     }
 }
 
+pub(crate) fn may_run(policy: &Policy, subject: &Subject<'_>) -> bool {
+    let proposed = || subject.tree.text(POLICY_FILE).and_then(|text| Policy::parse(POLICY_FILE, &text).ok());
+    !policy.services.is_empty()
+        || !policy.probes.is_empty()
+        || proposed().is_some_and(|proposed| !proposed.probes.is_empty())
+}
+
 /// The base's, and those that the change adds. A new one can only add a failure, and is run only on the same services.
 fn probes_of(policy: &Policy, subject: &Subject<'_>, seen: &mut Observations) -> Result<Vec<Probe>, Error> {
     let mut probes = policy.probes.clone();
@@ -81,7 +88,25 @@ fn edited_probes(policy: &Policy, subject: &Subject<'_>) -> Vec<Concern> {
         let named =
             commands.iter().flat_map(|command| command.split(|c: char| !c.is_alphanumeric() && !"./_-".contains(c)));
         let named = named.map(|word| format!("{dir}/{}", word.trim_start_matches("./")).trim_matches('/').to_owned());
-        own.extend(named.filter(|path| harness::is_harness(path) || harness::is_harness(&format!("{path}/any"))));
+        let asserts = |path: &String| {
+            subject.base.text(path).is_some_and(|text| text.lines().any(|line| line.trim_start().starts_with("assert")))
+        };
+        own.extend(
+            named.filter(|path| {
+                harness::is_harness(path) || harness::is_harness(&format!("{path}/any")) || asserts(path)
+            }),
+        );
+        // What these start is as a rule the program itself, so only a telling name counts.
+        let started = probe
+            .steps
+            .iter()
+            .flat_map(|step| [&step.terminal, &step.desktop])
+            .chain(probe.chat.as_ref().map(|chat| &chat.run));
+        let is_named_so =
+            |path: &String| ["test", "check", "probe", "smoke", "e2e", "verify"].iter().any(|word| path.contains(word));
+        own.extend(
+            Suite::drivers(&subject.base, dir, started.flatten().cloned().collect()).into_iter().filter(is_named_so),
+        );
         own.extend(probe.steps.iter().filter_map(|step| Some(step.replay.as_ref()?.trim_start_matches("./").into())));
         let edited = subject
             .differences
@@ -112,6 +137,10 @@ fn round(
         shown.start = shown.start.or(services.have_started().then(|| began.elapsed()));
         for (place, probe) in probes.iter().enumerate().filter(|_| services.have_started()) {
             for _ in 0..probe.repeats() {
+                // What follows a crash would fail for that alone, and on the base so excuse a regression.
+                if stage.is_over() || services.failure().is_some() {
+                    break;
+                }
                 let is_first = shown.takes.get(place).is_none_or(|(first, _)| first.is_none());
                 let before = services.mark();
                 let mut take = Session::probe(stage, probe, is_first);
@@ -146,19 +175,21 @@ pub(crate) fn observe(
     bench.progress.step("running the program on the base and on the change");
     bench.trail.timed("running", || {
         loop {
-            let patience = on_base.start.map(|start| Duration::from_secs(15) + start * 5);
+            // A change that has never got ready is not given the whole time again.
+            let patience =
+                on_base.start.filter(|_| on_change.start.is_none()).map(|start| Duration::from_secs(20) + start * 5);
             let (one, other) = bench.both(
-                || round(bench, &base, &probes, patience, &mut on_base),
+                || round(bench, &base, &probes, None, &mut on_base),
                 || round(bench, &change, &probes, patience, &mut on_change),
             )?;
             seen.base.push(one);
             seen.change.push(other);
             let (rounds, spent) = (seen.change.len(), began.elapsed().as_secs());
             let wanted = match runtime_dispute(seen) {
-                _ if seen.base.iter().any(|round| round.limit.is_some()) => 1,
+                _ if [&seen.base, &seen.change].iter().all(|side| side.iter().any(|round| round.limit.is_some())) => 1,
                 Dispute::None if seen.change.iter().all(|round| round.limit.is_none()) => 1,
                 Dispute::None | Dispute::Better => 2,
-                Dispute::Worse => 2 + usize::from(spent < 10),
+                Dispute::Worse => 3 + 2 * usize::from(spent < 5) - usize::from(spent > 120),
                 Dispute::Chance => 4 + 4 * usize::from(spent < 30),
             };
             if rounds >= wanted {

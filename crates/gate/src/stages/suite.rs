@@ -42,8 +42,11 @@ pub(crate) fn observe<'a>(
     if suite.test.is_none() && suite.builds.is_empty() {
         let none = proofbox_model::TestRun { complete: true, ..Default::default() };
         (seen.base, seen.change) = if seen.bystander { Default::default() } else { (vec![none.clone()], vec![none]) };
-        let is_run = !bench.policy.services.is_empty() || !bench.policy.probes.is_empty();
-        return if is_run { build(bench, subject, suite, dependencies, seen) } else { Ok(None) };
+        return if super::runtime::may_run(bench.policy, subject) {
+            build(bench, subject, suite, dependencies, seen)
+        } else {
+            Ok(None)
+        };
     }
     let Some([base, change]) = build(bench, subject, suite, dependencies, seen)? else { return Ok(None) };
     bench.trail.timed("tests", || tests::compare(bench, subject, suite, &base, &change, seen))?;

@@ -73,8 +73,10 @@ pub(super) fn probes(seen: &RuntimeObservation) -> Vec<Subject<'_>> {
         let is_chancy = seen.change.iter().any(|round| round.probes.iter().filter(|run| run.name == name).count() > 1);
         let steps = |rounds| failures(rounds, name).map(|failure| failure.map_or(usize::MAX, |failure| failure.number));
         // A probe that fails anyway still vouches for the steps before that.
-        let stops_sooner =
-            base.passed == 0 && change.runs > 0 && !is_chancy && steps(&seen.change).max() < steps(&seen.base).min();
+        let reached = steps(&seen.base).min().unwrap_or(0);
+        let [as_far, so_far] =
+            [&seen.base, &seen.change].map(|rounds| tally(steps(rounds).map(|step| step >= reached)));
+        let stops_sooner = base.passed == 0 && trend(as_far, so_far, is_chancy && so_far.passed > 0) == Trend::Broken;
         all.push(Subject {
             name,
             base,
@@ -206,7 +208,9 @@ fn judge_probe(seen: &RuntimeObservation, probe: &Subject<'_>, ledger: &mut Ledg
 /// Returns the probes, with their tallies.
 pub(super) fn judge(seen: &RuntimeObservation, ledger: &mut Ledger) -> Vec<ProbeReport> {
     let limited = |rounds: &[Round]| rounds.iter().map(|round| round.limit).collect::<Option<Vec<_>>>()?.pop();
-    if let Some((limit, _)) = limited(&seen.base).zip(limited(&seen.change)) {
+    if let Some(limit) =
+        seen.base.iter().find_map(|round| round.limit).filter(|_| seen.change.iter().any(|round| round.limit.is_some()))
+    {
         let finding = Finding::new(
             Kind::Limit,
             Effect::Inconclusive,

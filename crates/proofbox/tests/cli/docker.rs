@@ -166,3 +166,14 @@ fn boxes_keep_their_servers() {
 fn files_go_in_and_out_with_nothing_but_busybox() {
     boxes::files_go_in_and_out(&on("DOCKER", &[]), &flags(BUSYBOX).join(" "));
 }
+
+#[test]
+fn services_and_probes_run_in_a_container() {
+    let policy = "service = [{ name = 'web', run = 'sleep 2; exec python3 -m http.server 8000', ready = 8000 }]
+        probe = [{ name = 'page', steps = [{ http = 'http://localhost:8000/page', contains = 'old' }, { terminal = 'tty' }, { wait = '/dev/pts' }] }]";
+    let repo = on("DOCKER", &[("proofbox.toml", &format!("{CART_POLICY}{policy}")), ("page", "old")]);
+    repo.write("page", "new")
+        .check_with(&flags(GNU))
+        .is("fail")
+        .finds("probe", &["passed on the base", "lacks \"old\""]);
+}

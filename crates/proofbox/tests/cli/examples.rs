@@ -25,7 +25,7 @@ fn the_shop_on_postgresql_and_redis_breaks_at_checkout() {
     assert!(repo.log(&bad, "change-service-redis").contains("Ready to accept"));
     let har = repo.log(&bad, "change-probe-checkout-browser.har");
     assert!(har.contains("/pay") && !har.contains("visitor="));
-    assert_eq!(bad.0["network"], json!([]));
+    assert!(bad.0["network"].as_array().unwrap().iter().all(|tried| tried["denied"].is_null()));
 
     // The visitor's id is in the same answer, and differs every time.
     let good = repo.check_with(&["good"]).is("pass");

@@ -91,3 +91,35 @@ fn evidence_is_bounded_and_shows_no_secret() {
     assert!(repo.log(&report, "change-probe-p-artifact-out-shown.html").starts_with("ghp_****"));
     assert_eq!(repo.sh(&format!("grep -rl {} ../state/evidence ../state/checks.db | wc -l", &secret[..10])), "0");
 }
+
+#[test]
+fn a_crash_on_the_base_excuses_no_later_probe() {
+    let probes = "[[probe]]\nname = 'crash'\nsteps = [{ http = 'http://localhost:8000/crash' }, { pause = '1s' }]
+        [[probe]]\nname = 'later'\nsteps = [{ http = 'http://localhost:8000/', contains = 'EUR' }]";
+    let repo = served(&format!("{WEB}{probes}"), &[]);
+    let crash = "        if page == 'crash': threading.Timer(.1, os._exit, [1]).start()\n        body =";
+    repo.edit("server.py", "        body =", crash).commit();
+    repo.edit("server.py", "== 'crash'", "== 'never'")
+        .edit("server.py", "EUR", "USD")
+        .check()
+        .is("review")
+        .finds("probe", &["later fails, and could not be tried"]);
+}
+
+#[test]
+fn what_never_worked_vouches_for_nothing() {
+    let policy = r#"setup = "echo made > made"
+        probe = [
+            { name = "typo", steps = [{ terminal = "no-such-program" }, { wait = "Welcome" }] },
+            { name = "chat", repeat = 2, chat = { run = "cat answer" }, steps = [{ say = "Refund 1042", contains = "1042" }] },
+            { name = "script", run = "python3 look.py" },
+        ]"#;
+    let repo = Repo::new(&[("proofbox.toml", policy), ("answer", r#"{"reply": "1042"}"#), ("look.py", "assert True")]);
+    let report = repo.write("answer", r#"{"error": "1042"}"#).write("look.py", "").check().is("fail");
+    report.finds("probe", &["typo cannot run"]).finds("probe", &["has no reply"]).finds("test-changed", &["look.py"]);
+    repo.write("proofbox.toml", "setup = 'echo made > made'").commit();
+    let first = repo
+        .write("proofbox.toml", "setup = 'echo made > made'\nprobe = [{ name = 'first', run = 'cat made' }]")
+        .check();
+    first.is("review").lists("pass_without_change", &["probe:first"]);
+}

@@ -29,7 +29,7 @@ fn the_browser_acts_as_a_person_would() {
             { type = "new \"</b>", into = "Name" }, { press = "Enter" },
             { click = "role=checkbox Gift" }, { click = "Inside" }, { click = "Send", timeout = "3s" },
             { read = "css=#log", contains = 'Log: size L name new "</b> gift shadow sent' },
-            { click = "role=link Terms" }, { wait = "role=heading Terms of sale" },
+            { read = "all", contains = "Inside" }, { click = "role=link Terms" }, { wait = "role=heading Terms of sale" },
         ]"#;
     let repo = served(&format!("{WEB}{steps}"), &[("form.html", FORM), ("other.html", "<h1>Terms of sale</h1>")]);
     let noisy = repo
