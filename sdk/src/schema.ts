@@ -644,6 +644,10 @@ export interface components {
             steps?: components["schemas"]["Step"][];
         };
         Driven: {
+            /** @description The last lines of each service's log, by its name. */
+            logs: {
+                [key: string]: string;
+            };
             /** @description Whether the services run, and every step succeeded. */
             passed: boolean;
             /** @description A PNG of the same, in Base64. */
@@ -1102,6 +1106,11 @@ export interface components {
             headers?: {
                 [key: string]: string;
             } | null;
+            /**
+             * @description Move the pointer onto this target.
+             * @default null
+             */
+            hover?: string | null;
             /**
              * @description Send a request: `POST http://localhost:8000/cart`.
              * @default null

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use proofbox_model::text::clip;
+use proofbox_model::text::{clip, tail};
 use proofbox_model::{POLICY_FILE, Policy, Step};
 use proofbox_sandbox::boxes::Attendant;
 use proofbox_sandbox::{Exec, Live};
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::{Services, Session, Stage};
+use crate::{Services, Session, Stage, Trouble};
 
 const MOST_REMEMBERED: usize = 1000;
 
@@ -42,6 +42,8 @@ pub struct Driven {
     /// A PNG of the same, in Base64.
     pub picture: Option<String>,
     pub values: BTreeMap<String, String>,
+    /// The last lines of each service's log, by its name.
+    pub logs: BTreeMap<String, String>,
     /// The steps of the probe, if one was saved.
     pub saved: Option<Vec<String>>,
     /// Every step that has succeeded since the last restart.
@@ -103,7 +105,10 @@ impl Driver {
         };
         let mut results: Vec<StepResult> = Vec::new();
         for step in steps.into_iter().filter(|_| services.have_started()) {
-            let done = session.act(&step, "");
+            let before = services.mark();
+            let done = session
+                .act(&step, "")
+                .map_err(|trouble| Trouble { why: trouble.why + &services.errors_since(&before), ..trouble });
             let (passed, text) = (
                 done.is_ok(),
                 done.unwrap_or_else(|trouble| {
@@ -117,6 +122,7 @@ impl Driver {
             recorded.extend((recorded.len() < MOST_REMEMBERED).then_some(step));
         }
         session.forget_evidence();
+        let logs = services.logs().into_iter().map(|(name, log)| (name.into(), tail(&log, 8))).collect();
         let ((view, picture), services) = (session.view(), services.failure());
         Ok(Driven {
             passed: services.is_none() && results.iter().all(|step| step.passed),
@@ -131,6 +137,7 @@ impl Driver {
                 .filter(|(name, _)| *name != "run")
                 .map(|(name, value)| (name.clone(), clip(value, 5)))
                 .collect(),
+            logs,
             saved: None,
             recorded: recorded.clone(),
         })

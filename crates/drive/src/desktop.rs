@@ -88,8 +88,19 @@ impl Desktop {
         self.stage.tool(script, args, Vec::new()).map(|_| self.stage.pause(MOMENT))
     }
 
-    pub fn click(&self, (x, y): (u32, u32)) -> Result<(), Trouble> {
-        self.act(r#"xdotool mousemove "$1" "$2" click 1"#, &[&x.to_string(), &y.to_string()])
+    pub fn point(&self, (x, y): (u32, u32), clicks: bool) -> Result<(), Trouble> {
+        if x >= 1280 || y >= 800 {
+            return Err("that is beyond the screen of 1280 by 800".into());
+        }
+        self.act(
+            r#"xdotool mousemove "$1" "$2" $3"#,
+            &[&x.to_string(), &y.to_string(), if clicks { "click 1" } else { "" }],
+        )
+    }
+
+    /// The status of a program that has ended badly.
+    pub fn crash(&self) -> Option<i32> {
+        self.programs.iter().find_map(|(running, _)| running.status().filter(|status| *status != 0))
     }
 
     pub fn type_text(&self, text: &str) -> Result<(), Trouble> {

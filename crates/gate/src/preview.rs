@@ -17,7 +17,7 @@ pub struct PreviewRequest {
     pub change: Request,
     pub choice: Choice,
     pub time: Duration,
-    /// Ports of the sandbox. By default, those of the services that are ready by a URL.
+    /// Ports of the sandbox. By default, those by which services are ready, the last first.
     pub ports: Vec<u16>,
     /// A further service, which listens on the first of `ports`.
     pub command: Option<String>,
@@ -41,10 +41,11 @@ fn services_of(tree: &dyn Files, request: &PreviewRequest) -> Result<(Vec<Servic
             seed: None,
         });
     }
-    let by_url =
-        services.iter().filter(|service| matches!(service.ready, Some(Ready::Url(_)))).filter_map(Service::port);
-    let mut ports: Vec<u16> = if request.ports.is_empty() { by_url.collect() } else { request.ports.clone() };
-    ports.extend(services.iter().rev().find_map(Service::port).filter(|_| ports.is_empty()));
+    let ports: Vec<u16> = if request.ports.is_empty() {
+        services.iter().rev().filter_map(Service::port).collect()
+    } else {
+        request.ports.clone()
+    };
     if services.is_empty() || ports.is_empty() {
         let remedy = "add a [[service]] that is `ready` by a URL to proofbox.toml, or give --run COMMAND --port PORT";
         return Err(Error::Input(format!("it is not known how to start the program, or where it listens; {remedy}")));
@@ -94,7 +95,7 @@ impl Gate {
                     }
                 }
             }
-            progress.step("starting the services");
+            progress.step(&format!("starting the services, and waiting for them to listen on {ports:?}"));
             let whole = Whole { parts: built.iter().map(|(suite, side)| (*suite, side)).collect() };
             let (shown, limit) = whole.stage(&bench, &|_| false, |stage| {
                 let services = Services::start(stage, &services, None);

@@ -14,6 +14,10 @@ pub struct RuntimeObservation {
     pub probes: Vec<ProbeReport>,
     /// Probes that only the change's policy has.
     pub added: Vec<String>,
+    /// The names of the base's probes that the change edits, and under which the edited ones ran.
+    pub edited: Vec<(String, String)>,
+    /// The change has other services, so its own probes did not run.
+    pub has_other_services: bool,
     /// There is a program to run, and it could not be built.
     pub is_unbuilt: bool,
     /// Evidence that was too large to keep.
@@ -51,6 +55,8 @@ pub enum ServiceState {
 pub struct ProbeRun {
     pub name: String,
     pub failure: Option<StepFailure>,
+    /// Such as a crash that no step looked for. What follows a colon in one may vary.
+    pub mishaps: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -40,6 +40,8 @@ pub struct Step {
     pub desktop: Option<String>,
     /// Click this target. On the desktop, only `xy=`.
     pub click: Option<String>,
+    /// Move the pointer onto this target.
+    pub hover: Option<String>,
     /// Type this text.
     #[serde(rename = "type")]
     pub type_text: Option<String>,
@@ -91,6 +93,7 @@ pub enum Act {
     Terminal,
     Desktop,
     Click,
+    Hover,
     Type,
     Press,
     Wait,
@@ -112,7 +115,17 @@ impl Act {
     }
 
     pub fn needs_surface(self) -> bool {
-        matches!(self, Self::Click | Self::Type | Self::Press | Self::Wait | Self::Gone | Self::Read | Self::Screenshot)
+        matches!(
+            self,
+            Self::Click
+                | Self::Hover
+                | Self::Type
+                | Self::Press
+                | Self::Wait
+                | Self::Gone
+                | Self::Read
+                | Self::Screenshot
+        )
     }
 }
 
@@ -127,6 +140,7 @@ impl Step {
             (Act::Terminal, &self.terminal),
             (Act::Desktop, &self.desktop),
             (Act::Click, &self.click),
+            (Act::Hover, &self.hover),
             (Act::Type, &self.type_text),
             (Act::Press, &self.press),
             (Act::Wait, &self.wait),
@@ -138,7 +152,7 @@ impl Step {
         ];
         let mut given = all.into_iter().filter_map(|(act, text)| Some((act, text.clone()?)));
         given.next().filter(|_| given.next().is_none()).ok_or_else(|| {
-            "it needs exactly one action: run, http, say, replay, go, terminal, desktop, click, type, press, wait, gone, read, exits, screenshot or pause".into()
+            "it needs exactly one action: run, http, say, replay, go, terminal, desktop, click, hover, type, press, wait, gone, read, exits, screenshot or pause".into()
         })
     }
 
@@ -191,7 +205,7 @@ impl Step {
             (self.into.is_some() && act != Act::Type, "`into` goes with type"),
             (
                 self.on.is_some() && !act.needs_surface(),
-                "`on` goes with click, type, press, wait, gone, read or screenshot",
+                "`on` goes with click, hover, type, press, wait, gone, read or screenshot",
             ),
             (
                 self.size.is_some() && (self.dimensions().is_none() || !matches!(act, Act::Go | Act::Terminal)),

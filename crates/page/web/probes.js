@@ -18,7 +18,7 @@ export function media(one, title, read) {
   const address = addresses.get(one.sha256 + type) ?? read(one).then((bytes) => URL.createObjectURL(new Blob([bytes], { type })));
   addresses.set(one.sha256 + type, address);
   const show = (/** @type {string} */ src) => {
-    if (type.startsWith("video")) return h("video", { src, controls: true, preload: "auto", playsinline: true, "aria-label": title });
+    if (type.startsWith("video")) return h("video", { src: `${src}#t=0.1`, controls: true, preload: "auto", playsinline: true, "aria-label": title });
     const click = () => {
       const modal = dialog(title, h("img", { src, alt: title }), h("div", { class: "buttons" }, h("button", { click: () => modal.close() }, "Close")));
       modal.className = "large";

@@ -130,10 +130,14 @@ impl Browser {
 
     /// Returns the document's status.
     pub fn go(&mut self, url: &str, size: Option<(u16, u16)>, time: Duration) -> Result<Option<i64>, Trouble> {
+        let no_url = || format!("{url:?} is no URL; write it like http://localhost:8000/");
+        if url.trim().starts_with("localhost") {
+            return Err(no_url().into());
+        }
         size.map(|size| self.resize(size)).transpose()?;
         self.connection.journal.status = None;
         let went = self.connection.try_call("Page.navigate", &json!({"url": url.trim()}), time)?;
-        let went = went.map_err(|_| format!("{url:?} is no URL; write it like http://localhost:8000/"))?;
+        let went = went.map_err(|_| no_url())?;
         let has_loaded = self.settle(time)?;
         match (went["errorText"].as_str(), self.connection.journal.status) {
             (Some(why), None) => Err(format!("it does not load: {why}").into()),
@@ -214,12 +218,24 @@ impl Browser {
         self.ask("outline").unwrap_or_default()
     }
 
-    pub fn click(&mut self, target: &str, point: Option<(u32, u32)>, time: Duration) -> Result<(), Trouble> {
+    pub fn point(
+        &mut self,
+        target: &str,
+        point: Option<(u32, u32)>,
+        clicks: bool,
+        time: Duration,
+    ) -> Result<(), Trouble> {
+        if point.is_some_and(|(x, y)| x >= self.size.0.into() || y >= self.size.1.into()) {
+            return Err(format!("that is beyond the window of {} by {}", self.size.0, self.size.1).into());
+        }
         let at = point.map_or_else(
             || self.until(["click", target, ""], time, |found| found),
             |(x, y)| Ok(json!({"x": x, "y": y})),
         )?;
-        for (kind, button) in [("mouseMoved", "none"), ("mousePressed", "left"), ("mouseReleased", "left")] {
+        for (kind, button) in [("mouseMoved", "none"), ("mousePressed", "left"), ("mouseReleased", "left")]
+            .into_iter()
+            .take(if clicks { 3 } else { 1 })
+        {
             self.input(
                 "Input.dispatchMouseEvent",
                 &json!({"type": kind, "x": at["x"], "y": at["y"], "button": button, "clickCount": 1}),

@@ -9,8 +9,9 @@ function look(purpose, target, typed) { // eslint-disable-line no-unused-vars
     link: "a[href]",
     checkbox: "input[type=checkbox]",
     radio: "input[type=radio]",
-    textbox: "textarea, [contenteditable=true], input:not([type=button], [type=submit], [type=reset], [type=checkbox], [type=radio], [type=hidden])",
+    textbox: "textarea, [contenteditable]:read-write, input:not([type=range], [type=file], [type=button], [type=submit], [type=reset], [type=checkbox], [type=radio], [type=hidden])",
     combobox: "select",
+    slider: "input[type=range]",
     heading: "h1, h2, h3, h4, h5, h6",
     img: "img", list: "ul, ol", listitem: "li", table: "table", row: "tr", cell: "td", dialog: "dialog", main: "main", navigation: "nav", status: "output",
   };
@@ -25,10 +26,13 @@ function look(purpose, target, typed) { // eslint-disable-line no-unused-vars
     one.getAttribute("aria-labelledby")?.split(" ").map((id) => document.getElementById(id)?.textContent).join(" ") || one.getAttribute("aria-label")
     || (isField(one) && [...(one.labels ?? [])].map((label) => label.innerText.replace(one.innerText, "")).join(" ")) || one.getAttribute("placeholder") || one.getAttribute("alt"));
   const nameOf = (/** @type {HTMLElement} */ one) => labelOf(one) || textOf(one) || tidy(one.title);
-  const shown = below(document).filter((one) => one !== document.documentElement && isShown(one));
+  // A field is often transparent, behind a prettier picture of one.
+  const isOpaque = (/** @type {HTMLElement} */ one) => one instanceof HTMLInputElement || one.checkVisibility({ opacityProperty: true });
+  const laidOut = below(document).filter((one) => one !== document.documentElement && isShown(one));
+  const shown = laidOut.filter(isOpaque);
 
   if (purpose === "outline") {
-    const usable = shown.filter((one) => ["button", "link", "checkbox", "radio", "textbox", "combobox", "tab", "menuitem", "switch"].includes(roleOf(one) ?? ""));
+    const usable = shown.filter((one) => ["button", "link", "checkbox", "radio", "textbox", "combobox", "slider", "tab", "menuitem", "switch"].includes(roleOf(one) ?? ""));
     return { text: usable.slice(0, 60).map((one) => `role=${roleOf(one)} ${nameOf(one).slice(0, 60)}`.trim()).join("\n") };
   } else if (target === "all") {
     const shadowed = shown.flatMap((one) => [...(one.shadowRoot?.childNodes ?? [])])
@@ -36,28 +40,38 @@ function look(purpose, target, typed) { // eslint-disable-line no-unused-vars
     // For secrets, fields count too, and a frame may show anything.
     if (purpose === "find" && shown.some((one) => one.matches("iframe, frame, object, embed"))) return {};
     const values = purpose === "find" ? shown.filter(isField).map((one) => one.value) : [];
-    return { text: [document.body?.innerText, ...shadowed, ...values].filter(Boolean).join("\n") };
+    const transparent = laidOut.filter((one) => !isOpaque(one) && (!one.parentElement || isOpaque(one.parentElement)));
+    const own = transparent.reduce((text, one) => text.replace(one.innerText ?? "", ""), document.body?.innerText ?? "");
+    return { text: [own, ...shadowed, ...values].filter(Boolean).join("\n") };
   }
 
-  /** A whole match comes before a part, and "3.50" is no part of "13.50". @param {HTMLElement[]} all @param {typeof nameOf} of @param {string} text */
+  /** "3.50" is no part of "13.50", nor "5" of "-5" or "5.99". @param {string} text */
+  const pattern = (text) => {
+    const [wanted, letter] = [tidy(text), "[\\p{L}\\p{N}]"];
+    const start = /^\d/.test(wanted) ? `(?<!${letter}|\\d[.,]|(?<!${letter})[-−])` : new RegExp(`^${letter}`, "u").test(wanted) ? `(?<!${letter})` : "";
+    const end = /\d$/.test(wanted) ? `(?!${letter}|[.,]\\d)` : new RegExp(`${letter}$`, "u").test(wanted) ? `(?!${letter})` : "";
+    return new RegExp(start + wanted.replace(/[.*+?^${}()|[\]\\/]/g, "\\$&") + end, "u");
+  };
+  /** A whole match comes before a part. @param {HTMLElement[]} all @param {typeof nameOf} of @param {string} text */
   const named = (all, of, text) => {
-    const wanted = tidy(text);
-    const [start, end] = [/^[\p{L}\p{N}]/u.test(wanted) ? "(?<![\\p{L}\\p{N}])" : "", /[\p{L}\p{N}]$/u.test(wanted) ? "(?![\\p{L}\\p{N}])" : ""];
-    const part = new RegExp(start + wanted.replace(/[.*+?^${}()|[\]\\/]/g, "\\$&") + end, "u");
-    const whole = all.filter((one) => of(one) === wanted);
+    const [whole, part] = [all.filter((one) => of(one) === tidy(text)), pattern(text)];
     return whole.length > 0 ? whole : all.filter((one) => part.test(of(one)));
   };
-  const innermost = (/** @type {HTMLElement[]} */ all) => all.filter((one, place) => !one.contains(all[place + 1] ?? null));
   const [, how = purpose === "type" ? "label" : "text", what = target] = /^(text|role|label|css)=(.*)$/s.exec(target) ?? [];
   const [, role, name = ""] = /^(\S*)\s*(.*)$/s.exec(what) ?? [];
   const byText = () => {
     const controls = purpose === "click" ? named(shown.filter((one) => ["button", "link"].includes(roleOf(one) ?? "")), nameOf, what) : [];
-    return controls.length > 0 ? controls : innermost(named(shown, textOf, what));
+    // What holds the text most closely must be what shows it.
+    const part = pattern(what);
+    const holders = laidOut.filter((one) => part.test(textOf(one))).filter((one, place, all) => !one.contains(all[place + 1] ?? null));
+    const seen = (/** @type {HTMLElement} */ one) => (one instanceof HTMLSelectElement ? tidy(one.selectedOptions[0]?.label) : textOf(one));
+    return controls.length > 0 ? controls : named(holders.filter(isOpaque), seen, what);
   };
   const [found] = how === "css" ? shown.filter((one) => one.matches(what))
     : how === "role" ? named(shown.filter((one) => roleOf(one) === role), nameOf, name)
     : how === "label" ? named(shown, labelOf, what) : byText();
-  if (!found) return { lacks: "the page does not show it" };
+  const hint = how === "text" && /^[#.][\w-]+/.test(what) ? ` (for a selector, write css=${what})` : how === "role" && what.includes("[") ? " (write it like role=button Pay)" : "";
+  if (!found) return { lacks: `the page does not show it${hint}` };
   if (purpose === "find" || purpose === "read") return { text: isField(found) ? found.value : (found.innerText ?? found.textContent) };
 
   if (found.closest(":disabled, [aria-disabled=true]")) return { lacks: "it is disabled" };
@@ -65,6 +79,11 @@ function look(purpose, target, typed) { // eslint-disable-line no-unused-vars
     const option = [...found.options].find((one) => [tidy(one.label), one.value].includes(typed));
     if (!option) return { lacks: "it has no such option" };
     option.selected = true;
+    for (const event of ["input", "change"]) found.dispatchEvent(new Event(event, { bubbles: true }));
+    return { chosen: true };
+  } else if (purpose === "type" && found instanceof HTMLInputElement && /^(date|time|month|week|range|color)/.test(found.type)) {
+    found.value = typed;
+    if (found.value !== typed) return { lacks: `it does not take that as a ${found.type}; a date is written like 2026-01-31` };
     for (const event of ["input", "change"]) found.dispatchEvent(new Event(event, { bubbles: true }));
     return { chosen: true };
   } else if (purpose === "type") {

@@ -14,16 +14,22 @@ fn point(target: &str) -> Option<(u32, u32)> {
     x.trim().parse().ok().zip(y.trim().parse().ok())
 }
 
-/// Like the browser: "3.50" is no part of "13.50".
+/// As in the browser, "3.50" is no part of "13.50", nor "5" of "-5" or "5.99".
 fn shows(text: &str, wanted: &str) -> bool {
-    let joins = |one: Option<char>, other: Option<char>| {
-        one.zip(other).is_some_and(|(one, other)| one.is_alphanumeric() && other.is_alphanumeric())
+    let goes_on = |edge: Option<char>, mut beyond: Box<dyn Iterator<Item = char> + '_>, signs: &str| match (
+        edge,
+        beyond.next(),
+        beyond.next(),
+    ) {
+        (Some(edge), Some(next), _) if edge.is_alphanumeric() && next.is_alphanumeric() => true,
+        (Some('0'..='9'), Some('.' | ','), Some('0'..='9')) => true,
+        (Some('0'..='9'), Some(sign), further) => signs.contains(sign) && !further.is_some_and(char::is_alphanumeric),
+        _ => false,
     };
-    let is_whole = |at: usize| {
-        !joins(text[..at].chars().next_back(), wanted.chars().next())
-            && !joins(wanted.chars().next_back(), text[at + wanted.len()..].chars().next())
-    };
-    text.match_indices(wanted).any(|(at, _)| is_whole(at))
+    text.match_indices(wanted).any(|(at, _)| {
+        !goes_on(wanted.chars().next(), Box::new(text[..at].chars().rev()), "-−")
+            && !goes_on(wanted.chars().next_back(), Box::new(text[at + wanted.len()..].chars()), "")
+    })
 }
 
 impl Session {
@@ -79,7 +85,7 @@ impl Session {
         };
         let done = match (self.current, &mut self.browser, &self.terminal, &self.desktop) {
             (Some(Surface::Browser), Some(browser), ..) => match act {
-                Act::Click => browser.click(text, point(text), time),
+                Act::Click | Act::Hover => browser.point(text, point(text), act == Act::Click, time),
                 Act::Type => browser.type_text(text, into.as_deref(), time),
                 Act::Press => browser.press(text, time),
                 Act::Read => return browser.read(text, time, accept),
@@ -87,7 +93,7 @@ impl Session {
             },
             _ if into.is_some() => Err("`into` is for the browser".into()),
             (Some(Surface::Terminal), _, Some(terminal), _) => match act {
-                Act::Click => Err("a terminal takes no clicks; say `on = \"browser\"`".into()),
+                Act::Click | Act::Hover => Err("a terminal has no mouse; say `on = \"browser\"`".into()),
                 Act::Type => {
                     terminal.type_text(text);
                     terminal.settle();
@@ -119,12 +125,18 @@ impl Session {
                 }
             },
             (Some(Surface::Desktop), .., Some(desktop)) => match act {
-                Act::Click => desktop.click(point(text).ok_or("on the desktop, click a point like xy=200,120")?),
+                Act::Click | Act::Hover => desktop.point(
+                    point(text).ok_or("on the desktop, a target is a point like xy=200,120")?,
+                    act == Act::Click,
+                ),
                 Act::Type => desktop.type_text(text),
                 Act::Press => desktop.press(text),
                 _ => {
-                    let titles =
-                        self.stage.until(time, || desktop.windows().map(|titles| accept(&titles).map(|()| titles)))?;
+                    let titles = self.stage.until(time, || {
+                        desktop.windows().map(|titles| {
+                            accept(&titles).map(|()| titles).map_err(|why| format!("among the windows' titles, {why}"))
+                        })
+                    })?;
                     (act == Act::Wait).then(|| desktop.focus(text)).transpose()?;
                     return Ok(if act == Act::Read { titles } else { String::new() });
                 }
@@ -132,5 +144,14 @@ impl Session {
             _ => Err("that is not open; start with go, terminal or desktop".into()),
         };
         done.map(|()| String::new())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_number_is_not_found_in_another() {
+        assert!(["5", "is 5.", "order-5", "(5)"].iter().all(|text| super::shows(text, "5")));
+        assert!(!["15", "-5", "5.99", "1,5", "5th"].iter().any(|text| super::shows(text, "5")));
     }
 }

@@ -21,6 +21,8 @@ pub struct Exhibit {
 #[derive(Default)]
 pub struct Take {
     pub failure: Option<StepFailure>,
+    /// What went wrong although no step looked for it.
+    pub mishaps: Vec<String>,
     /// What it read, each with where. It is compared with the other side's, even where nothing expects anything.
     pub sightings: Vec<(String, String)>,
     pub exhibits: Vec<Exhibit>,
@@ -77,6 +79,13 @@ impl Session {
         let stage = self.stage.clone();
         if let Some(mut browser) = self.browser.take() {
             let (errors, failed) = (browser.errors(), browser.failed_requests());
+            self.take.mishaps.extend(
+                errors
+                    .lines()
+                    .filter(|line| line.starts_with("uncaught"))
+                    .take(20)
+                    .map(|line| (stage.redact)(&format!("the page has an {line}"))),
+            );
             self.sight("the page, at the end", &browser.text());
             self.sight("errors in the browser's console", &errors);
             self.sight("requests of the browser's that failed", &failed);
@@ -93,6 +102,9 @@ impl Session {
         }
         self.close_terminal();
         if let Some(mut desktop) = self.desktop.take() {
+            self.take
+                .mishaps
+                .extend(desktop.crash().map(|status| format!("the desktop's program ends with status {status}")));
             let log = Some(desktop.log()).filter(|log| !log.is_empty()).map(|log| (stage.redact)(&log).into());
             let all = [
                 ("desktop.png", desktop.picture().ok().flatten()),
@@ -108,6 +120,13 @@ impl Session {
         let earlier = self.take.exhibits.iter().filter(|one| one.name.ends_with(".cast")).count();
         let name = if earlier == 0 { "terminal".into() } else { format!("terminal-{}", earlier + 1) };
         terminal.settle();
+        let ended = self.stage.until(Duration::from_millis(300), || Ok(terminal.status().ok_or(String::new())));
+        self.take.mishaps.extend(
+            ended
+                .ok()
+                .filter(|status| *status != 0)
+                .map(|status| format!("the terminal's command ends with status {status}")),
+        );
         self.sight(&format!("the {name}, at the end"), &terminal.text(true));
         terminal.picture(&self.stage).into_iter().for_each(|picture| self.keep(&format!("{name}.png"), picture));
         self.keep(&format!("{name}.cast"), terminal.asciicast(&self.stage));

@@ -68,7 +68,7 @@ fn bytes_of(key: &str, application_cursor: bool) -> Option<String> {
 
 impl Terminal {
     pub fn open(stage: &Stage, command: &str, (columns, rows): (u16, u16)) -> Result<Self, Trouble> {
-        let script = format!("unset CI NO_COLOR; export TERM=xterm-256color\n{command}");
+        let script = format!("unset CI NO_COLOR; export TERM=xterm-256color NCURSES_NO_UTF8_ACS=1\n{command}");
         let (running, input, output) = stage.spawn(&script, &[], Some(Size { rows, columns }))?;
         let at_least_one = |side| NonZeroU16::new(side).unwrap_or(NonZeroU16::MIN);
         let (parser, began) =
@@ -91,6 +91,9 @@ impl Terminal {
                 }
             }
         });
+        // An empty screen shows nothing wrong either, so the command gets a moment to begin.
+        let has_begun = || terminal.status().is_some() || !locked(&terminal.screen).recorded.is_empty();
+        let _ = stage.until(Duration::from_secs(2), || Ok(has_begun().then_some(()).ok_or(String::new())));
         Ok(terminal)
     }
 

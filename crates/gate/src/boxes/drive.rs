@@ -25,7 +25,6 @@ pub struct Drive {
     pub save: Option<String>,
 }
 
-/// A probe of the same name is replaced.
 fn with_probe(policy: &str, name: &str, steps: &[Step]) -> Result<String, String> {
     let mut document: DocumentMut = policy.parse().map_err(|cause: toml_edit::TomlError| cause.message().to_owned())?;
     let mut listed = Array::new();
@@ -41,7 +40,9 @@ fn with_probe(policy: &str, name: &str, steps: &[Step]) -> Result<String, String
     listed.set_trailing_comma(true);
     let probe = Table::from_iter([("name", value(name)), ("steps", value(listed))]);
     let mut all = document.remove("probe").and_then(|known| known.into_array_of_tables().ok()).unwrap_or_default();
-    all.retain(|known| known.get("name").and_then(Item::as_str) != Some(name));
+    if all.iter().any(|known| known.get("name").and_then(Item::as_str) == Some(name)) {
+        return Err(format!("there is a probe {name} already; choose another name, or take it out of {POLICY_FILE}"));
+    }
     all.push(probe);
     document.insert("probe", Item::ArrayOfTables(all));
     let text = document.to_string();

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use proofbox_drive::{Services, Session, Take, expand_replays};
 use proofbox_lang::{Suite, harness};
 use proofbox_model::{
-    Concern, Dispute, Files, Kind, Observations, POLICY_FILE, Policy, Probe, ProbeRun, Round, runtime_dispute,
+    Concern, Dispute, Files, Kind, Observations, POLICY_FILE, Policy, Probe, ProbeRun, Round, runtime_dispute, slug,
 };
 use proofbox_sandbox::Limits;
 
@@ -49,10 +49,10 @@ pub(crate) fn may_run(policy: &Policy, subject: &Subject<'_>) -> bool {
     let proposed = || subject.tree.text(POLICY_FILE).and_then(|text| Policy::parse(POLICY_FILE, &text).ok());
     !policy.services.is_empty()
         || !policy.probes.is_empty()
-        || proposed().is_some_and(|proposed| !proposed.probes.is_empty())
+        || proposed().is_some_and(|proposed| !proposed.probes.is_empty() || !proposed.services.is_empty())
 }
 
-/// The base's, and those that the change adds. A new one can only add a failure, and is run only on the same services.
+/// The base's, and then those that the change adds or edits. These run only on the same services.
 fn probes_of(policy: &Policy, subject: &Subject<'_>, seen: &mut Observations) -> Result<Vec<Probe>, Error> {
     let mut probes = policy.probes.clone();
     probes
@@ -64,16 +64,21 @@ fn probes_of(policy: &Policy, subject: &Subject<'_>, seen: &mut Observations) ->
         .text(POLICY_FILE)
         .filter(|_| !seen.policy_from_flag)
         .and_then(|text| Policy::parse(POLICY_FILE, &text).ok());
-    for mut probe in proposed
-        .filter(|proposed| proposed.services == policy.services)
-        .into_iter()
-        .flat_map(|proposed| proposed.probes)
+    seen.runtime.has_other_services = proposed.as_ref().is_some_and(|proposed| proposed.services != policy.services);
+    for mut probe in
+        proposed.filter(|_| !seen.runtime.has_other_services).into_iter().flat_map(|proposed| proposed.probes)
     {
-        let is_new = probes.iter().all(|known| proofbox_model::slug(&known.name) != proofbox_model::slug(&probe.name));
-        if is_new && expand_replays(&mut probe, &subject.tree).is_ok() {
-            seen.runtime.added.push(probe.name.clone());
-            probes.push(probe);
+        if expand_replays(&mut probe, &subject.tree).is_err() || probes.contains(&probe) {
+            continue;
         }
+        match probes.iter().find(|known| slug(&known.name) == slug(&probe.name)) {
+            Some(known) => {
+                probe.name = format!("edited {}", probe.name);
+                seen.runtime.edited.push((known.name.clone(), probe.name.clone()));
+            }
+            None => seen.runtime.added.push(probe.name.clone()),
+        }
+        probes.push(probe);
     }
     Ok(probes)
 }
@@ -145,7 +150,11 @@ fn round(
                 let before = services.mark();
                 let mut take = Session::probe(stage, probe, is_first);
                 take.failure.iter_mut().for_each(|failure| failure.why += &services.errors_since(&before));
-                runs.push(ProbeRun { name: probe.name.clone(), failure: take.failure.clone() });
+                runs.push(ProbeRun {
+                    name: probe.name.clone(),
+                    failure: take.failure.clone(),
+                    mishaps: take.mishaps.clone(),
+                });
                 shown.keep(place, take);
             }
         }

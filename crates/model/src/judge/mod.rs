@@ -74,7 +74,7 @@ pub fn judge(seen: &Observations) -> Judgement {
                 .for_each(|finding| finding.effect = finding.effect.min(Effect::Inconclusive));
         }
     }
-    if runtime::probes(&seen.runtime).iter().any(|probe| probe.change.passed > 0) {
+    if runtime::probes(&seen.runtime).iter().any(|probe| probe.change.passed + probe.base.passed > 0) {
         // A probe vouches for a project that has no other tests.
         ledger.findings.retain(|finding| (finding.kind, finding.effect) != (Kind::NoTests, Effect::Review));
     }

@@ -2,7 +2,9 @@
 
 use super::{Dispute, Ledger};
 use crate::text::{clip, count, some_of};
-use crate::{Effect, Finding, Kind, ProbeReport, Round, RuntimeObservation, ServiceState, StepFailure, Tally};
+use crate::{
+    Effect, Finding, Kind, ProbeReport, ProbeRun, Round, RuntimeObservation, ServiceState, StepFailure, Tally,
+};
 
 /// How unlikely by chance a fall in a repeated probe's pass rate must be to fail a change, and to be worth a look.
 const PROOF: f64 = 0.01;
@@ -105,9 +107,22 @@ fn services(seen: &RuntimeObservation) -> Vec<Subject<'_>> {
     subjects.collect()
 }
 
+/// What goes wrong in every run of a probe on the change, and in none on the base.
+fn new_mishap<'a>(seen: &'a RuntimeObservation, probe: &Subject<'_>) -> Option<&'a String> {
+    let [base, change] = [&seen.base, &seen.change].map(|rounds| {
+        rounds.iter().flat_map(|round| &round.probes).filter(|run| run.name == probe.name).collect::<Vec<_>>()
+    });
+    let has =
+        |run: &&ProbeRun, mishap: &str| run.mishaps.iter().any(|own| own.split(':').next() == mishap.split(':').next());
+    let is_new =
+        |mishap: &&String| change.iter().all(|run| has(run, mishap)) && !base.iter().any(|run| has(run, mishap));
+    change.first().filter(|_| probe.trend == Trend::Same && !base.is_empty())?.mishaps.iter().find(is_new)
+}
+
 /// Whether more rounds could change the verdict.
 pub fn runtime_dispute(seen: &RuntimeObservation) -> Dispute {
     let of = |subject: &Subject<'_>| match subject.trend {
+        Trend::Same if new_mishap(seen, subject).is_some() => Dispute::Worse,
         Trend::Same if subject.change.passed < subject.change.runs && subject.base.runs < 2 => Dispute::Better,
         Trend::Same
             if subject.change.runs > 0
@@ -150,7 +165,33 @@ fn judge_service(seen: &RuntimeObservation, service: &Subject<'_>) -> Option<Fin
     }
 }
 
+/// An edit excuses the failure of the base's version only if it expects something that the base does not do.
+fn judge_edit(seen: &RuntimeObservation, old: &Subject<'_>, new: &Subject<'_>, ledger: &mut Ledger) {
+    let is_excused = old.trend == Trend::Broken && new.trend == Trend::Fixed;
+    let (what, failing) = match () {
+        () if is_excused => ("expects something else, and the base's version fails on this change", old),
+        () if new.change.passed < new.change.runs => ("was edited, and fails as it is now", new),
+        () => ("was edited", new),
+    };
+    let failure = failures(&seen.change, failing.name)
+        .flatten()
+        .next()
+        .map(|one| format!("step {}, {}: {}", one.number, one.label, one.why));
+    let finding = Finding::new(Kind::TestChanged, Effect::Review, format!("the probe {} {what}", old.name))
+        .about(&probe_id(old.name));
+    ledger.add(finding.detail(clip(&failure.unwrap_or_default(), 30)));
+    if is_excused {
+        (ledger.tests.total, ledger.tests.passed) = (ledger.tests.total + 1, ledger.tests.passed + 1);
+    } else {
+        judge_probe(seen, old, ledger);
+    }
+}
+
 fn judge_probe(seen: &RuntimeObservation, probe: &Subject<'_>, ledger: &mut Ledger) {
+    if let Some(mishap) = new_mishap(seen, probe) {
+        let message = format!("during the probe {}, and only on the change, {mishap}", probe.name);
+        ledger.add(Finding::new(Kind::Behaviour, Effect::Review, message).about(&probe_id(probe.name)));
+    }
     let (name, id, tests) = (probe.name, probe_id(probe.name), &mut ledger.tests);
     let is_new = seen.added.iter().any(|added| added == name);
     tests.total += usize::from(probe.change.runs > 0);
@@ -236,7 +277,22 @@ pub(super) fn judge(seen: &RuntimeObservation, ledger: &mut Ledger) -> Vec<Probe
         ledger.findings.extend(judge_service(seen, &service));
     }
     let subjects = probes(seen);
-    subjects.iter().for_each(|probe| judge_probe(seen, probe, ledger));
+    for probe in subjects.iter().filter(|probe| seen.edited.iter().all(|(_, new)| new != probe.name)) {
+        match subjects.iter().find(|new| seen.edited.iter().any(|(old, own)| old == probe.name && own == new.name)) {
+            Some(new) => judge_edit(seen, probe, new, ledger),
+            None => judge_probe(seen, probe, ledger),
+        }
+    }
+    if seen.has_other_services {
+        let finding = Finding::new(
+            Kind::Untested,
+            Effect::Note,
+            "the change's own services and probes did not run, because services come from the base",
+        );
+        ledger.add(
+            finding.remedy("to check it with its own, add `--config proofbox.toml`; the best verdict is then review"),
+        );
+    }
     if !seen.dropped.is_empty() {
         ledger.add(Finding::new(
             Kind::Limit,

@@ -23,7 +23,7 @@ pub struct Args {
     /// How long it runs
     #[arg(long = "for", visible_alias = "timeout", value_name = "TIME", default_value = "30m", value_parser = parse_duration)]
     time: Duration,
-    /// Open this port of the sandbox [default: those of the services that are ready by a URL]
+    /// Open this port of the sandbox [default: those by which services are ready]
     #[arg(long)]
     port: Vec<u16>,
     /// Start the program with this command, after the services of proofbox.toml
@@ -64,6 +64,12 @@ pub fn run(args: Args) -> Exit {
     let announce = |forwards: &[Forward]| {
         drop(progress.0.lock().map(|mut shown| shown.take()));
         render::warn(&format!("it runs for {}, or until Ctrl+C; what it writes is dropped", show_duration(args.time)));
+        for moved in forwards.iter().filter(|open| open.port != open.host_port) {
+            render::warn(&format!(
+                "this machine's port {} is taken, so that one is at {}",
+                moved.port, moved.host_port
+            ));
+        }
         render::print(
             &forwards.iter().map(|open| format!("http://127.0.0.1:{}\n", open.host_port)).collect::<String>(),
         );

@@ -123,3 +123,28 @@ fn what_never_worked_vouches_for_nothing() {
         .check();
     first.is("review").lists("pass_without_change", &["probe:first"]);
 }
+
+#[test]
+fn a_probe_may_be_edited_along_with_what_it_expects() {
+    let repo = Repo::new(&[
+        ("proofbox.toml", "probe = [{ name = 'greets', steps = [{ run = 'cat page', contains = 'hi' }] }]"),
+        ("page", "hi"),
+    ]);
+    let reworded = repo.write("page", "hello").edit("proofbox.toml", "'hi'", "'hello'").check();
+    reworded.is("review").finds("test-changed", &["greets expects something else"]);
+    repo.write("page", "broken")
+        .edit("proofbox.toml", ", contains = 'hi'", "")
+        .check()
+        .is("fail")
+        .lists("regressed", &["probe:greets"]);
+}
+
+#[test]
+fn a_crash_that_no_step_looks_for_is_noticed() {
+    let program =
+        "import curses\ncurses.wrapper(lambda screen: (screen.box(), screen.addstr(1, 1, 'Menu'), screen.getch()))\n";
+    let policy = "probe = [{ name = 'menu', steps = [{ terminal = 'python3 menu.py' }, { wait = '│Menu' }, { press = 'q' }, { pause = '1s' }] }]";
+    let repo = Repo::new(&[("proofbox.toml", policy), ("menu.py", program)]);
+    let report = repo.write("menu.py", &format!("{program}1 / 0\n")).check().is("review").lists("still_failing", &[]);
+    report.finds("behaviour", &["the terminal's command ends with status 1"]);
+}

@@ -11,7 +11,8 @@ const FORM: &str = r#"<!doctype html><h1>Order</h1><p>Total 13.50
 <input placeholder=Name value=old onkeydown="event.key == 'Enter' && log.append(' name ' + this.value)">
 <label><input type=checkbox onclick="log.append(' gift')"> Gift</label>
 <button disabled id=late onclick="confirm('Sure?') && log.append(' sent')">Send</button>
-<a href=other.html target=_blank>Terms</a><p hidden>Hidden</p><span id=host></span><p id=log>Log:</p>
+<a href=other.html target=_blank>Terms</a><p hidden>Hidden</p><p style="opacity: 0">Hidden</p>
+<input type=date aria-label=Due onchange="log.append(' ' + this.value)"><i onmouseover="log.append(' over')">Tip</i><span id=host></span><p id=log>Log:</p>
 <script>
 setTimeout(() => (late.disabled = false), 300);
 host.attachShadow({mode: "open"}).innerHTML = "<button onclick=\"log.append(' shadow')\">Inside</button>";
@@ -28,7 +29,8 @@ fn the_browser_acts_as_a_person_would() {
             { type = "L", into = "Size" },
             { type = "new \"</b>", into = "Name" }, { press = "Enter" },
             { click = "role=checkbox Gift" }, { click = "Inside" }, { click = "Send", timeout = "3s" },
-            { read = "css=#log", contains = 'Log: size L name new "</b> gift shadow sent' },
+            { gone = "13" }, { gone = "S" }, { type = "2026-01-31", into = "Due" }, { hover = "Tip" },
+            { read = "css=#log", contains = 'Log: size L name new "</b> gift shadow sent 2026-01-31 over' },
             { read = "all", contains = "Inside" }, { click = "role=link Terms" }, { wait = "role=heading Terms of sale" },
         ]"#;
     let repo = served(&format!("{WEB}{steps}"), &[("form.html", FORM), ("other.html", "<h1>Terms of sale</h1>")]);
@@ -39,10 +41,14 @@ fn the_browser_acts_as_a_person_would() {
             "<img src=http://localhost:9/gone.png hidden><script>console.error('odd', 1); setTimeout(() => nothing());",
         )
         .check();
-    noisy.is("pass").lists("still_failing", &[]).finds(
-        "behaviour",
-        &["+ odd 1", "+ uncaught ReferenceError: nothing", "+ GET http://localhost:9/gone.png net::"],
-    );
+    noisy
+        .is("review")
+        .lists("still_failing", &[])
+        .finds("behaviour", &["only on the change, the page has an uncaught"])
+        .finds(
+            "behaviour",
+            &["+ odd 1", "+ uncaught ReferenceError: nothing", "+ GET http://localhost:9/gone.png net::"],
+        );
     let cover =
         "<div style='position: fixed; inset: 0'></div><script>Document.prototype.elementFromPoint = () => late;";
     let covered = repo

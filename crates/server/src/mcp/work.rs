@@ -180,6 +180,11 @@ pub(super) async fn drive(mut call: Call<'_>) -> Result<CallToolResult, Error> {
         format!("{} {}\n{}", if one.passed { "ok" } else { "FAILED" }, one.step, one.text).trim_end().to_owned()
     };
     let values = driven.values.iter().map(|(name, value)| format!("${{{name}}} is {value:?}"));
+    let logs = driven
+        .logs
+        .iter()
+        .filter(|(_, log)| !driven.passed && !log.is_empty())
+        .map(|(name, log)| format!("The log of {name} ends:\n{log}"));
     let saved = driven
         .saved
         .iter()
@@ -191,6 +196,7 @@ pub(super) async fn drive(mut call: Call<'_>) -> Result<CallToolResult, Error> {
         .chain(driven.steps.iter().map(step))
         .chain(values)
         .chain(saved)
+        .chain(logs)
         .chain([driven.view])
         .collect::<Vec<_>>()
         .join("\n");
