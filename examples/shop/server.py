@@ -50,7 +50,8 @@ class Handler(BaseHTTPRequestHandler):
                 store.carts.rpush(self.visitor, int(form["product"][0]))
                 self.answer(303, "")
             elif self.path == "/pay":
-                self.answer(200, f"<h1>Thank you</h1>Your order is number {store.order(self.visitor, form['email'][0])}.")
+                number = store.order(self.visitor, form["email"][0])
+                self.answer(200, f"<h1>Thank you</h1>Your order is number {number}.")
             else:
                 self.answer(200, shop(self.visitor))
         except Exception:
