@@ -55,7 +55,8 @@ impl FromStr for Quota {
     fn from_str(text: &str) -> Result<Self, String> {
         let parse = || {
             let (uses, period) = text.split_once('/')?;
-            let period = parse_duration(period).or_else(|_| parse_duration(&format!("1{}", period.trim()))).ok()?;
+            let period = Some(period.trim()).filter(|period| !period.is_empty())?;
+            let period = parse_duration(period).or_else(|_| parse_duration(&format!("1{period}"))).ok()?;
             let seconds = NonZeroU32::new(period.as_secs().try_into().ok()?)?;
             Some(Self { uses: uses.trim().parse::<NonZeroU32>().ok()?.get(), seconds: seconds.get() })
         };
