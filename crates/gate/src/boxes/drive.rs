@@ -1,8 +1,10 @@
 //! Using the program in a box, and saving what was done as a probe.
 
 use std::path::Path;
+use std::time::Duration;
 
 use proofbox_drive::{Driven, Errand};
+use proofbox_model::units::{parse_duration, show_duration};
 use proofbox_model::{POLICY_FILE, Policy, Step};
 use proofbox_sandbox::Context;
 use serde::Deserialize;
@@ -13,6 +15,7 @@ use super::{BoxCommand, BoxEntry};
 use crate::{Error, Gate, Progress};
 
 const MOST_STEPS: usize = 100;
+const LONGEST_STEP: Duration = Duration::from_secs(1800);
 
 #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -61,6 +64,10 @@ impl Gate {
             return Err(Error::Input(format!(
                 "give at most {MOST_STEPS} steps at a time, and speak to a chat agent with `http`"
             )));
+        }
+        let times = steps.iter().flat_map(|step| step.timeout.iter().chain(&step.pause));
+        if times.filter_map(|time| parse_duration(time).ok()).any(|time| time > LONGEST_STEP) {
+            return Err(Error::Input(format!("a step in a box may take at most {}", show_duration(LONGEST_STEP))));
         }
         let about = self.find_box(name)?.2.about;
         let read_policy = || match self.look_in_box(name, Path::new(POLICY_FILE), 1 << 20) {

@@ -19,6 +19,7 @@ const BYTES_AT_END: usize = 4500;
 const BYTES_OF_A_PAGE: usize = 24_000;
 const LINES_OF_A_PAGE: usize = 200;
 const BYTES_OF_A_LINE: usize = 2000;
+const MOST_BYTES_OF_A_TOKEN: usize = 6000;
 const MOST_SPILLED: usize = 64;
 
 /// Shortens every long list and text in a value. `omitted` gets how many items each list lost.
@@ -49,6 +50,11 @@ pub(super) fn report(report: &Report) -> Value {
     if let Some(impact) = report.impact.as_ref().filter(|_| value["impact"].to_string().len() > 1500) {
         omitted.insert("impact".into(), impact.symbols.len().into());
         value["impact"] = Value::Null;
+    }
+    // It lists all evidence, and a part of one is no use.
+    if value["token"].to_string().len() > MOST_BYTES_OF_A_TOKEN {
+        omitted.insert("token".into(), 1.into());
+        value["token"] = Value::Null;
     }
     shorten(&mut value, "", &mut omitted);
     // A person's reason is never cut.
