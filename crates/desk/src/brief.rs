@@ -1,6 +1,6 @@
 //! A report in a few lines, for the agent that proposed it.
 
-use proofbox_model::text::{clip, printable, some_of};
+use proofbox_model::text::{clip, count, printable, some_of};
 use proofbox_model::{Action, Decision, Effect, Finding, Report, Verdict};
 
 const MOST_FINDINGS: usize = 8;
@@ -53,7 +53,17 @@ pub fn brief(report: &Report) -> String {
     }
     lines.push(match (&report.decision, report.verdict) {
         (Some(decision), _) => decision_in_words(decision),
-        _ if let Some(why) = report.dead_end() => format!("No decision will come: {}.", one_line(&why)),
+        (_, Verdict::Pass | Verdict::Review) if report.quick => {
+            format!(
+                "This was a quick check, which left out {} and cannot land. Check in full when you are done.",
+                count(tests.left_out, "test")
+            )
+        }
+        _ if !report.quick
+            && let Some(why) = report.dead_end() =>
+        {
+            format!("No decision will come: {}.", one_line(&why))
+        }
         (_, Verdict::Pass) => "It has not landed: a person decides.".into(),
         (_, Verdict::Review) => {
             "It lands only if a person accepts each reason above. Tell them why it is needed.".into()

@@ -31,6 +31,8 @@ pub struct Submission {
     pub message: Option<String>,
     /// Tests that must have failed on the base, and must pass now.
     pub must_fix: Option<Vec<String>>,
+    /// Run only the tests that the change can reach. Such a check cannot land.
+    pub quick: Option<bool>,
     /// Files to write or delete.
     pub files: Option<Vec<WrittenFile>>,
     /// A unified diff.
@@ -76,6 +78,7 @@ pub struct CheckSummary {
     pub proposer: Option<KeyName>,
     pub created: String,
     pub files: usize,
+    pub quick: bool,
     pub decision: Option<Decision>,
 }
 
@@ -90,9 +93,10 @@ pub struct CheckPage {
 impl From<Report> for CheckSummary {
     fn from(report: Report) -> Self {
         let (reasons, files) = (report.reasons(), report.files.len());
-        let Report { id, verdict, summary, repository, source, message, proposer, created, decision, .. } = report;
+        let Report { id, verdict, summary, repository, source, message, proposer, created, quick, decision, .. } =
+            report;
         let title = message.and_then(|message| Some(clip(message.trim().lines().next()?, 1)));
-        Self { id, verdict, summary, reasons, repository, source, title, proposer, created, files, decision }
+        Self { id, verdict, summary, reasons, repository, source, title, proposer, created, files, quick, decision }
     }
 }
 
@@ -109,7 +113,7 @@ impl Visit {
         repeat: Option<&Repeat>,
     ) -> Result<String, Error> {
         self.queue_once(&[Scope::Check], repeat, |id| {
-            let Submission { base, message, must_fix, files, patch, in_box } = change;
+            let Submission { base, message, must_fix, quick, files, patch, in_box } = change;
             let (gate, must_fix) = (self.gate(&[Scope::Check], repository)?, must_fix.unwrap_or_default());
             let source = match (&in_box, files, patch) {
                 (Some(_), None, None) => Source::WorkTree,
@@ -117,15 +121,16 @@ impl Visit {
                 (None, None, None) if self.desk.settings.door == Door::Checkout => Source::WorkTree,
                 (None, files, patch) => Source::Edits(Edits::written(files, patch)?),
             };
-            self.task(&gate, id, Request { source, base, message }, must_fix, in_box.as_deref())
+            let request = CheckRequest::of(Request { source, base, message });
+            self.task(&gate, id, CheckRequest { must_fix, quick: quick == Some(true), ..request }, in_box.as_deref())
         })
     }
 
     pub(crate) fn submit_as(&self, id: &str, proposal: Proposal) -> Result<(), Error> {
         self.desk.has_room(self.key.as_ref())?;
-        let (gate, Proposal { base, message, must_fix, edits }) = (self.gate(&[Scope::Check], None)?, proposal);
-        let task =
-            self.task(&gate, id.into(), Request { source: Source::Edits(edits), base, message }, must_fix, None)?;
+        let (gate, Proposal { base, message, must_fix, quick, edits }) = (self.gate(&[Scope::Check], None)?, proposal);
+        let request = CheckRequest::of(Request { source: Source::Edits(edits), base, message });
+        let task = self.task(&gate, id.into(), CheckRequest { must_fix, quick, ..request }, None)?;
         self.desk.enqueue(task, self.key.as_ref(), None)
     }
 
@@ -179,18 +184,13 @@ impl Visit {
     }
 
     /// The change is pinned down now, so that what runs later is what was proposed.
-    fn task(
-        &self,
-        gate: &Gate,
-        id: String,
-        mut change: Request,
-        must_fix: Vec<String>,
-        in_box: Option<&str>,
-    ) -> Result<Task, Error> {
+    fn task(&self, gate: &Gate, id: String, mut request: CheckRequest, in_box: Option<&str>) -> Result<Task, Error> {
+        let change = &mut request.change;
         plain("`message`", change.message.as_deref().unwrap_or_default(), MOST_BYTES_OF_A_MESSAGE)?;
         change.message = change.message.as_deref().map(scrubbed);
-        change.base = change.base.map(|base| self.named_base(gate, &base)).transpose()?.map(|base| base.to_string());
-        let mut request = CheckRequest { change, config: None, must_fix, choice: self.desk.settings.choice.clone() };
+        change.base =
+            change.base.take().map(|base| self.named_base(gate, &base)).transpose()?.map(|base| base.to_string());
+        request.choice = self.desk.settings.choice.clone();
         request.validate()?;
         let change = if let Some(name) = in_box {
             self.needs(&[Scope::Exec])?;
@@ -209,7 +209,12 @@ impl Visit {
         Ok(Task {
             job: self.job(id, repository, &change),
             asker: self.key_id().map(Into::into),
-            work: Work::Check { change, must_fix: request.must_fix, choice: in_box.map(|_| request.choice) },
+            work: Work::Check {
+                change,
+                must_fix: request.must_fix,
+                quick: request.quick,
+                choice: in_box.map(|_| request.choice),
+            },
         })
     }
 

@@ -65,6 +65,8 @@ pub(crate) enum Work {
     Check {
         change: Change,
         must_fix: Vec<String>,
+        #[serde(default)]
+        quick: bool,
         choice: Option<Choice>,
     },
     Replay {
@@ -282,12 +284,12 @@ impl Desk {
         }
         let (gate, usual) = (self.gate(&job.repository)?.acting_as(job.proposer.clone()), &self.settings.choice);
         Ok(match work {
-            Work::Check { change, must_fix, choice } => {
+            Work::Check { change, must_fix, quick, choice } => {
                 let change = Request { source: Source::Recorded(change.clone()), base: None, message: None };
                 let choice = choice.as_ref().unwrap_or(usual).clone();
                 gate.check_as(
                     &job.id,
-                    &CheckRequest { change, config: None, must_fix: must_fix.clone(), choice },
+                    &CheckRequest { change, config: None, must_fix: must_fix.clone(), quick: *quick, choice },
                     entry,
                 )?
             }

@@ -58,6 +58,7 @@ impl Visit {
                 report.findings.iter().any(|finding| finding.kind == Kind::Policy && finding.path.is_none());
             (&report.base, &report.tree, report.mode) == (&change.base, &change.tree, mode)
                 && report.must_fix.is_empty()
+                && !report.quick
                 && !has_own_policy
                 && report.verdict != Verdict::Inconclusive
         };

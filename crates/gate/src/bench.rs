@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use proofbox_git::Store;
+use proofbox_git::{Store, Tree};
 use proofbox_lang::secrets::Secrets;
 use proofbox_lang::{Selection, Suite, results, tools};
 use proofbox_model::{CommandRun, Evidence, Files, Isolation, Policy, SandboxMode, Traffic, text};
@@ -30,6 +30,8 @@ pub(crate) struct Bench<'a> {
     pub known_flaky: Vec<(String, String)>,
     /// The base's cached results are not to be used.
     pub afresh: bool,
+    pub quick: bool,
+    pub must_fix: &'a [String],
     pub secrets: &'a Secrets,
     pub setup_hosts: Option<Vec<Rule>>,
     /// What tests may reach, and the secrets for it.
@@ -87,6 +89,7 @@ pub(crate) struct Step<'a> {
     pub workspace: Workspace<'a>,
     pub reach: Reach,
     pub selection: Option<Selection<'a>>,
+    pub bytecode: Option<&'a Path>,
 }
 
 pub(crate) struct Done {
@@ -119,6 +122,8 @@ impl<'a> Bench<'a> {
             fingerprint,
             known_flaky: Vec::new(),
             afresh: false,
+            quick: false,
+            must_fix: &[],
             secrets,
             setup_hosts,
             network: proofbox_net::Policy::default(),
@@ -137,10 +142,15 @@ impl<'a> Bench<'a> {
         Ok(Self { grants: access::grants(&network)?, network, ..self })
     }
 
-    pub fn suites(&self, base: &dyn Files) -> Vec<Suite> {
-        let mut suites = proofbox_lang::suites(base, self.policy);
+    pub fn suites(&self, base: &Tree<'_>) -> Result<Vec<Suite>, Error> {
+        let name =
+            digest::of_this_binary(&format!("suites-{}", digest::short(&(&self.policy.root, &self.policy.suites))));
+        let detect =
+            || Ok(serde_json::to_vec(&proofbox_lang::suites(base, self.policy)).map_err(std::io::Error::other)?);
+        let mut suites: Vec<Suite> =
+            serde_json::from_slice(&self.store.memo(&base.oid, &name, detect)?).doing("read the detected commands")?;
         self.environment.create.iter().for_each(|first| suites.iter_mut().for_each(|suite| suite.set_up_after(first)));
-        suites
+        Ok(suites)
     }
 
     /// At the same time, unless they would share this machine's ports.
@@ -157,6 +167,15 @@ impl<'a> Bench<'a> {
             let other = other();
             Ok((one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, other?))
         })
+    }
+
+    /// How many sandboxes are worth running at once. Tests also wait, so two are even on one core.
+    pub fn width(&self) -> usize {
+        match self.environment.mode() {
+            // They would share this machine's ports.
+            SandboxMode::Local => 1,
+            _ => std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2)),
+        }
     }
 
     pub fn say(&self, suite: &Suite, doing: &str) {
@@ -204,6 +223,7 @@ impl<'a> Bench<'a> {
                 workspace,
                 reach: if online { Reach::Setup } else { Reach::Nothing },
                 selection: None,
+                bytecode: None,
             },
             &|_| false,
         )
@@ -214,7 +234,7 @@ impl<'a> Bench<'a> {
         let select = step.selection.map(|_| TempFolder::new(&self.gate.dirs)).transpose()?;
         if let Some((folder, selection)) = select.as_ref().zip(step.selection) {
             selection
-                .files()
+                .files(&step.suite.dir)
                 .iter()
                 .try_for_each(|(name, text)| fs::write(folder.path().join(name), text))
                 .doing("select tests")?;
@@ -226,8 +246,15 @@ impl<'a> Bench<'a> {
             Reach::Tests => (Network::Policy(&self.network), &self.grants[..]),
         };
         let site = Site { workspace: step.workspace, shown: &shown, network, limits: Limits::new(&self.policy.limits) };
-        let job =
-            Job { site, script: step.script, dir: &step.suite.dir, env: step.env, path: &step.suite.path(), grants };
+        let job = Job {
+            site,
+            script: step.script,
+            dir: &step.suite.dir,
+            env: step.env,
+            path: &step.suite.path(),
+            grants,
+            bytecode: step.bytecode,
+        };
         let wanted = || if self.progress.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) };
         wanted()?;
         let ran = if step.reach == Reach::Tests && !step.suite.needs.is_empty() {

@@ -6,7 +6,7 @@ use std::time::Instant;
 use proofbox_git::Tree;
 use proofbox_lang::Suite;
 use proofbox_model::{
-    Change, Evidence, Files, Kind, Mode, Observations, Obstacle, POLICY_FILE, Policy, Report, Setup, SuiteObservation,
+    Change, Evidence, Files, Kind, Observations, Obstacle, POLICY_FILE, Policy, Report, Setup, SuiteObservation,
     Verdict, flaky_on_base, judge,
 };
 use proofbox_sandbox::{Context, TempFolder};
@@ -25,10 +25,16 @@ pub struct CheckRequest {
     pub config: Option<(String, String)>,
     /// Tests that must have failed on the base, and must pass now.
     pub must_fix: Vec<String>,
+    /// Only the tests that the change can reach. Such a check has no token.
+    pub quick: bool,
     pub choice: Choice,
 }
 
 impl CheckRequest {
+    pub fn of(change: Request) -> Self {
+        Self { change, config: None, must_fix: Vec::new(), quick: false, choice: Choice::default() }
+    }
+
     pub fn validate(&self) -> Result<(), Error> {
         if self.must_fix.iter().any(|name| name.trim().is_empty()) {
             return Err(Error::Input("the name of a test to fix is empty; name it as a report does".into()));
@@ -102,7 +108,7 @@ impl Gate {
         request.validate()?;
         let choice = self.settled(&request.choice)?;
         let mut change = self.store.resolve(&request.change)?;
-        let subject = self.subject(&change)?;
+        let (patch, subject) = (self.store.begin_patch(&change.base, &change.tree)?, self.subject(&change)?);
         let (policy, text) = read_policy(&subject.base, request.config.as_ref())?;
         let (records, repository) = (Records::open(&self.dirs)?, self.repository());
         let proposer = replays.map_or(&self.actor, |first| &first.proposer).clone();
@@ -133,8 +139,9 @@ impl Gate {
                     let bench = Bench::new(self, environment, &policy, &secrets, progress, &trail)?
                         .with_network(&subject.base)?;
                     (suites, seen.leak_risk) =
-                        (bench.suites(&subject.base), bench.network.leak_risk(Some("the change")));
-                    observe(&Bench { known_flaky, afresh: replays.is_some(), ..bench }, &subject, &suites, &mut seen)
+                        (bench.suites(&subject.base)?, bench.network.leak_risk(Some("the change")));
+                    let (afresh, quick, must_fix) = (replays.is_some(), request.quick, &request.must_fix);
+                    observe(&Bench { known_flaky, afresh, quick, must_fix, ..bench }, &subject, &suites, &mut seen)
                 })();
                 // The impact is a guide, and its absence changes no verdict.
                 impact = tracing.join().ok().and_then(Result::ok).flatten();
@@ -154,6 +161,7 @@ impl Gate {
         if progress.is_cancelled() {
             return Err(Error::Cancelled);
         }
+        self.store.has_read_everything()?;
         seen.denied = trail.marks().denied.iter().cloned().collect();
         self.store.keep(&change.base, &change.tree)?;
         let policy = RecordedPolicy {
@@ -163,10 +171,7 @@ impl Gate {
             choice,
             suites: serde_json::to_value(&suites).doing("record the policy")?,
         };
-        let inputs = [
-            ("policy", serde_json::to_vec_pretty(&policy).doing("record the policy")?),
-            ("diff", self.store.patch(&change.base, &change.tree)?),
-        ];
+        let inputs = [("policy", serde_json::to_vec_pretty(&policy).doing("record the policy")?), ("diff", patch()?)];
         for (name, mut bytes) in inputs {
             secrets.redact(&mut bytes);
             trail.marks().evidence.insert(
@@ -180,12 +185,13 @@ impl Gate {
             id: id.to_owned(),
             proposer,
             commits,
+            quick: request.quick,
             impact,
             ..report::assemble(repository, change, &differences, &seen, judge(&seen), &trail, began.elapsed())
         };
         report::redact(&mut report, &secrets);
         report.replay = replays.map(|first| replay::compare(first, &report));
-        if matches!(report.verdict, Verdict::Pass | Verdict::Review) {
+        if matches!(report.verdict, Verdict::Pass | Verdict::Review) && !report.quick {
             report.token = Some(Key::load(&self.dirs)?.sign(&report));
         }
         let flaky: Vec<(&str, String)> = seen
@@ -230,9 +236,10 @@ fn observe<'a>(
     suites: &[Suite],
     seen: &mut Observations,
 ) -> Result<(), Error> {
-    let submodules = subject.tree.entries.iter().filter(|(_, entry)| entry.mode == Mode::Submodule);
+    let submodules = subject.tree.submodules()?;
     let moved = |path: &PathBuf| subject.differences.iter().any(|change| change.path == *path);
-    seen.missing_submodules = submodules.map(|(path, _)| (path.to_string_lossy().into_owned(), moved(path))).collect();
+    seen.missing_submodules =
+        submodules.keys().map(|path| (path.to_string_lossy().into_owned(), moved(path))).collect();
     if seen.missing_submodules.iter().any(|(_, moved)| *moved) {
         return Ok(());
     }

@@ -67,6 +67,12 @@ impl Gate {
                 report.id, report.verdict, report.summary
             )));
         }
+        if report.quick {
+            return Err(Error::Refused(format!(
+                "check {0} was a quick one, and cannot land; `proofbox replay {0}` checks it in full",
+                report.id
+            )));
+        }
         let claims =
             PublicKey::of_this_machine(&self.dirs)?.verify(report.token.as_ref().unwrap_or(&serde_json::Value::Null));
         let agrees = claims.is_ok_and(|claims| {

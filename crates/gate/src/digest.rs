@@ -26,3 +26,9 @@ pub fn of(bytes: &[u8]) -> String {
 pub fn short(inputs: &impl std::fmt::Debug) -> String {
     of(format!("{inputs:?}").as_bytes())[..24].to_owned()
 }
+
+/// A name for what this very build of proofbox works out, and another might work out differently.
+pub(crate) fn of_this_binary(name: &str) -> String {
+    let file = std::fs::metadata("/proc/self/exe").or_else(|_| std::env::current_exe()?.metadata());
+    format!("{name}-{}", short(&(env!("CARGO_PKG_VERSION"), file.ok().map(|file| (file.len(), file.modified().ok())))))
+}

@@ -113,7 +113,7 @@ impl Gate {
                 let dockerfile = base.read(path).ok_or_else(|| {
                     Error::Input(format!("the base has no file {path}, which its dev container names; commit it"))
                 })?;
-                let files: Vec<_> = base.entries.iter().filter(|(path, _)| path.starts_with(context)).collect();
+                let files: Vec<_> = base.entries().iter().filter(|(path, _)| path.starts_with(context)).collect();
                 let folder = TempFolder::new(&self.dirs)?;
                 engine.build(&digest::short(&(&dockerfile, &files, args, target)), || {
                     progress.step("building the dev container's image");

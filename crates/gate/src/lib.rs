@@ -69,7 +69,8 @@ impl Gate {
         let operator = Operator::load(dirs).map_err(|wrong| Error::Input(format!("{wrong}; {}", wrong.remedy)))?;
         let key = digest::short(&repository.common.as_os_str().as_encoded_bytes());
         let scratch = TempFolder::new(dirs)?;
-        let store = Store::open(repository, Dirs::make(dirs.data.join("git").join(&key))?, scratch.path())?;
+        let (objects, memos) = (Dirs::make(dirs.data.join("git").join(&key))?, dirs.cache.join("trees-1").join(&key));
+        let store = Store::open(repository, objects, scratch.path(), memos)?;
         let evidence = EvidenceStore::new(dirs);
         Ok(Self { dirs: dirs.clone(), operator, key, store, evidence, actor: None, _scratch: scratch })
     }

@@ -42,16 +42,17 @@ const MIGRATIONS: [&str; 3] = ["
 
 /// A check that can land, that nobody has decided on, and that no later one has taken the place of. Proposals and
 /// patches have no name by which to know their successors.
-const NEEDS_A_PERSON: &str = "verdict IN ('pass', 'review')
+const NEEDS_A_PERSON: &str = "verdict IN ('pass', 'review') AND report ->> 'quick' IS NOT 1
     AND NOT EXISTS (SELECT 1 FROM decisions WHERE id = checks.id AND decision ->> 'action' IN ('landed', 'rejected', 'exported'))
     AND NOT EXISTS (SELECT 1 FROM checks AS later WHERE later.repeats = checks.id AND later.verdict != 'inconclusive')
     AND NOT EXISTS (SELECT 1 FROM checks AS twin JOIN decisions USING (id) WHERE twin.repository = checks.repository
         AND twin.tree = checks.tree AND twin.report ->> 'base' = checks.report ->> 'base' AND decision ->> 'action' = 'landed')
     AND NOT EXISTS (SELECT 1 FROM checks AS later WHERE later.repository = checks.repository AND later.tree = checks.tree
-        AND later.number > checks.number AND later.verdict IN ('pass', 'review'))
+        AND later.number > checks.number AND later.verdict IN ('pass', 'review') AND later.report ->> 'quick' IS NOT 1)
     AND (source IN ('a proposal', 'a patch') OR source LIKE 'a run of %' OR NOT EXISTS (
         SELECT 1 FROM checks AS later WHERE later.repository = checks.repository AND later.source = checks.source
-        AND later.proposer IS checks.proposer AND later.number > checks.number AND later.repeats IS NULL))
+        AND later.proposer IS checks.proposer AND later.number > checks.number AND later.repeats IS NULL
+        AND (later.tree != checks.tree OR later.report ->> 'quick' IS NOT 1)))
     AND json_array_length(report, '$.files') > 0";
 
 /// Which checks a page holds.

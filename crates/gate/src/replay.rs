@@ -8,7 +8,8 @@ use crate::check::{Inputs, RecordedPolicy};
 use crate::{CheckRequest, Choice, Error, Gate, Progress, Request, Source};
 
 impl Gate {
-    /// With a `base`, the change is merged onto that first. Nothing is taken from the base's cached results.
+    /// With a `base`, the change is merged onto that first. Every test runs, and nothing is taken from the base's
+    /// cached results.
     pub fn replay(
         &self,
         first: &Report,
@@ -42,6 +43,7 @@ impl Gate {
                 .filter(|policy| policy.from_flag)
                 .and_then(|policy| Some(("the recorded policy".into(), policy.text?))),
             must_fix: first.must_fix.clone(),
+            quick: false,
         };
         self.check_with(&Inputs { request: &request, replays: Some(first), id }, progress)
     }

@@ -95,6 +95,7 @@ pub(crate) fn assemble(
         evidence: marks.evidence,
         must_fix: seen.must_fix.clone(),
         dependencies: seen.dependencies.clone(),
+        quick: false,
         impact: None,
         token: None,
         replay: None,

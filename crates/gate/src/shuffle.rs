@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::bench::{Bench, Trail};
 use crate::check::{on_deep_stack, read_policy};
-use crate::side::Side;
+use crate::side::{Manner, Side};
 use crate::{Choice, Error, Gate, Progress, Request, stages, warm};
 
 const MOST_VICTIMS: usize = 5;
@@ -57,7 +57,7 @@ impl Gate {
             let environment = self.environment(&self.settled(choice)?, &change.base, &subject.base, progress)?;
             let bench =
                 Bench::new(self, environment, &policy, &secrets, progress, &trail)?.with_network(&subject.base)?;
-            let suites = bench.suites(&subject.base);
+            let suites = bench.suites(&subject.base)?;
             let of_suite = |suite: &Suite| {
                 let base = warm::base(&bench, suite, &change.base, &subject.base)?
                     .map_err(|obstacle| proofbox_sandbox::Error::new(obstacle.message, obstacle.remedy))?;
@@ -87,8 +87,8 @@ fn executed(run: &TestRun) -> Vec<TestResult> {
 
 impl Shuffler<'_, '_> {
     fn run(&self, tests: Option<&[TestResult]>, seed: Option<u32>) -> Result<TestRun, Error> {
-        let selection = (tests.is_some() || seed.is_some()).then_some(Selection { tests, seed });
-        self.side.test(self.bench, self.suite, false, selection, &|_| false)
+        let selection = (tests.is_some() || seed.is_some()).then_some(Selection { tests, seed, part: None });
+        self.side.test(self.bench, self.suite, Manner { selection, ..Manner::default() }, &|_| false)
     }
 
     fn by(&self, seeds: &[u32]) -> Result<Shuffled, Error> {

@@ -27,6 +27,18 @@ pub(crate) struct Side<'a> {
     pub drafts: Vec<Arc<Draft>>,
 }
 
+/// Beside a cached layer: what Python compiled of its sources.
+const BYTECODE: &str = "bytecode";
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Manner<'a> {
+    /// On a copy of the project's files, in which folders can be renamed.
+    pub copied: bool,
+    pub selection: Option<Selection<'a>>,
+    /// Without the bytecode of earlier runs.
+    pub afresh: bool,
+}
+
 /// What is known about a stack of layers. Cached layers keep it as their notes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct State {
@@ -96,14 +108,16 @@ impl<'a> Side<'a> {
             std::mem::take(&mut state.build_made).iter().try_for_each(|made| draft.hide(Path::new(made)))?;
         }
         if !differences.is_empty() {
-            draft.stamp_after(self.state.sealed)?;
+            // A new base is dated as early as it may be, so that its change need not wait for a later second.
+            let soonest = if *commit == self.state.commit { SystemTime::now() } else { self.state.sealed };
+            state.sealed = draft.stamp_after(self.state.sealed, soonest)?;
         }
         let inputs = if suite.refresh.is_some() { self.state.setup_inputs(&differences) } else { Vec::new() };
         Ok(Stacked {
             below: Side { tree: tree.clone(), state, drafts: self.drafts.clone() },
             draft,
             inputs,
-            dated: !differences.is_empty(),
+            has_run: false,
         })
     }
 
@@ -123,7 +137,7 @@ impl<'a> Side<'a> {
             below: Side { tree: tree.clone(), state, drafts: self.drafts.clone() },
             draft,
             inputs: Vec::new(),
-            dated: true,
+            has_run: true,
         };
         let whole =
             bench.environment.create.as_ref().map(|first| proofbox_lang::devcontainer::then(first, Some(command)));
@@ -132,30 +146,40 @@ impl<'a> Side<'a> {
         Ok((stacked, run))
     }
 
-    /// `copied` works on a copy of the project's files, in which folders can be renamed.
     pub fn test(
         &self,
         bench: &Bench<'_>,
         suite: &Suite,
-        copied: bool,
-        selection: Option<Selection<'_>>,
+        Manner { copied, selection, afresh }: Manner<'_>,
         overdue: &(dyn Fn(Duration) -> bool + Sync),
     ) -> Result<TestRun, Error> {
         let Some(script) = suite.test_script(&self.tree) else {
             return Ok(TestRun { complete: true, ..TestRun::default() });
         };
-        let (layers, kept) = (self.layers(bench), KEPT_FOLDERS.map(OsString::from));
-        let workspace = Workspace::Stacked { layers: &layers, keep: None, copied_except: copied.then_some(&kept) };
+        // At the very bottom, where it is hidden with whatever folder a later layer deletes.
+        let bytecode: Vec<PathBuf> = self.state.keys.iter().map(|key| bench.layers.side_file(key, BYTECODE)).collect();
+        let mut layers = self.layers(bench);
+        layers.extend(bytecode.iter().filter(|folder| !afresh && folder.is_dir()).cloned());
+        // Only the base's own run may leave anything for others.
+        let missing =
+            bytecode.first().filter(|own| self.drafts.is_empty() && !copied && selection.is_none() && !own.exists());
+        let draft = missing.map(|_| Draft::new(&bench.gate.dirs)).transpose()?;
+        let (kept, into) = (KEPT_FOLDERS.map(OsString::from), draft.as_ref().map(Draft::files));
         let step = Step {
             suite,
             command: &script.command,
             script: &script.script,
             env: &script.env,
-            workspace,
+            workspace: Workspace::Stacked { layers: &layers, keep: None, copied_except: copied.then_some(&kept) },
             reach: Reach::Tests,
             selection,
+            bytecode: into.as_deref(),
         };
         let done = bench.run(&step, overdue)?;
+        if let Some((draft, own)) = draft.zip(missing).filter(|(draft, _)| fs::remove_dir(draft.work()).is_err()) {
+            // Another check may have been quicker.
+            let _ = fs::rename(draft.files(), own);
+        }
         Ok(results::test_run(suite, &self.tree, &script, done.run, &done.output, &done.reports))
     }
 
@@ -171,8 +195,8 @@ pub(crate) struct Stacked<'a> {
     draft: Draft,
     /// The changed files that setup read. If there are any, [`Stacked::refresh`] is due.
     pub inputs: Vec<String>,
-    /// The new layer holds something that later layers must be newer than.
-    dated: bool,
+    /// A command has written to the new layer.
+    has_run: bool,
 }
 
 /// The key of the layer that a command makes on the base's setup, with network, when it is first needed.
@@ -229,6 +253,7 @@ impl<'a> Stacked<'a> {
         let Some(command) = &suite.refresh else { return Ok(None) };
         self.below.state.setup_made.iter().try_for_each(|made| self.draft.hide(Path::new(made)))?;
         let run = self.run(bench, suite, command)?.run;
+        self.has_run = true;
         self.below.state.setup_made.extend(untracked(&self.draft.work(), &self.below.tree));
         Ok(Some(run))
     }
@@ -239,12 +264,12 @@ impl<'a> Stacked<'a> {
             let done = self.run(bench, suite, &build.command)?;
             self.below.state.builds.push(results::build_run(suite, &self.below.tree, build, done.run, &done.output));
         }
-        let Self { below: mut side, draft, dated, .. } = self;
+        let Self { below: mut side, draft, has_run, .. } = self;
         if !suite.builds.is_empty() {
             let made = &untracked(&draft.work(), &side.tree) - &side.state.setup_made;
             side.state.build_made.extend(made);
         }
-        if dated || !suite.builds.is_empty() {
+        if has_run || !suite.builds.is_empty() {
             side.state.sealed = SystemTime::now();
         }
         side.drafts.insert(0, Arc::new(draft));

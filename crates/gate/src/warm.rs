@@ -138,7 +138,7 @@ fn set_up(
         let tracked = |opened: BTreeSet<_>| {
             opened
                 .into_iter()
-                .filter(|path| tree.entries.contains_key(path))
+                .filter(|path: &std::path::PathBuf| tree.get(path).is_some())
                 .map(|path: std::path::PathBuf| path.to_string_lossy().into_owned())
                 .collect()
         };

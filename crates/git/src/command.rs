@@ -84,6 +84,14 @@ impl Git {
     }
 }
 
+/// Starting git takes longer than most of its answers, so independent questions are asked at once.
+pub(crate) fn both<A: Send, B>(one: impl FnOnce() -> A + Send, other: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (one, other) = (scope.spawn(one), other());
+        (one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), other)
+    })
+}
+
 pub(crate) fn oid(bytes: &[u8]) -> Result<Oid, Error> {
     let text = String::from_utf8_lossy(bytes);
     Oid::parse(text.trim()).ok_or_else(|| Error::Machine(format!("git gave {text:?} in place of an object name")))

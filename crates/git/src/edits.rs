@@ -140,7 +140,7 @@ impl Store {
     }
 
     pub(crate) fn with_files(&self, base: &Oid, files: &[ProposedFile]) -> Result<Oid, Error> {
-        let mut tree = self.tree(base)?;
+        let mut entries = self.tree(base)?.entries().clone();
         fn bytes(file: &ProposedFile) -> Option<&[u8]> {
             match &file.content {
                 Content::File { bytes, .. } => bytes.as_deref(),
@@ -153,7 +153,7 @@ impl Store {
         let mut edits = Vec::new();
         for file in files {
             let path = PathBuf::from(&file.path);
-            let old = tree.entries.remove(&path);
+            let old = entries.remove(&path);
             let oid = bytes(file).and_then(|_| blobs.next()).or_else(|| old.clone().map(|old| old.oid));
             let oid = oid
                 .ok_or_else(|| wrong(&path, "names a file that the base does not have; check the path and the base"))?;
@@ -174,15 +174,15 @@ impl Store {
             edits.push((path, mode.map(|mode| Entry { mode, oid })));
         }
         for (path, entry) in edits.iter().filter_map(|(path, entry)| Some((path, entry.clone()?))) {
-            if tree.reaches(path) {
+            if entries.range(path.clone()..).next().is_some_and(|(first, _)| first.starts_with(path)) {
                 return Err(wrong(path, "would replace a folder; delete the folder's files in the same proposal"));
-            } else if let Some(above) = path.ancestors().find(|above| tree.entries.contains_key(*above)) {
+            } else if let Some(above) = path.ancestors().find(|above| entries.contains_key(*above)) {
                 return Err(wrong(
                     path,
                     &format!("lies below {above:?}, which is no folder; delete that in the same proposal"),
                 ));
             }
-            tree.entries.insert(path.clone(), entry);
+            entries.insert(path.clone(), entry);
         }
         self.edited(base, &edits)
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use proofbox_model::Oid;
 
-use crate::command::{self, Git, complaint};
+use crate::command::{self, Git, both, complaint};
 use crate::{Error, Store};
 
 #[derive(Clone, Debug)]
@@ -71,7 +71,14 @@ impl Repository {
 
     /// The branch that changes land on, and its tip.
     pub fn target(&self) -> Result<(String, Oid), Error> {
-        if let Ok(named) = self.git().args(["config", "--get", "proofbox.target"]).bytes() {
+        let (named, refs) = both(
+            || self.git().args(["config", "--get", "proofbox.target"]).bytes(),
+            || {
+                let asked = ["refs/remotes/*/HEAD", "refs/heads/main", "refs/heads/master"];
+                self.git().args(["for-each-ref", "--format=%(refname) %(objectname) %(symref)"]).args(asked).bytes()
+            },
+        );
+        if let Ok(named) = named {
             let name = String::from_utf8_lossy(&named).trim().to_owned();
             let missing = || {
                 Error::Input(format!(
@@ -80,13 +87,18 @@ impl Repository {
             };
             return Ok((name.clone(), self.try_commit(&format!("refs/heads/{name}"))?.ok_or_else(missing)?));
         }
-        let heads = self.git().args(["for-each-ref", "--format=%(symref)", "refs/remotes/*/HEAD"]).bytes()?;
-        let heads = String::from_utf8_lossy(&heads);
-        let mut named: Vec<(&str, &str)> =
-            heads.lines().filter_map(|head| head.strip_prefix("refs/remotes/")?.split_once('/')).collect();
+        let refs = String::from_utf8_lossy(&refs?).into_owned();
+        let mut named: Vec<(&str, &str)> = refs
+            .lines()
+            .filter_map(|line| line.rsplit(' ').next()?.strip_prefix("refs/remotes/")?.split_once('/'))
+            .collect();
         named.sort_by_key(|(remote, _)| *remote != "origin");
         for name in named.into_iter().map(|(_, branch)| branch).chain(["main", "master"]) {
-            if let Some(tip) = self.try_commit(&format!("refs/heads/{name}"))? {
+            let full = format!("refs/heads/{name}");
+            let listed = refs
+                .lines()
+                .find_map(|line| Oid::parse(line.strip_prefix(&full)?.strip_prefix(' ')?.split(' ').next()?));
+            if let Some(tip) = listed.map_or_else(|| self.try_commit(&full), |tip| Ok(Some(tip)))? {
                 return Ok((name.to_owned(), tip));
             }
         }

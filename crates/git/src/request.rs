@@ -2,6 +2,7 @@
 
 use proofbox_model::{Change, Edits, Oid, check_path};
 
+use crate::command::both;
 use crate::{Error, Store};
 
 #[derive(Debug)]
@@ -28,7 +29,12 @@ impl Store {
         let repository = &self.repository;
         let named = request.base.as_deref().map(|base| repository.commit(base)).transpose()?;
         let mut change = match &request.source {
-            Source::Revision(name) => self.of_commit(named, repository.commit(name)?, name)?,
+            Source::Revision(name) => {
+                let target = || named.map_or_else(|| repository.target().map(|(_, tip)| tip), Ok);
+                let (base, commit) = both(target, || repository.commit(name).inspect(|commit| _ = self.folder(commit)));
+                let commit = commit?;
+                self.of_commit(Some(base?), commit, name)?
+            }
             Source::Recorded(change) => match named.filter(|base| *base != change.base) {
                 Some(base) => {
                     let tree =

@@ -1,22 +1,28 @@
 //! proofbox's own bare repository, which borrows the user's objects.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use proofbox_model::{Entry, FileChange, Mode, Oid};
+use proofbox_model::Oid;
 use tempfile::TempDir;
 
 use crate::command::{self, Git};
+use crate::folders::Folder;
 use crate::{Error, Repository};
 
 pub struct Store {
     pub repository: Repository,
-    git_dir: PathBuf,
+    pub(crate) git_dir: PathBuf,
     scratch: PathBuf,
+    pub(crate) memos: PathBuf,
+    pub(crate) folders: Mutex<HashMap<Oid, Arc<Folder>>>,
+    /// Why something could not be read, where there was no way to say so.
+    failure: OnceLock<String>,
     /// The object folders of the repository and of its submodules.
     borrowed: Mutex<Vec<PathBuf>>,
     reader: Mutex<Option<Reader>>,
@@ -35,13 +41,14 @@ impl Drop for Reader {
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Store {
-    /// Makes the store at `git_dir` if it is not there. Temporary files go into `scratch`.
-    pub fn open(repository: Repository, git_dir: PathBuf, scratch: &Path) -> Result<Self, Error> {
+    /// Makes the store at `git_dir` if it is not there. Temporary files go into `scratch`, and what can be
+    /// worked out again into `memos`.
+    pub fn open(repository: Repository, git_dir: PathBuf, scratch: &Path, memos: PathBuf) -> Result<Self, Error> {
         if !git_dir.join("HEAD").exists() {
             for folder in ["objects/pack", "refs"] {
                 fs::create_dir_all(git_dir.join(folder))?;
@@ -58,6 +65,9 @@ impl Store {
             repository,
             git_dir,
             scratch: scratch.to_owned(),
+            memos,
+            folders: Mutex::default(),
+            failure: OnceLock::new(),
             borrowed: Mutex::default(),
             reader: Mutex::default(),
         };
@@ -135,7 +145,16 @@ impl Store {
         }
     }
 
-    fn required(&self, name: &str) -> Result<(Oid, Vec<u8>), Error> {
+    pub(crate) fn noting_failure<T>(&self, read: Result<T, Error>) -> Option<T> {
+        read.map_err(|cause| self.failure.set(cause.to_string())).ok()
+    }
+
+    /// Fails if a [`crate::Tree`] has had to pass something over. Nothing that was concluded from it then holds.
+    pub fn has_read_everything(&self) -> Result<(), Error> {
+        self.failure.get().map_or(Ok(()), |why| Err(Error::Input(why.clone())))
+    }
+
+    pub(crate) fn required(&self, name: &str) -> Result<(Oid, Vec<u8>), Error> {
         self.object(name)?
             .ok_or_else(|| Error::Input(format!("the object {name} is not in this repository; fetch it first")))
     }
@@ -163,8 +182,15 @@ impl Store {
         self.git().args(["hash-object", "-w", "-t", "commit", "--stdin"]).input(commit).oid()
     }
 
+    fn parents(&self, commit: &Oid) -> Vec<Oid> {
+        let text = self.required(commit.as_str()).map(|(_, text)| text).unwrap_or_default();
+        let text = String::from_utf8_lossy(&text);
+        text.lines().skip(1).map_while(|line| Oid::parse(line.strip_prefix("parent ")?)).collect()
+    }
+
     pub fn is_ancestor(&self, older: &Oid, newer: &Oid) -> Result<bool, Error> {
         Ok(older == newer
+            || self.parents(newer).contains(older)
             || self.git().args(["merge-base", "--is-ancestor", older.as_str(), newer.as_str()]).answer()?.is_some())
     }
 
@@ -186,6 +212,12 @@ impl Store {
         commit: &Oid,
         most: usize,
     ) -> Result<Vec<(Oid, Option<Oid>, String)>, Error> {
+        if self.parents(commit) == std::slice::from_ref(base) {
+            let message = self.message_of(commit)?.unwrap_or_default();
+            let subject: Vec<&str> =
+                message.trim().lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
+            return Ok(vec![(commit.clone(), Some(base.clone()), subject.join(" "))]);
+        }
         let (most, range) = (format!("--max-count={most}"), format!("{base}..{commit}"));
         let listed =
             self.git().args(["rev-list", "--no-commit-header", "--format=%H %P%x00%s", &most, &range]).bytes()?;
@@ -197,36 +229,16 @@ impl Store {
         Ok(String::from_utf8_lossy(&listed).lines().filter_map(read).collect())
     }
 
-    pub fn differences(&self, from: &Oid, to: &Oid) -> Result<Vec<FileChange>, Error> {
-        let raw = self
-            .git()
-            .args(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from.as_str(), to.as_str()])
-            .bytes()?;
-        let fields: Vec<&[u8]> = command::fields(&raw).collect();
-        let change = |pair: &[&[u8]]| {
-            let head = String::from_utf8_lossy(pair[0]);
-            let words: Vec<&str> = head.trim_start_matches(':').split(' ').collect();
-            let entry = |side: usize| {
-                Some(Entry { mode: Mode::parse(words.get(side)?)?, oid: Oid::parse(words.get(side + 2)?)? })
-            };
-            FileChange { path: command::path(pair[1]), old: entry(0), new: entry(1) }
-        };
-        Ok(fields.chunks_exact(2).map(change).collect())
-    }
-
     /// A patch that `git apply` takes.
     pub fn patch(&self, from: &Oid, to: &Oid) -> Result<Vec<u8>, Error> {
-        self.git().args(["diff-tree", "-r", "-p", "-M", "--binary", from.as_str(), to.as_str()]).bytes()
+        self.begin_patch(from, to)?()
     }
 
-    /// Copies what a tree adds to its base into the store, so that it outlives the branch that it came from.
-    pub fn keep(&self, base: &Oid, tree: &Oid) -> Result<(), Error> {
-        let wanted = format!("{tree}\n^{}\n", self.tree_of(base)?);
-        self.git()
-            .args(["pack-objects", "--revs", "--non-empty", "-q", "objects/pack/pack"])
-            .input(wanted)
-            .bytes()
-            .map(drop)
+    /// git works on it meanwhile.
+    pub fn begin_patch(&self, from: &Oid, to: &Oid) -> Result<impl FnOnce() -> Result<Vec<u8>, Error> + use<>, Error> {
+        let git = self.git().args(["diff-tree", "-r", "-p", "-M", "--binary", from.as_str(), to.as_str()]);
+        let working = std::thread::Builder::new().spawn(|| git.bytes())?;
+        Ok(|| working.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     }
 }
 

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use proofbox_model::{Mode, Oid};
+use proofbox_model::Oid;
 
 use crate::edits::Index;
 use crate::{Error, Store, Tree};
@@ -14,7 +14,7 @@ impl Store {
     pub fn flatten<'a>(&'a self, mut tree: Tree<'a>) -> Result<Tree<'a>, Error> {
         loop {
             let mut found: Vec<(PathBuf, Oid)> = Vec::new();
-            for (path, entry) in tree.entries.iter().filter(|(_, entry)| entry.mode == Mode::Submodule) {
+            for (path, entry) in &tree.submodules()? {
                 if self.object(entry.oid.as_str())?.is_none() {
                     self.borrow_from_submodules(path);
                 }

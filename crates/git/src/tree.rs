@@ -1,63 +1,120 @@
-//! A tree's listing, with its contents at hand.
+//! A tree, with its contents at hand. It is listed whole only when that is asked for.
 
 use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use proofbox_model::{Entry, FileChange, Files, Mode, Oid};
 
+use crate::folders::Node;
 use crate::{Error, Store, command};
 
+pub type Entries = BTreeMap<PathBuf, Entry>;
+
+/// What cannot be read of it is absent, and [`Store::has_read_everything`] says so.
 #[derive(Clone)]
 pub struct Tree<'a> {
     store: &'a Store,
     pub oid: Oid,
-    pub entries: BTreeMap<PathBuf, Entry>,
+    entries: Arc<OnceLock<Entries>>,
+    /// Another tree, and how this one differs from it.
+    origin: Option<Arc<(Tree<'a>, Vec<FileChange>)>>,
 }
 
 impl Store {
     pub fn tree(&self, oid: &Oid) -> Result<Tree<'_>, Error> {
-        let listed = self.git().args(["ls-tree", "-r", "-z", oid.as_str()]).bytes()?;
-        let entry = |line: &[u8]| {
-            let (head, path) = line.split_at(line.iter().position(|byte| *byte == b'\t')?);
-            let mut words = std::str::from_utf8(head).ok()?.split(' ');
-            Some((
-                command::path(&path[1..]),
-                Entry { mode: Mode::parse(words.next()?)?, oid: Oid::parse(words.nth(1)?)? },
-            ))
-        };
-        Ok(Tree { store: self, oid: oid.clone(), entries: command::fields(&listed).filter_map(entry).collect() })
+        self.folder(oid)?;
+        Ok(Tree { store: self, oid: oid.clone(), entries: Arc::default(), origin: None })
     }
+}
+
+/// From what `git ls-tree -z` prints.
+fn parse(listed: &[u8]) -> Entries {
+    let entry = |line: &[u8]| {
+        let (head, path) = line.split_at(line.iter().position(|byte| *byte == b'\t')?);
+        let mut words = std::str::from_utf8(head).ok()?.split(' ');
+        let entry = Entry { mode: Mode::parse(words.next()?)?, oid: Oid::parse(words.next_back()?)? };
+        Some((command::path(&path[1..]), entry))
+    };
+    command::fields(listed).filter_map(entry).collect()
+}
+
+fn apply<'a>(mut entries: Entries, changes: impl Iterator<Item = (&'a PathBuf, Option<&'a Entry>)>) -> Entries {
+    for (path, entry) in changes {
+        match entry {
+            Some(entry) => entries.insert(path.clone(), entry.clone()),
+            None => entries.remove(path),
+        };
+    }
+    entries
 }
 
 impl Tree<'_> {
     /// The tree `oid`, given how it differs from this one.
     pub fn changed(&self, oid: &Oid, differences: &[FileChange]) -> Self {
-        let mut tree = Self { oid: oid.clone(), ..self.clone() };
-        for change in differences {
-            match &change.new {
-                Some(entry) => tree.entries.insert(change.path.clone(), entry.clone()),
-                None => tree.entries.remove(&change.path),
-            };
-        }
-        tree
+        let origin = Some(Arc::new((self.clone(), differences.to_vec())));
+        Self { store: self.store, oid: oid.clone(), entries: Arc::default(), origin }
     }
 
-    /// Whether the path is an entry, or a folder that holds one.
+    pub fn entries(&self) -> &Entries {
+        self.entries.get_or_init(|| match self.origin.as_deref() {
+            Some((origin, changes)) if origin.entries.get().is_some() => {
+                apply(origin.entries().clone(), changes.iter().map(|change| (&change.path, change.new.as_ref())))
+            }
+            _ => {
+                let listed = self.store.git().args(["ls-tree", "-r", "-z", self.oid.as_str()]).bytes();
+                parse(&self.store.noting_failure(listed).unwrap_or_default())
+            }
+        })
+    }
+
+    /// The entries of one kind, for which the tree or its origin is listed only once. The name is that of a
+    /// [`Store::memo`].
+    pub fn entries_of_kind(&self, name: &str, is_wanted: &dyn Fn(&Path, &Entry) -> bool) -> Result<Entries, Error> {
+        if let Some((origin, changes)) = self.origin.as_deref() {
+            let changes =
+                changes.iter().map(|one| (&one.path, one.new.as_ref().filter(|new| is_wanted(&one.path, new))));
+            return Ok(apply(origin.entries_of_kind(name, is_wanted)?, changes));
+        }
+        let line = |(path, entry): (&PathBuf, &Entry)| {
+            [format!("{} {}\t", entry.mode.octal(), entry.oid).as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
+        };
+        let list = || Ok(self.entries().iter().filter(|(path, entry)| is_wanted(path, entry)).flat_map(line).collect());
+        Ok(parse(&self.store.memo(&self.oid, name, list)?))
+    }
+
+    pub fn submodules(&self) -> Result<Entries, Error> {
+        self.entries_of_kind("submodules", &|_, entry| entry.mode == Mode::Submodule)
+    }
+
+    fn node(&self, path: &Path) -> Option<Node> {
+        path.iter().try_fold(Node::Folder(self.oid.clone()), |above, name| {
+            self.store.noting_failure(self.store.folder(above.folder()?))?.get(name).cloned()
+        })
+    }
+
+    pub fn get(&self, path: &Path) -> Option<Entry> {
+        self.node(path)?.entry().cloned()
+    }
+
+    /// Whether the path is an entry or a folder.
     pub fn reaches(&self, path: &Path) -> bool {
-        self.entries.range(path.to_owned()..).next().is_some_and(|(first, _)| first.starts_with(path))
+        self.node(path).is_some()
     }
 }
 
 impl Files for Tree<'_> {
     fn paths(&self) -> Vec<&str> {
-        self.entries.iter().filter(|(_, entry)| entry.mode.is_file()).filter_map(|(path, _)| path.to_str()).collect()
+        self.entries().iter().filter(|(_, entry)| entry.mode.is_file()).filter_map(|(path, _)| path.to_str()).collect()
     }
 
     fn read(&self, path: &str) -> Option<Vec<u8>> {
-        self.store.blob(&self.entries.get(Path::new(path)).filter(|entry| entry.mode.is_file())?.oid).ok()
+        let file = self.get(Path::new(path)).filter(|entry| entry.mode.is_file())?;
+        self.store.noting_failure(self.store.blob(&file.oid))
     }
 
     fn has(&self, path: &str) -> bool {
-        self.entries.get(Path::new(path)).is_some_and(|entry| entry.mode.is_file())
+        self.get(Path::new(path)).is_some_and(|entry| entry.mode.is_file())
     }
 }

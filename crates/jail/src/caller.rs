@@ -4,27 +4,36 @@ use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
+use rustix::process::{Pid, WaitOptions, waitpid};
+
+use crate::cores::Cores;
 use crate::error::Step;
 use crate::wire::{self, Event};
-use crate::{Door, Enforcement, Error, Exit, Plan, Primitive, keeper};
+use crate::{Door, Enforcement, Error, Exit, Op, Plan, Primitive, keeper, sys};
 
 const HELPER_NAME: &str = "proofbox-jail";
 
-/// Call this first in `main`. It does not return if [`start`] started this process.
+/// Call this first in `main`. It does not return if [`Keeper::spawn`] started this process.
 pub fn enter_if_helper() {
     if std::env::args_os().next().is_some_and(|name| name == HELPER_NAME) {
-        keeper::main();
+        keeper::main(Vec::new, Cores::default());
     }
+}
+
+/// A helper process that makes namespaces, and waits for a plan.
+#[derive(Debug)]
+pub struct Keeper {
+    control: UnixStream,
+    pid: Pid,
+    is_forked: bool,
+    has_reported: bool,
 }
 
 /// A running jail. Dropping it kills everything inside. Its descriptor becomes readable when the jail has ended.
 #[derive(Debug)]
-pub struct Jail {
-    control: UnixStream,
-    keeper: Child,
-}
+pub struct Jail(Keeper);
 
 #[derive(Debug)]
 pub struct Started {
@@ -40,51 +49,94 @@ pub struct Started {
     pub listeners: Vec<OwnedFd>,
 }
 
-/// Builds the jail and starts its command on the given standard input, output and error.
-pub fn start(plan: &Plan, stdio: [BorrowedFd<'_>; 3]) -> Result<Started, Error> {
-    let (control, theirs) = UnixStream::pair().step(Primitive::Process, "make a socket pair")?;
-    let keeper = Command::new("/proc/self/exe")
-        .arg0(HELPER_NAME)
-        .env_clear()
-        .stdin(OwnedFd::from(theirs))
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .step(Primitive::Proc, "start proofbox's helper through /proc/self/exe")?;
-    let jail = Jail { control, keeper };
-    wire::send(&jail.control, plan, &stdio).step(Primitive::Process, "send the plan to proofbox's helper")?;
-    let (event, fds) = wire::receive(&jail.control).step(Primitive::Process, "hear from proofbox's helper")?;
-    let mut fds = fds.into_iter();
-    match (event, fds.next()) {
-        (Event::Ready(enforcement), Some(scratch)) => {
-            let terminal = plan.command.as_ref().and_then(|command| command.terminal).and_then(|_| fds.next());
-            let door = plan.command.is_none().then(|| fds.next()).flatten().map(Door::new);
-            Ok(Started { jail, enforcement, scratch, terminal, door, listeners: fds.collect() })
+impl Keeper {
+    pub fn spawn() -> Result<Self, Error> {
+        let (control, theirs) = UnixStream::pair().step(Primitive::Process, "make a socket pair")?;
+        let keeper = Command::new("/proc/self/exe")
+            .arg0(HELPER_NAME)
+            .env_clear()
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .step(Primitive::Proc, "start proofbox's helper through /proc/self/exe")?;
+        Ok(Self { control, pid: Pid::from_child(&keeper), is_forked: false, has_reported: false })
+    }
+
+    /// The quickest start, for a process that wants one jail and then ends. Call it before anything has been read that
+    /// the jail must not have. While the caller makes its plan, the jail carries out the operations that `ground`
+    /// gives there, which has no environment to go by; the plan's own follow them.
+    pub fn fork(ground: fn() -> Vec<Op>) -> Option<Self> {
+        let ((control, theirs), cores) = (UnixStream::pair().ok()?, Cores::of_caller());
+        let Some(pid) = sys::fork_if_alone().ok()? else {
+            let nothing = std::fs::File::options().write(true).open("/dev/null");
+            let connected = nothing.and_then(|nothing| {
+                rustix::stdio::dup2_stdin(&theirs)?;
+                rustix::stdio::dup2_stdout(&nothing)?;
+                Ok(rustix::stdio::dup2_stderr(&nothing)?)
+            });
+            if connected.is_err() {
+                sys::exit(1);
+            }
+            sys::forget_invocation(HELPER_NAME);
+            keeper::main(ground, cores)
+        };
+        cores.send_away(pid);
+        Some(Self { control, pid, is_forked: true, has_reported: false })
+    }
+
+    /// Builds the jail and starts its command on the given standard input, output and error.
+    pub fn start(self, plan: &Plan, stdio: [BorrowedFd<'_>; 3]) -> Result<Started, Error> {
+        wire::send(&self.control, plan, &stdio).step(Primitive::Process, "send the plan to proofbox's helper")?;
+        let (event, fds) = wire::receive(&self.control).step(Primitive::Process, "hear from proofbox's helper")?;
+        let mut fds = fds.into_iter();
+        match (event, fds.next()) {
+            (Event::Ready(enforcement), Some(scratch)) => {
+                let terminal = plan.command.as_ref().and_then(|command| command.terminal).and_then(|_| fds.next());
+                let door = plan.command.is_none().then(|| fds.next()).flatten().map(Door::new);
+                Ok(Started { jail: Jail(self), enforcement, scratch, terminal, door, listeners: fds.collect() })
+            }
+            (Event::Failed(error), _) => Err(error),
+            (other, _) => Err(out_of_order(&other)),
         }
-        (Event::Failed(error), _) => Err(error),
-        (other, _) => Err(out_of_order(&other)),
+    }
+
+    /// The keeper takes the end of this stream as the order to kill, and the caller's death gives the same.
+    fn hang_up(&self) {
+        let _ = self.control.shutdown(Shutdown::Write);
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.hang_up();
+        // Unmounting takes as long as all else. A process that is about to end leaves the keeper to it.
+        if !(self.is_forked && self.has_reported) {
+            let _ = rustix::io::retry_on_intr(|| waitpid(Some(self.pid), WaitOptions::empty()));
+        }
     }
 }
 
 impl Jail {
     /// Kills everything inside. [`Jail::wait`] still has to be called.
     pub fn kill(&self) {
-        // The keeper takes the end of this stream as the order to kill, and the caller's death gives the same.
-        let _ = self.control.shutdown(Shutdown::Write);
+        self.0.hang_up();
     }
 
     /// Has the limits looked at now. Once this has given an exit, [`Jail::wait`] has none left.
     pub fn try_wait(&mut self) -> Option<Exit> {
-        let _ = wire::send(&self.control, &(), &[]);
-        match wire::receive(&self.control) {
+        let _ = wire::send(&self.0.control, &(), &[]);
+        match wire::receive(&self.0.control) {
             Ok((Event::Running, _)) => None,
             Ok((Event::Ended(exit), _)) => Some(exit),
             _ => Some(Exit { status: 128 + libc::SIGKILL, limit: None }),
         }
     }
 
-    pub fn wait(self) -> Result<Exit, Error> {
-        match wire::receive(&self.control).step(Primitive::Process, "hear from proofbox's helper")?.0 {
+    pub fn wait(mut self) -> Result<Exit, Error> {
+        let (event, _) = wire::receive(&self.0.control).step(Primitive::Process, "hear from proofbox's helper")?;
+        self.0.has_reported = true;
+        match event {
             Event::Ended(exit) => Ok(exit),
             Event::Failed(error) => Err(error),
             other => Err(out_of_order(&other)),
@@ -94,14 +146,7 @@ impl Jail {
 
 impl AsFd for Jail {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.control.as_fd()
-    }
-}
-
-impl Drop for Jail {
-    fn drop(&mut self) {
-        self.kill();
-        let _ = self.keeper.wait();
+        self.0.control.as_fd()
     }
 }
 

@@ -1,8 +1,12 @@
 //! Children of proofbox's own cgroups, where the kernel lets us make them. No existing cgroup is altered.
 
+use std::ffi::OsString;
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
 
 use crate::{Enforcement, Limit, Limits};
 
@@ -17,30 +21,47 @@ pub(crate) struct Cgroup {
     unified: bool,
 }
 
+/// The files through which a process joins the cgroups for memory and for processes.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Entrance([Option<OsString>; 2]);
+
+impl Entrance {
+    /// Moves the calling process in, and says which limits now bind it.
+    pub(crate) fn join(self) -> Enforcement {
+        let [memory_cgroup, pids_cgroup] = self.0.map(|file| file.is_some_and(|file| write(Path::new(&file), "0")));
+        Enforcement { memory_cgroup, pids_cgroup, landlock_abi: None }
+    }
+}
+
+fn write(file: &Path, text: &str) -> bool {
+    fs::File::options().write(true).open(file).and_then(|mut file| file.write_all(text.as_bytes())).is_ok()
+}
+
 impl Cgroup {
-    pub(crate) fn create(limits: &Limits) -> Self {
+    /// It limits nothing yet.
+    pub(crate) fn create() -> Self {
         let own = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
         // The time tells apart keepers that have the same PID in different containers.
         let nanos = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.subsec_nanos());
         let name = format!("proofbox-{}-{nanos}", std::process::id());
         let mut cgroup = Self::default();
         cgroup.unified = Path::new(MOUNT).join("cgroup.controllers").exists();
-        let set = |folder: &Path, file: &str, value: u64| {
-            let file = folder.join(file);
-            file.exists() && fs::write(file, value.to_string()).is_ok()
-        };
+        (cgroup.memory, cgroup.pids) = (cgroup.child(&own, "memory", &name), cgroup.child(&own, "pids", &name));
+        cgroup
+    }
 
-        let (limit, swap) = if cgroup.unified {
+    pub(crate) fn limit(&mut self, limits: &Limits) {
+        let set = |folder: &Path, file: &str, value: u64| write(&folder.join(file), &value.to_string());
+        let (limit, swap) = if self.unified {
             ("memory.max", ("memory.swap.max", 0))
         } else {
             ("memory.limit_in_bytes", ("memory.memsw.limit_in_bytes", limits.memory))
         };
-        cgroup.memory = cgroup.child(&own, "memory", &name).filter(|folder| set(folder, limit, limits.memory));
-        if let Some(folder) = &cgroup.memory {
+        self.memory.take_if(|folder| !set(folder, limit, limits.memory));
+        if let Some(folder) = &self.memory {
             set(folder, swap.0, swap.1);
         }
-        cgroup.pids = cgroup.child(&own, "pids", &name).filter(|folder| set(folder, "pids.max", limits.processes));
-        cgroup
+        self.pids.take_if(|folder| !set(folder, "pids.max", limits.processes));
     }
 
     fn child(&mut self, own: &str, controller: &str, name: &str) -> Option<PathBuf> {
@@ -60,12 +81,10 @@ impl Cgroup {
         Some(folder)
     }
 
-    /// Moves the calling process in, and says which limits now bind it.
-    pub(crate) fn join(&self) -> Enforcement {
+    pub(crate) fn entrance(&self) -> Entrance {
         // Moving one thread through `tasks` avoids a machine-wide lock.
         let file = if self.unified { "cgroup.procs" } else { "tasks" };
-        let joined = |folder: &Option<PathBuf>| folder.as_ref().is_some_and(|at| fs::write(at.join(file), "0").is_ok());
-        Enforcement { memory_cgroup: joined(&self.memory), pids_cgroup: joined(&self.pids), landlock_abi: None }
+        Entrance([&self.memory, &self.pids].map(|folder| Some(folder.as_ref()?.join(file).into())))
     }
 
     pub(crate) fn limit_hit(&self) -> Option<Limit> {

@@ -1,8 +1,10 @@
 //! Starts a command from a process of the jail's own, which leads its session.
 
+use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 
 use rustix::process::{Pid, Signal, WaitOptions};
 use rustix::pty::OpenptFlags;
@@ -61,24 +63,37 @@ pub(crate) fn start(command: &Command) -> Result<Result<Pid, i32>, Error> {
         );
         return Ok(Err(125));
     }
-    let mut child = std::process::Command::new(program);
-    child.args(arguments).env_clear().envs(command.env.iter().map(|(name, value)| (name, value))).process_group(0);
-    if let Some(terminal) = controlling(command.terminal) {
-        sys::ignore_terminal_stops(true);
-        let take_terminal = move || {
-            rustix::termios::tcsetpgrp(terminal, rustix::process::getpid())?;
-            sys::ignore_terminal_stops(false);
-            Ok(())
-        };
-        // SAFETY: this process has one thread, and the closure makes three system calls without allocating.
-        unsafe { child.pre_exec(take_terminal) };
-    }
-    Ok(child.spawn().map(|child| Pid::from_child(&child)).map_err(|cause| {
+    let spawn = |path: &OsStr| {
+        let mut child = std::process::Command::new(path);
+        child.arg0(program).args(arguments).process_group(0);
+        child.env_clear().envs(command.env.iter().map(|(name, value)| (name, value)));
+        if let Some(terminal) = controlling(command.terminal) {
+            sys::ignore_terminal_stops(true);
+            let take_terminal = move || {
+                rustix::termios::tcsetpgrp(terminal, rustix::process::getpid())?;
+                sys::ignore_terminal_stops(false);
+                Ok(())
+            };
+            // SAFETY: this process has one thread, and the closure makes three system calls without allocating.
+            unsafe { child.pre_exec(take_terminal) };
+        }
+        child.spawn()
+    };
+    // Only a program with a path starts without a copy of this process. The name has the last word, as in a shell.
+    let child =
+        on_path(command, program).and_then(|path| spawn(path.as_os_str()).ok()).map_or_else(|| spawn(program), Ok);
+    Ok(child.map(|child| Pid::from_child(&child)).map_err(|cause| {
         let missing = cause.kind() == io::ErrorKind::NotFound;
         let why = if missing { "not found in the sandbox".to_owned() } else { cause.to_string() };
         let _ = writeln!(io::stderr(), "proofbox: {}: {why}", program.display());
         if missing { 127 } else { 126 }
     }))
+}
+
+fn on_path(command: &Command, program: &OsStr) -> Option<PathBuf> {
+    let (_, path) =
+        command.env.iter().rfind(|(name, _)| name == "PATH" && !program.as_encoded_bytes().contains(&b'/'))?;
+    std::env::split_paths(path).map(|folder| folder.join(program)).find(|file| file.is_file())
 }
 
 /// A session's end hangs up on the group that has the terminal. This spares what the command left running.

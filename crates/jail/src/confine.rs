@@ -27,7 +27,8 @@ pub(crate) fn apply(plan: &Plan) -> Result<Option<u32>, Error> {
     Ok(abi)
 }
 
-fn drop_capabilities() -> rustix::io::Result<()> {
+/// No program can gain a privilege from here on. This process keeps those that it has, so it can be done early.
+pub(crate) fn bound() -> rustix::io::Result<()> {
     rustix::thread::set_no_new_privs(true)?;
     for bit in 0..u64::BITS {
         match rustix::thread::remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << bit)) {
@@ -35,6 +36,10 @@ fn drop_capabilities() -> rustix::io::Result<()> {
             other => other?,
         }
     }
+    Ok(())
+}
+
+fn drop_capabilities() -> rustix::io::Result<()> {
     let none = CapabilitySet::empty();
     rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })
 }

@@ -7,60 +7,71 @@ use std::{fs, io};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{DumpableBehavior, Gid, Signal, Uid, WaitOptions};
 
-use crate::cgroup::Cgroup;
+use crate::cgroup::Entrance;
+use crate::cores::Cores;
 use crate::error::Step;
 use crate::wire::{self, Event};
-use crate::{Command, Error, Exit, GID, Plan, Primitive, UID, command, confine, network, root, serve, sys};
+use crate::{Command, Error, Exit, GID, Op, Plan, Primitive, UID, command, confine, network, root, serve, sys};
 
-pub(crate) fn main(
-    plan: &Plan,
-    stdio: Vec<OwnedFd>,
-    cgroup: &Cgroup,
-    owner: (Uid, Gid),
-    caller: &UnixStream,
-    keeper: &UnixStream,
-) -> ! {
-    // Should the keeper die before this line, the report of readiness fails and the command never starts.
+pub(crate) fn main(ground: fn() -> Vec<Op>, cores: Cores, owner: (Uid, Gid), keeper: &UnixStream) -> ! {
+    // Should the keeper die before this line, no plan arrives and the command never starts.
     let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
-    sys::close_in_forked_child(caller.as_fd());
-    let last = build(plan, stdio, cgroup, owner, keeper)
-        .and_then(|door| match (&plan.command, door) {
+    let last = build(ground, cores, owner, keeper)
+        .and_then(|(plan, door)| match (&plan.command, door) {
             (Some(command), _) => run(command),
             (None, door) => Ok(door.map_or(0, |door| serve::main(&door))),
         })
         .map_or_else(Event::Failed, |status| Event::Ended(Exit { status, limit: None }));
+    empty_the_jail();
     let _ = wire::send(keeper, &last, &[]);
     sys::exit(0)
 }
 
-/// Returns the inner side of the door, if the plan has no command.
+/// The kernel would do the same at this process's end, but tell nobody before it has unmounted everything.
+fn empty_the_jail() {
+    sys::kill_all_in_the_jail();
+    while rustix::io::retry_on_intr(sys::reap_any).is_ok() {}
+    sys::close_standard_streams();
+}
+
+/// Returns the plan, and the inner side of the door if the plan has no command.
 fn build(
-    plan: &Plan,
-    stdio: Vec<OwnedFd>,
-    cgroup: &Cgroup,
+    ground: fn() -> Vec<Op>,
+    cores: Cores,
     owner: (Uid, Gid),
     keeper: &UnixStream,
-) -> Result<Option<UnixStream>, Error> {
-    let mut enforcement = cgroup.join();
+) -> Result<(Plan, Option<UnixStream>), Error> {
     map_owner(owner).step(Primitive::Namespaces, "map the user into the namespace")?;
     // Keeps this process's memory and descriptors from the command, which runs as the same user.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).step(Primitive::Process, "protect PID 1")?;
-    rustix::system::sethostname(plan.hostname.as_bytes()).step(Primitive::Namespaces, "set the host name")?;
     rustix::process::umask(Mode::from_raw_mode(0o022));
-    let listeners = network::set_up(plan)?;
-    let scratch = root::build(plan)?;
+    let network = network::Making::begin(cores)?;
+    let (scratch, ground) = (root::stage()?, ground());
+    root::add(&ground)?;
+    confine::bound().step(Primitive::Namespaces, "drop capabilities")?;
+
+    let ((mut plan, entrance), stdio): ((Plan, Entrance), Vec<OwnedFd>) =
+        wire::receive(keeper).step(Primitive::Process, "read the plan")?;
+    let mut enforcement = entrance.join();
+    rustix::system::sethostname(plan.hostname.as_bytes()).step(Primitive::Namespaces, "set the host name")?;
+    root::bound_scratch(plan.limits.disk)?;
+    root::add(&plan.ops)?;
+    root::enter()?;
+    plan.ops.splice(..0, ground);
+    let listeners = network.finish(&plan)?;
+    cores.release();
     let proc = rustix::fs::open("/proc", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
         .step(Primitive::Proc, "open /proc")?;
     let terminal = command::connect(plan.command.as_ref().and_then(|command| command.terminal), stdio)?;
     let door = plan.command.is_none().then(UnixStream::pair).transpose().step(Primitive::Process, "make a door")?;
-    enforcement.landlock_abi = confine::apply(plan)?;
+    enforcement.landlock_abi = confine::apply(&plan)?;
 
     let mut shared = vec![proc.as_fd(), scratch.as_fd()];
     shared.extend(terminal.iter().map(AsFd::as_fd));
     shared.extend(door.iter().map(|(outside, _)| outside.as_fd()));
     shared.extend(listeners.iter().map(AsFd::as_fd));
     wire::send(keeper, &Event::Ready(enforcement), &shared).step(Primitive::Process, "report to the keeper")?;
-    Ok(door.map(|(_, inside)| inside))
+    Ok((plan, door.map(|(_, inside)| inside)))
 }
 
 fn map_owner((uid, gid): (Uid, Gid)) -> io::Result<()> {

@@ -8,47 +8,72 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitOptions, getegid, geteuid, kill_process, setsid, waitpid};
 
 use crate::cgroup::Cgroup;
+use crate::cores::Cores;
 use crate::error::Step;
 use crate::watchdog::Watchdog;
 use crate::wire::{self, Event};
-use crate::{Error, Exit, Plan, Primitive, init, sys};
+use crate::{Error, Exit, Op, Plan, Primitive, init, sys};
 
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 25_000_000 };
 const KILLED: i32 = 128 + libc::SIGKILL;
 
-pub(crate) fn main() -> ! {
+/// The caller is at the other end of standard input.
+pub(crate) fn main(ground: fn() -> Vec<Op>, cores: Cores) -> ! {
     sys::close_inherited_descriptors();
     // In a session of its own the keeper survives Ctrl-C and the end of the caller's process group, to clean up.
     let _ = setsid();
     let Ok(caller) = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from) else { sys::exit(1) };
-    let last = keep(&caller).map_or_else(Event::Failed, Event::Ended);
-    let _ = wire::send(&caller, &last, &[]);
+    let (inner, theirs) = UnixStream::pair().unwrap_or_else(|_| sys::exit(1));
+    let owner = (geteuid(), getegid());
+    let mut init = sys::fork_into_namespaces().step(Primitive::Namespaces, "create namespaces").map(|forked| {
+        forked.map(|pid| Init(Some(pid))).unwrap_or_else(|| {
+            sys::close_in_forked_child(caller.as_fd());
+            sys::close_in_forked_child(inner.as_fd());
+            init::main(ground, cores, owner, &theirs)
+        })
+    });
+    drop(theirs);
+    cores.bring_back(None);
+    let mut cgroup = Cgroup::create();
+    let last = keep(&caller, &inner, &mut init, &mut cgroup, cores);
+    if last.is_err() {
+        init.iter_mut().for_each(Init::end);
+    }
+    let _ = wire::send(&caller, &last.map_or_else(Event::Failed, Event::Ended), &[]);
+    init.iter_mut().for_each(Init::end);
+    drop(cgroup);
     sys::exit(0)
 }
 
-/// PID 1 of the jail. Dropping it returns once the jail is empty.
-struct Init(Pid);
+/// PID 1 of the jail, until it is gone.
+struct Init(Option<Pid>);
 
-impl Drop for Init {
-    fn drop(&mut self) {
-        let _ = kill_process(self.0, Signal::KILL);
-        let _ = rustix::io::retry_on_intr(|| waitpid(Some(self.0), WaitOptions::empty()));
+impl Init {
+    /// Returns once the jail is empty and unmounted.
+    fn end(&mut self) {
+        if let Some(pid) = self.0.take() {
+            let _ = kill_process(pid, Signal::KILL);
+            let _ = rustix::io::retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty()));
+        }
     }
 }
 
-fn keep(caller: &UnixStream) -> Result<Exit, Error> {
+fn keep(
+    caller: &UnixStream,
+    inner: &UnixStream,
+    init: &mut Result<Init, Error>,
+    cgroup: &mut Cgroup,
+    cores: Cores,
+) -> Result<Exit, Error> {
     let (plan, stdio): (Plan, Vec<OwnedFd>) = wire::receive(caller).step(Primitive::Process, "read the plan")?;
-    let cgroup = Cgroup::create(&plan.limits);
-    let (inner, theirs) = UnixStream::pair().step(Primitive::Process, "make a socket pair")?;
-    let owner = (geteuid(), getegid());
-    let Some(pid) = sys::fork_into_namespaces().step(Primitive::Namespaces, "create namespaces")? else {
-        drop(inner);
-        init::main(&plan, stdio, &cgroup, owner, caller, &theirs)
-    };
-    let init = Init(pid);
-    drop((stdio, theirs));
+    let init = init.as_mut().map_err(|error| error.clone())?;
+    cgroup.limit(&plan.limits);
+    // If PID 1 has failed already, it has said why.
+    let _ = wire::send(inner, &(&plan, cgroup.entrance()), &Vec::from_iter(stdio.iter().map(AsFd::as_fd)));
+    drop(stdio);
+    cores.release();
 
-    let (event, mut fds) = wire::receive(&inner).map_err(|cause| match cgroup.limit_hit() {
+    let (event, mut fds) = wire::receive(inner).map_err(|cause| match cgroup.limit_hit() {
         Some(_) => Error::new(Primitive::Process, "build the sandbox", "its limits are too low for that"),
         None => Error::new(Primitive::Process, "hear from the sandbox's first process", cause),
     })?;
@@ -61,14 +86,18 @@ fn keep(caller: &UnixStream) -> Result<Exit, Error> {
     wire::send(caller, &Event::Ready(enforcement), &shared).step(Primitive::Process, "report to proofbox")?;
     fds.truncate(2);
     let (scratch, proc) = (fds.remove(1), fds.remove(0));
-    let mut watchdog = Watchdog::new(&plan, &cgroup, enforcement, proc, scratch);
+    let mut watchdog = Watchdog::new(&plan, cgroup, enforcement, proc, scratch);
 
+    let mut is_empty = false;
     let (status, limit) = loop {
-        let mut waiting = [PollFd::new(&inner, PollFlags::IN), PollFd::new(caller, PollFlags::IN)];
+        let mut waiting = [PollFd::new(inner, PollFlags::IN), PollFd::new(caller, PollFlags::IN)];
         let _ = poll(&mut waiting, Some(&TICK));
         if !waiting[0].revents().is_empty() {
-            match wire::receive(&inner) {
-                Ok((Event::Ended(exit), _)) => break (exit.status, None),
+            match wire::receive(inner) {
+                Ok((Event::Ended(exit), _)) => {
+                    is_empty = true;
+                    break (exit.status, None);
+                }
                 Ok((Event::Failed(error), _)) => return Err(error),
                 _ => break (KILLED, None),
             }
@@ -84,6 +113,9 @@ fn keep(caller: &UnixStream) -> Result<Exit, Error> {
             let _ = wire::send(caller, &Event::Running, &[]);
         }
     };
-    drop(init);
+    // The caller may go on to use the folders that the jail wrote, so those must have been unmounted.
+    if !is_empty || !plan.written_host_folders().is_empty() {
+        init.end();
+    }
     Ok(Exit { status, limit: limit.or_else(|| watchdog.hit_on_the_way(status)) })
 }

@@ -1,10 +1,11 @@
 //! Carries out an isolation [`Plan`]. This crate is mechanism only: what a sandbox may see is decided elsewhere.
 //!
-//! The binary re-enters itself, so that nothing of the caller's memory, environment or threads reaches the jail:
+//! The binary starts itself again, or forks before it has read anything and wipes its arguments and environment, so that
+//! nothing of the caller's reaches the jail:
 //!
 //! | Stage | Where it lives | Job |
 //! | --- | --- | --- |
-//! | [`start`] | the caller | Sends the plan and the standard streams. |
+//! | [`Keeper`] | the caller | Sends the plan and the standard streams. |
 //! | `keeper` | the host's namespaces | Makes the cgroup, enforces limits, and kills `init` when the caller is gone. |
 //! | `init` | PID 1 of the new namespaces | Builds the root, gives up every privilege, runs the command and reaps. |
 //! | `serve` | PID 1, if the plan has no command | Takes commands through the [`Door`], each in a session of its own. |
@@ -17,6 +18,7 @@ mod caller;
 mod cgroup;
 mod command;
 mod confine;
+mod cores;
 mod door;
 mod error;
 mod init;
@@ -33,7 +35,7 @@ mod sys;
 mod watchdog;
 mod wire;
 
-pub use caller::{Jail, Started, enter_if_helper, start};
+pub use caller::{Jail, Keeper, Started, enter_if_helper};
 pub use door::{Child, Door};
 pub use error::{Error, Primitive};
 pub use plan::{

@@ -8,17 +8,17 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{CWD, FileType, Mode, OFlags};
 use rustix::mount::{MountFlags, MountPropagationFlags, UnmountFlags, mount, mount_bind, mount_bind_recursive};
 
 use crate::error::Step;
-use crate::{Error, Op, Plan, Primitive, overlay, sys};
+use crate::{Error, Op, Primitive, overlay, sys};
 
 /// Where the root is put together. It exists wherever proofbox can run and is never the source of a mount, so
 /// covering it, in our own mount namespace, needs no new folder on the host and hides nothing of use.
 const STAGE: &str = "/proc/fs";
-const ROOT: &str = "/proc/fs/root";
-pub(crate) const SCRATCH: &str = "/proc/fs/scratch";
+/// From the root, which is the current folder while it is built: the way through `/proc` is slow.
+pub(crate) const SCRATCH: &str = "../scratch";
 const READ_ONLY: u64 = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
 
 /// Parts of `/proc` that the kernel lets the host's root write without any capability.
@@ -34,50 +34,66 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
     ("ptmx", "pts/ptmx"),
 ];
 
-/// Returns the scratch file system, which holds everything memory-backed that the jail can write.
-pub(crate) fn build(plan: &Plan) -> Result<OwnedFd, Error> {
-    let scratch = stage(plan.limits.disk).step(Primitive::Mounts, "mount a tmpfs")?;
-    for op in &plan.ops {
+/// Makes an empty root, and the current folder that. Returns the scratch file system, which holds everything
+/// memory-backed that the jail can write.
+pub(crate) fn stage() -> Result<OwnedFd, Error> {
+    let make = || {
+        rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+        tmpfs(STAGE, "mode=755")?;
+        std::env::set_current_dir(STAGE)?;
+        fs::create_dir("root")?;
+        mount_bind("root", "root")?;
+        std::env::set_current_dir("root")?;
+        fs::create_dir(SCRATCH)?;
+        tmpfs(SCRATCH, "mode=755")?;
+        Ok::<_, io::Error>(rustix::fs::open(SCRATCH, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?)
+    };
+    make().step(Primitive::Mounts, "mount a tmpfs")
+}
+
+pub(crate) fn bound_scratch(disk: u64) -> Result<(), Error> {
+    // A size of 0 would mean no limit. Empty files cost kernel memory, so their number is bounded too.
+    let options = format!("size={},nr_inodes={}", disk.max(1), (disk / 4096).max(4096));
+    rustix::mount::mount_remount(SCRATCH, MountFlags::NOSUID | MountFlags::NODEV, options)
+        .step(Primitive::Mounts, "limit the size of a tmpfs")
+}
+
+pub(crate) fn add(ops: &[Op]) -> Result<(), Error> {
+    ops.iter().try_for_each(|op| {
         carry_out(op).map_err(|cause| {
             let (primitive, step) = describe(op);
             Error::new(primitive, step, cause)
-        })?;
-    }
-    enter().step(Primitive::Mounts, "move into the new root")?;
-    Ok(scratch)
-}
-
-fn stage(disk: u64) -> io::Result<OwnedFd> {
-    rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
-    tmpfs(STAGE, "mode=755")?;
-    fs::create_dir(ROOT)?;
-    fs::create_dir(SCRATCH)?;
-    mount_bind(ROOT, ROOT)?;
-    // A size of 0 would mean no limit. Empty files cost kernel memory, so their number is bounded too.
-    tmpfs(SCRATCH, &format!("mode=755,size={},nr_inodes={}", disk.max(1), (disk / 4096).max(4096)))?;
-    Ok(rustix::fs::open(SCRATCH, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?)
+        })
+    })
 }
 
 fn tmpfs(target: &str, options: &str) -> io::Result<()> {
     Ok(mount("tmpfs", target, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, &*CString::new(options)?)?)
 }
 
-fn enter() -> io::Result<()> {
-    sys::restrict_mount(Path::new(ROOT), READ_ONLY, false)?;
-    std::env::set_current_dir(ROOT)?;
-    rustix::process::pivot_root(".", ".")?;
-    rustix::mount::unmount(".", UnmountFlags::DETACH)?;
-    std::env::set_current_dir("/")
+pub(crate) fn enter() -> Result<(), Error> {
+    let pivot = || {
+        sys::restrict_mount(Path::new("."), READ_ONLY, false)?;
+        rustix::process::pivot_root(".", ".")?;
+        rustix::mount::unmount(".", UnmountFlags::DETACH)?;
+        std::env::set_current_dir("/")
+    };
+    pivot().step(Primitive::Mounts, "move into the new root")
 }
 
 fn inside(target: impl AsRef<OsStr>) -> PathBuf {
     let target = Path::new(&target);
-    Path::new(ROOT).join(target.strip_prefix("/").unwrap_or(target))
+    Path::new(".").join(target.strip_prefix("/").unwrap_or(target))
 }
 
-fn with_parents(path: PathBuf) -> io::Result<PathBuf> {
-    path.parent().map(fs::create_dir_all).transpose()?;
-    Ok(path)
+/// Makes the folders above `path` if `make` misses them.
+fn with_parents(path: &Path, make: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
+    match (make(path), path.parent()) {
+        (Err(cause), Some(parent)) if cause.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir_all(parent).and_then(|()| make(path))
+        }
+        (done, _) => done,
+    }
 }
 
 fn folder(path: PathBuf) -> io::Result<PathBuf> {
@@ -87,8 +103,8 @@ fn folder(path: PathBuf) -> io::Result<PathBuf> {
 
 fn carry_out(op: &Op) -> io::Result<()> {
     match op {
-        Op::File { target, contents } => fs::write(with_parents(inside(target))?, contents),
-        Op::Symlink { target, to } => symlink(to, with_parents(inside(target))?),
+        Op::File { target, contents } => with_parents(&inside(target), |path| fs::write(path, contents)),
+        Op::Symlink { target, to } => with_parents(&inside(target), |path| symlink(to, path)),
         Op::Bind { source, target, writable } => {
             let target = bind(Path::new(source), inside(target))?;
             sys::restrict_mount(&target, if *writable { READ_ONLY & !MOUNT_ATTR_RDONLY } else { READ_ONLY }, true)
@@ -115,17 +131,21 @@ fn describe(op: &Op) -> (Primitive, String) {
 }
 
 fn bind(source: &Path, target: PathBuf) -> io::Result<PathBuf> {
-    let target = if fs::metadata(source)?.is_dir() {
-        folder(target)?
+    if fs::metadata(source)?.is_dir() {
+        fs::create_dir_all(&target)?;
     } else {
-        let target = with_parents(target)?;
-        if !target.exists() {
-            fs::File::create(&target)?;
-        }
-        target
-    };
+        with_parents(&target, empty_file)?;
+    }
     mount_bind_recursive(source, &target)?;
     Ok(target)
+}
+
+/// Whatever is there already will do.
+fn empty_file(path: &Path) -> io::Result<()> {
+    match rustix::fs::mknodat(CWD, path, FileType::RegularFile, Mode::from_raw_mode(0o644), 0) {
+        Err(rustix::io::Errno::EXIST) => Ok(()),
+        done => Ok(done?),
+    }
 }
 
 fn scratch(name: &str, target: PathBuf) -> io::Result<()> {
@@ -134,12 +154,8 @@ fn scratch(name: &str, target: PathBuf) -> io::Result<()> {
 
 fn mask(target: &Path) -> io::Result<()> {
     let empty = match fs::symlink_metadata(target) {
-        Ok(found) if found.is_dir() => folder(Path::new(STAGE).join("empty-folder"))?,
-        Ok(found) if found.is_file() => {
-            let file = Path::new(STAGE).join("empty-file");
-            fs::write(&file, "")?;
-            file
-        }
+        Ok(found) if found.is_dir() => folder("../empty-folder".into())?,
+        Ok(found) if found.is_file() => empty_file(Path::new("../empty-file")).map(|()| "../empty-file".into())?,
         // A symlink shows only what the sandbox can see anyway.
         Ok(_) => return Ok(()),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),

@@ -68,28 +68,35 @@ const X32_BIT: u32 = 0x4000_0000;
 
 pub(crate) fn apply() -> Result<(), Error> {
     let failed = |cause: String| Error::new(Primitive::Seccomp, "install the seccomp filter", cause);
-    let program = [absent(), denied().map_err(|cause| failed(cause.to_string()))?].concat();
+    let program = [by_number(), by_arguments().map_err(|cause| failed(cause.to_string()))?].concat();
     seccompiler::apply_filter(&program).map_err(|cause| failed(cause.to_string()))
 }
 
-/// A prefix for the main filter, which has room for only one error number.
-fn absent() -> BpfProgram {
-    let instruction = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
-    let no_such_call = instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0);
-    let load_number = instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0);
-    let mut program =
-        vec![load_number, instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, X32_BIT, 1), no_such_call.clone()];
-    for &call in ABSENT.iter().flat_map(|(_, calls)| *calls) {
-        program
-            .extend([instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, call as u32, 1), no_such_call.clone()]);
+/// What is refused by its number alone. The kernel tries every number on a new filter, so a short one is installed
+/// sooner; and the library's has room for only one error.
+fn by_number() -> BpfProgram {
+    let step = |code: u32, k: u32, jt: usize, jf: u8| sock_filter { code: code as u16, jt: jt as u8, jf, k };
+    let refuse = |error: libc::c_int| step(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | error as u32, 0, 0);
+    let mut program = vec![
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, X32_BIT, 0, 1),
+        refuse(libc::ENOSYS),
+    ];
+    for (groups, error) in [(ABSENT, libc::ENOSYS), (DENIED, libc::EPERM)] {
+        let calls: Vec<libc::c_long> = groups.iter().flat_map(|(_, calls)| *calls).copied().collect();
+        // Each jumps to the refusal, and the last one past it.
+        let compare = |(call, left): (&libc::c_long, usize)| {
+            step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, *call as u32, left, u8::from(left == 0))
+        };
+        program.extend(calls.iter().zip((0..calls.len()).rev()).map(compare).chain([refuse(error)]));
     }
     program
 }
 
-fn denied() -> Result<BpfProgram, BackendError> {
+/// What is refused by its arguments. It also kills a process that uses another architecture's numbers.
+fn by_arguments() -> Result<BpfProgram, BackendError> {
     let argument = |index, op, value| SeccompCondition::new(index, SeccompCmpArgLen::Dword, op, value);
-    let mut rules: BTreeMap<i64, Vec<SeccompRule>> =
-        DENIED.iter().flat_map(|(_, calls)| *calls).map(|&call| (call, Vec::new())).collect();
+    let mut rules: BTreeMap<i64, Vec<SeccompRule>> = BTreeMap::new();
 
     // Without a new user namespace, the other kinds need capabilities that nothing inside has.
     let new_user = libc::CLONE_NEWUSER as u64;

@@ -6,33 +6,94 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::process::Pid;
+use rustix::process::{Pid, WaitOptions};
 
 fn checked(result: libc::c_long) -> io::Result<libc::c_long> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-/// Like `fork`, with the child as PID 1 of new namespaces. The child gets `None`. Only the keeper calls this.
+/// Like `fork`, with the child as PID 1 of new namespaces of every kind but the network. The child gets `None`. Only
+/// the keeper calls this.
 pub(crate) fn fork_into_namespaces() -> io::Result<Option<Pid>> {
     let flags = libc::CLONE_NEWUSER
         | libc::CLONE_NEWNS
         | libc::CLONE_NEWPID
-        | libc::CLONE_NEWNET
         | libc::CLONE_NEWIPC
         | libc::CLONE_NEWUTS
         | libc::CLONE_NEWCGROUP
         | libc::SIGCHLD;
-    // SAFETY: with no stack and no shared memory this is a fork. The keeper is freshly executed and has one
-    // thread, so the child inherits no lock that another thread holds.
+    // SAFETY: with no stack and no shared memory this is a fork. The keeper has one thread,
+    // so the child inherits no lock that another thread holds.
     let pid =
         checked(unsafe { libc::syscall(libc::SYS_clone, libc::c_long::from(flags), 0usize, 0usize, 0usize, 0usize) })?;
     Ok(Pid::from_raw(pid as i32))
 }
 
-/// The child gets `None`. Only PID 1 of a jail calls this.
+/// The child gets `None`. Only PID 1 of a jail, and [`fork_if_alone`], call this.
 pub(crate) fn fork() -> io::Result<Option<Pid>> {
-    // SAFETY: PID 1 has one thread, so the child inherits no lock that another thread holds.
+    // SAFETY: the caller has one thread, so the child inherits no lock that another thread holds.
     Ok(Pid::from_raw(checked(unsafe { libc::fork() }.into())? as i32))
+}
+
+/// Like `fork`, if this process has one thread.
+pub(crate) fn fork_if_alone() -> io::Result<Option<Pid>> {
+    // The folder has a link for each thread, and the two of any folder.
+    if rustix::fs::stat("/proc/self/task")?.st_nlink != 3 {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    fork()
+}
+
+/// Overwrites this process's environment and arguments, which `/proc` shows. Only a forked keeper calls this.
+pub(crate) fn forget_invocation(name: &str) {
+    unsafe extern "C" {
+        static program_invocation_name: *mut u8;
+        static environ: *const *mut libc::c_char;
+    }
+    let length: usize = std::env::args_os().map(|argument| argument.len() + 1).sum();
+    // SAFETY: the kernel lays out the arguments in one writable stretch that starts with the program's name, and
+    // `environ` is a list of writable strings that ends in null. This process has one thread, and borrows neither.
+    unsafe {
+        program_invocation_name.write_bytes(0, length);
+        program_invocation_name.copy_from(name.as_ptr(), name.len().min(length.saturating_sub(1)));
+        for variable in (0..).map(|place| *environ.add(place)).take_while(|variable| !variable.is_null()) {
+            variable.write_bytes(0, libc::strlen(variable));
+        }
+    }
+}
+
+/// Gives the calling thread a new network.
+pub(crate) fn unshare_network() -> io::Result<()> {
+    // SAFETY: this flag leaves memory and descriptors shared.
+    checked(unsafe { libc::unshare(libc::CLONE_NEWNET) }.into()).map(drop)
+}
+
+/// The network namespace that a socket belongs to.
+pub(crate) fn network_of(socket: BorrowedFd<'_>) -> io::Result<OwnedFd> {
+    const SIOCGSKNS: libc::Ioctl = 0x894C;
+    // SAFETY: this request takes no argument.
+    let fd = checked(unsafe { libc::ioctl(socket.as_raw_fd(), SIOCGSKNS) }.into())?;
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd as i32) })
+}
+
+/// Does nothing unless this process is PID 1, which only a jail's first process is among those that call it.
+pub(crate) fn kill_all_in_the_jail() {
+    if rustix::process::getpid().is_init() {
+        // SAFETY: it touches no memory.
+        unsafe { libc::kill(-1, libc::SIGKILL) };
+    }
+}
+
+/// Waits for any child, also one that was made to send no signal at its end.
+pub(crate) fn reap_any() -> rustix::io::Result<()> {
+    rustix::process::wait(WaitOptions::from_bits_retain(libc::__WALL as u32)).map(drop)
+}
+
+/// Only PID 1 calls this, just before its end.
+pub(crate) fn close_standard_streams() {
+    // SAFETY: no value owns these descriptors, and nothing is opened or printed afterwards.
+    unsafe { libc::syscall(libc::SYS_close_range, 0u32, 2u32, 0u32) };
 }
 
 /// Lets this process hand its terminal from one process group to another, whichever has it.
@@ -49,7 +110,7 @@ pub(crate) fn exit(status: i32) -> ! {
 
 /// Closes whatever proofbox's own parent left open without close-on-exec. Only the start of the keeper calls this.
 pub(crate) fn close_inherited_descriptors() {
-    // SAFETY: nothing in this freshly executed process owns a descriptor above 2 yet.
+    // SAFETY: whatever owns a descriptor above 2 is in a stack frame to which the keeper never returns.
     unsafe { libc::syscall(libc::SYS_close_range, 3u32, u32::MAX, 0u32) };
 }
 

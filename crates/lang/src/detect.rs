@@ -164,11 +164,11 @@ fn merged(given: &SuiteSettings, found: Option<&Found>, policy: &Policy) -> Suit
         advisory: given.advisory.or(detected.advisory.filter(|_| same_setup && !names_checkers)),
         test: given.test.or(detected.test),
         junit: given.junit,
-        split: given.split,
+        split: given.split.or(policy.root.split),
         needs: given.needs,
         artifacts: given.artifacts,
         env: detected.env.into_iter().chain(policy.root.env.clone()).chain(given.env).collect(),
     };
     let refresh = found.and_then(|one| one.refresh.clone()).filter(|_| same_setup);
-    Suite { ecosystem: found.map_or("", |one| one.ecosystem), ..Suite::new(settings, configured, refresh) }
+    Suite { ecosystem: found.map_or("", |one| one.ecosystem).into(), ..Suite::new(settings, configured, refresh) }
 }

@@ -36,6 +36,11 @@ pub fn is_harness(path: &str) -> bool {
         || ECOSYSTEMS.iter().any(|ecosystem| ecosystem.is_harness(path))
 }
 
+/// Whether a file is named as one that holds tests, and not fixtures or settings.
+pub(crate) fn names_tests(path: &str) -> bool {
+    crate::pattern!(r"^test[_.-]|[._-](test|spec)s?\.").is_match(split(path).1) && code::is_source(path)
+}
+
 /// The file that has the product of one version and the harness of another. `None` is a missing file.
 pub fn graft(path: &str, product: Option<&[u8]>, harness: Option<&[u8]>) -> Option<Vec<u8>> {
     if is_harness(path) {

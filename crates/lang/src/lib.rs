@@ -10,6 +10,7 @@ mod go;
 pub mod harness;
 pub mod honesty;
 mod js;
+mod part;
 mod project;
 mod python;
 pub mod results;
@@ -21,9 +22,10 @@ mod suite;
 pub mod syntax;
 pub mod tools;
 
-use code::symbols::Reach;
+use code::symbols::{Outline, Reach, reach};
 use dependencies::{Dependency, Fetch, is_lock};
 pub use detect::{detect, is_manifest, suites};
+pub use part::Part;
 use project::Project;
 use proofbox_model::{Diagnostic, SuiteSettings};
 pub use selection::Selection;
@@ -67,6 +69,16 @@ trait Ecosystem: Sync {
 
     /// How near an import in the file `from` comes to the file `to`.
     fn reach(&self, from: &str, import: &str, to: &str) -> Reach;
+
+    /// Whether running the file `from` may run the file `to`, as far as its imports show.
+    fn may_run(&self, from: &str, outline: &Outline, to: &str) -> bool {
+        reach(from, &outline.imports, to) > Reach::None
+    }
+
+    /// How to tell the files that may run any other. `None` if imports never show what a file runs.
+    fn blind_spots(&self, _files: &dyn proofbox_model::Files) -> Option<code::reached::BlindSpots> {
+        None
+    }
 
     /// Code by which a file could tell that it is tested, or alter the results.
     fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex>;

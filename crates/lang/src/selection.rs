@@ -2,19 +2,21 @@
 
 use proofbox_model::TestResult;
 
-use crate::pattern;
+use crate::{Part, pattern};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Selection<'a> {
     /// `None` for all.
     pub tests: Option<&'a [TestResult]>,
     pub seed: Option<u32>,
+    pub part: Option<&'a Part>,
 }
 
 impl Selection<'_> {
     /// The files for [`crate::tools::SELECT`]. Each wrapper and reporter takes those that it understands.
-    pub fn files(&self) -> Vec<(&'static str, String)> {
+    pub fn files(&self, dir: &str) -> Vec<(&'static str, String)> {
         let mut files: Vec<_> = self.seed.iter().map(|seed| ("seed", seed.to_string())).collect();
+        files.extend(self.part.iter().flat_map(|part| part.files(dir)));
         let Some(tests) = self.tests else { return files };
         let ids: Vec<String> =
             tests.iter().map(|test| pattern!(r" #\d+$").replace(&test.id, "").into_owned()).collect();

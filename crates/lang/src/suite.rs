@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use proofbox_model::{Files, SuiteSettings};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::project::{Project, below, extension, join};
 use crate::shell::quote;
@@ -13,12 +13,12 @@ use crate::tools::{self, OUT, PYTHON_PATH_FILE, READ_ALWAYS, TOOLS, WORK};
 /// Folders of downloads, and of caches that notice a change by themselves. They are never cleared or copied.
 pub const KEPT_FOLDERS: [&str; 6] = [".git", ".venv", "node_modules", ".yarn", "target", ".mypy_cache"];
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Suite {
     pub name: String,
     pub dir: String,
     /// The one that was detected in its folder, if any was.
-    pub(crate) ecosystem: &'static str,
+    pub(crate) ecosystem: String,
     /// The repository named the test command itself.
     pub configured: bool,
     /// Runs on the base, with network.
@@ -29,17 +29,20 @@ pub struct Suite {
     pub stock: Option<String>,
     pub builds: Vec<Build>,
     pub test: Option<String>,
+    /// Its tests are independent, and may be spread over several sandboxes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub split: bool,
     /// The services that run beside the tests.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<String>,
     /// Globs of files that the tests write, and that are kept.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<String>,
     pub(crate) junit: Option<String>,
     pub(crate) env: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Build {
     pub command: String,
     /// The tests need what it makes.
@@ -78,7 +81,7 @@ impl Suite {
                 .name
                 .unwrap_or_else(|| if settings.dir.is_empty() { ".".into() } else { settings.dir.clone() }),
             dir: settings.dir,
-            ecosystem: "",
+            ecosystem: String::new(),
             configured,
             refresh: given(refresh.or_else(|| settings.setup.clone())),
             setup: given(settings.setup),
@@ -89,6 +92,7 @@ impl Suite {
                 .chain(checks(settings.advisory, true))
                 .collect(),
             test: given(settings.test),
+            split: settings.split.unwrap_or_default(),
             needs: settings.needs.unwrap_or_default(),
             artifacts: settings.artifacts.unwrap_or_default(),
             junit: settings.junit,
@@ -181,6 +185,9 @@ impl Suite {
         let unseen =
             changed.iter().filter(|path| !["rs", "md"].contains(&extension(path)) && !crate::is_manifest(path));
         let crates: BTreeSet<String> = unseen.filter_map(|path| crate_of(path)).collect();
+        if crates.is_empty() {
+            return Vec::new();
+        }
         let in_crates =
             |path: &&str| extension(path) == "rs" && crates.iter().any(|folder| below(folder, path).is_some());
         files.paths().into_iter().filter(in_crates).collect()
@@ -229,7 +236,12 @@ impl Suite {
                 format!("for file; do cp \"$file\" \"{OUT}/found-$(echo \"$file\" | cksum | tr ' ' -).xml\"; done");
             let skipped = "-name node_modules -o -name .venv -o -name .git -o -name incremental";
             let find = format!("find . \\( {skipped} \\) -prune -o -type f -path {} -newer {OUT}/began", quote(&glob));
-            let _ = writeln!(script, "{find} -exec sh -c {} sh {{}} + 2>/dev/null", quote(&copy));
+            // A runner's own report comes first, and the search takes as long as the project is large.
+            let reports = ["jsonl", "junit", "jest", "cargo", "go"].iter().filter(|_| self.junit.is_none());
+            let reports: String = reports.map(|kind| format!(" {OUT}/*.{kind}")).collect();
+            let _ = writeln!(script, "told=; for file in{reports}; do [ -f \"$file\" ] && told=1; done");
+            let _ = writeln!(script, "for file in {OUT}/*.nextest; do [ -f \"$file\" ] && told=; done");
+            let _ = writeln!(script, "[ \"$told\" ] || {find} -exec sh -c {} sh {{}} + 2>/dev/null", quote(&copy));
         }
         if !artifacts.is_empty() {
             let _ = writeln!(

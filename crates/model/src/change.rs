@@ -17,6 +17,16 @@ impl Oid {
         whole.then(|| Self(hex.to_ascii_lowercase()))
     }
 
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+        matches!(bytes.len(), 20 | 32)
+            .then(|| Self(digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()))
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        (0..self.0.len()).step_by(2).filter_map(|at| u8::from_str_radix(self.0.get(at..at + 2)?, 16).ok()).collect()
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -26,10 +26,12 @@ pub use edit::{TestEdit, TestName};
 pub use files::Files;
 pub use impact::{Impact, Place, Symbol};
 pub use isolation::{Isolation, SandboxMode, Traffic};
-pub use judge::{Dispute, Judgement, dispute, flaky_on_base, judge, new_errors, new_tests, probe_id, runtime_dispute};
+pub use judge::{
+    Dispute, Judgement, dispute, flaky_on_base, judge, names_test, new_errors, new_tests, probe_id, runtime_dispute,
+};
 pub use observation::{
-    BuildRun, BuildStep, CommandRun, Concern, Diagnostic, Failure, Limit, Observations, Obstacle, Outcome, Setup,
-    SuiteObservation, SyntaxError, TestResult, TestRun, Unit,
+    BuildRun, BuildStep, CommandRun, Concern, Diagnostic, Failure, Grain, Limit, Load, Observations, Obstacle, Outcome,
+    Setup, SuiteObservation, SyntaxError, TestResult, TestRun, Unit,
 };
 pub use policy::{
     LimitSettings, MockSettings, NetworkSettings, POLICY_FILE, Policy, PolicyError, SuiteSettings, parse_settings,

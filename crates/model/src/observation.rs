@@ -1,6 +1,6 @@
 //! What the stages saw. Facts only: the judge says what they mean.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -97,6 +97,10 @@ pub struct SuiteObservation {
     pub known_flaky: BTreeSet<String>,
     /// Changed source files that the test run never opened.
     pub unloaded: Vec<String>,
+    /// How many of the base's tests a quick check left out, or why it left out none.
+    pub left_out: Option<Result<usize, String>>,
+    /// Tests that did worse in a split suite than in its own order.
+    pub worse_when_split: Vec<String>,
 }
 
 /// What became of the base's setup on the change.
@@ -211,6 +215,34 @@ pub struct TestRun {
     pub can_shuffle: bool,
     /// Files of the project of which the tests loaded a differing copy, with the copy's path.
     pub stale_copies: Vec<(String, String)>,
+    #[serde(default)]
+    pub grain: Grain,
+    /// By test file, where the runner tells. The empty name stands for what happened outside any.
+    #[serde(default)]
+    pub loads: BTreeMap<String, Load>,
+}
+
+/// How finely a suite's runners can be told what to run, coarsest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Grain {
+    #[default]
+    Whole,
+    /// They can leave out files, and spread the rest over the cores by themselves.
+    Spreads,
+    Files,
+    Tests,
+}
+
+/// What one test file did, from its import to the end of its tests.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Load {
+    /// The project's files that it opened, or was the first to import.
+    pub paths: BTreeSet<String>,
+    pub starts_programs: bool,
+    /// What its import took.
+    pub micros: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -219,7 +251,20 @@ pub struct TestResult {
     pub outcome: Outcome,
     pub unit: Unit,
     pub file: Option<String>,
+    /// The folder, where the runner knows tests by their package and not by their file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
     pub failure: Option<Failure>,
+    /// 0 if the runner does not tell.
+    #[serde(default)]
+    pub micros: u64,
+}
+
+impl TestResult {
+    /// Its file or package.
+    pub fn home(&self) -> Option<&String> {
+        self.file.as_ref().or(self.package.as_ref())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,6 +14,7 @@ pub struct Proposal {
     pub base: Option<String>,
     pub message: Option<String>,
     pub must_fix: Vec<String>,
+    pub quick: bool,
     pub edits: Edits,
 }
 
@@ -56,6 +57,7 @@ struct Written {
     base: Option<String>,
     message: Option<String>,
     must_fix: Option<Vec<String>>,
+    quick: Option<bool>,
     files: Option<Vec<WrittenFile>>,
     patch: Option<String>,
 }
@@ -92,7 +94,7 @@ impl Proposal {
             .map_err(|cause| ProposalError::Invalid(suggest_key(&cause.to_string())))?;
         let edits = Edits::written(written.files, written.patch)?;
         let must_fix = written.must_fix.unwrap_or_default();
-        Ok(Self { base: written.base, message: written.message, must_fix, edits })
+        Ok(Self { base: written.base, message: written.message, must_fix, quick: written.quick == Some(true), edits })
     }
 }
 

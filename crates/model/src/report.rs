@@ -41,6 +41,9 @@ pub struct Report {
     #[serde(default)]
     pub probes: Vec<crate::ProbeReport>,
     pub must_fix: Vec<String>,
+    /// Only the tests that the change can reach were asked for. It has no token, and cannot land.
+    #[serde(default)]
+    pub quick: bool,
     pub dependencies: Vec<DependencyChange>,
     pub impact: Option<Impact>,
     #[serde(default)]
@@ -85,6 +88,7 @@ impl Report {
     pub fn dead_end(&self) -> Option<String> {
         match &self.successor {
             _ if self.decision.is_some() => None,
+            _ if self.quick => Some("a quick check cannot land; check the change in full".into()),
             _ if self.files.is_empty() => Some("the change is empty, so there is nothing to land".into()),
             Some(Successor { id, is_replay: false, .. }) => {
                 Some(format!("newer work has taken its place, in check {id}"))
@@ -211,6 +215,9 @@ pub struct Tests {
     pub total: usize,
     pub passed: usize,
     pub skipped: usize,
+    /// Tests of the base that a quick check did not run.
+    #[serde(default)]
+    pub left_out: usize,
     pub fixed: Vec<String>,
     pub regressed: Vec<String>,
     pub still_failing: Vec<String>,

@@ -120,7 +120,8 @@ impl Drop for Egress {
     fn drop(&mut self) {
         if let Some((stop, server)) = self.server.take() {
             drop(stop);
-            let _ = server.join();
+            // Without listeners, it can open nothing that would have to be closed.
+            let _ = (!self.shared.sockets.listeners.is_empty()).then(|| server.join());
         }
         for stream in locked(&self.shared.open).drain().flat_map(|(_, streams)| streams) {
             let _ = stream.shutdown(Shutdown::Both);

@@ -54,7 +54,8 @@ function sendBack(report, done) {
 export function decisionBar({ report, landing }, me, done) {
   if (report.decision && report.decision.action !== "exported") return null;
   const [mayDecide, branch] = [me.key?.scopes.includes("approve"), landing.branch ?? "the target"];
-  const canLand = report.verdict === "pass" || report.verdict === "review";
+  const isSound = report.verdict === "pass" || report.verdict === "review";
+  const canLand = isSound && !report.quick;
   const state = h("p", { role: "status" });
   const again = (/** @type {string} */ label, /** @type {boolean} */ primary) => {
     const click = () => {
@@ -67,7 +68,7 @@ export function decisionBar({ report, landing }, me, done) {
     return button;
   };
 
-  if (!canLand) fill(state, "This cannot land.");
+  if (!canLand) fill(state, isSound ? "This was a quick check, which cannot land." : "This cannot land.");
   else if (!mayDecide) fill(state, "This key can only read. Deciding needs one with the scope approve.");
   else if (landing.state === "moved") fill(state, `${branch} has moved on since this was checked.`);
   else if (landing.state === "blocked") fill(state, reasonOf(landing.why));
@@ -77,6 +78,7 @@ export function decisionBar({ report, landing }, me, done) {
   const key = (/** @type {string} */ letter) => h("kbd", { "aria-hidden": "true" }, letter);
   return h("footer", { class: "decision" }, state, mayDecide && h("div", { class: "buttons" },
     report.verdict === "inconclusive" && again("Run the check again", false),
+    isSound && report.quick && again("Check in full", false),
     canLand && landing.state === "blocked" && h("button", { click: () => done(report.id) }, "Look again"),
     h("button", { "aria-keyshortcuts": "t", click: () => sendBack(report, done) }, "Try again", key("t")),
     landing.state === "moved" && again("Check on the tip", true),

@@ -23,6 +23,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Check a change. Exits 0 for pass, 1 for fail, 2 for bad input, 3 for review, 4 for inconclusive
     Check(check::Args),
@@ -80,6 +81,7 @@ enum Command {
 fn main() -> ExitCode {
     proofbox_sandbox::enter_if_helper(proofbox_gate::attendant);
     proofbox_python::enter_if_worker();
+    let head_start = run::head_start();
     let cli = Cli::try_parse().unwrap_or_else(|wrong| {
         let _ = wrong.print();
         // Any other status of these two could be their command's.
@@ -89,7 +91,7 @@ fn main() -> ExitCode {
     });
     let done = match cli.command {
         Command::Check(args) => check::run(args),
-        Command::Run(args) => run::run(*args),
+        Command::Run(args) => run::run(*args, head_start),
         Command::Box(command) => boxes::run(command),
         Command::Preview(args) => preview::run(args),
         Command::Compare(args) => compare::run(&args),

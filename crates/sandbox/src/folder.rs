@@ -23,6 +23,21 @@ pub struct FolderRun {
     pub on_disk: bool,
     /// All output goes to standard error.
     pub spare_stdout: bool,
+    pub head_start: HeadStart,
+}
+
+/// A sandbox that is being built while this process finds out what to run in it. The default is none.
+#[derive(Debug, Default)]
+pub struct HeadStart(#[cfg(target_os = "linux")] pub(crate) Option<proofbox_jail::Keeper>);
+
+impl HeadStart {
+    /// Call this at the start of `main`, before anything is read or any thread starts.
+    pub fn take() -> Self {
+        Self(
+            #[cfg(target_os = "linux")]
+            proofbox_jail::Keeper::fork(crate::host::system),
+        )
+    }
 }
 
 /// The command gets this process's standard streams, through pipes or a terminal of its own.

@@ -63,6 +63,8 @@ pub struct Job<'a> {
     /// Folders put in front of `PATH`.
     pub path: &'a [String],
     pub grants: &'a [Grant],
+    /// A layer that gets the Python bytecode which the job writes, if the back end can keep it.
+    pub bytecode: Option<&'a Path>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -29,7 +29,7 @@ pub use console::Console;
 pub use dirs::Dirs;
 pub use error::{Context, Error};
 pub use execute::{Caller, Exec, Input, Outcome, execute};
-pub use folder::{FolderRun, is_credential_file, run_in_folder, terminal_variables};
+pub use folder::{FolderRun, HeadStart, is_credential_file, run_in_folder, terminal_variables};
 pub use helper::{enter_if_helper, open_bare};
 pub use job::{Backend, HOME, Job, Network, OUT, Ran, Shown, Site, WORK, Workspace};
 pub use limits::Limits;

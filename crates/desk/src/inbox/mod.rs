@@ -263,6 +263,6 @@ fn proposal(name: &OsStr, bytes: Vec<u8>) -> Result<Proposal, Error> {
     } else if is_json(name) {
         Ok(Proposal::parse(&bytes)?)
     } else {
-        Ok(Proposal { base: None, message: None, must_fix: Vec::new(), edits: Edits::Patch(bytes) })
+        Ok(Proposal { base: None, message: None, must_fix: Vec::new(), quick: false, edits: Edits::Patch(bytes) })
     }
 }

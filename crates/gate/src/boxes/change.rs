@@ -73,9 +73,10 @@ impl Gate {
 
         let edits =
             store.differences(&flat.oid, &store.with_folder(&flat.oid, copy.path(), &walk.written, &walk.deleted)?)?;
-        let submodules: Vec<&PathBuf> =
-            pinned.entries.iter().filter(|(_, entry)| entry.mode == Mode::Submodule).map(|(path, _)| path).collect();
-        if let Some(path) = submodules.iter().find(|path| edits.iter().any(|edit| edit.path.starts_with(path))) {
+        store.has_read_everything()?;
+        if let Some(path) =
+            pinned.submodules()?.keys().find(|path| edits.iter().any(|edit| edit.path.starts_with(path)))
+        {
             return Err(Error::Input(format!(
                 "the submodule {} was edited, and a change cannot hold that; take it back in the box",
                 path.display()
@@ -113,7 +114,7 @@ impl Walk<'_> {
 
     fn tracked_below<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = (&'a PathBuf, Mode)> {
         self.start
-            .entries
+            .entries()
             .range(path.to_owned()..)
             .take_while(move |(tracked, _)| tracked.starts_with(path))
             .map(|(path, entry)| (path, entry.mode))
@@ -133,7 +134,7 @@ impl Walk<'_> {
             self.tracked_below(at).filter_map(|(path, _)| Some(path.iter().nth(depth)?.to_owned())).collect();
         for name in &tracked {
             let (path, kind) = (at.join(name), entries.get(name).map(|entry| entry.node.kind));
-            let was_folder = !self.start.entries.contains_key(&path);
+            let was_folder = !self.start.entries().contains_key(&path);
             // What setup removed is not the box's doing.
             let is_removed = || Ok::<_, io::Error>(warm.entry(name)?.is_some() || !self.base.reaches(&path));
             let is_gone =

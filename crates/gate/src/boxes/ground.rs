@@ -132,7 +132,7 @@ impl Gate {
         let (secrets, trail) = (Secrets::default(), Trail::default());
         let bench =
             Bench::new(self, self.environment(&choice, &base, &tree, progress)?, &policy, &secrets, progress, &trail)?;
-        let (mut suites, mut sides) = (bench.suites(&tree), Vec::<Side<'_>>::new());
+        let (mut suites, mut sides) = (bench.suites(&tree)?, Vec::<Side<'_>>::new());
         let mut bare = Suite::bare();
         if suites.is_empty() {
             bench.environment.create.iter().for_each(|first| bare.set_up_after(first));

@@ -1,16 +1,17 @@
 //! The outline of every source file, cached by its contents, so that each version is parsed once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::time::Duration;
 
 use proofbox_git::Tree;
 use proofbox_lang::code::{self, symbols::Outline};
 use proofbox_lang::harness;
-use proofbox_model::Files;
+use proofbox_model::{Entry, Files};
 use proofbox_sandbox::{Context, Dirs};
 use rusqlite::{Connection, TransactionBehavior, params};
 
-use crate::Error;
+use crate::{Error, Gate, digest};
 
 /// The number is part of the file's name: another format starts another cache.
 const FOLDER: &str = "index-1";
@@ -21,10 +22,10 @@ const SCHEMA: &str = "
 ";
 const LARGEST_FILE: usize = 512 << 10;
 
-pub(super) struct Index<'a> {
+pub(super) struct Index {
     database: Connection,
     /// The tree's files, by the key of their outline.
-    paths: HashMap<String, Vec<&'a str>>,
+    paths: HashMap<String, Vec<String>>,
 }
 
 pub(super) fn outline(files: &dyn Files, path: &str) -> Outline {
@@ -51,31 +52,28 @@ fn words(outline: &Outline) -> Vec<String> {
     mentioned.cloned().chain(defined).chain(imported).collect()
 }
 
-impl<'a> Index<'a> {
-    pub fn of(dirs: &Dirs, repository: &str, tree: &'a Tree<'_>) -> Result<Self, Error> {
-        let mut database = Connection::open(Dirs::make(dirs.cache.join(FOLDER))?.join(format!("{repository}.db")))?;
+impl Index {
+    pub fn of(gate: &Gate, tree: &Tree<'_>) -> Result<Self, Error> {
+        let mut database =
+            Connection::open(Dirs::make(gate.dirs.cache.join(FOLDER))?.join(format!("{}.db", gate.key)))?;
         database.busy_timeout(Duration::from_secs(600))?;
         database.execute_batch(SCHEMA)?;
-        let mut paths: HashMap<String, Vec<&str>> = HashMap::new();
+        let mut paths: HashMap<String, Vec<String>> = HashMap::new();
         let is_own = |path: &&str| {
             code::is_source(path)
                 && !path.ends_with(".min.js")
                 && !path.split('/').any(|part| ["node_modules", "vendor"].contains(&part))
         };
-        for (path, entry) in tree
-            .entries
-            .iter()
-            .filter(|(_, entry)| entry.mode.is_file())
-            .filter_map(|(path, entry)| Some((path.to_str().filter(is_own)?, entry)))
-        {
-            let key =
-                format!("{} {} {}", entry.oid, path.rsplit('.').next().unwrap_or_default(), harness::is_harness(path));
-            paths.entry(key).or_default().push(path);
+        let is_listed = |path: &Path, entry: &Entry| entry.mode.is_file() && path.to_str().filter(is_own).is_some();
+        for (path, entry) in tree.entries_of_kind(&digest::of_this_binary("sources"), &is_listed)? {
+            let path = path.to_string_lossy().into_owned();
+            let kind = (path.rsplit('.').next().unwrap_or_default(), harness::is_harness(&path));
+            paths.entry(format!("{} {} {}", entry.oid, kind.0, kind.1)).or_default().push(path);
         }
         let update = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for (key, same) in &paths {
             if !update.prepare_cached("SELECT 1 FROM outlines WHERE key = ?")?.exists([key])? {
-                let outline = outline(tree, same[0]);
+                let outline = outline(tree, &same[0]);
                 let json = serde_json::to_string(&outline).doing("index a file")?;
                 let id =
                     update.prepare_cached("INSERT INTO outlines (key, outline) VALUES (?, ?)")?.insert([key, &json])?;
@@ -83,19 +81,33 @@ impl<'a> Index<'a> {
                 words(&outline).iter().try_for_each(|word| insert.execute(params![word, id]).map(drop))?;
             }
         }
+        gate.store.has_read_everything()?;
         update.commit()?;
         Ok(Self { database, paths })
     }
 
+    /// Every source file of the tree.
+    pub fn all(&self) -> Result<BTreeMap<String, Outline>, Error> {
+        let (mut query, mut all) =
+            (self.database.prepare("SELECT outline FROM outlines WHERE key = ?")?, BTreeMap::new());
+        for (key, paths) in &self.paths {
+            let json: String = query.query_row([key], |row| row.get(0))?;
+            for path in paths {
+                all.insert(path.clone(), serde_json::from_str(&json).doing("read the index")?);
+            }
+        }
+        Ok(all)
+    }
+
     /// The tree's files that have the word, in order.
-    pub fn with(&self, word: &str) -> Result<Vec<(&'a str, Outline)>, Error> {
+    pub fn with(&self, word: &str) -> Result<Vec<(&str, Outline)>, Error> {
         let mut query = self.database.prepare_cached(
             "SELECT key, outlines.outline FROM words JOIN outlines ON id = words.outline WHERE word = ?",
         )?;
         let (mut rows, mut found) = (query.query([word])?, Vec::new());
         while let Some(row) = rows.next()? {
             for path in self.paths.get(&row.get::<_, String>(0)?).into_iter().flatten() {
-                found.push((*path, serde_json::from_str(&row.get::<_, String>(1)?).doing("read the index")?));
+                found.push((path.as_str(), serde_json::from_str(&row.get::<_, String>(1)?).doing("read the index")?));
             }
         }
         found.sort_by_key(|(path, _)| *path);

@@ -2,7 +2,7 @@
 
 mod index;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::Path;
 
 use index::Index;
@@ -37,7 +37,7 @@ impl Gate {
         let real = commit.is_none().then(|| whole.canonicalize().ok()).flatten().unwrap_or(whole);
         let inside = |file: &&Path| real.strip_prefix(&repository.root).is_ok_and(|wanted| file.starts_with(wanted));
         let files: Vec<String> = tree
-            .entries
+            .entries()
             .keys()
             .map(AsRef::as_ref)
             .filter(inside)
@@ -74,6 +74,10 @@ impl Gate {
         self.trace(&tree, &files, seeds)
     }
 
+    pub(crate) fn outlines(&self, tree: &Tree<'_>) -> Result<BTreeMap<String, Outline>, Error> {
+        Index::of(self, tree)?.all()
+    }
+
     /// `None` if the change touches no product source.
     pub(crate) fn impact_of(&self, subject: &Subject<'_>) -> Result<Option<Impact>, Error> {
         let files: Vec<String> = subject
@@ -107,7 +111,7 @@ impl Gate {
     }
 
     fn trace(&self, tree: &Tree<'_>, files: &[String], seeds: Vec<Seed>) -> Result<Impact, Error> {
-        let index = Index::of(&self.dirs, &self.key, tree)?;
+        let index = Index::of(self, tree)?;
         let mut importers = BTreeSet::new();
         for file in files {
             // A package is imported by its folder's name, or by a bare `.`.
@@ -157,7 +161,7 @@ impl Gate {
 }
 
 /// Each mention that can mean this definition, with the definition that it stands in.
-fn uses(index: &Index<'_>, path: &str, definition: &Definition) -> Result<Vec<(Place, Option<Definition>)>, Error> {
+fn uses(index: &Index, path: &str, definition: &Definition) -> Result<Vec<(Place, Option<Definition>)>, Error> {
     // Constructors and operators are called by their type's name.
     let implicit = definition.name.starts_with("__") || definition.name == "constructor";
     let (name, owner) = match definition.owner.as_deref() {

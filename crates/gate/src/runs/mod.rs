@@ -207,7 +207,7 @@ impl Finished<'_> {
             (tree != about.start).then(|| Change { base: about.base.clone(), tree, commit: None, source, message });
         let check = |change| {
             let change = Request { source: Source::Recorded(change), base: None, message: None };
-            gate.check(&CheckRequest { change, config: None, must_fix, choice: about.choice.clone() }, progress)
+            gate.check(&CheckRequest { must_fix, choice: about.choice.clone(), ..CheckRequest::of(change) }, progress)
         };
         let report = change.map(check).transpose()?;
         prepared.holds_work = false;

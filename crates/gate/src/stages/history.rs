@@ -22,8 +22,7 @@ pub(crate) fn observe(store: &Store, subject: &Subject<'_>, seen: &mut Observati
     for (commit, parent, _) in commits.iter().skip(1) {
         let Some(parent) = parent else { continue };
         for change in store.differences(parent, commit)? {
-            let (path, kept) =
-                (change.name(), [&subject.base, &subject.tree].map(|tree| tree.entries.get(&change.path).cloned()));
+            let (path, kept) = (change.name(), [&subject.base, &subject.tree].map(|tree| tree.get(&change.path)));
             if change.new.is_none() || kept.contains(&change.new) {
                 continue;
             }

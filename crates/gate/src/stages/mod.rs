@@ -1,9 +1,7 @@
 //! The stages, cheapest first. Each adds to the observations, and none decides.
 
-mod crossed;
 mod exhibits;
 pub(crate) mod history;
-mod loaded;
 pub(crate) mod reading;
 pub(crate) mod runtime;
 pub(crate) mod setup;

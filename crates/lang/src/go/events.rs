@@ -51,7 +51,11 @@ pub(crate) fn read(text: &str, project: &Project<'_>) -> Reported {
             None => failure_in(said.join("\n").split("\ngoroutine ").next().unwrap_or_default(), output),
         }
     };
-    let mut reported = Reported { finished: text.ends_with("\nproofbox: finished\n"), ..Reported::default() };
+    let mut reported = Reported {
+        finished: text.ends_with("\nproofbox: finished\n"),
+        grain: proofbox_model::Grain::Spreads,
+        ..Reported::default()
+    };
     let mut output: BTreeMap<(String, Option<String>), String> = BTreeMap::new();
     let (mut running, mut explained) = (BTreeSet::new(), BTreeSet::new());
     for line in text.lines() {
@@ -81,12 +85,18 @@ pub(crate) fn read(text: &str, project: &Project<'_>) -> Reported {
         let failure = (outcome == Outcome::Failed).then(|| failure(&package, so_far));
         // A panic ends the package, and the tests after it never start.
         reported.finished &= !pattern!(r"(?m)^(panic|fatal error): ").is_match(so_far) || outcome != Outcome::Failed;
+        let folder = package.strip_prefix(&module).map(|below| crate::project::tidy(&join(project.dir, below)));
         if test.is_some() {
             explained.extend(failure.is_some().then_some(package));
-            reported.tests.push(TestResult { failure, ..result(id, outcome) });
+            reported.tests.push(TestResult { failure, package: folder, ..result(id, outcome) });
         } else if failure.is_some() && explained.insert(package) {
             let failure = failure.map(|failure| Failure { message: tail(&failure.message, 12), ..failure });
-            reported.tests.push(TestResult { unit: Unit::Group, failure, ..result(id + ".", outcome) });
+            reported.tests.push(TestResult {
+                unit: Unit::Group,
+                failure,
+                package: folder,
+                ..result(id + ".", outcome)
+            });
         }
     }
     reported.finished &= running.is_empty();

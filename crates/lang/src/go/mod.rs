@@ -6,7 +6,8 @@ mod events;
 pub(crate) use events::{printed, read as read_events};
 use proofbox_model::SuiteSettings;
 
-use crate::code::symbols::Reach;
+use crate::code::reached::BlindSpots;
+use crate::code::symbols::{Outline, Reach};
 use crate::dependencies::{Dependency, Fetch};
 use crate::project::{extension, split};
 use crate::syntax::{Parsed, advise};
@@ -76,6 +77,21 @@ impl Ecosystem for Go {
             (_, package) if import.ends_with(&format!("/{}", split(package).1)) => Reach::File,
             _ => Reach::None,
         }
+    }
+
+    /// No other package sees a package's tests.
+    fn may_run(&self, from: &str, outline: &Outline, to: &str) -> bool {
+        let is_imported = |import: &String| !to.ends_with("_test.go") && self.reach(from, import, to) > Reach::None;
+        extension(from) == "go"
+            && ((split(from).0 == split(to).0 && (from.ends_with("_test.go") || !to.ends_with("_test.go")))
+                || outline.imports.iter().any(is_imported))
+    }
+
+    fn blind_spots(&self, _files: &dyn proofbox_model::Files) -> Option<BlindSpots> {
+        Some(BlindSpots {
+            loads_anything: Box::new(|outline| outline.imports.contains("plugin")),
+            starts_programs: &["os/exec"],
+        })
     }
 
     fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex> {

@@ -38,7 +38,8 @@ pub(crate) fn read(text: &str) -> Reported {
     else {
         return Reported::default();
     };
-    let mut reported = Reported { finished: !report.was_interrupted, ..Reported::default() };
+    let mut reported =
+        Reported { finished: !report.was_interrupted, grain: proofbox_model::Grain::Spreads, ..Reported::default() };
     for file in report.test_results {
         let name = file.name.as_str();
         let in_file = |id: String, outcome, said: Option<&String>| TestResult {

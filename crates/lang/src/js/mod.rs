@@ -12,7 +12,8 @@ use oxc_span::SourceType;
 use proofbox_model::text::line_at;
 pub(crate) use scripts::parts as script_parts;
 
-use crate::code::symbols::Reach;
+use crate::code::reached::BlindSpots;
+use crate::code::symbols::{Outline, Reach};
 use crate::dependencies::{Dependency, Fetch};
 use crate::project::{below, extension, join, listed, split, tidy};
 use crate::syntax::Parsed;
@@ -134,6 +135,32 @@ impl Ecosystem for Js {
             }
             _ => Reach::None,
         }
+    }
+
+    /// An alias, a package of the workspace and a computed name all lead we know not where.
+    fn blind_spots(&self, files: &dyn proofbox_model::Files) -> Option<BlindSpots> {
+        let manifests = files.paths().into_iter().filter(|path| self.marks_project(split(path).1));
+        let manifests: Vec<_> = manifests.filter_map(|path| data::value(path, &files.text(path)?)).collect();
+        let declared = manifests.iter().flat_map(|package| {
+            ["dependencies", "devDependencies", "peerDependencies"]
+                .into_iter()
+                .flat_map(|kind| data::entries(&package[kind]))
+        });
+        let foreign: Vec<String> = declared
+            .map(|(name, _)| name.to_string())
+            .filter(|name| manifests.iter().all(|own| own["name"] != **name))
+            .collect();
+        let is_plain = move |import: &String| {
+            pattern!(r"^(\.[\w@./-]*|node:[\w/]+|(assert|buffer|child_process|crypto|events|fs|https?|net|os|path|process|readline|stream|timers|url|util|zlib)(/\w+)?)$").is_match(import)
+                || foreign.iter().any(|name| import == name || below(name, import).is_some())
+        };
+        let by_name = ["createRequire", "requireActual", "importActual", "proxyquire", "rewire", "glob", "Worker"];
+        Some(BlindSpots {
+            loads_anything: Box::new(move |outline: &Outline| {
+                !outline.imports.iter().all(&is_plain) || outline.names_any(&by_name)
+            }),
+            starts_programs: &["child_process", "node:child_process", "execa", "cross-spawn", "shelljs"],
+        })
     }
 
     fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex> {

@@ -6,7 +6,8 @@ mod requirements;
 
 use proofbox_model::text::line_at;
 
-use crate::code::symbols::Reach;
+use crate::code::reached::BlindSpots;
+use crate::code::symbols::{Outline, Reach};
 use crate::dependencies::{Dependency, Fetch};
 use crate::project::{extension, join, listed, split};
 use crate::syntax::Parsed;
@@ -107,6 +108,52 @@ impl Ecosystem for Python {
             _ if module.match_indices('/').any(|(end, _)| is_named(&module[..end])) => Reach::Package,
             _ => Reach::None,
         }
+    }
+
+    fn may_run(&self, from: &str, outline: &Outline, to: &str) -> bool {
+        let package = to.strip_suffix("__init__.py");
+        let name = split(to.trim_end_matches(".py").trim_end_matches("/__init__")).1;
+        let runs_it = |import: &String| {
+            // Every package on the way to a module runs too.
+            let on_the_way = import.match_indices('.').map(|(end, _)| &import[..end]).filter(|_| package.is_some());
+            match on_the_way.chain([import.as_str()]).map(|import| self.reach(from, import, to)).max() {
+                Some(Reach::File) => true,
+                Some(Reach::Package) => outline.names_any(&[name]) || import.ends_with('*'),
+                _ => false,
+            }
+        };
+        extension(from) == "py"
+            && (package.is_some_and(|folder| from.starts_with(folder)) || outline.imports.iter().any(runs_it))
+    }
+
+    fn blind_spots(&self, _files: &dyn proofbox_model::Files) -> Option<BlindSpots> {
+        const BY_NAME: [&str; 9] = [
+            "import_module",
+            "__import__",
+            "runpy",
+            "pkgutil",
+            "entry_points",
+            "spec_from_file_location",
+            "import_string",
+            "importorskip",
+            "pytest_plugins",
+        ];
+        // Django finds models, views and migrations by itself.
+        let by_name = |outline: &Outline| {
+            outline.names_any(&BY_NAME) || outline.imports.iter().any(|import| import.starts_with("django."))
+        };
+        Some(BlindSpots {
+            loads_anything: Box::new(by_name),
+            starts_programs: &[
+                "subprocess",
+                "multiprocessing",
+                "pexpect",
+                "system",
+                "popen",
+                "Popen",
+                "create_subprocess_exec",
+            ],
+        })
     }
 
     fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex> {

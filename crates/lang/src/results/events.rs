@@ -1,6 +1,6 @@
 //! The lines of JSON that proofbox's own reporters write.
 
-use proofbox_model::{Outcome, TestResult, Unit};
+use proofbox_model::{Grain, Load, Outcome, TestResult, Unit};
 use serde::Deserialize;
 
 use super::{Reported, failure_in, result, unfinished};
@@ -21,6 +21,14 @@ enum Event {
         stack: Option<String>,
         path: Option<String>,
         line: Option<u32>,
+        seconds: Option<f64>,
+    },
+    Divides {
+        grain: Grain,
+    },
+    Loaded {
+        file: String,
+        load: Load,
     },
     Stale {
         own: String,
@@ -39,7 +47,7 @@ pub(super) fn read(text: &str) -> Reported {
         let event = serde_json::from_str(line).or_else(|_| serde_json::from_str(&line.replace("\\ud", "\\\\ud")));
         match event {
             Ok(Event::Begin { id, file }) => running.push((id, file)),
-            Ok(Event::Result { id, outcome, unit, file, message, stack, path, line }) => {
+            Ok(Event::Result { id, outcome, unit, file, message, stack, path, line, seconds }) => {
                 running.retain(|(begun, _)| *begun != id);
                 let failure = message.map(|message| {
                     let mut failure = failure_in(&message, &stack.unwrap_or_default());
@@ -52,10 +60,13 @@ pub(super) fn read(text: &str) -> Reported {
                     unit: unit.unwrap_or(Unit::Test),
                     file,
                     failure,
+                    micros: (seconds.unwrap_or_default() * 1e6) as u64,
                     ..result(id, outcome)
                 });
             }
             Ok(Event::Stale { own, copy }) => reported.stale_copies.push((own, copy)),
+            Ok(Event::Divides { grain }) => reported.grain = grain,
+            Ok(Event::Loaded { file, load }) => reported.loads.push((file, load)),
             Ok(Event::CanaryPassed) => reported.canary_passed = true,
             Ok(Event::End) => reported.finished = true,
             Err(_) => garbled = true,

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use proofbox_model::text::{clip, tail};
-use proofbox_model::{BuildRun, CommandRun, Failure, Files, Outcome, TestResult, TestRun, Unit};
+use proofbox_model::{BuildRun, CommandRun, Failure, Files, Grain, Load, Outcome, TestResult, TestRun, Unit};
 
 use crate::project::{Project, below, extension, join, tidy};
 use crate::tools::WORK;
@@ -21,10 +21,12 @@ pub(crate) struct Reported {
     pub finished: bool,
     pub canary_passed: bool,
     pub stale_copies: Vec<(String, String)>,
+    pub grain: Grain,
+    pub loads: Vec<(String, Load)>,
 }
 
 pub(crate) fn result(id: impl Into<String>, outcome: Outcome) -> TestResult {
-    TestResult { id: id.into(), outcome, unit: Unit::Test, file: None, failure: None }
+    TestResult { id: id.into(), outcome, unit: Unit::Test, file: None, package: None, failure: None, micros: 0 }
 }
 
 /// A failure at the first place in the project that a stack trace names.
@@ -141,6 +143,7 @@ pub fn test_run(
         can_shuffle: reports
             .keys()
             .any(|name| ["jsonl", "jest", "cargo", "go"].contains(&extension(name)) && !name.ends_with(".node.jsonl")),
+        grain: reported.iter().map(|one| one.grain).min().unwrap_or_default(),
         run,
         ..TestRun::default()
     };
@@ -148,6 +151,11 @@ pub fn test_run(
     for one in reported {
         all.canary_passed |= one.canary_passed;
         all.stale_copies.extend(one.stale_copies.into_iter().map(|(own, copy)| (locate(&project, &own), copy)));
+        for (file, load) in one.loads {
+            let known = all.loads.entry(if file.is_empty() { file } else { locate(&project, &file) }).or_default();
+            known.paths.extend(load.paths.iter().map(|path| locate(&project, path)).filter(|path| files.has(path)));
+            (known.starts_programs, known.micros) = (known.starts_programs || load.starts_programs, load.micros);
+        }
         for mut test in one.tests {
             test.id = test.id.replace(&format!("{WORK}/{}", join(&suite.dir, "")), "");
             let times = seen.entry(test.id.clone()).and_modify(|times| *times += 1).or_insert(1);

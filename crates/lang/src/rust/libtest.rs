@@ -23,8 +23,11 @@ pub(crate) fn read(text: &str) -> Reported {
     let heads: Vec<_> = pattern!(r"(?m)(?:     Running (?:unittests )?(.+) \((.+)\)|   Doc-tests (\S+))$")
         .captures_iter(text)
         .collect();
-    let mut reported =
-        Reported { finished: text.ends_with("\nproofbox: finished\n") && !heads.is_empty(), ..Reported::default() };
+    let mut reported = Reported {
+        finished: text.ends_with("\nproofbox: finished\n") && !heads.is_empty(),
+        grain: proofbox_model::Grain::Tests,
+        ..Reported::default()
+    };
     for (place, head) in heads.iter().enumerate() {
         let end = heads.get(place + 1).map_or(text.len(), |next| next.get_match().start());
         let source = head.get(2).map(|program| sources.get(split(program.as_str()).1).map_or(&head[1], String::as_str));
@@ -73,6 +76,10 @@ fn read_target(text: &str, source: Option<&str>, reported: &mut Reported) {
         summed += summary.iter().flat_map(|counts| [1, 2, 3].map(|at| counts[at].parse().unwrap_or(0))).sum::<usize>();
     }
     reported.finished &= summed == announced && tests.len() >= announced;
+    // Only the time of the whole target is told.
+    let seconds = pattern!(r"finished in ([\d.]+)s").captures_iter(text).filter_map(|time| time[1].parse::<f64>().ok());
+    let each = (seconds.sum::<f64>() * 1e6) as u64 / tests.len().max(1) as u64;
+    tests.iter_mut().for_each(|test| test.micros = each);
     // Doc tests finish in any order, and their names hold line numbers, which move.
     let line_of = |test: &TestResult| {
         pattern!(r" \(line (\d+)\)$").captures(&test.id).and_then(|line| line[1].parse::<u32>().ok())

@@ -45,6 +45,13 @@ begin_report() {
 record() {
     { "$@" 2>&1; echo $? >"$report.status"; } | tee -a "$report"
     read -r status <"$report.status"
+    # Of a flood of output, only the lines that say how tests ended are needed.
+    if [ "$(wc -c <"$report")" -gt 8000000 ]; then
+        results='test [^ ].* \.\.\. [a-zA-Z]*|^(ok|FAILED|ignored|failures:)$|^running [0-9]+ test.*|^test result: .*|^ +(Running|Doc-tests) .*'
+        results="$results"'|^error: (doc)?test failed.*|^FAIL.*|^\{"Time":"[^"]*","Action":"(run|pass|fail|skip)".*|^\{"Time.*"Output":"(panic|fatal error): .*'
+        { head -c 4000000 "$report" | sed '$d'; tail -n "+$(($(head -c 4000000 "$report" | wc -l) + 1))" "$report" | LC_ALL=C grep -aoE "$results"; } >"$report.short"
+        mv "$report.short" "$report"
+    fi
     printf '\nproofbox: finished\n' >>"$report"
     exit "${status:-1}"
 }

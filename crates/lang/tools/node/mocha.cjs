@@ -1,10 +1,10 @@
 // A mocha reporter.
 "use strict";
-const { emitter, failure, selected, selection } = require("./report.cjs");
+const { emitter, failure, isInPart, selected, selection } = require("./report.cjs");
 
 /** @param {any} suite */
 function select(suite) {
-  suite.tests = selected(suite.tests, (/** @type {any} */ test) => test.fullTitle());
+  suite.tests = selected(suite.tests.filter((/** @type {any} */ test) => isInPart(test.file)), (/** @type {any} */ test) => test.fullTitle());
   suite.suites = selected(suite.suites, (/** @type {any} */ inner) => inner.fullTitle(), true);
   suite.suites.forEach(select);
 }
@@ -12,13 +12,14 @@ function select(suite) {
 /** @param {any} runner */
 module.exports = function Reporter(runner) {
   const emit = emitter();
-  if (selection("ids") || selection("seed")) select(runner.suite);
+  if (selection("ids") || selection("seed") || selection("part")) select(runner.suite);
+  emit("divides", { grain: runner.isParallelMode && runner.isParallelMode() ? "whole" : "files" });
   const print = process.stdout.write.bind(process.stdout);
   /** @param {any} test @param {{outcome: string, stack?: string}} result */
   const report = (test, result) => {
     const group = test.type === "hook";
     const id = (group ? test.parent.fullTitle() : test.fullTitle()) || test.title;
-    emit("result", { id, unit: group ? "group" : "test", file: test.file || (test.parent || {}).file, ...result });
+    emit("result", { id, unit: group ? "group" : "test", file: test.file || (test.parent || {}).file, seconds: (test.duration || 0) / 1000, ...result });
     print(`${result.outcome}: ${id}\n${result.stack ? `${result.stack}\n` : ""}`);
   };
   runner.on("test", (/** @type {any} */ test) => emit("begin", { id: test.fullTitle(), file: test.file }));

@@ -38,5 +38,6 @@ module.exports = async function* report(events) {
       yield `${result.outcome}: ${id}\n${result.stack ? `${result.stack}\n` : ""}`;
     }
   }
+  emit("divides", { grain: "spreads" });
   emit("end");
 };

@@ -42,6 +42,18 @@ exports.selection = (name) => {
   return existsSync(path) ? readFileSync(path, "utf8") : undefined;
 };
 
+/** @type {{only: boolean, files: string[]} | undefined} */
+let part;
+
+/**
+ * @param {string | undefined} file
+ * @returns {boolean} Whether the tests of this file are in the share of the suite that proofbox asked for.
+ */
+exports.isInPart = (file) => {
+  part = part || JSON.parse(exports.selection("part") || '{"only": false, "files": []}');
+  return !part || part.files.includes(file || "") === part.only;
+};
+
 /**
  * The tests that proofbox asked for, in the order of its seed. A test's rank does not depend on the others.
  * @template Test

@@ -1,7 +1,8 @@
 // Reports tape's tests. Its TAP has a line for each assertion, and their names are not stable.
 "use strict";
+const { uptime } = require("process");
 const { inspect } = require("util");
-const { begin, emitter, selected, selection } = require("./report.cjs");
+const { begin, emitter, isInPart, selected, selection } = require("./report.cjs");
 
 /** @returns {string | undefined} The project's file that is defining a test. */
 function caller() {
@@ -31,7 +32,9 @@ exports.attach = (Results) => {
   /** @param {any} test @param {string} id @param {string | undefined} file */
   function follow(test, id, file) {
     let result = { outcome: test._skip || test._todo || !test._cb ? "skipped" : "passed" };
-    const finish = () => unfinished.delete(finish) && emit && emit("result", { id, file, ...result });
+    let began = 0;
+    const finish = () => unfinished.delete(finish) && emit && emit("result", { id, file, seconds: uptime() - began, ...result });
+    test.once("prerun", () => (began = uptime()));
     test.once("prerun", () => unfinished.add(finish) && emit && emit("begin", { id, file }));
     test.on("test", (/** @type {any} */ inner) => follow(inner, `${id} > ${inner.name}`, file));
     test.on("result", (/** @type {any} */ assertion) => {
@@ -46,6 +49,7 @@ exports.attach = (Results) => {
     if (!outermost && begin("jsonl")) [outermost, emit] = [this, emitter()];
     if (this === outermost) {
       const file = caller();
+      if (!isInPart(file)) return;
       ids.set(test, file ? `${file} > ${test.name}` : test.name);
       follow(test, ids.get(test), file);
     }
@@ -53,7 +57,10 @@ exports.attach = (Results) => {
     if (this === outermost && selecting) this.tests = selected(this.tests, (queued) => ids.get(queued));
   };
   Results.prototype.close = function () {
-    if (this === outermost && emit && unfinished.size === 0) emit("end");
+    if (this === outermost && emit && unfinished.size === 0) {
+      emit("divides", { grain: "files" });
+      emit("end");
+    }
     return close.call(this);
   };
 };

@@ -1,9 +1,11 @@
 """Reports a pytest session."""
 
 import os
-from typing import Any, Dict, Iterator, List, Set
+import sys
+from time import perf_counter
+from typing import Any, Dict, Iterator, List, Optional, Set
 
-from proofbox_report import Report, is_own, selected
+from proofbox_report import Loads, Part, Report, is_own, selected
 
 FINISHED = (0, 1, 5)  # All passed, some failed, none collected.
 
@@ -16,6 +18,8 @@ def attach(config_module: Any) -> None:
         report = Report.begin()
         if report is not None:
             config.pluginmanager.register(Plugin(report), "proofbox")
+            is_old = sys.modules["_pytest"].__version__.split(".")[0] in ("3", "4", "5", "6")
+            config.pluginmanager.register(OldSieve() if is_old else Sieve(), "proofbox-sieve")
         return config
 
     config_module.get_config = get_reporting_config
@@ -36,13 +40,34 @@ def canary_passes(item: Any) -> bool:
     return any(report.when == "call" and report.passed for report in reports)
 
 
+class Sieve:
+    """Spares the import of test files that are another part's."""
+
+    def __init__(self) -> None:
+        self.part = Part()
+
+    def ignores(self, path: str) -> Optional[bool]:
+        is_module = path.endswith(".py") and not path.endswith("/__init__.py")
+        return True if is_module and self.part.has_none_of(path) and os.path.isfile(path) else None
+
+    def pytest_ignore_collect(self, collection_path: Any) -> Optional[bool]:
+        return self.ignores(str(collection_path))
+
+
+class OldSieve(Sieve):
+    def pytest_ignore_collect(self, path: Any) -> Optional[bool]:
+        return self.ignores(str(path))
+
+
 class Plugin:
     def __init__(self, report: Report) -> None:
         self.report = report
         self.root = ""
-        self.running: Dict[str, Dict[str, object]] = {}
+        self.running: Dict[str, Dict[str, Any]] = {}
         self.interrupted = False
         self.passed: Set[str] = set()
+        self.loads = Loads()
+        self.collects = False
 
     def pytest_configure(self, config: Any) -> None:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
@@ -63,16 +88,27 @@ class Plugin:
         message = crash.message if crash else "\n".join(errors or lines[-12:])
         return {"outcome": "failed", "message": message[:4000], "path": path, "line": line}
 
+    def pytest_make_collect_report(self, collector: Any) -> Iterator[None]:
+        file, began = self.file_of(collector.nodeid), perf_counter()
+        self.loads.file = file if file.endswith(".py") and not file.endswith("/__init__.py") else ""
+        yield
+        self.loads.seconds[self.loads.file] = self.loads.seconds.get(self.loads.file, 0) + perf_counter() - began
+        self.loads.file = ""
+
+    pytest_make_collect_report.pytest_impl = {"hookwrapper": True}  # type: ignore[attr-defined]
+
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
             file = self.file_of(report.nodeid)
             self.report.emit("result", id=report.nodeid or ".", unit="group", file=file, **self.failure(report))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self.report.emit("begin", id=nodeid, file=self.file_of(nodeid))
+        self.loads.file = self.file_of(nodeid)
+        self.report.emit("begin", id=nodeid, file=self.loads.file)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        result = self.running.setdefault(report.nodeid, {"outcome": "skipped"})
+        result = self.running.setdefault(report.nodeid, {"outcome": "skipped", "seconds": 0})
+        result["seconds"] += report.duration
         if report.failed and result["outcome"] != "failed":
             result.update(self.failure(report))
         elif report.when == "call" and report.passed and result["outcome"] != "failed":
@@ -86,10 +122,15 @@ class Plugin:
             self.report.emit("result", id=report.nodeid, file=file, **self.running.pop(report.nodeid))
 
     def pytest_collection_finish(self, session: Any) -> None:
-        session.items[:] = selected(session.items, lambda item: str(item.nodeid))
+        """With pytest-xdist, only its workers collect, and this is not called."""
+        self.collects = True
+        session.items[:] = selected(session.items, lambda item: item.nodeid, lambda item: self.file_of(item.nodeid))
 
     def pytest_runtestloop(self, session: Any) -> Iterator[None]:
         yield
+        if self.collects:
+            self.report.emit("divides", grain="tests")
+            self.loads.tell(self.report)
         if not self.interrupted and any(canary_passes(item) for item in self.canary_hosts(session.items)):
             self.report.emit("canary-passed")
 

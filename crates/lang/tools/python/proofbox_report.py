@@ -5,7 +5,7 @@ import os
 import random
 import sys
 import time
-from typing import Callable, Iterator, List, Optional, TypeVar
+from typing import Any, Callable, Dict, Iterator, List, Optional, Set, Tuple, TypeVar
 
 Test = TypeVar("Test")
 
@@ -59,8 +59,62 @@ def is_own(path: str) -> bool:
     return path.startswith("/sandbox/work/") and "-packages/" not in path
 
 
-def selected(tests: List[Test], id_of: Callable[[Test], str]) -> List[Test]:
+class Loads:
+    """Which of the project's files each test file opens or is the first to import, and whether it starts programs."""
+
+    STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.fork", "os.forkpty"}
+
+    def __init__(self) -> None:
+        self.file = ""
+        self.paths: Dict[str, Set[str]] = {}
+        self.starting: Set[str] = set()
+        self.seconds: Dict[str, float] = {}
+        watched, root, note = self.STARTS | {"open", "exec"}, os.getcwd(), self.paths.setdefault
+
+        def hear(event: str, arguments: Tuple[Any, ...]) -> None:
+            if event not in watched:
+                return
+            if event in self.STARTS:
+                self.starting.add(self.file)
+                return
+            path = getattr(arguments[0], "co_filename", arguments[0])
+            if type(path) is str and "__pycache__" not in path:
+                path = path if path.startswith("/") else f"{root}/{path}"
+                if is_own(path):
+                    note(self.file, set()).add(path)
+
+        getattr(sys, "addaudithook", lambda hook: None)(hear)
+
+    def tell(self, report: Report) -> None:
+        for file in sorted({*self.paths, *self.starting, *self.seconds}) if hasattr(sys, "addaudithook") else []:
+            paths, micros = sorted(self.paths.get(file, ())), int(self.seconds.get(file, 0) * 1e6)
+            load = {"paths": paths, "starts_programs": file in self.starting, "micros": micros}
+            report.emit("loaded", file=file, load=load)
+
+
+class Part:
+    """The share of the suite that proofbox asked for."""
+
+    def __init__(self) -> None:
+        part = {"only": False, "files": [], "ids": [], "shared": []}
+        if os.path.exists("/proofbox/select/part"):
+            with open("/proofbox/select/part", encoding="utf-8") as file:
+                part = json.load(file)
+        named: Any = part
+        self.only: bool = named["only"]
+        self.files, self.ids, self.shared = (set(named[key]) for key in ("files", "ids", "shared"))
+
+    def has_test(self, file: Optional[str], test_id: str) -> bool:
+        return (file in self.files or test_id in self.ids) == self.only
+
+    def has_none_of(self, file: str) -> bool:
+        return file not in self.files and file not in self.shared if self.only else file in self.files
+
+
+def selected(tests: List[Test], id_of: Callable[[Test], str], file_of: Callable[[Test], Optional[str]]) -> List[Test]:
     """The tests that proofbox asked for, in the order of its seed. A test's rank does not depend on the others."""
+    part = Part()
+    tests = [test for test in tests if part.has_test(file_of(test), id_of(test))]
     if os.path.exists("/proofbox/select/ids"):
         with open("/proofbox/select/ids", encoding="utf-8") as file:
             ids = set(file.read().split("\n"))

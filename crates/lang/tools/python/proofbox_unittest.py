@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import traceback
+from time import perf_counter
 from typing import Any, Callable, Dict, List, Optional
 
 from proofbox_report import Report, is_own, selected
@@ -20,7 +21,8 @@ def attach(runner_module: Any) -> None:
         runner._makeResult = lambda: Listener(report).listen_to(make_result())
         runner.failfast = False
         if os.path.exists("/proofbox/select"):
-            suite = sys.modules["unittest"].TestSuite(selected(flattened(suite), lambda test: str(test.id())))
+            suite = sys.modules["unittest"].TestSuite(selected(flattened(suite), lambda test: str(test.id()), file_of))
+        report.emit("divides", grain="tests")
         result = run(runner, suite)
         if canary_passes():
             report.emit("canary-passed")
@@ -78,6 +80,7 @@ class Listener:
     def __init__(self, report: Report) -> None:
         self.report = report
         self.result: Dict[str, object] = {}
+        self.since = perf_counter()
 
     def listen_to(self, result: Any) -> Any:
         def both(ours: Callable[..., None], theirs: Callable[..., Any]) -> Callable[..., Any]:
@@ -119,5 +122,6 @@ class Listener:
 
     def stop(self, test: Any) -> None:
         if group_of(test) is None:
-            self.report.emit("result", id=test.id(), file=file_of(test), **(self.result or {"outcome": "skipped"}))
-        self.result = {}
+            result = self.result or {"outcome": "skipped"}
+            self.report.emit("result", id=test.id(), file=file_of(test), seconds=perf_counter() - self.since, **result)
+        self.result, self.since = {}, perf_counter()

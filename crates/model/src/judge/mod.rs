@@ -12,6 +12,7 @@ mod test_runs;
 mod tests;
 
 pub use builds::new_errors;
+pub use must_fix::names as names_test;
 pub use record::{Dispute, dispute, flaky_on_base, new_tests};
 pub use runtime::{probe_id, runtime_dispute};
 
@@ -67,6 +68,7 @@ pub fn judge(seen: &Observations) -> Judgement {
         judge_setup(suite, &mut ledger);
         builds::judge(suite, &mut ledger);
         test_runs::judge(suite, &mut ledger);
+        note_shortcuts(suite, &mut ledger);
         if matches!(suite.setup, Setup::Unfetched { .. }) {
             // The missing dependency may be all that is wrong.
             ledger.findings[before..]
@@ -150,6 +152,27 @@ fn unless_bystander(suite: &SuiteObservation, effect: Effect) -> Effect {
 /// Names the suite in a message, if there are several.
 fn in_suite(suite: &SuiteObservation, text: impl AsRef<str>) -> String {
     if suite.name.is_empty() { text.as_ref().to_owned() } else { format!("[{}] {}", suite.name, text.as_ref()) }
+}
+
+fn note_shortcuts(suite: &SuiteObservation, ledger: &mut Ledger) {
+    match &suite.left_out {
+        Some(Ok(number)) => ledger.tests.left_out += number,
+        Some(Err(why)) => {
+            let message = in_suite(suite, format!("this quick check ran every test, because {why}"));
+            ledger.add(Finding::new(Kind::Untested, Effect::Note, message));
+        }
+        None => {}
+    }
+    if !suite.worse_when_split.is_empty() {
+        let message = format!(
+            "the suite ran again in its own order; only when split does it fail {}",
+            some_of(&suite.worse_when_split)
+        );
+        let finding = Finding::new(Kind::OrderDependent, Effect::Note, in_suite(suite, message));
+        ledger.add(
+            finding.remedy("`proofbox shuffle` finds what a test depends on; or take `split` out of proofbox.toml"),
+        );
+    }
 }
 
 fn judge_setup(suite: &SuiteObservation, ledger: &mut Ledger) {

@@ -6,7 +6,7 @@ use crate::text::nearest;
 use crate::{Effect, Finding, Kind, Observations, Outcome, SuiteObservation, Unit};
 
 /// A name means the test with that id, or else those whose id ends with it, with or without their parameters.
-fn names(name: &str, id: &str) -> bool {
+pub fn names(name: &str, id: &str) -> bool {
     let ends = |id: &str| {
         id.strip_suffix(name).is_some_and(|before| before.is_empty() || before.ends_with([':', '.', ' ', '/']))
     };

@@ -11,7 +11,8 @@ pub(super) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> Strin
         } else {
             format!("{} fixed, ", count(tests.fixed.len(), "test"))
         };
-        return format!("{fixed}nothing is worse than on the base");
+        let reach = if tests.left_out > 0 { ", in the tests that the change can reach" } else { "" };
+        return format!("{fixed}nothing is worse than on the base{reach}");
     };
     let mut kinds: Vec<Kind> = Vec::new();
     let deciding = || findings.iter().filter(|finding| finding.effect == first.effect);

@@ -14,7 +14,9 @@ fn run(words: &str) -> TestRun {
             },
             unit: Unit::Test,
             file: Some("test_it.py".into()),
+            package: None,
             failure: None,
+            micros: 0,
         })
         .collect();
     let status = i32::from(tests.iter().any(|test| test.outcome == Outcome::Failed));

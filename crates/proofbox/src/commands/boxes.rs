@@ -37,6 +37,9 @@ pub enum Command {
         /// A test that must have failed on the base, and must pass now
         #[arg(long, value_name = "TEST")]
         must_fix: Vec<String>,
+        /// Run only the tests that the change can reach; such a check cannot land
+        #[arg(long)]
+        quick: bool,
         /// Print the report as JSON
         #[arg(long)]
         json: bool,
@@ -174,11 +177,11 @@ pub fn run(command: Command) -> Exit {
     };
     let said = match command {
         Command::New(args) => return new(&gate, *args, progress),
-        Command::Check { name, base, message, must_fix, json, mode } => {
+        Command::Check { name, base, message, must_fix, quick, json, mode } => {
             let change = Request { source: Source::WorkTree, base, message };
             let request = gate.request_for_box(
                 &name,
-                CheckRequest { change, config: None, must_fix, choice: mode.into() },
+                CheckRequest { change, config: None, must_fix, quick, choice: mode.into() },
                 &progress,
             )?;
             hands(&name, Some(Thing::Tree(&gate.resolve(&request.change)?.tree)))?;

@@ -26,6 +26,9 @@ pub struct Args {
     /// A test that must have failed on the base, and must pass now
     #[arg(long, value_name = "TEST")]
     must_fix: Vec<String>,
+    /// Run only the tests that the change can reach; such a check cannot land
+    #[arg(long)]
+    quick: bool,
     /// Use this policy in place of the base's proofbox.toml; the best verdict is then review
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -39,12 +42,13 @@ pub struct Args {
 pub fn run(args: Args) -> Exit {
     let mut change =
         Request { source: args.revision.map_or(Source::WorkTree, Source::Revision), base: args.base, message: None };
-    let mut must_fix = args.must_fix;
+    let (mut must_fix, mut quick) = (args.must_fix, args.quick);
     if let Some(file) = &args.patch {
         change.source = Source::Edits(Edits::Patch(read_input(file)?));
     } else if let Some(file) = &args.proposal {
         let proposal = Proposal::parse(&read_input(file)?).map_err(Failure::input)?;
         must_fix.extend(proposal.must_fix);
+        quick |= proposal.quick;
         change = Request {
             source: Source::Edits(proposal.edits),
             base: change.base.or(proposal.base),
@@ -56,7 +60,7 @@ pub fn run(args: Args) -> Exit {
         Ok::<_, Failure>((file.display().to_string(), String::from_utf8_lossy(&read_input(&file)?).into_owned()))
     };
     let request =
-        CheckRequest { change, config: args.config.map(named).transpose()?, must_fix, choice: args.mode.into() };
+        CheckRequest { change, config: args.config.map(named).transpose()?, must_fix, quick, choice: args.mode.into() };
     let report = gate.check(&request, &Indicator::start())?;
     Ok(print(&report, args.json))
 }

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use proofbox_gate::{CheckRequest, Choice, Gate, Request, Source};
+use proofbox_gate::{CheckRequest, Gate, Request, Source};
 use proofbox_model::{Content, Edits, ProposedFile, Verdict};
 use proofbox_sandbox::{Context, Dirs, Error, TempFolder};
 
@@ -91,10 +91,7 @@ pub fn run(_: &Args) -> Exit {
             base: None,
             message: Some(scene.title.into()),
         };
-        let report = gate.check(
-            &CheckRequest { change, config: None, must_fix: Vec::new(), choice: Choice::default() },
-            &Indicator::start(),
-        )?;
+        let report = gate.check(&CheckRequest::of(change), &Indicator::start())?;
         let diff = String::from_utf8_lossy(&show::evidence(&dirs, &report.evidence, "diff")?).into_owned();
         let edits = diff.lines().filter(|line| {
             line.starts_with(['+', '-']) && line.len() > 1 && !line.starts_with("+++") && !line.starts_with("---")

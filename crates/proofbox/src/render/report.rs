@@ -96,7 +96,7 @@ fn tests(report: &Report, extent: Extent) -> Rows {
     let counts = lists
         .iter()
         .map(|(name, _, list)| (*name, list.len()))
-        .chain([("skipped", tests.skipped)])
+        .chain([("skipped", tests.skipped), ("left out", tests.left_out)])
         .filter(|(_, number)| *number > 0);
     let counts: String = counts.map(|(name, number)| format!(", {number} {name}")).collect();
     let mut rows = Rows::new();
@@ -185,6 +185,10 @@ fn history(report: &Report) -> Rows {
     let later =
         report.successor.iter().map(|later| inline(&format!("{} is {}: {}", later.id, later.verdict, later.summary)));
     [
+        labelled(
+            "quick",
+            report.quick.then(|| "it cannot land; check without --quick for that".into()).into_iter().collect(),
+        ),
         replay(report.replay.as_ref()),
         labelled("later", later.collect()),
         labelled("decision", report.decision.iter().map(decision).collect()),

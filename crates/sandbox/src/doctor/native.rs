@@ -61,6 +61,7 @@ fn trial(
     let (lower, upper) = (Draft::new(dirs)?, Draft::new(dirs)?);
     let (layers, keep) = ([lower.files()], upper.files());
     let job = Job {
+        bytecode: None,
         script: "mkdir made && rmdir made && echo written > file",
         dir: "",
         env: &BTreeMap::new(),

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use registries::Registries;
 #[cfg(target_os = "linux")]
-pub(crate) use root::libraries;
+pub(crate) use root::{libraries, system};
 pub(crate) use system::USER;
 use toolchains::Toolchains;
 

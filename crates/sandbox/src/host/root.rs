@@ -10,9 +10,11 @@ use super::Host;
 use super::system::{ETC, FOLDERS, TRUST, USER, shows};
 
 impl Host {
-    /// Everything but the workspace. `own` are mounts that toolchains may lie below, such as the home folder.
+    /// What follows [`system`]. `own` are mounts that toolchains may lie below, such as the home folder.
     pub fn root(&self, home: &Path, own: Vec<Op>) -> Vec<Op> {
-        let mut ops = system(home);
+        let nobody = "nobody:x:65534:65534::/nonexistent:/bin/false";
+        let user = format!("{USER}:x:{UID}:{GID}::{}:/bin/sh", home.display());
+        let mut ops = vec![file("/etc/passwd", &format!("root:x:0:0::/root:/bin/sh\n{user}\n{nobody}\n"))];
         ops.extend(self.registries.system_files.iter().map(|(path, text)| file(path, text)));
         ops.extend(own);
         let shown = self.toolchains.shown();
@@ -44,7 +46,8 @@ pub(crate) fn libraries() -> Vec<Op> {
     ["/usr/lib", "/usr/lib64", "/lib", "/lib64", "/nix/store"].iter().filter_map(as_on_the_host).collect()
 }
 
-fn system(home: &Path) -> Vec<Op> {
+/// What every sandbox but a bare one starts with.
+pub(crate) fn system() -> Vec<Op> {
     let mut ops: Vec<Op> = FOLDERS.iter().filter_map(as_on_the_host).collect();
     let listed = |name: &str| {
         ETC.iter().any(|known| known.strip_suffix('*').map_or(*known == name, |start| name.starts_with(start)))
@@ -54,18 +57,20 @@ fn system(home: &Path) -> Vec<Op> {
         .flatten()
         .flatten()
         .filter(|entry| entry.file_name().to_str().is_some_and(listed));
-    for path in etc.map(|entry| entry.path()).chain(TRUST.map(Into::into)).filter(|path| path.exists()) {
+    let etc = etc.map(|entry| (entry.path(), entry.file_type().is_ok_and(|kind| !kind.is_symlink())));
+    for (path, is_plain) in etc.chain(TRUST.map(|path| (path.into(), false))) {
+        if !is_plain && !path.exists() {
+            continue;
+        }
         // Programs learn the time zone's name from where this link points.
-        match fs::read_link(&path).ok().filter(|_| path.canonicalize().is_ok_and(|real| real.starts_with("/usr"))) {
+        let link = (!is_plain).then(|| fs::read_link(&path).ok()).flatten();
+        match link.filter(|_| path.canonicalize().is_ok_and(|real| real.starts_with("/usr"))) {
             Some(to) => ops.push(Op::Symlink { target: path.into(), to: to.into() }),
             None => ops.push(read_only(&path)),
         }
     }
-    let nobody = "nobody:x:65534:65534::/nonexistent:/bin/false";
-    let passwd = format!("root:x:0:0::/root:/bin/sh\n{USER}:x:{UID}:{GID}::{}:/bin/sh\n{nobody}\n", home.display());
     let scratch = |name: &str, target: &str| Op::Scratch { name: name.into(), target: target.into() };
     ops.extend([
-        file("/etc/passwd", &passwd),
         file("/etc/group", &format!("root:x:0:\n{USER}:x:{GID}:\nnogroup:x:65534:\n")),
         file("/etc/hostname", &format!("{USER}\n")),
         file("/etc/hosts", &format!("127.0.0.1 localhost\n127.0.0.1 {USER}\n::1 localhost ip6-localhost\n")),

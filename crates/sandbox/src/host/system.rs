@@ -51,5 +51,8 @@ pub(super) const TRUST: [&str; 8] = [
 ];
 
 pub(super) fn shows(path: &Path) -> bool {
-    FOLDERS.iter().chain(&TRUST).any(|folder| path.starts_with(folder))
+    // Comparing components is slow, and the first letter rules out most.
+    let letter = |path: &[u8]| path.iter().copied().find(|byte| !b"/.".contains(byte));
+    let own = letter(path.as_os_str().as_encoded_bytes());
+    FOLDERS.iter().chain(&TRUST).any(|folder| letter(folder.as_bytes()) == own && path.starts_with(folder))
 }

@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{AtFlags, FileType};
+
 use super::system;
 
 /// Entries by which the parent of a `bin` folder is known to be one installation, and nothing else.
@@ -57,16 +59,17 @@ impl Toolchains {
         for folder in std::env::split_paths(&path).chain(["/usr/local/bin", "/usr/bin", "/bin"].map(Into::into)) {
             if folder.is_absolute() && !found.path.contains(&folder) && folder.is_dir() {
                 let own = mounted && folder.starts_with(project);
-                if own || system::shows(&folder) || found.may_show(&folder) {
-                    found.add_folder(&folder);
+                let is_system = system::shows(&folder);
+                let may_show = !is_system && found.may_show(&folder);
+                if own || is_system || may_show {
+                    found.shown.extend(may_show.then(|| folder.clone()));
+                    (!is_system).then(|| found.add_surroundings(&folder));
                     found.path.push(folder);
                 }
             }
         }
-        for name in OFTEN_LINKED {
-            if let Some(program) = found.find(name) {
-                found.follow(&program);
-            }
+        for program in found.first_of(&OFTEN_LINKED) {
+            found.follow(&program);
         }
         let variable = |name: &str| std::env::var_os(name).map(PathBuf::from);
         let managers = MANAGERS.map(|(name, default)| (name, variable(name).or_else(|| Some(home?.join(default)))));
@@ -91,7 +94,7 @@ impl Toolchains {
     }
 
     fn add(&mut self, path: &Path) {
-        if !system::shows(path) && self.may_show(path) {
+        if !system::shows(path) && !self.shown.contains(path) && self.may_show(path) {
             self.show(path);
         }
     }
@@ -103,11 +106,8 @@ impl Toolchains {
         }
     }
 
-    fn add_folder(&mut self, folder: &Path) {
-        if system::shows(folder) {
-            return;
-        }
-        self.add(folder);
+    /// Shows what a folder of programs belongs to, and where its links lead.
+    fn add_surroundings(&mut self, folder: &Path) {
         self.add_installation(folder);
         let links = fs::read_dir(folder)
             .into_iter()
@@ -160,11 +160,28 @@ impl Toolchains {
     }
 
     pub fn credential_files(&self) -> Vec<PathBuf> {
-        let prefixes = self.shown.iter().map(PathBuf::as_path).chain(["/usr", "/usr/local"].map(Path::new));
+        let shown = self.shown();
+        let is_prefix = |path: &&PathBuf| shown.contains(path) || !self.path.contains(path);
+        let prefixes = self.shown.iter().filter(is_prefix).map(PathBuf::as_path);
         prefixes
+            .chain(["/usr", "/usr/local"].map(Path::new))
             .flat_map(|prefix| CREDENTIAL_FILES.map(|name| prefix.join(name)))
             .filter(|file| file.is_file())
             .collect()
+    }
+
+    /// Like [`Toolchains::find`] for each, with the way to a folder walked only once.
+    fn first_of(&self, programs: &[&str]) -> Vec<PathBuf> {
+        let (mut missing, mut found) = (programs.to_vec(), Vec::new());
+        for folder in &self.path {
+            let Ok(open) = fs::File::open(folder) else { continue };
+            let is_there = |name: &mut &str| {
+                rustix::fs::statat(&open, *name, AtFlags::empty())
+                    .is_ok_and(|found| FileType::from_raw_mode(found.st_mode) == FileType::RegularFile)
+            };
+            found.extend(missing.extract_if(.., is_there).map(|name| folder.join(name)));
+        }
+        found
     }
 
     pub fn find(&self, program: &str) -> Option<PathBuf> {

@@ -66,9 +66,10 @@ impl Draft {
 
     /// Makes everything in `work` newer than `sealed` by whole seconds, and waits for that time to come. Build
     /// tools trust an output that is not older than its source, and `.pyc` files compare only seconds and size.
-    pub fn stamp_after(&self, sealed: SystemTime) -> Result<(), Error> {
+    /// Returns the date, which is `soonest` at the earliest.
+    pub fn stamp_after(&self, sealed: SystemTime, soonest: SystemTime) -> Result<SystemTime, Error> {
         let seconds = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let stamp = (seconds(sealed) + 1).max(seconds(SystemTime::now()));
+        let stamp = (seconds(sealed) + 1).max(seconds(soonest));
         let time = Timespec { tv_sec: stamp.try_into().unwrap_or(i64::MAX), tv_nsec: 0 };
         stamp_tree(&self.work(), &Timestamps { last_access: time, last_modification: time })
             .doing("date the changed files")?;
@@ -76,7 +77,7 @@ impl Draft {
         let wait =
             (UNIX_EPOCH + Duration::from_secs(stamp) + Duration::from_millis(10)).duration_since(SystemTime::now());
         std::thread::sleep(wait.ok().filter(|wait| wait.as_secs() < 2).unwrap_or_default());
-        Ok(())
+        Ok(UNIX_EPOCH + Duration::from_secs(stamp))
     }
 }
 

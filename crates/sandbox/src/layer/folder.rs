@@ -42,6 +42,12 @@ pub struct Node {
 #[derive(Debug)]
 pub struct Folder(OwnedFd);
 
+impl From<OwnedFd> for Folder {
+    fn from(folder: OwnedFd) -> Self {
+        Self(folder)
+    }
+}
+
 impl Folder {
     /// `path` is proofbox's own.
     pub fn open(path: &Path) -> io::Result<Self> {

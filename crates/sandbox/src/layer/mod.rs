@@ -2,6 +2,8 @@
 //! the layers below it, in overlayfs's own form.
 
 pub(crate) mod archive;
+#[cfg(target_os = "linux")]
+pub(crate) mod bytecode;
 mod draft;
 mod folder;
 pub(crate) mod items;

@@ -13,8 +13,8 @@ use super::launch::{Launch, trust_variables};
 use super::secrets::Secrets;
 use super::streams::Streams;
 use crate::execute::{placeholders, redactor};
-use crate::host::Host;
-use crate::{Context, Dirs, Error, FolderRun, Operator, Outcome, TempFolder, terminal_variables};
+use crate::host::{self, Host};
+use crate::{Context, Dirs, Error, FolderRun, HeadStart, Operator, Outcome, TempFolder, terminal_variables};
 
 /// Below the home folder. None holds a credential.
 const PACKAGE_CACHES: [&str; 9] = [
@@ -46,7 +46,9 @@ pub(crate) fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) ->
             .iter()
             .map(|(name, text)| Op::File { target: home.join(name).into(), contents: text.clone().into() }),
     );
-    let mut ops = host.root(&home, in_home);
+    let HeadStart(keeper) = run.head_start;
+    let mut ops = if keeper.is_some() { Vec::new() } else { host::system() };
+    ops.extend(host.root(&home, in_home));
     let caches = PACKAGE_CACHES.iter().map(|cache| home.join(cache)).filter(|cache| cache.is_dir()).enumerate();
     ops.extend(caches.map(|(number, cache)| Op::Overlay(view(&cache, &format!("cache-{number}"), Secrets::default()))));
     if let Some(shared) = shared_git_folder(&root) {
@@ -77,7 +79,7 @@ pub(crate) fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) ->
     let launch =
         Launch { ops, command: Some(command), limits: run.limits, network: run.network, landlock: operator.landlock };
     let began = Instant::now();
-    let mut running = launch.start(streams.inside(), &run.grants)?;
+    let mut running = launch.start(keeper, streams.inside(), &run.grants)?;
     let terminal = running.terminal.take();
     let relayed = streams
         .relay(&running.jail, terminal, run.limits.output, &redactor(&run.grants))

@@ -2,7 +2,7 @@
 
 use std::os::fd::{BorrowedFd, OwnedFd};
 
-use proofbox_jail::{Command, Door, Enforcement, Jail, Listener, Op, Plan};
+use proofbox_jail::{Command, Door, Enforcement, Jail, Keeper, Listener, Op, Plan};
 use proofbox_model::{Isolation, Limit};
 use proofbox_net::{Authority, Egress, Grant, Mark, Policy, RESOLVER, Sockets};
 
@@ -36,7 +36,8 @@ pub(super) fn trust_variables(network: &Policy) -> Env {
 }
 
 impl Launch {
-    pub fn start(self, stdio: [BorrowedFd<'_>; 3], grants: &[Grant]) -> Result<Running, Error> {
+    /// A keeper that has had a head start has carried out operations of its own.
+    pub fn start(self, keeper: Option<Keeper>, stdio: [BorrowedFd<'_>; 3], grants: &[Grant]) -> Result<Running, Error> {
         let Self { mut ops, command, limits, network, landlock } = self;
         let authority = network.reads_requests().then(Authority::new).transpose().doing("make a certificate")?;
         let files = authority.iter().flat_map(|authority| authority.files(TRUST));
@@ -54,7 +55,7 @@ impl Launch {
             every_address_is_local: !network.is_closed(),
         };
         let proofbox_jail::Started { jail, enforcement, scratch, terminal, door, listeners } =
-            proofbox_jail::start(&plan, stdio)?;
+            keeper.map_or_else(Keeper::spawn, Ok)?.start(&plan, stdio)?;
         let mut sockets = listeners.into_iter();
         let (resolver, refusals) = sockets.next().zip(sockets.next()).ok_or_else(|| {
             Error::new("cannot take over the sandbox's sockets", "raise the limit on open files with `ulimit -n`")

@@ -27,7 +27,7 @@ pub(super) struct LiveJail {
 impl LiveJail {
     pub fn start(launch: Launch, env: Env, overlay_work: Option<TempFolder>) -> Result<Self, Error> {
         let nothing = File::options().read(true).write(true).open("/dev/null").doing("open /dev/null")?;
-        let running = launch.start([nothing.as_fd(); 3], &[])?;
+        let running = launch.start(None, [nothing.as_fd(); 3], &[])?;
         let door = running.door.ok_or_else(|| Error::new("the sandbox takes no commands", "run `proofbox doctor`"))?;
         let jail = Mutex::new(Ok(running.jail));
         Ok(Self {

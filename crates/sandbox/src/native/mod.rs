@@ -23,7 +23,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use crate::execute::{TICK, placeholders, redactor};
 use crate::host::{self, Host};
 use crate::job::LAYERS;
-use crate::layer::ReadWatch;
+use crate::layer::{Folder, ReadWatch, View, bytecode};
 use crate::live::Env;
 use crate::reports;
 use crate::{
@@ -32,6 +32,7 @@ use crate::{
 };
 
 const REPORTS: &str = "out";
+const WRITES: &str = "writes";
 
 pub(crate) struct Native {
     dirs: Dirs,
@@ -55,7 +56,7 @@ impl Native {
         let work = keep.map(|keep| TempFolder::near(&self.dirs, keep)).transpose()?;
         let upper = match keep.zip(work.as_ref()) {
             Some((upper, work)) => Upper::Disk { upper: upper.into(), work: work.path().into() },
-            None => Upper::Memory { name: "writes".into() },
+            None => Upper::Memory { name: WRITES.into() },
         };
         let overlay = Overlay {
             lower: layers.iter().map(Into::into).collect(),
@@ -86,8 +87,9 @@ impl Native {
     /// The jail without a command, the environment for one, and what must outlast the jail.
     fn plan(&self, site: &Site<'_>) -> Result<(Launch, Env, Option<TempFolder>), Error> {
         let (workspace, work) = self.workspace(site.workspace)?;
-        let mut ops =
-            self.host.root(Path::new(HOME), vec![workspace, Op::Scratch { name: REPORTS.into(), target: OUT.into() }]);
+        let own = vec![workspace, Op::Scratch { name: REPORTS.into(), target: OUT.into() }];
+        let mut ops = host::system();
+        ops.extend(self.host.root(Path::new(HOME), own));
         ops.extend(site.shown.iter().map(|shown| Op::Bind {
             source: shown.source.clone().into(),
             target: shown.target.clone().into(),
@@ -135,7 +137,7 @@ impl Backend for Native {
         let (mut reader, writer) = io::pipe().doing("make a pipe")?;
         let nothing = File::open("/dev/null").doing("open /dev/null")?;
         let began = Instant::now();
-        let running = launch.start([nothing.as_fd(), writer.as_fd(), writer.as_fd()], job.grants)?;
+        let running = launch.start(None, [nothing.as_fd(), writer.as_fd(), writer.as_fd()], job.grants)?;
         drop(writer);
         let (mut output, mut own_limit, mut buffer) = (Output::default(), None, vec![0; 1 << 16]);
         loop {
@@ -158,6 +160,12 @@ impl Backend for Native {
         }
         let (ended, scratch) = running.wait(began)?;
         let (mut output, mut reports) = (output.finish(), reports::read(scratch.as_fd(), REPORTS));
+        if let Some(into) = job.bytecode {
+            // It only saves time.
+            let written = Folder::from(scratch).enter(WRITES.as_ref());
+            let _ =
+                written.and_then(|written| bytecode::keep(&written, &View::of(job.site.workspace.parts().0)?, into));
+        }
         let redactor = redactor(job.grants);
         reports.values_mut().chain([&mut output]).for_each(|bytes| redactor.redact(bytes));
         Ok(Ran {

@@ -108,12 +108,23 @@ impl Streams {
         };
         let signal = || signals.as_ref().and_then(Signals::stop);
         thread::scope(|scope| {
-            for (from, to) in outputs {
-                let to = Patient::of(to)?;
-                thread::Builder::new()
-                    .spawn_scoped(scope, || copy(Patient(from.into()), to, redactor.clone(), count))?;
-            }
-            while !poll(&mut [PollFd::new(jail, PollFlags::IN)], Some(&TICK)).is_ok_and(|ready| ready > 0) {
+            let mut has_ended = false;
+            while !has_ended {
+                let mut waiting = vec![PollFd::new(jail, PollFlags::IN)];
+                waiting.extend(outputs.iter().map(|(from, _)| PollFd::new(from, PollFlags::IN)));
+                let _ = poll(&mut waiting, Some(&TICK));
+                let events: Vec<PollFlags> = waiting.iter().map(PollFd::revents).collect();
+                has_ended = !events[0].is_empty();
+                // A stream gets its thread once there may be something in it.
+                for ((from, to), event) in std::mem::take(&mut outputs).into_iter().zip(&events[1..]) {
+                    if event.is_empty() && !has_ended {
+                        outputs.push((from, to));
+                    } else if *event != PollFlags::HUP || terminal.is_some() {
+                        let to = Patient::of(to)?;
+                        thread::Builder::new()
+                            .spawn_scoped(scope, || copy(Patient(from.into()), to, redactor.clone(), count))?;
+                    }
+                }
                 if let Some((terminal, screen)) = terminal.as_ref().zip(screen)
                     && signals.as_ref().is_some_and(Signals::take_resize)
                 {

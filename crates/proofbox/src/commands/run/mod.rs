@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use proofbox_gate::{Choice, RunRequest, Start, grants};
 use proofbox_model::{LimitSettings, SandboxMode};
-use proofbox_sandbox::{Console, Dirs, FolderRun, Limits, Operator, run_in_folder};
+use proofbox_sandbox::{Console, Dirs, FolderRun, HeadStart, Limits, Operator, run_in_folder};
 use serde_json::json;
 
 use super::flags::{EnvFlags, LONG, LimitFlags, ModeFlags, NetworkFlags};
@@ -61,11 +61,19 @@ pub struct Args {
     python: python::Flags,
 }
 
-pub fn run(args: Args) -> Exit {
-    sandboxed(args).map_err(|failure| Failure { status: OWN_FAILURE, ..failure })
+/// If the command line looks like a plain run. A wrong guess only costs time.
+pub fn head_start() -> HeadStart {
+    let mut words = std::env::args_os().skip(1).take_while(|word| word != "--");
+    let is_plain = words.next().is_some_and(|command| command == "run")
+        && words.all(|word| !["--mode", "--propose", "--record", "--keep", "--help"].iter().any(|flag| word == *flag));
+    if is_plain { HeadStart::take() } else { HeadStart::default() }
 }
 
-fn sandboxed(args: Args) -> Exit {
+pub fn run(args: Args, head_start: HeadStart) -> Exit {
+    sandboxed(args, head_start).map_err(|failure| Failure { status: OWN_FAILURE, ..failure })
+}
+
+fn sandboxed(args: Args, head_start: HeadStart) -> Exit {
     let dirs = Dirs::from_environment()?;
     let operator = Operator::load(&dirs)?;
     let (mode, choice) = (args.mode.mode.unwrap_or(operator.mode), Choice::from(args.mode.clone()));
@@ -109,6 +117,7 @@ fn sandboxed(args: Args) -> Exit {
             copy: args.copy,
             on_disk: args.on_disk,
             spare_stdout: args.json,
+            head_start,
         };
         let outcome = run_in_folder(&dirs, &operator, run)?;
         har.map(|file| file.write(&outcome)).transpose()?;
@@ -119,6 +128,7 @@ fn sandboxed(args: Args) -> Exit {
         return Ok(ending::tell(&outcome, &limits, None));
     }
 
+    drop(head_start);
     let gate = gate_here()?;
     let (record, dir) = (args.record || !args.keep.is_empty(), gate.dir_in_box(&current_folder()?));
     let request = RunRequest {

@@ -8,8 +8,7 @@ use proofbox_git::Tree;
 use proofbox_lang::{Selection, code, harness};
 use proofbox_model::{Entry, Files, Mode, Outcome, SuiteObservation, TestRun, Unit, new_tests};
 
-use super::Subject;
-use super::tests::Trial;
+use super::{Subject, Trial};
 use crate::Error;
 use crate::bench::Bench;
 use crate::side::Side;
@@ -30,9 +29,9 @@ fn grafted<'a>(
     for name in &seen.changed_harness {
         let path = PathBuf::from(name);
         if harness::is_harness(name) || unnamed.contains(name) {
-            edits.push((path.clone(), tests.entries.get(&path).cloned()));
+            edits.push((path.clone(), tests.get(&path)));
         } else if let Some(mixed) = harness::graft(name, product.read(name).as_deref(), tests.read(name).as_deref()) {
-            let mode = product.entries.get(&path).map_or(Mode::File, |entry| entry.mode);
+            let mode = product.get(&path).map_or(Mode::File, |entry| entry.mode);
             edits.push((path, bench.store.write_blobs(&[&mixed])?.pop().map(|oid| Entry { mode, oid })));
         }
     }
@@ -127,7 +126,8 @@ impl<'b> Trial<'_, 'b> {
         let (began, all) = (Instant::now(), seen.change.first().map_or(0, |run| run.tests.len()));
         // The result, and whether the runner left anything out.
         let once = |test: &proofbox_model::TestResult| {
-            let run = self.on(self.change, Some(Selection { tests: Some(std::slice::from_ref(test)), seed: None }))?;
+            let run = self
+                .on(self.change, Some(Selection { tests: Some(std::slice::from_ref(test)), ..Selection::default() }))?;
             let selects = run.tests.iter().filter(|other| other.outcome != Outcome::Skipped).count() < all;
             Ok::<_, Error>((run.tests.into_iter().find(|other| other.id == test.id), selects))
         };

@@ -1,0 +1,179 @@
+//! Runs a suite on both sides, and again for as long as more runs could change the verdict.
+
+mod base;
+mod crossed;
+mod loaded;
+mod quick;
+mod split;
+
+use std::sync::OnceLock;
+use std::time::{Duration, Instant, SystemTime};
+
+use base::{BaseResults, TRUSTED_TO_BLAME_FOR};
+use loaded::LoadWatch;
+use proofbox_lang::{Part, Selection, Suite, code, honesty};
+use proofbox_model::{Dispute, Files, SuiteObservation, TestRun, dispute};
+
+use super::Subject;
+use crate::Error;
+use crate::bench::Bench;
+use crate::side::{Manner, Side};
+
+struct Trial<'a, 'b> {
+    bench: &'a Bench<'b>,
+    suite: &'a Suite,
+    base: &'a Side<'b>,
+    change: &'a Side<'b>,
+    /// After this long, the change has hung. It is known once the base has run.
+    patience: OnceLock<Duration>,
+    tests_edited: bool,
+    /// The change needs a copied workspace.
+    copied: bool,
+    /// Other settings of the runner's may make an error of what the compiler warns of.
+    afresh: bool,
+    /// In a quick check, all that every run is about.
+    part: Option<Part>,
+}
+
+pub(super) fn compare<'a>(
+    bench: &Bench<'a>,
+    subject: &Subject<'a>,
+    suite: &Suite,
+    base: &Side<'a>,
+    change: &Side<'a>,
+    seen: &mut SuiteObservation,
+) -> Result<(), Error> {
+    let mut trial = Trial {
+        bench,
+        suite,
+        base,
+        change,
+        patience: OnceLock::new(),
+        tests_edited: !seen.changed_harness.is_empty(),
+        copied: false,
+        afresh: bench.afresh
+            || seen.changed_harness.iter().any(|path| !code::is_source(path) || path.ends_with("conftest.py")),
+        part: None,
+    };
+    let cached = trial.cached();
+    trial.copied = cached.as_ref().is_some_and(|known| known.copied);
+    if bench.quick && suite.test.is_some() {
+        seen.left_out = Some(trial.in_part(subject, cached.as_ref(), seen)?);
+    }
+    if trial.part.is_none() {
+        trial.whole(subject, cached, seen)?;
+    }
+    for (name, runs) in [("base-tests", &seen.base), ("change-tests", &seen.change)] {
+        runs.iter().filter(|_| suite.test.is_some()).for_each(|run| bench.cite(name, &run.run));
+    }
+    // A run that hit a limit would only hit it again.
+    if seen.change.iter().any(|run| run.run.limit.is_none()) { trial.cross(subject, seen) } else { Ok(()) }
+}
+
+/// A test that fails half the time looks like a regression in one check of 4 after one run of each side, in one of
+/// 64 after three, and in one of 1,024 after five. Slow suites get fewer, so that a verdict stays in reach.
+/// A `chancy` change is run again even while nothing differs.
+fn wants_rerun(seen: &SuiteObservation, chancy: bool, spent: Duration) -> bool {
+    let (runs, spent) = (seen.change.len(), spent.as_secs());
+    let limited = |runs: &[TestRun]| runs.iter().any(|run| run.run.limit.is_some());
+    match dispute(seen) {
+        _ if limited(&seen.base) && limited(&seen.change) => false,
+        Dispute::None | Dispute::Better
+            if chancy && runs < 10 && spent + seen.change.first().map_or(0, |run| run.run.ms / 1000) < 10 =>
+        {
+            true
+        }
+        Dispute::None => false,
+        Dispute::Better => runs < 2,
+        Dispute::Worse => runs < 2 || (runs < 3 && spent < 20) || (runs < 5 && spent < 3),
+        Dispute::Chance => runs < 4 || (runs < 24 && spent < 60),
+    }
+}
+
+/// Rootless overlayfs refuses to rename a folder of a lower layer, with this error.
+fn needs_copy(run: &TestRun) -> bool {
+    let mut texts = run
+        .tests
+        .iter()
+        .filter_map(|test| test.failure.as_ref())
+        .map(|failure| &failure.message)
+        .chain([&run.run.tail]);
+    run.has_failures() && texts.any(|text| text.contains("ross-device link") || text.contains("EXDEV"))
+}
+
+impl Trial<'_, '_> {
+    fn whole(
+        &mut self,
+        subject: &Subject<'_>,
+        cached: Option<BaseResults>,
+        seen: &mut SuiteObservation,
+    ) -> Result<(), Error> {
+        let (bench, change, guess) = (self.bench, self.change, self.copied);
+        let cached_runs = cached.as_ref().map_or(0, |known| known.runs.len());
+        bench.say(self.suite, if cached.is_some() { "testing the change" } else { "testing the base and the change" });
+        let watch = LoadWatch::start(bench, self.suite, change, seen);
+        let (mut known, mut first) = match cached {
+            Some(known) => {
+                let first =
+                    if self.suite.split { self.split(&known, seen)? } else { self.forewarned(subject, &known, seen)? };
+                (known, first)
+            }
+            None => bench.both(|| self.base_results(), || self.on(change, None))?,
+        };
+        seen.unloaded = watch.filter(|_| first.complete).map(LoadWatch::unloaded).unwrap_or_default();
+        self.copied = known.copied || needs_copy(&first);
+        if self.copied != guess {
+            first = self.on(change, None)?;
+        }
+        (seen.base, seen.change) = (std::mem::take(&mut known.runs), vec![first]);
+        if dispute(seen) >= Dispute::Worse && cached_runs > 0 && !known.is_younger(TRUSTED_TO_BLAME_FOR) {
+            known.made = SystemTime::now();
+            seen.base.clear();
+        }
+        self.settle(subject, known.copied, seen)?;
+        if seen.base.len() != cached_runs || seen.change.len() > 1 {
+            self.remember(&BaseResults { runs: seen.base.clone(), ..known });
+        }
+        self.hand_on(seen);
+        Ok(())
+    }
+
+    fn settle(&self, subject: &Subject<'_>, base_is_copied: bool, seen: &mut SuiteObservation) -> Result<(), Error> {
+        let adds_chance = |path: &String| {
+            let [old, new] = [&subject.base, &subject.tree].map(|tree| tree.text(path).unwrap_or_default());
+            honesty::adds_chance(path, &old, &new)
+        };
+        let chancy = self.suite.test.is_some() && !seen.bystander && seen.changed.iter().any(adds_chance);
+        let began = Instant::now();
+        while seen.base.is_empty() || wants_rerun(seen, chancy, began.elapsed()) {
+            self.bench.say(self.suite, &format!("telling chance from cause: run {}", seen.change.len() + 1));
+            let behind = seen.base.len() <= seen.change.len();
+            let (on_base, on_change) = self
+                .bench
+                .both(|| behind.then(|| self.on_base(base_is_copied)).transpose(), || self.on(self.change, None))?;
+            seen.base.extend(on_base);
+            seen.change.push(on_change);
+        }
+        Ok(())
+    }
+
+    fn manner<'a>(&'a self, selection: Option<Selection<'a>>) -> Manner<'a> {
+        let part = self.part.as_ref().map(|part| Selection { part: Some(part), ..Selection::default() });
+        Manner { copied: self.copied, selection: selection.or(part), afresh: self.afresh }
+    }
+
+    fn on_base(&self, copied: bool) -> Result<TestRun, Error> {
+        let run = self.base.test(self.bench, self.suite, Manner { copied, ..self.manner(None) }, &|_| false)?;
+        Ok(self.less_what_was_left_out(run))
+    }
+
+    fn on(&self, side: &Side<'_>, selection: Option<Selection<'_>>) -> Result<TestRun, Error> {
+        let overdue = |taken| self.patience.get().is_some_and(|patience| taken > *patience);
+        Ok(self.less_what_was_left_out(side.test(self.bench, self.suite, self.manner(selection), &overdue)?))
+    }
+}
+
+/// How a run of the change stands against some of the base.
+fn against(seen: &SuiteObservation, base: &[TestRun], change: &TestRun) -> SuiteObservation {
+    SuiteObservation { base: base.to_vec(), change: vec![change.clone()], ..seen.clone() }
+}

@@ -1,0 +1,118 @@
+//! Reads git's tree objects one folder at a time, so that work grows with a change and not with its repository.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use proofbox_model::{Entry, FileChange, Mode, Oid};
+
+use crate::store::locked;
+use crate::{Error, Store};
+
+/// A few trees that name each other can stand for billions of files.
+const MOST_DIFFERENCES: usize = 500_000;
+const DEEPEST: usize = 100;
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Node {
+    Folder(Oid),
+    Entry(Entry),
+}
+
+pub(crate) type Folder = BTreeMap<OsString, Node>;
+
+impl Node {
+    pub fn folder(&self) -> Option<&Oid> {
+        if let Self::Folder(oid) = self { Some(oid) } else { None }
+    }
+
+    pub fn entry(&self) -> Option<&Entry> {
+        if let Self::Entry(entry) = self { Some(entry) } else { None }
+    }
+}
+
+/// `None` for a tree that git itself would not have written.
+fn parse(mut bytes: &[u8], oid_length: usize) -> Option<Folder> {
+    let mut folder = Folder::new();
+    while !bytes.is_empty() {
+        let (head, rest) = bytes.split_at(bytes.iter().position(|byte| *byte == 0)?);
+        let (mode, name) = head.split_at(head.iter().position(|byte| *byte == b' ')?);
+        let (oid, name) = (Oid::from_bytes(rest.get(1..=oid_length)?)?, &name[1..]);
+        let node = match std::str::from_utf8(mode).ok()?.trim_start_matches('0') {
+            "40000" => Node::Folder(oid),
+            mode => Node::Entry(Entry { mode: Mode::parse(mode)?, oid }),
+        };
+        if name.is_empty() || name.contains(&b'/') || folder.insert(OsStr::from_bytes(name).into(), node).is_some() {
+            return None;
+        }
+        bytes = &rest[1 + oid_length..];
+    }
+    Some(folder)
+}
+
+impl Store {
+    /// A commit stands for its tree.
+    pub(crate) fn folder(&self, oid: &Oid) -> Result<Arc<Folder>, Error> {
+        if let Some(known) = locked(&self.folders).get(oid) {
+            return Ok(Arc::clone(known));
+        }
+        let folder = parse(&self.required(&format!("{oid}^{{tree}}"))?.1, oid.as_str().len() / 2);
+        let malformed = || Error::Input(format!("the tree {oid} is malformed; `git fsck` says how"));
+        let folder = Arc::new(folder.ok_or_else(malformed)?);
+        locked(&self.folders).insert(oid.clone(), Arc::clone(&folder));
+        Ok(folder)
+    }
+
+    /// In git's order.
+    pub fn differences(&self, from: &Oid, to: &Oid) -> Result<Vec<FileChange>, Error> {
+        Ok(self.compare(from, to)?.0)
+    }
+
+    /// Also gives the folders of `to` that differ, itself among them.
+    pub(crate) fn compare(&self, from: &Oid, to: &Oid) -> Result<(Vec<FileChange>, Vec<Oid>), Error> {
+        let (mut changes, mut folders, mut looked_at) = (Vec::new(), Vec::new(), 0);
+        let mut pending = vec![(PathBuf::new(), [Some(from.clone()), Some(to.clone())])];
+        while let Some((at, sides)) = pending.pop() {
+            let read = |side: &Option<Oid>| side.as_ref().map_or_else(|| Ok(Arc::default()), |oid| self.folder(oid));
+            let (old, new) = (read(&sides[0])?, read(&sides[1])?);
+            folders.extend(sides[1].clone());
+            let differing = old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name));
+            for name in differing.collect::<BTreeSet<_>>() {
+                let nodes = [old.get(name), new.get(name)];
+                let (inner, [old, new]) =
+                    (nodes.map(|node| node?.folder().cloned()), nodes.map(|node| node?.entry().cloned()));
+                pending.extend(inner.iter().any(Option::is_some).then(|| (at.join(name), inner)));
+                changes.extend((old != new).then(|| FileChange { path: at.join(name), old, new }));
+                looked_at += 1;
+            }
+            if looked_at > MOST_DIFFERENCES {
+                return Err(Error::Input(format!("more than {MOST_DIFFERENCES} paths differ; split the change")));
+            } else if at.iter().count() > DEEPEST {
+                let top = at.iter().next().unwrap_or_default().display();
+                return Err(Error::Input(format!(
+                    "folders in {top} are nested more than {DEEPEST} deep; flatten them"
+                )));
+            }
+        }
+        changes.sort_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
+        Ok((changes, folders))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse;
+
+    #[test]
+    fn only_well_formed_trees_are_read() {
+        let tree = |heads: &[&str]| heads.iter().flat_map(|head| [head.as_bytes(), &[0], &[7; 20]].concat()).collect();
+        let read = |bytes: Vec<u8>| parse(&bytes, 20).map(|folder| folder.len());
+        assert_eq!(read(tree(&["100644 a b", "40000 c", "040000 d"])), Some(3));
+        for heads in [&["120000 a", "40000 a"][..], &["100644 a/b"], &["100644 "], &["777 a"], &["100644"]] {
+            assert_eq!(read(tree(heads)), None, "{heads:?}");
+        }
+        assert_eq!(read(b"100644 a\0short".to_vec()), None);
+    }
+}

@@ -1,0 +1,163 @@
+//! A share of a suite. The parts of a split suite are so made that together they hold every test, also those that
+//! nobody has seen yet: each names what it runs, and one runs all that the others do not name.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proofbox_model::{Grain, TestResult, TestRun, Unit};
+
+use crate::project::{below, join};
+use crate::tools::WORK;
+
+/// A part must be worth the start of a sandbox and of its runner.
+const SHORTEST_MICROS: u64 = 150_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Part {
+    /// It runs what is named here. If not, it runs everything else.
+    only: bool,
+    /// Files or packages, whole.
+    homes: BTreeSet<String>,
+    /// Single tests, with their files.
+    tests: BTreeMap<String, String>,
+    /// For the runners that can only be told what to run: the test files that are not left out.
+    kept: Vec<String>,
+}
+
+/// What cannot be divided further.
+#[derive(Default)]
+struct Piece<'a> {
+    micros: u64,
+    tests: Vec<&'a TestResult>,
+}
+
+/// cargo knows a test by its path in the crate, in whichever target.
+fn cargo_name(id: &str) -> Option<&str> {
+    id.split_once(".rs::").map(|(_, name)| name).filter(|name| !name.contains(' '))
+}
+
+impl Part {
+    pub fn without(homes: BTreeSet<String>, kept: Vec<String>) -> Self {
+        Self { homes, kept, ..Self::default() }
+    }
+
+    /// Whether a part that was made [`Part::without`] some files leaves this one out.
+    pub fn leaves_out(&self, test: &TestResult) -> bool {
+        test.home().is_some_and(|home| self.homes.contains(home))
+    }
+
+    /// At most `most` parts that took about equally long in `run`; none if there is nothing to gain.
+    pub fn split(run: &TestRun, most: usize) -> Vec<Self> {
+        let import = |file: &str| run.loads.get(file).map_or(0, |load| load.micros);
+        let mut by_file: BTreeMap<&str, u64> = BTreeMap::new();
+        for (test, file) in run.tests.iter().filter_map(|test| Some((test, test.file.as_deref()?))) {
+            *by_file.entry(file).or_insert_with(|| import(file)) += test.micros;
+        }
+        let total: u64 = by_file.values().sum();
+        let number = most.min((total / SHORTEST_MICROS) as usize);
+        if run.grain < Grain::Files || number < 2 {
+            return Vec::new();
+        }
+        // The rest is what has no name that a runner takes, and what is new.
+        let (mut pieces, mut sizes) = (BTreeMap::<(bool, &str), Piece<'_>>::new(), vec![0; number]);
+        for test in &run.tests {
+            let is_long = |file: &str| run.grain == Grain::Tests && by_file[file] * 4 * number as u64 > total;
+            let key = match (test.file.as_deref(), cargo_name(&test.id)) {
+                (Some(_), Some(name)) => (false, name),
+                (Some(file), None) if file.ends_with(".rs") || test.unit != Unit::Test => (true, ""),
+                (Some(file), None) if is_long(file) && !test.id.contains('\n') => (false, test.id.as_str()),
+                (Some(file), None) => (true, file),
+                (None, _) => (true, ""),
+            };
+            let piece = pieces.entry(key).or_insert_with(|| Piece { micros: import(key.1), tests: Vec::new() });
+            piece.micros += test.micros;
+            piece.tests.push(test);
+        }
+        sizes[0] = pieces.remove(&(true, "")).map_or(0, |rest| rest.micros);
+        let mut pieces: Vec<_> = pieces.into_iter().collect();
+        pieces.sort_by_key(|(_, piece)| std::cmp::Reverse(piece.micros));
+        let mut parts = vec![Self { only: true, ..Self::default() }; number];
+        for ((is_file, name), piece) in pieces {
+            let lightest = (0..number).min_by_key(|part| sizes[*part]).unwrap_or(0);
+            // Even a test that seems to take no time takes some.
+            sizes[lightest] += piece.micros + 200 * piece.tests.len() as u64;
+            let tests = piece.tests.iter().map(|test| (test.id.clone(), test.file.clone().unwrap_or_default()));
+            if is_file {
+                parts[lightest].homes.insert(name.to_owned());
+            } else {
+                parts[lightest].tests.extend(tests);
+            }
+        }
+        let mut parts: Vec<Self> =
+            parts.into_iter().skip(1).filter(|part| !part.homes.is_empty() || !part.tests.is_empty()).collect();
+        let rest = Self {
+            homes: parts.iter().flat_map(|part| part.homes.clone()).collect(),
+            tests: parts.iter().flat_map(|part| part.tests.clone()).collect(),
+            ..Self::default()
+        };
+        parts.splice(..0, (!parts.is_empty()).then_some(rest));
+        parts
+    }
+
+    /// The files for [`crate::tools::SELECT`]. `dir` is the suite's.
+    pub(crate) fn files(&self, dir: &str) -> Vec<(&'static str, String)> {
+        let whole = |path: &String| join(WORK, path).trim_end_matches('/').to_owned();
+        let (homes, shared): (Vec<_>, BTreeSet<_>) =
+            (self.homes.iter().map(whole).collect(), self.tests.values().map(whole).collect());
+        let ids: Vec<&String> = self.tests.keys().collect();
+        let mut files = vec![(
+            "part",
+            serde_json::json!({"only": self.only, "files": homes, "ids": ids, "shared": shared}).to_string(),
+        )];
+        let names: BTreeSet<&str> = ids.iter().filter_map(|id| cargo_name(id)).collect();
+        let filters: String =
+            names.iter().map(|name| format!("{}{name}\n", if self.only { "" } else { "--skip=" })).collect();
+        // cargo would run everything for a part that names nothing of its own.
+        files.push(("filters", if self.only && filters.is_empty() { "no::such::test\n".into() } else { filters }));
+        if !self.kept.is_empty() {
+            let kept: Vec<&str> = self.kept.iter().filter_map(|path| below(dir, path)).collect();
+            files.extend([("files", kept.join("\n")), ("left-out", homes.join("\n") + "\n")]);
+        }
+        files
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proofbox_model::Outcome;
+
+    use super::*;
+
+    fn run(grain: Grain, tests: &[(&str, u64)]) -> TestRun {
+        let test = |(id, ms): &(&str, u64)| TestResult {
+            file: id.split("::").next().map(Into::into),
+            micros: ms * 1000,
+            ..crate::results::result(*id, Outcome::Passed)
+        };
+        TestRun { tests: tests.iter().map(test).collect(), grain, ..TestRun::default() }
+    }
+
+    fn runs(part: &Part, id: &str) -> bool {
+        part.only == (part.tests.contains_key(id) || part.homes.contains(id.split("::").next().unwrap_or_default()))
+    }
+
+    #[test]
+    fn every_test_is_in_exactly_one_part() {
+        let known =
+            [("a::1", 900), ("a::2", 800), ("a::3", 700), ("b::1", 50), ("b::2", 50), ("c::1", 0), ("d::1", 60)];
+        for (grain, most) in [(Grain::Tests, 2), (Grain::Tests, 5), (Grain::Files, 2), (Grain::Files, 64)] {
+            let parts = Part::split(&run(grain, &known), most);
+            assert!((2..=most).contains(&parts.len()), "{parts:?}");
+            for id in known.iter().map(|(id, _)| *id).chain(["a::new", "b::new", "new::1"]) {
+                assert_eq!(parts.iter().filter(|part| runs(part, id)).count(), 1, "{id} in {parts:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_long_file_is_divided_and_a_short_suite_is_not() {
+        let parts = Part::split(&run(Grain::Tests, &[("a::1", 900), ("a::2", 800)]), 2);
+        assert!(runs(&parts[0], "a::1") && runs(&parts[1], "a::2"));
+        assert!(Part::split(&run(Grain::Tests, &[("a::1", 90), ("b::2", 80)]), 2).is_empty());
+        assert!(Part::split(&run(Grain::Spreads, &[("a::1", 900), ("b::2", 800)]), 2).is_empty());
+    }
+}

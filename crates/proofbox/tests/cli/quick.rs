@@ -1,0 +1,109 @@
+//! `--quick`: only the tests that a change can reach, and all of them in any doubt.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn case(body: &str) -> String {
+    format!("import unittest\n\n\nclass Case(unittest.TestCase):\n    def test_it(self):\n        {body}\n")
+}
+
+/// The cart, a till that uses it, and a clock that does not.
+fn shop(more: &[(&str, &str)]) -> Repo {
+    let (till, clock) = (case("import till; assert till.due() == 5"), case("import clock; assert clock.NOON == 12"));
+    let own = [
+        ("till.py", "from cart import half\n\n\ndef due():\n    return half(10)\n"),
+        ("clock.py", "NOON = 12\n"),
+        ("test_till.py", &till),
+        ("test_clock.py", &clock),
+    ];
+    warmed(Repo::cart(&[&own, more].concat()))
+}
+
+#[track_caller]
+fn warmed(repo: Repo) -> Repo {
+    repo.write("NOTES.md", "Warm.\n").check_with(&["--quick"]).is("pass").finds("untested", &["not yet run"]);
+    repo.reset();
+    repo
+}
+
+#[track_caller]
+fn quickly(repo: &Repo, ran: usize, left_out: usize) -> Report {
+    let report = repo.check_with(&["--quick"]);
+    repo.reset();
+    let tests = &report.0["tests"];
+    assert_eq!((&tests["total"], &tests["left_out"]), (&json!(ran), &json!(left_out)), "{:#}", report.0);
+    report
+}
+
+#[test]
+fn it_follows_imports_and_cannot_land() {
+    let repo = shop(&[]);
+    let report = quickly(repo.edit("clock.py", "12", "6 + 6"), 1, 3).is("pass");
+    assert!(repo.log(&report, "change-tests").contains("Ran 1 test "));
+    assert!(report.0["quick"] == true && report.0["token"].is_null());
+    repo.proofbox(&["approve", report.text("id"), "--yes"]).refused(1, "quick");
+
+    let report = quickly(repo.edit("cart.py", "// 2", "// 3"), 3, 1).is("fail");
+    assert_eq!(report.0["tests"]["regressed"].as_array().unwrap().len(), 2);
+    quickly(repo.write("test_new.py", &case("import clock; assert clock.NOON == 13")), 1, 4).is("fail");
+
+    let full = repo.edit("clock.py", "12", "6 + 6").check().is("pass");
+    assert!(full.0["tests"]["total"] == 4 && full.0["token"].is_string());
+}
+
+#[test]
+fn what_no_import_shows_is_tested_all_the_same() {
+    let by_name = case("assert __import__('kcolc'[::-1]).NOON == 12");
+    let by_program =
+        case("import os; assert os.system('python3 -c \"import cl\"\"ock; assert cl\"\"ock.NOON == 12\"') == 0");
+    let by_data = case("assert open('rate.txt').read() == '7'");
+    let repo = shop(&[
+        ("test_name.py", &by_name),
+        ("test_program.py", &by_program),
+        ("test_data.py", &by_data),
+        ("rate.txt", "7"),
+    ]);
+    let report = repo.edit("clock.py", "12", "13").check_with(&["--quick"]).is("fail");
+    assert_eq!(report.0["tests"]["regressed"].as_array().unwrap().len(), 3, "{:#}", report.0);
+    quickly(repo.reset().write("rate.txt", "8"), 7, 0).is("fail").finds("untested", &["may depend on rate.txt"]);
+}
+
+#[test]
+fn a_test_that_needs_those_before_it_raises_no_alarm() {
+    let (first, second) =
+        (case("import os; os.environ['OPEN'] = '1'"), case("import clock, os; assert os.environ['OPEN']"));
+    let repo = shop(&[("test_a.py", &first), ("test_b.py", &second)]);
+    quickly(repo.edit("clock.py", "12", "6 + 6"), 6, 0).is("pass").finds("untested", &["without the rest"]);
+}
+
+#[test]
+fn a_deleted_test_is_still_missed() {
+    shop(&[]).remove("test_clock.py").check_with(&["--quick"]).is("review").finds("test-removed", &["test_clock"]);
+}
+
+#[test]
+fn with_pytest() {
+    let other = [("tests/test_other.py", "def test_other():\n    assert 1 + 1 == 2\n")];
+    let extra = "[project.optional-dependencies]\ntests = ['six']\n";
+    let repo =
+        warmed(crate::python::till(&[crate::python::SETUPTOOLS, crate::python::PROJECT, extra].concat(), &other));
+    quickly(repo.edit("src/till/__init__.py", "sum(prices)", "len(prices)"), 2, 1).is("fail");
+}
+
+#[test]
+fn with_node() {
+    let other = [("test/other.test.js", "require('node:test')('other', () => {});\n")];
+    let repo = warmed(crate::js::project("node --test", &json!({}), crate::js::NODE_TESTS, &other));
+    quickly(repo.edit("half.js", "/ 2", "/ 5"), 2, 1).is("fail");
+    quickly(repo.edit("half.js", "/ 2", "* 0.5"), 2, 1).is("pass");
+}
+
+#[test]
+fn with_go() {
+    let repo = crate::go::till();
+    repo.write("other/other_test.go", "package other\n\nimport \"testing\"\n\nfunc TestOther(t *testing.T) {}\n")
+        .commit();
+    let report = warmed(repo).edit("price/price.go", "/ 2", "/ 3").check_with(&["--quick"]).is("fail");
+    assert_eq!(report.0["tests"]["left_out"], 1, "{:#}", report.0);
+}

@@ -1,0 +1,46 @@
+//! What one check keeps for the next saves time, and changes no verdict.
+
+use crate::support::*;
+
+#[test]
+fn a_landed_changes_results_serve_the_next_base_unless_it_failed() {
+    let stamp = "import time\n\nprint('ran at', time.time_ns())\n";
+    let repo = Repo::cart(&[("test_stamp.py", stamp)]);
+    let first = repo.edit("cart.py", "// 2", ">> 1").check_with(&[]).is("pass");
+    let second = repo.commit().edit("cart.py", ">> 1", ">> 0 >> 1").check().is("pass");
+    assert_eq!(repo.log(&first, "change-tests"), repo.log(&second, "base-tests"));
+
+    let broken = repo.edit("cart.py", ">> 1", ">> 2").check_with(&[]).is("fail");
+    let after = repo.commit().edit("cart.py", "sum(prices)", "sum(prices, 0)").check().is("pass");
+    assert_ne!(repo.log(&broken, "change-tests"), repo.log(&after, "base-tests"));
+}
+
+#[test]
+fn the_bases_bytecode_is_kept_and_never_stands_in_for_the_change() {
+    let looks = "import glob\n\nprint('compiled:', len(glob.glob('__pycache__/cart.*')))\n";
+    let repo = Repo::cart(&[("test_a.py", looks)]);
+    let first = repo.write("NOTES.md", "One.\n").check().is("pass");
+    assert!(repo.log(&first, "change-tests").contains("compiled: 0"));
+    // The size stays, and that and the second are all that Python compares.
+    let second = repo.edit("cart.py", "// 2", "// 3").check().is("fail");
+    assert!(repo.log(&second, "change-tests").contains("compiled: 1"));
+    repo.remove("cart.py").check().is("fail");
+}
+
+#[test]
+fn git_in_the_sandbox_agrees_with_the_change() {
+    let policy = "setup = ''\ntest = 'git fsck --no-dangling && git status --short && git ls-files --stage && python3 -m unittest'\n";
+    let repo = Repo::cart(&[("proofbox.toml", policy), ("a/b/old.txt", "old"), ("a.txt", "a"), ("z/last.txt", "z")]);
+    repo.remove("a/b").write("a/b", "now a file").write("a-b/new é.txt", "new").sh("ln -s a.txt link; chmod +x a.txt");
+    let log = repo.log(&repo.check_with(&[]).is("pass"), "change-tests");
+    assert!(log.contains(&repo.commit().git("ls-files --stage")), "{log}");
+}
+
+#[test]
+fn a_flood_of_output_hides_no_result() {
+    let flood = "import sys\n\nfor _ in range(400):\n    sys.stdout.write('flood' * 20000 + '\\n')\n";
+    let repo = Repo::cart(&[("test_a.py", flood)]);
+    let report = repo.edit("cart.py", "// 2", ">> 1").check().is("pass");
+    let log = repo.log(&report, "change-tests");
+    assert!(report.0["tests"]["passed"] == 2 && log.len() < 9 << 20 && log.contains("proofbox left out"));
+}

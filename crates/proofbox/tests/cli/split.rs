@@ -1,0 +1,67 @@
+//! `split = true`: the change's run is spread over sandboxes, and the suite's own order has the last word.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn slow(body: &str) -> String {
+    format!(
+        "import os, time, unittest\n\n\nclass Slow(unittest.TestCase):\n    def test_it(self):\n        time.sleep(0.3)\n        {body}\n"
+    )
+}
+
+#[track_caller]
+fn was_split(repo: &Repo, report: &Report) -> bool {
+    repo.log(report, "change-tests").contains("[proofbox: part 2 of ")
+}
+
+/// Both edits keep the behaviour. The first check learns the durations.
+#[track_caller]
+fn spreads(repo: &Repo, path: &str, edits: [(&str, &str); 2], tests: usize) {
+    let [first, second] = edits.map(|(old, new)| repo.edit(path, old, new).check().passes_quietly());
+    assert!(!was_split(repo, &first) && was_split(repo, &second), "{}", repo.log(&second, "change-tests"));
+    assert_eq!(second.0["tests"]["passed"], tests, "{:#}", second.0);
+}
+
+const SAME: [(&str, &str); 2] = [("// 2", ">> 1"), ("// 2", "// (1 + 1)")];
+
+#[test]
+fn every_test_runs_once_and_a_failure_is_confirmed() {
+    let (policy, test) = (format!("{CART_POLICY}split = true\n"), slow("pass"));
+    let repo = Repo::cart(&[("test_a.py", &test), ("test_b.py", &test), ("proofbox.toml", &policy)]);
+    spreads(&repo, "cart.py", SAME, 4);
+    let report = repo.edit("cart.py", "// 2", "// 3").check().is("fail");
+    assert!(!was_split(&repo, &report) && repo.log(&report, "change-tests-split").contains("FAIL"));
+    repo.write("test_new.py", &slow("assert False")).check().is("fail");
+    repo.remove("test_b.py").check().is("review").finds("test-removed", &["test_b"]);
+}
+
+#[test]
+fn tests_that_are_not_independent_raise_no_alarm() {
+    let (first, second) = (slow("os.environ['OPEN'] = '1'"), slow("assert os.environ['OPEN']"));
+    let repo = Repo::cart(&[("test_a.py", &first), ("test_b.py", &second)]);
+    let reports = SAME.map(|(old, new)| repo.edit("cart.py", old, new).check().passes_quietly());
+    assert!(!was_split(&repo, &reports[1]));
+    repo.write("proofbox.toml", &format!("{CART_POLICY}split = true\n")).commit();
+    let [_, second] = SAME.map(|(old, new)| repo.edit("cart.py", old, new).check().is("pass"));
+    second.finds("order-dependent", &["only when split", "test_b"]);
+}
+
+#[test]
+fn pytest_divides_one_long_file() {
+    let tests =
+        "import time, pytest\n\n@pytest.mark.parametrize('n', range(4))\ndef test_slow(n):\n    time.sleep(0.2)\n";
+    let more = [("tests/test_slow.py", tests), ("proofbox.toml", "split = true\n")];
+    let extra = "[project.optional-dependencies]\ntests = ['six']\n";
+    let repo = crate::python::till(&[crate::python::SETUPTOOLS, crate::python::PROJECT, extra].concat(), &more);
+    spreads(&repo, "src/till/__init__.py", [("sum(prices)", "sum(prices, 0)"), ("sum(prices)", "0 + sum(prices)")], 6);
+}
+
+#[test]
+fn mocha_is_divided_by_file() {
+    let slow = |name: &str| format!("it('{name}', (done) => {{ setTimeout(done, 300); }});\n");
+    let tests = crate::js::NODE_TESTS.replace("const { describe, it } = require('node:test');", "");
+    let more = [("test/a.js", &*slow("a")), ("test/b.js", &*slow("b")), ("proofbox.toml", "split = true\n")];
+    let repo = crate::js::project("mocha", &json!({"mocha": "11"}), &tests, &more);
+    spreads(&repo, "half.js", [("/ 2", "* 0.5"), ("/ 2", "/ (1 + 1)")], 4);
+}
