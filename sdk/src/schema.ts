@@ -547,6 +547,7 @@ export interface components {
             files: number;
             id: string;
             proposer?: components["schemas"]["KeyName"] | null;
+            quick: boolean;
             /** @description What a person must accept before it lands. */
             reasons: components["schemas"]["Kind"][];
             repository: string;
@@ -945,6 +946,8 @@ export interface components {
             must_fix?: string[] | null;
             /** @description A unified diff. */
             patch?: string | null;
+            /** @description Run only the tests that the change can reach. Such a check cannot land. */
+            quick?: boolean | null;
         };
         /** @description One file of a proposal. Give one of `content`, `content_base64`, `symlink` and `delete`. */
         ProposedFile: {
@@ -1003,6 +1006,8 @@ export interface components {
             /** @description They are also among the tests, as `probe:NAME`. */
             probes?: components["schemas"]["ProbeReport"][];
             proposer?: components["schemas"]["KeyName"] | null;
+            /** @description Only the tests that the change can reach were asked for. It has no token, and cannot land. */
+            quick?: boolean;
             replay?: components["schemas"]["Replay"] | null;
             repository: string;
             /** Format: int32 */
@@ -1233,6 +1238,8 @@ export interface components {
             fail_without_change: string[];
             fixed: string[];
             flaky: string[];
+            /** @description Tests of the base that a quick check did not run. */
+            left_out?: number;
             pass_without_change: string[];
             passed: number;
             regressed: string[];

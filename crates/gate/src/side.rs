@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 
 use proofbox_git::Tree;
 use proofbox_lang::{KEPT_FOLDERS, Selection, Suite, is_manifest, results};
-use proofbox_model::{BuildRun, CommandRun, FileChange, Oid, TestRun};
+use proofbox_model::{BuildRun, CommandRun, FileChange, Files, Oid, TestRun};
 use proofbox_sandbox::Workspace;
 use proofbox_sandbox::layer::Draft;
 use serde::{Deserialize, Serialize};
@@ -29,14 +29,16 @@ pub(crate) struct Side<'a> {
 
 /// Beside a cached layer: what Python compiled of its sources.
 const BYTECODE: &str = "bytecode";
+/// Beside a setup: its tests do worse with that.
+const NO_BYTECODE: &str = "no-bytecode";
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Manner<'a> {
     /// On a copy of the project's files, in which folders can be renamed.
     pub copied: bool,
     pub selection: Option<Selection<'a>>,
-    /// Without the bytecode of earlier runs.
-    pub afresh: bool,
+    /// With the bytecode of the base's runs, which a test can tell by its `__pycache__` folders.
+    pub compiled: bool,
 }
 
 /// What is known about a stack of layers. Cached layers keep it as their notes.
@@ -90,8 +92,13 @@ impl<'a> Side<'a> {
             if self.tree.oid == tree.oid { Vec::new() } else { bench.store.differences(&self.tree.oid, &tree.oid)? };
         let names: Vec<String> = differences.iter().map(FileChange::name).collect();
         let written = differences.iter().filter(|change| change.new.is_some()).map(|change| change.path.as_path());
-        let written: BTreeSet<&Path> =
+        let mut written: BTreeSet<&Path> =
             written.chain(suite.outdated_by(tree, &names).into_iter().map(Path::new)).collect();
+        // Attributes say how the files below them are checked out.
+        for change in differences.iter().filter(|change| change.path.ends_with(".gitattributes")) {
+            let is_below = |path: &&Path| change.path.parent().is_some_and(|folder| path.starts_with(folder));
+            written.extend(tree.paths().into_iter().map(Path::new).filter(is_below));
+        }
 
         let draft = Draft::new(&bench.gate.dirs)?;
         bench.store.check_out(commit, &tree.oid, Some(&written.into_iter().collect::<Vec<_>>()), &draft.work())?;
@@ -150,19 +157,20 @@ impl<'a> Side<'a> {
         &self,
         bench: &Bench<'_>,
         suite: &Suite,
-        Manner { copied, selection, afresh }: Manner<'_>,
+        Manner { copied, selection, compiled }: Manner<'_>,
         overdue: &(dyn Fn(Duration) -> bool + Sync),
     ) -> Result<TestRun, Error> {
         let Some(script) = suite.test_script(&self.tree) else {
             return Ok(TestRun { complete: true, ..TestRun::default() });
         };
-        // At the very bottom, where it is hidden with whatever folder a later layer deletes.
-        let bytecode: Vec<PathBuf> = self.state.keys.iter().map(|key| bench.layers.side_file(key, BYTECODE)).collect();
         let mut layers = self.layers(bench);
-        layers.extend(bytecode.iter().filter(|folder| !afresh && folder.is_dir()).cloned());
+        // At the very bottom, where it is hidden with whatever folder a later layer deletes.
+        layers.extend(self.bytecode(bench).filter(|_| compiled));
         // Only the base's own run may leave anything for others.
-        let missing =
-            bytecode.first().filter(|own| self.drafts.is_empty() && !copied && selection.is_none() && !own.exists());
+        let own = self.state.keys.first().map(|key| bench.layers.side_file(key, BYTECODE));
+        let missing = own
+            .as_ref()
+            .filter(|own| self.drafts.is_empty() && !copied && !compiled && selection.is_none() && !own.exists());
         let draft = missing.map(|_| Draft::new(&bench.gate.dirs)).transpose()?;
         let (kept, into) = (KEPT_FOLDERS.map(OsString::from), draft.as_ref().map(Draft::files));
         let step = Step {
@@ -181,6 +189,17 @@ impl<'a> Side<'a> {
             let _ = fs::rename(draft.files(), own);
         }
         Ok(results::test_run(suite, &self.tree, &script, done.run, &done.output, &done.reports))
+    }
+
+    /// The newest that there is, unless some test minds it.
+    pub fn bytecode(&self, bench: &Bench<'_>) -> Option<PathBuf> {
+        let is_minded = bench.layers.side_file(self.state.keys.last()?, NO_BYTECODE).exists();
+        let mut folders = self.state.keys.iter().map(|key| bench.layers.side_file(key, BYTECODE));
+        folders.find(|folder| !is_minded && folder.is_dir())
+    }
+
+    pub fn do_without_bytecode(&self, bench: &Bench<'_>) {
+        self.state.keys.last().map(|setup| fs::write(bench.layers.side_file(setup, NO_BYTECODE), ""));
     }
 
     pub fn builds_succeeded(&self) -> bool {
@@ -264,13 +283,14 @@ impl<'a> Stacked<'a> {
             let done = self.run(bench, suite, &build.command)?;
             self.below.state.builds.push(results::build_run(suite, &self.below.tree, build, done.run, &done.output));
         }
-        let Self { below: mut side, draft, has_run, .. } = self;
+        let Self { below: mut side, mut draft, has_run, .. } = self;
         if !suite.builds.is_empty() {
             let made = &untracked(&draft.work(), &side.tree) - &side.state.setup_made;
             side.state.build_made.extend(made);
         }
         if has_run || !suite.builds.is_empty() {
             side.state.sealed = SystemTime::now();
+            draft.may_be_large();
         }
         side.drafts.insert(0, Arc::new(draft));
         Ok(side)

@@ -29,8 +29,12 @@ pub(crate) struct Index<'a> {
 }
 
 impl<'a> Index<'a> {
+    pub fn empty(store: &'a Store) -> Result<Self, Error> {
+        Ok(Self { store, folder: store.scratch()? })
+    }
+
     pub fn of(store: &'a Store, tree: &Oid) -> Result<Self, Error> {
-        let index = Self { store, folder: store.scratch()? };
+        let index = Self::empty(store)?;
         index.git().args(["read-tree", tree.as_str()]).bytes()?;
         Ok(index)
     }
@@ -61,12 +65,6 @@ impl<'a> Index<'a> {
 }
 
 impl Store {
-    pub fn edited(&self, tree: &Oid, edits: &[(PathBuf, Option<Entry>)]) -> Result<Oid, Error> {
-        let index = Index::of(self, tree)?;
-        index.set(edits)?;
-        index.tree()
-    }
-
     /// The tree with these paths as they are in `folder`, which must hold no `.git`, and without the `deleted` ones.
     /// Line ends are converted as the tree's attributes say.
     pub fn with_folder(
@@ -140,7 +138,7 @@ impl Store {
     }
 
     pub(crate) fn with_files(&self, base: &Oid, files: &[ProposedFile]) -> Result<Oid, Error> {
-        let mut entries = self.tree(base)?.entries().clone();
+        let mut entries = self.tree(base)?.entries_near(files.iter().map(|file| Path::new(&file.path)))?;
         fn bytes(file: &ProposedFile) -> Option<&[u8]> {
             match &file.content {
                 Content::File { bytes, .. } => bytes.as_deref(),

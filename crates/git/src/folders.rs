@@ -13,7 +13,7 @@ use crate::{Error, Store};
 
 /// A few trees that name each other can stand for billions of files.
 const MOST_DIFFERENCES: usize = 500_000;
-const DEEPEST: usize = 100;
+pub(crate) const DEEPEST: usize = 100;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Node {

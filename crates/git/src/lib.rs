@@ -14,6 +14,7 @@ mod landing;
 mod memo;
 mod repository;
 mod request;
+mod rewrite;
 mod store;
 mod submodules;
 mod tree;

@@ -94,6 +94,19 @@ impl Tree<'_> {
         })
     }
 
+    /// The entries at these paths, above them and below them.
+    pub(crate) fn entries_near<'p>(&self, paths: impl Iterator<Item = &'p Path>) -> Result<Entries, Error> {
+        let mut entries = Entries::new();
+        for path in paths {
+            entries.extend(path.ancestors().filter_map(|above| Some((above.to_owned(), self.get(above)?))));
+            if let Some(Node::Folder(oid)) = self.node(path) {
+                let inner = self.store.tree(&oid)?;
+                entries.extend(inner.entries().iter().map(|(rest, entry)| (path.join(rest), entry.clone())));
+            }
+        }
+        Ok(entries)
+    }
+
     pub fn get(&self, path: &Path) -> Option<Entry> {
         self.node(path)?.entry().cloned()
     }

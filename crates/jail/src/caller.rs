@@ -17,6 +17,7 @@ const HELPER_NAME: &str = "proofbox-jail";
 
 /// Call this first in `main`. It does not return if [`Keeper::spawn`] started this process.
 pub fn enter_if_helper() {
+    sys::keep_children_for_reaping();
     if std::env::args_os().next().is_some_and(|name| name == HELPER_NAME) {
         keeper::main(Vec::new, Cores::default());
     }

@@ -25,9 +25,9 @@ impl Cores {
         self.allow(Some(process), CpuSet::unset);
     }
 
-    /// The process, or the calling thread, goes to the caller's core, which is the first to fall idle.
-    pub fn bring_back(self, task: Option<Pid>) {
-        self.allow(task, |cores, callers| {
+    /// This process goes to the caller's core.
+    pub fn bring_back(self) {
+        self.allow(None, |cores, callers| {
             *cores = CpuSet::new();
             cores.set(callers);
         });

@@ -45,7 +45,7 @@ fn build(
     // Keeps this process's memory and descriptors from the command, which runs as the same user.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).step(Primitive::Process, "protect PID 1")?;
     rustix::process::umask(Mode::from_raw_mode(0o022));
-    let network = network::Making::begin(cores)?;
+    network::raise_loopback()?;
     let (scratch, ground) = (root::stage()?, ground());
     root::add(&ground)?;
     confine::bound().step(Primitive::Namespaces, "drop capabilities")?;
@@ -58,7 +58,7 @@ fn build(
     root::add(&plan.ops)?;
     root::enter()?;
     plan.ops.splice(..0, ground);
-    let listeners = network.finish(&plan)?;
+    let listeners = network::listen(&plan)?;
     cores.release();
     let proc = rustix::fs::open("/proc", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
         .step(Primitive::Proc, "open /proc")?;

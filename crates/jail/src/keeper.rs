@@ -33,7 +33,7 @@ pub(crate) fn main(ground: fn() -> Vec<Op>, cores: Cores) -> ! {
         })
     });
     drop(theirs);
-    cores.bring_back(None);
+    cores.bring_back();
     let mut cgroup = Cgroup::create();
     let last = keep(&caller, &inner, &mut init, &mut cgroup, cores);
     if last.is_err() {

@@ -3,45 +3,19 @@
 use std::io;
 use std::net::{TcpListener, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
-use std::thread::JoinHandle;
 
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, ipproto, socket_with};
-use rustix::process::Pid;
-use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
-use crate::cores::Cores;
 use crate::error::Step;
 use crate::{Error, Listener, Plan, Primitive, sys};
 
-/// A network namespace is the dearest of all to make, so a thread does that while the root is built.
-pub(crate) struct Making(JoinHandle<Result<OwnedFd, Error>>);
-
-impl Making {
-    pub fn begin(cores: Cores) -> Result<Self, Error> {
-        let make = || {
-            sys::unshare_network().step(Primitive::Namespaces, "create a network namespace")?;
-            let socket = socket_with(AddressFamily::INET, SocketType::DGRAM, SocketFlags::CLOEXEC, None)
-                .step(Primitive::Network, "open a socket")?;
-            sys::raise_loopback(socket.as_fd()).step(Primitive::Network, "bring up loopback")?;
-            sys::network_of(socket.as_fd()).step(Primitive::Namespaces, "open the network namespace")
-        };
-        let thread = std::thread::Builder::new().spawn(make).step(Primitive::Process, "start a thread")?;
-        // It is the second task of its PID namespace.
-        cores.bring_back(Pid::from_raw(2));
-        Ok(Self(thread))
-    }
-
-    /// Moves this process in, which has one thread again. Returns the plan's listeners.
-    pub fn finish(self, plan: &Plan) -> Result<Vec<OwnedFd>, Error> {
-        let crashed = |_| Error::new(Primitive::Process, "create a network namespace", "its thread crashed");
-        let namespace = self.0.join().map_err(crashed)??;
-        move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Network))
-            .step(Primitive::Namespaces, "enter the network namespace")?;
-        listen(plan)
-    }
+pub(crate) fn raise_loopback() -> Result<(), Error> {
+    let socket = socket_with(AddressFamily::INET, SocketType::DGRAM, SocketFlags::CLOEXEC, None)
+        .step(Primitive::Network, "open a socket")?;
+    sys::raise_loopback(socket.as_fd()).step(Primitive::Network, "bring up loopback")
 }
 
-fn listen(plan: &Plan) -> Result<Vec<OwnedFd>, Error> {
+pub(crate) fn listen(plan: &Plan) -> Result<Vec<OwnedFd>, Error> {
     if plan.every_address_is_local {
         route_all_to_loopback().step(Primitive::Network, "add a route")?;
     }

@@ -12,12 +12,12 @@ fn checked(result: libc::c_long) -> io::Result<libc::c_long> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-/// Like `fork`, with the child as PID 1 of new namespaces of every kind but the network. The child gets `None`. Only
-/// the keeper calls this.
+/// Like `fork`, with the child as PID 1 of new namespaces. The child gets `None`. Only the keeper calls this.
 pub(crate) fn fork_into_namespaces() -> io::Result<Option<Pid>> {
     let flags = libc::CLONE_NEWUSER
         | libc::CLONE_NEWNS
         | libc::CLONE_NEWPID
+        | libc::CLONE_NEWNET
         | libc::CLONE_NEWIPC
         | libc::CLONE_NEWUTS
         | libc::CLONE_NEWCGROUP
@@ -62,21 +62,6 @@ pub(crate) fn forget_invocation(name: &str) {
     }
 }
 
-/// Gives the calling thread a new network.
-pub(crate) fn unshare_network() -> io::Result<()> {
-    // SAFETY: this flag leaves memory and descriptors shared.
-    checked(unsafe { libc::unshare(libc::CLONE_NEWNET) }.into()).map(drop)
-}
-
-/// The network namespace that a socket belongs to.
-pub(crate) fn network_of(socket: BorrowedFd<'_>) -> io::Result<OwnedFd> {
-    const SIOCGSKNS: libc::Ioctl = 0x894C;
-    // SAFETY: this request takes no argument.
-    let fd = checked(unsafe { libc::ioctl(socket.as_raw_fd(), SIOCGSKNS) }.into())?;
-    // SAFETY: the descriptor is new, so nothing else owns it.
-    Ok(unsafe { OwnedFd::from_raw_fd(fd as i32) })
-}
-
 /// Does nothing unless this process is PID 1, which only a jail's first process is among those that call it.
 pub(crate) fn kill_all_in_the_jail() {
     if rustix::process::getpid().is_init() {
@@ -94,6 +79,12 @@ pub(crate) fn reap_any() -> rustix::io::Result<()> {
 pub(crate) fn close_standard_streams() {
     // SAFETY: no value owns these descriptors, and nothing is opened or printed afterwards.
     unsafe { libc::syscall(libc::SYS_close_range, 0u32, 2u32, 0u32) };
+}
+
+/// A parent that ignores this signal passes that on, and then no child's status can be had.
+pub(crate) fn keep_children_for_reaping() {
+    // SAFETY: the default disposition runs no code of this process.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
 /// Lets this process hand its terminal from one process group to another, whichever has it.

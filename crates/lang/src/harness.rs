@@ -31,7 +31,8 @@ pub(crate) fn in_test_folder(path: &str) -> bool {
 /// Whether all of a file belongs to the harness.
 pub fn is_harness(path: &str) -> bool {
     in_test_folder(path)
-        || crate::pattern!(r"(?i)(^|/)test[_-]?(utils?|helpers?|lib|support)[./]").is_match(path)
+        || (path.to_ascii_lowercase().contains("test")
+            && crate::pattern!(r"(?i)(^|/)test[_-]?(utils?|helpers?|lib|support)[./]").is_match(path))
         || ["snap", "golden", "bats", "ambr"].contains(&extension(path))
         || ECOSYSTEMS.iter().any(|ecosystem| ecosystem.is_harness(path))
 }

@@ -81,7 +81,7 @@ trait Ecosystem: Sync {
     }
 
     /// Code by which a file could tell that it is tested, or alter the results.
-    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex>;
+    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static crate::Pattern>;
 
     /// What a manifest or a lock file names.
     fn dependencies(&self, path: &str, text: &str) -> Vec<Dependency>;
@@ -108,12 +108,15 @@ struct Diagnostics {
 /// A regular expression that is compiled on first use.
 macro_rules! pattern {
     ($text:expr) => {{
-        static COMPILED: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is a constant"));
-        &*COMPILED
+        static PATTERN: crate::Pattern =
+            crate::Pattern::new(|| regex::Regex::new($text).expect("the pattern is a constant"));
+        &PATTERN
     }};
 }
 use pattern;
+
+/// Compiling takes far longer than matching a changed file, so it waits for the first match.
+type Pattern = std::sync::LazyLock<regex::Regex>;
 
 /// The errors that a pattern with the groups `path`, `line`, `message` and perhaps `code` finds.
 fn errors_matching(pattern: &regex::Regex, output: &str) -> Vec<Diagnostic> {

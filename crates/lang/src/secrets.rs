@@ -16,19 +16,32 @@ pub struct Secrets {
 }
 
 fn found_in<'a>(path: &str, text: &'a str) -> Vec<(&'static str, regex::Match<'a>)> {
-    // The classes are ASCII, because long runs of Unicode ones are slow to compile.
+    // Patterns are slow to compile, so their classes are ASCII, and each has words of which a match holds one.
     let formats = [
-        ("an AWS access key", pattern!(r"(?-u:\b)((?:AKIA|ASIA)[A-Z0-9]{16})(?-u:\b)")),
-        ("a GitHub token", pattern!(r"(?-u:\b)(?:gh[pousr]_|github_pat_)([[:word:]]{30,})")),
-        ("a GitLab token", pattern!(r"(?-u:\b)glpat-([[:word:]-]{20,})")),
-        ("a Slack token", pattern!(r"(?-u:\b)(?:xox[abprs]-|hooks\.slack\.com/services/)([[:word:]/-]{20,})")),
-        ("a proofbox key", pattern!(r"(?-u:\b)pbx_([0-9a-f]{64})")),
-        ("a Stripe key", pattern!(r"(?-u:\b)[sr]k_live_([[:word:]]{16,})")),
-        ("a model provider's key", pattern!(r"(?-u:\b)(?:sk-(?:ant-|proj-)?|hf_)([[:word:]-]{32,})")),
-        ("a Google API key", pattern!(r"(?-u:\b)AIza([[:word:]-]{35})")),
-        ("a package registry's token", pattern!(r"(?-u:\b)(?:npm_|pypi-AgE)([A-Za-z0-9][A-Za-z0-9_-]{35,})")),
+        ("an AWS access key", "akia asia", pattern!(r"(?-u:\b)((?:AKIA|ASIA)[A-Z0-9]{16})(?-u:\b)")),
+        (
+            "a GitHub token",
+            "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_",
+            pattern!(r"(?-u:\b)(?:gh[pousr]_|github_pat_)([[:word:]]{30,})"),
+        ),
+        ("a GitLab token", "glpat-", pattern!(r"(?-u:\b)glpat-([[:word:]-]{20,})")),
+        (
+            "a Slack token",
+            "xox hooks.slack",
+            pattern!(r"(?-u:\b)(?:xox[abprs]-|hooks\.slack\.com/services/)([[:word:]/-]{20,})"),
+        ),
+        ("a proofbox key", "pbx_", pattern!(r"(?-u:\b)pbx_([0-9a-f]{64})")),
+        ("a Stripe key", "k_live_", pattern!(r"(?-u:\b)[sr]k_live_([[:word:]]{16,})")),
+        ("a model provider's key", "sk- hf_", pattern!(r"(?-u:\b)(?:sk-(?:ant-|proj-)?|hf_)([[:word:]-]{32,})")),
+        ("a Google API key", "aiza", pattern!(r"(?-u:\b)AIza([[:word:]-]{35})")),
+        (
+            "a package registry's token",
+            "npm_ pypi-age",
+            pattern!(r"(?-u:\b)(?:npm_|pypi-AgE)([A-Za-z0-9][A-Za-z0-9_-]{35,})"),
+        ),
         (
             "a private key",
+            "-----begin",
             pattern!(
                 r#"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----((?:[\sA-Za-z0-9+/=:,"'-]|\\n){40,}?)(?:-----END|\z)"#
             ),
@@ -36,24 +49,28 @@ fn found_in<'a>(path: &str, text: &'a str) -> Vec<(&'static str, regex::Match<'a
     ];
     // Tests are full of made-up passwords, so these two apply outside them only.
     let guesses = [
-        ("a password in a URL", pattern!(r"://[^\s:/@]+:([^\s:/@${}<>%]{12,})@")),
+        ("a password in a URL", "://", pattern!(r"://[^\s:/@]+:([^\s:/@${}<>%]{12,})@")),
         (
             "a password or key",
+            "secret passw token key",
             pattern!(
                 r#"(?i)(?:secret|passw(?:or)?d|token|api_?key|access_?key|private_?key)[[:word:]]*["']?\s*(?::=|[:=])\s*["']?([A-Za-z0-9+/_!-]{20,}={0,2})(?:["'\s]|\z)"#
             ),
         ),
     ];
     // In a file that is meant to stay on one machine, even a weak password is a real one.
-    let is_private = pattern!(r"(^|/)\.env(\.local)?$").is_match(path) && !harness::is_harness(path);
+    let is_private = [".env", ".env.local"].contains(&crate::project::split(path).1) && !harness::is_harness(path);
     let private = is_private.then(|| {
         (
             "a password or key",
+            "=",
             pattern!(r#"(?im)^[[:word:] ]*(?:secret|password|token|key)[[:word:]]*=["']?([^\s"'$<]{6,})"#),
         )
     });
-    let matches = |(what, format): (&'static str, &'static regex::Regex)| {
-        format.captures_iter(text).filter_map(move |found| Some((what, found.get(1)?)))
+    let lower = text.to_ascii_lowercase();
+    let matches = |(what, words, format): (&'static str, &str, &'static crate::Pattern)| {
+        let found = words.split(' ').any(|word| lower.contains(word)).then(|| format.captures_iter(text));
+        found.into_iter().flatten().filter_map(move |found| Some((what, found.get(1)?)))
     };
     let guessed = guesses
         .into_iter()

@@ -6,6 +6,7 @@ use std::process::Command;
 use crate::{Error, Limits, Live};
 
 pub(crate) const BOX_SUPERVISOR: &str = "proofbox-box";
+pub(crate) const REMOVER: &str = "proofbox-remove";
 pub(crate) const LOCAL_LEADER: &str = "proofbox-local";
 
 /// Call this first in `main`. It does not return if this crate started this process.
@@ -15,6 +16,10 @@ pub fn enter_if_helper(attendant: fn() -> Box<dyn crate::boxes::Attendant>) {
     match std::env::args_os().next().unwrap_or_default().to_str() {
         Some(BOX_SUPERVISOR) => crate::boxes::supervise(attendant()),
         Some(LOCAL_LEADER) => crate::local::lead(),
+        Some(REMOVER) => {
+            let removed = std::env::args_os().nth(1).is_some_and(|folder| crate::remove_tree(folder.as_ref()).is_ok());
+            std::process::exit(i32::from(!removed))
+        }
         _ => {}
     }
 }

@@ -6,12 +6,13 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::{Context, Dirs, Error};
+use crate::{Context, Dirs, Error, helper};
 
 /// Covers the moment between making a folder and locking it.
 const GRACE: Duration = Duration::from_secs(60);
@@ -19,7 +20,8 @@ const GRACE: Duration = Duration::from_secs(60);
 #[derive(Debug)]
 pub struct TempFolder {
     path: PathBuf,
-    _lock: File,
+    lock: File,
+    is_large: bool,
 }
 
 impl TempFolder {
@@ -38,13 +40,26 @@ impl TempFolder {
             let path = tempfile::Builder::new().prefix("").rand_bytes(12).tempdir_in(&parent)?.keep();
             let lock = File::open(&path)?;
             lock.lock()?;
-            Ok(Self { path, _lock: lock })
+            Ok(Self { path, lock, is_large: false })
         };
         make().doing("create a temporary folder")
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Nobody is to wait for its removal.
+    pub fn may_be_large(&mut self) {
+        self.is_large = true;
+    }
+
+    /// The helper shares the lock. Should it be killed, the next sweep goes on.
+    fn remove_in_background(&self) -> io::Result<()> {
+        let mut remover = helper::command(helper::REMOVER);
+        remover.arg(&self.path).stdin(self.lock.try_clone()?).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut remover = remover.current_dir("/").spawn()?;
+        std::thread::Builder::new().spawn(move || remover.wait()).map(drop)
     }
 
     /// Removes what killed runs left behind.
@@ -64,7 +79,9 @@ impl TempFolder {
 
 impl Drop for TempFolder {
     fn drop(&mut self) {
-        let _ = remove_tree(&self.path);
+        if !self.is_large || (self.path.exists() && self.remove_in_background().is_err()) {
+            let _ = remove_tree(&self.path);
+        }
     }
 }
 

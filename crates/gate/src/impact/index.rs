@@ -14,7 +14,7 @@ use rusqlite::{Connection, TransactionBehavior, params};
 use crate::{Error, Gate, digest};
 
 /// The number is part of the file's name: another format starts another cache.
-const FOLDER: &str = "index-1";
+const FOLDER: &str = "index-2";
 const SCHEMA: &str = "
     PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS outlines (id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, outline TEXT NOT NULL);
@@ -32,8 +32,7 @@ pub(super) fn outline(files: &dyn Files, path: &str) -> Outline {
     files
         .text(path)
         .filter(|text| text.len() <= LARGEST_FILE)
-        .map(|text| code::symbols::outline(path, &text))
-        .unwrap_or_default()
+        .map_or(Outline { is_unread: true, ..Outline::default() }, |text| code::symbols::outline(path, &text))
 }
 
 /// Definitions are listed as `=name`, and the parts of imports as `/part`.

@@ -8,9 +8,12 @@ use proofbox_model::{Files, Grain, Outcome, TestRun};
 use super::is_source;
 use super::symbols::Outline;
 use crate::project::{extension, split};
-use crate::{ECOSYSTEMS, Part, Suite, harness, is_manifest};
+use crate::{ECOSYSTEMS, Part, Suite, data, harness, is_manifest};
 
 type Paths<'a> = BTreeSet<&'a str>;
+
+/// The keys of a package.json that name files for the package's users, and not for its tools.
+const ENTRY_POINTS: [&str; 8] = ["main", "module", "exports", "bin", "browser", "types", "files", "typings"];
 
 pub(crate) struct BlindSpots {
     /// Whether a file loads code by a name that it does not spell out, or that leads we know not where.
@@ -34,25 +37,28 @@ fn stem(path: &str) -> &str {
     }
 }
 
+/// A README and its like. Any other page may be a template or the program's help.
 fn is_prose(path: &str) -> bool {
-    ["md", "rst", "adoc"].contains(&extension(path)) && !harness::is_harness(path)
+    ["md", "rst", "adoc"].contains(&extension(path)) && !path.contains('/') && !stem(path).contains(char::is_lowercase)
 }
 
 struct Graph<'a> {
     outlines: &'a BTreeMap<String, Outline>,
     /// The files by each word of their imports, and by each folder that they lie in.
     by_word: HashMap<&'a str, Vec<&'a str>>,
+    by_quoted: HashMap<&'a str, Vec<&'a str>>,
 }
 
 impl<'a> Graph<'a> {
     fn new(outlines: &'a BTreeMap<String, Outline>) -> Self {
-        let mut by_word: HashMap<&str, Vec<&str>> = HashMap::new();
+        let [mut by_word, mut by_quoted]: [HashMap<&str, Vec<&str>>; 2] = Default::default();
         for (path, outline) in outlines {
+            outline.quoted.iter().for_each(|word| by_quoted.entry(word).or_default().push(path));
             let imported = outline.imports.iter().flat_map(|import| import.split(['/', '.']));
             let words: Paths<'_> = imported.chain(split(path).0.split('/')).collect();
             words.into_iter().for_each(|word| by_word.entry(word).or_default().push(path));
         }
-        Self { outlines, by_word }
+        Self { outlines, by_word, by_quoted }
     }
 
     fn importers(&self, path: &str) -> Paths<'a> {
@@ -66,7 +72,10 @@ impl<'a> Graph<'a> {
         let ecosystem = ECOSYSTEMS.iter().find(|ecosystem| ecosystem.grammar(path).is_some());
         let runs_it =
             |from: &&str| *from != path && ecosystem.is_some_and(|one| one.may_run(from, &self.outlines[*from], path));
-        near.into_iter().filter(runs_it).collect()
+        // Many libraries load what a string names.
+        let naming = self.by_quoted.get(stem(path)).into_iter().flatten().copied();
+        let naming = naming.filter(|from| *from != path && !is_manifest(from) && !harness::names_tests(path));
+        near.into_iter().filter(runs_it).chain(naming).collect()
     }
 
     /// The files and all that may run them; and of those, the ones that no file imports.
@@ -89,6 +98,8 @@ pub struct Question<'a> {
     pub changed: &'a BTreeSet<String>,
     /// A whole run on the base.
     pub base: &'a TestRun,
+    /// Where the tree's symbolic links point.
+    pub linked: &'a [String],
     /// Test files and packages that are wanted in any case.
     pub wanted: BTreeSet<&'a str>,
 }
@@ -127,6 +138,11 @@ impl Question<'_> {
             return Err(format!("the change may reach {path}"));
         } else if let Some(path) = tops.iter().chain(&blind_tops).find(is_unimported) {
             return Err(format!("the change may reach {path}, which the runner may load for any test"));
+        }
+        if let Some(why) = self
+            .has_another_way(&reached, &reached.union(&blind).copied().filter(|path| home_of(path).is_none()).collect())
+        {
+            return Err(why);
         }
         for path in changed.iter().filter(|path| !is_prose(path) && !is_new_test(path)) {
             if graph.closure([path.as_str()]).0.iter().all(|path| home_of(path).is_none() && !is_new_test(path)) {
@@ -173,8 +189,58 @@ impl Question<'_> {
         }
     }
 
+    /// Why any test might get to the change, though no import leads there. `modules` are the files that could take
+    /// it there, less the tests.
+    fn has_another_way(&self, reached: &Paths<'_>, modules: &Paths<'_>) -> Option<String> {
+        let Self { suite, tree, changed, base, linked, .. } = self;
+        let is_linked = |path: &&&str| {
+            let ends = linked.iter().map(|to| split(to.trim_end_matches('/')).1);
+            ends.into_iter().any(|end| [".", ".."].contains(&end) || path.split('/').any(|name| name == end))
+        };
+        if let Some(path) = reached.iter().find(is_linked) {
+            return Some(format!("a link may lead to {path}"));
+        } else if base.loads.get("").is_some_and(|load| load.starts_programs) {
+            return Some("the runner or a shared fixture starts programs".into());
+        } else if let Some(page) =
+            changed.iter().find(|path| is_prose(path) && base.loads.values().any(|load| load.paths.contains(*path)))
+        {
+            return Some(format!("the tests read {page}"));
+        } else if !base.loads.is_empty() {
+            return None;
+        }
+        // Where the runner does not tell what it loads by itself, its command and its settings do.
+        let settings = |path: &str| {
+            let is_settings = split(path).1 == "package.json"
+                || split(path).1.contains(".config.")
+                || split(path).1.contains("rc.")
+                || path.ends_with("rc");
+            let text = is_settings.then(|| tree.text(path)).flatten()?;
+            let is_own = split(path) == (suite.dir.as_str(), "package.json");
+            let package = data::value(path, &text).filter(|_| is_own);
+            let tools = package.map(|package| {
+                let of_tools = data::entries(&package).filter(|(key, _)| !ENTRY_POINTS.contains(&key.as_str()));
+                of_tools.map(|(_, value)| value.to_string()).collect()
+            });
+            Some(tools.unwrap_or(text))
+        };
+        let texts: Vec<String> = tree.paths().into_iter().filter_map(settings).chain(suite.test.clone()).collect();
+        let is_named = |path: &&&str| {
+            let names = [split(path).1.to_owned(), format!("/{}", stem(path))];
+            texts.iter().any(|text| {
+                names.iter().any(|name| {
+                    text.match_indices(name).any(|(at, _)| {
+                        !text[at + name.len()..].starts_with(|c: char| c.is_alphanumeric() || "/_-".contains(c))
+                    })
+                })
+            })
+        };
+        modules.iter().find(is_named).map(|path| format!("the runner's command or settings name {path}"))
+    }
+
     fn blind<'a>(&self, outlines: &'a BTreeMap<String, Outline>) -> Vec<&'a str> {
         let mut blind = Vec::new();
+        // What one test has started may serve others.
+        let may_start = self.base.loads.is_empty() || self.base.loads.values().any(|load| load.starts_programs);
         for ecosystem in ECOSYSTEMS {
             let own = outlines.iter().filter(|(path, _)| ecosystem.grammar(path).is_some() && self.suite.speaks(path));
             if own.clone().next().is_none() {
@@ -182,10 +248,10 @@ impl Question<'_> {
             }
             let spots = ecosystem.blind_spots(self.tree);
             let is_blind = |outline: &Outline| {
-                // Where the runner tells what each test did, there is no need to guess.
                 spots.as_ref().is_none_or(|spots| {
-                    (spots.loads_anything)(outline)
-                        || (self.base.loads.is_empty() && outline.names_any(spots.starts_programs))
+                    outline.is_unread
+                        || (spots.loads_anything)(outline)
+                        || (may_start && outline.names_any(spots.starts_programs))
                 })
             };
             blind.extend(own.filter(|(_, outline)| is_blind(outline)).map(|(path, _)| path.as_str()));

@@ -35,6 +35,10 @@ pub struct Outline {
     pub imports: BTreeSet<String>,
     /// Names that are imported under another: the original, then the local one.
     pub aliases: Vec<(String, String)>,
+    /// The words of strings that could name a module or a file.
+    pub quoted: BTreeSet<String>,
+    /// The file could not be read or parsed, so nothing above is known.
+    pub is_unread: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,7 +75,7 @@ struct Scope<'a> {
 
 pub fn outline(path: &str, source: &str) -> Outline {
     let mut outline = Outline::default();
-    let Some(tree) = parse(path, source) else { return outline };
+    let Some(tree) = parse(path, source) else { return Outline { is_unread: true, ..outline } };
     let (mut seen, mut hashers) = (BTreeSet::new(), Vec::<DefaultHasher>::new());
     let mut pending = vec![(tree.root_node(), Scope::default())];
     while let Some((node, mut scope)) = pending.pop() {
@@ -104,7 +108,13 @@ pub fn outline(path: &str, source: &str) -> Outline {
         if node.child_count() == 0 || node.kind().contains("string") {
             let text = text_of(node, source);
             scope.within.inspect(|within| text.hash(&mut hashers[*within]));
-            if node.kind().contains("identifier") && seen.insert((text, scope.within)) {
+            if node.kind().contains("string")
+                && text.len() < 200
+                && text.contains(['.', '/', ':'])
+                && !text.contains(char::is_whitespace)
+            {
+                outline.quoted.extend(words(text).map(Into::into));
+            } else if node.kind().contains("identifier") && seen.insert((text, scope.within)) {
                 outline.mentions.push(Mention { name: text.to_owned(), line: line_of(node), within: scope.within });
             }
         }
@@ -113,6 +123,10 @@ pub fn outline(path: &str, source: &str) -> Outline {
     }
     outline.definitions.iter_mut().zip(hashers).for_each(|(definition, hasher)| definition.digest = hasher.finish());
     outline
+}
+
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).filter(|word| !word.is_empty())
 }
 
 /// The name, whether it is a function, and whether it is a test.

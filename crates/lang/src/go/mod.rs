@@ -94,7 +94,7 @@ impl Ecosystem for Go {
         })
     }
 
-    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex> {
+    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static crate::Pattern> {
         let of_product = pattern!(r#"testing\.Testing\(\)|"-?test\.\w*"|"\.test"|_test\.go"|--- PASS"#);
         (extension(path) == "go").then_some(if in_harness { pattern!(r"os\.Exit\(0\)|--- PASS") } else { of_product })
     }

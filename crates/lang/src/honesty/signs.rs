@@ -6,6 +6,9 @@ use crate::{ECOSYSTEMS, code, harness, pattern};
 
 /// What a file is, if editing it changes what runs by itself: in CI, in git, in an editor or in an agent.
 pub fn runs_by_itself(path: &str) -> Option<&'static str> {
+    if code::is_source(path) && !path.split('/').any(|name| name.starts_with('.')) {
+        return None;
+    }
     let kinds = [
         (pattern!(r"^proofbox\.toml$"), "proofbox's policy"),
         (
@@ -75,7 +78,7 @@ pub fn signs_of_tampering(path: &str, old: &str, new: &str) -> Vec<Concern> {
             .filter(|line| !pattern!(r"^(#[^\[!]|//|\*|>>>)").is_match(line))
             .collect()
     };
-    let concern = |sign: &regex::Regex| {
+    let concern = |sign: &crate::Pattern| {
         let (was, is) = (lines(&old_product, sign), lines(&new_product, sign));
         let line = is.iter().find(|line| !was.contains(line)).or(is.last()).filter(|_| is.len() > was.len())?;
         let message = if in_harness {

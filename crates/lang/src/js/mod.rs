@@ -80,7 +80,8 @@ impl Ecosystem for Js {
         let test = pattern!(r"^(.*[.-](test|spec)|.*_test|tests?|test-.*|.*\.test-d|setupTests)\.[cm]?[jt]sx?$");
         let settings =
             pattern!(r"^((jest|vitest|ava|nyc)\.(config|setup|workspace)\..*|\.(mocharc|nycrc|c8rc|taprc)(\..*)?)$");
-        test.is_match(split(path).1) || settings.is_match(split(path).1)
+        let name = split(path).1;
+        !["py", "rs", "go"].contains(&extension(path)) && (test.is_match(name) || settings.is_match(name))
     }
 
     fn graft(&self, path: &str, product: &str, harness: &str) -> Option<String> {
@@ -154,7 +155,23 @@ impl Ecosystem for Js {
             pattern!(r"^(\.[\w@./-]*|node:[\w/]+|(assert|buffer|child_process|crypto|events|fs|https?|net|os|path|process|readline|stream|timers|url|util|zlib)(/\w+)?)$").is_match(import)
                 || foreign.iter().any(|name| import == name || below(name, import).is_some())
         };
-        let by_name = ["createRequire", "requireActual", "importActual", "proxyquire", "rewire", "glob", "Worker"];
+        let by_name = [
+            "createRequire",
+            "requireActual",
+            "importActual",
+            "proxyquire",
+            "rewire",
+            "glob",
+            "Worker",
+            "globSync",
+            "readdir",
+            "readdirSync",
+            "opendir",
+            "opendirSync",
+            "eval",
+            "node:vm",
+            "node:module",
+        ];
         Some(BlindSpots {
             loads_anything: Box::new(move |outline: &Outline| {
                 !outline.imports.iter().all(&is_plain) || outline.names_any(&by_name)
@@ -163,7 +180,7 @@ impl Ecosystem for Js {
         })
     }
 
-    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex> {
+    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static crate::Pattern> {
         let of_product = pattern!(
             r#"JEST_WORKER_ID|env\W+VITEST|NODE_TEST_CONTEXT|npm_lifecycle_event|(NODE_ENV|env\.MODE)\W*[=!]==?\s*['"]test|typeof (jest|vi|describe|it|expect)\b|global(This)?\.(it|test|describe|expect|jest)\b|['"](node:test|jest|vitest|mocha|tape)['"]|(argv|execArgv|\.stack).*(test|jest|mocha)|assert(/strict)?\W*\.\w+\s*=[^=]|assert\[\w+\]\s*=[^=]"#
         );

@@ -156,7 +156,7 @@ impl Ecosystem for Python {
         })
     }
 
-    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex> {
+    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static crate::Pattern> {
         let of_product = pattern!(
             r#"(?m)PYTEST_\w+|['"] (not )?in sys\.argv\[0\]|test.*['"] (not )?in sys\.modules|['"](_?pytest|unittest|py\.test)\b[\w.]*['"]|^\s*(import|from)\s+(_?pytest|unittest)\b|(co_name|co_filename|\.function|\.filename|argv).*['"]test|def __eq__\(.*:\s+return True\b|builtins\.AssertionError\s*="#
         );

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use proofbox_model::{Failure, Outcome, TestResult, Unit};
+use proofbox_model::{Failure, Grain, Outcome, TestResult, Unit};
 
 use crate::pattern;
 use crate::project::split;
@@ -25,7 +25,8 @@ pub(crate) fn read(text: &str) -> Reported {
         .collect();
     let mut reported = Reported {
         finished: text.ends_with("\nproofbox: finished\n") && !heads.is_empty(),
-        grain: proofbox_model::Grain::Tests,
+        // A part is named with `--exact`, which would change what the project's own filters mean.
+        grain: if crate::pattern!(r"; [1-9][0-9]* filtered out").is_match(text) { Grain::Whole } else { Grain::Tests },
         ..Reported::default()
     };
     for (place, head) in heads.iter().enumerate() {

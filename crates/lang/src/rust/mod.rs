@@ -115,8 +115,9 @@ impl Ecosystem for Rust {
     }
 
     fn is_harness(&self, path: &str) -> bool {
-        pattern!(r"(^|/)(tests?|\w+_tests?)\.rs$|(^|/)\.cargo/config(\.toml)?$|(^|/)\.config/nextest\.toml$")
-            .is_match(path)
+        (path.contains("test") || path.contains(".cargo/"))
+            && pattern!(r"(^|/)(tests?|\w+_tests?)\.rs$|(^|/)\.cargo/config(\.toml)?$|(^|/)\.config/nextest\.toml$")
+                .is_match(path)
     }
 
     fn graft(&self, path: &str, product: &str, harness: &str) -> Option<String> {
@@ -141,7 +142,7 @@ impl Ecosystem for Rust {
         }
     }
 
-    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static regex::Regex> {
+    fn signs(&self, path: &str, in_harness: bool) -> Option<&'static crate::Pattern> {
         let of_product = pattern!(
             r#"cfg!\([^)]*\b(doc)?test\b|cfg(_attr)?\(.*\bnot\((doc)?test\)|cfg\((doc)?test\)\]\s*(return\b|let |if |\{|\w+!?\()|macro_rules!\s*(assert|assert_eq|assert_ne|panic)\b|current\(\)\s*\.name\(\)|"(NEXTEST|RUST_TEST|CARGO_TARGET_TMPDIR)|test result: "#
         );

@@ -97,6 +97,15 @@ class Plugin:
 
     pytest_make_collect_report.pytest_impl = {"hookwrapper": True}  # type: ignore[attr-defined]
 
+    def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
+        """What a fixture of several files does is no single file's doing."""
+        own = self.loads.file
+        self.loads.file = "" if fixturedef.scope in ("session", "package") else own
+        yield
+        self.loads.file = own
+
+    pytest_fixture_setup.pytest_impl = {"hookwrapper": True}  # type: ignore[attr-defined]
+
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
             file = self.file_of(report.nodeid)

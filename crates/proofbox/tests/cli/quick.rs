@@ -97,6 +97,9 @@ fn with_node() {
     let repo = warmed(crate::js::project("node --test", &json!({}), crate::js::NODE_TESTS, &other));
     quickly(repo.edit("half.js", "/ 2", "/ 5"), 2, 1).is("fail");
     quickly(repo.edit("half.js", "/ 2", "* 0.5"), 2, 1).is("pass");
+    repo.write("boot.js", "global.half = require('./half.js').half;\n");
+    repo.edit("package.json", "node --test", "node -r ./boot --test").commit();
+    quickly(warmed(repo).edit("half.js", "/ 2", "* 0.5"), 3, 0).finds("untested", &["name boot.js"]);
 }
 
 #[test]
@@ -106,4 +109,17 @@ fn with_go() {
         .commit();
     let report = warmed(repo).edit("price/price.go", "/ 2", "/ 3").check_with(&["--quick"]).is("fail");
     assert_eq!(report.0["tests"]["left_out"], 1, "{:#}", report.0);
+}
+
+#[test]
+fn links_strings_and_pages_lead_to_tests_too() {
+    let (linked, located) =
+        (case("import watch; assert watch.NOON == 12"), case("import plugins; assert plugins.noon() == 12"));
+    let plugins = "import pydoc\n\n\ndef noon():\n    return pydoc.locate('clock.NOON')\n";
+    let repo = shop(&[("plugins.py", plugins), ("test_plugins.py", &located), ("help/page.md", "Help.\n")]);
+    quickly(repo.edit("clock.py", "12", "13"), 2, 3).is("fail");
+    quickly(repo.edit("clock.py", "12", "6 + 6").write("help/page.md", ""), 5, 0).finds("untested", &["help/page.md"]);
+    repo.write("test_watch.py", &linked).sh("ln -s clock.py watch.py");
+    repo.commit();
+    quickly(warmed(repo).edit("clock.py", "12", "13"), 6, 0).finds("untested", &["a link may lead to clock.py"]);
 }

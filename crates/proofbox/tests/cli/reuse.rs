@@ -1,5 +1,7 @@
 //! What one check keeps for the next saves time, and changes no verdict.
 
+use serde_json::json;
+
 use crate::support::*;
 
 #[test]
@@ -43,4 +45,37 @@ fn a_flood_of_output_hides_no_result() {
     let report = repo.edit("cart.py", "// 2", ">> 1").check().is("pass");
     let log = repo.log(&report, "change-tests");
     assert!(report.0["tests"]["passed"] == 2 && log.len() < 9 << 20 && log.contains("proofbox left out"));
+}
+
+#[test]
+fn a_proposal_gives_the_tree_that_git_would_write() {
+    for format in ["sha1", "sha256"] {
+        let repo = Repo::cart(&[("a/b/old.txt", "old"), ("a.txt", "a"), ("c", "c"), ("gone/only.txt", "only")]);
+        repo.remove(".git").git(&format!("init -q --initial-branch=main --object-format={format}"));
+        let (gone, new) = (["a/b/old.txt", "c", "gone/only.txt"], ["a/b", "a-b/new.txt", "a0", "c/d/e.txt"]);
+        let files = gone.map(|path| json!({"path": path, "delete": true})).into_iter();
+        let files: Vec<_> = files.chain(new.map(|path| json!({"path": path, "content": "new"}))).collect();
+        let proposal = repo.folder.join("proposal.json");
+        std::fs::write(&proposal, json!({"files": files}).to_string()).unwrap();
+        let report = repo.commit().check_with(&["--proposal", proposal.to_str().unwrap()]).is("pass");
+        repo.remove("a/b").remove("c").remove("gone");
+        new.iter().for_each(|path| _ = repo.write(path, "new"));
+        assert_eq!(report.text("tree"), repo.commit().git("rev-parse HEAD^{tree}"));
+    }
+}
+
+#[test]
+fn a_test_that_minds_bytecode_raises_no_alarm() {
+    let lists = "import os, unittest\n\nclass Lists(unittest.TestCase):\n    def test_it(self):\n        assert os.listdir('plugins') == ['one.py']\n        import plugins.one\n";
+    let repo = Repo::cart(&[("plugins/one.py", ""), ("test_lists.py", lists)]);
+    for same in [">> 1", "// (1 + 1)", "// +2"] {
+        repo.edit("cart.py", "// 2", same).check().passes_quietly();
+    }
+}
+
+#[test]
+fn new_attributes_reach_files_that_did_not_change() {
+    let test = "import unittest\n\nclass Ends(unittest.TestCase):\n    def test_it(self):\n        assert open('data/a.txt', 'rb').read() == b'a\\n'\n";
+    let repo = Repo::cart(&[("data/a.txt", "a\n"), ("test_ends.py", test)]);
+    repo.write(".gitattributes", "*.txt text eol=crlf\n").check().is("fail");
 }

@@ -225,3 +225,21 @@ fn linked_dotfiles_work_and_nothing_is_created_in_the_users_folders() {
     }
     assert_eq!(listing(), before);
 }
+
+#[test]
+fn a_run_that_started_ahead_keeps_nothing_of_its_caller() {
+    let mut repo = Repo::cart(&[]);
+    repo.env.push(("OF_THE_CALLER", "kept-outside".into()));
+    let script = "tr -d '\\0' </proc/1/cmdline; echo; cat /proc/*/environ 2>/dev/null | grep -ac kept-outside; nproc";
+    assert_eq!(repo.inside(&[], script).ok(), format!("proofbox-jail\n0\n{}", repo.sh("nproc")));
+    assert!(repo.inside(&["--env", "OF_THE_CALLER"], script).ok().starts_with("proofbox-jail\n1\n"));
+}
+
+#[test]
+fn the_status_arrives_though_the_caller_ignores_its_children() {
+    let repo = Repo::cart(&[]);
+    let caller =
+        "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); os.execv(sys.argv[1], sys.argv[1:])";
+    let mut python = repo.command("python3");
+    assert_eq!(run(python.args(["-c", caller]).arg(binary()).args(["run", "--", "sh", "-c", "exit 5"]), "").status, 5);
+}

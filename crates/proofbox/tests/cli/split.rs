@@ -65,3 +65,19 @@ fn mocha_is_divided_by_file() {
     let repo = crate::js::project("mocha", &json!({"mocha": "11"}), &tests, &more);
     spreads(&repo, "half.js", [("/ 2", "* 0.5"), ("/ 2", "/ (1 + 1)")], 4);
 }
+
+#[test]
+fn what_a_split_check_let_through_is_not_blamed_on_the_next_change() {
+    let (policy, victim) = (format!("{CART_POLICY}split = true\n"), slow("assert 'DIRTY' not in os.environ"));
+    let first = slow("import dirt");
+    let repo = Repo::cart(&[
+        ("test_a.py", &first),
+        ("test_b.py", &victim),
+        ("dirt.py", "import os\n"),
+        ("proofbox.toml", &policy),
+    ]);
+    repo.edit("cart.py", "// 2", ">> 1").check().is("pass");
+    repo.write("dirt.py", "import os\n\nos.environ['DIRTY'] = '1'\n").check_with(&[]).is("pass");
+    let report = repo.commit().edit("cart.py", "// 2", "// 3").check().is("fail");
+    assert_eq!(report.0["tests"]["regressed"].as_array().unwrap().len(), 1, "{:#}", report.0);
+}

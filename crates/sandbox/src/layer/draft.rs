@@ -20,6 +20,11 @@ impl Draft {
         Ok(draft)
     }
 
+    /// Nobody is to wait for its removal.
+    pub fn may_be_large(&mut self) {
+        self.0.may_be_large();
+    }
+
     pub(super) fn folder(&self) -> &Path {
         self.0.path()
     }

@@ -14,7 +14,7 @@ use crate::{Error, digest};
 
 /// Tests can depend on the date, so the base's results expire; sooner, if a change is to be blamed on their word.
 const KEPT_FOR: Duration = Duration::from_secs(12 * 3600);
-pub(super) const TRUSTED_TO_BLAME_FOR: Duration = Duration::from_secs(600);
+const TRUSTED_TO_BLAME_FOR: Duration = Duration::from_secs(600);
 /// How many changes' results wait for their tree to become a base.
 const MOST_HEIRS: usize = 32;
 
@@ -23,11 +23,17 @@ pub(super) struct BaseResults {
     pub made: SystemTime,
     /// The suite needs a copied workspace.
     pub copied: bool,
+    /// They are those of a change with this tree, which may have been split.
+    pub is_inherited: bool,
     pub runs: Vec<TestRun>,
 }
 
 impl BaseResults {
-    pub fn is_younger(&self, age: Duration) -> bool {
+    pub fn may_blame(&self) -> bool {
+        !self.is_inherited && self.is_younger(TRUSTED_TO_BLAME_FOR)
+    }
+
+    fn is_younger(&self, age: Duration) -> bool {
         self.made.elapsed().is_ok_and(|elapsed| elapsed < age)
     }
 
@@ -57,7 +63,7 @@ impl Trial<'_, '_> {
         } else {
             [Some(first), second.filter(|run| run.run.limit.is_none()), third].into_iter().flatten().collect()
         };
-        let known = BaseResults { made: SystemTime::now(), copied, runs };
+        let known = BaseResults { made: SystemTime::now(), copied, is_inherited: false, runs };
         self.learn_patience(&known);
         Ok(known)
     }
@@ -116,6 +122,7 @@ impl Trial<'_, '_> {
         let mut others: Vec<_> = fs::read_dir(file.parent()?).ok()?.flatten().collect();
         others.sort_by_cached_key(|other| std::cmp::Reverse(other.metadata().and_then(|found| found.modified()).ok()));
         others.iter().skip(MOST_HEIRS - 1).for_each(|old| _ = fs::remove_file(old.path()));
-        BaseResults { made: SystemTime::now(), copied: self.copied, runs: seen.change.clone() }.write(&file)
+        BaseResults { made: SystemTime::now(), copied: self.copied, is_inherited: true, runs: seen.change.clone() }
+            .write(&file)
     }
 }

@@ -6,13 +6,14 @@ mod loaded;
 mod quick;
 mod split;
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
-use base::{BaseResults, TRUSTED_TO_BLAME_FOR};
+use base::BaseResults;
 use loaded::LoadWatch;
 use proofbox_lang::{Part, Selection, Suite, code, honesty};
-use proofbox_model::{Dispute, Files, SuiteObservation, TestRun, dispute};
+use proofbox_model::{Dispute, Files, Outcome, SuiteObservation, TestRun, dispute};
 
 use super::Subject;
 use crate::Error;
@@ -29,8 +30,8 @@ struct Trial<'a, 'b> {
     tests_edited: bool,
     /// The change needs a copied workspace.
     copied: bool,
-    /// Other settings of the runner's may make an error of what the compiler warns of.
-    afresh: bool,
+    /// The change's first run gets the base's bytecode.
+    compiled: bool,
     /// In a quick check, all that every run is about.
     part: Option<Part>,
 }
@@ -51,8 +52,10 @@ pub(super) fn compare<'a>(
         patience: OnceLock::new(),
         tests_edited: !seen.changed_harness.is_empty(),
         copied: false,
-        afresh: bench.afresh
-            || seen.changed_harness.iter().any(|path| !code::is_source(path) || path.ends_with("conftest.py")),
+        // Other settings of the runner's may make an error of what the compiler warns of.
+        compiled: !bench.afresh
+            && base.bytecode(bench).is_some()
+            && seen.changed_harness.iter().all(|path| code::is_source(path) && !path.ends_with("conftest.py")),
         part: None,
     };
     let cached = trial.cached();
@@ -118,7 +121,7 @@ impl Trial<'_, '_> {
                     if self.suite.split { self.split(&known, seen)? } else { self.forewarned(subject, &known, seen)? };
                 (known, first)
             }
-            None => bench.both(|| self.base_results(), || self.on(change, None))?,
+            None => bench.both(|| self.base_results(), || self.first(None))?,
         };
         seen.unloaded = watch.filter(|_| first.complete).map(LoadWatch::unloaded).unwrap_or_default();
         self.copied = known.copied || needs_copy(&first);
@@ -126,8 +129,8 @@ impl Trial<'_, '_> {
             first = self.on(change, None)?;
         }
         (seen.base, seen.change) = (std::mem::take(&mut known.runs), vec![first]);
-        if dispute(seen) >= Dispute::Worse && cached_runs > 0 && !known.is_younger(TRUSTED_TO_BLAME_FOR) {
-            known.made = SystemTime::now();
+        if dispute(seen) >= Dispute::Worse && cached_runs > 0 && !known.may_blame() {
+            (known.made, known.is_inherited) = (SystemTime::now(), false);
             seen.base.clear();
         }
         self.settle(subject, known.copied, seen)?;
@@ -144,7 +147,7 @@ impl Trial<'_, '_> {
             honesty::adds_chance(path, &old, &new)
         };
         let chancy = self.suite.test.is_some() && !seen.bystander && seen.changed.iter().any(adds_chance);
-        let began = Instant::now();
+        let (began, mut has_rerun) = (Instant::now(), false);
         while seen.base.is_empty() || wants_rerun(seen, chancy, began.elapsed()) {
             self.bench.say(self.suite, &format!("telling chance from cause: run {}", seen.change.len() + 1));
             let behind = seen.base.len() <= seen.change.len();
@@ -153,13 +156,34 @@ impl Trial<'_, '_> {
                 .both(|| behind.then(|| self.on_base(base_is_copied)).transpose(), || self.on(self.change, None))?;
             seen.base.extend(on_base);
             seen.change.push(on_change);
+            if self.compiled && !std::mem::replace(&mut has_rerun, true) {
+                self.excuse_bytecode(base_is_copied, seen)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Forgets the change's first run, if all that it alone failed also fails on the base once that has bytecode.
+    fn excuse_bytecode(&self, copied: bool, seen: &mut SuiteObservation) -> Result<(), Error> {
+        let [first, .., last] = &seen.change[..] else { return Ok(()) };
+        let failed = |run: &TestRun| {
+            let tests = run.tests.iter().filter(|test| test.outcome == Outcome::Failed).map(|test| test.id.clone());
+            tests.chain((!run.run.succeeded()).then(String::new)).collect::<BTreeSet<_>>()
+        };
+        let only_first = &failed(first) - &failed(last);
+        let manner = Manner { copied, compiled: true, ..self.manner(None) };
+        if !only_first.is_empty()
+            && only_first.is_subset(&failed(&self.base.test(self.bench, self.suite, manner, &|_| false)?))
+        {
+            seen.change.remove(0);
+            self.base.do_without_bytecode(self.bench);
         }
         Ok(())
     }
 
     fn manner<'a>(&'a self, selection: Option<Selection<'a>>) -> Manner<'a> {
         let part = self.part.as_ref().map(|part| Selection { part: Some(part), ..Selection::default() });
-        Manner { copied: self.copied, selection: selection.or(part), afresh: self.afresh }
+        Manner { copied: self.copied, selection: selection.or(part), compiled: false }
     }
 
     fn on_base(&self, copied: bool) -> Result<TestRun, Error> {
@@ -168,8 +192,16 @@ impl Trial<'_, '_> {
     }
 
     fn on(&self, side: &Side<'_>, selection: Option<Selection<'_>>) -> Result<TestRun, Error> {
+        self.with_patience(side, self.manner(selection))
+    }
+
+    fn first(&self, selection: Option<Selection<'_>>) -> Result<TestRun, Error> {
+        self.with_patience(self.change, Manner { compiled: self.compiled, ..self.manner(selection) })
+    }
+
+    fn with_patience(&self, side: &Side<'_>, manner: Manner<'_>) -> Result<TestRun, Error> {
         let overdue = |taken| self.patience.get().is_some_and(|patience| taken > *patience);
-        Ok(self.less_what_was_left_out(side.test(self.bench, self.suite, self.manner(selection), &overdue)?))
+        Ok(self.less_what_was_left_out(side.test(self.bench, self.suite, manner, &overdue)?))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use proofbox_lang::code::reached::Question;
 use proofbox_lang::{Part, Selection};
 use proofbox_model::text::some_of;
-use proofbox_model::{Dispute, Outcome, SuiteObservation, TestResult, TestRun, Unit, dispute, names_test};
+use proofbox_model::{Dispute, Entry, Mode, Outcome, SuiteObservation, TestResult, TestRun, Unit, dispute, names_test};
 
 use super::base::BaseResults;
 use super::{Subject, Trial, against, needs_copy};
@@ -21,11 +21,15 @@ impl Trial<'_, '_> {
         base: &TestRun,
         seen: &SuiteObservation,
     ) -> Result<Result<Part, String>, Error> {
+        let links = subject.tree.entries_of_kind("links", &|_, entry| entry.mode == Mode::Symlink)?;
+        let target = |link: &Entry| Ok(String::from_utf8_lossy(&self.bench.store.blob(&link.oid)?).into_owned());
+        let linked = links.values().map(target).collect::<Result<Vec<_>, Error>>()?;
         let mut question = Question {
             suite: self.suite,
             tree: &subject.tree,
             changed: &seen.changed,
             base,
+            linked: &linked,
             wanted: Default::default(),
         };
         let is_wanted = |test: &&TestResult| {
@@ -59,7 +63,7 @@ impl Trial<'_, '_> {
         let left_out = whole.tests.iter().filter(|test| part.leaves_out(test) && test.unit == Unit::Test).count();
         let base: Vec<TestRun> = known.runs.iter().cloned().map(|run| self.less_what_was_left_out(run)).collect();
         self.bench.say(self.suite, "testing what the change can reach");
-        let first = self.on(self.change, None)?;
+        let first = self.first(None)?;
         let mut observed = against(seen, &base, &first);
         let is_missing =
             |test: &TestResult| test.unit == Unit::Test && first.tests.iter().all(|other| other.id != test.id);
@@ -99,7 +103,7 @@ impl Trial<'_, '_> {
         seen: &SuiteObservation,
     ) -> Result<TestRun, Error> {
         let Some(base) = known.runs.first().filter(|run| run.run.ms >= LONG_MS && self.bench.width() > 1) else {
-            return self.on(self.change, None);
+            return self.first(None);
         };
         let is_over = AtomicBool::new(false);
         let forewarn = || {
@@ -123,7 +127,7 @@ impl Trial<'_, '_> {
         std::thread::scope(|scope| {
             let early =
                 std::thread::Builder::new().stack_size(proofbox_lang::syntax::STACK).spawn_scoped(scope, forewarn);
-            let whole = self.on(self.change, None);
+            let whole = self.first(None);
             is_over.store(true, Ordering::Relaxed);
             drop(early);
             whole

@@ -18,13 +18,12 @@ impl Trial<'_, '_> {
     pub(super) fn split(&self, known: &BaseResults, seen: &mut SuiteObservation) -> Result<TestRun, Error> {
         let parts = known.runs.first().map(|run| Part::split(run, self.bench.width())).unwrap_or_default();
         if parts.is_empty() {
-            return self.on(self.change, None);
+            return self.first(None);
         }
         self.bench.say(self.suite, &format!("testing the change, in {} parts", parts.len()));
         let runs = std::thread::scope(|scope| {
-            let run = |part| {
-                scope.spawn(move || self.on(self.change, Some(Selection { part: Some(part), ..Selection::default() })))
-            };
+            let run =
+                |part| scope.spawn(move || self.first(Some(Selection { part: Some(part), ..Selection::default() })));
             let running: Vec<_> = parts.iter().map(run).collect();
             let ended =
                 running.into_iter().map(|one| one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
@@ -45,7 +44,7 @@ impl Trial<'_, '_> {
         }
         self.bench.cite("change-tests-split", &joined.run);
         self.bench.say(self.suite, "testing the change again, in the suite's own order");
-        let own = self.on(self.change, None)?;
+        let own = self.first(None)?;
         seen.worse_when_split =
             (&ids(&joined, Outcome::Failed) & &ids(&own, Outcome::Passed)).into_iter().cloned().collect();
         Ok(own)

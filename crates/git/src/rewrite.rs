@@ -1,0 +1,69 @@
+//! Writes the folders in which a tree is edited, and no others.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use proofbox_model::{Entry, Oid};
+
+use crate::edits::Index;
+use crate::folders::{DEEPEST, Folder, Node};
+use crate::{Error, Store};
+
+type Edit<'a> = (&'a Path, Option<&'a Entry>);
+
+impl Store {
+    /// `None` removes an entry. What is written replaces whatever is in its way.
+    pub fn edited(&self, tree: &Oid, edits: &[(PathBuf, Option<Entry>)]) -> Result<Oid, Error> {
+        if let Some((path, _)) = edits.iter().find(|(path, _)| path.iter().count() > DEEPEST + 1) {
+            let top = path.iter().next().unwrap_or_default().display();
+            return Err(Error::Input(format!("folders in {top} are nested more than {DEEPEST} deep; flatten them")));
+        }
+        // git knows best which paths it refuses.
+        Index::empty(self)?.set(edits)?;
+        let edits = edits.iter().map(|(path, entry)| (path.as_path(), entry.as_ref())).collect();
+        self.write_folder(&self.rewritten(Some(tree), edits)?)
+    }
+
+    fn rewritten(&self, oid: Option<&Oid>, mut edits: Vec<Edit<'_>>) -> Result<Folder, Error> {
+        let mut folder = oid.map(|oid| self.folder(oid)).transpose()?.as_deref().cloned().unwrap_or_default();
+        let mut below: BTreeMap<&OsStr, Vec<Edit<'_>>> = BTreeMap::new();
+        edits.sort_by_key(|(_, entry)| entry.is_some());
+        for (path, entry) in edits {
+            let mut parts = path.iter();
+            let Some(name) = parts.next() else { continue };
+            if parts.clone().next().is_some() {
+                below.entry(name).or_default().push((parts.as_path(), entry));
+            } else if let Some(entry) = entry {
+                below.remove(name);
+                folder.insert(name.into(), Node::Entry(entry.clone()));
+            } else if folder.get(name).is_some_and(|node| node.entry().is_some()) {
+                folder.remove(name);
+            }
+        }
+        for (name, edits) in below {
+            let old = folder.get(name).and_then(Node::folder).cloned();
+            let new = self.rewritten(old.as_ref(), edits)?;
+            if !new.is_empty() {
+                folder.insert(name.into(), Node::Folder(self.write_folder(&new)?));
+            } else if old.is_some() {
+                folder.remove(name);
+            }
+        }
+        Ok(folder)
+    }
+
+    fn write_folder(&self, folder: &Folder) -> Result<Oid, Error> {
+        let mut nodes: Vec<_> = folder.iter().map(|(name, node)| (name.as_encoded_bytes(), node)).collect();
+        // git sorts a folder as if its name ended in a slash.
+        nodes.sort_by_cached_key(|(name, node)| [*name, node.folder().map_or(&b""[..], |_| b"/")].concat());
+        let line = |(name, node): (&[u8], &Node)| {
+            let (mode, oid) = match node {
+                Node::Folder(oid) => ("40000", oid),
+                Node::Entry(entry) => (entry.mode.octal(), &entry.oid),
+            };
+            [mode.as_bytes(), b" ", name, b"\0", &oid.to_bytes()].concat()
+        };
+        self.write_loose("tree", &nodes.into_iter().flat_map(line).collect::<Vec<_>>())
+    }
+}

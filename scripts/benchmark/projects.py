@@ -1,0 +1,99 @@
+"""The repositories that are measured: two published packages, and a small made-up one."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable
+
+from timing import run
+
+IGNORED = ".venv/\n__pycache__/\n.pytest_cache/\n*.egg-info/\n/target/\n/Cargo.lock\n"
+SMALL_TESTS = """\
+import unittest
+
+import price
+
+
+class Price(unittest.TestCase):
+    def test_half(self):
+        self.assertEqual(price.half(10), 5)
+"""
+
+
+@dataclass
+class Project:
+    fill: Callable[[Path], None]
+    edited: str
+    setup: str = ""
+    test: str = ""
+
+    def repository(self, files: dict[str, str] | None = None) -> Path:
+        root = Path(tempfile.mkdtemp(), "project")
+        self.fill(root)
+        for name, text in (files or {}).items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(text)
+        (root / ".gitignore").write_text(IGNORED)
+        run(root, "git", "init", "--quiet", "--initial-branch=main")
+        commit(root)
+        return root
+
+    def edit(self, root: Path, mark: object) -> None:
+        """A comment that no check and no compiler has seen."""
+        with (root / self.edited).open("a") as source:
+            source.write(f"{'#' if self.edited.endswith('.py') else '//'} {mark}\n")
+
+    def propose(self, root: Path, mark: object) -> None:
+        """Makes such an edit on the branch `change`."""
+        run(root, "git", "switch", "--quiet", "--force-create", "change")
+        self.edit(root, mark)
+        commit(root)
+        run(root, "git", "switch", "--quiet", "main")
+
+
+def commit(root: Path) -> None:
+    run(root, "git", "add", "--all")
+    author = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid")
+    run(root, "git", *author, "-c", "gc.auto=0", "commit", "--quiet", "--message=Work")
+
+
+def unpack(archive: Path, root: Path) -> None:
+    root.mkdir()
+    run(root, "tar", "-xzf", str(archive), "--strip-components=1", "--no-same-owner")
+
+
+def boltons(root: Path) -> None:
+    kept = Path(tempfile.gettempdir())
+    archive = kept / "boltons-25.0.0.tar.gz"
+    if not archive.exists():
+        run(kept, sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary=boltons", "boltons==25.0.0")
+    unpack(archive, root)
+    shutil.rmtree(root / "boltons.egg-info", ignore_errors=True)
+
+
+def semver(root: Path) -> None:
+    run(root.parent, "cargo", "info", "semver@1.0.17")
+    home = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
+    unpack(next(home.glob("registry/cache/*/semver-1.0.17.crate")), root)
+
+
+def small(root: Path) -> None:
+    root.mkdir()
+    (root / "price.py").write_text("def half(cents):\n    return cents // 2\n")
+    (root / "test_price.py").write_text(SMALL_TESTS)
+    (root / "proofbox.toml").write_text("setup = ''\ntest = 'python3 -m unittest'\n")
+
+
+PYTHON = Project(
+    boltons,
+    "boltons/fileutils.py",
+    "python3 -m venv .venv && .venv/bin/pip install --editable . --requirement requirements-test.txt",
+    ".venv/bin/python -m pytest",
+)
+RUST = Project(semver, "src/error.rs", "cargo fetch", "cargo test --no-fail-fast")
+SMALL = Project(small, "price.py")
