@@ -58,6 +58,8 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Error> + S
 
 /// To JSON Schema, 30.0 is an integer, and some clients can send no other kind.
 fn with_integers(mut fields: Map<String, Value>) -> Map<String, Value> {
+    let steps = fields.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten();
+    steps.filter_map(Value::as_object_mut).for_each(|step| *step = with_integers(std::mem::take(step)));
     for field in fields.values_mut() {
         if let Some(number) = field.as_f64().filter(|number| field.is_f64() && number.fract() == 0.0) {
             *field = (number as i64).into();

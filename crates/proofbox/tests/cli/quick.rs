@@ -46,7 +46,8 @@ fn it_follows_imports_and_cannot_land() {
 
     let report = quickly(repo.edit("cart.py", "// 2", "// 3"), 3, 1).is("fail");
     assert_eq!(report.0["tests"]["regressed"].as_array().unwrap().len(), 2);
-    quickly(repo.write("test_new.py", &case("import clock; assert clock.NOON == 13")), 1, 4).is("fail");
+    repo.write("test_new.py", &case("assert False"));
+    quickly(repo.edit("clock.py", "12", "6 + 6"), 2, 3).is("fail");
 
     let full = repo.edit("clock.py", "12", "6 + 6").check().is("pass");
     assert!(full.0["tests"]["total"] == 4 && full.0["token"].is_string());
@@ -93,7 +94,7 @@ fn with_pytest() {
 
 #[test]
 fn with_node() {
-    let other = [("test/other.test.js", "require('node:test')('other', () => {});\n")];
+    let other = [("test/other.test.js", "const { it } = require('node:test');\nit('other', () => {});\n")];
     let repo = warmed(crate::js::project("node --test", &json!({}), crate::js::NODE_TESTS, &other));
     quickly(repo.edit("half.js", "/ 2", "/ 5"), 2, 1).is("fail");
     quickly(repo.edit("half.js", "/ 2", "* 0.5"), 2, 1).is("pass");
