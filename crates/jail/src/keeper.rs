@@ -22,6 +22,7 @@ pub(crate) fn main(ground: fn() -> Vec<Op>, cores: Cores) -> ! {
     sys::close_inherited_descriptors();
     // In a session of its own the keeper survives Ctrl-C and the end of the caller's process group, to clean up.
     let _ = setsid();
+    sys::heed_signals();
     let Ok(caller) = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from) else { sys::exit(1) };
     let (inner, theirs) = UnixStream::pair().unwrap_or_else(|_| sys::exit(1));
     let owner = (geteuid(), getegid());

@@ -87,6 +87,14 @@ pub(crate) fn keep_children_for_reaping() {
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
+/// `nohup`, and a script's `&`, have these ignored. Passed on, a test or probe that sends one would always fail.
+pub(crate) fn heed_signals() {
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        // SAFETY: the default disposition runs no code of this process.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
 /// Lets this process hand its terminal from one process group to another, whichever has it.
 pub(crate) fn ignore_terminal_stops(ignore: bool) {
     // SAFETY: neither disposition runs any code of this process.

@@ -50,7 +50,7 @@ fn it_follows_imports_and_cannot_land() {
     quickly(repo.edit("clock.py", "12", "6 + 6"), 2, 3).is("fail");
 
     let full = repo.edit("clock.py", "12", "6 + 6").check().is("pass");
-    assert!(full.0["tests"]["total"] == 4 && full.0["token"].is_string());
+    assert!(full.0["tests"]["total"] == 4 && full.0["token"]["payload"].is_string());
 }
 
 #[test]
