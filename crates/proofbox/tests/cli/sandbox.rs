@@ -238,8 +238,8 @@ fn a_run_that_started_ahead_keeps_nothing_of_its_caller() {
 #[test]
 fn signals_work_though_the_caller_ignores_them() {
     let repo = Repo::cart(&[]);
-    let ignoring = |command: &str| repo.sh(&format!("trap '' INT; {command} sh -c 'kill -INT $$'; echo $?"));
-    assert_eq!([ignoring(""), ignoring(&format!("{} run --", binary().display()))], ["0", "130"]);
+    let ignoring = |command: &str| repo.sh(&format!("trap '' INT; {command} sh -c 'kill -INT $$' || echo $?"));
+    assert_eq!([ignoring(""), ignoring(&format!("{} run --", binary().display()))], ["", "130"]);
 }
 
 #[test]
