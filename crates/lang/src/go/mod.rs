@@ -46,8 +46,10 @@ impl Ecosystem for Go {
             && go == "go"
             && test == "test"
         {
-            // Compiles and links every test, and runs `true` in its place.
-            suite.builds.push(Build::needed(format!("go test -exec true -vet=off {}", shell_words::join(rest))));
+            // Compiles and links every test, and runs `true` in its place. vet decides nothing here, but the base's
+            // layer then holds what it learns about the standard library, which takes it seconds.
+            let (build, rest) = ("go test -exec true", shell_words::join(rest));
+            suite.builds.push(Build::needed(format!("{build} {rest} >/dev/null 2>&1 || {build} -vet=off {rest}")));
         }
     }
 
