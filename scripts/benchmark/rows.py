@@ -40,9 +40,11 @@ def start(pairs: int, *command: str) -> Ratio:
     return in_pairs(pairs, lambda _: (partial(run, root, *command, "true"), bubblewrap(root)))
 
 
-def container(engine: str) -> Ratio:
+def container(engine: str, *client: str) -> Ratio:
     image = "localhost/proofbox-busybox:1"
-    return start(9, "docker", "--host", os.environ[engine], "run", "--rm", "--network=none", image)
+    # Podman's own defaults are above some machines' hard limits.
+    limits = ("--ulimit=nofile=1024", "--ulimit=nproc=4096")
+    return start(9, *client, os.environ[engine], "run", "--rm", "--network=none", *limits, image)
 
 
 def codex() -> Ratio:
@@ -145,8 +147,8 @@ ROWS = [
     Row("run", "proofbox run", partial(start, 101, PROOFBOX, "run", "--"), BUBBLEWRAP, 1.0),
     Row("syntax", "Refusing a syntax error", syntax, BUBBLEWRAP, 5),
     Row("codex", "Codex's sandbox", codex, BUBBLEWRAP),
-    Row("podman", "Podman", partial(container, "PROOFBOX_TEST_PODMAN"), BUBBLEWRAP),
-    Row("docker", "Docker", partial(container, "PROOFBOX_TEST_DOCKER"), BUBBLEWRAP),
+    Row("podman", "Podman", partial(container, "PROOFBOX_TEST_PODMAN", "podman", "--url"), BUBBLEWRAP),
+    Row("docker", "Docker", partial(container, "PROOFBOX_TEST_DOCKER", "docker", "--host"), BUBBLEWRAP),
     Row("srt", "sandbox-runtime", partial(start, 9, str(RIVALS / ".bin/srt")), BUBBLEWRAP),
     Row("quick", "Quick check, Python", partial(warm, PYTHON, "--quick"), BARE, 0.4),
     Row("split", "Split check, Python", partial(warm, PYTHON, policy="split = true\n"), BARE, 0.8),
