@@ -41,7 +41,7 @@ impl Response {
     }
 }
 
-pub(crate) fn readable(file: &File, wait: Duration) -> bool {
+fn readable(file: &File, wait: Duration) -> bool {
     poll(&mut [PollFd::new(file, PollFlags::IN)], Timespec::try_from(wait).ok().as_ref()).is_ok_and(|ready| ready > 0)
 }
 

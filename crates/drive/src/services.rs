@@ -1,14 +1,13 @@
 //! Starts services one after the other, and says at the end how each has fared.
 
 use std::fs::File;
-use std::io::Read;
 use std::time::{Duration, Instant};
 
 use proofbox_model::text::tail;
 use proofbox_model::units::show_duration;
 use proofbox_model::{Ready, Service, ServiceRun, ServiceState};
 
-use crate::http::{Request, readable, send};
+use crate::http::{Request, send};
 use crate::stage::{Running, Stage, Trouble};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -50,14 +49,7 @@ fn readiness(stage: &Stage, ready: &Ready, running: &Running) -> Result<(), Stri
             status => Err(format!("{url} answers {status}")),
         },
         Ready::Port(port) => {
-            let closed = || format!("nothing listens on port {port}");
-            let mut connection = stage.live.connect(*port).map_err(|_| closed())?;
-            // Where a relay makes the connection, a refusal comes later, as its end.
-            let wait = Duration::from_millis(if stage.live.isolation().image.is_some() { 1000 } else { 0 });
-            let has_ended = !wait.is_zero()
-                && readable(&connection.from, wait)
-                && matches!(connection.from.read(&mut [0]), Ok(0) | Err(_));
-            if has_ended { Err(closed()) } else { Ok(()) }
+            stage.live.listens(*port).then_some(()).ok_or_else(|| format!("nothing listens on port {port}"))
         }
     }
 }

@@ -25,6 +25,11 @@ pub trait Live: Send + Sync {
     /// A connection to a port of its loopback.
     fn connect(&self, port: u16) -> Result<Connection, Error>;
 
+    /// Whether something takes connections on that port.
+    fn listens(&self, port: u16) -> bool {
+        self.connect(port).is_ok()
+    }
+
     /// Brings the folder that keeps its writes up to date.
     fn save(&self) -> Result<(), Error>;
 

@@ -154,6 +154,12 @@ impl Live for InContainer {
         Ok(Connection { from, to: input })
     }
 
+    /// A relay tells of a refusal only by ending, and nobody can say how long that takes. So the kernel is asked.
+    fn listens(&self, port: u16) -> bool {
+        let script = format!("cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | grep -Eq ':{port:04X} [0:]+ 0A '");
+        self.container.script(&script, |_| Ok(()), |_| Ok(())).is_ok()
+    }
+
     fn save(&self) -> Result<(), Error> {
         let mut kept = locked(&self.kept);
         let Some((writer, before, keep)) = kept.as_mut() else { return Ok(()) };
