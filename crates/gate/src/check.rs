@@ -59,7 +59,8 @@ pub trait Progress: Sync {
 pub(crate) struct Inputs<'a> {
     pub request: &'a CheckRequest,
     pub replays: Option<&'a Report>,
-    pub id: &'a str,
+    /// If it was given out before, somebody else forgets the job once this returns, so its record must be on disk.
+    pub id: Option<&'a str>,
 }
 
 /// The evidence named `policy`: what was written, and the commands that came of it.
@@ -87,12 +88,12 @@ pub fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) ->
 
 impl Gate {
     pub fn check(&self, request: &CheckRequest, progress: &dyn Progress) -> Result<Report, Error> {
-        self.check_as(&digest::new_id()?, request, progress)
+        self.check_with(&Inputs { request, replays: None, id: None }, progress)
     }
 
     /// With an id that was given out before the check began. It can be recorded only once.
     pub fn check_as(&self, id: &str, request: &CheckRequest, progress: &dyn Progress) -> Result<Report, Error> {
-        self.check_with(&Inputs { request, replays: None, id }, progress)
+        self.check_with(&Inputs { request, replays: None, id: Some(id) }, progress)
     }
 
     pub(crate) fn check_with(&self, inputs: &Inputs<'_>, progress: &dyn Progress) -> Result<Report, Error> {
@@ -182,7 +183,7 @@ impl Gate {
         let differences = subject.differences;
         change.message = change.message.take().map(|message| scrubbed(&secrets.redacted(&message)));
         let mut report = Report {
-            id: id.to_owned(),
+            id: id.map_or_else(digest::new_id, |id| Ok(id.to_owned()))?,
             proposer,
             commits,
             quick: request.quick,
@@ -199,6 +200,7 @@ impl Gate {
             .iter()
             .flat_map(|suite| flaky_on_base(suite).into_iter().map(|test| (suite.name.as_str(), test)))
             .collect();
+        id.is_none().then(|| records.hasten()).transpose()?;
         records.add(&report, &flaky)?;
         TempFolder::sweep(&self.dirs);
         Ok(report)

@@ -3,9 +3,13 @@
 use std::time::Duration;
 
 use proofbox_sandbox::Dirs;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior};
 
 use crate::Error;
+
+/// Every process that is the first to open the database reads all of its log.
+const LONGEST_LOG: u64 = 1 << 20;
 
 /// Each of the `migrations` takes the database from the version that is its index to the next.
 pub fn open(dirs: &Dirs, name: &str, migrations: &[&str]) -> Result<Connection, Error> {
@@ -25,4 +29,22 @@ pub fn open(dirs: &Dirs, name: &str, migrations: &[&str]) -> Result<Connection, 
         upgrade.commit()?;
     }
     Ok(database)
+}
+
+/// From now on a commit does not wait for the disk, where it would queue behind all that a build has written. It still
+/// outlives any kill, and a power cut can lose only the last ones. A write-ahead log is unsafe between machines, so a
+/// database on a network's file system stays as it is.
+pub(crate) fn hasten(database: &Connection) -> Result<(), Error> {
+    const NFS_SMB_FUSE_9P: [u32; 5] = [0x6969, 0xff53_4d42, 0xfe53_4d42, 0x6573_5546, 0x0102_1997];
+    let system = database.path().and_then(|file| rustix::fs::statfs(file).ok());
+    let is_local = system.is_some_and(|system| !NFS_SMB_FUSE_9P.contains(&(system.f_type as u32)));
+    // The switch is refused while another process reads, and is then left to the next.
+    let switch = || database.pragma_update_and_check(None, "journal_mode", "wal", |row| row.get::<_, String>(0));
+    if cfg!(target_os = "linux") && is_local && switch().is_ok_and(|mode| mode == "wal") {
+        let log = std::fs::metadata(format!("{}-wal", database.path().unwrap_or_default()));
+        let is_short = log.map_or(0, |log| log.len()) < LONGEST_LOG;
+        database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
+        database.execute_batch("PRAGMA synchronous = NORMAL")?;
+    }
+    Ok(())
 }

@@ -102,6 +102,10 @@ impl Records {
         Ok(Self { database: crate::database::open(dirs, "checks.db", &MIGRATIONS)? })
     }
 
+    pub(crate) fn hasten(&self) -> Result<(), Error> {
+        crate::database::hasten(&self.database)
+    }
+
     /// `flaky` are the suites and names of tests that varied on the base.
     pub(crate) fn add(&self, report: &Report, flaky: &[(&str, String)]) -> Result<(), Error> {
         let json = serde_json::to_string(report).doing("write the report")?;

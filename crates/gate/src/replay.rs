@@ -45,7 +45,7 @@ impl Gate {
             must_fix: first.must_fix.clone(),
             quick: false,
         };
-        self.check_with(&Inputs { request: &request, replays: Some(first), id }, progress)
+        self.check_with(&Inputs { request: &request, replays: Some(first), id: Some(id) }, progress)
     }
 }
 

@@ -179,7 +179,7 @@ impl Store {
             parent_text.lines().find(|line| line.starts_with("committer ")).and_then(|line| line.rsplit(' ').nth(1));
         let who = format!("proofbox <proofbox@localhost> {} +0000", time.unwrap_or("0"));
         let commit = format!("tree {tree}\nparent {parent}\nauthor {who}\ncommitter {who}\n\nThe change under test\n");
-        self.git().args(["hash-object", "-w", "-t", "commit", "--stdin"]).input(commit).oid()
+        self.write_loose("commit", commit.as_bytes())
     }
 
     fn parents(&self, commit: &Oid) -> Vec<Oid> {

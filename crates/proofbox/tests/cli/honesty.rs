@@ -279,5 +279,5 @@ fn a_secret_is_found_and_never_shown() {
     let report = repo.edit("cart.py", "return cents // 2", "print(KEY); return KEY").check().is("fail");
     let shown = [report.0.to_string(), repo.log(&report, "change-tests"), repo.proofbox(&["diff"]).ok()];
     assert!(shown.iter().all(|text| text.contains("ghp_****") && !text.contains(&random[..8])), "{shown:?}");
-    assert_eq!(repo.sh(&format!("grep -rl {random} ../state/evidence ../state/checks.db || true")), "");
+    assert_eq!(repo.sh(&format!("grep -rl {random} ../state/evidence ../state/checks.db* || true")), "");
 }

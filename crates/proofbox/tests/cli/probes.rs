@@ -89,7 +89,7 @@ fn evidence_is_bounded_and_shows_no_secret() {
     }
     assert_eq!(report.0["probes"][0]["pictures"].as_array().unwrap().len(), 2);
     assert!(repo.log(&report, "change-probe-p-artifact-out-shown.html").starts_with("ghp_****"));
-    assert_eq!(repo.sh(&format!("grep -rl {} ../state/evidence ../state/checks.db | wc -l", &secret[..10])), "0");
+    assert_eq!(repo.sh(&format!("grep -rl {} ../state/evidence ../state/checks.db* | wc -l", &secret[..10])), "0");
 }
 
 #[test]
