@@ -19,9 +19,6 @@ use crate::{Error, Execution, Fault, Scope, Visit};
 const MOST_BOXES: usize = 64;
 const MOST_BYTES_OF_A_FILE: u64 = 16 << 20;
 const IDLE: Duration = Duration::from_secs(1800);
-/// The box itself says what its paths and links mean.
-const WRITE: &str = r#"case $1 in "~"/*) set -- "$HOME/${1#??}" "$2";; esac
-mkdir -p -- "$(dirname -- "$1")" && cat > "$1" && { [ -z "$2" ] || chmod -- "$2" "$1"; }"#;
 
 #[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -211,22 +208,16 @@ impl Visit {
             (Some(new), None, Some(old)) => {
                 let text =
                     self.read_file(repository, name, &path)?.content.ok_or_else(|| wrong("it is no text file"))?;
-                // Nobody types the line ends of a Windows file.
-                let as_in_file = |own: String| {
-                    if text.contains("\r\n") && !own.contains('\r') { own.replace('\n', "\r\n") } else { own }
-                };
-                let (old, new) = (as_in_file(old), as_in_file(new));
-                match text.matches(&old).count() {
-                    1 => text.replacen(&old, &new, 1).into_bytes(),
-                    0 => return Err(wrong("it does not have the text of `replace`; read it again")),
-                    many => return Err(wrong(&format!("it has the text of `replace` {many} times; give more of it"))),
-                }
+                proofbox_model::text::replaced(&text, &old, &new).map_err(|why| wrong(&why))?.into_bytes()
             }
             _ => return Err(wrong("give either `content`, with or without `replace`, or `content_base64`")),
         };
         let mode = executable.map_or("", |executable| if executable { "a+x" } else { "a-x" });
-        let execution =
-            Execution { command: WRITE.into(), args: Some(vec![path.clone(), mode.into()]), ..Execution::default() };
+        let execution = Execution {
+            command: proofbox_gate::WRITE_FILE.into(),
+            args: Some(vec![path.clone(), mode.into()]),
+            ..Execution::default()
+        };
         let written = self.exec_with(&gate, name, &execution, bytes)?;
         (written.status == 0).then_some(()).ok_or_else(|| wrong(written.stderr.trim()))
     }

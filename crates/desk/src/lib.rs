@@ -2,7 +2,6 @@
 //! caller may see and do, on which base, how often and in which order, is decided here for all of them.
 
 mod boxes;
-mod brief;
 mod checks;
 mod commands;
 mod decisions;
@@ -11,6 +10,7 @@ mod hands;
 pub mod inbox;
 mod keys;
 mod ledger;
+mod pulls;
 mod queue;
 mod repeats;
 mod turns;
@@ -24,7 +24,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use boxes::{BoxFile, BoxView, FileWrite, NewBox};
-pub use brief::{brief, decision_in_words};
 pub use checks::{CheckPage, CheckSummary, Search, Standing, Submission};
 pub use commands::{Computation, Computed, Executed, Execution};
 pub use decisions::{Landing, LandingState, Review, listing};
@@ -34,7 +33,9 @@ pub use keys::{Key, Keys, NewKey, Quota, Scope};
 use ledger::Ledger;
 use proofbox_gate::{Choice, Gate, digest};
 use proofbox_model::Report;
+pub use proofbox_model::{brief, decision_in_words};
 use proofbox_sandbox::{Context, Dirs};
+pub use pulls::Pulls;
 use queue::Queue;
 pub use queue::{Job, JobState};
 pub use repeats::Repeat;
@@ -89,7 +90,10 @@ pub struct Settings {
     pub workers: usize,
     /// How many checks may wait.
     pub queue: usize,
+    pub pulls: Option<Pulls>,
     pub on_report: Box<dyn Fn(&Report) + Send + Sync>,
+    /// Hears of a job that has no report, or whose report could not be posted.
+    pub on_failure: Box<dyn Fn(&Job, &Error) + Send + Sync>,
 }
 
 impl Settings {
@@ -103,7 +107,9 @@ impl Settings {
             choice: Choice::default(),
             workers,
             queue: DEFAULT_QUEUE,
+            pulls: None,
             on_report: Box::new(|_| ()),
+            on_failure: Box::new(|_, _| ()),
         }
     }
 }
@@ -120,6 +126,7 @@ pub struct Desk {
     /// Requests with an idempotency key that are being answered.
     answering: Mutex<BTreeSet<(String, String)>>,
     deciding: Mutex<()>,
+    taking_webhook: Mutex<()>,
     _locks: Vec<File>,
 }
 
@@ -146,6 +153,7 @@ impl Desk {
             busy: AtomicUsize::new(0),
             answering: Mutex::default(),
             deciding: Mutex::default(),
+            taking_webhook: Mutex::default(),
         });
         desk.start_queue()?;
         Ok(desk)

@@ -73,6 +73,11 @@ pub(crate) enum Work {
         of: String,
         on_tip: bool,
     },
+    /// `wanted` are its head and its branch when the webhook came.
+    Pull {
+        number: u64,
+        wanted: (proofbox_model::Oid, String),
+    },
 }
 
 pub(crate) struct Entry {
@@ -155,7 +160,7 @@ impl Desk {
             let task: Task = from_json(&json)?;
             if !self.repositories().iter().any(|one| one.path == task.job.repository) {
                 continue;
-            } else if records.get(&task.job.id)?.is_some() {
+            } else if !matches!(task.work, Work::Pull { .. }) && records.get(&task.job.id)?.is_some() {
                 self.ledger.get().execute("DELETE FROM jobs WHERE id = ?", [&task.job.id])?;
             } else if starts >= MOST_STARTS {
                 self.end(&task, &format!("was given up, because the server died {starts} times while it ran"))?;
@@ -270,7 +275,10 @@ impl Desk {
                     change("DELETE FROM jobs WHERE id = ?")
                 }
                 Err(_) if entry.is_cancelled() => change("UPDATE jobs SET starts = max(starts - 1, 0) WHERE id = ?"),
-                Err(error) => self.end(&entry.task, &format!("could not run: {error}")),
+                Err(error) => {
+                    (self.settings.on_failure)(&entry.task.job, &error);
+                    self.end(&entry.task, &format!("could not run: {error}"))
+                }
             };
             locked(&self.queue.lines).running.retain(|other| !Arc::ptr_eq(other, &entry));
         }
@@ -293,6 +301,7 @@ impl Desk {
                     entry,
                 )?
             }
+            Work::Pull { number, .. } => self.check_pull(&gate, job, *number, entry)?,
             Work::Replay { of, on_tip } => {
                 let base = on_tip.then(|| gate.target()).transpose()?.map(|(_, tip)| tip.to_string());
                 gate.replay_as(&job.id, &Records::open(&self.dirs)?.find(of, None)?, base, usual, entry)?

@@ -9,9 +9,9 @@ use proofbox_model::{Action, Kind, Report, Verdict};
 use proofbox_sandbox::{Context, Dirs, Operator};
 use serde::{Deserialize, Serialize};
 
-use crate::brief::one_line;
 use crate::ledger::to_json;
 use crate::{Error, Fault, Scope, Standing, Submission, Visit, brief, decision_in_words};
+use proofbox_model::text::one_line;
 
 const MOST_IN_A_ROW: u32 = 5;
 const MOST_REMEMBERED: usize = 100;

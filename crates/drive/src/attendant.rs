@@ -60,6 +60,35 @@ pub struct StepResult {
     pub text: String,
 }
 
+impl Driven {
+    /// For a model.
+    pub fn in_words(&self) -> String {
+        let step = |one: &StepResult| {
+            format!("{} {}\n{}", if one.passed { "ok" } else { "FAILED" }, one.step, one.text).trim_end().to_owned()
+        };
+        let values = self.values.iter().map(|(name, value)| format!("${{{name}}} is {value:?}"));
+        let logs = self
+            .logs
+            .iter()
+            .filter(|(_, log)| !self.passed && !log.is_empty())
+            .map(|(name, log)| format!("The log of {name} ends:\n{log}"));
+        let saved = self
+            .saved
+            .iter()
+            .map(|steps| format!("Saved in proofbox.toml, as a probe of these steps: {}.", steps.join(", ")));
+        self.services
+            .iter()
+            .cloned()
+            .chain(self.steps.iter().map(step))
+            .chain(values)
+            .chain(saved)
+            .chain(logs)
+            .chain([self.view.clone()])
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+}
+
 struct Open {
     session: Session,
     services: Services,

@@ -31,6 +31,7 @@ pub(crate) struct Bench<'a> {
     /// The base's cached results are not to be used.
     pub afresh: bool,
     pub quick: bool,
+    pub is_reviewed: bool,
     pub must_fix: &'a [String],
     pub secrets: &'a Secrets,
     pub setup_hosts: Option<Vec<Rule>>,
@@ -123,6 +124,7 @@ impl<'a> Bench<'a> {
             known_flaky: Vec::new(),
             afresh: false,
             quick: false,
+            is_reviewed: false,
             must_fix: &[],
             secrets,
             setup_hosts,
@@ -211,6 +213,13 @@ impl<'a> Bench<'a> {
             status: Some(run.status),
             sha256: run.log.clone(),
         });
+    }
+
+    /// Lists a text in the report, less any secret.
+    pub fn cite_text(&self, name: &str, text: &str) -> Result<(), Error> {
+        let sha256 = self.gate.evidence.put(self.secrets.redacted(text).as_bytes())?;
+        self.trail.marks().evidence.push(Evidence { name: name.into(), command: None, status: None, sha256 });
+        Ok(())
     }
 
     pub fn command(&self, suite: &Suite, command: &str, workspace: Workspace<'_>, online: bool) -> Result<Done, Error> {

@@ -1,20 +1,19 @@
 //! One pass of a change through the gate.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use proofbox_git::Tree;
-use proofbox_lang::Suite;
 use proofbox_model::{
-    Change, Evidence, Files, Kind, Observations, Obstacle, POLICY_FILE, Policy, Report, Setup, SuiteObservation,
-    Verdict, flaky_on_base, judge,
+    Change, Evidence, Files, Kind, Observations, Obstacle, POLICY_FILE, Policy, Report, Verdict, flaky_on_base, judge,
 };
 use proofbox_sandbox::{Context, TempFolder};
 use serde::{Deserialize, Serialize};
 
 use crate::bench::{Bench, Trail};
+use crate::course::{self, Sequel};
+use crate::lab::Examiner;
 use crate::stages::{self, Subject};
-use crate::staging::Whole;
 use crate::token::Key;
 use crate::{Choice, Error, Gate, Records, Request, digest, replay, report, scrubbed};
 
@@ -61,6 +60,16 @@ pub(crate) struct Inputs<'a> {
     pub replays: Option<&'a Report>,
     /// If it was given out before, somebody else forgets the job once this returns, so its record must be on disk.
     pub id: Option<&'a str>,
+    pub examiner: Option<&'a dyn Examiner>,
+    /// The check whose failures this change is to fix, and what the fixer said and did.
+    pub fixes: Option<(&'a Report, Option<&'a str>)>,
+    pub is_rehearsal: bool,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn of(request: &'a CheckRequest) -> Self {
+        Self { request, replays: None, id: None, examiner: None, fixes: None, is_rehearsal: false }
+    }
 }
 
 /// The evidence named `policy`: what was written, and the commands that came of it.
@@ -88,12 +97,44 @@ pub fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) ->
 
 impl Gate {
     pub fn check(&self, request: &CheckRequest, progress: &dyn Progress) -> Result<Report, Error> {
-        self.check_with(&Inputs { request, replays: None, id: None }, progress)
+        self.check_with(&Inputs::of(request), progress)
     }
 
     /// With an id that was given out before the check began. It can be recorded only once.
     pub fn check_as(&self, id: &str, request: &CheckRequest, progress: &dyn Progress) -> Result<Report, Error> {
-        self.check_with(&Inputs { request, replays: None, id: Some(id) }, progress)
+        self.check_with(&Inputs { id: Some(id), ..Inputs::of(request) }, progress)
+    }
+
+    /// A check in which the `examiner` has a turn too. With an `id`, it is as in [`Gate::check_as`].
+    pub fn review(
+        &self,
+        id: Option<&str>,
+        request: &CheckRequest,
+        examiner: Option<&dyn Examiner>,
+        progress: &dyn Progress,
+    ) -> Result<Report, Error> {
+        self.check_with(&Inputs { id, examiner, ..Inputs::of(request) }, progress)
+    }
+
+    /// A review that runs every test and owes nothing to earlier ones, but is recorded like a quick check: it cannot land.
+    pub fn rehearse(
+        &self,
+        request: &CheckRequest,
+        examiner: &dyn Examiner,
+        progress: &dyn Progress,
+    ) -> Result<Report, Error> {
+        self.check_with(&Inputs { examiner: Some(examiner), is_rehearsal: true, ..Inputs::of(request) }, progress)
+    }
+
+    /// A check of an attempt to fix what failed in an `earlier` one. `log` is what the fixer said and did.
+    pub fn check_fix(
+        &self,
+        request: &CheckRequest,
+        earlier: &Report,
+        log: &str,
+        progress: &dyn Progress,
+    ) -> Result<Report, Error> {
+        self.check_with(&Inputs { fixes: Some((earlier, Some(log))), ..Inputs::of(request) }, progress)
     }
 
     pub(crate) fn check_with(&self, inputs: &Inputs<'_>, progress: &dyn Progress) -> Result<Report, Error> {
@@ -102,7 +143,7 @@ impl Gate {
 
     fn check_here(
         &self,
-        &Inputs { request, replays, id }: &Inputs<'_>,
+        &Inputs { request, replays, id, examiner, fixes, is_rehearsal }: &Inputs<'_>,
         progress: &dyn Progress,
     ) -> Result<Report, Error> {
         let began = Instant::now();
@@ -114,6 +155,12 @@ impl Gate {
         let (records, repository) = (Records::open(&self.dirs)?, self.repository());
         let proposer = replays.map_or(&self.actor, |first| &first.proposer).clone();
 
+        let disproof = records.disproof(&repository, &change, None)?.filter(|_| !is_rehearsal);
+        let repeated = replays.filter(|first| first.review.is_some());
+        let earlier = fixes.map(|(earlier, _)| earlier).into_iter().chain(repeated);
+        let earlier = earlier.chain(disproof.as_ref().filter(|_| examiner.is_some() || repeated.is_some())).collect();
+        let sequel = Sequel { examiner, earlier, choice: &choice };
+
         let trail = Trail::default();
         let mut seen = Observations {
             mode: choice.mode.unwrap_or_default(),
@@ -121,12 +168,14 @@ impl Gate {
             policy_from_flag: request.config.is_some(),
             dependency_policy: policy.dependencies.clone(),
             must_fix: request.must_fix.clone(),
+            disproved_by: disproof.as_ref().filter(|_| !sequel.is_due()).map(|review| review.id.clone()),
             rejection: records.rejection(&repository, &change, proposer.as_ref().map(|one| one.key.as_str()))?,
             ..Observations::default()
         };
         seen.syntax = trail.timed("syntax", || stages::syntax::check(&self.store, &policy, &subject))?;
         let secrets = trail.timed("reading", || stages::reading::observe(&subject, &mut seen));
         let commits = trail.timed("reading", || stages::history::observe(&self.store, &subject, &mut seen))?;
+        fixes.map(|(earlier, _)| stages::fixing::observe(self, earlier, &subject, &mut seen)).transpose()?;
         let (mut suites, mut impact) = (Vec::new(), None);
         if seen.syntax.iter().all(|error| !error.certain)
             && !seen.dependencies.iter().any(|edit| policy.dependencies.denies(edit))
@@ -142,7 +191,12 @@ impl Gate {
                     (suites, seen.leak_risk) =
                         (bench.suites(&subject.base)?, bench.network.leak_risk(Some("the change")));
                     let (afresh, quick, must_fix) = (replays.is_some(), request.quick, &request.must_fix);
-                    observe(&Bench { known_flaky, afresh, quick, must_fix, ..bench }, &subject, &suites, &mut seen)
+                    let bench = Bench { known_flaky, afresh, quick, must_fix, is_reviewed: sequel.is_due(), ..bench };
+                    fixes
+                        .and_then(|(_, log)| log)
+                        .map(|log| bench.cite_text("transcript-fixer", &scrubbed(log)))
+                        .transpose()?;
+                    course::observe(&bench, &subject, &suites, &sequel, &mut seen)
                 })();
                 // The impact is a guide, and its absence changes no verdict.
                 impact = tracing.join().ok().and_then(Result::ok).flatten();
@@ -186,7 +240,8 @@ impl Gate {
             id: id.map_or_else(digest::new_id, |id| Ok(id.to_owned()))?,
             proposer,
             commits,
-            quick: request.quick,
+            quick: request.quick || is_rehearsal,
+            fixes: fixes.map(|(earlier, _)| earlier.id.clone()),
             impact,
             ..report::assemble(repository, change, &differences, &seen, judge(&seen), &trail, began.elapsed())
         };
@@ -230,59 +285,4 @@ pub(crate) fn read_policy(
         }
         None => Ok((Policy::default(), None)),
     }
-}
-
-fn observe<'a>(
-    bench: &Bench<'a>,
-    subject: &Subject<'a>,
-    suites: &[Suite],
-    seen: &mut Observations,
-) -> Result<(), Error> {
-    let submodules = subject.tree.submodules()?;
-    let moved = |path: &PathBuf| subject.differences.iter().any(|change| change.path == *path);
-    seen.missing_submodules =
-        submodules.keys().map(|path| (path.to_string_lossy().into_owned(), moved(path))).collect();
-    if seen.missing_submodules.iter().any(|(_, moved)| *moved) {
-        return Ok(());
-    }
-    if !suites.is_empty() && subject.differences.iter().any(|change| change.old.is_none()) {
-        // Tests that only detection on the change would find do not run, and must not seem to have.
-        let known =
-            |new: &Suite| suites.iter().any(|old| old.dir == new.dir && (old.test == new.test || old.name == new.name));
-        let found = proofbox_lang::suites(&subject.tree, bench.policy)
-            .into_iter()
-            .filter(|new| new.test.is_some() && !known(new));
-        seen.new_projects = found.map(|new| if new.dir.is_empty() { ".".into() } else { new.dir }).collect();
-    }
-    let (mut built, mut is_whole) = (Vec::new(), true);
-    for suite in suites {
-        let mut one = SuiteObservation::default();
-        let sides = stages::suite::observe(bench, subject, suites, suite, &seen.dependencies, &mut one);
-        seen.dependencies
-            .iter_mut()
-            .for_each(|change| change.install_script |= one.install_scripts.contains(&change.name));
-        // A program that does not build has been judged for that.
-        is_whole &= one.bystander
-            || (one.obstacle.is_none() && one.builds.is_empty() && matches!(one.setup, Setup::Current))
-            || matches!(sides, Ok(Some(_)));
-        seen.suites.push(one);
-        built.extend(sides?.map(|sides| (suite, sides)));
-    }
-    let (bare, policy) = (Suite::bare(), bench.policy);
-    let may_run = stages::runtime::may_run(policy, subject);
-    if may_run && is_whole && built.is_empty() {
-        built.extend(
-            stages::suite::build(bench, subject, &bare, &[], &mut SuiteObservation::default())?
-                .map(|sides| (&bare, sides)),
-        );
-    }
-    if may_run && is_whole {
-        let wholes =
-            [0, 1].map(|side| Whole { parts: built.iter().map(|(suite, sides)| (*suite, &sides[side])).collect() });
-        stages::runtime::observe(bench, subject, wholes, seen)?;
-    } else if !policy.services.is_empty() || !policy.probes.is_empty() {
-        seen.runtime.is_unbuilt = true;
-    }
-    seen.runtime.dropped = std::mem::take(&mut bench.trail.marks().dropped).into_iter().collect();
-    Ok(())
 }

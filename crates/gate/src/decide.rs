@@ -85,6 +85,14 @@ impl Gate {
                 report.id
             )));
         }
+        if let Some(review) =
+            Records::open(&self.dirs)?.disproof(&report.repository, &report.change(), Some(&report.id))?
+        {
+            return Err(Error::Refused(format!(
+                "the review {} has since proved a regression in this change; fix that, or check the change again to overrule it",
+                review.id
+            )));
+        }
         self.undecided(report)
     }
 

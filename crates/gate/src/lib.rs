@@ -7,6 +7,7 @@ mod bench;
 mod boxes;
 mod check;
 mod compare;
+mod course;
 pub mod database;
 mod decide;
 pub mod digest;
@@ -15,6 +16,7 @@ mod error;
 mod evidence;
 mod impact;
 mod init;
+mod lab;
 mod preview;
 mod records;
 mod replay;
@@ -30,17 +32,18 @@ mod warm;
 use std::path::Path;
 
 pub use access::{Access, grants};
-pub use boxes::{BoxCommand, BoxEntry, BoxInfo, BoxSettings, Drive, Start};
+pub use boxes::{BoxCommand, BoxEntry, BoxInfo, BoxSettings, Drive, Start, WRITE_FILE, Workroom};
 pub use check::{CheckRequest, Progress, on_deep_stack};
 pub use compare::{Attempt, Comparison, compare};
 pub use decide::{Approval, Readiness};
 pub use environment::Choice;
 pub use error::Error;
 pub use evidence::{EvidenceStore, scrubbed};
+pub use lab::{Dossier, Examiner, Lab, PROVEN_TESTS, Reproduction};
 pub use preview::PreviewRequest;
 pub use proofbox_drive::{Driven, StepResult, attendant};
+pub use proofbox_git::{Remote, Request, Source};
 use proofbox_git::{Repository, Store};
-pub use proofbox_git::{Request, Source};
 use proofbox_model::KeyName;
 use proofbox_sandbox::{Dirs, Operator, TempFolder};
 pub use records::{Filter, Recorded, Records};
@@ -88,6 +91,15 @@ impl Gate {
     /// As reports name the repository.
     pub fn repository(&self) -> String {
         report::repository_name(&self.store.repository)
+    }
+
+    /// For those who fetch changes from elsewhere.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn operator(&self) -> &Operator {
+        &self.operator
     }
 
     /// The files that a check tested.

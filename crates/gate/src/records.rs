@@ -197,6 +197,19 @@ impl Records {
         Ok(self.stored(query, params![repository, change.tree.as_str(), change.source, key])?.pop())
     }
 
+    /// The latest review that proved a regression in this very change; with `after`, only one that followed that check.
+    pub(crate) fn disproof(
+        &self,
+        repository: &str,
+        change: &Change,
+        after: Option<&str>,
+    ) -> Result<Option<Report>, Error> {
+        let query = "SELECT report FROM checks WHERE repository = ?1 AND tree = ?2 AND verdict = 'fail' AND report ->> 'base' = ?3
+            AND report ->> '$.review.suspicions[0].outcome' = 'regression' AND report ->> 'quick' IS NOT 1
+            AND number > coalesce((SELECT number FROM checks WHERE id = ?4), 0) ORDER BY number DESC LIMIT 1";
+        Ok(self.stored(query, params![repository, change.tree.as_str(), change.base.as_str(), after])?.pop())
+    }
+
     fn stored<T: serde::de::DeserializeOwned>(
         &self,
         query: &str,

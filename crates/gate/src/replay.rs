@@ -20,6 +20,21 @@ impl Gate {
         self.replay_as(&crate::digest::new_id()?, first, base, choice, progress)
     }
 
+    /// What would be asked to have the same change checked in full, in the same way.
+    pub fn request_like(&self, first: &Report, choice: &Choice) -> Result<CheckRequest, Error> {
+        let recorded: Option<RecordedPolicy> =
+            self.evidence_named(first, "policy")?.and_then(|json| serde_json::from_slice(&json).ok());
+        Ok(CheckRequest {
+            change: Request { source: Source::Recorded(first.change()), base: None, message: None },
+            choice: self.again(recorded.as_ref().map(|policy| policy.choice.clone()).unwrap_or_default(), choice)?,
+            config: recorded
+                .filter(|policy| policy.from_flag)
+                .and_then(|policy| Some(("the recorded policy".into(), policy.text?))),
+            must_fix: first.must_fix.clone(),
+            quick: false,
+        })
+    }
+
     /// With an id that was given out before the check began.
     pub fn replay_as(
         &self,
@@ -29,23 +44,11 @@ impl Gate {
         choice: &Choice,
         progress: &dyn Progress,
     ) -> Result<Report, Error> {
-        let recorded = first
-            .evidence
-            .iter()
-            .find(|evidence| evidence.name == "policy")
-            .map(|evidence| self.evidence.get(&evidence.sha256))
-            .transpose()?;
-        let recorded: Option<RecordedPolicy> = recorded.and_then(|json| serde_json::from_slice(&json).ok());
-        let request = CheckRequest {
-            change: Request { source: Source::Recorded(first.change()), base, message: None },
-            choice: self.again(recorded.as_ref().map(|policy| policy.choice.clone()).unwrap_or_default(), choice)?,
-            config: recorded
-                .filter(|policy| policy.from_flag)
-                .and_then(|policy| Some(("the recorded policy".into(), policy.text?))),
-            must_fix: first.must_fix.clone(),
-            quick: false,
-        };
-        self.check_with(&Inputs { request: &request, replays: Some(first), id: Some(id) }, progress)
+        let mut request = self.request_like(first, choice)?;
+        request.change.base = base;
+        let earlier = first.fixes.as_ref().map(|id| crate::Records::open(&self.dirs)?.get(id)).transpose()?.flatten();
+        let fixes = earlier.as_ref().map(|earlier| (earlier, None));
+        self.check_with(&Inputs { replays: Some(first), id: Some(id), fixes, ..Inputs::of(&request) }, progress)
     }
 }
 

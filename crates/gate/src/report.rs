@@ -12,8 +12,11 @@ use crate::bench::Trail;
 
 const STAGES: [&str; 5] = ["syntax", "reading", "setup", "compile", "tests"];
 
-fn stage_of(finding: &proofbox_model::Finding) -> &'static str {
+fn stage_of(finding: &proofbox_model::Finding, judged: &Judgement) -> &'static str {
+    let mut reproduced = judged.inquiry.iter().flat_map(|inquiry| &inquiry.suspicions).flat_map(|one| &one.tests);
     match finding.kind {
+        Kind::Regression if reproduced.any(|test| Some(test) == finding.test.as_ref()) => "review",
+        Kind::Reproduction | Kind::Mutation | Kind::Model if judged.inquiry.is_some() => "review",
         Kind::Flaky if finding.test.as_ref().is_some_and(|id| id.starts_with("probe:")) => "running",
         Kind::Syntax => "syntax",
         Kind::Setup | Kind::Sandbox | Kind::Isolation | Kind::StaleSetup => "setup",
@@ -57,7 +60,7 @@ pub(crate) fn assemble(
         let status = match judged
             .findings
             .iter()
-            .filter(|finding| stage_of(finding) == name)
+            .filter(|finding| stage_of(finding, &judged) == name)
             .map(|finding| finding.effect)
             .max()
         {
@@ -69,6 +72,8 @@ pub(crate) fn assemble(
         };
         Stage { name: name.into(), status, ms: milliseconds(marks.times.get(name).copied().unwrap_or_default()) }
     };
+    let further = ["running", "review"].into_iter().filter(|name| marks.times.contains_key(name));
+    let stages = STAGES.into_iter().chain(further).map(stage).collect();
     Report {
         schema: REPORT_SCHEMA,
         id: String::new(),
@@ -84,11 +89,14 @@ pub(crate) fn assemble(
         created: now(),
         ms: milliseconds(taken),
         files: differences.iter().map(FileSummary::from).collect(),
-        stages: STAGES.into_iter().chain(marks.times.contains_key("running").then_some("running")).map(stage).collect(),
+        stages,
         summary: judged.summary,
         findings: judged.findings,
         tests: judged.tests,
         probes: judged.probes,
+        review: judged.inquiry,
+        confidence: Some(judged.confidence),
+        fixes: None,
         mode: seen.mode,
         isolation: marks.isolation,
         network: marks.traffic.into_iter().collect(),

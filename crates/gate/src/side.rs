@@ -128,6 +128,16 @@ impl<'a> Side<'a> {
         })
     }
 
+    /// A variant of this side, set up and built. Type checkers have had their say.
+    pub fn with_tree(&self, bench: &Bench<'_>, suite: &Suite, tree: &Tree<'a>, whose: &str) -> Result<Self, Error> {
+        let suite = suite.without_checkers();
+        let mut stacked = self.stack(bench, &suite, &self.state.commit, tree)?;
+        if !stacked.inputs.is_empty() && stacked.refresh(bench, &suite)?.is_some_and(|run| !run.succeeded()) {
+            stacked = self.stack(bench, &suite, &self.state.commit, tree)?;
+        }
+        stacked.build(bench, &suite, whose)
+    }
+
     /// Puts all of `tree` on top of this side, and sets it up without network.
     pub fn install(
         &self,

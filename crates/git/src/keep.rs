@@ -44,7 +44,8 @@ impl Store {
 
     pub(crate) fn write_loose(&self, kind: &str, contents: &[u8]) -> Result<Oid, Error> {
         let object = object(kind, contents);
-        let oid = Oid::from_bytes(&self.digest(&object)).ok_or_else(|| Error::Machine("cannot name an object".into()))?;
+        let oid =
+            Oid::from_bytes(&self.digest(&object)).ok_or_else(|| Error::Machine("cannot name an object".into()))?;
         (!self.loose_file(&oid).exists()).then(|| self.put(&oid, &object)).transpose()?;
         Ok(oid)
     }

@@ -12,6 +12,7 @@ mod index_file;
 mod keep;
 mod landing;
 mod memo;
+mod remote;
 mod repository;
 mod request;
 mod rewrite;
@@ -20,6 +21,7 @@ mod submodules;
 mod tree;
 
 pub use error::Error;
+pub use remote::Remote;
 pub use repository::Repository;
 pub use request::{Request, Source};
 pub use store::Store;

@@ -77,7 +77,8 @@ impl Store {
         Ok(change)
     }
 
-    fn of_commit(&self, base: Option<Oid>, commit: Oid, name: &str) -> Result<Change, Error> {
+    /// `name` becomes the change's source.
+    pub fn of_commit(&self, base: Option<Oid>, commit: Oid, name: &str) -> Result<Change, Error> {
         let base = base.map_or_else(|| self.repository.target().map(|(_, tip)| tip), Ok)?;
         let (tree, message) = (self.merged(&base, &commit, name)?, self.message_of(&commit)?);
         Ok(Change { base, tree, commit: Some(commit), source: name.to_owned(), message })

@@ -173,7 +173,7 @@ impl Store {
     }
 
     /// The same tree and parent always give the same commit.
-    pub(crate) fn stand_in_commit(&self, tree: &Oid, parent: &Oid) -> Result<Oid, Error> {
+    pub fn stand_in_commit(&self, tree: &Oid, parent: &Oid) -> Result<Oid, Error> {
         let parent_text = String::from_utf8_lossy(&self.required(parent.as_str())?.1).into_owned();
         let time =
             parent_text.lines().find(|line| line.starts_with("committer ")).and_then(|line| line.rsplit(' ').nth(1));

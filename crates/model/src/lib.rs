@@ -1,11 +1,13 @@
 //! What proofbox talks about, as plain data, and the [`judge`] that turns observations into a verdict. No I/O.
 
+mod brief;
 mod change;
 mod decision;
 mod dependency;
 mod edit;
 mod files;
 mod impact;
+mod inquiry;
 mod isolation;
 mod judge;
 mod observation;
@@ -15,19 +17,25 @@ mod proposal;
 mod report;
 mod run;
 mod runtime;
+mod schema;
 mod step;
 pub mod text;
 pub mod units;
 
+pub use brief::{brief, decision_in_words};
 pub use change::{BadPath, Change, Entry, FileChange, Mode, Oid, check_path};
 pub use decision::{Action, Decision, KeyName};
 pub use dependency::{DependencyChange, DependencyEdit, DependencyPolicy};
 pub use edit::{TestEdit, TestName};
 pub use files::Files;
 pub use impact::{Impact, Place, Symbol};
+pub use inquiry::{
+    Bearing, Confidence, Inquiry, InquiryObservation, Lead, Mutation, Mutations, Replayed, Showing, Suspicion,
+};
 pub use isolation::{Isolation, SandboxMode, Traffic};
 pub use judge::{
-    Dispute, Judgement, dispute, flaky_on_base, judge, names_test, new_errors, new_tests, probe_id, runtime_dispute,
+    Dispute, Judgement, Weighed, dispute, flaky_on_base, judge, names_test, new_errors, new_tests, probe_id,
+    runtime_dispute, weigh,
 };
 pub use observation::{
     BuildRun, BuildStep, CommandRun, Concern, Diagnostic, Failure, Grain, Limit, Load, Observations, Obstacle, Outcome,
@@ -46,4 +54,5 @@ pub use run::{RUN_SCHEMA, RunRecord};
 pub use runtime::{
     Difference, Pair, ProbeReport, ProbeRun, Round, RuntimeObservation, ServiceRun, ServiceState, StepFailure, Tally,
 };
+pub use schema::schema;
 pub use step::{Act, Step, Surface};

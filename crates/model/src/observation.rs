@@ -20,6 +20,13 @@ pub struct Observations {
     pub obstacles: Vec<Obstacle>,
     pub suites: Vec<SuiteObservation>,
     pub runtime: crate::RuntimeObservation,
+    pub inquiry: Option<crate::InquiryObservation>,
+    /// The id of a review that proved a regression in this tree, on this base.
+    pub disproved_by: Option<String>,
+    /// For a fix: the tests that failed in the check that it is to fix.
+    pub failed_earlier: Vec<String>,
+    /// For a fix: nothing is left of that check's change but tests.
+    pub takes_all_back: bool,
     /// The change's tree is the base's.
     pub empty: bool,
     /// The policy came from a flag, not from the base.

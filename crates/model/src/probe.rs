@@ -108,6 +108,11 @@ impl Service {
 }
 
 impl Probe {
+    pub fn of(name: &str, steps: Vec<Step>) -> Result<Self, String> {
+        let mut probe = Self { name: name.into(), steps, ..Self::default() };
+        probe.vet().map(|()| probe)
+    }
+
     /// How often it runs in each sandbox.
     pub fn repeats(&self) -> u32 {
         self.repeat.unwrap_or(if self.chat.is_some() { USUAL_CONVERSATIONS } else { 1 })

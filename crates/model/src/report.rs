@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Action, Change, Decision, DependencyChange, FileChange, Impact, Isolation, KeyName, Oid, SandboxMode, Traffic,
+    Action, Bearing, Change, Decision, DependencyChange, FileChange, Impact, Isolation, KeyName, Oid, SandboxMode,
+    Traffic,
 };
 
 pub const REPORT_SCHEMA: u32 = 1;
@@ -40,7 +41,16 @@ pub struct Report {
     /// They are also among the tests, as `probe:NAME`.
     #[serde(default)]
     pub probes: Vec<crate::ProbeReport>,
+    /// What `review` tried. Absent in a plain check, and if the gate's own stages decided.
+    #[serde(default)]
+    pub review: Option<crate::Inquiry>,
+    /// Absent in older reports.
+    #[serde(default)]
+    pub confidence: Option<crate::Confidence>,
     pub must_fix: Vec<String>,
+    /// The id of the check whose failures this is an attempt to fix.
+    #[serde(default)]
+    pub fixes: Option<String>,
     /// Only the tests that the change can reach were asked for. It has no token, and cannot land.
     #[serde(default)]
     pub quick: bool,
@@ -98,6 +108,25 @@ impl Report {
             }
             _ => None,
         }
+    }
+
+    pub fn suspicions(&self) -> impl Iterator<Item = &crate::Suspicion> {
+        self.review.iter().flat_map(|review| &review.suspicions)
+    }
+
+    /// The tests and probes that fail on the change, and did not on the base.
+    pub fn newly_failing(&self) -> Vec<String> {
+        let is_failure =
+            |one: &&Finding| matches!(one.kind, Kind::NewTestFails | Kind::Probe) && one.effect == Effect::Fail;
+        let found = self.findings.iter().filter(is_failure).filter_map(|finding| finding.test.as_ref());
+        let reproduced = self.suspicions().filter(|one| one.outcome.counts()).flat_map(|one| &one.tests);
+        let all: std::collections::BTreeSet<&String> =
+            self.tests.regressed.iter().chain(found).chain(reproduced).collect();
+        all.into_iter().cloned().collect()
+    }
+
+    pub fn failing(&self) -> Vec<String> {
+        [self.newly_failing(), self.tests.still_failing.clone()].concat()
     }
 
     /// The kinds of finding that a person must accept before the change lands.
@@ -167,6 +196,9 @@ pub enum Kind {
     Service,
     Probe,
     Behaviour,
+    Reproduction,
+    Mutation,
+    Model,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -295,4 +327,4 @@ macro_rules! display_as_in_json {
         }
     )*};
 }
-display_as_in_json!(Action, SandboxMode, Verdict, Effect, Kind, StageStatus);
+display_as_in_json!(Action, Bearing, SandboxMode, Verdict, Effect, Kind, StageStatus);

@@ -47,6 +47,23 @@ pub fn clip(text: &str, lines: usize) -> String {
     kept.join("\n")
 }
 
+pub fn one_line(text: &str) -> String {
+    clip(&printable(text).replace('\n', " "), 1)
+}
+
+/// A file's text with `new` in the one place where it has `old`. The error says why there is no such place.
+pub fn replaced(text: &str, old: &str, new: &str) -> Result<String, String> {
+    // Nobody types the line ends of a Windows file.
+    let as_in_file =
+        |own: &str| if text.contains("\r\n") && !own.contains('\r') { own.replace('\n', "\r\n") } else { own.into() };
+    let (old, new) = (as_in_file(old), as_in_file(new));
+    match text.matches(&old).count() {
+        1 => Ok(text.replacen(&old, &new, 1)),
+        0 => Err("it does not have the text of `replace`; read it again".into()),
+        many => Err(format!("it has the text of `replace` {many} times; give more of it")),
+    }
+}
+
 /// The last `lines` lines that are neither blank nor frames of a stack trace.
 pub fn tail(text: &str, lines: usize) -> String {
     let mut last: Vec<&str> =

@@ -33,12 +33,12 @@ const BUNDLE_VARIABLES: [&str; 12] = [
 ];
 
 /// Those of the system, or of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
-static MACHINE_ROOTS: LazyLock<Vec<CertificateDer<'static>>> =
+pub(crate) static MACHINE_ROOTS: LazyLock<Vec<CertificateDer<'static>>> =
     LazyLock::new(|| rustls_native_certs::load_native_certs().certs);
 
 /// rustls discourages ring for its lack of a post-quantum key exchange; the other provider is far heavier to build.
 #[allow(deprecated)]
-fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+pub(crate) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 

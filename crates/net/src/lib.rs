@@ -8,6 +8,7 @@
 //! ends TLS itself, with an [`Authority`] that only this sandbox trusts, and reads each request.
 
 mod authority;
+pub mod client;
 mod dns;
 mod egress;
 mod exchange;

@@ -57,6 +57,26 @@ export function tests({ tests, findings, must_fix: promised }) {
 }
 
 /** @param {CheckReport} report */
+export function review({ review, confidence }) {
+  if (!review && (confidence?.level ?? 1) < 3) return null;
+  /** @type {Record<string, Parameters<typeof outcome>>} */
+  const outcomes = { regression: ["fail", "regression"], "new-behaviour": ["review", "fails on new code"], held: ["pass", "held"] };
+  const rows = (review?.suspicions ?? []).map((one) =>
+    [[one.title, h("div", { class: "dim" }, one.why)], outcome(...(outcomes[one.outcome] ?? ["skipped", one.outcome]))]);
+  const { noticed = 0, unnoticed = [], untried = 0 } = review?.mutations ?? {};
+  const mutated = `${noticed} of ${noticed + unnoticed.length} noticed by a test${untried ? `; no time for ${untried} more` : ""}`;
+  /** @type {[string, Child][]} */
+  const facts = [
+    ["Mutations", review?.mutations && mutated],
+    ["Models", review?.models.length ? `${review.models.join(", ")}; ${count(review.tokens, "token")}` : null],
+    ["To raise it", confidence?.raise.length ? confidence.raise.map((what) => h("div", {}, what)) : null],
+  ];
+  return section("confidence", "Confidence", confidence && `${confidence.level} of 5`,
+    table(["A model suspected", "Outcome"], rows, "suspicion"),
+    h("dl", { class: "facts" }, facts.map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)])));
+}
+
+/** @param {CheckReport} report */
 export function dependencies(report) {
   const rows = report.dependencies.map((one) => [
     [h("code", {}, one.name), h("span", { class: "dim" }, ` ${one.path}`), one.install_script && h("span", { class: "label" }, "runs an install script")],

@@ -10,8 +10,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    approve, audit, boxes, check, compare, demo, diff, doctor, doors, export, hook, impact, init, key, list, preview,
-    reject, replay, run, show, shuffle, verify,
+    approve, audit, boxes, check, compare, demo, diff, doctor, doors, export, fix, hook, impact, init, key, list,
+    measure, pr, preview, reject, replay, run, show, shuffle, verify,
 };
 
 /// Runs a change and its base in throwaway sandboxes, and says what it fixed and broke.
@@ -27,6 +27,12 @@ struct Cli {
 enum Command {
     /// Check a change. Exits 0 for pass, 1 for fail, 2 for bad input, 3 for review, 4 for inconclusive
     Check(check::Args),
+    /// Check a change, then mutate its lines, and have a model try to reproduce faults in it
+    Review(Box<check::Review>),
+    /// Have a model or an agent fix failing tests, with each attempt checked
+    Fix(Box<fix::Args>),
+    /// Check a pull request on GitHub or Gitea, and post the verdict
+    Pr(Box<pr::Args>),
     /// Run a command in a sandbox, on a copy-on-write view of this project
     Run(Box<run::Args>),
     /// Sandboxes that keep their files and processes between commands
@@ -55,7 +61,7 @@ enum Command {
     /// Verify a token or an exported check, offline. Exits 0 for a sound pass, 3 for a sound review, 1 otherwise
     Verify(verify::Args),
     /// Serve the review page, the HTTP API and MCP
-    Serve(doors::Serve),
+    Serve(Box<doors::Serve>),
     /// Give an agent proofbox's tools, over MCP on standard input and output
     Mcp(doors::Mcp),
     /// Check the proposals that appear in a folder, and write their reports beside them
@@ -70,6 +76,8 @@ enum Command {
     Impact(impact::Args),
     /// Run the tests in other orders, and name the test that pollutes another
     Shuffle(shuffle::Args),
+    /// Count what a model's review finds in commits whose faults are known
+    Measure(Box<measure::Args>),
     /// Write the detected commands to proofbox.toml, or set up a coding agent
     Init(init::Args),
     /// Try everything that sandboxes need on this machine
@@ -90,7 +98,11 @@ fn main() -> ExitCode {
         std::process::exit(if in_run { run::OWN_FAILURE.into() } else { wrong.exit_code() })
     });
     let done = match cli.command {
-        Command::Check(args) => check::run(args),
+        Command::Check(args) => check::run(args, None),
+        Command::Review(args) => check::review(*args),
+        Command::Fix(args) => fix::run(*args),
+        Command::Pr(args) => pr::run(*args),
+        Command::Measure(args) => measure::run(*args),
         Command::Run(args) => run::run(*args, head_start),
         Command::Box(command) => boxes::run(command),
         Command::Preview(args) => preview::run(args),
@@ -104,7 +116,7 @@ fn main() -> ExitCode {
         Command::Audit(args) => audit::run(&args),
         Command::Replay(args) => replay::run(args),
         Command::Verify(args) => verify::run(&args),
-        Command::Serve(args) => doors::serve(args),
+        Command::Serve(args) => doors::serve(*args),
         Command::Mcp(args) => doors::mcp(args),
         Command::Inbox(args) => doors::inbox(args),
         Command::Hook(command) => hook::run(command),

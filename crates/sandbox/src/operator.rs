@@ -25,6 +25,7 @@ pub struct Operator {
     pub pinned: BTreeMap<String, Pin>,
     pub secrets: Vec<Secret>,
     pub docker: DockerSettings,
+    pub models: ModelSettings,
     pub landlock: bool,
     /// Whether a change may be approved without a terminal.
     pub allow_yes: bool,
@@ -40,6 +41,17 @@ pub struct DockerSettings {
     pub runtime: Option<String>,
 }
 
+/// Each is `PROVIDER:NAME`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelSettings {
+    /// For each role that has none of its own.
+    pub default: Option<String>,
+    pub lead: Option<String>,
+    pub investigator: Option<String>,
+    pub fixer: Option<String>,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Written {
@@ -52,6 +64,7 @@ struct Written {
     hosts: BTreeMap<String, String>,
     secrets: BTreeMap<String, WrittenSecret>,
     docker: DockerSettings,
+    models: ModelSettings,
     landlock: Option<bool>,
     allow_yes: Option<bool>,
 }
@@ -123,6 +136,7 @@ impl Operator {
             pinned: written.hosts.into_iter().map(pin).collect::<Result<_, _>>().map_err(wrong)?,
             secrets: written.secrets.into_iter().map(secret).collect::<Result<_, _>>().map_err(wrong)?,
             docker: written.docker,
+            models: written.models,
             landlock: written.landlock.unwrap_or(true),
             allow_yes: written.allow_yes.unwrap_or(true),
         })

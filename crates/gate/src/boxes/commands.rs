@@ -14,6 +14,10 @@ use super::About;
 use crate::bench::{install_tools, shown};
 use crate::{Error, Gate, Progress};
 
+/// A script that writes its input to the file `$1`, with the mode `$2` if there is one.
+pub const WRITE_FILE: &str = r#"case $1 in "~"/*) set -- "$HOME/${1#??}" "$2";; esac
+mkdir -p -- "$(dirname -- "$1")" && cat > "$1" && { [ -z "$2" ] || chmod -- "$2" "$1"; }"#;
+
 #[derive(Clone, Debug, Default)]
 pub struct BoxCommand {
     pub argv: Vec<OsString>,

@@ -28,7 +28,7 @@ pub struct Drive {
     pub save: Option<String>,
 }
 
-fn with_probe(policy: &str, name: &str, steps: &[Step]) -> Result<String, String> {
+pub(crate) fn with_probe(policy: &str, name: &str, steps: &[Step]) -> Result<String, String> {
     let mut document: DocumentMut = policy.parse().map_err(|cause: toml_edit::TomlError| cause.message().to_owned())?;
     let mut listed = Array::new();
     for step in steps {

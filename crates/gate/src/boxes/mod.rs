@@ -5,13 +5,15 @@ mod commands;
 mod drive;
 mod ground;
 mod look;
+mod workroom;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use commands::BoxCommand;
+pub use commands::{BoxCommand, WRITE_FILE};
 pub use drive::Drive;
+pub(crate) use drive::with_probe;
 use ground::Ground;
 pub use ground::Start;
 pub use look::BoxEntry;
@@ -21,6 +23,7 @@ use proofbox_net::Rule;
 use proofbox_sandbox::Limits;
 use proofbox_sandbox::boxes::{Client, Forward, Shelf, Snapshot, Stored};
 use serde::{Deserialize, Serialize};
+pub use workroom::Workroom;
 
 use crate::{Access, Choice, Error, Gate, Progress, Records};
 
@@ -178,8 +181,11 @@ impl Gate {
         let shelf = self.shelf()?;
         check_free(&shelf, name)?;
         let is_left = |name: &String| {
+            let client = Client::new(shelf.folder(name));
             shelf.read::<About>(name).is_ok_and(|stored| stored.about.disposable)
-                && !Client::new(shelf.folder(name)).is_held()
+                && !client.is_held()
+                && client.is_leased() != Some(true)
+                && client.stop().is_ok()
         };
         let left: Vec<String> = shelf.names().into_iter().filter(is_left).collect();
         if !left.is_empty() {

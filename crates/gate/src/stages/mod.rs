@@ -1,13 +1,14 @@
 //! The stages, cheapest first. Each adds to the observations, and none decides.
 
 mod exhibits;
+pub(crate) mod fixing;
 pub(crate) mod history;
 pub(crate) mod reading;
 pub(crate) mod runtime;
 pub(crate) mod setup;
 pub(crate) mod suite;
 pub(crate) mod syntax;
-mod tests;
+pub(crate) mod tests;
 
 use std::collections::BTreeSet;
 

@@ -45,9 +45,11 @@ impl Shown {
     }
 }
 
-pub(crate) fn may_run(policy: &Policy, subject: &Subject<'_>) -> bool {
+pub(crate) fn may_run(bench: &Bench<'_>, subject: &Subject<'_>) -> bool {
+    let policy = bench.policy;
     let proposed = || subject.tree.text(POLICY_FILE).and_then(|text| Policy::parse(POLICY_FILE, &text).ok());
-    !policy.services.is_empty()
+    bench.is_reviewed
+        || !policy.services.is_empty()
         || !policy.probes.is_empty()
         || proposed().is_some_and(|proposed| !proposed.probes.is_empty() || !proposed.services.is_empty())
 }
@@ -167,6 +169,28 @@ fn round(
         round
     })?;
     Ok(Round { limit, ..round })
+}
+
+/// One round of other probes than the policy's, on one side.
+pub(crate) fn once(bench: &Bench<'_>, whole: &Whole<'_>, probes: &[Probe]) -> Result<Round, Error> {
+    round(bench, whole, probes, None, &mut Shown::default())
+}
+
+/// The same on both sides, keeping what the probes saw as evidence.
+pub(crate) fn once_on_each(
+    bench: &Bench<'_>,
+    [base, change]: &[Whole<'_>; 2],
+    probes: &[Probe],
+) -> Result<[Round; 2], Error> {
+    let [mut on_base, mut on_change] = <[Shown; 2]>::default();
+    let rounds = bench.both(
+        || round(bench, base, probes, None, &mut on_base),
+        || round(bench, change, probes, None, &mut on_change),
+    )?;
+    // The services' logs have the names of those that the policy's own probes left.
+    on_base.logs.clear();
+    on_change.logs.clear();
+    exhibits::keep(bench, probes, &on_base, &on_change).map(|_| rounds.into())
 }
 
 pub(crate) fn observe(

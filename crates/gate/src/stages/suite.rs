@@ -42,7 +42,7 @@ pub(crate) fn observe<'a>(
     if suite.test.is_none() && suite.builds.is_empty() {
         let none = proofbox_model::TestRun { complete: true, ..Default::default() };
         (seen.base, seen.change) = if seen.bystander { Default::default() } else { (vec![none.clone()], vec![none]) };
-        return if super::runtime::may_run(bench.policy, subject) {
+        return if super::runtime::may_run(bench, subject) {
             build(bench, subject, suite, dependencies, seen)
         } else {
             Ok(None)

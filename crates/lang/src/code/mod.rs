@@ -2,6 +2,7 @@
 //! grammars' names for their nodes hardly overlap, so one walk serves every language.
 
 pub mod highlight;
+pub mod mutants;
 pub mod reached;
 pub mod symbols;
 pub(crate) mod tokens;

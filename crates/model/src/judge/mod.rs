@@ -1,8 +1,10 @@
 //! The only place where a verdict is decided.
 
 mod builds;
+mod confidence;
 mod dependencies;
 mod honesty;
+mod inquiry;
 mod must_fix;
 mod record;
 mod runtime;
@@ -12,6 +14,7 @@ mod test_runs;
 mod tests;
 
 pub use builds::new_errors;
+pub use inquiry::{Weighed, weigh};
 pub use must_fix::names as names_test;
 pub use record::{Dispute, dispute, flaky_on_base, new_tests};
 pub use runtime::{probe_id, runtime_dispute};
@@ -27,6 +30,8 @@ pub struct Judgement {
     pub findings: Vec<Finding>,
     pub tests: Tests,
     pub probes: Vec<crate::ProbeReport>,
+    pub inquiry: Option<crate::Inquiry>,
+    pub confidence: crate::Confidence,
 }
 
 /// The findings and counts so far.
@@ -102,6 +107,14 @@ pub fn judge(seen: &Observations) -> Judgement {
     }
     judge_surroundings(seen, &mut ledger);
     judge_reach(seen, &mut ledger);
+    let inquiry = seen.inquiry.as_ref().map(|seen| inquiry::judge(seen, &mut ledger));
+    if let Some(review) = &seen.disproved_by {
+        let message = format!("the review {review} proved a regression in this very change");
+        let finding = Finding::new(Kind::Reproduction, Effect::Review, message);
+        ledger.add(
+            finding.remedy(format!("`proofbox show {review}`; accept this only if that behaviour is meant to change")),
+        );
+    }
 
     let verdict = match ledger.strongest() {
         Effect::Note => Verdict::Pass,
@@ -114,7 +127,8 @@ pub fn judge(seen: &Observations) -> Judgement {
     let mut said = std::collections::HashSet::new();
     findings.retain(|finding| said.insert((finding.message.clone(), finding.path.clone(), finding.line)));
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.effect));
-    Judgement { verdict, summary: summary::of(verdict, &findings, &tests), findings, tests, probes }
+    let (summary, confidence) = (summary::of(verdict, &findings, &tests), confidence::of(verdict, seen, &tests));
+    Judgement { verdict, summary, findings, tests, probes, inquiry, confidence }
 }
 
 fn judge_surroundings(seen: &Observations, ledger: &mut Ledger) {

@@ -28,18 +28,29 @@ fn failed_before(suite: &SuiteObservation, record: &Record) -> bool {
 }
 
 pub(super) fn judge(seen: &Observations, ledger: &mut Ledger) {
+    if seen.takes_all_back {
+        ledger.add(Finding::new(Kind::MustFix, Effect::Fail, "the fix takes back all that the change did to the code"));
+    }
     if seen.must_fix.is_empty()
         || seen.suites.iter().all(|suite| suite.change.is_empty()) && ledger.strongest() > Effect::Review
     {
         return;
     }
-    let all: Vec<(&SuiteObservation, Record)> = seen
-        .suites
-        .iter()
-        .flat_map(|suite| records(suite).into_iter().map(move |record| (suite, record)))
-        .filter(|(_, record)| record.unit != Unit::Group)
-        .collect();
-    for name in &seen.must_fix {
+    let all: Vec<(&SuiteObservation, Record)> =
+        seen.suites.iter().flat_map(|suite| records(suite).into_iter().map(move |record| (suite, record))).collect();
+    let (groups, all): (Vec<_>, Vec<_>) = all.into_iter().partition(|(_, record)| record.unit == Unit::Group);
+    // A file that did not load is fixed if it now does, and a test of it passes.
+    let loads_now = |name: &String| {
+        let is_fixed = |group: &Record| {
+            let is_its_own =
+                |test: &Record| test.id.starts_with(group.id) || test.file.is_some() && test.file == group.file;
+            group.change.state() == State::Absent
+                && all.iter().any(|(_, test)| is_its_own(test) && test.change.state() == State::Passes)
+        };
+        groups.iter().any(|(suite, group)| in_suite(suite, group.id) == *name && is_fixed(group))
+    };
+    for name in seen.must_fix.iter().filter(|name| !loads_now(name)) {
+        let has_failed = seen.failed_earlier.contains(name);
         let mut named: Vec<_> =
             all.iter().filter(|(suite, record)| record.id == name || in_suite(suite, record.id) == *name).collect();
         if named.is_empty() {
@@ -53,7 +64,7 @@ pub(super) fn judge(seen: &Observations, ledger: &mut Ledger) {
         let say = |what: &str| {
             Finding::new(Kind::MustFix, Effect::Fail, format!("{name} was to be fixed, but {what}")).about(name)
         };
-        if let Some(why) = super::runtime::unfixed(&seen.runtime, name, !named.is_empty()) {
+        if let Some(why) = super::runtime::unfixed(&seen.runtime, name, !named.is_empty(), has_failed) {
             ledger.findings.extend(why.as_deref().map(say));
         } else if let Some((_, record)) = named.iter().find(|(_, record)| record.change.state() != State::Passes) {
             let failure = record.change.example.and_then(|result| result.failure.clone()).unwrap_or_default();
@@ -68,6 +79,8 @@ pub(super) fn judge(seen: &Observations, ledger: &mut Ledger) {
             && ledger.findings.iter().any(|finding| finding.kind == Kind::Service && finding.effect > Effect::Review)
         {
             // It may be a probe that never got its turn, and the change cannot land anyway.
+        } else if groups.iter().any(|(suite, group)| in_suite(suite, group.id) == *name) {
+            ledger.add(say("none of its tests passes on the change"));
         } else if named.is_empty() {
             let near = nearest(
                 name,
@@ -80,7 +93,7 @@ pub(super) fn judge(seen: &Observations, ledger: &mut Ledger) {
                     near.map_or("name a test as the report does".into(), |near| format!("did you mean {near}?")),
                 ),
             );
-        } else if !named.iter().any(|(suite, record)| failed_before(suite, record)) {
+        } else if !has_failed && !named.iter().any(|(suite, record)| failed_before(suite, record)) {
             ledger.add(say("it did not fail on the base, or not in every run"));
         }
     }

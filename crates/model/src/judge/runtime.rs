@@ -328,7 +328,12 @@ pub(super) fn judge(seen: &RuntimeObservation, ledger: &mut Ledger) -> Vec<Probe
 }
 
 /// `None` if no probe or service has this name; else why it does not count as fixed, if it does not.
-pub(super) fn unfixed(seen: &RuntimeObservation, name: &str, is_test: bool) -> Option<Option<String>> {
+pub(super) fn unfixed(
+    seen: &RuntimeObservation,
+    name: &str,
+    is_test: bool,
+    has_failed: bool,
+) -> Option<Option<String>> {
     let named = |kind: &str, subject: &Subject<'_>| {
         name.strip_prefix(kind) == Some(subject.name) || (!is_test && name == subject.name)
     };
@@ -336,7 +341,12 @@ pub(super) fn unfixed(seen: &RuntimeObservation, name: &str, is_test: bool) -> O
     let subject = probe.or_else(|| services(seen).into_iter().find(|service| named("service:", service)))?;
     Some(match subject.trend {
         Trend::Fixed => None,
-        _ if subject.base.runs == 0 && subject.change.runs > 0 && subject.change.passed == subject.change.runs => None,
+        _ if (has_failed || subject.base.runs == 0)
+            && subject.change.runs > 0
+            && subject.change.passed == subject.change.runs =>
+        {
+            None
+        }
         _ => Some(format!("it passed {}", rates(&subject))),
     })
 }

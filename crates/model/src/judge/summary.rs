@@ -27,6 +27,9 @@ pub(super) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> Strin
             Kind::Syntax => count(number, "syntax error"),
             Kind::Compile => count(number, "new build error"),
             Kind::Regression => match tests.regressed.iter().filter(|id| !id.starts_with("probe:")).count() {
+                0 if deciding().any(|one| one.test.as_ref().is_some_and(|id| id.starts_with("probe:"))) => {
+                    "the reviewer proved a regression".into()
+                }
                 0 => "the test command now fails".into(),
                 regressed => format!("{} regressed", count(regressed, "test")),
             },
@@ -41,6 +44,7 @@ pub(super) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> Strin
             Kind::TestSkipped => format!("{} newly skipped", count(number, "test")),
             Kind::TestChanged => "what tests expect has changed".into(),
             Kind::Tampering => "the change meddles with the test framework".into(),
+            Kind::MustFix if deciding().any(|one| one.kind == kind && one.test.is_none()) => "it is no fix".into(),
             Kind::MustFix => format!("{} not fixed as promised", count(number, "test")),
             Kind::OrderDependent => format!("{} cannot pass alone", count(number, "new test")),
             Kind::Dependency if verdict == Verdict::Fail => "a dependency is denied or does not exist".into(),
@@ -58,6 +62,9 @@ pub(super) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> Strin
             Kind::Sandbox => "no sandbox could be made".into(),
             Kind::Network => "the network policy is at issue".into(),
             Kind::Isolation => "it ran without isolation".into(),
+            Kind::Reproduction => "a reviewer's reproduction fails".into(),
+            Kind::Mutation => "a mutation goes unnoticed".into(),
+            Kind::Model => "the review could not be done".into(),
             Kind::Limit => "a limit was hit on the base too".into(),
         }
     };

@@ -4,6 +4,8 @@ use proofbox_gate::{CheckRequest, Request, Source};
 use proofbox_model::{Edits, Proposal, Report};
 
 use super::flags::ModeFlags;
+use super::models::ReviewFlags;
+use super::outputs::FormatFlags;
 use super::{gate_here, read_input};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
@@ -32,14 +34,28 @@ pub struct Args {
     /// Use this policy in place of the base's proofbox.toml; the best verdict is then review
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    #[command(flatten)]
-    mode: ModeFlags,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    mode: ModeFlags,
+    #[command(flatten)]
+    formats: FormatFlags,
 }
 
-pub fn run(args: Args) -> Exit {
+#[derive(clap::Args)]
+pub struct Review {
+    #[command(flatten)]
+    check: Args,
+    #[command(flatten)]
+    review: ReviewFlags,
+}
+
+pub fn review(Review { check, review }: Review) -> Exit {
+    run(check, Some(&review))
+}
+
+pub fn run(args: Args, review: Option<&ReviewFlags>) -> Exit {
     let mut change =
         Request { source: args.revision.map_or(Source::WorkTree, Source::Revision), base: args.base, message: None };
     let (mut must_fix, mut quick) = (args.must_fix, args.quick);
@@ -59,10 +75,12 @@ pub fn run(args: Args) -> Exit {
     let named = |file: PathBuf| {
         Ok::<_, Failure>((file.display().to_string(), String::from_utf8_lossy(&read_input(&file)?).into_owned()))
     };
+    let reviewer = review.map(|flags| flags.reviewer(gate.operator(), args.mode.mode)).transpose()?;
     let request =
         CheckRequest { change, config: args.config.map(named).transpose()?, must_fix, quick, choice: args.mode.into() };
-    let report = gate.check(&request, &Indicator::start())?;
-    Ok(print(&report, args.json))
+    args.formats.prepare(args.json)?;
+    let report = gate.review(None, &request, reviewer.as_ref().map(|reviewer| reviewer as _), &Indicator::start())?;
+    args.formats.put_out(&report, args.json, Extent::OneScreen)
 }
 
 /// Returns the verdict's exit status.

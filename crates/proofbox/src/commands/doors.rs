@@ -7,13 +7,15 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use proofbox_desk::{DEFAULT_QUEUE, Desk, Door, Keys, Repository, Settings, decision_in_words, inbox};
+use proofbox_desk::{DEFAULT_QUEUE, Desk, Door, Job, Keys, Pulls, Repository, Settings, decision_in_words, inbox};
+use proofbox_forge::Forge;
 use proofbox_model::Report;
-use proofbox_sandbox::Dirs;
+use proofbox_sandbox::{Dirs, Operator};
 use proofbox_server::Metrics;
 
-use super::current_folder;
 use super::flags::ModeFlags;
+use super::pr::PullFlags;
+use super::{current_folder, gate_of};
 use crate::failure::{Exit, Failure};
 use crate::render::{self, colour_of, inline};
 
@@ -46,8 +48,13 @@ pub struct Serve {
     /// Print the OpenAPI document, and serve nothing
     #[arg(long)]
     openapi: bool,
+    /// Check the pull requests that a webhook at /webhook tells of; it signs with PROOFBOX_WEBHOOK_SECRET
+    #[arg(long)]
+    pull_requests: bool,
     #[command(flatten)]
     desk: DeskFlags,
+    #[command(flatten)]
+    pull: PullFlags,
 }
 
 #[derive(clap::Args)]
@@ -100,6 +107,25 @@ pub fn key_from_environment() -> Option<String> {
     std::env::var_os("PROOFBOX_KEY").filter(|key| !key.is_empty()).map(|key| key.to_string_lossy().into_owned())
 }
 
+fn pulls(dirs: &Dirs, args: &Serve, repositories: &[Repository]) -> Result<Option<Pulls>, Failure> {
+    if !args.pull_requests {
+        let unused = || Failure::input("this server reviews only pull requests; add --pull-requests");
+        return (!args.pull.wants_review()).then_some(None).ok_or_else(unused);
+    }
+    let secret = std::env::var("PROOFBOX_WEBHOOK_SECRET").ok().filter(|secret| secret.len() >= 16);
+    let secret = secret.ok_or_else(|| {
+        Failure::input("set PROOFBOX_WEBHOOK_SECRET to the webhook's secret, of 16 characters or more")
+    })?;
+    let open = |repository: &Repository| {
+        let forge = Forge::open(&gate_of(dirs, &repository.path)?, &args.pull.place())?;
+        forge.needs_token()?;
+        Ok((repository.path.clone(), forge))
+    };
+    let forges = repositories.iter().map(open).collect::<Result<_, Failure>>()?;
+    let examiner = args.pull.reviewer(&Operator::load(dirs)?, &args.desk.mode)?.map(|reviewer| Box::new(reviewer) as _);
+    Ok(Some(Pulls { secret, forges, examiner, page: args.pull.link.clone() }))
+}
+
 pub fn serve(args: Serve) -> Exit {
     if args.openapi {
         render::print_json(&proofbox_server::openapi());
@@ -116,6 +142,7 @@ pub fn serve(args: Serve) -> Exit {
         [] => vec![Repository::open(&dirs, None, &current_folder()?)?],
         given => given.iter().map(open).collect::<Result<_, _>>()?,
     };
+    let pulls = pulls(&dirs, &args, &repositories)?;
     let address = args
         .listen
         .trim_start_matches(':')
@@ -131,9 +158,12 @@ pub fn serve(args: Serve) -> Exit {
         counted.add(report);
         render::warn(&inline(&format!("{} {}: {}", report.id, report.verdict, report.summary)));
     });
+    let on_failure = Box::new(|job: &Job, error: &proofbox_desk::Error| {
+        render::warn(&inline(&format!("{}, {}: {error}", job.id, job.source)))
+    });
     let desk = Desk::open(
         &dirs,
-        Settings { queue: args.queue, on_report, ..args.desk.settings(Door::Network, repositories) },
+        Settings { queue: args.queue, pulls, on_report, on_failure, ..args.desk.settings(Door::Network, repositories) },
     )?;
 
     let names: Vec<&str> = desk.repositories().iter().map(|one| one.name.as_str()).collect();

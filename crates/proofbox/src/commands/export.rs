@@ -19,6 +19,9 @@ pub struct Args {
     /// In place of a branch, write one signed HTML file with the report and all evidence; - prints it
     #[arg(long, value_name = "FILE", conflicts_with = "branch")]
     file: Option<PathBuf>,
+    /// In place of a branch, write the tests and probes that a review proved, as a patch on the change; - prints it
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["branch", "file"])]
+    tests: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Exit {
@@ -26,6 +29,15 @@ pub fn run(args: Args) -> Exit {
     let report = stored_report(&dirs, &args.id)?;
     if let Some(file) = &args.file {
         return to_file(&dirs, &report, file);
+    } else if let Some(file) = &args.tests {
+        let none = |_| {
+            Failure::input(format!(
+                "check {} has no proven test; `proofbox review` with a model looks for some",
+                report.id
+            ))
+        };
+        let patch = super::show::evidence(&dirs, &report.evidence, proofbox_gate::PROVEN_TESTS).map_err(none)?;
+        return super::outputs::write(file, &patch).map(|()| 0);
     }
     let branch = args.branch.unwrap_or_else(|| format!("proofbox/{}", report.id));
     let commit = gate_of(&dirs, &report.repository)?.export(&report, &branch)?;

@@ -20,6 +20,8 @@ pub struct Args {
     /// Print it as JSON
     #[arg(long, group = "part")]
     json: bool,
+    #[command(flatten)]
+    formats: super::outputs::FormatFlags,
 }
 
 pub fn run(args: &Args) -> Exit {
@@ -32,8 +34,11 @@ pub fn run(args: &Args) -> Exit {
     let from_file = exported(&args.id)?.map(|bundle| Recorded::Check(Box::new(bundle.report)));
     let record = from_file.map_or_else(|| stored_record(&dirs, &args.id), Ok)?;
     match &record {
+        Recorded::Check(report) => {
+            args.formats.prepare(args.json)?;
+            args.formats.put_out(report, args.json, Extent::Whole)?;
+        }
         _ if args.json => render::print_json(&record),
-        Recorded::Check(report) => render::print(&render::report(report, Extent::Whole)),
         Recorded::Run(run) => print_run(&dirs, run),
     }
     Ok(0)

@@ -2,6 +2,7 @@
 
 pub mod compare;
 mod report;
+mod review;
 pub mod run;
 
 use std::io::{IsTerminal, Write};

@@ -54,6 +54,7 @@ pub fn report(report: &Report, extent: Extent) -> String {
         tests(report, extent),
         probes(report, extent),
         impact(report, extent),
+        super::review::rows(report, extent),
         overview(report),
         history(report),
         if extent == Extent::Whole { particulars(report) } else { Vec::new() },

@@ -1,5 +1,7 @@
 //! `go test`.
 
+use std::sync::LazyLock;
+
 use crate::support::*;
 
 const PRICE: &str = "package price\n\nfunc Half(cents int) int {\n\treturn cents / 2\n}\n";
@@ -24,6 +26,11 @@ func TestZero(t *testing.T) {
 ";
 
 pub fn till() -> Repo {
+    static TILL: LazyLock<Repo> = LazyLock::new(|| new_till().shared());
+    TILL.worktree()
+}
+
+fn new_till() -> Repo {
     Repo::new(&[
         ("go.mod", "module till\n\ngo 1.19\n"),
         ("price/price.go", PRICE),
@@ -35,7 +42,6 @@ pub fn till() -> Repo {
 #[test]
 fn go_test_reports_subtests_panics_and_compile_errors() {
     let repo = till();
-    repo.edit("price/price.go", "/ 2", ">> 1").check().is("pass");
     let report = repo
         .edit("price/price.go", "/ 2", "/ 3")
         .check()

@@ -25,13 +25,9 @@ pub fn project(script: &str, needs: &Value, tests: &str, more: &[(&str, &str)]) 
 /// In each project, the assertion about ten is on line 6.
 #[track_caller]
 fn reports_well(repo: &Repo, ten: &str) {
-    let report = repo.edit("half.js", "/ 2", "* 0.5").check().is("pass");
-    assert_eq!(report.0["tests"]["passed"], 2, "{:#}", report.0);
-    repo.edit("half.js", "/ 2", "/ 5")
-        .check()
-        .is("fail")
-        .lists("regressed", &[ten])
-        .finds("regression", &["test/half.test.js:6", "5"]);
+    let report = repo.edit("half.js", "/ 2", "/ 5").check().is("fail").lists("regressed", &[ten]);
+    let report = report.finds("regression", &["test/half.test.js:6", "5"]);
+    assert_eq!((&report.0["tests"]["passed"], &report.0["findings"][1]), (&json!(1), &Value::Null), "{:#}", report.0);
     repo.write("half.js", "throw new Error('at load');").check().is("fail").finds("regression", &["at load"]);
     repo.edit("half.js", "cents / 2", "process.exit(0)").check().is("fail");
 }

@@ -1,5 +1,7 @@
 //! pip, uv and Poetry; pytest and unittest; mypy and pyright.
 
+use std::sync::LazyLock;
+
 use crate::support::*;
 
 pub const SETUPTOOLS: &str = "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";
@@ -25,6 +27,16 @@ pub fn till(pyproject: &str, more: &[(&str, &str)]) -> Repo {
     )
 }
 
+/// One that is set up already, with further files in a commit of their own.
+pub fn warm_till(more: &[(&str, &str)]) -> Repo {
+    const SETTINGS: &str =
+        "[project.optional-dependencies]\ntests = ['six']\n[tool.pytest.ini_options]\naddopts = '-x'\n";
+    static TILL: LazyLock<Repo> = LazyLock::new(|| till(&format!("{SETUPTOOLS}{PROJECT}{SETTINGS}"), &[]).shared());
+    let repo = TILL.worktree();
+    more.iter().fold(&repo, |repo, (path, text)| repo.write(path, text)).commit();
+    repo
+}
+
 #[track_caller]
 fn notices_a_regression(repo: &Repo) -> Report {
     repo.edit("src/till/__init__.py", "sum(prices)", "len(prices)")
@@ -47,8 +59,7 @@ fn notices_the_new_dependency(repo: &Repo) {
 #[test]
 fn pytest_with_an_extra() {
     let nested = "import subprocess, sys\n\ndef test_nested(tmp_path):\n    (tmp_path / 'test_x.py').write_text('def test_x(): assert 0')\n    assert subprocess.call([sys.executable, '-m', 'pytest'], cwd=tmp_path) == 1\n";
-    let settings = "[project.optional-dependencies]\ntests = ['six']\n[tool.pytest.ini_options]\naddopts = '-x'\n";
-    let repo = till(&format!("{SETUPTOOLS}{PROJECT}{settings}"), &[("tests/test_nested.py", nested)]);
+    let repo = warm_till(&[("tests/test_nested.py", nested)]);
     notices_a_regression(&repo).finds("regression", &["assert 2 == 3", "tests/test_till.py:9"]);
 
     let report = repo
@@ -72,9 +83,10 @@ fn pytest_with_an_extra() {
 
 #[test]
 fn needs_are_found_in_groups_lists_and_tox() {
-    let group = "[dependency-groups]\nbase = ['six']\ntest = [{include-group = 'base'}]\n";
-    notices_a_regression(&till(&format!("{SETUPTOOLS}{PROJECT}{group}"), &[]));
+    let group =
+        format!("{SETUPTOOLS}{PROJECT}[dependency-groups]\nbase = ['six']\ntest = [{{include-group = 'base'}}]\n");
     for file in [
+        ("pyproject.toml", &*group),
         ("requirements/test.txt", "six\n"),
         ("requirements-dev.txt", "six\n"),
         ("tox.ini", "[testenv]\ndeps =\n    six\n    docs: none-such\n"),

@@ -86,9 +86,7 @@ fn a_deleted_test_is_still_missed() {
 #[test]
 fn with_pytest() {
     let other = [("tests/test_other.py", "def test_other():\n    assert 1 + 1 == 2\n")];
-    let extra = "[project.optional-dependencies]\ntests = ['six']\n";
-    let repo =
-        warmed(crate::python::till(&[crate::python::SETUPTOOLS, crate::python::PROJECT, extra].concat(), &other));
+    let repo = warmed(crate::python::warm_till(&other));
     quickly(repo.edit("src/till/__init__.py", "sum(prices)", "len(prices)"), 2, 1).is("fail");
 }
 

@@ -2,8 +2,10 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use serde_json::{Value, json};
 
@@ -148,6 +150,21 @@ pub fn slow(seconds: &str) -> Value {
 }
 
 /// What `scripts/rigs/clients` has installed.
+/// Gitea, llama.cpp and its model, and Kubernetes.
+pub fn servers() -> PathBuf {
+    let usual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/test-tools/servers");
+    let folder = PathBuf::from(std::env::var_os("PROOFBOX_TEST_SERVERS").unwrap_or(usual.into()));
+    assert!(folder.join("smollm.gguf").exists(), "run scripts/rigs/servers {}", folder.display());
+    folder
+}
+
+/// An address on loopback that no other test has. A port that was only free a moment ago might be taken again.
+pub fn own_address() -> String {
+    static NEXT: AtomicU8 = AtomicU8::new(1);
+    let host = format!("127.0.1.{}", NEXT.fetch_add(1, Ordering::Relaxed));
+    TcpListener::bind((host, 0)).unwrap().local_addr().unwrap().to_string()
+}
+
 pub fn clients() -> PathBuf {
     let usual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/test-tools/clients");
     let folder = PathBuf::from(std::env::var_os("PROOFBOX_TEST_CLIENTS").unwrap_or(usual.into()));
@@ -178,6 +195,18 @@ impl Repo {
             .ok();
         }
         project
+    }
+
+    /// Has TypeScript check values against published types. `imports` name those.
+    #[track_caller]
+    pub fn holds_to_types(&self, imports: &str, typed: &[(String, Value)]) {
+        std::os::unix::fs::symlink(clients().join("node_modules"), self.folder.join("node_modules")).unwrap();
+        let lines: String = typed.iter().map(|(name, value)| format!("({value}) satisfies {name};\n")).collect();
+        let some = "type Some<T> = T extends object ? { [Key in keyof T]?: Some<T[Key]> } : T;";
+        fs::write(self.folder.join("typed.mts"), format!("{imports}\n{some}\n{lines}")).unwrap();
+        let mut tsc = self.command(clients().join("node_modules/typescript/bin/tsc"));
+        let flags = "--strict --noEmit --skipLibCheck --module nodenext --lib es2022 typed.mts";
+        run(tsc.args(flags.split(' ')).current_dir(&self.folder), "").ok();
     }
 
     /// Node with a script, which finds `given` in `support.mjs`.

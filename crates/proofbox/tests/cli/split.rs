@@ -52,8 +52,7 @@ fn pytest_divides_one_long_file() {
     let tests =
         "import time, pytest\n\n@pytest.mark.parametrize('n', range(4))\ndef test_slow(n):\n    time.sleep(0.2)\n";
     let more = [("tests/test_slow.py", tests), ("proofbox.toml", "split = true\n")];
-    let extra = "[project.optional-dependencies]\ntests = ['six']\n";
-    let repo = crate::python::till(&[crate::python::SETUPTOOLS, crate::python::PROJECT, extra].concat(), &more);
+    let repo = crate::python::warm_till(&more);
     spreads(&repo, "src/till/__init__.py", [("sum(prices)", "sum(prices, 0)"), ("sum(prices)", "0 + sum(prices)")], 6);
 }
 

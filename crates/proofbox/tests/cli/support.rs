@@ -99,16 +99,39 @@ impl Repo {
         repo
     }
 
+    /// Sets it up and builds it, once for all the tests that take a [`Repo::worktree`] of it. It goes when they all end.
+    pub fn shared(self) -> Self {
+        self.check_with(&[]).is("pass");
+        let mut reaper = Command::new("sh");
+        reaper.args(["-c", r#"cat; chmod -R u+rwX "$0"; rm -rf "$0""#]).arg(&self.folder);
+        std::mem::forget(reaper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        self
+    }
+
+    /// It has the same layers and records.
+    pub fn worktree(&self) -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        let (folder, _turn) = (tempfile::tempdir().unwrap().keep().canonicalize().unwrap(), TURN.lock());
+        std::os::unix::fs::symlink(self.folder.join("state"), folder.join("state")).unwrap();
+        self.git(&format!("worktree add -q --detach {}/repo", folder.display()));
+        Self { root: folder.join("repo"), folder, env: Vec::new() }
+    }
+
     /// A project that needs nothing but Python, with further or other files.
     pub fn cart(more: &[(&str, &str)]) -> Self {
         Self::new(&[&[("cart.py", CART), ("test_cart.py", CART_TESTS), ("proofbox.toml", CART_POLICY)], more].concat())
     }
 
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
-        let mut command = Command::new(program.as_ref());
+        let (mut command, state) = (Command::new(program.as_ref()), self.folder.join("state"));
+        // No test is to reach a real model or forge.
+        let services = ["OPENAI_", "ANTHROPIC_", "GITHUB_", "GH_", "GITEA_"];
+        std::env::vars()
+            .filter(|(name, _)| services.iter().any(|start| name.starts_with(start)))
+            .for_each(|(name, _)| _ = command.env_remove(name));
         command
             .current_dir(&self.root)
-            .env("PROOFBOX_HOME", self.folder.join("state"))
+            .env("PROOFBOX_HOME", fs::read_link(&state).unwrap_or(state))
             .env("GIT_CONFIG_GLOBAL", "/dev/null");
         command.envs(self.env.clone());
         for role in ["AUTHOR", "COMMITTER"] {

@@ -107,11 +107,8 @@ fn each_project_of_a_repository_is_tested_and_a_broken_bystander_holds_nothing_u
         ("web/package.json", r#"{"scripts": {"test": "node --test"}}"#),
         ("web/add.js", "module.exports = (a, b) => a + b;"),
         ("web/add.test.js", node),
-        ("api/go.mod", "module api\n\ngo 1.19\n"),
-        (
-            "api/api_test.go",
-            "package api\n\nimport \"testing\"\n\nfunc TestDatabase(t *testing.T) { t.Fatal(\"no database\") }\n",
-        ),
+        ("api/Cargo.toml", "[package]\nname = 'api'\nedition = '2021'\n[lib]\ndoctest = false\n"),
+        ("api/src/lib.rs", "#[test]\nfn database() { panic!(\"no database\") }\n"),
         ("examples/old/package.json", r#"{"scripts": {"test": "false"}}"#),
     ]);
     repo.edit("web/add.js", "a + b", "b + a").check().is("pass");
@@ -119,7 +116,7 @@ fn each_project_of_a_repository_is_tested_and_a_broken_bystander_holds_nothing_u
         .check()
         .lists("regressed", &["[web] add.test.js > adds"])
         .finds("regression", &["web/add.test.js:1"]);
-    repo.write("api/api.go", "package api\n").check().is("inconclusive");
+    repo.edit("api/src/lib.rs", "#[test]", "pub fn new() {}\n#[test]").check().is("inconclusive");
     repo.write("new/package.json", r#"{"scripts": {"test": "false"}}"#)
         .write("web/notes", "")
         .check()

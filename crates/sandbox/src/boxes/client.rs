@@ -20,6 +20,8 @@ use crate::{Caller, Context, Error, Exec, Input, Outcome, Stream, helper};
 const PATIENCE: Duration = Duration::from_secs(120);
 /// Stands in a box's folder while a process holds it for a command of its own.
 const HELD: &str = "held";
+/// Locked by the process that a box is made for.
+const LEASE: &str = "lease";
 
 pub struct Client {
     folder: PathBuf,
@@ -87,6 +89,16 @@ impl Client {
             .doing("take a lock")?
             .ok_or_else(|| Error::new("the box is in use", "try again"))?;
         fs::write(self.folder.join(HELD), "").doing("take a lock").map(|()| claim)
+    }
+
+    /// The box lasts while the file is open, and stops soon after.
+    pub fn lease(&self) -> Result<File, Error> {
+        File::create(self.folder.join(LEASE)).and_then(|file| file.lock().map(|()| file)).doing("take a lock")
+    }
+
+    /// `None` if it never was.
+    pub fn is_leased(&self) -> Option<bool> {
+        File::open(self.folder.join(LEASE)).ok().map(|file| file.try_lock_shared().is_err())
     }
 
     /// The box must not be running.

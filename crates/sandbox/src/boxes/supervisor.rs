@@ -155,7 +155,8 @@ impl Supervisor {
         loop {
             thread::sleep(tick);
             let Some(live) = self.live().clone() else { return };
-            let is_over = live.ended().is_some() || !self.folder.exists();
+            let is_abandoned = super::Client::new(self.folder.clone()).is_leased() == Some(false);
+            let is_over = live.ended().is_some() || !self.folder.exists() || is_abandoned;
             if saved.elapsed() > SAVE_EVERY {
                 (_, saved) = (self.save(&*live), Instant::now());
             }

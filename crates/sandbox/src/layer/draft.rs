@@ -64,6 +64,11 @@ impl Draft {
         Folder::open(&self.work()).and_then(|work| work.make_opaque()).doing("mark a folder as replaced")
     }
 
+    /// Puts a copy of another layer on top of what it holds. `below` are the layers that it will stand on.
+    pub fn absorb(&self, other: &Self, below: &[PathBuf]) -> Result<(), Error> {
+        super::items::Writer::new(&self.files(), below).and_then(|own| own.apply(&other.files())).doing("copy a layer")
+    }
+
     /// Takes back all that was done to `work`.
     pub fn keep_only_home(&self) -> Result<(), Error> {
         crate::remove_tree(&self.work()).and_then(|()| fs::create_dir(self.work())).doing("clear a layer")

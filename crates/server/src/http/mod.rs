@@ -7,6 +7,7 @@ mod guard;
 mod metrics;
 mod problem;
 mod service;
+mod webhook;
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_SECURITY_POLICY;
 use axum::middleware::from_fn_with_state;
 use axum::response::Html;
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
 pub use metrics::Metrics;
@@ -69,6 +70,7 @@ fn app(server: &Shared) -> Router {
     let mcp = Router::new().route_service("/mcp", crate::mcp::over_http(&server.desk));
     api.route("/", get(page))
         .route("/openapi.json", get(Json(document)))
+        .route("/webhook", post(webhook::take))
         .merge(mcp.layer(from_fn_with_state(Arc::clone(server), guard::needs_key)))
         .fallback(Problem::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them"))
         .method_not_allowed_fallback(Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method"))

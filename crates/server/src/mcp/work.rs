@@ -1,7 +1,6 @@
 //! The tools for commands, boxes and their files.
 
 use proofbox_desk::{BoxFile, BoxView, Error, Execution, Fault, FileWrite, NewBox, Visit};
-use proofbox_gate::StepResult;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
 use serde_json::{Map, json};
@@ -176,30 +175,7 @@ pub(super) async fn write_file(mut call: Call<'_>) -> Result<CallToolResult, Err
 pub(super) async fn drive(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let (place, drive) = (box_of(&mut call)?, call.arguments()?);
     let driven = call.ask(move |visit, repository| visit.drive_box(repository, &place.name, drive)).await?;
-    let step = |one: &StepResult| {
-        format!("{} {}\n{}", if one.passed { "ok" } else { "FAILED" }, one.step, one.text).trim_end().to_owned()
-    };
-    let values = driven.values.iter().map(|(name, value)| format!("${{{name}}} is {value:?}"));
-    let logs = driven
-        .logs
-        .iter()
-        .filter(|(_, log)| !driven.passed && !log.is_empty())
-        .map(|(name, log)| format!("The log of {name} ends:\n{log}"));
-    let saved = driven
-        .saved
-        .iter()
-        .map(|steps| format!("Saved in proofbox.toml, as a probe of these steps: {}.", steps.join(", ")));
-    let mut text = driven
-        .services
-        .iter()
-        .cloned()
-        .chain(driven.steps.iter().map(step))
-        .chain(values)
-        .chain(saved)
-        .chain(logs)
-        .chain([driven.view])
-        .collect::<Vec<_>>()
-        .join("\n");
+    let mut text = driven.in_words();
     call.spill.shorten(&call.guest.visit, &mut text)?;
     let mut result = words(if text.is_empty() { "The services run, and nothing is open.".into() } else { text });
     result.content.extend(driven.picture.map(|png| ContentBlock::image(png, "image/png")));

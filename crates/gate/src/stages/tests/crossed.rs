@@ -11,7 +11,6 @@ use proofbox_model::{Entry, Files, Mode, Outcome, SuiteObservation, TestRun, Uni
 use super::{Subject, Trial};
 use crate::Error;
 use crate::bench::Bench;
-use crate::side::Side;
 
 /// Each new test alone costs a start of the runner, so they are tried for this long, and at least this many.
 const TIME_FOR_ALONE: Duration = Duration::from_secs(30);
@@ -40,16 +39,6 @@ fn grafted<'a>(
 }
 
 impl<'b> Trial<'_, 'b> {
-    fn made_on(&self, below: &Side<'b>, tree: &Tree<'b>, whose: &str) -> Result<Side<'b>, Error> {
-        // Type checkers have had their say.
-        let suite = self.suite.without_checkers();
-        let mut stacked = below.stack(self.bench, &suite, &below.state.commit, tree)?;
-        if !stacked.inputs.is_empty() && stacked.refresh(self.bench, &suite)?.is_some_and(|run| !run.succeeded()) {
-            stacked = below.stack(self.bench, &suite, &below.state.commit, tree)?;
-        }
-        stacked.build(self.bench, &suite, whose)
-    }
-
     pub(super) fn cross(&self, subject: &Subject<'b>, seen: &mut SuiteObservation) -> Result<(), Error> {
         let (bench, suite) = (self.bench, self.suite);
         if let Some((old, new)) = suite.test_script(&subject.base).zip(suite.test_script(&subject.tree)) {
@@ -89,7 +78,7 @@ impl<'b> Trial<'_, 'b> {
     }
 
     fn new_on_base(&self, tree: &Tree<'b>) -> Result<TestRun, Error> {
-        let side = self.made_on(self.base, tree, "base, with the change's tests")?;
+        let side = self.base.with_tree(self.bench, self.suite, tree, "base, with the change's tests")?;
         if side.builds_succeeded() { self.on(&side, None) } else { Ok(TestRun::default()) }
     }
 
@@ -100,7 +89,7 @@ impl<'b> Trial<'_, 'b> {
     ) -> Result<(Vec<TestRun>, Option<proofbox_model::BuildRun>), Error> {
         // Dependencies that were fetched for the change lie in its own layers.
         let below = if self.change.drafts.len() > self.base.drafts.len() + 1 { self.change } else { self.base };
-        let side = self.made_on(below, tree, "change, with the base's tests")?;
+        let side = below.with_tree(self.bench, self.suite, tree, "change, with the base's tests")?;
         if !side.builds_succeeded() && self.change.builds_succeeded() {
             return Ok((Vec::new(), side.state.builds.into_iter().find(|build| !build.run.succeeded())));
         }

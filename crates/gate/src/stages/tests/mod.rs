@@ -15,6 +15,8 @@ use loaded::LoadWatch;
 use proofbox_lang::{Part, Selection, Suite, code, honesty};
 use proofbox_model::{Dispute, Files, Outcome, SuiteObservation, TestRun, dispute};
 
+pub(crate) use quick::reached;
+
 use super::Subject;
 use crate::Error;
 use crate::bench::Bench;

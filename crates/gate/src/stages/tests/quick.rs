@@ -3,49 +3,54 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use proofbox_lang::code::reached::Question;
-use proofbox_lang::{Part, Selection};
+use proofbox_lang::{Part, Selection, Suite};
 use proofbox_model::text::some_of;
 use proofbox_model::{Dispute, Entry, Mode, Outcome, SuiteObservation, TestResult, TestRun, Unit, dispute, names_test};
 
 use super::base::BaseResults;
 use super::{Subject, Trial, against, needs_copy};
 use crate::Error;
+use crate::bench::Bench;
+use crate::side::Side;
 
 /// A shorter suite's verdict comes soon enough.
 const LONG_MS: u64 = 5000;
 
-impl Trial<'_, '_> {
-    fn reached(
-        &self,
-        subject: &Subject<'_>,
-        base: &TestRun,
-        seen: &SuiteObservation,
-    ) -> Result<Result<Part, String>, Error> {
-        let links = subject.tree.entries_of_kind("links", &|_, entry| entry.mode == Mode::Symlink)?;
-        let target = |link: &Entry| Ok(String::from_utf8_lossy(&self.bench.store.blob(&link.oid)?).into_owned());
-        let linked = links.values().map(target).collect::<Result<Vec<_>, Error>>()?;
-        let mut question = Question {
-            suite: self.suite,
-            tree: &subject.tree,
-            changed: &seen.changed,
-            base,
-            linked: &linked,
-            wanted: Default::default(),
-        };
-        let is_wanted = |test: &&TestResult| {
-            let last = |name: &str| name.rsplit("::").next().is_some_and(|last| names_test(last, &test.id));
-            self.bench.must_fix.iter().any(|name| name.contains(&test.id) || last(name))
-        };
-        question.wanted.extend(base.tests.iter().filter(is_wanted).filter_map(TestResult::home).map(String::as_str));
-        let inputs = self.base.state.setup_inputs(&subject.differences);
-        if let Some(why) = question.is_beyond_telling() {
-            return Ok(Err(why));
-        } else if self.suite.refresh.is_some() && !inputs.is_empty() {
-            return Ok(Err(format!("setup reads {}", some_of(&inputs))));
-        }
-        Ok(question.answer(&self.bench.gate.outlines(&subject.tree)?))
+/// The part of a suite that a change can reach, or why it cannot be told. `base` is a whole run of `side`.
+pub(crate) fn reached(
+    bench: &Bench<'_>,
+    suite: &Suite,
+    side: &Side<'_>,
+    subject: &Subject<'_>,
+    base: &TestRun,
+    seen: &SuiteObservation,
+) -> Result<Result<Part, String>, Error> {
+    let links = subject.tree.entries_of_kind("links", &|_, entry| entry.mode == Mode::Symlink)?;
+    let target = |link: &Entry| Ok(String::from_utf8_lossy(&bench.store.blob(&link.oid)?).into_owned());
+    let linked = links.values().map(target).collect::<Result<Vec<_>, Error>>()?;
+    let mut question = Question {
+        suite,
+        tree: &subject.tree,
+        changed: &seen.changed,
+        base,
+        linked: &linked,
+        wanted: Default::default(),
+    };
+    let is_wanted = |test: &&TestResult| {
+        let last = |name: &str| name.rsplit("::").next().is_some_and(|last| names_test(last, &test.id));
+        bench.must_fix.iter().any(|name| name.contains(&test.id) || last(name))
+    };
+    question.wanted.extend(base.tests.iter().filter(is_wanted).filter_map(TestResult::home).map(String::as_str));
+    let inputs = side.state.setup_inputs(&subject.differences);
+    if let Some(why) = question.is_beyond_telling() {
+        return Ok(Err(why));
+    } else if suite.refresh.is_some() && !inputs.is_empty() {
+        return Ok(Err(format!("setup reads {}", some_of(&inputs))));
     }
+    Ok(question.answer(&bench.gate.outlines(&subject.tree)?))
+}
 
+impl Trial<'_, '_> {
     /// Returns how many tests were left out; or why none can be, and then nothing has been observed.
     pub(super) fn in_part(
         &mut self,
@@ -56,7 +61,7 @@ impl Trial<'_, '_> {
         let Some((known, whole)) = known.and_then(|known| Some((known, known.runs.first()?))) else {
             return Ok(Err("they had not yet run on this base".into()));
         };
-        let part = match self.reached(subject, whole, seen)? {
+        let part = match reached(self.bench, self.suite, self.base, subject, whole, seen)? {
             Ok(part) => &*self.part.insert(part),
             Err(why) => return Ok(Err(why)),
         };
@@ -107,7 +112,7 @@ impl Trial<'_, '_> {
         };
         let is_over = AtomicBool::new(false);
         let forewarn = || {
-            let part = self.reached(subject, base, seen).ok()?.ok()?;
+            let part = reached(self.bench, self.suite, self.base, subject, base, seen).ok()?.ok()?;
             let micros: u64 = base.tests.iter().filter(|test| !part.leaves_out(test)).map(|test| test.micros).sum();
             let selection =
                 (micros / 1000 < base.run.ms / 3).then_some(Selection { part: Some(&part), ..Selection::default() })?;

@@ -1,14 +1,10 @@
 //! A report in a few lines, for the agent that proposed it.
 
-use proofbox_model::text::{clip, count, printable, some_of};
-use proofbox_model::{Action, Decision, Effect, Finding, Report, Verdict};
+use crate::text::{clip, count, one_line, printable, some_of};
+use crate::{Action, Decision, Effect, Finding, Report, Verdict};
 
 const MOST_FINDINGS: usize = 8;
 const DETAIL_LINES: usize = 8;
-
-pub(crate) fn one_line(text: &str) -> String {
-    clip(&printable(text).replace('\n', " "), 1)
-}
 
 fn finding(finding: &Finding) -> String {
     let label = if finding.effect == Effect::Note { "note".into() } else { finding.kind.to_string() };

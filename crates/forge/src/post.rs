@@ -1,0 +1,166 @@
+//! Tells a pull request its verdict: a status, one comment that is kept up to date, and findings on their lines.
+
+use std::sync::{Mutex, PoisonError};
+
+use proofbox_gate::{Error, Progress, digest};
+use proofbox_model::{Finding, Kind, Verdict};
+use serde_json::{Value, json};
+
+use crate::formats::markdown::{self, Extras};
+use crate::{Brand, Checked, Forge, Pull};
+
+const MARK: &str = "<!-- proofbox -->\n";
+const MOST_ON_LINES: usize = 20;
+/// GitHub takes no more.
+const LONGEST_DESCRIPTION: usize = 140;
+
+/// Two checks that end at once must not both write the first comment.
+static TURN: Mutex<()> = Mutex::new(());
+
+#[derive(Clone, Debug, Default)]
+pub struct Posting {
+    /// Where the status leads.
+    pub link: Option<String>,
+    /// The reasons for review that a person has accepted.
+    pub accepted: Vec<Kind>,
+}
+
+impl Forge {
+    /// Whoever picks the base picks the policy, and a status belongs to a commit. So one that was earned against
+    /// another branch has another name.
+    fn set_status(
+        &self,
+        pull: &Pull,
+        (state, words): (&str, &str),
+        posting: &Posting,
+        progress: &dyn Progress,
+    ) -> Result<(), Error> {
+        let context = if pull.is_for_default { "proofbox".into() } else { format!("proofbox ({})", pull.branch) };
+        let description: String = markdown::plain(words).chars().take(LONGEST_DESCRIPTION).collect();
+        let mut body = json!({"state": state, "context": context, "description": description});
+        posting.link.iter().for_each(|link| body["target_url"] = link.as_str().into());
+        self.ask("POST", &format!("/statuses/{}", pull.head), Some(&body), progress).map(drop)
+    }
+
+    pub fn announce(&self, pull: &Pull, posting: &Posting, progress: &dyn Progress) -> Result<(), Error> {
+        self.set_status(pull, ("pending", "The check is running"), posting, progress)
+    }
+
+    /// A pull request that has moved on is told nothing. Returns whether this one was told.
+    pub fn post(&self, checked: &Checked, posting: &Posting, progress: &dyn Progress) -> Result<bool, Error> {
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let pull = self.pull(checked.number, progress)?;
+        if (&pull.head, &pull.branch) != (&checked.head, &checked.branch) {
+            return Ok(false);
+        }
+        let Some(report) = &checked.report else {
+            let why = checked.error.as_deref().unwrap_or_default();
+            self.set_status(&pull, ("error", "It could not be checked"), posting, progress)?;
+            let text = markdown::unchecked(why, &pull.head);
+            return self.keep_comment(&pull, &text, &self.own(progress)?, progress).map(|()| true);
+        };
+        let reasons = report.reasons();
+        let is_accepted = !reasons.is_empty() && reasons.iter().all(|kind| posting.accepted.contains(kind));
+        let (state, start) = match report.verdict {
+            Verdict::Pass => ("success", "Pass"),
+            Verdict::Review if is_accepted => ("success", "Accepted by a person"),
+            Verdict::Review => ("pending", "A person must decide"),
+            Verdict::Fail => ("failure", "Fail"),
+            Verdict::Inconclusive => ("error", "Inconclusive"),
+        };
+        self.set_status(&pull, (state, &format!("{start}: {}", report.summary)), posting, progress)?;
+        let (files, is_own) = (self.site.files_at(pull.head.as_str()), self.own(progress)?);
+        let extras = Extras { files: Some((&files, &checked.lines)), proven_tests: checked.proven_tests.as_deref() };
+        self.keep_comment(&pull, &markdown::report(report, &extras), &is_own, progress)?;
+        let placed = report.findings.iter().zip(&checked.lines);
+        let shown = placed.filter_map(|(finding, line)| Some((finding, line.filter(|(_, is_shown)| *is_shown)?.0)));
+        match self.put_on_lines(&pull, shown.collect(), &is_own, progress) {
+            // The forge may show less of a large diff than there is. The comment has every finding.
+            Err(Error::Machine(error)) => progress.warn(&format!("the findings are not on their lines: {error}")),
+            other => other?,
+        }
+        Ok(true)
+    }
+
+    /// Tells whether a comment is proofbox's own. Anybody can write the mark, and could rewrite their comment afterwards.
+    fn own(&self, progress: &dyn Progress) -> Result<impl Fn(&Value) -> bool + use<>, Error> {
+        let own = self.send("GET", "/user", None, progress)?.body["id"].as_i64();
+        // The tokens of workflows and apps have no user to ask for.
+        Ok(move |comment: &Value| match own {
+            Some(id) => comment["user"]["id"] == id,
+            None => comment["user"]["type"] == "Bot" || comment["user"]["login"] == "gitea-actions",
+        })
+    }
+
+    fn keep_comment(
+        &self,
+        pull: &Pull,
+        text: &str,
+        is_own: &dyn Fn(&Value) -> bool,
+        progress: &dyn Progress,
+    ) -> Result<(), Error> {
+        let (path, body) = (format!("/issues/{}/comments", pull.number), json!({"body": format!("{MARK}{text}")}));
+        let is_marked =
+            |comment: &&Value| comment["body"].as_str().is_some_and(|body| body.starts_with(MARK.trim_end()));
+        match self
+            .list(&path, progress)?
+            .iter()
+            .filter(is_marked)
+            .find(|comment| is_own(comment))
+            .and_then(|own| own["id"].as_u64())
+        {
+            Some(id) => self.ask("PATCH", &format!("/issues/comments/{id}"), Some(&body), progress),
+            None => self.ask("POST", &path, Some(&body), progress),
+        }
+        .map(drop)
+    }
+
+    fn on_lines(
+        &self,
+        pull: &Pull,
+        is_own: &dyn Fn(&Value) -> bool,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Value>, Error> {
+        if self.site.brand == Brand::GitHub {
+            return self.list(&format!("/pulls/{}/comments", pull.number), progress);
+        }
+        let reviews = format!("/pulls/{}/reviews", pull.number);
+        let own = self.list(&reviews, progress)?.into_iter().filter(is_own).filter_map(|review| review["id"].as_u64());
+        Ok(own
+            .map(|id| self.list(&format!("{reviews}/{id}/comments"), progress))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat())
+    }
+
+    /// Each is said once, however many pushes it outlives.
+    fn put_on_lines(
+        &self,
+        pull: &Pull,
+        findings: Vec<(&Finding, u32)>,
+        is_own: &dyn Fn(&Value) -> bool,
+        progress: &dyn Progress,
+    ) -> Result<(), Error> {
+        if findings.is_empty() {
+            return Ok(());
+        }
+        let said = self.on_lines(pull, is_own, progress)?;
+        let comment = |(finding, line): (&Finding, u32)| {
+            // A message may count runs, and a failure's detail may hold anything.
+            let about = finding.test.as_ref().ok_or((&finding.message, &finding.detail));
+            let mark = format!("<!-- proofbox {} -->", digest::short(&(finding.kind, &finding.path, about)));
+            let is_said =
+                said.iter().any(|one| is_own(one) && one["body"].as_str().is_some_and(|body| body.starts_with(&mark)));
+            let body = format!("{mark}\n{}", markdown::finding(finding, None));
+            (!is_said).then(|| match self.site.brand {
+                Brand::GitHub => json!({"path": finding.path, "line": line, "side": "RIGHT", "body": body}),
+                Brand::Gitea => json!({"path": finding.path, "new_position": line, "body": body}),
+            })
+        };
+        let comments: Vec<Value> = findings.into_iter().take(MOST_ON_LINES).filter_map(comment).collect();
+        let body = json!({"commit_id": pull.head, "event": "COMMENT", "body": "What proofbox saw on these lines.", "comments": comments});
+        (!comments.is_empty())
+            .then(|| self.ask("POST", &format!("/pulls/{}/reviews", pull.number), Some(&body), progress))
+            .transpose()
+            .map(drop)
+    }
+}

@@ -1,0 +1,161 @@
+//! Checks a pull request: its exact head, merged onto the tip of the branch that it is for.
+
+use std::collections::BTreeSet;
+
+use proofbox_gate::{CheckRequest, Choice, Error, Examiner, Gate, PROVEN_TESTS, Progress, Request, Source};
+use proofbox_model::{Files, Finding, Oid, Report};
+use proofbox_page::Listing;
+use serde::{Deserialize, Serialize};
+
+use crate::Forge;
+
+const VERSION: u32 = 1;
+
+/// As the forge has it now.
+#[derive(Clone, Debug)]
+pub struct Pull {
+    pub number: u64,
+    pub head: Oid,
+    /// The branch that it is for.
+    pub branch: String,
+    pub is_for_default: bool,
+    pub is_open: bool,
+}
+
+/// All that there is to post. One job can save it, and another post it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Checked {
+    version: u32,
+    pub number: u64,
+    pub head: Oid,
+    pub branch: String,
+    pub report: Option<Report>,
+    /// Why there is no report.
+    pub error: Option<String>,
+    pub(crate) proven_tests: Option<String>,
+    /// For each finding, its line in the head's file, and whether the pull request's diff shows that.
+    pub(crate) lines: Vec<Option<(u32, bool)>>,
+}
+
+impl Checked {
+    pub fn read(json: &[u8]) -> Result<Self, String> {
+        let read =
+            serde_json::from_slice::<Self>(json).map_err(|cause| format!("it is no file of `pr --save`: {cause}"))?;
+        (read.version <= VERSION).then_some(read).ok_or_else(|| "a newer proofbox wrote it; upgrade this one".into())
+    }
+
+    fn of(pull: &Pull) -> Self {
+        let (number, head, branch) = (pull.number, pull.head.clone(), pull.branch.clone());
+        Self {
+            version: VERSION,
+            number,
+            head,
+            branch,
+            report: None,
+            error: None,
+            proven_tests: None,
+            lines: Vec::new(),
+        }
+    }
+
+    pub fn failed(pull: &Pull, error: &Error) -> Self {
+        Self { error: Some(proofbox_gate::scrubbed(&error.to_string())), ..Self::of(pull) }
+    }
+
+    pub fn new(gate: &Gate, pull: &Pull, report: Report) -> Result<Self, Error> {
+        let store = gate.store();
+        let (head, merged) = (store.tree(&store.tree_of(&pull.head)?)?, store.tree(&report.tree)?);
+        let fork = store.merge_base(&report.base, &pull.head)?.unwrap_or_else(|| report.base.clone());
+        let listing = Listing::new(&store.patch(&fork, &pull.head)?, &report.findings, None);
+        let shown: BTreeSet<(&str, u32)> = (listing.files.iter())
+            .flat_map(|file| {
+                file.hunks.iter().flat_map(|hunk| &hunk.lines).filter_map(|line| Some((&*file.path, line.new?)))
+            })
+            .collect();
+        let line_of = |finding: &Finding| {
+            let path = finding.path.as_deref().filter(|_| !finding.points_at_base())?;
+            let line = same_line(&merged.text(path)?, finding.line?, &head.text(path)?)?;
+            Some((line, shown.contains(&(path, line))))
+        };
+        let proven_tests =
+            gate.evidence_named(&report, PROVEN_TESTS)?.map(|patch| String::from_utf8_lossy(&patch).into_owned());
+        Ok(Self {
+            lines: report.findings.iter().map(line_of).collect(),
+            proven_tests,
+            report: Some(report),
+            ..Self::of(pull)
+        })
+    }
+}
+
+/// Findings count the lines of the merged file, and the forge those of the head's. Of several like lines, the same in order.
+fn same_line(merged: &str, line: u32, head: &str) -> Option<u32> {
+    let wanted = merged.lines().nth(usize::try_from(line).ok()?.checked_sub(1)?)?;
+    let like = |text: &str| {
+        text.lines().zip(1..).filter(|(own, _)| *own == wanted).map(|(_, number)| number).collect::<Vec<u32>>()
+    };
+    let (here, there) = (like(merged), like(head));
+    there.get(here.iter().position(|number| *number == line)?).copied().filter(|_| here.len() == there.len())
+}
+
+impl Forge {
+    /// From a number, or from the URL of a pull request of this repository.
+    pub fn number_in(&self, written: &str) -> Result<u64, Error> {
+        let own = format!("/{}/pull", self.repository()).to_lowercase();
+        let (whole, wrong) = (written.to_lowercase(), || {
+            format!("{written:?} is no pull request of {}; give its number", self.repository())
+        });
+        let rest = whole
+            .split_once(&own)
+            .map_or(whole.trim_start_matches('#'), |(_, rest)| rest.trim_start_matches(['s', '/']));
+        rest.split(['/', '#', '?']).next().and_then(|number| number.parse().ok()).ok_or_else(|| Error::Input(wrong()))
+    }
+
+    pub fn pull(&self, number: u64, progress: &dyn Progress) -> Result<Pull, Error> {
+        let body = self.ask("GET", &format!("/pulls/{number}"), None, progress)?.body;
+        let read = || {
+            let (head, branch) = (Oid::parse(body["head"]["sha"].as_str()?)?, body["base"]["ref"].as_str()?);
+            let (is_for_default, is_open) = (body["base"]["repo"]["default_branch"] == branch, body["state"] == "open");
+            Some(Pull { number, head, branch: branch.into(), is_for_default, is_open })
+        };
+        read().ok_or_else(|| {
+            Error::Input(format!(
+                "{} answers with no pull request; name the forge with --forge and --site",
+                self.site.web
+            ))
+        })
+    }
+
+    /// With an `id`, it is as in [`Gate::check_as`].
+    pub fn check(
+        &self,
+        gate: &Gate,
+        pull: &Pull,
+        id: Option<&str>,
+        (choice, examiner): (&Choice, Option<&dyn Examiner>),
+        progress: &dyn Progress,
+    ) -> Result<Report, Error> {
+        let (store, Pull { number, head, branch, .. }) = (gate.store(), pull);
+        progress.step(&format!("fetching pull request {number}"));
+        let gone =
+            || Error::Input(format!("{} has no branch {branch}; point the pull request at another", self.remote.name));
+        let base = store.remote_tip(&self.remote, branch)?.ok_or_else(gone)?;
+        store.fetch(
+            &self.remote,
+            &[&base, head],
+            &[&format!("refs/heads/{branch}"), &format!("refs/pull/{number}/head")],
+        )?;
+        let change = store.of_commit(Some(base), head.clone(), &format!("pull request {number}"))?;
+        let change = Request { source: Source::Recorded(change), base: None, message: None };
+        gate.review(id, &CheckRequest { choice: choice.clone(), ..CheckRequest::of(change) }, examiner, progress)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_line_is_found_again_in_the_head() {
+        let lines = [1, 2, 3, 4, 5].map(|line| super::same_line("base\n}\nown\n}\n", line, "}\nown\n}\n"));
+        assert_eq!(lines, [None, Some(1), Some(2), Some(3), None]);
+    }
+}

@@ -1,0 +1,40 @@
+//! Changes whose faults are known, by which to measure a reviewer.
+
+use std::path::PathBuf;
+
+use proofbox_lang::harness;
+use proofbox_model::{Change, Entry, Files, Mode};
+
+use crate::{Error, Gate};
+
+impl Gate {
+    /// What a commit changed. It has a message that gives nothing away.
+    pub fn change_of_commit(&self, revision: &str) -> Result<Change, Error> {
+        let repository = &self.store.repository;
+        let (commit, source) = (repository.commit(revision)?, format!("a measurement on {revision}"));
+        let base = repository.commit(&format!("{commit}^"))?;
+        Ok(Change { base, tree: self.store.tree_of(&commit)?, commit: None, source, message: None })
+    }
+
+    /// The change that brings back the bug which a commit fixed. Neither side has the tests that came with the fix.
+    pub fn change_that_undoes(&self, fix: &str) -> Result<Change, Error> {
+        let (store, fix) = (&self.store, self.change_of_commit(fix)?);
+        let (before, after) = (store.tree(&store.tree_of(&fix.base)?)?, store.tree(&fix.tree)?);
+        let mut edits: Vec<(PathBuf, Option<Entry>)> = Vec::new();
+        for change in store.differences(&before.oid, &after.oid)? {
+            let path = change.name();
+            // A change log would name the bug.
+            if proofbox_lang::code::is_source(&path) && !harness::is_harness(&path) {
+                let code = harness::graft(&path, after.read(&path).as_deref(), before.read(&path).as_deref());
+                let oid = code.map(|code| store.write_blobs(&[&code])).transpose()?.and_then(|mut oids| oids.pop());
+                let mode = change.new.map_or(Mode::File, |entry| entry.mode);
+                edits.push((change.path, oid.map(|oid| Entry { mode, oid })));
+            }
+        }
+        let fixed = store.edited(&before.oid, &edits)?;
+        if fixed == before.oid {
+            return Err(Error::Input("that commit changes no source but tests; name one that fixed a bug".into()));
+        }
+        Ok(Change { base: store.stand_in_commit(&fixed, &fix.base)?, tree: before.oid, ..fix })
+    }
+}

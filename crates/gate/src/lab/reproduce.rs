@@ -1,0 +1,233 @@
+//! Runs a reproduction in fresh sandboxes, on the base and on the change. Nothing comes from the reviewer's box but
+//! the text of its new files.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use proofbox_lang::code::{is_source, mutants::with_text_of};
+use proofbox_lang::{Part, Selection, harness};
+use proofbox_model::{
+    Failure, Files, Grain, Outcome, POLICY_FILE, Probe, Replayed, Round, ServiceState, Showing, TestResult, TestRun,
+    Unit, Weighed, check_path, weigh,
+};
+use proofbox_sandbox::Context;
+
+use super::{Lab, Project, Reproduction, locked, with_files};
+use crate::Error;
+use crate::side::{Manner, Side};
+use crate::stages::runtime;
+use crate::staging::Whole;
+
+const MOST_FILES: usize = 10;
+/// A reproduction that counts is run this often on each side, and while that is quick, more.
+const FEWEST_RUNS: usize = 3;
+const MOST_RUNS: usize = 5;
+const TIME_FOR_MORE_RUNS: Duration = Duration::from_secs(10);
+
+/// Each project with its base and its change.
+type Pairs<'p, 'a> = Vec<(&'p Project<'a>, [Side<'a>; 2])>;
+
+fn unbuilt(side: &Side<'_>) -> Option<Showing> {
+    let failed = side.state.builds.iter().find(|build| !build.run.succeeded())?;
+    let said = failed.errors.first().map_or(&failed.run.tail, |error| &error.message);
+    Some(Showing { tests: Vec::new(), hindrance: Some(format!("it does not build: {said}")) })
+}
+
+fn of_round(id: String, round: &Round) -> Showing {
+    let down = round.services.iter().find_map(|service| match &service.state {
+        ServiceState::Failed(how) => Some(format!("the service {} {how}\n{}", service.name, service.tail)),
+        _ => None,
+    });
+    let Some(run) = round.probes.first() else { return Showing { tests: Vec::new(), hindrance: down } };
+    let failed =
+        run.failure.as_ref().map(|failure| format!("step {}, {}: {}", failure.number, failure.label, failure.why));
+    let failure = failed.or(down).map(|message| Failure { message, ..Failure::default() });
+    let outcome = if failure.is_some() { Outcome::Failed } else { Outcome::Passed };
+    let result = TestResult { id, outcome, unit: Unit::Test, file: None, package: None, failure, micros: 0 };
+    Showing { tests: vec![result], hindrance: None }
+}
+
+impl Project<'_> {
+    fn runs(&self) -> impl Iterator<Item = &TestRun> {
+        self.seen.into_iter().flat_map(|seen| seen.base.iter().chain(&seen.change))
+    }
+
+    /// Of a run with a reproduction's files, what those files added. `recorded` are the ids that they had earlier.
+    fn added_in(&self, run: &TestRun, reproduction: &Reproduction, recorded: &[String]) -> Showing {
+        let known: BTreeSet<&str> = self.runs().flat_map(|run| &run.tests).map(|test| test.id.as_str()).collect();
+        let suite = self.seen.map(|seen| seen.name.as_str()).filter(|name| !name.is_empty());
+        let id = |test: &TestResult| suite.map_or(test.id.clone(), |suite| format!("[{suite}] {}", test.id));
+        let is_own = |test: &&TestResult| match &test.file {
+            Some(file) if reproduction.files.contains_key(file) => true,
+            // A quick check knows only some of the project's own tests.
+            Some(file) if self.sides.iter().any(|side| side.tree.has(file)) => false,
+            _ => !known.contains(test.id.as_str()) || recorded.contains(&id(test)),
+        };
+        let (tests, groups): (Vec<_>, Vec<_>) =
+            run.tests.iter().filter(is_own).partition(|test| test.unit == Unit::Test);
+        let unloaded = groups.iter().find_map(|group| group.failure.as_ref()).map(|failure| failure.message.clone());
+        let unfinished = || {
+            (!run.complete || run.run.limit.is_some())
+                .then(|| format!("the run {} before its end\n{}", run.run.ending(), run.run.tail))
+        };
+        let tests = tests.into_iter().map(|test| TestResult { id: id(test), ..test.clone() }).collect();
+        Showing { tests, hindrance: unloaded.or_else(unfinished) }
+    }
+
+    /// All but the project's own test files, if the runner can leave those out.
+    fn part_for(&self, reproduction: &Reproduction) -> Option<Part> {
+        let holds_it = |home: &str| {
+            reproduction.files.keys().any(|path| path == home || Path::new(path).parent() == Some(home.as_ref()))
+        };
+        let homes = self.runs().flat_map(|run| &run.tests).filter_map(TestResult::home).filter(|home| !holds_it(home));
+        let can_choose = self.runs().all(|run| run.grain > Grain::Whole)
+            && !self.suite.builds.iter().any(|build| build.command.contains("cargo"));
+        can_choose.then(|| Part::without(homes.cloned().collect(), reproduction.files.keys().cloned().collect()))
+    }
+}
+
+impl<'a> Lab<'a> {
+    /// An error of input is the reviewer's to correct.
+    pub fn reproduce(&self, suspicion: usize, reproduction: Reproduction) -> Result<Weighed, Error> {
+        let Reproduction { files, steps, .. } = &reproduction;
+        if files.len() > MOST_FILES {
+            return Err(Error::Input(format!("a reproduction has at most {MOST_FILES} files")));
+        } else if steps.is_empty() && !files.keys().any(|path| harness::is_harness(path)) {
+            return Err(Error::Input(
+                "give a file that is named and placed like the project's tests, or `steps`".into(),
+            ));
+        }
+        for path in files.keys() {
+            check_path(path).map_err(|wrong| Error::Input(wrong.to_string()))?;
+            let is_taken = |tree: &&proofbox_git::Tree<'_>| {
+                tree.reaches(path.as_ref()) || Path::new(path).ancestors().any(|above| tree.get(above).is_some())
+            };
+            let is_another =
+                locked(&self.handed_in).iter().any(|(of, other)| *of != suspicion && other.files.contains_key(path));
+            if [&self.subject.base, &self.subject.tree].iter().any(is_taken) || is_another {
+                return Err(Error::Input(format!("{path} is taken; a reproduction is made of new files only")));
+            } else if path == POLICY_FILE || proofbox_lang::is_manifest(path) {
+                return Err(Error::Input(format!("{path} would change how the project is set up; do without it")));
+            }
+        }
+        self.replay(suspicion, reproduction, &[])
+    }
+
+    pub(super) fn replay(
+        &self,
+        suspicion: usize,
+        reproduction: Reproduction,
+        recorded: &[String],
+    ) -> Result<Weighed, Error> {
+        let mut handed_in = locked(&self.handed_in);
+        let name = format!("reproduction-{}", handed_in.len() + 1);
+        let (mut replayed, began) = (Replayed { evidence: name.clone(), ..Replayed::default() }, Instant::now());
+        let probe = (!reproduction.steps.is_empty()).then(|| Probe::of(&name, reproduction.steps.clone()));
+        let probe = probe.transpose().map_err(Error::Input)?;
+        self.bench.progress.step(&format!("replaying {name} on the base and on the change"));
+        let exact = self.pairs(&reproduction, false)?;
+        loop {
+            let runs = replayed.change.len();
+            // A test of the source's text would tell the two sides apart too, though not once each has the other's.
+            let disguised = (runs == 1).then(|| self.pairs(&reproduction, true)).transpose()?;
+            let (pairs, cited_as) = (disguised.as_ref().unwrap_or(&exact), (runs == 0).then_some(name.as_str()));
+            let [base, change] = match &probe {
+                Some(probe) => self.probed(pairs, probe, runs == 0)?,
+                None => self.tested(pairs, &reproduction, recorded, cited_as)?,
+            };
+            replayed.base.push(base);
+            replayed.change.push(change);
+            let wanted = if began.elapsed() < TIME_FOR_MORE_RUNS { MOST_RUNS } else { FEWEST_RUNS };
+            if runs + 1 >= wanted || !weigh(&replayed).bearing.counts() {
+                break;
+            }
+        }
+        self.bench.cite_text(&name, &serde_json::to_string_pretty(&reproduction).doing("record a reproduction")?)?;
+        handed_in.push((suspicion, reproduction));
+        drop(handed_in);
+        let weighed = weigh(&replayed);
+        locked(&self.found)
+            .leads
+            .get_mut(suspicion.wrapping_sub(1))
+            .into_iter()
+            .for_each(|lead| lead.replays.push(replayed.clone()));
+        Ok(weighed)
+    }
+
+    /// A probe needs every project, and a test the one that it lies in.
+    fn pairs(&self, reproduction: &Reproduction, is_disguised: bool) -> Result<Pairs<'_, 'a>, Error> {
+        let holds_it = |project: &&Project<'_>| {
+            let mut tests = reproduction.files.keys().filter(|path| harness::is_harness(path));
+            project.suite.test.is_some() && tests.any(|path| Path::new(path).starts_with(&project.suite.dir))
+        };
+        let speaks = |project: &Project<'_>| reproduction.files.keys().any(|path| project.suite.speaks(path));
+        let projects: Vec<&Project<'a>> = if reproduction.steps.is_empty() {
+            Vec::from_iter(
+                self.projects.iter().filter(holds_it).max_by_key(|project| (speaks(project), project.suite.dir.len())),
+            )
+        } else {
+            self.projects.iter().collect()
+        };
+        let made = |project: &Project<'a>, side: usize| {
+            let (own, other) = (&project.sides[side], &project.sides[1 - side].tree);
+            let changed = self.subject.differences.iter().map(|change| change.name());
+            let disguise = |path: String| {
+                let text = String::from_utf8(own.tree.read(&path)?).ok()?;
+                Some((with_text_of(&path, &text, &other.text(&path).unwrap_or_default()), path))
+            };
+            let texts: Vec<_> = changed.filter(|path| is_disguised && is_source(path)).filter_map(disguise).collect();
+            let files: Vec<_> =
+                texts.iter().map(|(text, path)| (&**path, &**text)).chain(reproduction.listed()).collect();
+            let tree = with_files(self.bench.store, &own.tree, &files)?;
+            own.with_tree(
+                self.bench,
+                project.suite,
+                &tree,
+                ["base, with a reproduction", "change, with a reproduction"][side],
+            )
+        };
+        let pair = |project| Ok((project, self.bench.both(|| made(project, 0), || made(project, 1))?.into()));
+        projects.into_iter().map(pair).collect()
+    }
+
+    fn probed(&self, pairs: &Pairs<'_, 'a>, probe: &Probe, is_kept: bool) -> Result<[Showing; 2], Error> {
+        let wholes =
+            [0, 1].map(|side| Whole { parts: pairs.iter().map(|(one, sides)| (one.suite, &sides[side])).collect() });
+        let (bench, probes) = (self.bench, std::slice::from_ref(probe));
+        let rounds = if is_kept {
+            runtime::once_on_each(bench, &wholes, probes)?
+        } else {
+            bench.both(|| runtime::once(bench, &wholes[0], probes), || runtime::once(bench, &wholes[1], probes))?.into()
+        };
+        Ok(rounds.map(|round| of_round(proofbox_model::probe_id(&probe.name), &round)))
+    }
+
+    fn tested(
+        &self,
+        pairs: &Pairs<'_, 'a>,
+        reproduction: &Reproduction,
+        recorded: &[String],
+        cited_as: Option<&str>,
+    ) -> Result<[Showing; 2], Error> {
+        let Some((project, sides)) = pairs.first() else { return Ok(Default::default()) };
+        let patience = Duration::from_secs(60)
+            + 10 * Duration::from_millis(project.runs().map(|run| run.run.ms).max().unwrap_or(0));
+        let part = project.part_for(reproduction);
+        let on = |place: usize| {
+            let (side, whose) = (&sides[place], ["base", "change"][place]);
+            let cite = |run| cited_as.iter().for_each(|name| self.bench.cite(&format!("{whose}-{name}"), run));
+            if let Some(showing) = unbuilt(side) {
+                side.state.builds.iter().for_each(|build| cite(&build.run));
+                return Ok(showing);
+            }
+            let selection = part.as_ref().map(|part| Selection { part: Some(part), ..Selection::default() });
+            let run = side.test(self.bench, project.suite, Manner { selection, ..Manner::default() }, &|taken| {
+                taken > patience
+            })?;
+            cite(&run.run);
+            Ok(project.added_in(&run, reproduction, recorded))
+        };
+        Ok(self.bench.both(|| on(0), || on(1))?.into())
+    }
+}

@@ -1,0 +1,39 @@
+//! An attempt at a fix is checked against the base, to which the failing change's own tests are new. So what the
+//! attempt does to that change is looked at here.
+
+use proofbox_lang::harness;
+use proofbox_model::{Concern, Files, Kind, Observations, Report};
+
+use super::Subject;
+use crate::{Error, Gate};
+
+pub(crate) fn observe(
+    gate: &Gate,
+    earlier: &Report,
+    subject: &Subject<'_>,
+    seen: &mut Observations,
+) -> Result<(), Error> {
+    let change = earlier.change();
+    let failed = gate.subject(&change)?;
+    let (mut has_code, mut keeps_code) = (false, false);
+    for path in failed.differences.iter().map(|change| change.name()) {
+        let [old, brought, now] = [&failed.base, &failed.tree, &subject.tree].map(|tree| tree.read(&path));
+        let code_of = |version: &Option<Vec<u8>>| harness::graft(&path, version.as_deref(), old.as_deref());
+        has_code |= code_of(&brought) != old;
+        keeps_code |= code_of(&now) != old;
+        let is_edited = |one: &Option<Vec<u8>>, other: &Option<Vec<u8>>| {
+            one != other && harness::is_edited(&path, one.as_deref(), other.as_deref())
+        };
+        if is_edited(&old, &brought) && is_edited(&brought, &now) {
+            let message =
+                format!("the fix edits tests that the change brought; `proofbox diff {}` has them", earlier.id);
+            seen.concerns.push(Concern { kind: Kind::TestChanged, message, path, line: None, detail: None });
+        }
+    }
+    let is_elsewhere =
+        |path: &String| !harness::is_harness(path) && failed.differences.iter().all(|one| one.name() != *path);
+    seen.takes_all_back =
+        has_code && !keeps_code && !subject.differences.iter().any(|change| is_elsewhere(&change.name()));
+    seen.failed_earlier = earlier.failing();
+    Ok(())
+}

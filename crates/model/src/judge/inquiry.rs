@@ -1,0 +1,168 @@
+//! What a review's replays and mutations mean. It only ever adds findings, and none on a model's word.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Ledger, hindered};
+use crate::text::count;
+use crate::{
+    Bearing, Effect, Failure, Finding, Inquiry, InquiryObservation, Kind, Lead, Outcome, Replayed, Showing, Suspicion,
+    TestResult,
+};
+
+const MOST_MUTATIONS_AS_FINDINGS: usize = 10;
+
+/// How languages, programs and servers say that something does not exist.
+static LACKS: LazyLock<Regex> = LazyLock::new(|| {
+    let signs = "(Attribute|Name|Import|ModuleNotFound|Reference)Error|unexpected keyword argument|positional arguments? but\
+        |is not a (function|constructor)|is not defined|Cannot find module|not provide an export|No such file|No module named\
+        |status is (127|404|405)|(?i:(unrecognized|unknown|unexpected|no such) (argument|option|command|subcommand|flag))|invalid choice";
+    Regex::new(signs).expect("the pattern is a constant")
+});
+
+#[derive(Clone, Debug)]
+pub struct Weighed {
+    pub bearing: Bearing,
+    /// It follows "its reproduction" in a sentence.
+    pub why: String,
+    pub tests: Vec<String>,
+    pub failure: Option<Failure>,
+}
+
+impl Showing {
+    fn result(&self, id: &str) -> Option<&TestResult> {
+        self.tests.iter().find(|test| test.id == id)
+    }
+
+    fn passes(&self, id: &str) -> bool {
+        self.result(id).is_some_and(|test| test.outcome == Outcome::Passed)
+    }
+
+    /// A test that is skipped has none.
+    fn failure(&self, id: &str) -> Option<Failure> {
+        match self.result(id) {
+            Some(test) => (test.outcome == Outcome::Failed).then(|| test.failure.clone().unwrap_or_default()),
+            None => self.hindrance.clone().map(|message| Failure { message, ..Failure::default() }),
+        }
+    }
+
+    fn lacks(&self, id: &str) -> bool {
+        self.failure(id).is_some_and(|failure| self.result(id).is_none() || LACKS.is_match(&failure.message))
+    }
+}
+
+pub fn weigh(Replayed { base, change, .. }: &Replayed) -> Weighed {
+    let ids: BTreeSet<&str> = base.iter().chain(change).flat_map(|run| &run.tests).map(|test| &*test.id).collect();
+    let such = |is_so: &dyn Fn(&str) -> bool| ids.iter().filter(|id| is_so(id)).map(|id| (*id).to_owned()).collect();
+    let always = |runs: &[Showing], is_so: &dyn Fn(&Showing) -> bool| !runs.is_empty() && runs.iter().all(is_so);
+    let fails = |id: &str| always(change, &|run| run.failure(id).is_some());
+    let broken: Vec<String> = such(&|id| fails(id) && always(base, &|run| run.passes(id)));
+    let new: Vec<String> =
+        such(&|id| fails(id) && always(base, &|run| run.lacks(id)) && always(change, &|run| !run.lacks(id)));
+    let failing: Vec<String> = such(&|id| change.iter().any(|run| run.failure(id).is_some()));
+    let passing: Vec<String> = such(&|id| always(change, &|run| run.passes(id)));
+    let runs = count(change.len(), "run");
+    let (bearing, why, tests) = if !broken.is_empty() {
+        (Bearing::Regression, format!("passes on the base and fails on the change, in {runs} of each"), broken)
+    } else if !new.is_empty() {
+        (Bearing::NewBehaviour, format!("fails in {runs} on the change, on something that the base lacks"), new)
+    } else if failing.is_empty() && !passing.is_empty() {
+        (Bearing::Held, "passes on the change".into(), passing)
+    } else if failing.is_empty() {
+        (Bearing::Dropped, "has no test that ran".into(), failing)
+    } else if change.len() > 1 {
+        (Bearing::Dropped, "depends on chance, or on the text of the source".into(), failing)
+    } else {
+        (Bearing::Dropped, "does not pass on the base either".into(), failing)
+    };
+    let failure = change.iter().find_map(|run| run.failure(tests.first().map_or("", String::as_str)));
+    Weighed { bearing, why, tests, failure }
+}
+
+fn judge_lead(lead: &Lead, ledger: &mut Ledger) -> Suspicion {
+    let Lead { title, path, line, .. } = lead.clone();
+    let strongest = lead.replays.iter().map(|one| (weigh(one), one)).max_by_key(|(weighed, _)| weighed.bearing);
+    let Some((Weighed { bearing, why, tests, failure }, replayed)) = strongest else {
+        let why = lead.cut_short.clone().unwrap_or_else(|| "its investigator offered no reproduction".into());
+        return Suspicion { title, path, line, outcome: Bearing::Untried, why, tests: Vec::new(), reproduction: None };
+    };
+    let weight = match bearing {
+        Bearing::Regression => Some((Kind::Regression, Effect::Fail)),
+        Bearing::NewBehaviour => Some((Kind::Reproduction, Effect::Review)),
+        Bearing::Dropped if lead.has_counted => Some((Kind::Reproduction, Effect::Review)),
+        _ => None,
+    };
+    if let Some((kind, effect)) = weight {
+        let test = tests.first().unwrap_or(&replayed.evidence);
+        let detail = format!("{}\nThe reviewer suspected: {title}", failure.unwrap_or_default().message.trim_end());
+        let finding = Finding::new(kind, effect, format!("the reviewer's {test} {why}")).about(test);
+        ledger.add(finding.at(path.clone(), line).detail(detail.trim_start()));
+        let known = &mut ledger.tests.regressed;
+        known.extend(tests.iter().filter(|_| effect == Effect::Fail).cloned());
+    }
+    let (why, reproduction) = (format!("its reproduction {why}"), Some(replayed.evidence.clone()));
+    Suspicion { title, path, line, outcome: bearing, why, tests, reproduction }
+}
+
+pub(super) fn judge(seen: &InquiryObservation, ledger: &mut Ledger) -> Inquiry {
+    let mut suspicions: Vec<Suspicion> = seen.leads.iter().map(|lead| judge_lead(lead, ledger)).collect();
+    suspicions.sort_by_key(|one| std::cmp::Reverse(one.outcome));
+    ledger.findings.extend(seen.obstacle.iter().map(|obstacle| hindered(obstacle, Effect::Inconclusive)));
+    if let Some(why) = seen.unfinished() {
+        let finding = Finding::new(Kind::Model, Effect::Note, format!("the review is not complete: {why}"));
+        ledger.add(finding.remedy("raise --steps, --tokens or --time"));
+    }
+    for one in seen.mutations.iter().flat_map(|all| &all.unnoticed).take(MOST_MUTATIONS_AS_FINDINGS) {
+        let finding = Finding::new(Kind::Mutation, Effect::Note, "no test notices when this line is altered");
+        ledger.add(finding.at(Some(one.path.clone()), Some(one.line)).detail(format!("- {}\n+ {}", one.was, one.now)));
+    }
+    Inquiry { models: seen.models.clone(), tokens: seen.tokens, suspicions, mutations: seen.mutations.clone() }
+}
+
+impl InquiryObservation {
+    pub(super) fn unfinished(&self) -> Option<&String> {
+        self.cut_short.as_ref().or_else(|| self.leads.iter().find_map(|lead| lead.cut_short.as_ref()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Unit;
+
+    /// Each letter is a run in which the test passes, fails, lacks a name, is skipped, is hindered, or is not there.
+    fn runs(letters: &str) -> Vec<Showing> {
+        let run = |letter| {
+            let (outcome, message) = match letter {
+                'p' => (Outcome::Passed, None),
+                's' => (Outcome::Skipped, None),
+                'l' => (Outcome::Failed, Some("AttributeError: no attribute 'tax'")),
+                _ => (Outcome::Failed, Some("assert 1 == 2")),
+            };
+            let failure = message.map(|message| Failure { message: message.into(), ..Failure::default() });
+            let test =
+                TestResult { id: "t".into(), outcome, unit: Unit::Test, file: None, package: None, failure, micros: 0 };
+            let tests = Vec::from_iter((!"h-".contains(letter)).then_some(test));
+            Showing { tests, hindrance: (letter == 'h').then(|| "it does not build".into()) }
+        };
+        letters.chars().map(run).collect()
+    }
+
+    #[test]
+    fn only_a_steady_difference_counts() {
+        let cases = [
+            (Bearing::Regression, "ppp:fff ppp:hhh ppp:lll"),
+            (Bearing::NewBehaviour, "lll:fff hhh:fff"),
+            (Bearing::Held, "p:p f:p h:p"),
+            (Bearing::Dropped, "f:f l:l h:h h:l f:l -:- -:f p:- p:s s:f pp:fp pf:ff :f"),
+        ];
+        for (expected, all) in cases {
+            for (base, change) in all.split(' ').filter_map(|case| case.split_once(':')) {
+                let replayed = Replayed { base: runs(base), change: runs(change), ..Replayed::default() };
+                assert_eq!(weigh(&replayed).bearing, expected, "{base}:{change}");
+            }
+        }
+    }
+}

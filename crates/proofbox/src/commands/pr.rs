@@ -1,0 +1,124 @@
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use proofbox_forge::{Brand, Checked, Forge, Place, Posting};
+use proofbox_gate::Progress;
+use proofbox_model::{Kind, Verdict};
+use proofbox_review::Reviewer;
+use proofbox_sandbox::Operator;
+
+use super::flags::ModeFlags;
+use super::models::ReviewFlags;
+use super::outputs::{FormatFlags, write};
+use super::{gate_here, read_input};
+use crate::failure::{Exit, Failure};
+use crate::progress::Indicator;
+use crate::render::Extent;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Pull requests")]
+pub struct PullFlags {
+    /// The remote that leads to the forge
+    #[arg(long, value_name = "NAME", default_value = "origin")]
+    remote: String,
+    /// [default: github for github.com, else gitea]
+    #[arg(long, value_parser = PossibleValuesParser::new(["github", "gitea"]).map(|name| if name == "github" { Brand::GitHub } else { Brand::Gitea }))]
+    forge: Option<Brand>,
+    /// The forge's address, if the remote's URL does not show it
+    #[arg(long, value_name = "URL")]
+    site: Option<String>,
+    /// Where the status leads: a job's log, or the review page
+    #[arg(long, value_name = "URL")]
+    pub link: Option<String>,
+    /// Review each change too; --model implies it
+    #[arg(long = "review")]
+    is_reviewed: bool,
+    #[command(flatten)]
+    review: ReviewFlags,
+}
+
+impl PullFlags {
+    pub fn place(&self) -> Place {
+        Place { remote: self.remote.clone(), brand: self.forge, site: self.site.clone() }
+    }
+
+    pub fn wants_review(&self) -> bool {
+        self.is_reviewed || self.review.names_model()
+    }
+
+    pub fn reviewer(&self, operator: &Operator, mode: &ModeFlags) -> Result<Option<Reviewer>, Failure> {
+        self.wants_review().then(|| self.review.reviewer(operator, mode.mode)).transpose()
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "The token comes from GITHUB_TOKEN, GH_TOKEN or GITEA_TOKEN.")]
+pub struct Args {
+    /// The pull request's number, or its URL
+    number: String,
+    /// Only check it
+    #[arg(long)]
+    no_post: bool,
+    /// Post nothing, and write what there is to post to this file
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Run nothing, and post what --save wrote; it exits 0 if that worked, whatever the verdict
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["save", "no_post"])]
+    post: Option<PathBuf>,
+    /// Accept this kind of reason for review; with all of them accepted, the status is a success
+    #[arg(long, value_name = "KIND", conflicts_with_all = ["save", "no_post"])]
+    accept: Vec<Kind>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    pull: PullFlags,
+    #[command(flatten)]
+    mode: ModeFlags,
+    #[command(flatten)]
+    formats: FormatFlags,
+}
+
+fn saved(file: &Path, number: u64) -> Result<Checked, Failure> {
+    let wrong = |why: String| Failure::input(format!("cannot post {}: {why}", file.display()));
+    let checked = Checked::read(&read_input(file)?).map_err(wrong)?;
+    (checked.number == number).then_some(checked).ok_or_else(|| wrong(format!("it is not about pull request {number}")))
+}
+
+pub fn run(args: Args) -> Exit {
+    let gate = gate_here()?;
+    let forge = Forge::open(&gate, &args.pull.place())?;
+    let (number, posts) = (forge.number_in(&args.number)?, !args.no_post && args.save.is_none());
+    posts.then(|| forge.needs_token()).transpose()?;
+    args.formats.prepare(args.json)?;
+    args.save.iter().try_for_each(|file| write(file, b""))?;
+    let (posting, progress) = (Posting { link: args.pull.link.clone(), accepted: args.accept }, Indicator::start());
+    let (checked, mut failure) = (args.post.as_ref().map(|file| saved(file, number)).transpose()?, None);
+    let checked = match checked {
+        Some(checked) => checked,
+        None => {
+            let (reviewer, pull) = (args.pull.reviewer(gate.operator(), &args.mode)?, forge.pull(number, &progress)?);
+            posts.then(|| forge.announce(&pull, &posting, &progress)).transpose()?;
+            let report =
+                forge.check(&gate, &pull, None, (&args.mode.into(), reviewer.as_ref().map(|one| one as _)), &progress);
+            let checked = report.and_then(|report| Checked::new(&gate, &pull, report));
+            checked.unwrap_or_else(|error| Checked::failed(&pull, failure.insert(error)))
+        }
+    };
+    args.save.iter().try_for_each(|file| write(file, serde_json::json!(checked).to_string().as_bytes()))?;
+    let posted = posts.then(|| forge.post(&checked, &posting, &progress)).transpose();
+    if matches!(posted, Ok(Some(false))) {
+        progress.warn("the pull request has moved on since this check began, so nothing was posted");
+    }
+    drop(progress);
+    let status =
+        checked.report.as_ref().map(|report| args.formats.put_out(report, args.json, Extent::OneScreen)).transpose()?;
+    failure.map_or(posted, Err)?;
+    if args.post.is_some() {
+        return Ok(0);
+    }
+    status.ok_or_else(|| Failure {
+        message: checked.error.unwrap_or_default(),
+        status: Verdict::Inconclusive.exit_code(),
+    })
+}

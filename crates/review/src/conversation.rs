@@ -1,0 +1,189 @@
+//! One model with its tools, until it is done or a budget runs out.
+
+use std::fmt::Write;
+
+use proofbox_gate::Error;
+use proofbox_model::text::{count, suggest_key};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::budget::Meter;
+use crate::models::{Call, Model, Question, Refusal, Reply, Returned, Tool, Turn};
+
+const MOST_CALLS_OF_A_STEP: usize = 20;
+const MOST_BYTES_OF_A_RESULT: usize = 12_000;
+
+/// What a model is there for.
+pub(crate) trait Role {
+    fn tools(&self) -> Vec<Tool>;
+
+    /// An error of input goes back to the model.
+    fn call(&mut self, name: &str, arguments: &Value) -> Result<Returned, Error>;
+
+    /// Whether the model need not be asked again.
+    fn is_done(&self) -> bool {
+        false
+    }
+
+    /// What to say, once, to a model that stops without having handed anything in.
+    fn reminder(&self) -> Option<&'static str>;
+
+    /// Overwrites what no model is to see.
+    fn redacted(&self, text: &str) -> String;
+}
+
+pub(crate) enum End {
+    Done,
+    /// A budget ran out.
+    CutShort(String),
+    /// The model could not be used. The words follow its name in a sentence.
+    Failed(String),
+}
+
+pub(crate) struct Conversation {
+    pub end: Result<End, Error>,
+    pub transcript: String,
+    pub tokens: u64,
+}
+
+pub(crate) fn arguments<T: DeserializeOwned>(given: &Value) -> Result<T, Error> {
+    let read = T::deserialize(given).map_err(|cause| suggest_key(&cause.to_string()));
+    read.map_err(|why| Error::Input(format!("the arguments do not fit the tool: {why}")))
+}
+
+/// The start and the end.
+pub(crate) fn shortened(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.into();
+    }
+    let (head, tail) = (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
+    format!("{}\n[{} bytes are left out here]\n{}", &text[..head], tail - head, &text[tail..])
+}
+
+impl From<String> for Returned {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+struct Talk<'a> {
+    meter: &'a Meter<'a>,
+    role: &'a mut dyn Role,
+    turns: Vec<Turn>,
+    transcript: String,
+    tokens: u64,
+    /// The model has refused a picture.
+    is_blind: bool,
+}
+
+pub(crate) fn converse(
+    model: &Model,
+    system: &str,
+    task: &str,
+    role: &mut dyn Role,
+    meter: &Meter<'_>,
+) -> Conversation {
+    let mut talk = Talk { meter, role, turns: Vec::new(), transcript: String::new(), tokens: 0, is_blind: false };
+    talk.note(&format!("instructions for {}", model.label()), system);
+    talk.say(task);
+    let end = talk.go_on(model, system);
+    match &end {
+        Ok(End::Done) => {}
+        Ok(End::CutShort(why) | End::Failed(why)) => talk.note("end", why),
+        Err(error) => talk.note("end", &error.to_string()),
+    }
+    Conversation { end, transcript: talk.transcript, tokens: talk.tokens }
+}
+
+impl Talk<'_> {
+    /// Indented, so that nothing which is said can pass for a heading.
+    fn note(&mut self, heading: &str, text: &str) {
+        let lines: String = text.lines().map(|line| format!("  {line}\n")).collect();
+        let _ = writeln!(self.transcript, "{}\n{lines}", heading.replace('\n', " "));
+    }
+
+    fn say(&mut self, text: &str) {
+        let text = self.role.redacted(text);
+        self.note("proofbox", &text);
+        self.turns.push(Turn::User(text));
+    }
+
+    fn drop_pictures(&mut self) -> bool {
+        let results =
+            self.turns.iter_mut().filter_map(|turn| if let Turn::Tools(all) = turn { Some(all) } else { None });
+        self.is_blind = results.flatten().filter_map(|(_, one)| one.picture.take()).count() > 0;
+        self.is_blind
+    }
+
+    fn go_on(&mut self, model: &Model, system: &str) -> Result<End, Error> {
+        let (tools, meter, mut is_reminded) = (self.role.tools(), self.meter, false);
+        for step in 1..=meter.budget.steps {
+            if let Some(why) = meter.lack() {
+                return Ok(End::CutShort(why));
+            }
+            let asked = model.ask(&Question { system, tools: &tools, turns: &self.turns }, meter);
+            let Reply { text, calls, echo, tokens, is_cut } = match asked {
+                _ if meter.progress.is_cancelled() => return Err(Error::Cancelled),
+                Ok(reply) => reply,
+                // A model that has never answered was not there, whatever the clock says.
+                Err(_) if step > 1 && meter.time_left().is_zero() => continue,
+                Err(Refusal::TooLong(_)) if step > 1 => return Ok(End::CutShort("the model's context ran out".into())),
+                Err(Refusal::Invalid(_) | Refusal::Failed(_)) if self.drop_pictures() => continue,
+                Err(Refusal::TooLong(why) | Refusal::Invalid(why) | Refusal::Failed(why)) => {
+                    return Ok(End::Failed(why));
+                }
+            };
+            self.tokens = self.tokens.saturating_add(tokens.unwrap_or(0));
+            self.note("model", &text);
+            self.turns.push(Turn::Model(echo));
+            if !calls.is_empty() {
+                self.answer(&calls, meter.budget.steps - step, is_cut)?;
+            } else if is_cut {
+                self.say("Your reply was cut off. Be brief, and go on.");
+            } else if let Some(reminder) = self.role.reminder().filter(|_| !std::mem::replace(&mut is_reminded, true)) {
+                self.say(reminder);
+            } else {
+                return Ok(End::Done);
+            }
+            if self.role.is_done() {
+                return Ok(End::Done);
+            }
+        }
+        Ok(End::CutShort(
+            meter.lack().unwrap_or_else(|| format!("the {} ran out", count(meter.budget.steps as usize, "step"))),
+        ))
+    }
+
+    fn answer(&mut self, calls: &[Call], steps_left: u32, is_cut: bool) -> Result<(), Error> {
+        let mut results = Vec::new();
+        for (place, Call { id, name, arguments }) in calls.iter().enumerate() {
+            self.note(&format!("model calls {name}"), &format!("{arguments:#}"));
+            let refused = |why: &str| Err(Error::Input(why.into()));
+            let done = if is_cut && place + 1 == calls.len() {
+                refused("the call was cut off, so it was not made; make a shorter one")
+            } else if place >= MOST_CALLS_OF_A_STEP || self.role.is_done() || self.meter.time_left().is_zero() {
+                refused("the call was not made")
+            } else {
+                self.role.call(name, arguments)
+            };
+            let mut result = match done {
+                _ if self.meter.progress.is_cancelled() => return Err(Error::Cancelled),
+                Ok(result) => result,
+                Err(error @ Error::Machine(_)) => return Err(error),
+                Err(error) => Returned { text: format!("Error: {error}"), is_error: true, picture: None },
+            };
+            result.text = shortened(&self.role.redacted(&result.text), MOST_BYTES_OF_A_RESULT);
+            if result.text.trim().is_empty() {
+                result.text = "[nothing]".into();
+            }
+            if (1..=3).contains(&steps_left) {
+                result.text += &format!("\n[You have {} left.]", count(steps_left as usize, "step"));
+            }
+            result.picture.take_if(|_| self.is_blind);
+            self.note("result", &result.text);
+            results.push((id.clone(), result));
+        }
+        self.turns.push(Turn::Tools(results));
+        Ok(())
+    }
+}

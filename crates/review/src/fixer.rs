@@ -1,0 +1,241 @@
+//! Has a model or an agent fix what failed in a check. Each attempt starts in a new box and goes through the gate.
+
+use std::ffi::OsString;
+
+use proofbox_gate::{
+    BoxCommand, BoxSettings, CheckRequest, Error, Gate, Progress, Request, Source, Workroom, scrubbed,
+};
+use proofbox_model::text::{nearest, tail};
+use proofbox_model::{Change, Effect, Oid, Report, Verdict, brief, names_test};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::budget::Meter;
+use crate::conversation::{End, Role, converse, shortened};
+use crate::models::{Returned, Tool};
+use crate::{Budget, Model, tools};
+
+const INSTRUCTIONS: &str = include_str!("prompts/fixer.txt");
+const MOST_BYTES_OF_A_DIFF: usize = 20_000;
+/// The task must fit into one argument.
+const MOST_BYTES_OF_A_TASK: usize = 90_000;
+
+pub enum Fixer {
+    Model(Model),
+    /// It gets the task on its input, in `PROOFBOX_TASK`, and in place of an argument `{task}`.
+    Command(Vec<OsString>),
+}
+
+pub struct Fix<'a> {
+    pub fixer: Fixer,
+    /// The check whose failures are to be fixed.
+    pub of: &'a Report,
+    /// The failures that must go. With none, those that the change brought, or else those that the base has too.
+    pub wanted: Vec<String>,
+    pub rounds: u32,
+    pub budget: Budget,
+    pub settings: BoxSettings,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Attempt {
+    /// Absent if it changed nothing.
+    pub check: Option<String>,
+    pub verdict: Option<Verdict>,
+    pub summary: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Fixed {
+    pub schema: u32,
+    pub of: String,
+    pub must_fix: Vec<String>,
+    pub attempts: Vec<Attempt>,
+    /// The attempt that waits for a person.
+    pub best: Option<Report>,
+}
+
+struct Hands<'a> {
+    room: &'a Workroom<'a>,
+    meter: &'a Meter<'a>,
+}
+
+impl Role for Hands<'_> {
+    fn tools(&self) -> Vec<Tool> {
+        tools::in_box().into()
+    }
+
+    fn call(&mut self, name: &str, given: &Value) -> Result<Returned, Error> {
+        tools::call(self.room, name, given, self.meter)
+    }
+
+    fn reminder(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn redacted(&self, text: &str) -> String {
+        scrubbed(text)
+    }
+}
+
+/// The reasons for review that an attempt has, and the check before it did not.
+fn new_reasons(attempt: &Report, of: &Report) -> usize {
+    let reasons = attempt.findings.iter().filter(|finding| finding.effect == Effect::Review);
+    reasons
+        .filter(|new| {
+            of.findings.iter().all(|old| {
+                (&old.message, &old.path) != (&new.message, &new.path) || old.kind == proofbox_model::Kind::Reproduction
+            })
+        })
+        .count()
+}
+
+impl Fix<'_> {
+    fn failures(&self) -> Result<Vec<String>, Error> {
+        let (failing, mut all) = (self.of.failing(), self.of.newly_failing());
+        for name in self
+            .wanted
+            .iter()
+            .chain(self.of.must_fix.iter().filter(|name| failing.iter().any(|id| names_test(name, id))))
+        {
+            let named: Vec<&String> = failing.iter().filter(|id| names_test(name, id)).collect();
+            if named.is_empty() {
+                let near = nearest(name, failing.iter().map(String::as_str));
+                let remedy = near.map_or("nothing does".into(), |near| format!("did you mean {near}?"));
+                return Err(Error::Input(format!("{name} does not fail in check {}; {remedy}", self.of.id)));
+            }
+            all.extend(named.into_iter().cloned());
+        }
+        if all.is_empty() && self.of.verdict != Verdict::Fail {
+            all = failing;
+        }
+        all.sort();
+        all.dedup();
+        Ok(all)
+    }
+
+    /// Returns what the fixer said and did.
+    fn work(&self, room: &Workroom<'_>, task: &str, meter: &Meter<'_>) -> Result<String, Error> {
+        match &self.fixer {
+            Fixer::Model(model) => {
+                let talk = converse(model, INSTRUCTIONS, task, &mut Hands { room, meter }, meter);
+                match talk.end? {
+                    End::Failed(why) => {
+                        Err(proofbox_sandbox::Error::new(format!("the model {} {why}", model.label()), model.remedy())
+                            .into())
+                    }
+                    End::Done | End::CutShort(_) => Ok(talk.transcript),
+                }
+            }
+            Fixer::Command(words) => {
+                let task = format!("{}\n{}", INSTRUCTIONS.replace("reply without a tool call", "stop"), scrubbed(task))
+                    .replace('\0', "");
+                let argv =
+                    words.iter().map(|word| if word == "{task}" { (&task).into() } else { word.clone() }).collect();
+                let env = vec![("PROOFBOX_TASK".into(), (&task).into())];
+                let command = BoxCommand { argv, env, time: Some(meter.time_left()), ..BoxCommand::default() };
+                let (outcome, said) = tools::execute(room, &command, &task, meter.progress)?;
+                if matches!(outcome.status, 126 | 127) {
+                    return Err(Error::Input(format!(
+                        "cannot start the agent: {}; install it where sandboxes see it",
+                        tail(&said, 2)
+                    )));
+                }
+                Ok(format!("{task}\n\n{said}\n{}", tools::ending(&outcome)))
+            }
+        }
+    }
+
+    /// The tree that one round leaves, and its log. Its box is gone by then.
+    fn round(&self, gate: &Gate, start: &Oid, task: &str, meter: &Meter<'_>) -> Result<(Oid, String), Error> {
+        let room = gate.workroom(&self.of.base, start, &self.settings, meter.progress)?;
+        let log = self.work(&room, &shortened(task, MOST_BYTES_OF_A_TASK), meter)?;
+        Ok((gate.box_change(&room.name, meter.progress)?.0.tree, log))
+    }
+
+    pub fn run(&self, gate: &Gate, progress: &dyn Progress) -> Result<Fixed, Error> {
+        let (of, failures) = (self.of, self.failures()?);
+        // A reviewer's probe is no part of the policy. It is replayed on each attempt all the same.
+        let is_replayed = |id: &String| id.starts_with("probe:") && of.suspicions().any(|one| one.tests.contains(id));
+        let must_fix: Vec<String> = failures.iter().filter(|id| !is_replayed(id)).cloned().collect();
+        let mut fixed = Fixed { schema: 1, of: of.id.clone(), must_fix, attempts: Vec::new(), best: None };
+        if failures.is_empty() && of.verdict != Verdict::Fail {
+            return Ok(fixed);
+        }
+        let (start, meter) = (gate.tree_with_proven_tests(of)?, Meter::start(self.budget, progress));
+        let diff = |from: &Oid, to: &Oid| {
+            Ok::<_, Error>(shortened(&String::from_utf8_lossy(&gate.store().patch(from, to)?), MOST_BYTES_OF_A_DIFF))
+        };
+        let proven = gate.evidence_named(of, proofbox_gate::PROVEN_TESTS)?.map(|patch| {
+            format!(
+                "<reproductions>\n{}</reproductions>\n",
+                shortened(&String::from_utf8_lossy(&patch), MOST_BYTES_OF_A_DIFF)
+            )
+        });
+        let mut task = format!(
+            "Make these pass, and break nothing else:\n{}\n\n<report>\n{}\n</report>\n<change-under-test>\n{}</change-under-test>\n{}",
+            if failures.is_empty() { "what the report names".into() } else { failures.join("\n") },
+            brief(of),
+            diff(&of.base, &of.tree)?,
+            proven.unwrap_or_default(),
+        );
+        let message = of.message.clone().filter(|_| !of.files.is_empty());
+        let message = message.or_else(|| {
+            Some(format!("Fix {}", proofbox_model::text::some_of(&failures))).filter(|_| !failures.is_empty())
+        });
+        let check = |tree: &Oid, log: &str| {
+            let source = format!("a fix of {}", of.id);
+            let change =
+                Change { base: of.base.clone(), tree: tree.clone(), commit: None, source, message: message.clone() };
+            let change = Request { source: Source::Recorded(change), base: None, message: None };
+            let request = CheckRequest {
+                change,
+                must_fix: fixed.must_fix.clone(),
+                ..gate.request_like(of, &self.settings.choice)?
+            };
+            gate.check_fix(&request, of, log, progress)
+        };
+        let (mut best, mut last) = (None::<(Report, String)>, None);
+        for round in (1..=self.rounds).take_while(|_| meter.lack().is_none()) {
+            progress.step(&format!("fixing: attempt {round} of {}", self.rounds));
+            let (tree, log) = match self.round(gate, &start, &task, &meter) {
+                Err(error) if best.is_some() && !progress.is_cancelled() => {
+                    progress.warn(&error.to_string());
+                    break;
+                }
+                done => done?,
+            };
+            if tree == start {
+                let summary = format!("it changed nothing: {}", tail(&scrubbed(&log), 2).replace('\n', " "));
+                fixed.attempts.push(Attempt { check: None, verdict: None, summary });
+                task += &format!("\nAttempt {round} changed no file.\n");
+                continue;
+            }
+            let report = check(&tree, &log)?;
+            let (verdict, reasons) = (report.verdict, new_reasons(&report, of));
+            fixed.attempts.push(Attempt {
+                check: Some(report.id.clone()),
+                verdict: Some(verdict),
+                summary: report.summary.clone(),
+            });
+            task += &format!(
+                "\nAttempt {round} was not good enough, and is taken back.\n<attempt>\n{}</attempt>\n<report>\n{}\n</report>\n",
+                diff(&start, &tree)?,
+                brief(&report)
+            );
+            last = Some(report.id.clone());
+            if report.token.is_some() && best.as_ref().is_none_or(|(best, _)| reasons < new_reasons(best, of)) {
+                best = Some((report, log));
+                if reasons == 0 {
+                    break;
+                }
+            }
+        }
+        // Of the checks from one source, only the last waits for a person.
+        let again = |(best, log): (Report, String)| {
+            if Some(&best.id) == last.as_ref() { Ok(best) } else { check(&best.tree, &log) }
+        };
+        fixed.best = best.map(again).transpose()?.filter(|best| best.token.is_some());
+        Ok(fixed)
+    }
+}

@@ -1,0 +1,80 @@
+//! Reviews changes whose faults are known, and counts what was found. None of these checks can land.
+
+use proofbox_gate::{CheckRequest, Choice, Error, Gate, Progress, Request, Source};
+use proofbox_model::{Bearing, Report, Verdict};
+use serde::Serialize;
+
+use crate::Reviewer;
+
+/// Each names a commit.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "kebab-case", tag = "kind", content = "commit")]
+pub enum Case {
+    /// It fixed a bug, which is brought back.
+    Fix(String),
+    /// It brought a bug.
+    Faulty(String),
+    Sound(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Found,
+    Missed,
+    FalseAlarm,
+    Quiet,
+    /// The gate's own stages decided, or the review could not be done. It says nothing about the reviewer.
+    NotReviewed,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Measured {
+    #[serde(flatten)]
+    pub case: Case,
+    pub outcome: Outcome,
+    pub check: String,
+    pub summary: String,
+    pub tokens: u64,
+    pub ms: u64,
+}
+
+fn outcome(case: &Case, report: &Report) -> Outcome {
+    let has_alarm = report.suspicions().any(|one| one.outcome > Bearing::Held);
+    match (matches!(case, Case::Sound(_)), has_alarm) {
+        _ if report.review.is_none() || report.verdict == Verdict::Inconclusive => Outcome::NotReviewed,
+        (false, true) => Outcome::Found,
+        (false, false) => Outcome::Missed,
+        (true, true) => Outcome::FalseAlarm,
+        (true, false) => Outcome::Quiet,
+    }
+}
+
+pub fn measure(
+    gate: &Gate,
+    reviewer: &Reviewer,
+    cases: Vec<Case>,
+    choice: &Choice,
+    progress: &dyn Progress,
+) -> Result<Vec<Measured>, Error> {
+    let change_of = |case: &Case| match case {
+        Case::Fix(commit) => gate.change_that_undoes(commit),
+        Case::Faulty(commit) | Case::Sound(commit) => gate.change_of_commit(commit),
+    };
+    let changes = cases.iter().map(change_of).collect::<Result<Vec<_>, _>>()?;
+    let review = |(case, change)| {
+        let change = Request { source: Source::Recorded(change), base: None, message: None };
+        let report =
+            gate.rehearse(&CheckRequest { choice: choice.clone(), ..CheckRequest::of(change) }, reviewer, progress)?;
+        let tokens = report.review.as_ref().map_or(0, |review| review.tokens);
+        Ok(Measured {
+            outcome: outcome(&case, &report),
+            case,
+            check: report.id,
+            summary: report.summary,
+            tokens,
+            ms: report.ms,
+        })
+    };
+    cases.into_iter().zip(changes).map(review).collect()
+}

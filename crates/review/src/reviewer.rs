@@ -1,0 +1,242 @@
+//! A lead model names suspicions, and an investigator for each tries to reproduce it.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use proofbox_gate::{Dossier, Error, Examiner, Lab, Reproduction, Workroom, on_deep_stack};
+use proofbox_model::text::{clip, count};
+use proofbox_model::{Bearing, Step};
+use serde::Deserialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::budget::Meter;
+use crate::conversation::{Conversation, End, Role, arguments, converse, shortened};
+use crate::models::{Returned, Tool};
+use crate::{Budget, Model, tools};
+
+const MOST_BYTES_OF_A_DIFF: usize = 60_000;
+const MOST_BYTES_OF_A_PART: usize = 4000;
+const MOST_REPLAYS: usize = 3;
+
+#[derive(Clone)]
+pub struct Reviewer {
+    /// Without one, there are only mutations.
+    pub panel: Option<Panel>,
+    pub time_for_mutations: Duration,
+}
+
+#[derive(Clone)]
+pub struct Panel {
+    pub lead: Model,
+    pub investigator: Model,
+    pub budget: Budget,
+    pub most_suspicions: usize,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Suspect {
+    /// One sentence: what goes wrong, and for which input.
+    title: String,
+    /// Why you think so, and how to try it.
+    details: Option<String>,
+    /// The changed file that is to blame.
+    path: Option<String>,
+    /// In that file, as the change has it.
+    line: Option<u32>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Reproduce {
+    /// The paths of new files that you have written.
+    files: Option<Vec<String>>,
+    /// For a probe. Without them, the files are tests.
+    steps: Option<Vec<Step>>,
+}
+
+fn briefing(dossier: &Dossier) -> String {
+    let mut text = String::new();
+    let mut part = |name: &str, lines: Vec<String>, most| {
+        if !lines.is_empty() {
+            let _ = writeln!(text, "<{name}>\n{}\n</{name}>\n", shortened(lines.join("\n").trim_end(), most));
+        }
+    };
+    let Dossier { message, diff, findings, tests, impact, suites, test_files, services, unnoticed } = dossier;
+    let uses = impact.iter().flat_map(|impact| &impact.symbols).flat_map(|symbol| {
+        symbol.callers.iter().take(10).map(|at| format!("{} is used at {}:{}", symbol.name, at.path, at.line))
+    });
+    let results = format!(
+        "{} of {} tests pass, and {} fail on the base too",
+        tests.passed,
+        tests.total,
+        tests.still_failing.len()
+    );
+    let parts = [
+        ("message", message.iter().cloned().collect()),
+        ("results", [results].into_iter().chain(findings.iter().map(|finding| finding.message.clone())).collect()),
+        ("uses", uses.collect()),
+        (
+            "edits-that-no-test-notices",
+            unnoticed.iter().map(|one| format!("{}:{}: {}", one.path, one.line, one.now)).collect(),
+        ),
+        ("test-commands", suites.iter().map(|(dir, command)| format!("in ./{dir}: {command}")).collect()),
+        ("test-files", test_files.clone()),
+        (
+            "services",
+            services
+                .iter()
+                .map(|one| one.run.clone() + &one.port().map(|port| format!(", on port {port}")).unwrap_or_default())
+                .collect(),
+        ),
+    ];
+    parts.into_iter().for_each(|(name, lines)| part(name, lines, MOST_BYTES_OF_A_PART));
+    part("diff", vec![diff.clone()], MOST_BYTES_OF_A_DIFF);
+    text + "In your sandbox, `git diff HEAD^` shows the whole change."
+}
+
+/// A box that is made when it is first used.
+struct Desk<'l, 'a> {
+    lab: &'l Lab<'a>,
+    meter: &'l Meter<'l>,
+    room: Option<Workroom<'a>>,
+}
+
+impl<'a> Desk<'_, 'a> {
+    fn room(&mut self) -> Result<&Workroom<'a>, Error> {
+        let room = self.room.take().map_or_else(|| self.lab.workroom(), Ok)?;
+        Ok(self.room.insert(room))
+    }
+
+    fn call(&mut self, name: &str, given: &Value) -> Result<Returned, Error> {
+        let meter = self.meter;
+        tools::call(self.room()?, name, given, meter)
+    }
+
+    fn close(&self, name: &str, suspicion: Option<usize>, model: &Model, talk: Conversation) -> Result<(), Error> {
+        self.lab.keep_transcript(name, &model.label(), talk.tokens, &talk.transcript)?;
+        match talk.end? {
+            End::Done => {}
+            End::CutShort(why) => self.lab.cut_short(suspicion, why),
+            End::Failed(why) => self.lab.hinder(&format!("the model {} {why}", model.label()), model.remedy()),
+        }
+        Ok(())
+    }
+}
+
+struct Lead<'l, 'a> {
+    desk: Desk<'l, 'a>,
+    most: usize,
+    named: Vec<Suspect>,
+}
+
+impl Role for Lead<'_, '_> {
+    fn tools(&self) -> Vec<Tool> {
+        let suspect = tools::tool::<Suspect>("suspect", "Name one behaviour that an investigator should run.");
+        tools::in_box().into_iter().take(2).chain([suspect]).collect()
+    }
+
+    fn call(&mut self, name: &str, given: &Value) -> Result<Returned, Error> {
+        if name != "suspect" {
+            return self.desk.call(name, given);
+        }
+        let suspect: Suspect = arguments(given)?;
+        if suspect.title.trim().is_empty() || self.named.iter().any(|known| known.title == suspect.title) {
+            return Err(Error::Input("give a title that you have not given before".into()));
+        }
+        self.named.push(suspect);
+        Ok(format!("Noted. There is room for {} more.", self.most - self.named.len()).into())
+    }
+
+    fn is_done(&self) -> bool {
+        self.named.len() >= self.most
+    }
+
+    fn reminder(&self) -> Option<&'static str> {
+        self.named.is_empty().then_some(
+            "Words count for nothing here. Call `suspect` for anything worth running, or say that there is nothing.",
+        )
+    }
+
+    fn redacted(&self, text: &str) -> String {
+        self.desk.lab.redacted(text)
+    }
+}
+
+struct Investigator<'l, 'a> {
+    desk: Desk<'l, 'a>,
+    number: usize,
+    replays: Vec<Bearing>,
+}
+
+impl Role for Investigator<'_, '_> {
+    fn tools(&self) -> Vec<Tool> {
+        let reproduce =
+            "Hand in a reproduction, which is then replayed before the change and on it. You have three tries.";
+        tools::in_box().into_iter().chain([tools::tool::<Reproduce>("reproduce", reproduce)]).collect()
+    }
+
+    fn call(&mut self, name: &str, given: &Value) -> Result<Returned, Error> {
+        if name != "reproduce" {
+            return self.desk.call(name, given);
+        }
+        let Reproduce { files, steps } = arguments(given)?;
+        let read = |path: String| {
+            let path = path.trim_start_matches(&format!("{}/", proofbox_sandbox::WORK)).trim_start_matches("./");
+            Ok((path.to_owned(), tools::text_of(self.desk.room()?, path)?))
+        };
+        let files = files.into_iter().flatten().take(100).map(read).collect::<Result<_, Error>>()?;
+        let weighed = self.desk.lab.reproduce(self.number, Reproduction::new(files, steps.unwrap_or_default()))?;
+        self.replays.push(weighed.bearing);
+        let said = weighed.failure.map(|failure| clip(&failure.message, 40)).unwrap_or_default();
+        Ok(format!("Outcome: {}. The reproduction {}.\n{said}", weighed.bearing, weighed.why).into())
+    }
+
+    fn is_done(&self) -> bool {
+        self.replays.len() >= MOST_REPLAYS || self.replays.iter().any(|bearing| bearing.counts())
+    }
+
+    fn reminder(&self) -> Option<&'static str> {
+        self.replays
+            .is_empty()
+            .then_some("Words count for nothing here. Call `reproduce`, or say that nothing can be run.")
+    }
+
+    fn redacted(&self, text: &str) -> String {
+        self.desk.lab.redacted(text)
+    }
+}
+
+impl Examiner for Reviewer {
+    fn time_for_mutations(&self) -> Duration {
+        self.time_for_mutations
+    }
+
+    fn examine(&self, lab: &Lab<'_>) -> Result<(), Error> {
+        let Some(panel) = &self.panel else { return Ok(()) };
+        let (briefing, meter) = (briefing(&lab.dossier()?), Meter::start(panel.budget, lab.progress()));
+        let desk = || Desk { lab, meter: &meter, room: None };
+        lab.progress().step(&format!("{} reads the change", panel.lead.label()));
+        let mut lead = Lead { desk: desk(), most: panel.most_suspicions, named: Vec::new() };
+        let task = format!("{briefing}\n\nName at most {}.", count(lead.most, "suspicion"));
+        let talk = converse(&panel.lead, include_str!("prompts/lead.txt"), &task, &mut lead, &meter);
+        lead.desk.close("lead", None, &panel.lead, talk)?;
+        lead.desk.room = None;
+
+        lab.progress().step(&format!("investigating {}", count(lead.named.len(), "suspicion")));
+        let investigate = |number: usize, Suspect { title, details, .. }: &Suspect| {
+            let details = shortened(details.as_deref().unwrap_or_default(), MOST_BYTES_OF_A_PART);
+            let task = format!(
+                "{briefing}\n\n<suspicion>\n{title}\n{details}\n</suspicion>\n\nPut `review_{number}` into the names of your files and tests."
+            );
+            let mut one = Investigator { desk: desk(), number, replays: Vec::new() };
+            let talk = converse(&panel.investigator, include_str!("prompts/investigator.txt"), &task, &mut one, &meter);
+            one.desk.close(&format!("suspicion-{number}"), Some(number), &panel.investigator, talk)
+        };
+        std::thread::scope(|scope| {
+            let numbered = lead.named.iter().map(|one| (lab.suspect(&one.title, one.path.as_deref(), one.line), one));
+            let all: Vec<_> =
+                numbered.map(|(number, one)| scope.spawn(move || on_deep_stack(|| investigate(number, one)))).collect();
+            all.into_iter().try_for_each(|one| one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+}
