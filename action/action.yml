@@ -13,10 +13,16 @@ inputs:
 runs:
   using: composite
   steps:
+    # In the next step, these two would name the cache's action.
+    - id: own
+      shell: bash
+      run: echo "version=$VERSION" >>"$GITHUB_OUTPUT"
+      env:
+        VERSION: ${{ github.action_repository }}-${{ github.action_ref }}
     - uses: actions/cache@v4
       with:
         path: ${{ runner.temp }}/proofbox/bin
-        key: proofbox-${{ runner.arch }}-${{ github.action_repository }}-${{ github.action_ref }}
+        key: proofbox-${{ runner.arch }}-${{ steps.own.outputs.version }}
     - shell: bash
       run: '"$GITHUB_ACTION_PATH/install"'
       env:

@@ -1,7 +1,6 @@
 name: proofbox
 on:
   pull_request_target:
-    types: [opened, reopened, synchronize, edited]
 permissions: {}
 concurrency:
   group: proofbox-${{ github.event.pull_request.number }}

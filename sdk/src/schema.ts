@@ -513,6 +513,11 @@ export interface components {
             /** @description For a `review`: the kind of each finding whose effect is `review`. */
             accept?: components["schemas"]["Kind"][] | null;
         };
+        /**
+         * @description What came of a suspicion, weakest first.
+         * @enum {string}
+         */
+        Bearing: "untried" | "dropped" | "held" | "new-behaviour" | "regression";
         /** @description What a box has at a path. One of the fields is set. */
         BoxFile: {
             /** @description A file of UTF-8 text. */
@@ -582,6 +587,13 @@ export interface components {
             ms: number;
             stdout: string;
             value: unknown;
+        };
+        /** @description How well the evidence supports landing the change. */
+        Confidence: {
+            /** Format: int32 */
+            level: number;
+            /** @description What would raise it. */
+            raise: string[];
         };
         /** @description One entry of the audit log. */
         Decision: {
@@ -786,6 +798,14 @@ export interface components {
             /** @description The search stopped at its limit. */
             truncated: boolean;
         };
+        Inquiry: {
+            /** @description Empty if no model was asked. */
+            models: string[];
+            mutations?: components["schemas"]["Mutations"] | null;
+            suspicions: components["schemas"]["Suspicion"][];
+            /** Format: int64 */
+            tokens: number;
+        };
         /** @description The protections that were in force. */
         Isolation: {
             /** @description A container's image, by its id, and its runtime. */
@@ -795,10 +815,14 @@ export interface components {
              * @description The kernel's Landlock version.
              */
             landlock?: number | null;
+            /** @description Why it was `open`. */
+            leak?: string | null;
             /** @description `cgroup`, `watchdog` or `none`. */
             memory_limit: string;
             mode: string;
             namespaces: string[];
+            /** @description In a cluster, what closed the network: `network-policy`, a `namespace` inside the pod, or nothing (`open`). */
+            network?: string | null;
             /** @description `cgroup`, `rlimit` or `none`. */
             process_limit: string;
             runtime?: string | null;
@@ -845,7 +869,7 @@ export interface components {
             name: string;
         };
         /** @enum {string} */
-        Kind: "syntax" | "compile" | "regression" | "new-test-fails" | "test-removed" | "test-skipped" | "test-changed" | "tampering" | "must-fix" | "order-dependent" | "dependency" | "secret" | "rejected" | "flaky" | "no-tests" | "untested" | "incomplete" | "stale-setup" | "policy" | "setup" | "sandbox" | "limit" | "network" | "isolation" | "service" | "probe" | "behaviour";
+        Kind: "syntax" | "compile" | "regression" | "new-test-fails" | "test-removed" | "test-skipped" | "test-changed" | "tampering" | "must-fix" | "order-dependent" | "dependency" | "secret" | "rejected" | "flaky" | "no-tests" | "untested" | "incomplete" | "stale-setup" | "policy" | "setup" | "sandbox" | "limit" | "network" | "isolation" | "service" | "probe" | "behaviour" | "reproduction" | "mutation" | "model";
         Landing: {
             /** @description The target. */
             branch?: string | null;
@@ -879,6 +903,22 @@ export interface components {
             key?: components["schemas"]["Key"] | null;
             /** @description Those that are served here, and that the key holds for. */
             repositories: components["schemas"]["Repository"][];
+        };
+        Mutation: {
+            /** Format: int32 */
+            line: number;
+            now: string;
+            path: string;
+            /** @description The line as the change has it, and as it was mutated. */
+            was: string;
+        };
+        Mutations: {
+            noticed: number;
+            /** @description They did not compile, and count for nothing. */
+            unbuilt: number;
+            unnoticed: components["schemas"]["Mutation"][];
+            /** @description There was no time for them. */
+            untried: number;
         };
         NewBox: {
             /** @description The commit that it starts from. It must be in the history of the target branch. */
@@ -986,6 +1026,7 @@ export interface components {
             commit?: components["schemas"]["Oid"] | null;
             /** @description The newest 100 that `commit` adds to the base, each as its short name and subject. They land with it. */
             commits?: string[];
+            confidence?: components["schemas"]["Confidence"] | null;
             /** @description RFC 3339, in UTC. */
             created: string;
             decision?: components["schemas"]["Decision"] | null;
@@ -993,6 +1034,8 @@ export interface components {
             evidence: components["schemas"]["Evidence"][];
             files: components["schemas"]["FileSummary"][];
             findings: components["schemas"]["Finding"][];
+            /** @description The id of the check whose failures this is an attempt to fix. */
+            fixes?: string | null;
             id: string;
             impact?: components["schemas"]["Impact"] | null;
             isolation?: components["schemas"]["Isolation"] | null;
@@ -1010,6 +1053,7 @@ export interface components {
             quick?: boolean;
             replay?: components["schemas"]["Replay"] | null;
             repository: string;
+            review?: components["schemas"]["Inquiry"] | null;
             /** Format: int32 */
             schema: number;
             source: string;
@@ -1038,7 +1082,7 @@ export interface components {
          * @description How sandboxes are made. It is never chosen for the user.
          * @enum {string}
          */
-        SandboxMode: "native" | "python" | "docker" | "local";
+        SandboxMode: "native" | "python" | "docker" | "kubernetes" | "local";
         /** @enum {string} */
         Scope: "read" | "check" | "exec" | "approve";
         SnapshotName: {
@@ -1217,6 +1261,20 @@ export interface components {
         };
         /** @enum {string} */
         Surface: "browser" | "terminal" | "desktop";
+        Suspicion: {
+            /** Format: int32 */
+            line?: number | null;
+            outcome: components["schemas"]["Bearing"];
+            path?: string | null;
+            /** @description The name of the evidence that holds the reproduction. */
+            reproduction?: string | null;
+            /** @description The reproduction's tests that show it. */
+            tests: string[];
+            /** @description A model's words, like `path` and `line`. */
+            title: string;
+            /** @description What proofbox saw. */
+            why: string;
+        };
         Symbol: {
             callers: components["schemas"]["Place"][];
             /** Format: int32 */

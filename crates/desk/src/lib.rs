@@ -81,6 +81,8 @@ pub enum Door {
     Network,
 }
 
+type OnFailure = dyn Fn(&Job, &Error) + Send + Sync;
+
 pub struct Settings {
     pub door: Door,
     pub repositories: Vec<Repository>,
@@ -93,7 +95,7 @@ pub struct Settings {
     pub pulls: Option<Pulls>,
     pub on_report: Box<dyn Fn(&Report) + Send + Sync>,
     /// Hears of a job that has no report, or whose report could not be posted.
-    pub on_failure: Box<dyn Fn(&Job, &Error) + Send + Sync>,
+    pub on_failure: Box<OnFailure>,
 }
 
 impl Settings {

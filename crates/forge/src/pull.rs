@@ -33,8 +33,8 @@ pub struct Checked {
     /// Why there is no report.
     pub error: Option<String>,
     pub(crate) proven_tests: Option<String>,
-    /// For each finding, its line in the head's file, and whether the pull request's diff shows that.
-    pub(crate) lines: Vec<Option<(u32, bool)>>,
+    /// One for each finding.
+    pub(crate) lines: Vec<crate::formats::markdown::Line>,
 }
 
 impl Checked {

@@ -176,7 +176,10 @@ impl<'a> Bench<'a> {
         match self.environment.mode() {
             // They would share this machine's ports.
             SandboxMode::Local => 1,
-            _ => std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2)),
+            _ => self
+                .backend
+                .width()
+                .unwrap_or_else(|| std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2))),
         }
     }
 
@@ -306,7 +309,9 @@ impl<'a> Bench<'a> {
             texts.into_iter().flatten().for_each(|text| *text = self.secrets.redacted(text));
         }
         let mut marks = self.trail.marks();
-        marks.isolation = Some(ran.isolation.clone());
+        // The report has the weakest, and that of a setup only if there is no other.
+        let weakness = |kept: &Isolation| (kept.leak.is_some(), kept.network.is_some());
+        marks.isolation = marks.isolation.take().into_iter().chain([ran.isolation.clone()]).max_by_key(weakness);
         marks.traffic.extend(ran.seen.traffic.clone());
         marks.denied.extend(ran.seen.traffic.iter().filter(|line| is_test && line.denied.is_some()).cloned());
     }

@@ -126,6 +126,11 @@ impl Gate {
         self.check_with(&Inputs { examiner: Some(examiner), is_rehearsal: true, ..Inputs::of(request) }, progress)
     }
 
+    /// The review in which a reproduction stands against the change that was checked, if there is one.
+    pub fn disproof_of(&self, report: &Report) -> Result<Option<Report>, Error> {
+        Records::open(&self.dirs)?.disproof(&report.repository, &report.change(), None)
+    }
+
     /// A check of an attempt to fix what failed in an `earlier` one. `log` is what the fixer said and did.
     pub fn check_fix(
         &self,
@@ -157,7 +162,10 @@ impl Gate {
 
         let disproof = records.disproof(&repository, &change, None)?.filter(|_| !is_rehearsal);
         let repeated = replays.filter(|first| first.review.is_some());
-        let earlier = fixes.map(|(earlier, _)| earlier).into_iter().chain(repeated);
+        let fixed = fixes.map(|(earlier, _)| records.lineage(earlier)).transpose()?.unwrap_or_default();
+        let disproofs = fixed.iter().map(|report| records.disproof(&repository, &report.change(), None));
+        let disproofs: Vec<Report> = disproofs.filter_map(Result::transpose).collect::<Result<_, _>>()?;
+        let earlier = disproofs.iter().chain(&fixed).chain(repeated);
         let earlier = earlier.chain(disproof.as_ref().filter(|_| examiner.is_some() || repeated.is_some())).collect();
         let sequel = Sequel { examiner, earlier, choice: &choice };
 
@@ -175,7 +183,7 @@ impl Gate {
         seen.syntax = trail.timed("syntax", || stages::syntax::check(&self.store, &policy, &subject))?;
         let secrets = trail.timed("reading", || stages::reading::observe(&subject, &mut seen));
         let commits = trail.timed("reading", || stages::history::observe(&self.store, &subject, &mut seen))?;
-        fixes.map(|(earlier, _)| stages::fixing::observe(self, earlier, &subject, &mut seen)).transpose()?;
+        fixed.iter().try_for_each(|earlier| stages::fixing::observe(self, earlier, &subject, &mut seen))?;
         let (mut suites, mut impact) = (Vec::new(), None);
         if seen.syntax.iter().all(|error| !error.certain)
             && !seen.dependencies.iter().any(|edit| policy.dependencies.denies(edit))
@@ -217,6 +225,7 @@ impl Gate {
             return Err(Error::Cancelled);
         }
         self.store.has_read_everything()?;
+        seen.open_network = trail.marks().isolation.as_ref().and_then(|kept| kept.leak.clone());
         seen.denied = trail.marks().denied.iter().cloned().collect();
         self.store.keep(&change.base, &change.tree)?;
         let policy = RecordedPolicy {

@@ -85,11 +85,12 @@ impl Gate {
                 report.id
             )));
         }
+        let later = Records::open(&self.dirs)?.disproof(&report.repository, &report.change(), Some(&report.id))?;
         if let Some(review) =
-            Records::open(&self.dirs)?.disproof(&report.repository, &report.change(), Some(&report.id))?
+            later.filter(|review| review.verdict == Verdict::Fail || !report.reasons().contains(&Kind::Reproduction))
         {
             return Err(Error::Refused(format!(
-                "the review {} has since proved a regression in this change; fix that, or check the change again to overrule it",
+                "the review {} has since reproduced a fault in this change; fix that, or check the change again to overrule it",
                 review.id
             )));
         }

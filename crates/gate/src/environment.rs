@@ -5,7 +5,7 @@ use std::path::Path;
 use proofbox_git::Tree;
 use proofbox_lang::devcontainer::{self, Source};
 use proofbox_model::{Files, Oid, SandboxMode};
-use proofbox_sandbox::docker::{Build, Engine};
+use proofbox_sandbox::docker::{Build, Engine, Image};
 use proofbox_sandbox::{Context, Recipe, TempFolder, remove_tree};
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,7 @@ impl Environment {
         match self.recipe {
             Recipe::Native { .. } => SandboxMode::Native,
             Recipe::Docker(_) => SandboxMode::Docker,
+            Recipe::Kubernetes(_) => SandboxMode::Kubernetes,
             Recipe::Local { .. } => SandboxMode::Local,
         }
     }
@@ -49,7 +50,7 @@ impl Gate {
             SandboxMode::Python => {
                 Err(Error::Input("python mode cannot run a project; use it with plain `proofbox run`".into()))
             }
-            mode if mode != SandboxMode::Docker && (choice.image.is_some() || choice.runtime.is_some()) => {
+            mode if !mode.has_image() && (choice.image.is_some() || choice.runtime.is_some()) => {
                 Err(Error::Input(format!("{mode} mode has no image and no runtime; add --mode docker")))
             }
             mode => Ok(Choice { mode: Some(mode), ..choice.clone() }),
@@ -83,7 +84,7 @@ impl Gate {
     ) -> Result<Environment, Error> {
         let checkout = self.store.repository.root.clone();
         match choice.mode {
-            Some(SandboxMode::Docker) => self.container(choice, commit, base, progress),
+            Some(mode) if mode.has_image() => self.container(choice, commit, base, progress),
             Some(SandboxMode::Local) => Ok(Environment { recipe: Recipe::Local { checkout }, create: None }),
             _ => Ok(Environment { recipe: Recipe::Native { checkout }, create: None }),
         }
@@ -96,16 +97,49 @@ impl Gate {
         base: &Tree<'_>,
         progress: &dyn Progress,
     ) -> Result<Environment, Error> {
-        let settings = &self.operator.docker;
+        let (docker, cluster, mode) =
+            (&self.operator.docker, &self.operator.kubernetes, choice.mode.unwrap_or_default());
+        let (image, runtime) = if mode == SandboxMode::Docker {
+            (&docker.image, &docker.runtime)
+        } else {
+            (&cluster.image, &cluster.runtime)
+        };
+        let runtime = choice.runtime.clone().or_else(|| runtime.clone());
         let described = choice.image.is_none().then(|| devcontainer::read(base)).transpose();
         let described =
             described.map_err(|why| Error::Input(format!("{why}; mend it, or name an image with --image")))?.flatten();
-        let named = choice.image.clone().or_else(|| settings.image.clone()).map(Source::Image);
+        let named = choice.image.clone().or_else(|| image.clone()).map(Source::Image);
         let source = described.as_ref().map(|found| &found.source).or(named.as_ref()).ok_or_else(|| {
-            Error::Input(
-                "docker mode needs an image; name one with --image, or commit a .devcontainer/devcontainer.json".into(),
-            )
+            Error::Input(format!(
+                "{mode} mode needs an image; name one with --image, or commit a .devcontainer/devcontainer.json"
+            ))
         })?;
+        if described.as_ref().is_some_and(|found| found.has_features) {
+            progress
+                .warn("the dev container's features are not installed; put what the project needs into its Dockerfile");
+        }
+        let finished = |mut image: Image, recipe: fn(Image) -> Recipe| {
+            for (name, value) in described.iter().flat_map(|found| &found.env) {
+                image.env.insert(name.clone(), devcontainer::expand(value, &image.env));
+            }
+            Environment { recipe: recipe(image), create: described.as_ref().and_then(|found| found.create.clone()) }
+        };
+        if mode == SandboxMode::Kubernetes {
+            let name = [Some(source), named.as_ref()]
+                .into_iter()
+                .find_map(|one| if let Source::Image(name) = one? { Some(name) } else { None });
+            let unbuilt = || {
+                Error::Input(
+                    "a cluster cannot build the dev container's Dockerfile; push its image, and name that with --image"
+                        .into(),
+                )
+            };
+            let mut image = Image { id: name.ok_or_else(unbuilt)?.clone(), env: Default::default(), runtime };
+            if described.as_ref().is_some_and(|found| !found.env.is_empty()) {
+                image.env = proofbox_sandbox::kubernetes::variables(&self.dirs, &self.operator, &image)?;
+            }
+            return Ok(finished(image, Recipe::Kubernetes));
+        }
         let engine = Engine::connect(&self.operator)?;
         let name = match source {
             Source::Image(name) => name.clone(),
@@ -137,15 +171,6 @@ impl Gate {
                 })?
             }
         };
-        let runtime = choice.runtime.clone().or_else(|| settings.runtime.clone());
-        let mut image = engine.image(&name, runtime, &|| progress.step(&format!("pulling {name}")))?;
-        for (name, value) in described.iter().flat_map(|found| &found.env) {
-            image.env.insert(name.clone(), devcontainer::expand(value, &image.env));
-        }
-        if described.as_ref().is_some_and(|found| found.has_features) {
-            progress
-                .warn("the dev container's features are not installed; put what the project needs into its Dockerfile");
-        }
-        Ok(Environment { recipe: Recipe::Docker(image), create: described.and_then(|found| found.create) })
+        Ok(finished(engine.image(&name, runtime, &|| progress.step(&format!("pulling {name}")))?, Recipe::Docker))
     }
 }

@@ -7,7 +7,7 @@ use rusqlite::{Connection, params};
 use crate::Error;
 
 /// Released ones never change.
-const MIGRATIONS: [&str; 3] = ["
+const MIGRATIONS: [&str; 4] = ["
     CREATE TABLE checks (
         number INTEGER PRIMARY KEY,
         id TEXT NOT NULL UNIQUE,
@@ -38,6 +38,9 @@ const MIGRATIONS: [&str; 3] = ["
     CREATE INDEX checks_by_tree ON checks (repository, tree, verdict);
     CREATE INDEX checks_by_source ON checks (repository, source, proposer, number);
     CREATE INDEX checks_by_original ON checks (repeats);
+", "
+    ALTER TABLE checks ADD COLUMN proposed TEXT AS (report ->> 'commit');
+    CREATE INDEX checks_by_commit ON checks (repository, proposed);
 "];
 
 /// A check that can land, that nobody has decided on, and that no later one has taken the place of. Proposals and
@@ -197,17 +200,41 @@ impl Records {
         Ok(self.stored(query, params![repository, change.tree.as_str(), change.source, key])?.pop())
     }
 
-    /// The latest review that proved a regression in this very change; with `after`, only one that followed that check.
+    /// The latest review of this very change, or of its commit on another base, if a reproduction stands against it there.
+    /// With `after`, only one that followed that check.
     pub(crate) fn disproof(
         &self,
         repository: &str,
         change: &Change,
         after: Option<&str>,
     ) -> Result<Option<Report>, Error> {
-        let query = "SELECT report FROM checks WHERE repository = ?1 AND tree = ?2 AND verdict = 'fail' AND report ->> 'base' = ?3
-            AND report ->> '$.review.suspicions[0].outcome' = 'regression' AND report ->> 'quick' IS NOT 1
-            AND number > coalesce((SELECT number FROM checks WHERE id = ?4), 0) ORDER BY number DESC LIMIT 1";
-        Ok(self.stored(query, params![repository, change.tree.as_str(), change.base.as_str(), after])?.pop())
+        let query = "SELECT report FROM checks WHERE number IN (
+                SELECT number FROM checks WHERE repository = ?1 AND tree = ?2 AND report ->> 'base' = ?3
+                UNION SELECT number FROM checks WHERE repository = ?1 AND proposed = ?4)
+            AND report ->> '$.review.suspicions[0]' IS NOT NULL AND source NOT LIKE 'a measurement on %'
+            AND number > coalesce((SELECT number FROM checks WHERE id = ?5), 0) ORDER BY number DESC LIMIT 1";
+        let values = params![
+            repository,
+            change.tree.as_str(),
+            change.base.as_str(),
+            change.commit.as_ref().map(Oid::as_str),
+            after
+        ];
+        Ok(self
+            .stored(query, values)?
+            .pop()
+            .filter(|review: &Report| review.suspicions().any(|one| one.outcome.counts())))
+    }
+
+    /// The check that this is a fix of, the one which that was a fix of, and so on.
+    pub(crate) fn lineage(&self, earlier: &Report) -> Result<Vec<Report>, Error> {
+        let mut all = vec![earlier.clone()];
+        while let Some(before) =
+            all.last().and_then(|last| last.fixes.as_ref()).map(|id| self.get(id)).transpose()?.flatten()
+        {
+            all.push(before);
+        }
+        Ok(all)
     }
 
     fn stored<T: serde::de::DeserializeOwned>(

@@ -20,7 +20,7 @@ fn stage_of(finding: &proofbox_model::Finding, judged: &Judgement) -> &'static s
         Kind::Flaky if finding.test.as_ref().is_some_and(|id| id.starts_with("probe:")) => "running",
         Kind::Syntax => "syntax",
         Kind::Setup | Kind::Sandbox | Kind::Isolation | Kind::StaleSetup => "setup",
-        Kind::Policy | Kind::Secret | Kind::Dependency | Kind::Tampering => "reading",
+        Kind::Reproduction | Kind::Policy | Kind::Secret | Kind::Dependency | Kind::Tampering => "reading",
         Kind::Compile => "compile",
         Kind::Service | Kind::Probe | Kind::Behaviour => "running",
         _ => "tests",

@@ -10,7 +10,7 @@ use proofbox_drive::{Services, Stage};
 use proofbox_lang::Suite;
 use proofbox_model::{Limit, Service, ServiceState};
 use proofbox_net::{Mark, Redactor};
-use proofbox_sandbox::{Command, Exec, Job, Limits, Live, Network, OUT, Ran, Site, WORK, Workspace};
+use proofbox_sandbox::{Command, Exec, Job, Limits, Live, MOST_TRIES, Network, OUT, Ran, Site, WORK, Workspace};
 
 use crate::bench::{Bench, shown};
 use crate::side::Side;
@@ -39,7 +39,7 @@ impl Whole<'_> {
         &self,
         bench: &Bench<'_>,
         overdue: &(dyn Fn(Duration) -> bool + Sync),
-        work: impl FnOnce(&Stage) -> T,
+        work: impl Fn(&Stage) -> T,
     ) -> Result<(T, Option<Limit>), Error> {
         let (layers, shown) = (self.layers(bench), shown(bench.store, &bench.tools));
         let workspace = Workspace::Stacked { layers: &layers, keep: None, copied_except: None };
@@ -59,14 +59,32 @@ impl Whole<'_> {
 }
 
 impl Bench<'_> {
+    /// If its sandbox is lost, the work starts over in another.
     fn on_stage<T>(
         &self,
         site: &Site<'_>,
         env: &BTreeMap<String, String>,
         path: Vec<String>,
         overdue: &(dyn Fn(Duration) -> bool + Sync),
-        work: impl FnOnce(&Stage) -> T,
+        work: impl Fn(&Stage) -> T,
     ) -> Result<(T, Ran), Error> {
+        let once = || self.once_on_stage(site, env, path.clone(), overdue, &work);
+        for _ in 1..MOST_TRIES {
+            if let Ok(done) = once()? {
+                return Ok(done);
+            }
+        }
+        Ok(once()?.map_err(proofbox_sandbox::Error::again_and_again)?)
+    }
+
+    fn once_on_stage<T>(
+        &self,
+        site: &Site<'_>,
+        env: &BTreeMap<String, String>,
+        path: Vec<String>,
+        overdue: &(dyn Fn(Duration) -> bool + Sync),
+        work: impl Fn(&Stage) -> T,
+    ) -> Result<Result<(T, Ran), proofbox_sandbox::Error>, Error> {
         let (live, began): (Arc<dyn Live>, _) = (self.backend.open(site)?.into(), Instant::now());
         let env = env.iter().map(|(name, value)| (name.into(), value.into())).collect();
         let command = Command { cwd: WORK.into(), env, path, ..Command::default() };
@@ -88,12 +106,15 @@ impl Bench<'_> {
         let done = Stage::watched(&stage.over, &|taken| progress.is_cancelled() || overdue(taken), || work(&stage));
         let limit = live.ended().flatten().or(stage.over.load(Ordering::SeqCst).then_some(Limit::Time));
         let seen = live.egress().map(|egress| egress.since(Mark::default(), false)).unwrap_or_default();
+        let loss = live.loss();
         live.end();
         if progress.is_cancelled() {
             return Err(Error::Cancelled);
+        } else if let Some(loss) = loss {
+            return Ok(Err(loss));
         }
         let (output, reports) = Default::default();
-        Ok((
+        Ok(Ok((
             done,
             Ran {
                 status: 0,
@@ -105,7 +126,7 @@ impl Bench<'_> {
                 seen,
                 isolation: live.isolation(),
             },
-        ))
+        )))
     }
 
     /// Like the back end's own `run`, with the services that the suite needs beside the job. If one of them fails, so does the job.

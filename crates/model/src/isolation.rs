@@ -13,7 +13,14 @@ pub enum SandboxMode {
     Native,
     Python,
     Docker,
+    Kubernetes,
     Local,
+}
+
+impl SandboxMode {
+    pub fn has_image(self) -> bool {
+        matches!(self, Self::Docker | Self::Kubernetes)
+    }
 }
 
 impl std::str::FromStr for SandboxMode {
@@ -21,7 +28,7 @@ impl std::str::FromStr for SandboxMode {
 
     fn from_str(text: &str) -> Result<Self, String> {
         serde_json::from_value(text.into())
-            .map_err(|_| format!("{text:?} is no mode; use native, python, docker or local"))
+            .map_err(|_| format!("{text:?} is no mode; use native, python, docker, kubernetes or local"))
     }
 }
 
@@ -42,6 +49,12 @@ pub struct Isolation {
     pub image: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime: Option<String>,
+    /// In a cluster, what closed the network: `network-policy`, a `namespace` inside the pod, or nothing (`open`).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network: Option<String>,
+    /// Why it was `open`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leak: Option<String>,
 }
 
 impl fmt::Display for Isolation {
@@ -51,11 +64,18 @@ impl fmt::Display for Isolation {
         }
         write!(out, "{} namespaces, {}seccomp, ", self.mode, if self.seccomp { "" } else { "no " })?;
         match (&self.image, self.landlock) {
-            (Some(image), _) => write!(out, "image {image:.19} under {}", self.runtime.as_deref().unwrap_or_default()),
+            (Some(image), _) => {
+                write!(out, "image {image:.19} under {}", self.runtime.as_deref().unwrap_or("the default runtime"))
+            }
             (None, Some(version)) => write!(out, "Landlock {version}"),
             (None, None) => write!(out, "no Landlock"),
         }?;
-        write!(out, ", memory by {}, processes by {}", self.memory_limit, self.process_limit)
+        write!(out, ", memory by {}, processes by {}", self.memory_limit, self.process_limit)?;
+        match self.network.as_deref() {
+            Some("open") => write!(out, ", network open"),
+            Some(how) => write!(out, ", network closed by {how}"),
+            None => Ok(()),
+        }
     }
 }
 

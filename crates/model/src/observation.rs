@@ -21,7 +21,7 @@ pub struct Observations {
     pub suites: Vec<SuiteObservation>,
     pub runtime: crate::RuntimeObservation,
     pub inquiry: Option<crate::InquiryObservation>,
-    /// The id of a review that proved a regression in this tree, on this base.
+    /// The id of a review in which a reproduction stands against this change.
     pub disproved_by: Option<String>,
     /// For a fix: the tests that failed in the check that it is to fix.
     pub failed_earlier: Vec<String>,
@@ -32,6 +32,8 @@ pub struct Observations {
     /// The policy came from a flag, not from the base.
     pub policy_from_flag: bool,
     pub mode: SandboxMode,
+    /// Why some sandbox that was to have no network had one.
+    pub open_network: Option<String>,
     /// How the network policy could be used to take private data out.
     pub leak_risk: Option<String>,
     /// What the tests tried to reach and were refused.

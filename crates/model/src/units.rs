@@ -65,7 +65,7 @@ fn read<'de, D: Deserializer<'de>, T>(from: D, parse: fn(&str) -> Result<T, Stri
     parse(&text).map(Some).map_err(serde::de::Error::custom)
 }
 
-pub(crate) fn size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+pub fn size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
     read(from, parse_size)
 }
 

@@ -127,7 +127,8 @@ function exhibit(report, one, read) {
 /** @param {CheckReport} report @param {ReadEvidence} read */
 export function evidence(report, read) {
   const { isolation: kept, replay } = report;
-  const guards = kept && [kept.namespaces.length > 0 ? "namespaces" : "no isolation", kept.seccomp && "seccomp", kept.landlock && `Landlock ${kept.landlock}`, kept.runtime];
+  const guards = kept && [kept.namespaces.length > 0 ? "namespaces" : "no isolation", kept.seccomp && "seccomp", kept.landlock && `Landlock ${kept.landlock}`, kept.runtime,
+    kept.network && (kept.leak ? "network open" : `network closed by ${kept.network}`)];
   const traffic = report.network.map((one) => h("div", {}, h("code", {}, one.host, one.port && `:${one.port}`), one.denied ? ` refused: ${one.denied}` : one.mocked && " mocked"));
   /** @type {[string, Child][]} */
   const facts = [

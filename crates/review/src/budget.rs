@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use proofbox_gate::Progress;
+use proofbox_model::text::count;
 use proofbox_model::units::show_duration;
 
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +44,9 @@ impl<'a> Meter<'a> {
     /// What has run out.
     pub fn lack(&self) -> Option<String> {
         let time = self.time_left().is_zero().then(|| format!("the {} ran out", show_duration(self.budget.time)));
-        time.or_else(|| (self.tokens_left() == 0).then(|| format!("the {} tokens ran out", self.budget.tokens)))
+        time.or_else(|| {
+            (self.tokens_left() == 0).then(|| format!("the {} ran out", count(self.budget.tokens as usize, "token")))
+        })
     }
 }
 

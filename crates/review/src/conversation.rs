@@ -43,6 +43,7 @@ pub(crate) enum End {
 pub(crate) struct Conversation {
     pub end: Result<End, Error>,
     pub transcript: String,
+    pub last_words: String,
     pub tokens: u64,
 }
 
@@ -71,6 +72,7 @@ struct Talk<'a> {
     role: &'a mut dyn Role,
     turns: Vec<Turn>,
     transcript: String,
+    last_words: String,
     tokens: u64,
     /// The model has refused a picture.
     is_blind: bool,
@@ -83,7 +85,15 @@ pub(crate) fn converse(
     role: &mut dyn Role,
     meter: &Meter<'_>,
 ) -> Conversation {
-    let mut talk = Talk { meter, role, turns: Vec::new(), transcript: String::new(), tokens: 0, is_blind: false };
+    let mut talk = Talk {
+        meter,
+        role,
+        turns: Vec::new(),
+        transcript: String::new(),
+        last_words: String::new(),
+        tokens: 0,
+        is_blind: false,
+    };
     talk.note(&format!("instructions for {}", model.label()), system);
     talk.say(task);
     let end = talk.go_on(model, system);
@@ -92,7 +102,7 @@ pub(crate) fn converse(
         Ok(End::CutShort(why) | End::Failed(why)) => talk.note("end", why),
         Err(error) => talk.note("end", &error.to_string()),
     }
-    Conversation { end, transcript: talk.transcript, tokens: talk.tokens }
+    Conversation { end, transcript: talk.transcript, last_words: talk.last_words, tokens: talk.tokens }
 }
 
 impl Talk<'_> {
@@ -122,11 +132,11 @@ impl Talk<'_> {
                 return Ok(End::CutShort(why));
             }
             let asked = model.ask(&Question { system, tools: &tools, turns: &self.turns }, meter);
-            let Reply { text, calls, echo, tokens, is_cut } = match asked {
+            let Reply { text, calls, echo, tokens, is_cut, .. } = match asked {
                 _ if meter.progress.is_cancelled() => return Err(Error::Cancelled),
                 Ok(reply) => reply,
-                // A model that has never answered was not there, whatever the clock says.
-                Err(_) if step > 1 && meter.time_left().is_zero() => continue,
+                // If no model has ever answered, none was there, whatever the clock says.
+                Err(_) if meter.tokens_left() < meter.budget.tokens && meter.time_left().is_zero() => continue,
                 Err(Refusal::TooLong(_)) if step > 1 => return Ok(End::CutShort("the model's context ran out".into())),
                 Err(Refusal::Invalid(_) | Refusal::Failed(_)) if self.drop_pictures() => continue,
                 Err(Refusal::TooLong(why) | Refusal::Invalid(why) | Refusal::Failed(why)) => {
@@ -135,6 +145,7 @@ impl Talk<'_> {
             };
             self.tokens = self.tokens.saturating_add(tokens.unwrap_or(0));
             self.note("model", &text);
+            self.last_words = text;
             self.turns.push(Turn::Model(echo));
             if !calls.is_empty() {
                 self.answer(&calls, meter.budget.steps - step, is_cut)?;

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use proofbox_gate::{
     BoxCommand, BoxSettings, CheckRequest, Error, Gate, Progress, Request, Source, Workroom, scrubbed,
 };
-use proofbox_model::text::{nearest, tail};
+use proofbox_model::text::{nearest, one_line, tail};
 use proofbox_model::{Change, Effect, Oid, Report, Verdict, brief, names_test};
 use serde::Serialize;
 use serde_json::Value;
@@ -53,6 +53,12 @@ pub struct Fixed {
     pub attempts: Vec<Attempt>,
     /// The attempt that waits for a person.
     pub best: Option<Report>,
+}
+
+/// What the fixer said and did in one round.
+struct Log {
+    whole: String,
+    ending: String,
 }
 
 struct Hands<'a> {
@@ -114,8 +120,7 @@ impl Fix<'_> {
         Ok(all)
     }
 
-    /// Returns what the fixer said and did.
-    fn work(&self, room: &Workroom<'_>, task: &str, meter: &Meter<'_>) -> Result<String, Error> {
+    fn work(&self, room: &Workroom<'_>, task: &str, meter: &Meter<'_>) -> Result<Log, Error> {
         match &self.fixer {
             Fixer::Model(model) => {
                 let talk = converse(model, INSTRUCTIONS, task, &mut Hands { room, meter }, meter);
@@ -124,7 +129,10 @@ impl Fix<'_> {
                         Err(proofbox_sandbox::Error::new(format!("the model {} {why}", model.label()), model.remedy())
                             .into())
                     }
-                    End::Done | End::CutShort(_) => Ok(talk.transcript),
+                    End::Done => {
+                        Ok(Log { ending: format!("the model said: {}", talk.last_words), whole: talk.transcript })
+                    }
+                    End::CutShort(ending) => Ok(Log { ending, whole: talk.transcript }),
                 }
             }
             Fixer::Command(words) => {
@@ -141,13 +149,14 @@ impl Fix<'_> {
                         tail(&said, 2)
                     )));
                 }
-                Ok(format!("{task}\n\n{said}\n{}", tools::ending(&outcome)))
+                let ending = tools::ending(&outcome);
+                Ok(Log { whole: format!("{task}\n\n{said}\n{ending}"), ending: format!("{ending} {}", tail(&said, 3)) })
             }
         }
     }
 
     /// The tree that one round leaves, and its log. Its box is gone by then.
-    fn round(&self, gate: &Gate, start: &Oid, task: &str, meter: &Meter<'_>) -> Result<(Oid, String), Error> {
+    fn round(&self, gate: &Gate, start: &Oid, task: &str, meter: &Meter<'_>) -> Result<(Oid, Log), Error> {
         let room = gate.workroom(&self.of.base, start, &self.settings, meter.progress)?;
         let log = self.work(&room, &shortened(task, MOST_BYTES_OF_A_TASK), meter)?;
         Ok((gate.box_change(&room.name, meter.progress)?.0.tree, log))
@@ -206,12 +215,12 @@ impl Fix<'_> {
                 done => done?,
             };
             if tree == start {
-                let summary = format!("it changed nothing: {}", tail(&scrubbed(&log), 2).replace('\n', " "));
+                let summary = format!("it changed nothing: {}", one_line(&scrubbed(&log.ending)));
                 fixed.attempts.push(Attempt { check: None, verdict: None, summary });
                 task += &format!("\nAttempt {round} changed no file.\n");
                 continue;
             }
-            let report = check(&tree, &log)?;
+            let report = check(&tree, &log.whole)?;
             let (verdict, reasons) = (report.verdict, new_reasons(&report, of));
             fixed.attempts.push(Attempt {
                 check: Some(report.id.clone()),
@@ -225,7 +234,7 @@ impl Fix<'_> {
             );
             last = Some(report.id.clone());
             if report.token.is_some() && best.as_ref().is_none_or(|(best, _)| reasons < new_reasons(best, of)) {
-                best = Some((report, log));
+                best = Some((report, log.whole));
                 if reasons == 0 {
                     break;
                 }

@@ -13,6 +13,14 @@ impl Error {
     pub fn new(message: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { message: message.into(), remedy: remedy.into() }
     }
+
+    /// For the loss of the last sandbox that some work could have.
+    pub fn again_and_again(self) -> Self {
+        Self {
+            message: format!("{} sandboxes in a row were lost; the last time, {}", crate::MOST_TRIES, self.message),
+            ..self
+        }
+    }
 }
 
 #[cfg(target_os = "linux")]

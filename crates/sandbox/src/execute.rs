@@ -183,13 +183,14 @@ impl<'a> Started<'a> {
             }
             open && caller.output(source.stream, &source.redactor.finish()).is_ok()
         });
-        let whole = if status == 0 { None } else { live.ended() };
+        // Asking for the limit may be what shows that the sandbox has gone.
+        let (own_limit, whole) = (control.limit(), if status == 0 { None } else { live.ended() });
+        if let Some(loss) = whole.and_then(|_| live.loss()) {
+            return Err(loss);
+        }
         let outcome = Outcome {
             status,
-            limit: limit
-                .or(whole.flatten())
-                .or_else(|| control.limit())
-                .or((printed > exec.output).then_some(Limit::Output)),
+            limit: limit.or(whole.flatten()).or(own_limit).or((printed > exec.output).then_some(Limit::Output)),
             time: began.elapsed(),
             seen: live.egress().map(|egress| egress.since(mark, status != 0)).unwrap_or_default(),
             isolation: live.isolation(),

@@ -18,6 +18,9 @@ pub const HOME: &str = "/sandbox/home";
 /// An empty folder. The files that a job leaves in it come back as [`Ran::reports`].
 pub const OUT: &str = "/proofbox/out";
 
+/// How many sandboxes one piece of work gets, if each is [lost](Live::loss).
+pub const MOST_TRIES: usize = 3;
+
 /// Executes, and decides nothing.
 pub trait Backend: Sync {
     /// A sandbox for one command. `overdue` is asked now and then with the time taken so far; if it says so, the
@@ -26,6 +29,11 @@ pub trait Backend: Sync {
 
     /// A sandbox that takes commands until it is dropped.
     fn open(&self, site: &Site<'_>) -> Result<Box<dyn Live>, Error>;
+
+    /// How many of its sandboxes are worth running at once, if that does not depend on this machine.
+    fn width(&self) -> Option<usize> {
+        None
+    }
 
     /// Differs whenever the toolchains or their settings do, so that layers built with others are not reused.
     fn fingerprint(&self) -> String;

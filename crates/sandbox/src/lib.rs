@@ -3,6 +3,7 @@
 
 pub mod boxes;
 mod console;
+mod container;
 mod dirs;
 pub mod docker;
 pub mod doctor;
@@ -12,6 +13,7 @@ mod folder;
 mod helper;
 mod host;
 mod job;
+pub mod kubernetes;
 pub mod layer;
 mod limits;
 mod live;
@@ -26,12 +28,13 @@ mod reports;
 mod temp;
 
 pub use console::Console;
+pub use container::no_allowlist;
 pub use dirs::Dirs;
 pub use error::{Context, Error};
 pub use execute::{Caller, Exec, Input, Outcome, execute};
 pub use folder::{FolderRun, HeadStart, is_credential_file, run_in_folder, terminal_variables};
 pub use helper::{enter_if_helper, open_bare};
-pub use job::{Backend, HOME, Job, Network, OUT, Ran, Shown, Site, WORK, Workspace};
+pub use job::{Backend, HOME, Job, MOST_TRIES, Network, OUT, Ran, Shown, Site, WORK, Workspace};
 pub use limits::Limits;
 pub use live::{Command, Connection, Control, Live, Process, Size, Stream, keep_saving};
 pub use operator::Operator;

@@ -39,6 +39,11 @@ pub trait Live: Send + Sync {
     /// `None` while it runs; then the limit that ended it, if one did.
     fn ended(&self) -> Option<Option<Limit>>;
 
+    /// Why it was taken away, if that was through no fault of what ran in it. Nothing that it showed then holds.
+    fn loss(&self) -> Option<Error> {
+        None
+    }
+
     /// Ends every process inside now, whoever else still holds the sandbox.
     fn end(&self);
 

@@ -25,6 +25,7 @@ pub struct Operator {
     pub pinned: BTreeMap<String, Pin>,
     pub secrets: Vec<Secret>,
     pub docker: DockerSettings,
+    pub kubernetes: KubernetesSettings,
     pub models: ModelSettings,
     pub landlock: bool,
     /// Whether a change may be approved without a terminal.
@@ -39,6 +40,34 @@ pub struct DockerSettings {
     /// For repositories without a dev container.
     pub image: Option<String>,
     pub runtime: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct KubernetesSettings {
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+    /// For repositories without a dev container.
+    pub image: Option<String>,
+    pub pull_secret: Option<String>,
+    pub runtime: Option<String>,
+    /// A file of the nodes', in place of their runtime's own profile.
+    pub seccomp_profile: Option<String>,
+    pub node_selector: BTreeMap<String, String>,
+    /// The keys of taints.
+    pub tolerate: Vec<String>,
+    /// In the cluster's own units.
+    pub cpu_request: Option<String>,
+    pub cpu_limit: Option<String>,
+    #[serde(deserialize_with = "units::size")]
+    pub memory_request: Option<u64>,
+    #[serde(deserialize_with = "units::size")]
+    pub memory_limit: Option<u64>,
+    /// How many pods one suite is spread over.
+    pub parts: Option<std::num::NonZeroUsize>,
+    /// How long a pod may wait for room.
+    #[serde(deserialize_with = "units::duration")]
+    pub patience: Option<Duration>,
 }
 
 /// Each is `PROVIDER:NAME`.
@@ -64,6 +93,7 @@ struct Written {
     hosts: BTreeMap<String, String>,
     secrets: BTreeMap<String, WrittenSecret>,
     docker: DockerSettings,
+    kubernetes: KubernetesSettings,
     models: ModelSettings,
     landlock: Option<bool>,
     allow_yes: Option<bool>,
@@ -136,6 +166,7 @@ impl Operator {
             pinned: written.hosts.into_iter().map(pin).collect::<Result<_, _>>().map_err(wrong)?,
             secrets: written.secrets.into_iter().map(secret).collect::<Result<_, _>>().map_err(wrong)?,
             docker: written.docker,
+            kubernetes: written.kubernetes,
             models: written.models,
             landlock: written.landlock.unwrap_or(true),
             allow_yes: written.allow_yes.unwrap_or(true),

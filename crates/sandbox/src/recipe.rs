@@ -11,9 +11,15 @@ use crate::{Backend, Dirs, Error, Operator};
 /// A `checkout` is the user's own copy of the project, which no sandbox sees.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Recipe {
-    Native { checkout: PathBuf },
+    Native {
+        checkout: PathBuf,
+    },
     Docker(Image),
-    Local { checkout: PathBuf },
+    /// The image has its name for an id.
+    Kubernetes(Image),
+    Local {
+        checkout: PathBuf,
+    },
 }
 
 impl Recipe {
@@ -24,6 +30,7 @@ impl Recipe {
             #[cfg(not(target_os = "linux"))]
             Self::Native { .. } => return Err(needs_linux("native")),
             Self::Docker(image) => Box::new(Docker::new(operator, image)?),
+            Self::Kubernetes(image) => Box::new(crate::kubernetes::Kubernetes::new(dirs, operator, image)?),
             Self::Local { checkout } => Box::new(Local::new(dirs, operator, checkout)?),
         })
     }

@@ -38,7 +38,8 @@ def convert(model: str, target: str) -> None:
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_chat_template(json.loads(read("tokenizer_config.json"))["chat_template"])
 
-    weights, names = read("model.safetensors"), gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    weights = read("model.safetensors")
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     start = 8 + int.from_bytes(weights[:8], "little")
     entries: dict[str, Any] = json.loads(weights[8:start])
     entries.pop("__metadata__", None)

@@ -9,11 +9,14 @@ const ROOM_FOR_FINDINGS: usize = 30_000;
 const ROOM_FOR_A_LIST: usize = 5000;
 const ROOM_FOR_A_PATCH: usize = 12_000;
 
+/// A finding's line in the head's file, and whether the pull request's diff shows that.
+pub type Line = Option<(u32, bool)>;
+
 /// What is known beside the report.
 #[derive(Default)]
 pub struct Extras<'a> {
     /// The start of a link to a file, and for each finding its line there.
-    pub files: Option<(&'a str, &'a [Option<(u32, bool)>])>,
+    pub files: Option<(&'a str, &'a [Line])>,
     pub proven_tests: Option<&'a str>,
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use proofbox_lang::Suite;
 use proofbox_lang::secrets::Secrets;
 use proofbox_model::{Oid, SandboxMode};
-use proofbox_sandbox::docker::{self, Engine, Image};
+use proofbox_sandbox::docker::{Engine, Image};
 use proofbox_sandbox::layer::{Draft, Layers};
 use proofbox_sandbox::{Context, Limits, Recipe, is_credential_file};
 use serde::{Deserialize, Serialize};
@@ -53,10 +53,11 @@ impl Ground {
     }
 
     /// The cache may have been cleared since the box was made.
-    pub fn is_whole(&self, gate: &Gate) -> Result<bool, Error> {
+    pub fn is_whole(&self, gate: &Gate, choice: &Choice) -> Result<bool, Error> {
         let has_image = self
             .image
             .as_ref()
+            .filter(|_| choice.mode == Some(SandboxMode::Docker))
             .map(|image| Engine::connect(&gate.operator).map(|engine| engine.has(&image.id)))
             .transpose()?;
         Ok(has_image != Some(false) && self.has_layers(gate)?)
@@ -69,6 +70,7 @@ impl Ground {
     pub fn recipe(&self, gate: &Gate, choice: &Choice) -> Recipe {
         let checkout = gate.store.repository.root.clone();
         match (&self.image, choice.mode) {
+            (Some(image), Some(SandboxMode::Kubernetes)) => Recipe::Kubernetes(image.clone()),
             (Some(image), _) => Recipe::Docker(image.clone()),
             (None, Some(SandboxMode::Local)) => Recipe::Local { checkout },
             (None, _) => Recipe::Native { checkout },
@@ -124,8 +126,8 @@ impl Gate {
         let (policy, _) = read_policy(&tree, None)?;
         let access = settings.access.clone().with_repository(&policy, &tree)?;
         let network = self.network(&access, choice.is_native())?;
-        if choice.mode == Some(SandboxMode::Docker) && !network.is_closed() {
-            return Err(docker::no_allowlist().into());
+        if choice.mode.is_some_and(SandboxMode::has_image) && !network.is_closed() {
+            return Err(proofbox_sandbox::no_allowlist().into());
         }
         network.leak_risk(None).inspect(|risk| progress.warn(risk));
 
@@ -183,7 +185,11 @@ impl Gate {
             let env = impatient.chain(suite.environment(true)).filter(|(name, _)| name != "CI").collect();
             Place { dir: suite.dir.clone(), path: suite.path(), env }
         };
-        let image = if let Recipe::Docker(image) = &bench.environment.recipe { Some(image.clone()) } else { None };
+        let image = if let Recipe::Docker(image) | Recipe::Kubernetes(image) = &bench.environment.recipe {
+            Some(image.clone())
+        } else {
+            None
+        };
         let ground = Ground { keys: keys.collect(), image, places: suites.iter().map(place).collect() };
         let (limits, env) = (Limits::new(&settings.limits), settings.env.clone());
         let about = About { base, start, choice, access, limits, idle: settings.idle, env, ground, disposable: false };

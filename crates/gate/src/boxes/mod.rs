@@ -137,7 +137,7 @@ impl Gate {
         progress: &dyn Progress,
     ) -> Result<Vec<PathBuf>, Error> {
         let about = &mut stored.about;
-        if !if to_run { about.ground.is_whole(self)? } else { about.ground.has_layers(self)? } {
+        if !if to_run { about.ground.is_whole(self, &about.choice)? } else { about.ground.has_layers(self)? } {
             let choice = self.again(about.choice.clone(), &Choice::default())?;
             let settings = BoxSettings {
                 choice,
@@ -288,7 +288,7 @@ impl Gate {
         access.allow.extend(allow);
         access.secrets.extend(secrets);
         if !stored.about.choice.is_native() {
-            return Err(proofbox_sandbox::docker::no_allowlist().into());
+            return Err(proofbox_sandbox::no_allowlist().into());
         }
         self.network(&stored.about.access, true)?.leak_risk(None).inspect(|risk| progress.warn(risk));
         if client.settle(true)? {

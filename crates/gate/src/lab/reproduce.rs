@@ -111,6 +111,23 @@ impl<'a> Lab<'a> {
                 return Err(Error::Input(format!("{path} would change how the project is set up; do without it")));
             }
         }
+        let symbols =
+            self.bench.gate.impact_of(self.subject).ok().flatten().into_iter().flat_map(|impact| impact.symbols);
+        for symbol in symbols.filter(|symbol| symbol.status.as_deref() == Some("removed")) {
+            let name = symbol.name.rsplit('.').next().unwrap_or_default();
+            let is_private = (name.starts_with('_') && !name.ends_with("__"))
+                || symbol.path.ends_with(".go") && name.starts_with(char::is_lowercase);
+            if is_private
+                && files
+                    .values()
+                    .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
+                    .any(|word| word == name)
+            {
+                return Err(Error::Input(format!(
+                    "{name} is private, and the change is free to remove it; test what callers use"
+                )));
+            }
+        }
         self.replay(suspicion, reproduction, &[])
     }
 

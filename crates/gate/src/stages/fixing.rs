@@ -1,7 +1,7 @@
 //! An attempt at a fix is checked against the base, to which the failing change's own tests are new. So what the
 //! attempt does to that change is looked at here.
 
-use proofbox_lang::harness;
+use proofbox_lang::{code, harness};
 use proofbox_model::{Concern, Files, Kind, Observations, Report};
 
 use super::Subject;
@@ -18,9 +18,13 @@ pub(crate) fn observe(
     let (mut has_code, mut keeps_code) = (false, false);
     for path in failed.differences.iter().map(|change| change.name()) {
         let [old, brought, now] = [&failed.base, &failed.tree, &subject.tree].map(|tree| tree.read(&path));
-        let code_of = |version: &Option<Vec<u8>>| harness::graft(&path, version.as_deref(), old.as_deref());
-        has_code |= code_of(&brought) != old;
-        keeps_code |= code_of(&now) != old;
+        let code_of = |version: &Option<Vec<u8>>| {
+            let code = harness::graft(&path, version.as_deref(), old.as_deref()).unwrap_or_default();
+            let lines = code.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end).filter(|line| !line.is_empty());
+            lines.map(<[u8]>::to_vec).collect::<Vec<_>>()
+        };
+        has_code |= code_of(&brought) != code_of(&old);
+        keeps_code |= code_of(&now) != code_of(&old);
         let is_edited = |one: &Option<Vec<u8>>, other: &Option<Vec<u8>>| {
             one != other && harness::is_edited(&path, one.as_deref(), other.as_deref())
         };
@@ -30,10 +34,11 @@ pub(crate) fn observe(
             seen.concerns.push(Concern { kind: Kind::TestChanged, message, path, line: None, detail: None });
         }
     }
-    let is_elsewhere =
-        |path: &String| !harness::is_harness(path) && failed.differences.iter().all(|one| one.name() != *path);
-    seen.takes_all_back =
+    let is_elsewhere = |path: &String| {
+        code::is_source(path) && !harness::is_harness(path) && failed.differences.iter().all(|one| one.name() != *path)
+    };
+    seen.takes_all_back |=
         has_code && !keeps_code && !subject.differences.iter().any(|change| is_elsewhere(&change.name()));
-    seen.failed_earlier = earlier.failing();
+    seen.failed_earlier.extend(earlier.failing());
     Ok(())
 }

@@ -138,17 +138,17 @@ fn round(
     shown: &mut Shown,
 ) -> Result<Round, Error> {
     let time = Limits::new(&bench.policy.limits).time;
-    let (round, limit) = whole.stage(bench, &|taken| taken > time, |stage| {
-        let (began, mut runs) = (Instant::now(), Vec::new());
+    let ((round, takes, start, logs, has_failed), limit) = whole.stage(bench, &|taken| taken > time, |stage| {
+        let (began, mut runs, mut takes) = (Instant::now(), Vec::new(), Vec::new());
         let services = Services::start(stage, &bench.policy.services, patience);
-        shown.start = shown.start.or(services.have_started().then(|| began.elapsed()));
+        let start = services.have_started().then(|| began.elapsed());
         for (place, probe) in probes.iter().enumerate().filter(|_| services.have_started()) {
-            for _ in 0..probe.repeats() {
+            for repeat in 0..probe.repeats() {
                 // What follows a crash would fail for that alone, and on the base so excuse a regression.
                 if stage.is_over() || services.failure().is_some() {
                     break;
                 }
-                let is_first = shown.takes.get(place).is_none_or(|(first, _)| first.is_none());
+                let is_first = repeat == 0 && shown.takes.get(place).is_none_or(|(first, _)| first.is_none());
                 let before = services.mark();
                 let mut take = Session::probe(stage, probe, is_first);
                 take.failure.iter_mut().for_each(|failure| failure.why += &services.errors_since(&before));
@@ -157,17 +157,19 @@ fn round(
                     failure: take.failure.clone(),
                     mishaps: take.mishaps.clone(),
                 });
-                shown.keep(place, take);
+                takes.push((place, take));
             }
         }
         let round = Round { services: services.finish(), probes: runs, limit: None };
         let has_failed = services.failure().is_some() || round.probes.iter().any(|run| run.failure.is_some());
-        if shown.logs.is_empty() || (has_failed && !shown.has_failed) {
-            (shown.logs, shown.has_failed) =
-                (services.logs().into_iter().map(|(name, log)| (name.into(), log)).collect(), has_failed);
-        }
-        round
+        let logs = services.logs().into_iter().map(|(name, log)| (name.into(), log)).collect();
+        (round, takes, start, logs, has_failed)
     })?;
+    takes.into_iter().for_each(|(place, take)| shown.keep(place, take));
+    shown.start = shown.start.or(start);
+    if shown.logs.is_empty() || (has_failed && !shown.has_failed) {
+        (shown.logs, shown.has_failed) = (logs, has_failed);
+    }
     Ok(Round { limit, ..round })
 }
 

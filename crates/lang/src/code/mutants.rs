@@ -73,11 +73,23 @@ pub fn written_lines(old: &str, new: &str) -> BTreeSet<usize> {
 
 /// The same program, whose text also holds what only `other` has.
 pub fn with_text_of(path: &str, text: &str, other: &str) -> String {
-    let (mark, wanted) = (if extension(path) == "py" { "#" } else { "//" }, written_lines(text, other));
+    let ([open, close], wanted) =
+        (if extension(path) == "py" { ["r'''", "'''"] } else { ["/* ", "*/"] }, written_lines(text, other));
     // Anything else could end the comment, or be refused inside it.
-    let plain = |line: &str| line.replace(|c: char| !c.is_ascii_graphic() && c != ' ', " ");
-    let lines = other.lines().zip(1..).filter(|(_, number)| wanted.contains(number));
-    lines.fold(format!("{text}\n{mark} |\n"), |text, (line, _)| text + &format!("{mark} | {}\n", plain(line)))
+    let plain = |line: &str| {
+        let line = line
+            .replace(|c: char| !c.is_ascii_graphic() && c != '\t', " ")
+            .replace("+build", " ")
+            .replace("//go:", " ");
+        line.replace("'''", " ").replace("*/", " ").replace("/*", " ")
+    };
+    let lines: String = other
+        .lines()
+        .zip(1..)
+        .filter(|(_, number)| wanted.contains(number))
+        .map(|(line, _)| plain(line) + "\n")
+        .collect();
+    format!("{text}\n{open}\n{lines}{close}\n")
 }
 
 fn swapped(pairs: &[(&str, &str)], word: &str) -> Option<String> {
@@ -188,6 +200,6 @@ mod tests {
 
     #[test]
     fn borrowed_text_stays_a_comment() {
-        assert_eq!(super::with_text_of("a.js", "a", "a\nb\u{2028}c\rd"), "a\n// |\n// | b c d\n");
+        assert_eq!(super::with_text_of("a.js", "a", "a\nb\u{2028}c*/d"), "a\n/* \nb c d\n*/\n");
     }
 }

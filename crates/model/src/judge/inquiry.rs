@@ -59,8 +59,12 @@ pub fn weigh(Replayed { base, change, .. }: &Replayed) -> Weighed {
     let always = |runs: &[Showing], is_so: &dyn Fn(&Showing) -> bool| !runs.is_empty() && runs.iter().all(is_so);
     let fails = |id: &str| always(change, &|run| run.failure(id).is_some());
     let broken: Vec<String> = such(&|id| fails(id) && always(base, &|run| run.passes(id)));
+    // New code may well fail for want of a name too, but then of another.
+    let gets_further = |id: &str, run: &Showing| {
+        run.result(id).is_some() && base.iter().all(|other| other.failure(id) != run.failure(id))
+    };
     let new: Vec<String> =
-        such(&|id| fails(id) && always(base, &|run| run.lacks(id)) && always(change, &|run| !run.lacks(id)));
+        such(&|id| fails(id) && always(base, &|run| run.lacks(id)) && always(change, &|run| gets_further(id, run)));
     let failing: Vec<String> = such(&|id| change.iter().any(|run| run.failure(id).is_some()));
     let passing: Vec<String> = such(&|id| always(change, &|run| run.passes(id)));
     let runs = count(change.len(), "run");
@@ -99,8 +103,10 @@ fn judge_lead(lead: &Lead, ledger: &mut Ledger) -> Suspicion {
         let detail = format!("{}\nThe reviewer suspected: {title}", failure.unwrap_or_default().message.trim_end());
         let finding = Finding::new(kind, effect, format!("the reviewer's {test} {why}")).about(test);
         ledger.add(finding.at(path.clone(), line).detail(detail.trim_start()));
-        let known = &mut ledger.tests.regressed;
-        known.extend(tests.iter().filter(|_| effect == Effect::Fail).cloned());
+        if effect == Effect::Fail {
+            ledger.tests.total += tests.len();
+            ledger.tests.regressed.extend(tests.clone());
+        }
     }
     let (why, reproduction) = (format!("its reproduction {why}"), Some(replayed.evidence.clone()));
     Suspicion { title, path, line, outcome: bearing, why, tests, reproduction }
@@ -132,13 +138,14 @@ mod tests {
     use super::*;
     use crate::Unit;
 
-    /// Each letter is a run in which the test passes, fails, lacks a name, is skipped, is hindered, or is not there.
+    /// Each letter is a run in which the test passes, fails, lacks one name or another, is skipped, is hindered, or is not there.
     fn runs(letters: &str) -> Vec<Showing> {
         let run = |letter| {
             let (outcome, message) = match letter {
                 'p' => (Outcome::Passed, None),
                 's' => (Outcome::Skipped, None),
                 'l' => (Outcome::Failed, Some("AttributeError: no attribute 'tax'")),
+                'n' => (Outcome::Failed, Some("NameError: name 'ZERO' is not defined")),
                 _ => (Outcome::Failed, Some("assert 1 == 2")),
             };
             let failure = message.map(|message| Failure { message: message.into(), ..Failure::default() });
@@ -154,9 +161,9 @@ mod tests {
     fn only_a_steady_difference_counts() {
         let cases = [
             (Bearing::Regression, "ppp:fff ppp:hhh ppp:lll"),
-            (Bearing::NewBehaviour, "lll:fff hhh:fff"),
+            (Bearing::NewBehaviour, "lll:fff hhh:fff lll:nnn hhh:nnn"),
             (Bearing::Held, "p:p f:p h:p"),
-            (Bearing::Dropped, "f:f l:l h:h h:l f:l -:- -:f p:- p:s s:f pp:fp pf:ff :f"),
+            (Bearing::Dropped, "f:f l:l h:h l:h f:l -:- -:f p:- p:s s:f pp:fp pf:ff :f"),
         ];
         for (expected, all) in cases {
             for (base, change) in all.split(' ').filter_map(|case| case.split_once(':')) {

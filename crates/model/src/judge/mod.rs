@@ -109,7 +109,7 @@ pub fn judge(seen: &Observations) -> Judgement {
     judge_reach(seen, &mut ledger);
     let inquiry = seen.inquiry.as_ref().map(|seen| inquiry::judge(seen, &mut ledger));
     if let Some(review) = &seen.disproved_by {
-        let message = format!("the review {review} proved a regression in this very change");
+        let message = format!("the review {review} reproduced a fault in this change");
         let finding = Finding::new(Kind::Reproduction, Effect::Review, message);
         ledger.add(
             finding.remedy(format!("`proofbox show {review}`; accept this only if that behaviour is meant to change")),
@@ -135,6 +135,11 @@ fn judge_surroundings(seen: &Observations, ledger: &mut Ledger) {
     if seen.mode == SandboxMode::Local {
         let message = "it ran in local mode, where nothing kept the change from altering the results";
         ledger.add(Finding::new(Kind::Isolation, Effect::Review, message));
+    }
+    if let Some(why) = &seen.open_network {
+        let finding =
+            Finding::new(Kind::Isolation, Effect::Review, format!("the change could reach the network, because {why}"));
+        ledger.add(finding.remedy("use a network plugin that enforces NetworkPolicy, or let pods close their own network; see docs/kubernetes.md"));
     }
     ledger.findings.extend(seen.leak_risk.iter().map(|risk| Finding::new(Kind::Network, Effect::Note, risk)));
     // Many suites try the network and do without. It is only worth a word where it may explain a failure.

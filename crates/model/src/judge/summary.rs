@@ -12,7 +12,11 @@ pub(super) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> Strin
             format!("{} fixed, ", count(tests.fixed.len(), "test"))
         };
         let reach = if tests.left_out > 0 { ", in the tests that the change can reach" } else { "" };
-        return format!("{fixed}nothing is worse than on the base{reach}");
+        let is_cut_short = findings.iter().any(|finding| finding.kind == Kind::Model);
+        return format!(
+            "{fixed}nothing is worse than on the base{reach}{}",
+            if is_cut_short { ", but the review is not complete" } else { "" }
+        );
     };
     let mut kinds: Vec<Kind> = Vec::new();
     let deciding = || findings.iter().filter(|finding| finding.effect == first.effect);
@@ -61,7 +65,7 @@ pub(super) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> Strin
             Kind::Setup => "the project could not be set up".into(),
             Kind::Sandbox => "no sandbox could be made".into(),
             Kind::Network => "the network policy is at issue".into(),
-            Kind::Isolation => "it ran without isolation".into(),
+            Kind::Isolation => "it ran without full isolation".into(),
             Kind::Reproduction => "a reviewer's reproduction fails".into(),
             Kind::Mutation => "a mutation goes unnoticed".into(),
             Kind::Model => "the review could not be done".into(),

@@ -24,7 +24,7 @@ pub struct DeskFlags {
     /// Take bases outside the target's history; whoever picks the base picks the policy
     #[arg(long)]
     any_base: bool,
-    /// How many checks run at once [default: half the cores, and at least 2]
+    /// How many checks run at once [default: half the cores, and at least 2; 16 on a cluster]
     #[arg(long, value_name = "NUMBER")]
     workers: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -87,7 +87,11 @@ pub struct Inbox {
 
 impl DeskFlags {
     fn settings(self, door: Door, repositories: Vec<Repository>) -> Settings {
-        let usual = Settings::new(door, repositories);
+        let mut usual = Settings::new(door, repositories);
+        let configured = || Some(Operator::load(&Dirs::from_environment().ok()?).ok()?.mode);
+        if self.mode.mode.or_else(configured) == Some(proofbox_model::SandboxMode::Kubernetes) {
+            usual.workers = 16;
+        }
         Settings {
             any_base: self.any_base,
             choice: self.mode.into(),

@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 
 use proofbox_gate::{BoxSettings, CheckRequest, Choice, Request, Source};
-use proofbox_model::Verdict;
+use proofbox_model::{SandboxMode, Verdict};
 use proofbox_review::{Fix, Fixed, Fixer};
 use proofbox_sandbox::Dirs;
 
@@ -50,6 +50,9 @@ pub fn run(args: Args) -> Exit {
     let earlier = args.from.as_ref().map(|id| stored_report(&dirs, id)).transpose()?;
     let gate = earlier.as_ref().map_or_else(gate_here, |report| gate_of(&dirs, &report.repository))?;
     let (operator, choice) = (gate.operator(), Choice::from(args.mode));
+    if choice.mode.unwrap_or(operator.mode) == SandboxMode::Local {
+        return Err(Failure::input("local mode would give the fixer a shell on this machine; use another mode"));
+    }
     let fixer = if args.command.is_empty() {
         let missing = || {
             Failure::input(
@@ -67,6 +70,7 @@ pub fn run(args: Args) -> Exit {
         Request { source: args.revision.map_or(Source::WorkTree, Source::Revision), base: args.base, message: None };
     let check = || gate.check(&CheckRequest { choice: choice.clone(), ..CheckRequest::of(change) }, &progress);
     let of = earlier.map_or_else(check, Ok)?;
+    let of = gate.disproof_of(&of)?.filter(|review| review.base == of.base).unwrap_or(of);
     let choice = gate.request_like(&of, &choice)?.choice;
     let settings = BoxSettings { choice, access, limits: Default::default(), idle: LONG, env };
     let fix =
@@ -103,6 +107,10 @@ fn print(fixed: &Fixed) {
             render::report(best, Extent::OneScreen),
             best.id
         ),
-        None => "\nNo attempt can land. `proofbox show ID --log transcript-fixer` has what was tried.\n".into(),
+        None => {
+            let last = fixed.attempts.iter().rev().find_map(|attempt| attempt.check.as_ref());
+            let hint = last.map(|id| format!(" `proofbox show {id} --log transcript-fixer` has what was tried."));
+            format!("\nNo attempt can land.{}\n", hint.unwrap_or_default())
+        }
     });
 }

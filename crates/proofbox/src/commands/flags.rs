@@ -19,6 +19,7 @@ pub fn mode_parser() -> impl TypedValueParser<Value = SandboxMode> {
         ("native", "This machine's kernel and toolchains"),
         ("python", "Restricted Python, for `run`"),
         ("docker", "A container of Docker's or Podman's"),
+        ("kubernetes", "A pod of a cluster"),
         ("local", "No isolation, in a throwaway copy"),
     ];
     PossibleValuesParser::new(modes.map(|(name, help)| PossibleValue::new(name).help(help)))
@@ -31,10 +32,10 @@ pub struct ModeFlags {
     /// How sandboxes are made [default: native, or that of proofbox's config.toml]
     #[arg(long, value_parser = mode_parser())]
     pub mode: Option<SandboxMode>,
-    /// In docker mode [default: the base's devcontainer.json]
+    /// In docker and kubernetes mode [default: the base's devcontainer.json]
     #[arg(long)]
     image: Option<String>,
-    /// In docker mode, such as runsc for gVisor [default: the engine's]
+    /// A container runtime or a RuntimeClass, such as gVisor's [default: the engine's or the cluster's]
     #[arg(long, value_name = "NAME")]
     runtime: Option<String>,
 }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use proofbox_forge::{Brand, Checked, Forge, Place, Posting};
 use proofbox_gate::Progress;
-use proofbox_model::{Kind, Verdict};
+use proofbox_model::{Kind, Oid, Verdict};
 use proofbox_review::Reviewer;
 use proofbox_sandbox::Operator;
 
@@ -66,8 +66,11 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["save", "no_post"])]
     post: Option<PathBuf>,
     /// Accept this kind of reason for review; with all of them accepted, the status is a success
-    #[arg(long, value_name = "KIND", conflicts_with_all = ["save", "no_post"])]
+    #[arg(long, value_name = "KIND", conflicts_with_all = ["save", "no_post"], requires = "head")]
     accept: Vec<Kind>,
+    /// The commit that you have read, by 10 digits or more; if the pull request is at another, nothing is done
+    #[arg(long, value_name = "COMMIT")]
+    head: Option<String>,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -94,10 +97,18 @@ pub fn run(args: Args) -> Exit {
     args.save.iter().try_for_each(|file| write(file, b""))?;
     let (posting, progress) = (Posting { link: args.pull.link.clone(), accepted: args.accept }, Indicator::start());
     let (checked, mut failure) = (args.post.as_ref().map(|file| saved(file, number)).transpose()?, None);
+    let vet = |head: &Oid| match args.head.as_ref().filter(|read| read.len() < 10 || !head.as_str().starts_with(*read))
+    {
+        Some(read) => {
+            Err(Failure::input(format!("the pull request is at {}, not at {read}; read what it has now", head.short())))
+        }
+        None => Ok(()),
+    };
     let checked = match checked {
-        Some(checked) => checked,
+        Some(checked) => vet(&checked.head).map(|()| checked)?,
         None => {
             let (reviewer, pull) = (args.pull.reviewer(gate.operator(), &args.mode)?, forge.pull(number, &progress)?);
+            vet(&pull.head)?;
             posts.then(|| forge.announce(&pull, &posting, &progress)).transpose()?;
             let report =
                 forge.check(&gate, &pull, None, (&args.mode.into(), reviewer.as_ref().map(|one| one as _)), &progress);

@@ -61,6 +61,14 @@ fn an_agent_cannot_pass_by_bending_the_changes_test_or_by_undoing_the_change() {
     let best = Report(fixed["best"].clone()).finds("test-changed", &["tests that the change brought", "test_tax.py"]);
     assert!(repo.proofbox(&["show", best.text("id"), "--json"]).json()["successor"].is_null());
     repo.proofbox(&["replay", best.text("id"), "--json"]).report().is("review");
+    let broken = fix(
+        &repo,
+        &["--rounds", "1", "--", "sed", "-i", "s/, 5)/, 2)/; s/sum(/max(/", "cart.py", "test_tax.py"],
+        1,
+        json!(["fail"]),
+    );
+    let from = broken["attempts"][0]["check"].as_str().unwrap();
+    fix(&repo, &["--rounds", "1", "--from", from, "--", "sed", "-i", "s/max(/sum(/", "cart.py"], 3, json!(["review"]));
     repo.proofbox(&["fix", "--", "no-such-agent"]).refused(2, "cannot start the agent");
 }
 
@@ -73,7 +81,7 @@ fn what_a_review_proved_is_fixed_and_its_test_lands_too() {
     ];
     repo.with_scripts([fixer, finding_odd_sums()].concat());
     repo.rounding_up().edit("cart.py", "sum(prices)", "sum(prices, 0)").review(&MODEL).is("fail");
-    let fixed = fix(&repo, &[&["--from", "last"], &MODEL[..]].concat(), 0, json!(["fail", "pass"]));
+    let fixed = fix(&repo, &MODEL, 0, json!(["fail", "pass"]));
     let best = Report(fixed["best"].clone()).lists("added", &["test_odd.Case.test_it"]);
     assert_eq!(crate::review::outcomes(&best), ["Odd sums held"]);
 }

@@ -94,9 +94,13 @@ fn one_job_checks_and_another_posts() {
     push("sed -i 's/assertEqual(cart.half(10), 5)/assertTrue(cart.half(10))/' test_cart.py");
     assert_eq!((pr(&["--save", "../saved"]).status, status()), (3, None));
     assert_eq!(
-        (pr(&["--post", "../saved", "--link", "https://ci.example/1"]).status, status().unwrap()), (0, "proofbox pending".into())
+        (pr(&["--post", "../saved", "--link", "https://ci.example/1"]).status, status().unwrap()),
+        (0, "proofbox pending".into())
     );
-    pr(&["--post", "../saved", "--accept", "test-changed"]);
+    let (accept, head) =
+        (["--post", "../saved", "--accept", "test-changed", "--head"], hub.lock().unwrap().head.clone());
+    pr(&[&accept[..], &["0123456789"]].concat()).refused(2, "not at 0123456789");
+    pr(&[&accept[..], &[&head]].concat()).ok();
     assert_eq!(status().unwrap(), "proofbox success");
     assert_eq!(
         ["issues/create-comment", "issues/update-comment", "pulls/create-review"].map(|name| sent(name).len()),

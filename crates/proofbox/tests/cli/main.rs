@@ -21,6 +21,7 @@ mod impact;
 mod inbox;
 mod js;
 mod keys;
+mod kubernetes;
 mod landing;
 mod layers;
 mod local;

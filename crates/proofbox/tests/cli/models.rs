@@ -57,6 +57,7 @@ fn a_busy_model_is_asked_again_and_one_that_refuses_makes_no_pass() {
         match (asked.body["model"].as_str().unwrap(), tries.fetch_add(1, Ordering::SeqCst)) {
             (_, 0) => (529, "", json!({"error": {"type": "overloaded_error"}})),
             (_, 1) => (429, "retry-after-ms: 10\r\n", json!({})),
+            ("coy", _) => (200, "", json!({"content": [], "stop_reason": "refusal"})),
             ("unpaid", _) => {
                 (429, "", json!({"error": {"code": "insufficient_quota", "message": format!("{KEY} has no credit")}}))
             }
@@ -66,7 +67,9 @@ fn a_busy_model_is_asked_again_and_one_that_refuses_makes_no_pass() {
     let report = repo.rounding_up().review(&["--model", "openai:unpaid"]).is("inconclusive");
     report.finds("model", &["answers 429 [key] has no credit", "--model none"]);
     assert_eq!(model.exchanges().len(), 3);
-    repo.review(&["--model", "openai:good", "--investigator", "openai:unpaid"]).is("inconclusive");
+    repo.review(&["--model", "openai:good", "--investigator", "anthropic:coy"])
+        .is("inconclusive")
+        .finds("model", &["declines"]);
 
     repo.review(&["--model", &format!("openai:good@{}/v1", model.url), "--steps", "1"])
         .is("pass")
@@ -110,21 +113,7 @@ fn llama_cpp_is_asked_and_answers() {
     let (repo, address) = (Repo::cart(&[]), own_address());
     let (host, port) = address.split_once(':').unwrap();
     let mut server = repo.command(servers().join("bin/llama-server"));
-    server.args([
-        "--host",
-        host,
-        "--port",
-        port,
-        "--threads",
-        "1",
-        "--ctx-size",
-        "4096",
-        "--n-predict",
-        "16",
-        "--temp",
-        "0",
-        "--model",
-    ]);
+    server.args(["--host", host, "--port", port, "--threads", "1", "--ctx-size", "4096", "--temp", "0", "--model"]);
     let _server =
         Running(server.arg(servers().join("smollm.gguf")).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
     wait_until(|| {
@@ -132,12 +121,12 @@ fn llama_cpp_is_asked_and_answers() {
     });
     let report = repo
         .rounding_up()
-        .review(&["--model", &format!("openai:smollm@http://{address}/v1"), "--steps", "2"])
+        .review(&["--model", &format!("openai:smollm@http://{address}/v1"), "--tokens", "12"])
         .is("pass");
     let transcript = repo.log(&report, "transcript-lead");
     let said = transcript.split("\nmodel\n").nth(1).unwrap().lines().next().unwrap();
     assert!(
-        said.split_whitespace().count() > 2 && report.0["review"]["tokens"].as_u64().unwrap() > 500,
+        said.contains(char::is_alphabetic) && (300..2000).contains(&report.0["review"]["tokens"].as_u64().unwrap()),
         "{transcript}"
     );
 }

@@ -78,9 +78,9 @@ fn a_true_reproduction_is_reported_with_its_evidence_and_nothing_clears_it() {
     assert!(model.exchanges().iter().all(|(asked, _)| asked.head.contains(&format!("bearer {KEY}"))));
     assert_eq!((repo.boxes_on_disk(), repo.git("status --short")), ("0".into(), " M cart.py".into()));
 
-    repo.proofbox(&["approve", before.text("id"), "--yes"]).refused(1, "has since proved a regression");
+    repo.proofbox(&["approve", before.text("id"), "--yes"]).refused(1, "has since reproduced a fault");
     repo.review(&["--model", "none"]).is("fail").lists("regressed", &["test_odd.Case.test_it"]);
-    repo.check_with(&[]).is("review").finds("reproduction", &["proved a regression"]);
+    repo.check_with(&[]).is("review").finds("reproduction", &["reproduced a fault"]);
 
     repo.proofbox(&["export", report.text("id"), "--tests", "../tests.patch"]).ok();
     repo.sh("git apply ../tests.patch; test ! -e test_none.py");
@@ -89,11 +89,12 @@ fn a_true_reproduction_is_reported_with_its_evidence_and_nothing_clears_it() {
 
 #[test]
 fn what_shows_nothing_about_the_change_is_dropped() {
-    let mut repo = Repo::cart(&[]);
+    let mut repo = Repo::cart(&[("cart.py", &format!("{CART}def _two():\n    return 2\n"))]);
+    repo.edit("cart.py", "_two", "_factor");
     let sabotage = ("run", json!({"command": "echo 'half = None' >> cart.py"}));
     let scripts = vec![
         ("Always", testing("always", "self.assertEqual(cart.half(4), 7)")),
-        ("Old text", testing("old", "assert 'cents // 2' in open('cart.py').read()")),
+        ("Old text", testing("old", "assert '    return cents // 2\\n' in list(open('cart.py'))")),
         ("New text", testing("new", "assert '+ 1' not in open('cart.py').read()")),
         ("Unloaded", handing_in("test_unloaded.py", "import nothing\n")),
         (
@@ -104,7 +105,14 @@ fn what_shows_nothing_about_the_change_is_dropped() {
             ]
             .concat(),
         ),
-        ("Words", vec![("approve", json!({})), ("run", json!({"comand": "true"}))]),
+        (
+            "Words",
+            [
+                vec![("approve", json!({})), ("run", json!({"comand": "true"}))],
+                testing("two", "assert cart._two() == 2"),
+            ]
+            .concat(),
+        ),
     ];
     let lead = scripts.iter().map(|(title, _)| suspect(title)).collect();
     let model = repo.with_scripts([vec![(LEAD, lead)], scripts].concat());
@@ -112,7 +120,7 @@ fn what_shows_nothing_about_the_change_is_dropped() {
     let dropped = ["Always", "Old text", "New text", "Unloaded"].map(|title| format!("{title} dropped"));
     assert_eq!(outcomes(&report), [&["In its box held".to_owned()][..], &dropped, &["Words untried".into()]].concat());
     assert!(
-        ["cart.py is taken", "there is no tool", "missing field `command`"]
+        ["cart.py is taken", "_two is private", "there is no tool", "missing field `command`"]
             .iter()
             .all(|said| model.heard().contains(said))
     );
@@ -135,6 +143,10 @@ fn a_failure_of_new_behaviour_needs_a_person_and_a_failing_gate_no_model() {
     let report = report.is("review").finds("reproduction", &["0 != 1", "the base lacks"]);
     repo.proofbox(&["approve", report.text("id"), "--yes"]).refused(1, "--accept reproduction");
     repo.proofbox(&["replay", report.text("id"), "--json"]).report().is("review").finds("reproduction", &["0 != 1"]);
+
+    repo.sh("git switch -qc work; git commit -qam Tax; git switch -q main");
+    repo.review(&["work", "--model", "none"]).is("review");
+    repo.write("notes", "").commit().check_with(&["work"]).is("review").finds("reproduction", &["reproduced a fault"]);
 }
 
 #[test]

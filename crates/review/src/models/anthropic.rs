@@ -69,6 +69,7 @@ impl Protocol for Anthropic {
             echo: blocks.iter().filter(|block| !is_blank(block)).cloned().collect(),
             tokens: COUNTS.iter().filter_map(|name| body["usage"][name].as_u64()).reduce(u64::saturating_add),
             is_cut: body["stop_reason"] == "max_tokens",
+            is_refusal: body["stop_reason"] == "refusal",
         })
     }
 }

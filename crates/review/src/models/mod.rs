@@ -40,6 +40,7 @@ pub(crate) struct Reply {
     pub tokens: Option<u64>,
     /// It hit the limit on its length.
     pub is_cut: bool,
+    pub is_refusal: bool,
 }
 
 #[derive(Default)]
@@ -150,7 +151,11 @@ impl Model {
                         // Some servers do not count.
                         let guess = || (body.to_string().len() + answer.body.to_string().len()) as u64 / 4;
                         meter.spend(*reply.tokens.get_or_insert_with(guess));
-                        return Ok(reply);
+                        return if reply.is_refusal {
+                            Err(Refusal::Failed("declines the task".into()))
+                        } else {
+                            Ok(reply)
+                        };
                     }
                     Ok(answer) => {
                         let why = format!("answers {}", answer.complaint());

@@ -71,6 +71,8 @@ impl Protocol for OpenAi {
             echo["tool_calls"] = calls.iter().map(echoed).collect();
         }
         let (tokens, is_cut) = (body["usage"]["total_tokens"].as_u64(), choice["finish_reason"] == "length");
-        Some(Reply { text: text.into(), calls, echo, tokens, is_cut })
+        let is_refusal = message["refusal"].as_str().is_some_and(|why| !why.is_empty())
+            || choice["finish_reason"] == "content_filter";
+        Some(Reply { text: text.into(), calls, echo, tokens, is_cut, is_refusal })
     }
 }

@@ -1,20 +1,23 @@
 //! One container. Its first process only waits for its input to end, which proofbox holds: so it ends with proofbox.
 
 use std::collections::HashMap;
-use std::io::{self, Read, Write};
-use std::sync::{Arc, Mutex};
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use bollard::container::AttachContainerResults;
 use bollard::models::{ContainerCreateBody, HostConfig, ResourcesUlimits};
 use bollard::query_parameters::{AttachContainerOptions, RemoveContainerOptions, UploadToContainerOptions};
-use proofbox_model::{Limit, text};
+use proofbox_model::Limit;
 use rustix::process::{Resource, getrlimit};
 
 use super::engine::{Engine, LABEL, failed};
 use super::exec;
+use crate::container::{Contained, Execution};
 use crate::layer::archive::Packer;
-use crate::{Command, Context, Error, Limits, Process, locked};
+use crate::live::Env;
+use crate::{Command, Error, Limits, locked};
 
 /// Commands run as a user who owns nothing in any image. What they write outside the layers would be lost, and this
 /// way it fails instead. The first process has another user still, so that they cannot end it.
@@ -24,8 +27,6 @@ pub(super) struct Container {
     pub engine: Engine,
     pub id: String,
     lifeline: Mutex<Option<AttachContainerResults>>,
-    /// How often the limits on memory and on processes are known to have been hit.
-    hits: Mutex<[u64; 2]>,
 }
 
 pub(super) struct Settings<'a> {
@@ -49,10 +50,7 @@ pub(super) fn remove(engine: &Engine, id: &str) {
 }
 
 impl Container {
-    pub fn create(
-        engine: &Engine,
-        Settings { image, runtime, online, limits }: &Settings<'_>,
-    ) -> Result<Arc<Self>, Error> {
+    pub fn create(engine: &Engine, Settings { image, runtime, online, limits }: &Settings<'_>) -> Result<Self, Error> {
         let signed = |number: u64| Some(i64::try_from(number).unwrap_or(i64::MAX));
         let ulimit =
             |name: &str, most| ResourcesUlimits { name: Some(name.into()), soft: signed(most), hard: signed(most) };
@@ -90,7 +88,7 @@ impl Container {
             ..ContainerCreateBody::default()
         };
         let id = engine.wait(engine.api.create_container(None, body)).map_err(failed("make a container"))?.id;
-        Ok(Arc::new(Self { engine: engine.clone(), id, lifeline: Mutex::default(), hits: Mutex::default() }))
+        Ok(Self { engine: engine.clone(), id, lifeline: Mutex::default() })
     }
 
     /// Before it starts, with the engine's own rights. Paths are relative to `/`.
@@ -114,58 +112,27 @@ impl Container {
         *locked(&self.lifeline) = Some(lifeline);
         engine.wait(engine.api.start_container(&self.id, None)).map_err(failed("start a container"))
     }
+}
+
+impl Contained for Container {
+    fn owner(&self) -> u32 {
+        UID
+    }
+
+    fn exec(&self, command: &Command, env: Env, streams: [File; 3]) -> Result<Box<dyn Execution>, Error> {
+        exec::start(self, command, env, streams)
+    }
 
     /// An engine that does not answer has not said so.
-    pub fn has_ended(&self) -> bool {
-        match self.engine.wait(self.engine.api.inspect_container(&self.id, None)) {
+    fn ended(&self) -> Option<Option<Limit>> {
+        let has_ended = match self.engine.wait(self.engine.api.inspect_container(&self.id, None)) {
             Ok(found) => found.state.is_some_and(|state| state.running == Some(false)),
             Err(cause) => matches!(cause, bollard::errors::Error::DockerResponseServerError { status_code: 404, .. }),
-        }
+        };
+        has_ended.then_some(None)
     }
 
-    /// Runs a script of proofbox's own, with the image's own `PATH`.
-    pub fn script<T>(
-        self: &Arc<Self>,
-        script: &str,
-        write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send,
-        read: impl FnOnce(&mut dyn Read) -> io::Result<T>,
-    ) -> Result<T, Error> {
-        let command =
-            Command { argv: ["/bin/sh", "-c", script].map(Into::into).into(), cwd: "/".into(), ..Command::default() };
-        let Process { input, mut outputs, control } = exec::start(self, &command, Default::default())?;
-        let (complaints, answer) = (outputs.pop().map(|(_, file)| file), outputs.pop().map(|(_, file)| file));
-        let (written, done, said) = std::thread::scope(|scope| {
-            let writing = scope.spawn(move || write(&mut io::BufWriter::with_capacity(1 << 16, input)));
-            let listening = scope.spawn(move || {
-                let mut said = Vec::new();
-                complaints.map(|file| file.take(1 << 16).read_to_end(&mut said));
-                String::from_utf8_lossy(&said).into_owned()
-            });
-            let done = answer
-                .ok_or_else(|| io::Error::other("it has no output"))
-                .and_then(|file| read(&mut io::BufReader::new(file)));
-            (writing.join().unwrap_or(Ok(())), done, listening.join().unwrap_or_default())
-        });
-        if control.wait() != 0 && (done.is_ok() || !said.is_empty()) {
-            let message = format!("cannot move files to or from the container: {}", text::tail(&said, 3));
-            return Err(Error::new(message, "use an image that has sh, cat, rm, find, xargs, stat and tar"));
-        }
-        written.and(done).doing("move files to or from the container")
-    }
-
-    /// The limit that was hit since this was last asked. Engines tell only of containers that have ended, so the
-    /// kernel's own counts are read.
-    pub fn newly_hit(self: &Arc<Self>) -> Option<Limit> {
-        let script = "cd /sys/fs/cgroup; { grep -h '^oom_kill ' memory.events memory/memory.oom_control; cat pids.events pids/pids.events; } 2>/dev/null; exit 0";
-        let text = self.script(script, |_| Ok(()), |out| io::read_to_string(out.take(1 << 16))).ok()?;
-        let counts = ["oom_kill ", "max "]
-            .map(|key| text.lines().find_map(|line| line.strip_prefix(key)?.parse().ok()).unwrap_or(0));
-        let known = std::mem::replace(&mut *locked(&self.hits), counts);
-        (counts[0] > known[0]).then_some(Limit::Memory).or((counts[1] > known[1]).then_some(Limit::Processes))
-    }
-
-    /// Ends it now, whoever else still holds it.
-    pub fn end(&self) {
+    fn end(&self) {
         remove(&self.engine, &self.id);
     }
 }

@@ -2,8 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Mutex;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -12,30 +11,28 @@ use bollard::exec::{StartExecOptions, StartExecResults};
 use bollard::models::ExecConfig;
 use bollard::query_parameters::ResizeExecOptions;
 use futures_util::StreamExt;
-use proofbox_model::Limit;
 use tokio::io::AsyncWriteExt;
 
 use super::container::{Container, UID};
-use super::engine::failed;
-use crate::live::{Env, pipes};
-use crate::{Command, Context, Control, Error, Process, Size, locked};
-
-/// The engine cannot kill a command. This variable marks all that one has started.
-const MARK: &str = "PROOFBOX_COMMAND";
-static STARTED: AtomicU64 = AtomicU64::new(0);
+use super::engine::{Engine, failed};
+use crate::container::Execution;
+use crate::live::Env;
+use crate::{Command, Context, Error, Size, locked};
 
 struct Running {
-    container: Arc<Container>,
+    engine: Engine,
     id: String,
-    number: u64,
     relay: Mutex<Option<JoinHandle<()>>>,
-    status: OnceLock<i32>,
 }
 
-pub(super) fn start(container: &Arc<Container>, command: &Command, env: Env) -> Result<Process, Error> {
-    let (engine, number, tty) = (&container.engine, STARTED.fetch_add(1, Relaxed), command.terminal.is_some());
-    let env =
-        command.environment(env).into_iter().map(|(name, value)| format!("{}={}", name.display(), value.display()));
+pub(super) fn start(
+    container: &Container,
+    command: &Command,
+    env: Env,
+    [mut stdin, mut stdout, mut stderr]: [File; 3],
+) -> Result<Box<dyn Execution>, Error> {
+    let (engine, tty) = (&container.engine, command.terminal.is_some());
+    let env = env.into_iter().map(|(name, value)| format!("{}={}", name.display(), value.display()));
     // Through a shell, a program that is missing has the usual status and message.
     let shell =
         ["/bin/sh", "-c", r#"cd "$1" || exit 125; shift; exec "$@""#, "proofbox", &command.cwd.to_string_lossy()]
@@ -44,7 +41,7 @@ pub(super) fn start(container: &Arc<Container>, command: &Command, env: Env) -> 
         cmd: Some(
             shell.into_iter().chain(command.argv.iter().map(|word| word.to_string_lossy().into_owned())).collect(),
         ),
-        env: Some(env.chain([format!("{MARK}={number}.")]).collect()),
+        env: Some(env.collect()),
         user: Some(format!("{UID}:{UID}")),
         attach_stdin: Some(true),
         attach_stdout: Some(true),
@@ -62,8 +59,6 @@ pub(super) fn start(container: &Arc<Container>, command: &Command, env: Env) -> 
         return Err(Error::new("the container engine gave no streams", "run `proofbox doctor --mode docker`"));
     };
 
-    let (inside, input, outputs) = pipes().doing("make a pipe")?;
-    let [mut stdin, mut stdout, mut stderr] = inside.map(File::from);
     let (feeder, reader) = (engine.clone(), engine.clone());
     let feed = move || {
         let mut buffer = vec![0; 1 << 16];
@@ -87,62 +82,34 @@ pub(super) fn start(container: &Arc<Container>, command: &Command, env: Env) -> 
     };
     let relay =
         thread::Builder::new().spawn(feed).and_then(|_| thread::Builder::new().spawn(relay)).doing("start a thread")?;
-    let running = Running {
-        container: Arc::clone(container),
-        id,
-        number,
-        relay: Mutex::new(Some(relay)),
-        status: OnceLock::new(),
-    };
-    command.terminal.inspect(|size| running.resize(*size));
-    Ok(Process { input, outputs, control: Arc::new(running) })
+    Ok(Box::new(Running { engine: engine.clone(), id, relay: Mutex::new(Some(relay)) }))
 }
 
 impl Running {
     /// `Some(None)` if the engine no longer knows the command.
     fn ended(&self) -> Option<Option<i64>> {
-        let engine = &self.container.engine;
-        engine
-            .wait(engine.api.inspect_exec(&self.id))
-            .map_or(Some(None), |found| (found.running != Some(true)).then_some(found.exit_code))
+        let found = self.engine.wait(self.engine.api.inspect_exec(&self.id));
+        found.map_or(Some(None), |found| (found.running != Some(true)).then_some(found.exit_code))
     }
 }
 
-impl Control for Running {
+impl Execution for Running {
     fn wait(&self) -> i32 {
-        *self.status.get_or_init(|| {
-            locked(&self.relay).take().map(JoinHandle::join);
-            loop {
-                if let Some(status) = self.ended() {
-                    return status.and_then(|status| status.try_into().ok()).unwrap_or(137);
-                }
-                thread::sleep(Duration::from_millis(20));
+        locked(&self.relay).take().map(JoinHandle::join);
+        loop {
+            if let Some(status) = self.ended() {
+                return status.and_then(|status| status.try_into().ok()).unwrap_or(137);
             }
-        })
+            thread::sleep(Duration::from_millis(20));
+        }
     }
 
-    /// A command that has shed its mark, or leaves no room for another, takes the container with it.
-    fn kill(&self) {
-        let marked = format!("grep -l '{MARK}={}\\.' /proc/[0-9]*/environ", self.number);
-        let script = format!("for round in 1 2 3; do kill -9 $({marked} | cut -d/ -f3); done 2>/dev/null; exit 0");
-        let _ = self.container.script(&script, |_| Ok(()), |_| Ok(()));
-        let goes_on = |pause| (thread::sleep(Duration::from_millis(pause)), self.ended().is_none()).1;
-        if [0, 50, 200, 750, 2000].into_iter().all(goes_on) {
-            self.container.end();
-        }
+    fn has_ended(&self) -> bool {
+        self.ended().is_some()
     }
 
     fn resize(&self, size: Size) {
-        let engine = &self.container.engine;
-        let _ = engine
-            .wait(engine.api.resize_exec(&self.id, ResizeExecOptions { h: size.rows.into(), w: size.columns.into() }));
-    }
-
-    fn limit(&self) -> Option<Limit> {
-        match self.status.get()? {
-            0 => None,
-            153 => Some(Limit::Disk),
-            _ => self.container.newly_hit(),
-        }
+        let size = ResizeExecOptions { h: size.rows.into(), w: size.columns.into() };
+        let _ = self.engine.wait(self.engine.api.resize_exec(&self.id, size));
     }
 }

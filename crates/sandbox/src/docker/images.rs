@@ -2,22 +2,21 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bollard::models::ContainerConfig;
 use bollard::query_parameters::CommitContainerOptions;
 
+use super::Docker;
 use super::container::{Container, Settings, UID};
 use super::engine::{LABEL, failed};
-use super::{Docker, files};
+use crate::container::Shell;
+use crate::container::files::{self, pack_folder};
 use crate::host::USER;
 use crate::job::LAYERS;
-use crate::layer::archive::Packer;
-use crate::layer::items::{self, Item};
-use crate::layer::{self, Kind};
+use crate::layer;
+use crate::layer::items::Item;
 use crate::{Context, Error, HOME, OUT, Shown, Site, digest};
 
 const NAME: &str = "localhost/proofbox-layer";
@@ -69,10 +68,11 @@ impl Docker {
         let lasting: Vec<Shown> = site.shown.iter().filter(|shown| shown.only_grows).cloned().collect();
         self.furnish(&container, below, &lasting)?;
         container.start()?;
-        files::apply(&container, layer, held)?;
+        let (id, shell) = (container.id.clone(), Shell::new(container));
+        files::apply(&shell, layer, held)?;
         let witness = format!("{LAYERS}/.image");
-        container.script(&format!("printf {tag} >{witness}"), |_| Ok(()), |_| Ok(()))?;
-        if self.engine.download(&container.id, &witness).is_none_or(|text| text != tag.as_bytes()) {
+        shell.script(&format!("printf {tag} >{witness}"), |_| Ok(()), |_| Ok(()))?;
+        if self.engine.download(&id, &witness).is_none_or(|text| text != tag.as_bytes()) {
             let remedy = "make runc its default, and name the other runtime with --runtime";
             return Err(Error::new(
                 "the container engine's default runtime keeps a container's files from the engine",
@@ -81,7 +81,7 @@ impl Docker {
         }
         let labels = HashMap::from([(LABEL.into(), String::new()), (CURRENT.into(), current.to_string())]);
         let options = CommitContainerOptions {
-            container: Some(container.id.clone()),
+            container: Some(id),
             repo: Some(NAME.into()),
             tag: Some(tag.into()),
             changes: Some(format!("LABEL {CURRENT}={current}")),
@@ -97,7 +97,7 @@ impl Docker {
     }
 
     /// Gives a new container proofbox's own folders, which belong to root and so cannot be written.
-    pub(super) fn furnish(&self, container: &Arc<Container>, start: &Start, shown: &[Shown]) -> Result<(), Error> {
+    pub(super) fn furnish(&self, container: &Container, start: &Start, shown: &[Shown]) -> Result<(), Error> {
         let relative = |path: &Path| path.strip_prefix("/").unwrap_or(path).to_owned();
         let accounts = [
             ("/etc/passwd", format!("{USER}:x:{UID}:{UID}::{HOME}:/bin/sh\n")),
@@ -128,20 +128,4 @@ impl Docker {
                 .try_for_each(|folder| packer.put(&relative(folder.as_ref()), Item::Folder { mode: 0o755 }))
         })
     }
-}
-
-fn pack_folder(
-    packer: &mut Packer<impl Write>,
-    source: &Path,
-    target: &Path,
-    since: Option<SystemTime>,
-) -> io::Result<()> {
-    packer.put(target, Item::Folder { mode: 0o755 })?;
-    items::walk(source, &mut |path, folder, mut node| {
-        node.mode |= if node.kind == Kind::Folder { 0o555 } else { 0o444 };
-        match since.is_some_and(|since| node.changed < since) {
-            true => Ok(()),
-            false => items::with_item(path, folder, node, |item| packer.put(&target.join(path), item)),
-        }
-    })
 }

@@ -22,6 +22,7 @@ pub fn examine(dirs: &Dirs, operator: &Operator, mode: SandboxMode) -> Vec<Probe
         SandboxMode::Docker => {
             vec![Probe { name: "engine", result: Engine::connect(operator).map(|engine| engine.describe()) }]
         }
+        SandboxMode::Kubernetes => crate::kubernetes::examine(dirs, operator),
         SandboxMode::Local => {
             let folder = Dirs::make(dirs.cache.clone()).map(|_| "needs nothing, and isolates nothing".into());
             vec![Probe { name: "local", result: folder }]

@@ -43,6 +43,11 @@ pub fn tell(outcome: &Outcome, limits: &Limits, in_box: Option<&str>) -> u8 {
             if in_box.is_some() && limit != Limit::Time { ("box", " of `box new`") } else { ("command", "") };
         render::warn(&format!("the {who} hit the limit on {limit}, {amount}; raise it with --{flag}{how}"));
     }
+    outcome
+        .isolation
+        .leak
+        .iter()
+        .for_each(|why| render::warn(&format!("the command could reach the network, because {why}")));
     if let Some(why) = &outcome.unsaved {
         render::warn(&format!(
             "what the box writes is not being kept: {why}; remove the cause there, or fetch your work with `box get`"

@@ -2,12 +2,13 @@
 //! are used, because a runtime such as gVisor may keep a container's files from the engine.
 
 use std::ffi::OsStr;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use super::container::{Container, UID};
+use super::Shell;
 use crate::job::LAYERS;
 use crate::layer::archive::{Packer, unpack};
 use crate::layer::items::{self, Item, Writer};
@@ -26,7 +27,7 @@ fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
 }
 
 /// Puts a layer on top of those that the container has.
-pub(super) fn apply(container: &Arc<Container>, layer: &Path, below: &[PathBuf]) -> Result<(), Error> {
+pub(crate) fn apply(shell: &Arc<Shell>, layer: &Path, below: &[PathBuf]) -> Result<(), Error> {
     let (mut replaced, mut has_files) = (Vec::<PathBuf>::new(), below.is_empty());
     if !below.is_empty() {
         let below = View::of(below).doing("read a layer")?;
@@ -46,22 +47,22 @@ pub(super) fn apply(container: &Arc<Container>, layer: &Path, below: &[PathBuf])
     }
     if !replaced.is_empty() {
         let script = format!("cd {LAYERS} && xargs -0 rm -rf");
-        container.script(&script, |to| to.write_all(&names(&replaced)).and_then(|()| to.flush()), |_| Ok(()))?;
+        shell.script(&script, |to| to.write_all(&names(&replaced)).and_then(|()| to.flush()), |_| Ok(()))?;
     }
     let pack = |to: &mut dyn Write| {
         let mut packer = Packer::new(to);
-        packer.owner = UID;
+        packer.owner = shell.container.owner();
         items::walk(layer, &mut |path, folder, node| {
             items::with_item(path, folder, node, |item| packer.put(path, item))
         })?;
         packer.finish().map(drop)
     };
-    if has_files { container.script(&format!("cd {LAYERS} && tar -xpf -"), pack, |_| Ok(())) } else { Ok(()) }
+    if has_files { shell.script(&format!("cd {LAYERS} && tar -xpf -"), pack, |_| Ok(())) } else { Ok(()) }
 }
 
-pub(super) fn list(container: &Arc<Container>) -> Result<Listing, Error> {
+pub(crate) fn list(shell: &Arc<Shell>) -> Result<Listing, Error> {
     let script = format!("cd {LAYERS} || exit; {LIST}");
-    container.script(
+    shell.script(
         &script,
         |_| Ok(()),
         |out| {
@@ -91,31 +92,65 @@ fn stamp(line: &[u8]) -> Option<(PathBuf, Stamp)> {
 }
 
 /// Gives the writer what differs between the two listings. What did not arrive is taken out of `after`.
-pub(super) fn fetch(
-    container: &Arc<Container>,
+pub(crate) fn fetch(
+    shell: &Arc<Shell>,
     before: &Listing,
     after: &mut Listing,
-    writer: &Writer,
+    (writer, beside): (&Writer, &Path),
     most: u64,
 ) -> Result<(), Error> {
     let mut written = before.written_in(after);
-    let gone = before.gone_in(after).into_iter().try_for_each(|path| writer.put(&path, Item::Gone));
-    let folders = written
-        .extract_if(.., |path| after.0[path].is_folder)
-        .try_for_each(|path| writer.put(&path, Item::Folder { mode: 0o755 }));
-    gone.and(folders).doing("keep what the container wrote")?;
-    if written.is_empty() {
-        return Ok(());
+    let folders: Vec<PathBuf> = written.extract_if(.., |path| after.0[path].is_folder).collect();
+    // All of it arrives before any is kept, so that a container which is lost meanwhile leaves the layer as it was.
+    let mut spool = tempfile::tempfile_in(beside).doing("keep what the container wrote")?;
+    if !written.is_empty() {
+        // Each batch is an archive of its own. 123 says that tar ran, and could not read something.
+        let (script, wanted) =
+            (format!("cd {LAYERS} && xargs -0 tar -cf - 2>/dev/null; [ $? = 0 -o $? = 123 ]"), names(&written));
+        let receive = |out: &mut dyn Read| match io::copy(&mut out.take(most.saturating_mul(2)), &mut spool)? {
+            size if size / 2 >= most => Err(io::Error::other("it is more than the limit on disk")),
+            _ => spool.rewind(),
+        };
+        shell.script(&script, |to| to.write_all(&wanted).and_then(|()| to.flush()), receive)?;
     }
-    // Each batch is an archive of its own. 123 says that tar ran, and could not read something.
-    let (script, wanted) =
-        (format!("cd {LAYERS} && xargs -0 tar -cf - 2>/dev/null; [ $? = 0 -o $? = 123 ]"), names(&written));
-    let keep = |out: &mut dyn Read| {
-        unpack(out, most, &mut |path, item| if written.remove(path) { writer.put(path, item) } else { Ok(()) })
+    let mut keep = || {
+        before.gone_in(after).into_iter().try_for_each(|path| writer.put(&path, Item::Gone))?;
+        folders.iter().try_for_each(|path| writer.put(path, Item::Folder { mode: 0o755 }))?;
+        let mut take = |path: &Path, item: Item<'_>| if written.remove(path) { writer.put(path, item) } else { Ok(()) };
+        unpack(io::BufReader::new(&spool), most, &mut take)
     };
-    container.script(&script, |to| to.write_all(&wanted).and_then(|()| to.flush()), keep)?;
+    keep().doing("keep what the container wrote")?;
     // A socket, or a file that cannot be read: its older self must not show through.
     written.iter().try_for_each(|path| writer.put(path, Item::Gone)).doing("keep what the container wrote")?;
     after.0.iter_mut().filter(|(path, _)| written.contains(*path)).for_each(|(_, stamp)| stamp.written.clear());
+    Ok(())
+}
+
+/// One of proofbox's own folders. With `since`, only what has changed from then on.
+pub(crate) fn pack_folder(
+    packer: &mut Packer<impl Write>,
+    source: &Path,
+    target: &Path,
+    since: Option<SystemTime>,
+) -> io::Result<()> {
+    packer.put(target, Item::Folder { mode: 0o755 })?;
+    items::walk(source, &mut |path, folder, mut node| {
+        node.mode |= if node.kind == Kind::Folder { 0o555 } else { 0o444 };
+        match since.is_some_and(|since| node.changed < since) {
+            true => Ok(()),
+            false => items::with_item(path, folder, node, |item| packer.put(&target.join(path), item)),
+        }
+    })
+}
+
+/// What a stack of layers shows, below `target`.
+pub(crate) fn pack_view(packer: &mut Packer<impl Write>, view: &View, target: &Path) -> io::Result<()> {
+    for (name, entry) in view.entries()? {
+        let path = target.join(&name);
+        items::with_item(&path, entry.folder, entry.node, |item| packer.put(&path, item))?;
+        if entry.node.kind == Kind::Folder {
+            pack_view(packer, &view.enter(&name)?, &path)?;
+        }
+    }
     Ok(())
 }

@@ -1,0 +1,127 @@
+//! The objects that make up one sandbox. They fit the restricted Pod Security Standard.
+
+use std::time::Duration;
+
+use proofbox_model::units::{GIB, MIB};
+use serde_json::{Value, json};
+
+use crate::Limits;
+use crate::job::LAYERS;
+use crate::operator::KubernetesSettings;
+
+/// `nobody`, whom nearly every image knows, and who owns nothing in it.
+pub(super) const UID: u32 = 65_534;
+/// A Job's deadline is only ever this far ahead. proofbox keeps moving it, so the cluster ends what it has left.
+pub(super) const LEASE: Duration = Duration::from_secs(30);
+pub(super) const OWN: &str = "/proofbox";
+/// The first process makes this file once it has its network.
+pub(super) const STARTED: &str = "/proofbox/started";
+/// Names the pod's network. A runtime may start commands in the first process's, so they cannot tell by their own.
+pub(super) const OUTER: &str = "/proofbox/outer-network";
+pub(super) const ALL_PODS: &str = "app.kubernetes.io%2Fmanaged-by%3Dproofbox";
+
+/// Ends when its input does, which proofbox holds. Meanwhile it reaps orphans, and outlives any `kill` from inside.
+const WAIT: &str = "while :; do cat >/dev/null && exit; done";
+const UNSHARE: &str = "unshare --user --net --map-current-user --keep-caps /bin/sh -c";
+const LOOPBACK_UP: &str = r#"{ ip link set lo up || perl -e "socket(S, 2, 2, 0) && ioctl(S, 0x8914, \$r = pack(q(a16 s x22), q(lo), 1)) or exit 1"; } 2>/dev/null"#;
+
+/// What NetworkPolicies know a pod by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Closed,
+    Setup,
+    Probe,
+}
+
+pub(super) struct Blueprint<'a> {
+    pub settings: &'a KubernetesSettings,
+    pub image: &'a str,
+    pub runtime: Option<&'a str>,
+    pub access: Access,
+    /// It tries for a network namespace of its own.
+    pub closes_itself: bool,
+    /// The namespace has no standing policy for closed pods.
+    pub needs_policy: bool,
+    pub limits: Limits,
+}
+
+pub(super) fn labels(access: Access) -> Value {
+    let network = match access {
+        Access::Closed => "closed",
+        Access::Setup => "setup",
+        Access::Probe => "probe",
+    };
+    json!({"app.kubernetes.io/name": "proofbox-sandbox", "app.kubernetes.io/managed-by": "proofbox", "proofbox/network": network})
+}
+
+impl Blueprint<'_> {
+    pub fn job(&self, name: &str) -> Value {
+        let Self { settings, image, runtime, access, closes_itself, limits, .. } = self;
+        let wait = format!(": >{STARTED}; {WAIT}");
+        let close = format!(
+            "readlink /proc/self/ns/net >{OUTER} && command -v nsenter && {UNSHARE} '{LOOPBACK_UP}' && exec {UNSHARE} '{LOOPBACK_UP}; {wait}'; "
+        );
+        let script = if *closes_itself { close + &wait } else { wait };
+        let memory = limits.memory.min(settings.memory_limit.unwrap_or(4 * GIB));
+        let cpu = settings.cpu_request.as_deref().unwrap_or("250m");
+        let resources = json!({
+            "requests": {"cpu": cpu, "memory": memory.min(settings.memory_request.unwrap_or(256 * MIB)), "ephemeral-storage": limits.disk.min(64 * MIB)},
+            "limits": {"cpu": settings.cpu_limit.as_deref().unwrap_or("2"), "memory": memory, "ephemeral-storage": limits.disk},
+        });
+        let folders = [("layers", LAYERS), ("own", OWN), ("tmp", "/tmp"), ("var-tmp", "/var/tmp"), ("shm", "/dev/shm")];
+        let volume = |(name, _)| json!({"name": name, "emptyDir": if name == "shm" { json!({"medium": "Memory"}) } else { json!({}) }});
+        let seccomp = settings
+            .seccomp_profile
+            .as_ref()
+            .map_or(json!({"type": "RuntimeDefault"}), |file| json!({"type": "Localhost", "localhostProfile": file}));
+        let container = json!({
+            "name": "sandbox",
+            "image": image,
+            "imagePullPolicy": "IfNotPresent",
+            "command": ["/bin/sh", "-c", script],
+            "workingDir": "/",
+            "stdin": true,
+            "stdinOnce": true,
+            "resources": resources,
+            "volumeMounts": folders.map(|(name, path)| json!({"name": name, "mountPath": path})),
+            "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
+        });
+        let pod = json!({
+            "containers": [container],
+            "volumes": folders.map(volume),
+            "securityContext": {"runAsNonRoot": true, "runAsUser": UID, "runAsGroup": UID, "seccompProfile": seccomp},
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            "hostname": "proofbox",
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": 1,
+            "runtimeClassName": runtime,
+            "imagePullSecrets": settings.pull_secret.iter().map(|name| json!({"name": name})).collect::<Value>(),
+            "nodeSelector": settings.node_selector,
+            "tolerations": settings.tolerate.iter().map(|key| json!({"key": key, "operator": "Exists"})).collect::<Value>(),
+        });
+        let mut labels = labels(*access);
+        // A mesh's proxy would be a way out, and would keep the Job from ending.
+        labels["sidecar.istio.io/inject"] = "false".into();
+        let template =
+            json!({"metadata": {"labels": labels, "annotations": {"linkerd.io/inject": "disabled"}}, "spec": pod});
+        json!({
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": {"name": name, "labels": labels},
+            "spec": {"backoffLimit": 0, "activeDeadlineSeconds": LEASE.as_secs(), "ttlSecondsAfterFinished": 3, "template": template},
+        })
+    }
+}
+
+/// Denies all to a Job's pod, and goes with the Job.
+pub(super) fn policy_for(job: &Value) -> Value {
+    let name = &job["metadata"]["name"];
+    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": job["metadata"]["uid"]});
+    json!({
+        "apiVersion": "networking.k8s.io/v1",
+        "kind": "NetworkPolicy",
+        "metadata": {"name": name, "ownerReferences": [owner]},
+        "spec": {"podSelector": {"matchLabels": {"job-name": name}}, "policyTypes": ["Ingress", "Egress"]},
+    })
+}

@@ -1,0 +1,172 @@
+//! What proofbox finds out about a cluster and an image by trying, with pods of its own. It holds for a few minutes.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::cluster::Cluster;
+use super::job::{Setback, text};
+use super::manifest::{Access, Blueprint, labels};
+use super::pod::Pod;
+use super::with_tries;
+use crate::container::Shell;
+use crate::live::Env;
+use crate::{Command, Context, Dirs, Error};
+
+const HOLDS_FOR: Duration = Duration::from_secs(600);
+const LISTEN: &str = r#"
+if command -v perl; then exec perl -MIO::Socket::IP -e '$s = IO::Socket::IP->new(LocalHost => $ARGV[0], LocalPort => 7420, Listen => 9); 1 while $s->accept' "$0"
+elif command -v python3; then exec python3 -c 'import socket as s, sys, time; l = s.create_server((sys.argv[1], 7420), family=s.AF_INET6 if ":" in sys.argv[1] else s.AF_INET); time.sleep(9999)' "$0"
+elif command -v node; then exec node -e 'net.createServer().listen(7420)'
+else while nc -l -p 7420 </dev/null; do :; done
+fi >/dev/null 2>&1"#;
+/// Succeeds if the address `$1` takes a connection within a few seconds.
+const CONNECT: &str = r#"
+if command -v perl; then perl -MIO::Socket::IP -e 'exit !IO::Socket::IP->new(PeerHost => $ARGV[0], PeerPort => 7420, Timeout => 3)' "$1"
+elif command -v python3; then python3 -c 'import socket, sys; socket.create_connection((sys.argv[1], 7420), 3)' "$1"
+elif command -v node; then node -e 'setTimeout(() => process.exit(1), 3000); net.connect(7420, process.argv[1], () => process.exit(0))' "$1"
+else nc -w 3 "$1" 7420 </dev/null
+fi >/dev/null 2>&1"#;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Survey {
+    pub image_id: String,
+    /// The image's own variables.
+    pub env: BTreeMap<String, String>,
+    /// Why no NetworkPolicy keeps the closed pods in, if none does.
+    pub leak: Option<String>,
+}
+
+/// What the namespace's own NetworkPolicies do to closed pods.
+#[derive(Debug, PartialEq)]
+pub(super) struct Standing {
+    pub closes: bool,
+    /// The name of one that lets them out. Policies add up, so no other can forbid that.
+    pub opens: Option<String>,
+}
+
+fn selects_closed_pods(selector: &Value) -> bool {
+    let own = labels(Access::Closed);
+    let holds = |rule: &Value| {
+        let value = &own[text(&rule["key"])];
+        let is_listed = rule["values"].as_array().is_some_and(|values| values.contains(value));
+        match text(&rule["operator"]) {
+            "In" => is_listed,
+            "NotIn" => !is_listed,
+            "DoesNotExist" => value.is_null(),
+            // The cluster adds labels with the Job's name and id.
+            _ => !value.is_null() || ["job-name", "controller-uid"].iter().any(|key| text(&rule["key"]).ends_with(key)),
+        }
+    };
+    selector["matchLabels"].as_object().into_iter().flatten().all(|(key, value)| own[key] == *value)
+        && selector["matchExpressions"].as_array().into_iter().flatten().all(holds)
+}
+
+impl Standing {
+    pub fn of(policies: &[Value]) -> Self {
+        let rules = |policy: &Value, way: &str| {
+            policy["spec"]["policyTypes"].as_array().is_some_and(|all| all.contains(&way.into()))
+        };
+        let own = || policies.iter().filter(|policy| selects_closed_pods(&policy["spec"]["podSelector"]));
+        let opening = own().find(|policy| rules(policy, "Egress") && !policy["spec"]["egress"][0].is_null());
+        Self {
+            closes: ["Ingress", "Egress"].iter().all(|way| own().any(|policy| rules(policy, way))),
+            opens: opening.map(|policy| text(&policy["metadata"]["name"]).into()),
+        }
+    }
+}
+
+fn reaches(shell: &Arc<Shell>, address: &str) -> Result<bool, Error> {
+    let script = format!("set -- {address}; {CONNECT} && echo yes; exit 0");
+    shell.script(&script, |_| Ok(()), |out| io::read_to_string(out.take(10))).map(|said| said == "yes\n")
+}
+
+/// A closed pod tries to reach one that listens. That it fails shows something only if an open pod succeeds.
+fn probe(cluster: &Cluster, closed: &Blueprint<'_>) -> Result<Survey, Setback> {
+    let start = |access| Pod::start(cluster, &Blueprint { access, ..*closed }, &|| false);
+    let target = start(Access::Probe)?;
+    let (address, image_id, target) = (target.address().to_owned(), target.image_id().to_owned(), Shell::new(target));
+    let unless_lost = |shell: &Shell, error| shell.container.loss().map_or(Setback::Final(error), Setback::Lost);
+    let listen = || {
+        let script = "for tool in cat env find grep rm stat tar xargs; do command -v $tool >/dev/null || { echo no $tool >&2; exit 1; }; done; cat /proc/1/environ";
+        let env = target.script(script, |_| Ok(()), |out| io::read_to_string(out.take(1 << 20)))?;
+        let argv = ["/bin/sh", "-c", LISTEN, &address].map(Into::into).into();
+        let listener = target.start(&Command { argv, cwd: "/".into(), ..Command::default() }, Env::new())?;
+        for _ in 0..40 {
+            if reaches(&target, &address)? {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        Ok((env, listener))
+    };
+    let (env, _listener) = listen().map_err(|error| unless_lost(&target, error))?;
+    let from = |access| {
+        let shell = Shell::new(start(access)?);
+        reaches(&shell, &address).map_err(|error| unless_lost(&shell, error))
+    };
+    let leak = if from(Access::Closed)? {
+        Some("the cluster does not enforce NetworkPolicy: a closed pod reached another")
+    } else {
+        (!from(Access::Probe)?).then_some(
+            "it cannot be told whether the cluster enforces NetworkPolicy: not even an open pod reached another",
+        )
+    };
+    target.container.loss().map_or(Ok(()), |error| Err(Setback::Lost(error)))?;
+    let is_own = |(name, _): &(&str, &str)| !name.starts_with("KUBERNETES_") && !["HOSTNAME", "HOME"].contains(name);
+    let env = env.split('\0').filter_map(|pair| pair.split_once('=')).filter(is_own);
+    Ok(Survey {
+        image_id,
+        env: env.map(|(name, value)| (name.into(), value.into())).collect(),
+        leak: leak.map(Into::into),
+    })
+}
+
+impl Survey {
+    /// Also returns the file that keeps it. Checks that start together wait for one of them to find out.
+    pub fn of(dirs: &Dirs, cluster: &Cluster, closed: &Blueprint<'_>) -> Result<(Self, PathBuf), Error> {
+        let Blueprint { settings, image, runtime, needs_policy, .. } = closed;
+        let name = crate::digest(&(&cluster.address, &cluster.namespace, settings, image, runtime, needs_policy));
+        let file = Dirs::make(dirs.cache.join("clusters-1"))?.join(name);
+        let lock = File::create(file.with_extension("lock")).doing("create a lock")?;
+        lock.lock().doing("take a lock")?;
+        let age = file.metadata().and_then(|found| found.modified()).ok().and_then(|made| made.elapsed().ok());
+        let known = fs::read(&file).ok().filter(|_| age.is_some_and(|age| age < HOLDS_FOR));
+        if let Some(known) = known.and_then(|json| serde_json::from_slice(&json).ok()) {
+            return Ok((known, file));
+        }
+        let found = with_tries(|| probe(cluster, closed))?;
+        fs::write(&file, serde_json::json!(found).to_string()).doing("keep what is known of the cluster")?;
+        Ok((found, file))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::Standing;
+
+    fn standing(selector: Value, egress: Value) -> (bool, bool) {
+        let spec = json!({"podSelector": selector, "policyTypes": ["Ingress", "Egress"], "egress": egress});
+        let found = Standing::of(&[json!({"metadata": {"name": "own"}, "spec": spec})]);
+        (found.closes, found.opens.is_some())
+    }
+
+    #[test]
+    fn a_policy_counts_if_it_selects_closed_pods() {
+        let rule = |operator| json!({"matchExpressions": [{"key": "proofbox/network", "operator": operator, "values": ["setup"]}]});
+        assert_eq!([json!({}), rule("NotIn"), rule("In")].map(|one| standing(one, Value::Null).0), [true, true, false]);
+        let labelled = |network| json!({"matchLabels": {"proofbox/network": network}});
+        assert_eq!(
+            [json!({}), labelled("closed"), labelled("setup")].map(|one| standing(one, json!([{}])).1),
+            [true, true, false]
+        );
+    }
+}
