@@ -33,6 +33,18 @@ spec:
     matchLabels: {proofbox/network: closed}
   policyTypes: [Ingress, Egress]
 ---
+# The probe's open pods reach each other, also where everything is denied by default.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: probe, namespace: proofbox-sandboxes}
+spec:
+  podSelector:
+    matchLabels: {proofbox/network: probe}
+  policyTypes: [Ingress, Egress]
+  # From closed pods too, so that only their own policy can stop them.
+  ingress: [{from: [{podSelector: {}}]}]
+  egress: [{to: [{podSelector: {matchLabels: {proofbox/network: probe}}}]}]
+---
 # Setup reaches public addresses and the cluster's DNS. Add a registry or a proxy that has a private address.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

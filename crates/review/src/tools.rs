@@ -8,7 +8,7 @@ use std::time::Duration;
 use proofbox_gate::{BoxCommand, BoxEntry, Drive, Error, Progress, WRITE_FILE, Workroom};
 use proofbox_model::text::replaced;
 use proofbox_model::{Step, schema};
-use proofbox_sandbox::{Caller, Input, Outcome, Output, Stream};
+use proofbox_sandbox::{Caller, Input, MOST_TRIES, Outcome, Output, Stream};
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -107,9 +107,13 @@ pub(crate) fn execute(
     if command.argv.iter().any(is_unfit) {
         return Err(Error::Input("the command is too long, or holds a NUL character; write it to a file".into()));
     }
-    let mut listener = Listener { progress, input: input.as_bytes(), output: Output::keeping(512 << 10) };
-    let outcome = room.gate.start_in_box(&room.name, command, progress)?.0.follow(&mut listener)?;
-    Ok((outcome, String::from_utf8_lossy(&listener.output.finish()).into_owned()))
+    let once = || {
+        let mut listener = Listener { progress, input: input.as_bytes(), output: Output::keeping(512 << 10) };
+        let outcome = room.gate.start_in_box(&room.name, command, progress)?.0.follow(&mut listener)?;
+        Ok((outcome, String::from_utf8_lossy(&listener.output.finish()).into_owned()))
+    };
+    let is_lost = |tried: &Result<_, Error>| matches!(tried, Err(Error::Machine(error)) if error.is_loss);
+    (1..MOST_TRIES).map(|_| once()).find(|tried| !is_lost(tried)).unwrap_or_else(once)
 }
 
 pub(crate) fn ending(outcome: &Outcome) -> String {

@@ -7,17 +7,21 @@ use std::io;
 pub struct Error {
     pub message: String,
     pub remedy: String,
+    /// The sandbox was taken away, so another may do.
+    #[serde(default)]
+    pub is_loss: bool,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { message: message.into(), remedy: remedy.into() }
+        Self { message: message.into(), remedy: remedy.into(), is_loss: false }
     }
 
     /// For the loss of the last sandbox that some work could have.
     pub fn again_and_again(self) -> Self {
         Self {
             message: format!("{} sandboxes in a row were lost; the last time, {}", crate::MOST_TRIES, self.message),
+            is_loss: false,
             ..self
         }
     }

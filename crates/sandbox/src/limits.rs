@@ -10,6 +10,9 @@ pub struct Limits {
     pub time: Duration,
     /// Files written to memory-backed folders count too.
     pub memory: u64,
+    /// Otherwise it comes from this machine's size, which says nothing of a cluster's.
+    #[serde(default)]
+    pub is_memory_chosen: bool,
     pub processes: u64,
     pub disk: u64,
     pub output: u64,
@@ -22,6 +25,7 @@ impl Limits {
             time: settings.time.unwrap_or(Duration::from_secs(30 * 60)),
             // Base and change run side by side.
             memory: settings.memory.unwrap_or_else(|| machine_memory() / 2),
+            is_memory_chosen: settings.memory.is_some(),
             processes: settings.processes.map_or(4096, u64::from),
             disk: settings.disk.unwrap_or(32 * GIB),
             output: settings.output.unwrap_or(2 * GIB),

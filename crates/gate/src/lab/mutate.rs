@@ -66,7 +66,8 @@ impl<'a> Lab<'a> {
             return Ok(Some(Mutations::default()));
         }
         self.bench.progress.step(&format!("trying {} of the changed lines", count(all.len(), "mutation")));
-        let (controls, probes) = (self.controls(deadline)?, self.steady_probes());
+        let (controls, probes) =
+            (in_time(self.controls(deadline), deadline)?.unwrap_or_default(), self.steady_probes());
         if controls.is_empty() && probes.is_empty() {
             return Ok((Instant::now() > deadline).then(|| Mutations { untried: all.len(), ..Mutations::default() }));
         }
@@ -75,7 +76,7 @@ impl<'a> Lab<'a> {
             while let Some((.., (text, path), mutant)) = { locked(&waiting).next() } {
                 let fate = if Instant::now() < deadline {
                     let tree = with_files(self.bench.store, &subject.tree, &[(path, &mutant.apply(text))])?;
-                    self.fate_of(&tree, &controls, &probes, deadline)?
+                    in_time(self.fate_of(&tree, &controls, &probes, deadline), deadline)?.unwrap_or(Fate::Untried)
                 } else {
                     Fate::Untried
                 };
@@ -179,5 +180,13 @@ impl<'a> Lab<'a> {
         let whole = Whole { parts: sides.iter().map(|(suite, side)| (*suite, side)).collect() };
         let is_noticed = !probes.is_empty() && !is_sound(&runtime::once(self.bench, &whole, probes)?);
         Ok(if is_noticed { Fate::Noticed } else { Fate::Unnoticed })
+    }
+}
+
+/// A sandbox that was still waiting for room when the budget ran out is no fault.
+fn in_time<T>(result: Result<T, Error>, deadline: Instant) -> Result<Option<T>, Error> {
+    match result {
+        Err(Error::Machine(_)) if Instant::now() > deadline => Ok(None),
+        other => other.map(Some),
     }
 }

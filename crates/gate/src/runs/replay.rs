@@ -46,7 +46,7 @@ impl Gate {
         if !settings.has_all_input {
             progress.warn("this run's input was typed, or too long to record; it gets none now");
         }
-        let RecordedSettings { access, limits: Limits { time, memory, processes, disk, output }, .. } = settings;
+        let RecordedSettings { access, limits: Limits { time, memory, processes, disk, output, .. }, .. } = settings;
         let answers =
             evidence("har")?.filter(|_| !live).map(|har| proofbox_net::Mock::from_har("the recorded traffic", &har));
         let answers = answers.transpose().map_err(Error::Input)?.unwrap_or_default();

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
 use super::cluster::{Cluster, Refusal, request};
-use super::manifest::{ALL_PODS, Access, Blueprint, LEASE, policy_for};
+use super::manifest::{Access, Blueprint, LEASE, PASSING_PODS, policy_for};
 use crate::Error;
 
 const USUAL_PATIENCE: Duration = Duration::from_secs(600);
@@ -18,6 +18,8 @@ const UNSTARTED: [&str; 4] = ["CreateContainerError", "CreateContainerConfigErro
 pub(super) struct Job {
     pub cluster: Cluster,
     name: String,
+    /// A NetworkPolicy goes with it.
+    owns_policy: bool,
     /// As it was when it began to run.
     pub pod: Value,
     renewal: JoinHandle<()>,
@@ -45,7 +47,8 @@ pub(super) fn state(pod: &Value) -> &Value {
 }
 
 pub(super) fn lost(how: &str) -> Error {
-    Error::new(format!("a sandbox's pod {how}"), "that is the cluster's doing, and not the change's; try again")
+    let remedy = "that is the cluster's doing, and not the change's; try again";
+    Error { is_loss: true, ..Error::new(format!("a sandbox's pod {how}"), remedy) }
 }
 
 /// How a pod was taken away, if it was.
@@ -86,8 +89,16 @@ impl Job {
                 }
             }
         });
-        let job = Self { cluster: cluster.clone(), name, pod: Value::Null, renewal };
-        if blueprint.access == Access::Closed && blueprint.needs_policy {
+        let owns_policy = blueprint.access == Access::Closed && blueprint.needs_policy;
+        let job = Self { cluster: cluster.clone(), name, owns_policy, pod: Value::Null, renewal };
+        if blueprint.access == Access::Probe {
+            // Without this right, every pod would seem lost when its first deadline comes.
+            cluster
+                .ask("PATCH", &format!("jobs/{}", job.name), Some(&json!({})))
+                .inspect_err(|_| job.remove())
+                .map_err(|refusal| setback(refusal, "move a Job's deadline"))?;
+        }
+        if owns_policy {
             cluster
                 .ask("POST", "networkpolicies", Some(&policy_for(&made)))
                 .inspect_err(|_| job.remove())
@@ -111,7 +122,7 @@ impl Job {
             match Self::create(cluster, blueprint).and_then(running) {
                 Err(Setback::Quota(error)) => {
                     if cluster
-                        .list(&format!("pods?limit=1&labelSelector={ALL_PODS}"))
+                        .list(&format!("pods?limit=1&labelSelector={PASSING_PODS}"))
                         .is_ok_and(|pods| !pods.is_empty())
                     {
                         others_seen = Instant::now();
@@ -200,11 +211,14 @@ impl Job {
         text(&self.pod["metadata"]["name"])
     }
 
-    /// Should this fail, the deadline removes them. The pod goes at once, so that its room is free.
+    /// Should this fail, the deadline removes them. A Job with a policy must outlive its pod, so it is left to end.
     pub fn remove(&self) {
         self.renewal.abort();
-        let _ = self.cluster.ask("DELETE", &format!("jobs/{}?propagationPolicy=Background", self.name), None);
-        if !self.pod_name().is_empty() {
+        let has_pod = !self.pod_name().is_empty();
+        if !(self.owns_policy && has_pod) {
+            let _ = self.cluster.ask("DELETE", &format!("jobs/{}?propagationPolicy=Background", self.name), None);
+        }
+        if has_pod {
             let _ = self.cluster.ask("DELETE", &format!("pods/{}", self.pod_name()), None);
         }
     }

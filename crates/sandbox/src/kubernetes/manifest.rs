@@ -18,7 +18,8 @@ pub(super) const OWN: &str = "/proofbox";
 pub(super) const STARTED: &str = "/proofbox/started";
 /// Names the pod's network. A runtime may start commands in the first process's, so they cannot tell by their own.
 pub(super) const OUTER: &str = "/proofbox/outer-network";
-pub(super) const ALL_PODS: &str = "app.kubernetes.io%2Fmanaged-by%3Dproofbox";
+/// Selects the pods that will end by themselves. The probe's listener waits for the pod that asks.
+pub(super) const PASSING_PODS: &str = "app.kubernetes.io%2Fmanaged-by%3Dproofbox,proofbox%2Fnetwork%21%3Dprobe";
 
 /// Ends when its input does, which proofbox holds. Meanwhile it reaps orphans, and outlives any `kill` from inside.
 const WAIT: &str = "while :; do cat >/dev/null && exit; done";
@@ -62,7 +63,8 @@ impl Blueprint<'_> {
             "readlink /proc/self/ns/net >{OUTER} && command -v nsenter && {UNSHARE} '{LOOPBACK_UP}' && exec {UNSHARE} '{LOOPBACK_UP}; {wait}'; "
         );
         let script = if *closes_itself { close + &wait } else { wait };
-        let memory = limits.memory.min(settings.memory_limit.unwrap_or(4 * GIB));
+        let most = settings.memory_limit.unwrap_or(4 * GIB);
+        let memory = if limits.is_memory_chosen { limits.memory.min(most) } else { most };
         let cpu = settings.cpu_request.as_deref().unwrap_or("250m");
         let resources = json!({
             "requests": {"cpu": cpu, "memory": memory.min(settings.memory_request.unwrap_or(256 * MIB)), "ephemeral-storage": limits.disk.min(64 * MIB)},

@@ -18,7 +18,7 @@ use cluster::Cluster;
 use job::Setback;
 use manifest::{Access, Blueprint, OWN, UID};
 use pod::Pod;
-use proofbox_model::Isolation;
+use proofbox_model::{Isolation, Limit};
 use survey::{Standing, Survey};
 
 use crate::container::files::{pack_folder, pack_view};
@@ -80,7 +80,12 @@ impl Kubernetes {
             access: Access::Closed,
             closes_itself: false,
             needs_policy: !standing.closes,
-            limits: Limits { memory: 256 << 20, disk: 64 << 20, ..Limits::new(&Default::default()) },
+            limits: Limits {
+                memory: 256 << 20,
+                is_memory_chosen: true,
+                disk: 64 << 20,
+                ..Limits::new(&Default::default())
+            },
         };
         let (mut survey, survey_file) = Survey::of(dirs, &cluster, &closed)?;
         let opened = standing.opens.as_ref().map(|name| format!("the NetworkPolicy {name} lets closed pods out"));
@@ -193,11 +198,17 @@ impl Kubernetes {
 impl Backend for Kubernetes {
     /// A job whose results were collected had its pod to the end. Any other may have failed for want of it.
     fn run(&self, job: &Job<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Ran, Error> {
+        let mut was_killed = false;
         with_tries(|| {
             let sandbox = self.sandbox(&job.site, &|| overdue(Duration::ZERO))?;
             let ran = mirror::run(&sandbox, job, overdue);
             match (ran.as_ref().is_ok_and(|ran| ran.limit.is_none()), ran) {
                 (false, _) if let Some(loss) = sandbox.loss() => Err(Setback::Lost(loss)),
+                // A node that runs out of memory kills a pod in the same way as its own limit does.
+                (false, _) if !was_killed && sandbox.ended() == Some(Some(Limit::Memory)) => {
+                    was_killed = true;
+                    Err(Setback::Lost(job::lost("ran out of memory")))
+                }
                 (_, ran) => Ok(ran?),
             }
         })

@@ -203,6 +203,10 @@ impl Contained for Pod {
     }
 
     fn end(&self) {
+        // Afterwards a loss could not be told from this.
+        if self.has_broken().is_some() {
+            self.ending();
+        }
         if !self.health.is_over.swap(true, Ordering::SeqCst) {
             self.job.remove();
             locked(&self.lifeline).take();

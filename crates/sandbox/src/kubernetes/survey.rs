@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -87,7 +87,8 @@ fn reaches(shell: &Arc<Shell>, address: &str) -> Result<bool, Error> {
     shell.script(&script, |_| Ok(()), |out| io::read_to_string(out.take(10))).map(|said| said == "yes\n")
 }
 
-/// A closed pod tries to reach one that listens. That it fails shows something only if an open pod succeeds.
+/// A closed pod tries to reach one that listens. That it fails shows something only if an open pod succeeds, and a
+/// closed one fails after that as well.
 fn probe(cluster: &Cluster, closed: &Blueprint<'_>) -> Result<Survey, Setback> {
     let start = |access| Pod::start(cluster, &Blueprint { access, ..*closed }, &|| false);
     let target = start(Access::Probe)?;
@@ -111,12 +112,13 @@ fn probe(cluster: &Cluster, closed: &Blueprint<'_>) -> Result<Survey, Setback> {
         let shell = Shell::new(start(access)?);
         reaches(&shell, &address).map_err(|error| unless_lost(&shell, error))
     };
+    let unenforced = "the cluster does not enforce NetworkPolicy: a closed pod reached another";
     let leak = if from(Access::Closed)? {
-        Some("the cluster does not enforce NetworkPolicy: a closed pod reached another")
+        Some(unenforced)
+    } else if !from(Access::Probe)? {
+        Some("it cannot be told whether the cluster enforces NetworkPolicy: not even an open pod reached another")
     } else {
-        (!from(Access::Probe)?).then_some(
-            "it cannot be told whether the cluster enforces NetworkPolicy: not even an open pod reached another",
-        )
+        from(Access::Closed)?.then_some(unenforced)
     };
     target.container.loss().map_or(Ok(()), |error| Err(Setback::Lost(error)))?;
     let is_own = |(name, _): &(&str, &str)| !name.starts_with("KUBERNETES_") && !["HOSTNAME", "HOME"].contains(name);
@@ -135,13 +137,20 @@ impl Survey {
         let name = crate::digest(&(&cluster.address, &cluster.namespace, settings, image, runtime, needs_policy));
         let file = Dirs::make(dirs.cache.join("clusters-1"))?.join(name);
         let lock = File::create(file.with_extension("lock")).doing("create a lock")?;
+        let (failure, asked) = (file.with_extension("failed"), SystemTime::now());
         lock.lock().doing("take a lock")?;
+        if failure.metadata().and_then(|found| found.modified()).is_ok_and(|when| when > asked)
+            && let Some(error) = fs::read(&failure).ok().and_then(|json| serde_json::from_slice(&json).ok())
+        {
+            return Err(error);
+        }
         let age = file.metadata().and_then(|found| found.modified()).ok().and_then(|made| made.elapsed().ok());
         let known = fs::read(&file).ok().filter(|_| age.is_some_and(|age| age < HOLDS_FOR));
         if let Some(known) = known.and_then(|json| serde_json::from_slice(&json).ok()) {
             return Ok((known, file));
         }
-        let found = with_tries(|| probe(cluster, closed))?;
+        let found = with_tries(|| probe(cluster, closed))
+            .inspect_err(|error| _ = fs::write(&failure, serde_json::json!(error).to_string()))?;
         fs::write(&file, serde_json::json!(found).to_string()).doing("keep what is known of the cluster")?;
         Ok((found, file))
     }
