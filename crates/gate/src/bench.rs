@@ -12,17 +12,17 @@ use proofbox_lang::secrets::Secrets;
 use proofbox_lang::{Selection, Suite, results, tools};
 use proofbox_model::{CommandRun, Evidence, Files, Isolation, Policy, SandboxMode, Traffic, text};
 use proofbox_net::{Grant, Rule};
-use proofbox_sandbox::layer::Layers;
 use proofbox_sandbox::{Backend, Context, Dirs, Job, Limits, Network, Ran, Shown, Site, TempFolder, Workspace};
 
 use crate::environment::Environment;
+use crate::gc::Cache;
 use crate::{Access, Error, Gate, Progress, access, digest, scrubbed};
 
 pub(crate) struct Bench<'a> {
     pub gate: &'a Gate,
     pub store: &'a Store,
     pub policy: &'a Policy,
-    pub layers: Layers,
+    pub layers: Cache<'a>,
     pub backend: Box<dyn Backend>,
     /// Differs whenever the machine, the policy or proofbox itself would make a layer differently.
     pub fingerprint: String,
@@ -113,7 +113,7 @@ impl<'a> Bench<'a> {
         let setup_hosts = policy.network.setup.as_deref().map(access::rules).transpose()?;
         let backend = environment.recipe.backend(&gate.dirs, &gate.operator)?;
         let fingerprint = digest::short(&(env!("CARGO_PKG_VERSION"), backend.fingerprint(), &setup_hosts));
-        let (layers, tools) = (Layers::open(&gate.dirs, &gate.key)?, install_tools(&gate.dirs)?);
+        let (layers, tools) = (Cache::open(gate)?, install_tools(&gate.dirs)?);
         Ok(Self {
             gate,
             store: &gate.store,

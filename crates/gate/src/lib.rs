@@ -14,6 +14,7 @@ pub mod digest;
 mod environment;
 mod error;
 mod evidence;
+pub mod gc;
 mod impact;
 mod init;
 mod lab;

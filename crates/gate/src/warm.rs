@@ -67,14 +67,14 @@ pub(crate) fn base<'a>(
 }
 
 fn whole(bench: &Bench<'_>, layer: Option<Layer<State>>) -> Option<State> {
-    layer.map(|layer| layer.notes).filter(|state| state.keys.iter().all(|key| bench.layers.files(key).is_dir()))
+    layer.map(|layer| layer.notes).filter(|state| state.keys.iter().all(|key| bench.layers.hold(key)))
 }
 
 /// The newest cached ancestor with the same dependencies. Only ancestors will do: anything else may hold what an
 /// unlanded change wrote.
 fn nearest<'a>(bench: &Bench<'a>, family: &str, commit: &Oid, tree: &Tree<'a>) -> Result<Option<Side<'a>>, Error> {
-    let states: Vec<State> =
-        bench.layers.all(family).into_iter().filter_map(|layer| whole(bench, Some(layer))).collect();
+    let is_whole = |state: &State| state.keys.iter().all(|key| bench.layers.files(key).is_dir());
+    let states: Vec<State> = bench.layers.all(family).into_iter().map(|layer| layer.notes).filter(is_whole).collect();
     if states.is_empty() {
         return Ok(None);
     }
@@ -87,7 +87,7 @@ fn nearest<'a>(bench: &Bench<'a>, family: &str, commit: &Oid, tree: &Tree<'a>) -
     let state = if newest.keys.len() < MOST_LAYERS { newest } else { first.unwrap_or(newest) };
     let Ok(differences) = bench.store.differences(&tree.oid, &state.tree) else { return Ok(None) };
     let same_dependencies = differences.iter().all(|change| !is_manifest(&change.name()));
-    Ok(same_dependencies.then(|| Side {
+    Ok((same_dependencies && state.keys.iter().all(|key| bench.layers.hold(key))).then(|| Side {
         tree: tree.changed(&state.tree, &differences),
         state: state.clone(),
         drafts: Vec::new(),

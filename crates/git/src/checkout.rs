@@ -46,7 +46,7 @@ impl Store {
     pub fn check_out(&self, base: &Oid, tree: &Oid, only: Option<&[&Path]>, into: &Path) -> Result<(), Error> {
         let index = match only {
             Some(paths) if self.write_plain_files(&self.tree(tree)?, paths, into)? => self.index_file(base, tree)?,
-            _ => self.write_with_git(tree, only, into)?,
+            _ => self.write_with_git(tree, only, into).map_err(|error| self.repository.unless_partial(error))?,
         };
         let git = into.join(".git");
         for folder in ["objects/info", "refs/heads", "refs/tags"] {

@@ -98,45 +98,6 @@ impl Store {
         oids.split_inclusive(|byte| *byte == b'\n').map(command::oid).collect()
     }
 
-    pub(crate) fn patched(&self, base: &Oid, patch: &[u8]) -> Result<Oid, Error> {
-        let index = Index::of(self, base)?;
-        let mut refusal = None;
-        let patch = &[patch, if patch.ends_with(b"\n") { b"" } else { b"\n" }].concat()[..];
-        // With `diff.noprefix`, git writes the same name twice. Stripping a folder from it could well apply, elsewhere.
-        let header = patch
-            .split(|byte| *byte == b'\n')
-            .find_map(|line| line.strip_prefix(b"diff --git "))
-            .map(<[u8]>::trim_ascii);
-        let has_no_prefix = header.is_some_and(|both| both.get(..both.len() / 2) == both.get(both.len() / 2 + 1..));
-        // The second try is for `diff -u`, whose paths have no `a/` and `b/`.
-        for strip in ["-p1", "-p0"].into_iter().skip(has_no_prefix.into()) {
-            let done =
-                index.git().args(["apply", "--cached", "--whitespace=nowarn", strip, "-"]).input(patch).output()?;
-            if done.status.success() {
-                return index.tree();
-            }
-            refusal.get_or_insert(complaint(&done));
-            if patch.starts_with(b"diff --git a/")
-                || patch.windows(7).any(|start| matches!(start, b"\n+++ b/" | b"\n--- a/"))
-            {
-                break;
-            }
-        }
-        let cause = refusal.unwrap_or_default();
-        Err(Error::Input(if cause.contains("No valid patches") {
-            "the patch holds no diff; give the output of `git diff --binary`".into()
-        } else if cause.contains("corrupt patch") {
-            format!(
-                "the patch does not apply: {cause}; a hunk's header must count its lines, so make it with `git diff`"
-            )
-        } else {
-            format!(
-                "the patch does not apply to {}: {cause}; make it again, or name the base that it was made on",
-                base.short()
-            )
-        }))
-    }
-
     pub(crate) fn with_files(&self, base: &Oid, files: &[ProposedFile]) -> Result<Oid, Error> {
         let mut entries = self.tree(base)?.entries_near(files.iter().map(|file| Path::new(&file.path)))?;
         fn bytes(file: &ProposedFile) -> Option<&[u8]> {

@@ -12,6 +12,7 @@ mod index_file;
 mod keep;
 mod landing;
 mod memo;
+mod patch;
 mod remote;
 mod repository;
 mod request;

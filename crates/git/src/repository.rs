@@ -138,6 +138,28 @@ impl Repository {
         git().args(["write-tree"]).oid()
     }
 
+    /// Git would add the files with their conflict markers.
+    pub(crate) fn has_no_conflicts(&self) -> Result<(), Error> {
+        let unmerged = if self.bare { Vec::new() } else { self.git().args(["ls-files", "--unmerged"]).bytes()? };
+        match String::from_utf8_lossy(&unmerged).lines().find_map(|line| line.split_once('\t')) {
+            Some((_, path)) => {
+                Err(Error::Input(format!("{path} has a merge conflict; resolve it and `git add` it, or abort")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The store has no network, so it cannot fetch what a partial clone has left out.
+    pub(crate) fn unless_partial(&self, error: Error) -> Error {
+        let promised = self.git().args(["config", "--get-regexp", r"^remote\..*\.promisor$"]).answer();
+        match error {
+            Error::Machine(why) if why.contains("unable to read") && promised.is_ok_and(|found| found.is_some()) => {
+                Error::Input(format!("this partial clone lacks a file ({why}); run `git fetch --refetch --no-filter`"))
+            }
+            other => other,
+        }
+    }
+
     /// The patterns that the user ignores beside the repository's own, in the form of a `.gitignore`.
     pub fn ignored(&self) -> Result<String, Error> {
         let named = self.git().args(["config", "--path", "core.excludesFile"]).answer()?.map(PathBuf::from);

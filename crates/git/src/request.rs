@@ -27,7 +27,7 @@ pub enum Source {
 impl Store {
     pub fn resolve(&self, request: &Request) -> Result<Change, Error> {
         let repository = &self.repository;
-        let named = request.base.as_deref().map(|base| repository.commit(base)).transpose()?;
+        let named = request.base.as_deref().map(|base| repository.commit(base.trim())).transpose()?;
         let mut change = match &request.source {
             Source::Revision(name) => {
                 let target = || named.map_or_else(|| repository.target().map(|(_, tip)| tip), Ok);
@@ -44,7 +44,11 @@ impl Store {
                 None => change.clone(),
             },
             Source::WorkTree => {
-                let (head, tree) = (repository.commit("HEAD")?, repository.snapshot(self)?);
+                let (head, tree) = both(
+                    || repository.has_no_conflicts().and_then(|()| repository.commit("HEAD")),
+                    || repository.snapshot(self),
+                );
+                let (head, tree) = (head?, tree?);
                 // Checks are told apart by their source, so it names the branch.
                 let branch = repository.git().args(["symbolic-ref", "-q", "--short", "HEAD"]).bytes().ok();
                 let branch = branch.map(|name| String::from_utf8_lossy(&name).trim().to_owned());
@@ -63,11 +67,11 @@ impl Store {
             }
             Source::Edits(edits) => {
                 let base = named.map_or_else(|| repository.commit("HEAD"), Ok)?;
-                let (tree, source) = match edits {
+                let ((tree, message), source) = match edits {
                     Edits::Patch(patch) => (self.patched(&base, patch)?, "a patch"),
-                    Edits::Files(files) => (self.with_files(&base, files)?, "a proposal"),
+                    Edits::Files(files) => ((self.with_files(&base, files)?, None), "a proposal"),
                 };
-                Change { base, tree, commit: None, source: source.into(), message: None }
+                Change { base, tree, commit: None, source: source.into(), message }
             }
         };
         change.message = request.message.clone().or(change.message);

@@ -130,6 +130,8 @@ pub fn check_path(path: &str) -> Result<(), BadPath> {
         "has a `.git` component"
     } else if path.split('/').any(|part| part.len() > 255) {
         "has a component longer than 255 bytes"
+    } else if path.len() > 3000 || path.split('/').count() > 200 {
+        "is longer than 3,000 bytes, or more than 200 folders deep"
     } else {
         return Ok(());
     };

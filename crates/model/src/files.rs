@@ -11,8 +11,7 @@ pub trait Files {
     fn has(&self, path: &str) -> bool;
 
     fn text(&self, path: &str) -> Option<String> {
-        let bytes = self.read(path)?;
-        Some(String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes)).into_owned())
+        Some(crate::text::decoded(&self.read(path)?))
     }
 }
 

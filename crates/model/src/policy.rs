@@ -151,6 +151,8 @@ fn one_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>
 
 /// Reads one of proofbox's TOML files. An unknown key is an error that suggests the nearest one.
 pub fn parse_settings<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, PolicyError> {
+    // A shell would take the carriage returns in a command of several lines for part of its words.
+    let text = &text.replace("\r\n", "\n");
     toml::from_str(text).map_err(|cause| PolicyError {
         file: file.to_owned(),
         line: cause.span().map(|span| line_at(text, span.start)),
@@ -208,7 +210,8 @@ impl Policy {
         }
         let mut names = BTreeSet::new();
         for suite in &mut suites {
-            let dir = suite.dir.trim_start_matches("./").trim_end_matches('/');
+            let dir = suite.dir.replace('\\', "/");
+            let dir = dir.trim_start_matches("./").trim_end_matches('/');
             suite.dir = if dir == "." { String::new() } else { dir.to_owned() };
             if !suite.dir.is_empty() {
                 check_path(&suite.dir).map_err(|cause| wrong(cause.to_string()))?;

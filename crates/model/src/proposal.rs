@@ -6,8 +6,10 @@ use base64::Engine;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::text::suggest_key;
+use crate::text::{in_utf8, suggest_key};
 use crate::{BadPath, check_path};
+
+const MOST_FILES: usize = 100_000;
 
 #[derive(Debug)]
 pub struct Proposal {
@@ -90,7 +92,7 @@ impl Edits {
 
 impl Proposal {
     pub fn parse(json: &[u8]) -> Result<Self, ProposalError> {
-        let written: Written = serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json))
+        let written: Written = serde_json::from_slice(&in_utf8(json))
             .map_err(|cause| ProposalError::Invalid(suggest_key(&cause.to_string())))?;
         let edits = Edits::written(written.files, written.patch)?;
         let must_fix = written.must_fix.unwrap_or_default();
@@ -99,13 +101,20 @@ impl Proposal {
 }
 
 fn files_of(written: Vec<WrittenFile>) -> Result<Vec<ProposedFile>, ProposalError> {
+    if written.len() > MOST_FILES {
+        return Err(ProposalError::Invalid(format!(
+            "it has more than {MOST_FILES} files; commit them, and check the commit"
+        )));
+    }
     let mut seen = BTreeSet::new();
     let mut files = Vec::new();
     for file in written {
-        let path = file.path.strip_prefix("./").unwrap_or(&file.path).to_owned();
+        let path = file.path.replace('\\', "/").trim_start_matches("./").to_owned();
         check_path(&path)?;
         let wrong = |why: String| ProposalError::File { path: path.clone(), why };
-        if !seen.insert(path.clone()) {
+        if matches!(path.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', b'/', ..]) {
+            return Err(wrong("is absolute; give it relative to the repository's root".into()));
+        } else if !seen.insert(path.clone()) {
             return Err(wrong("appears twice; keep one".into()));
         }
         let content = content_of(file).map_err(wrong)?;
@@ -144,6 +153,8 @@ mod tests {
             ("{", "EOF"),
             ("{}", "exactly one of `files` and `patch`"),
             (r#"{"file": []}"#, "did you mean `files`?"),
+            (r#"{"files": [{"path": "C:\\a", "content": ""}]}"#, "is absolute"),
+            (r#"{"files": [{"path": "a\\..\\b", "content": ""}]}"#, "`..`"),
             (r#"{"files": [{"path": "a"}]}"#, "needs exactly one"),
             (r#"{"files": [{"path": "a", "content": "", "delete": true}]}"#, "needs exactly one"),
             (r#"{"files": [{"path": "a", "content_base64": "*"}]}"#, "not base64"),

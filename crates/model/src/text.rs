@@ -1,6 +1,30 @@
 //! Small helpers for text that people read.
 
+use std::borrow::Cow;
 use std::fmt::Write;
+
+/// Without a byte order mark, and converted if it is UTF-16, as Windows shells write it. Other bytes stay as they are.
+pub fn in_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let is_wide = |place: usize| {
+        let is_ascii = |pair: &[u8]| pair[1 - place] == 0 && matches!(pair[place], b'\t'..=b'~');
+        bytes.get(..16).is_some_and(|start| start.chunks_exact(2).all(is_ascii))
+    };
+    let (rest, unit): (_, fn([u8; 2]) -> u16) = match bytes {
+        [0xef, 0xbb, 0xbf, rest @ ..] => return rest.into(),
+        [0xff, 0xfe, rest @ ..] => (rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => (rest, u16::from_be_bytes),
+        _ if is_wide(0) => (bytes, u16::from_le_bytes),
+        _ if is_wide(1) => (bytes, u16::from_be_bytes),
+        _ => return bytes.into(),
+    };
+    let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
+    String::from_utf16_lossy(&units).into_bytes().into()
+}
+
+/// The text of a file, in whatever usual encoding it was saved.
+pub fn decoded(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(&in_utf8(bytes)).into_owned()
+}
 
 /// The candidate that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

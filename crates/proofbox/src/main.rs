@@ -8,10 +8,10 @@ mod render;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    approve, audit, boxes, check, compare, demo, diff, doctor, doors, export, fix, hook, impact, init, key, list,
-    measure, pr, preview, reject, replay, run, show, shuffle, verify,
+    approve, audit, boxes, check, compare, demo, diff, doctor, doors, export, fix, gc, hook, impact, init, key, list,
+    manual, measure, pr, preview, reject, replay, run, show, shuffle, verify,
 };
 
 /// Runs a change and its base in throwaway sandboxes, and says what it fixed and broke.
@@ -84,6 +84,12 @@ enum Command {
     Doctor(doctor::Args),
     /// Gate a few changes to a small Rust project
     Demo(demo::Args),
+    /// Shrink the cache now; checks also do it by themselves
+    Gc(gc::Args),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Write manual pages
+    Man(manual::Man),
 }
 
 fn main() -> ExitCode {
@@ -126,6 +132,9 @@ fn main() -> ExitCode {
         Command::Init(args) => init::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Demo(args) => demo::run(&args),
+        Command::Gc(args) => gc::run(&args),
+        Command::Completions(args) => manual::completions(&args, Cli::command()),
+        Command::Man(args) => manual::man(&args, Cli::command()),
     };
     ExitCode::from(done.unwrap_or_else(|failure| failure.report()))
 }

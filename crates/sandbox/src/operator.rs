@@ -27,6 +27,8 @@ pub struct Operator {
     pub docker: DockerSettings,
     pub kubernetes: KubernetesSettings,
     pub models: ModelSettings,
+    /// The budget for cached layers, in bytes.
+    pub cache: u64,
     pub landlock: bool,
     /// Whether a change may be approved without a terminal.
     pub allow_yes: bool,
@@ -95,6 +97,8 @@ struct Written {
     docker: DockerSettings,
     kubernetes: KubernetesSettings,
     models: ModelSettings,
+    #[serde(deserialize_with = "units::size")]
+    cache: Option<u64>,
     landlock: Option<bool>,
     allow_yes: Option<bool>,
 }
@@ -141,7 +145,7 @@ impl Operator {
     pub fn load(dirs: &Dirs) -> Result<Self, Error> {
         let file = dirs.config.display().to_string();
         let wrong = |message: String| Error::new(message, format!("correct or remove {file}"));
-        let written: Written = match std::fs::read_to_string(&dirs.config) {
+        let written: Written = match std::fs::read(&dirs.config).map(|bytes| proofbox_model::text::decoded(&bytes)) {
             Ok(text) => proofbox_model::parse_settings(&file, &text).map_err(|cause| wrong(cause.to_string()))?,
             Err(_) if !dirs.config.exists() => Written::default(),
             Err(cause) => return Err(wrong(format!("cannot read {file}: {cause}"))),
@@ -168,6 +172,7 @@ impl Operator {
             docker: written.docker,
             kubernetes: written.kubernetes,
             models: written.models,
+            cache: written.cache.unwrap_or(20 * units::GIB),
             landlock: written.landlock.unwrap_or(true),
             allow_yes: written.allow_yes.unwrap_or(true),
         })

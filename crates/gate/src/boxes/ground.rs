@@ -33,7 +33,7 @@ pub enum Start {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Ground {
     /// The keys of cached layers, topmost first.
-    keys: Vec<String>,
+    pub keys: Vec<String>,
     image: Option<Image>,
     places: Vec<Place>,
 }

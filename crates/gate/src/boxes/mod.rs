@@ -54,6 +54,12 @@ pub(crate) struct About {
     pub disposable: bool,
 }
 
+impl About {
+    pub fn layer_keys(&self) -> &[String] {
+        &self.ground.keys
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct BoxInfo {
     pub name: String,

@@ -109,7 +109,7 @@ pub fn test_run(
     reports: &BTreeMap<String, Vec<u8>>,
 ) -> TestRun {
     let project = Project { files, dir: &suite.dir };
-    let text = |name: &str| reports.get(name).map(|bytes| String::from_utf8_lossy(bytes)).unwrap_or_default();
+    let text = |name: &str| reports.get(name).map(|bytes| proofbox_model::text::decoded(bytes)).unwrap_or_default();
     let found_junit = || {
         reports
             .keys()

@@ -112,3 +112,45 @@ fn compiler_errors_count_only_if_the_base_lacks_them() {
     assert_eq!(verdict(&[("c", 1, "x is defined on line 1")]), Verdict::Fail);
     assert_eq!(verdict(&[("a", 1, "x is defined on line 1"), ("a", 2, "x is defined on line 1")]), Verdict::Fail);
 }
+
+/// Whatever else was seen, a test that always passed on the base and never on the change keeps it from passing.
+#[test]
+fn no_observations_with_a_regression_pass() {
+    let mut passes_without = 0;
+    for seed in 0..20_000 {
+        let mut dice = fastrand::Rng::with_seed(seed);
+        let mut runs = |most: usize| -> Vec<String> {
+            let words = |dice: &mut fastrand::Rng| {
+                let word = |name| format!("{name}{} ", [":p", ":p", ":p", ":p", ":p", ":f", ":s", ""][dice.usize(..8)]);
+                ["a", "b", "c"].map(word).concat()
+            };
+            (0..dice.usize(1..=most)).map(|_| words(&mut dice)).collect()
+        };
+        let (base, change, old) = (runs(3), runs(3), runs(2));
+        let odds: [bool; 10] = std::array::from_fn(|_| dice.u8(..5) == 0);
+        let broken = [" x:f", " x:s", "", " x:f !"][dice.usize(..4)];
+        // Where the base's own ids vary from run to run, tests are counted and not followed, so none can go missing.
+        let has_unstable_ids = base.iter().any(|words| words.matches(':').count() < 3);
+        let broken = if has_unstable_ids && broken.is_empty() { " x:f" } else { broken };
+        let verdict = |outcome: &str| {
+            let with = |side: &[String], last: &str| side.iter().map(|words| run(&format!("{words}{last}"))).collect();
+            let mut seen =
+                SuiteObservation { base: with(&base, " x:p"), change: with(&change, outcome), ..Default::default() };
+            seen.changed_harness.extend(odds[0].then(|| "test_it.py".into()));
+            seen.changed = seen.changed_harness.clone();
+            seen.old_tests = if odds[0] && odds[1] { with(&old, outcome) } else { Vec::new() };
+            seen.known_flaky
+                .extend([("a", odds[2]), ("x", odds[3])].iter().filter(|one| one.1).map(|one| one.0.into()));
+            seen.bystander = odds[4];
+            seen.change.iter_mut().filter(|_| odds[5]).for_each(|run| run.run.status = 0);
+            seen.base.iter_mut().filter(|_| odds[6]).for_each(|run| run.run.status = 1);
+            seen.base.iter_mut().filter(|_| odds[7]).for_each(|run| run.complete = false);
+            seen.left_out = odds[8].then_some(Ok(2));
+            let suites = odds[9].then(|| suite(&["z:f"], &["z:p"])).into_iter().chain([seen]).collect();
+            judge(&Observations { suites, ..Default::default() }).verdict
+        };
+        assert_ne!(verdict(broken), Verdict::Pass, "seed {seed}: {base:?} -> {change:?} {broken:?} {odds:?}");
+        passes_without += usize::from(verdict(" x:p") == Verdict::Pass);
+    }
+    assert!(passes_without > 2_000, "{passes_without}");
+}

@@ -6,7 +6,7 @@ use proofbox_model::{Edits, Proposal, Report};
 use super::flags::ModeFlags;
 use super::models::ReviewFlags;
 use super::outputs::FormatFlags;
-use super::{gate_here, read_input};
+use super::{gate_here, read_change, read_input};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
 use crate::render::{self, Extent};
@@ -60,9 +60,9 @@ pub fn run(args: Args, review: Option<&ReviewFlags>) -> Exit {
         Request { source: args.revision.map_or(Source::WorkTree, Source::Revision), base: args.base, message: None };
     let (mut must_fix, mut quick) = (args.must_fix, args.quick);
     if let Some(file) = &args.patch {
-        change.source = Source::Edits(Edits::Patch(read_input(file)?));
+        change.source = Source::Edits(Edits::Patch(read_change(file)?));
     } else if let Some(file) = &args.proposal {
-        let proposal = Proposal::parse(&read_input(file)?).map_err(Failure::input)?;
+        let proposal = Proposal::parse(&read_change(file)?).map_err(Failure::input)?;
         must_fix.extend(proposal.must_fix);
         quick |= proposal.quick;
         change = Request {
@@ -73,7 +73,7 @@ pub fn run(args: Args, review: Option<&ReviewFlags>) -> Exit {
     }
     let gate = gate_here()?;
     let named = |file: PathBuf| {
-        Ok::<_, Failure>((file.display().to_string(), String::from_utf8_lossy(&read_input(&file)?).into_owned()))
+        Ok::<_, Failure>((file.display().to_string(), proofbox_model::text::decoded(&read_input(&file)?)))
     };
     let reviewer = review.map(|flags| flags.reviewer(gate.operator(), args.mode.mode)).transpose()?;
     let request =

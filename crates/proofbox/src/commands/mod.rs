@@ -13,11 +13,13 @@ mod drive;
 pub mod export;
 pub mod fix;
 mod flags;
+pub mod gc;
 pub mod hook;
 pub mod impact;
 pub mod init;
 pub mod key;
 pub mod list;
+pub mod manual;
 pub mod measure;
 mod models;
 mod outputs;
@@ -35,6 +37,7 @@ use std::path::{Path, PathBuf};
 
 use proofbox_gate::{Gate, PublicKey, Recorded, Records, repository_of};
 use proofbox_model::Report;
+use proofbox_model::units::{MIB, show_size};
 use proofbox_page::Bundle;
 use proofbox_sandbox::Dirs;
 
@@ -70,9 +73,27 @@ fn gate_of(dirs: &Dirs, repository: &str) -> Result<Gate, Failure> {
 }
 
 fn read_input(file: &Path) -> Result<Vec<u8>, Failure> {
+    read_start(file, u64::MAX)
+}
+
+/// A patch or a proposal.
+fn read_change(file: &Path) -> Result<Vec<u8>, Failure> {
+    const MOST: u64 = 256 * MIB;
+    let too_large = || format!("the change has more than {}; commit it, and check the commit", show_size(MOST));
+    Some(read_start(file, MOST + 1)?)
+        .filter(|bytes| bytes.len() as u64 <= MOST)
+        .ok_or_else(|| Failure::input(too_large()))
+}
+
+fn read_start(file: &Path, most: u64) -> Result<Vec<u8>, Failure> {
     let mut bytes = Vec::new();
-    let read = if file == "-" { std::io::stdin().read_to_end(&mut bytes).map(|_| bytes) } else { std::fs::read(file) };
-    read.map_err(|cause| {
+    let mut fill = |from: &mut dyn Read| from.take(most).read_to_end(&mut bytes);
+    let read = if file == "-" {
+        fill(&mut std::io::stdin())
+    } else {
+        std::fs::File::open(file).and_then(|mut file| fill(&mut file))
+    };
+    read.map(|_| bytes).map_err(|cause| {
         Failure::input(format!("cannot read {}: {cause}; name a file, or - for standard input", file.display()))
     })
 }

@@ -45,7 +45,7 @@ pub struct Snapshot {
 /// While one exists, no other process changes the repository's boxes.
 pub struct Shelf {
     root: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 fn now() -> String {
@@ -55,11 +55,19 @@ fn now() -> String {
 impl Shelf {
     pub const START: &str = "start";
 
-    pub fn lock(dirs: &Dirs, repository: &str) -> Result<Self, Error> {
+    fn unlocked(dirs: &Dirs, repository: &str) -> Result<Self, Error> {
         let root = Dirs::make(dirs.data.join("boxes").join(repository))?;
-        let lock = File::create(root.join(".lock")).doing("create a lock")?;
-        lock.lock().doing("take a lock")?;
-        Ok(Self { root, _lock: lock })
+        Ok(Self { lock: File::create(root.join(".lock")).doing("create a lock")?, root })
+    }
+
+    pub fn lock(dirs: &Dirs, repository: &str) -> Result<Self, Error> {
+        let shelf = Self::unlocked(dirs, repository)?;
+        shelf.lock.lock().doing("take a lock")?;
+        Ok(shelf)
+    }
+
+    pub fn lock_if_free(dirs: &Dirs, repository: &str) -> Result<Option<Self>, Error> {
+        Ok(Some(Self::unlocked(dirs, repository)?).filter(|shelf| shelf.lock.try_lock().is_ok()))
     }
 
     /// Names become folders' names, on file systems that may ignore case.

@@ -8,21 +8,28 @@ mod draft;
 mod folder;
 pub(crate) mod items;
 pub(crate) mod listing;
+mod trim;
 mod view;
 #[cfg_attr(not(target_os = "linux"), path = "no_watch.rs")]
 mod watch;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
 
 pub use draft::Draft;
 pub use folder::{Folder, Kind, Node};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub use trim::{Cached, cached};
 pub use view::{Entry, View};
 pub use watch::ReadWatch;
 
-use crate::{Context, Dirs, Error, remove_tree};
+use crate::{Context, Dirs, Error, locked, remove_tree};
 
 /// Part of the folder's name: another format starts another cache.
 const FORMAT: u32 = 1;
@@ -40,10 +47,17 @@ pub(crate) fn identity(files: &Path) -> Option<String> {
     Some(format!("{files:?} {published:?}"))
 }
 
-/// The layers of one repository.
-#[derive(Clone, Debug)]
+fn root(dirs: &Dirs) -> PathBuf {
+    dirs.cache.join(format!("layers-{FORMAT}"))
+}
+
+/// The layers of one repository. None that this has handed out is evicted while it lives.
+#[derive(Debug)]
 pub struct Layers {
     root: PathBuf,
+    /// Their notes, each with a shared lock.
+    held: Mutex<BTreeMap<String, File>>,
+    has_grown: AtomicBool,
 }
 
 /// A finished layer, and what its maker noted about it.
@@ -56,10 +70,33 @@ pub struct Layer<T> {
 
 impl Layers {
     pub fn open(dirs: &Dirs, repository: &str) -> Result<Self, Error> {
-        Ok(Self { root: Dirs::make(dirs.cache.join(format!("layers-{FORMAT}")).join(repository))? })
+        Ok(Self { root: Dirs::make(root(dirs).join(repository))?, held: Mutex::default(), has_grown: false.into() })
+    }
+
+    /// Marks a layer as used, and keeps it from being evicted. False if it is not there.
+    pub fn hold(&self, key: &str) -> bool {
+        let folder = self.root.join(key);
+        let take = || {
+            let notes = File::open(folder.join(NOTES))?;
+            notes.lock_shared()?;
+            // It may have been evicted while this waited.
+            let is_there = notes.metadata()?.ino() == folder.join(NOTES).metadata()?.ino();
+            File::open(&folder)?.set_modified(SystemTime::now())?;
+            locked(&self.held).insert(key.into(), notes);
+            std::io::Result::Ok(is_there && folder.join(FILES).is_dir())
+        };
+        take().unwrap_or(false)
+    }
+
+    pub fn has_grown(&self) -> bool {
+        self.has_grown.load(Ordering::Relaxed)
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<Layer<T>> {
+        self.hold(key).then(|| self.read(key))?
+    }
+
+    fn read<T: DeserializeOwned>(&self, key: &str) -> Option<Layer<T>> {
         let folder = self.root.join(key);
         let notes = serde_json::from_slice(&fs::read(folder.join(NOTES)).ok()?).ok()?;
         Some(Layer { key: key.to_owned(), files: folder.join(FILES), notes }).filter(|layer| layer.files.is_dir())
@@ -69,14 +106,14 @@ impl Layers {
         self.root.join(key).join(FILES)
     }
 
-    /// Every layer whose key starts with `prefix`.
+    /// Every layer whose key starts with `prefix`. They are not held.
     pub fn all<T: DeserializeOwned>(&self, prefix: &str) -> Vec<Layer<T>> {
         let names = fs::read_dir(&self.root)
             .into_iter()
             .flatten()
             .flatten()
             .filter_map(|entry| entry.file_name().into_string().ok());
-        names.filter(|name| name.starts_with(prefix)).filter_map(|name| self.get(&name)).collect()
+        names.filter(|name| name.starts_with(prefix)).filter_map(|name| self.read(&name)).collect()
     }
 
     /// Waits until no other check is making this layer. The lock ends with the file, or with the process.
@@ -91,8 +128,11 @@ impl Layers {
         let folder = self.root.join(key);
         let json = serde_json::to_vec(&notes).doing("describe a layer")?;
         fs::write(draft.folder().join(NOTES), json).doing("describe a layer")?;
+        let held = File::open(draft.folder().join(NOTES)).and_then(|notes| notes.lock_shared().map(|()| notes));
+        locked(&self.held).insert(key.into(), held.doing("take a lock")?);
         remove_tree(&folder).doing("remove a damaged layer")?;
         fs::rename(draft.folder(), &folder).doing("store a layer")?;
+        self.has_grown.store(true, Ordering::Relaxed);
         Ok(Layer { key: key.to_owned(), files: folder.join(FILES), notes })
     }
 

@@ -91,7 +91,8 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Posted<T> {
                 "send JSON, with `Content-Type: application/json`",
             ));
         }
-        let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes).trim_ascii();
+        let bytes = proofbox_model::text::in_utf8(&bytes);
+        let json = bytes.trim_ascii();
         let json = if matches!(json, b"" | b"null") { b"{}" } else { json };
         if !json.starts_with(b"{") {
             return Err(Problem::malformed("the body must be a JSON object"));

@@ -1,0 +1,98 @@
+//! Keeps the cached layers within a budget. Records, evidence and checked trees are no caches, and stay.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proofbox_sandbox::boxes::Shelf;
+use proofbox_sandbox::layer::{self, Cached, Layers};
+use proofbox_sandbox::{Dirs, TempFolder};
+use serde::{Deserialize, Serialize};
+
+use crate::boxes::About;
+use crate::{Error, Gate};
+
+/// A repository's layers, for one piece of work. If that adds any, the cache is trimmed at its end.
+pub(crate) struct Cache<'a> {
+    gate: &'a Gate,
+    layers: Layers,
+}
+
+impl<'a> Cache<'a> {
+    pub fn open(gate: &'a Gate) -> Result<Self, Error> {
+        Ok(Self { gate, layers: Layers::open(&gate.dirs, &gate.key)? })
+    }
+}
+
+impl std::ops::Deref for Cache<'_> {
+    type Target = Layers;
+
+    fn deref(&self) -> &Layers {
+        &self.layers
+    }
+}
+
+impl Drop for Cache<'_> {
+    /// Its own layers are still held, so they stay. A failure here is no reason to withhold a verdict.
+    fn drop(&mut self) {
+        if self.layers.has_grown() {
+            let _ = collect(&self.gate.dirs, self.gate.operator.cache, false);
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Collected {
+    pub evicted: usize,
+    pub freed_bytes: u64,
+    pub kept_bytes: u64,
+}
+
+/// The part of a layer's notes that names it and those below it.
+#[derive(Default, Deserialize)]
+struct Stack {
+    keys: Vec<String>,
+}
+
+/// `None` if a box cannot be read, and so may need any.
+fn needed_by_boxes(shelf: &Shelf) -> Option<BTreeSet<String>> {
+    let boxes = shelf.names().into_iter().map(|name| shelf.read::<About>(&name).ok()).collect::<Option<Vec<_>>>()?;
+    Some(boxes.iter().flat_map(|stored| stored.about.layer_keys()).cloned().collect())
+}
+
+/// Evicts the least recently used, but none that a box, a running check or another layer stands on. Unless it `waits`,
+/// another process removes the files.
+pub fn collect(dirs: &Dirs, budget: u64, waits: bool) -> Result<Collected, Error> {
+    let mut all = layer::cached(dirs);
+    let mut done = Collected { kept_bytes: all.iter().map(|layer| layer.bytes).sum(), ..Collected::default() };
+    if done.kept_bytes <= budget {
+        return Ok(done);
+    }
+    all.sort_by_key(|layer| layer.used);
+    let below = |layer: &Cached| {
+        let keys = layer.notes::<Stack>().unwrap_or_default().keys.into_iter().filter(|key| *key != layer.key);
+        keys.map(|key| (layer.repository.clone(), key)).collect::<Vec<_>>()
+    };
+    let mut left: Vec<_> = all.iter().map(|layer| (layer, below(layer))).collect();
+    let mut load = BTreeMap::<_, usize>::new();
+    left.iter().flat_map(|(_, below)| below).for_each(|name| *load.entry(name.clone()).or_default() += 1);
+
+    let mut bin = TempFolder::new(dirs)?;
+    if !waits {
+        bin.may_be_large();
+    }
+    while done.kept_bytes > budget {
+        let is_free = |layer: &Cached| load.get(&(layer.repository.clone(), layer.key.clone())).is_none_or(|n| *n == 0);
+        let Some(oldest) = left.iter().position(|(layer, _)| is_free(layer)) else { break };
+        let (layer, below) = left.remove(oldest);
+        // Whoever has the boxes may be the caller, giving one its layers again.
+        let shelf = Shelf::lock_if_free(dirs, &layer.repository)?;
+        if shelf.as_ref().and_then(needed_by_boxes).is_some_and(|needed| !needed.contains(&layer.key))
+            && layer.evict(&bin)?
+        {
+            below.into_iter().for_each(|name| *load.entry(name).or_default() -= 1);
+            done.evicted += 1;
+            done.freed_bytes += layer.bytes;
+            done.kept_bytes -= layer.bytes;
+        }
+    }
+    Ok(done)
+}
