@@ -97,6 +97,22 @@ impl Gate {
         self.undecided(report)
     }
 
+    /// proofbox may have been killed between moving the branch and recording that.
+    fn record_lost_landing(&self, report: &Report, branch: &str, tip: &Oid) -> Result<(), Error> {
+        let records = Records::open(&self.dirs)?;
+        let Some(last) = records.decisions(Some(&report.id))?.pop().filter(|last| last.action == Action::Approved)
+        else {
+            return Ok(());
+        };
+        let Some(commit) = self.store.landed_as(&report.change(), tip)? else { return Ok(()) };
+        records.add_decision(&Decision {
+            action: Action::Landed,
+            branch: Some(branch.into()),
+            commit: Some(commit),
+            ..last
+        })
+    }
+
     /// Everything that can be known before a person is asked.
     pub fn readiness(&self, report: &Report, onto: Option<&str>) -> Result<Readiness, Error> {
         self.sound(report)?;
@@ -106,6 +122,8 @@ impl Gate {
             |name| Ok((name.to_owned(), repository.commit(&format!("refs/heads/{name}"))?)),
         )?;
         if tip != report.base {
+            self.record_lost_landing(report, &branch, &tip)?;
+            self.undecided(report)?;
             return Ok(Readiness::Moved(branch));
         } else if self.store.tree_of(&tip)? == report.tree {
             return Err(Error::Refused(format!("the change is empty: {branch} already has this tree")));
@@ -181,6 +199,9 @@ impl Gate {
     pub fn reject(&self, report: &Report, why: &str) -> Result<Decision, Error> {
         if why.trim().is_empty() {
             return Err(Error::Input("the reason is empty; say what the proposer should do differently".into()));
+        }
+        if let Ok((branch, tip)) = self.store.repository.target() {
+            self.record_lost_landing(report, &branch, &tip)?;
         }
         self.undecided(report)?;
         let reject =

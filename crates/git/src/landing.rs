@@ -1,7 +1,7 @@
 //! The only code that writes to the user's repository. It runs when a person says so, and runs no hook.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,7 @@ use proofbox_model::text::some_of;
 use proofbox_model::{Change, Entry, FileChange, Mode, Oid};
 
 use crate::command::{self, Git, complaint};
+use crate::locks::{BranchMove, IndexLock};
 use crate::{Error, Repository, Store};
 
 impl Store {
@@ -64,7 +65,8 @@ impl Store {
             .try_for_each(|checkout| checkout.pending(self, &differences).map(drop))
     }
 
-    /// Moves the branch from the change's base, and only from there, and brings its checkout along.
+    /// Moves the branch from the change's base, and only from there, and brings its checkout along. The branch moves
+    /// last: a checkout that a crash left behind it would undo the change with the user's next commit.
     pub fn land(&self, change: &Change, check: &str, branch: &str) -> Result<Oid, Error> {
         let differences = self.differences(&change.base, &change.tree)?;
         let checkouts = self.repository.checkouts_of(branch)?;
@@ -73,53 +75,24 @@ impl Store {
         let pending =
             checkouts.iter().map(|checkout| checkout.pending(self, &differences)).collect::<Result<Vec<_>, _>>()?;
         let commit = self.commit_for(change, check)?;
-        let swap = [
-            "update-ref",
-            "-m",
-            &format!("proofbox: approve {check}"),
-            &format!("refs/heads/{branch}"),
-            commit.as_str(),
-            change.base.as_str(),
-        ];
-        let done = self.repository.git().args(swap).output()?;
-        if !done.status.success() {
-            return Err(Error::Refused(format!(
-                "{branch} moved or is locked: {}; check the change again",
-                complaint(&done)
-            )));
-        }
-        for ((checkout, lock), pending) in checkouts.iter().zip(locks).zip(pending) {
-            checkout.follow(&lock, &differences, &pending).map_err(|cause| {
+        let why = format!("proofbox: approve {check}");
+        let moving = BranchMove::prepare(&self.repository, branch, [&change.base, &commit], &why)?;
+        for ((checkout, lock), pending) in checkouts.iter().zip(&locks).zip(pending) {
+            checkout.follow(lock, &differences, &pending).map_err(|cause| {
                 Error::Refused(format!(
-                    "{} landed on {branch}, but its checkout could not follow: {cause}; see `git status`",
-                    commit.short()
+                    "{branch} did not move, because its checkout cannot be written: {cause}; see `git status`, and approve again"
                 ))
             })?;
         }
-        Ok(commit)
+        moving.commit().map(|()| commit)
     }
-}
 
-struct IndexLock {
-    lock: PathBuf,
-    /// The next index.
-    draft: PathBuf,
-}
-
-impl IndexLock {
-    fn take(checkout: &Repository) -> Result<Self, Error> {
-        let lock = checkout.git_dir.join("index.lock");
-        File::create_new(&lock).map_err(|cause| {
-            Error::Refused(format!("cannot take {}: {cause}; let the other git command finish", lock.display()))
-        })?;
-        Ok(Self { lock, draft: checkout.git_dir.join("index.proofbox") })
-    }
-}
-
-impl Drop for IndexLock {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.draft);
-        let _ = fs::remove_file(&self.lock);
+    /// The commit that brought this change's tree into the history of `tip`, if there is one.
+    pub fn landed_as(&self, change: &Change, tip: &Oid) -> Result<Option<Oid>, Error> {
+        let since = format!("{}..{tip}", change.base);
+        let log = self.git().args(["rev-list", "--no-commit-header", "--format=%T %H", &since]).bytes()?;
+        let log = String::from_utf8_lossy(&log);
+        Ok(log.lines().rev().find_map(|line| Oid::parse(line.strip_prefix(change.tree.as_str())?.trim())))
     }
 }
 

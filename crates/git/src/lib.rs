@@ -11,6 +11,7 @@ mod folders;
 mod index_file;
 mod keep;
 mod landing;
+mod locks;
 mod memo;
 mod patch;
 mod remote;

@@ -1,0 +1,92 @@
+//! git's own locks in the user's repository. Each is held by a process that outlives a killed proofbox just long
+//! enough to give it back.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use proofbox_model::Oid;
+
+use crate::command::complaint;
+use crate::{Error, Repository};
+
+const KEEP_INDEX: &str =
+    r#"set -C; : >"$1"; trap '' PIPE; rm -f "$2.lock"; echo taken; read -r _; rm -f "$2" "$2.lock" "$1""#;
+
+fn tell(child: &mut Child, lines: &str) {
+    // If it has ended, its status says why.
+    let _ = child.stdin.as_mut().map(|stdin| stdin.write_all(lines.as_bytes()));
+}
+
+fn says(child: &mut Child, wanted: &str) -> bool {
+    let lines = child.stdout.as_mut().map(|stdout| BufReader::new(stdout).lines());
+    lines.into_iter().flatten().map_while(Result::ok).any(|line| line == wanted)
+}
+
+pub(crate) struct IndexLock {
+    keeper: Child,
+    /// The next index.
+    pub draft: PathBuf,
+}
+
+impl IndexLock {
+    pub fn take(checkout: &Repository) -> Result<Self, Error> {
+        let (lock, draft) = (checkout.git_dir.join("index.lock"), checkout.git_dir.join("index.proofbox"));
+        let mut keeper = Command::new("/bin/sh");
+        keeper.args(["-c", KEEP_INDEX, "proofbox"]).args([&lock, &draft]).process_group(0);
+        let keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut taken = Self { keeper, draft };
+        if says(&mut taken.keeper, "taken") {
+            return Ok(taken);
+        }
+        let remedy = if lock.exists() { "let the other git command finish" } else { "make its folder writable" };
+        Err(Error::Refused(format!("cannot take {}; {remedy}", lock.display())))
+    }
+}
+
+impl Drop for IndexLock {
+    fn drop(&mut self) {
+        tell(&mut self.keeper, "\n");
+        let _ = self.keeper.wait();
+    }
+}
+
+/// A branch that is locked at one commit, to be moved to another. If this is dropped, it stays.
+pub(crate) struct BranchMove {
+    git: Option<Child>,
+    branch: String,
+}
+
+impl BranchMove {
+    pub fn prepare(repository: &Repository, branch: &str, [from, to]: [&Oid; 2], why: &str) -> Result<Self, Error> {
+        let mut git = repository.git().args(["update-ref", "-m", why, "--stdin"]).apart().spawn()?;
+        tell(&mut git, &format!("start\nupdate refs/heads/{branch} {to} {from}\nprepare\n"));
+        let is_locked = says(&mut git, "prepare: ok");
+        let mut prepared = Self { git: Some(git), branch: branch.into() };
+        if !is_locked {
+            prepared.end("")?;
+            return Err(Error::Machine(format!("git did not lock {branch}")));
+        }
+        Ok(prepared)
+    }
+
+    pub fn commit(mut self) -> Result<(), Error> {
+        self.end("commit\n")
+    }
+
+    fn end(&mut self, last_words: &str) -> Result<(), Error> {
+        let Some(mut git) = self.git.take() else { return Ok(()) };
+        tell(&mut git, last_words);
+        let done = git.wait_with_output()?;
+        done.status.success().then_some(()).ok_or_else(|| {
+            Error::Refused(format!("{} moved or is locked: {}; check the change again", self.branch, complaint(&done)))
+        })
+    }
+}
+
+impl Drop for BranchMove {
+    fn drop(&mut self) {
+        let _ = self.end("abort\n");
+    }
+}
