@@ -10,6 +10,7 @@ mod hands;
 pub mod inbox;
 mod keys;
 mod ledger;
+mod pace;
 mod pulls;
 mod queue;
 mod repeats;
@@ -31,6 +32,7 @@ pub use error::{Error, Fault};
 pub use hands::{Thing, pass_on_hands};
 pub use keys::{Key, Keys, NewKey, Quota, Scope};
 use ledger::Ledger;
+use pace::Pace;
 use proofbox_gate::{Choice, Gate, digest};
 use proofbox_model::Report;
 pub use proofbox_model::{brief, decision_in_words};
@@ -121,6 +123,7 @@ pub struct Desk {
     settings: Settings,
     ledger: Ledger,
     queue: Queue,
+    pace: Pace,
     /// Once it is set, work ends and nothing more is recorded: a signal may have reached the sandboxes too.
     pub stopping: Arc<AtomicBool>,
     /// Commands, and other work that does not go through the queue.
@@ -151,6 +154,7 @@ impl Desk {
             settings,
             ledger: Ledger::open(dirs)?,
             queue: Queue::default(),
+            pace: Pace::default(),
             stopping: Arc::default(),
             busy: AtomicUsize::new(0),
             answering: Mutex::default(),

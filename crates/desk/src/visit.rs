@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use proofbox_gate::{Gate, Progress, Start};
 use proofbox_model::{KeyName, Oid};
@@ -48,9 +48,13 @@ impl Desk {
             let why = "no key was given; send `Authorization: Bearer KEY`, with one from `proofbox key create`";
             return Err(Fault::Stranger.because(why));
         }
+        let key = secret.map(|secret| self.ledger.admit(secret)).transpose()?;
+        if let Some(key) = key.as_ref().filter(|_| self.settings.door == Door::Network) {
+            self.pace.count(&key.id, Instant::now())?;
+        }
         Ok(Visit {
             desk: Arc::clone(self),
-            key: secret.map(|secret| self.ledger.admit(secret)).transpose()?,
+            key,
             has_left: AtomicBool::new(false),
             step: watch::Sender::default(),
             warnings: Mutex::default(),
