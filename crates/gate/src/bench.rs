@@ -59,6 +59,8 @@ pub(crate) struct Marks {
     /// The bytes of pictures, videos and artifacts so far, and the names of those that had no room.
     pub exhibited: usize,
     pub dropped: BTreeSet<String>,
+    /// Some suite had no results from an earlier run on the base.
+    pub is_base_new: bool,
 }
 
 impl Trail {

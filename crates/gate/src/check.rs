@@ -17,6 +17,8 @@ use crate::stages::{self, Subject};
 use crate::token::Key;
 use crate::{Choice, Error, Gate, Records, Request, digest, replay, report, scrubbed};
 
+const MOST_PASSES: usize = 3;
+
 #[derive(Debug)]
 pub struct CheckRequest {
     pub change: Request,
@@ -143,14 +145,22 @@ impl Gate {
     }
 
     pub(crate) fn check_with(&self, inputs: &Inputs<'_>, progress: &dyn Progress) -> Result<Report, Error> {
-        on_deep_stack(|| self.check_here(inputs, progress))
+        for _ in 0..MOST_PASSES {
+            if let Some(report) = on_deep_stack(|| self.check_here(inputs, progress))? {
+                return Ok(report);
+            }
+            progress.warn("a cached layer was damaged; it is made anew, and the check starts again");
+        }
+        let remedy = format!("find out what else writes to {}", self.dirs.cache.display());
+        Err(proofbox_sandbox::Error::new("the cached layers are damaged as soon as they are made", remedy).into())
     }
 
+    /// `None` if it ran on a damaged layer.
     fn check_here(
         &self,
         &Inputs { request, replays, id, examiner, fixes, is_rehearsal }: &Inputs<'_>,
         progress: &dyn Progress,
-    ) -> Result<Report, Error> {
+    ) -> Result<Option<Report>, Error> {
         let began = Instant::now();
         request.validate()?;
         let choice = self.settled(&request.choice)?;
@@ -184,7 +194,7 @@ impl Gate {
         let secrets = trail.timed("reading", || stages::reading::observe(&subject, &mut seen));
         let commits = trail.timed("reading", || stages::history::observe(&self.store, &subject, &mut seen))?;
         fixed.iter().try_for_each(|earlier| stages::fixing::observe(self, earlier, &subject, &mut seen))?;
-        let (mut suites, mut impact) = (Vec::new(), None);
+        let (mut suites, mut impact, mut is_damaged) = (Vec::new(), None, false);
         if seen.syntax.iter().all(|error| !error.certain)
             && !seen.dependencies.iter().any(|edit| policy.dependencies.denies(edit))
         {
@@ -204,13 +214,17 @@ impl Gate {
                         .and_then(|(_, log)| log)
                         .map(|log| bench.cite_text("transcript-fixer", &scrubbed(log)))
                         .transpose()?;
-                    course::observe(&bench, &subject, &suites, &sequel, &mut seen)
+                    let done = course::observe(&bench, &subject, &suites, &sequel, &mut seen);
+                    let is_plain = done.is_ok() && course::vouches_for_layers(&bench, &seen);
+                    is_damaged = !is_plain && !progress.is_cancelled() && bench.layers.withdraw_damaged();
+                    done
                 })();
                 // The impact is a guide, and its absence changes no verdict.
                 impact = tracing.join().ok().and_then(Result::ok).flatten();
                 observed
             });
             match observed {
+                _ if is_damaged => return Ok(None),
                 Err(Error::Machine(error)) => seen.obstacles.push(Obstacle {
                     kind: Kind::Sandbox,
                     message: error.message,
@@ -267,7 +281,7 @@ impl Gate {
         id.is_none().then(|| records.hasten()).transpose()?;
         records.add(&report, &flaky)?;
         TempFolder::sweep(&self.dirs);
-        Ok(report)
+        Ok(Some(report))
     }
 
     pub(crate) fn subject<'a>(&'a self, change: &'a Change) -> Result<Subject<'a>, Error> {

@@ -25,6 +25,21 @@ impl Sequel<'_> {
     }
 }
 
+/// Whether a damaged layer would have shown: everything passed, and so it did on the base before. Any other result
+/// may be the damage's, and a failure on both sides would excuse the change.
+pub(crate) fn vouches_for_layers(bench: &Bench<'_>, seen: &Observations) -> bool {
+    let is_clean = |suite: &SuiteObservation| {
+        suite.base.iter().chain(&suite.change).all(|run| !run.has_failures())
+            && suite.builds.iter().all(|step| step.change.run.succeeded())
+    };
+    !bench.trail.marks().is_base_new
+        && bench.policy.services.is_empty()
+        && bench.policy.probes.is_empty()
+        && seen.inquiry.is_none()
+        && seen.suites.iter().all(is_clean)
+        && judge(seen).verdict == Verdict::Pass
+}
+
 pub(crate) fn observe<'a>(
     bench: &Bench<'a>,
     subject: &Subject<'a>,

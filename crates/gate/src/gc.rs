@@ -1,9 +1,9 @@
-//! Keeps the cached layers within a budget. Records, evidence and checked trees are no caches, and stay.
+//! Keeps the cached layers sound, and within a budget. Records, evidence and checked trees are no caches, and stay.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use proofbox_sandbox::boxes::Shelf;
-use proofbox_sandbox::layer::{self, Cached, Layers};
+use proofbox_sandbox::layer::{self, Cached, Condition, Layer, Layers};
 use proofbox_sandbox::{Dirs, TempFolder};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,26 @@ pub(crate) struct Cache<'a> {
 impl<'a> Cache<'a> {
     pub fn open(gate: &'a Gate) -> Result<Self, Error> {
         Ok(Self { gate, layers: Layers::open(&gate.dirs, &gate.key)? })
+    }
+
+    /// Whether a layer in use is not as it was stored. If so, it is withdrawn, and so is whatever stands on it.
+    pub fn withdraw_damaged(&self) -> bool {
+        let held = self.layers.examine();
+        if held.iter().all(|(_, condition)| *condition == Condition::Sound) {
+            return false;
+        }
+        let is = |key: &String, condition: Condition| held.contains(&(key.clone(), condition));
+        for Layer { key, notes, .. } in self.layers.all::<Stack>("") {
+            // What stands on a withdrawn layer's key and is not held here may have been made since.
+            let has_bad_ground = |below: &String| {
+                is(below, Condition::Damaged) || (is(below, Condition::Withdrawn) && is(&key, Condition::Sound))
+            };
+            if notes.keys.iter().any(has_bad_ground) {
+                self.layers.withdraw(&key);
+            }
+        }
+        held.iter().filter(|(key, _)| is(key, Condition::Damaged)).for_each(|(key, _)| self.layers.withdraw(key));
+        true
     }
 }
 

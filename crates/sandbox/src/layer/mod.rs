@@ -8,6 +8,7 @@ mod draft;
 mod folder;
 pub(crate) mod items;
 pub(crate) mod listing;
+mod seal;
 mod trim;
 mod view;
 #[cfg_attr(not(target_os = "linux"), path = "no_watch.rs")]
@@ -35,6 +36,7 @@ use crate::{Context, Dirs, Error, locked, remove_tree};
 const FORMAT: u32 = 1;
 const FILES: &str = "files";
 const NOTES: &str = "notes.json";
+const SEAL: &str = "seal";
 
 /// Keeps a back end from copying files into a box's top layer while the file is open, and waits for one that is.
 pub fn hold(top: &Path) -> Result<File, Error> {
@@ -60,6 +62,15 @@ pub struct Layers {
     has_grown: AtomicBool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Condition {
+    Sound,
+    /// Its files are not those that were stored.
+    Damaged,
+    /// Somebody else has found it damaged.
+    Withdrawn,
+}
+
 /// A finished layer, and what its maker noted about it.
 #[derive(Clone, Debug)]
 pub struct Layer<T> {
@@ -82,8 +93,11 @@ impl Layers {
             // It may have been evicted while this waited.
             let is_there = notes.metadata()?.ino() == folder.join(NOTES).metadata()?.ino();
             File::open(&folder)?.set_modified(SystemTime::now())?;
-            locked(&self.held).insert(key.into(), notes);
-            std::io::Result::Ok(is_there && folder.join(FILES).is_dir())
+            let is_usable = is_there && folder.join(FILES).is_dir();
+            if is_usable {
+                locked(&self.held).entry(key.into()).or_insert(notes);
+            }
+            std::io::Result::Ok(is_usable)
         };
         take().unwrap_or(false)
     }
@@ -128,12 +142,32 @@ impl Layers {
         let folder = self.root.join(key);
         let json = serde_json::to_vec(&notes).doing("describe a layer")?;
         fs::write(draft.folder().join(NOTES), json).doing("describe a layer")?;
+        fs::write(draft.folder().join(SEAL), seal::of(&draft.files())).doing("describe a layer")?;
         let held = File::open(draft.folder().join(NOTES)).and_then(|notes| notes.lock_shared().map(|()| notes));
         locked(&self.held).insert(key.into(), held.doing("take a lock")?);
         remove_tree(&folder).doing("remove a damaged layer")?;
         fs::rename(draft.folder(), &folder).doing("store a layer")?;
         self.has_grown.store(true, Ordering::Relaxed);
         Ok(Layer { key: key.to_owned(), files: folder.join(FILES), notes })
+    }
+
+    /// Each layer that is held, and what has become of it. This takes time in proportion to their files.
+    pub fn examine(&self) -> Vec<(String, Condition)> {
+        let condition = |folder: PathBuf, notes: &File| {
+            let inode = |found: std::io::Result<fs::Metadata>| found.ok().map(|found| found.ino());
+            let is_sealed = fs::read(folder.join(SEAL)).is_ok_and(|stored| stored == seal::of(&folder.join(FILES)));
+            match (inode(notes.metadata()) == inode(folder.join(NOTES).metadata()), is_sealed) {
+                (false, _) => Condition::Withdrawn,
+                (true, false) => Condition::Damaged,
+                (true, true) => Condition::Sound,
+            }
+        };
+        locked(&self.held).iter().map(|(key, notes)| (key.clone(), condition(self.root.join(key), notes))).collect()
+    }
+
+    /// Nobody gets it from now on. Its files stay until it is made anew or evicted.
+    pub fn withdraw(&self, key: &str) {
+        let _ = fs::remove_file(self.root.join(key).join(NOTES));
     }
 
     /// A place for what was observed on a layer. It goes when the layer does.

@@ -49,6 +49,7 @@ impl Trial<'_, '_> {
     /// A failure on the base excuses the same on the change, so it is confirmed, and in a copied workspace, in case
     /// that the overlay caused it.
     pub(super) fn base_results(&self) -> Result<BaseResults, Error> {
+        self.bench.trail.marks().is_base_new = true;
         let first = self.on_base(false)?;
         let second = (first.has_failures() && first.run.limit.is_none()).then(|| self.on_base(true)).transpose()?;
         let passed = |run: &TestRun| {
