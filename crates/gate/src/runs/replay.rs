@@ -70,7 +70,13 @@ impl Gate {
         let prepared = self.prepare_at((first.base.clone(), first.start.clone()), request, answers, progress)?;
         progress.step("running the command again");
         let mut again = prepared.run(&mut Again(evidence("stdin")?.unwrap_or_default()), None)?.record(progress)?;
-        again.replay = Some(replay::differences(&first.id, &facts(first), &facts(&again)));
+        let (mut then, mut now) = (facts(first), facts(&again));
+        // Other protections, as after an upgrade of the kernel, are no result. They may explain one.
+        if then != now {
+            then.insert(format!("the sandbox has {}", first.isolation));
+            now.insert(format!("the sandbox has {}", again.isolation));
+        }
+        again.replay = Some(replay::differences(&first.id, &then, &now));
         Records::open(&self.dirs)?.add_run(&again)?;
         Ok(again)
     }
@@ -83,6 +89,6 @@ fn facts(run: &RunRecord) -> BTreeSet<String> {
         .network
         .iter()
         .map(|tried| format!("{tried} was {}", if tried.denied.is_some() { "refused" } else { "answered" }));
-    let basics = [format!("the status is {}", run.status), format!("the sandbox has {}", run.isolation)];
+    let basics = [format!("the status is {}", run.status)];
     results.chain(hosts).chain(basics).chain(run.limit.map(|limit| format!("the limit on {limit} was hit"))).collect()
 }

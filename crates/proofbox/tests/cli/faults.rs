@@ -5,11 +5,13 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// Puts a `git` first in the path that kills its caller at the call whose number is in `../fatal`, then does its work.
+/// Calls overlap, so each claims its number by making a folder.
 fn with_fatal_git(mut repo: Repo) -> Repo {
     let (git, folder) = (repo.sh("command -v git"), repo.folder.display());
     let script = format!(
-        "#!/bin/sh\nif [ -e {folder}/fatal ]; then\n  echo >>{folder}/calls\n  \
-         [ $(wc -l <{folder}/calls) != $(cat {folder}/fatal) ] || kill -9 $PPID\nfi\nexec {git} \"$@\"\n"
+        "#!/bin/sh\nif [ -e {folder}/fatal ]; then\n  n=1\n  \
+         until mkdir {folder}/calls/$n 2>/dev/null || [ $n = 200 ]; do n=$((n + 1)); done\n  \
+         [ $n != $(cat {folder}/fatal) ] || kill -9 $PPID\nfi\nexec {git} \"$@\"\n"
     );
     repo.write("../bin/git", &script).sh("chmod +x ../bin/git");
     repo.env.push(("PATH", format!("{folder}/bin:{}", std::env::var("PATH").unwrap())));
@@ -18,7 +20,8 @@ fn with_fatal_git(mut repo: Repo) -> Repo {
 
 /// Whether it got so far.
 fn is_killed_at(repo: &Repo, call: usize, arguments: &[&str]) -> bool {
-    let said = repo.write("../calls", "").write("../fatal", &call.to_string()).proofbox(arguments);
+    repo.sh("rm -rf ../calls; mkdir ../calls");
+    let said = repo.write("../fatal", &call.to_string()).proofbox(arguments);
     repo.remove("../fatal");
     said.status == -1
 }
