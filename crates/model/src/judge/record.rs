@@ -48,6 +48,8 @@ pub(super) struct Record<'a> {
     pub renamed: Option<&'a str>,
     /// The base has no result only because its file did not load, or its run did not get that far.
     pub kept_from_running: bool,
+    /// Other ids in its file differ from run to run, so its absence from a few runs may be chance.
+    may_be_unstable: bool,
 }
 
 impl Record<'_> {
@@ -65,6 +67,7 @@ pub(super) fn group_failure<'a>(run: &'a TestRun, record: &Record) -> Option<&'a
 
 /// Some tests have a time, a random value or their place in a set in their name, and so other ids from run to run.
 /// In a file where the base shows that, such tests are counted rather than followed: as many must pass on the change.
+/// An id that every run of the base has and no run of the change is still followed, or another could take its place.
 fn count_unstable_ids(records: &mut Vec<Record>, suite: &SuiteObservation) {
     let steady = |runs: &[TestRun]| runs.iter().all(|run| run.complete && run.tests.len() == runs[0].tests.len());
     let comes_and_goes = |record: &Record| {
@@ -74,9 +77,13 @@ fn count_unstable_ids(records: &mut Vec<Record>, suite: &SuiteObservation) {
     let shown = records.iter().filter(|record| comes_and_goes(record) && record.base.state() == State::Varies);
     let files: BTreeSet<Option<&str>> = shown.map(|record| record.file).collect();
     for file in files.into_iter().filter(|_| steady(&suite.base) && steady(&suite.change)) {
-        let unstable = |record: &Record| record.file == file && comes_and_goes(record);
+        let counts = |record: &Record| record.file == file && comes_and_goes(record);
+        let has_vanished =
+            |record: &Record| (record.base.state(), record.change.state()) == (State::Passes, State::Absent);
+        let unstable = |record: &Record| counts(record) && !has_vanished(record);
+        records.iter_mut().for_each(|record| record.may_be_unstable |= counts(record));
         let passes =
-            |side: fn(&Record) -> usize| records.iter().filter(|record| unstable(record)).map(side).sum::<usize>();
+            |side: fn(&Record) -> usize| records.iter().filter(|record| counts(record)).map(side).sum::<usize>();
         let (on_base, on_change) = (passes(|record| record.base.passed), passes(|record| record.change.passed));
         if on_change * suite.base.len() >= on_base * suite.change.len() {
             // One run's worth of them stands for the rest.
@@ -162,6 +169,7 @@ pub(super) fn records(suite: &SuiteObservation) -> Vec<Record<'_>> {
                     change: side(change),
                     renamed: None,
                     kept_from_running: false,
+                    may_be_unstable: false,
                 });
                 records.len() - 1
             });
@@ -242,7 +250,9 @@ pub fn dispute(suite: &SuiteObservation) -> Dispute {
         (State::Passes, State::Fails) if suite.known_flaky.contains(record.id) => Dispute::Chance,
         (State::Passes | State::Absent, State::Varies) | (State::Varies, State::Fails) => Dispute::Chance,
         (State::Passes | State::Absent | State::Skipped, State::Fails) => Dispute::Worse,
-        (State::Passes, State::Absent) if !super::test_runs::openly_removed(suite, record) => Dispute::Worse,
+        (State::Passes, State::Absent) if super::test_runs::openly_removed(suite, record) => Dispute::None,
+        (State::Passes, State::Absent) if record.may_be_unstable => Dispute::Chance,
+        (State::Passes, State::Absent) => Dispute::Worse,
         (State::Fails, State::Passes) => Dispute::Better,
         _ => Dispute::None,
     };

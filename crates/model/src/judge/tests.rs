@@ -40,7 +40,7 @@ fn judged(suite: SuiteObservation) -> Judgement {
 #[test]
 fn verdicts_follow_from_the_two_sides() {
     let cases: [(&[&str], &[&str], Verdict); 19] = [
-        (&["a:p x:p y:p", "a:p x:p z:p"], &["a:p y:p z:p", "a:p w:p z:p"], Verdict::Pass),
+        (&["a:p x:p y:p", "a:p x:p z:p"], &["a:p y:p z:p", "a:p w:p x:p"], Verdict::Pass),
         (&["a:p x:p", "a:p y:p"], &["a:p z:f", "a:p w:f"], Verdict::Fail),
         (&["a:p r1:p", "a:p r2:p"], &["a:p r3:p", "a:p r4:p"], Verdict::Pass),
         (&["a:p r1:p", "a:p r2:p"], &["a:p", "a:p"], Verdict::Fail),
@@ -76,6 +76,13 @@ fn a_missing_test_is_removed_only_if_the_run_finished() {
         |change| SuiteObservation { changed: ["test_it.py".to_owned()].into(), ..suite(&["a:p b:p"], &[change]) };
     assert_eq!(judged(edited("a:p")).tests.removed, ["b"]);
     assert_eq!(judged(edited("a:p !")).tests.regressed, ["b"]);
+}
+
+#[test]
+fn ids_that_vary_do_not_stand_in_for_a_steady_one() {
+    let lost = suite(&["x:p r1:p", "x:p r2:p"], &["r3:p r4:p", "r5:p r6:p"]);
+    assert_eq!(dispute(&lost), Dispute::Chance);
+    assert_eq!(judged(lost).tests.regressed, ["x"]);
 }
 
 #[test]
@@ -129,9 +136,6 @@ fn no_observations_with_a_regression_pass() {
         let (base, change, old) = (runs(3), runs(3), runs(2));
         let odds: [bool; 10] = std::array::from_fn(|_| dice.u8(..5) == 0);
         let broken = [" x:f", " x:s", "", " x:f !"][dice.usize(..4)];
-        // Where the base's own ids vary from run to run, tests are counted and not followed, so none can go missing.
-        let has_unstable_ids = base.iter().any(|words| words.matches(':').count() < 3);
-        let broken = if has_unstable_ids && broken.is_empty() { " x:f" } else { broken };
         let verdict = |outcome: &str| {
             let with = |side: &[String], last: &str| side.iter().map(|words| run(&format!("{words}{last}"))).collect();
             let mut seen =
