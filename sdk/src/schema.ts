@@ -1428,7 +1428,7 @@ export interface components {
                 "application/problem+json": components["schemas"]["Problem"];
             };
         };
-        /** @description The server is stopping. */
+        /** @description The server is stopping, or has too many connections. */
         Problem503: {
             headers: {
                 [name: string]: unknown;

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::served::{Served, bad, good, path_of, slow};
-use crate::support::{Repo, long_time, sleepers, wait_until};
+use crate::support::{Repo, binary, long_time, sleepers, wait_until};
 
 #[test]
 fn events_lead_from_the_queue_to_the_persons_reason() {
@@ -242,4 +242,18 @@ fn nobody_waits_for_a_decision_that_cannot_come() {
     served.post(&person, &format!("{}/approve", note("3")), &json!({})).is(200);
     assert_eq!(repo.git("show develop:notes"), "3");
     repo.boxes("rm b").ok();
+}
+
+#[test]
+fn idle_connections_are_bounded_and_leave_checks_their_files() {
+    let repo = Repo::cart(&[]);
+    let mut limited = repo.command("prlimit");
+    limited.arg("--nofile=400").arg(binary());
+    let (served, key) = (Served::through(limited, &repo, "127.0.0.2:0", Vec::new()), repo.key("--scope check"));
+    let connect = |_| std::net::TcpStream::connect(&served.url["http://".len()..]).unwrap();
+    let mut idle: Vec<_> = (0..200).map(connect).collect();
+    served.get(&key, "/healthz").refused(503, "has 200 connections");
+    idle.truncate(190);
+    wait_until(|| served.get(&key, "/healthz").status == 200);
+    served.check(&key, &good("a"), "pass");
 }

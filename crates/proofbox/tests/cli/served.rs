@@ -65,7 +65,10 @@ impl<'a> Served<'a> {
     }
 
     fn at(repo: &'a Repo, address: &str, flags: Vec<String>) -> Self {
-        let mut command = repo.command(binary());
+        Self::through(repo.command(binary()), repo, address, flags)
+    }
+
+    pub fn through(mut command: Command, repo: &'a Repo, address: &str, flags: Vec<String>) -> Self {
         command.args(["serve", "--listen", address]).args(&flags).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut process = Running(command.spawn().unwrap());
         let url = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();

@@ -2,6 +2,7 @@
 
 mod boxes;
 mod checks;
+mod connections;
 mod extract;
 mod guard;
 mod metrics;
@@ -18,7 +19,6 @@ use axum::http::header::CONTENT_SECURITY_POLICY;
 use axum::middleware::from_fn_with_state;
 use axum::response::Html;
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use axum::{Json, Router};
 pub use metrics::Metrics;
 use problem::Problem;
@@ -88,6 +88,6 @@ pub fn serve(desk: &Arc<Desk>, listener: TcpListener, hosts: Vec<String>, metric
             .set_nonblocking(true)
             .and_then(|()| tokio::net::TcpListener::from_std(listener))
             .doing("listen")?;
-        Ok(axum::serve(listener.tap_io(|stream| _ = stream.set_nodelay(true)), app(&server)).await.doing("serve")?)
+        connections::serve(listener, app(&server)).await
     })
 }

@@ -22,7 +22,7 @@ const STATUSES: [(&str, &str); 12] = [
     ("422", "The request is well formed, but cannot be carried out as it is."),
     ("429", "The queue is full, or a quota is used up. `Retry-After` says for how long."),
     ("500", "The machine is at fault."),
-    ("503", "The server is stopping."),
+    ("503", "The server is stopping, or has too many connections."),
 ];
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -47,6 +47,11 @@ impl Problem {
 
     pub fn malformed(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+
+    pub fn crowded(connections: u64) -> Self {
+        let detail = format!("the server has {connections} connections, and takes no more; close some, or try again");
+        Self { retry_after: Some(1), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, detail) }
     }
 }
 
