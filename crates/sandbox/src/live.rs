@@ -71,7 +71,16 @@ impl Command {
             let first: String = self.path.iter().map(|folder| format!("{folder}:")).collect();
             *path = [first.as_ref(), path.as_os_str()].into_iter().collect();
         }
-        env.extend(self.env.clone());
+        for (name, value) in &self.env {
+            // Reporters attach through these, and must not displace what an image or the operator has put there.
+            let attaches = value.to_str().is_some_and(|value| value.contains("/proofbox/"));
+            let joined = match (name.to_str(), env.get(name).filter(|theirs| attaches && !theirs.is_empty())) {
+                (Some("PYTHONPATH"), Some(theirs)) => [&**value, theirs].join(OsStr::new(":")),
+                (Some("NODE_OPTIONS"), Some(theirs)) => [&**theirs, value].join(OsStr::new(" ")),
+                _ => value.clone(),
+            };
+            env.insert(name.clone(), joined);
+        }
         env
     }
 }
