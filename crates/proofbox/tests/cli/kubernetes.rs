@@ -192,3 +192,55 @@ fn faults_of_the_cluster_are_named_and_a_kill_leaves_nothing() {
     repo.check_with(&[]).is("inconclusive").finds("sandbox", &["exceeded quota: none", "raise the namespace's quota"]);
     team.becomes_empty();
 }
+
+/// `deploy/server.yaml`, which the rig has applied. The binary is not in an image here, so it lies on the volume.
+#[test]
+fn the_deployed_server_works_with_its_own_account_and_outlives_its_pod() {
+    let team = Team::new("enforcing-deployed", "", &[]);
+    let (repo, volume) = (&team.repo, team.repo.folder.join("volume"));
+    let kubectl = |words: &str, input: &str| team.kubectl(&format!("--namespace proofbox {words}"), input);
+    let program = binary();
+    repo.sh(&format!(
+        "mkdir -p ../volume/bin && cp {0} $(ldd {0} | grep -o '/.*libgcc_s[^ ]*') ../volume/bin && git bundle create -q ../volume/project HEAD main",
+        program.display()
+    ));
+    let on_the_node = json!([{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "Exists"}]}]);
+    let stored = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "state"}, "spec": {
+        "capacity": {"storage": "50Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": volume},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": on_the_node}}}});
+    kubectl("create -f -", &stored.to_string());
+    let settings = format!(
+        "mode = 'kubernetes'\n[kubernetes]\nnamespace = '{}'\nimage = '{GNU}'\ncpu_request = '50m'\n",
+        team.namespace
+    );
+    let data = json!({"data": {"repository": "/state/project", "config.toml": settings}});
+    kubectl("patch configmap proofbox --patch-file /dev/stdin", &data.to_string());
+    // The rig has no kube-proxy, so the API server has only its own address.
+    let env = [
+        ("PATH", "/state/bin:/usr/bin:/bin"),
+        ("LD_LIBRARY_PATH", "/state/bin"),
+        ("KUBERNETES_SERVICE_HOST", "10.99.0.1"),
+        ("KUBERNETES_SERVICE_PORT", "6443"),
+    ];
+    let container = json!({"name": "proofbox", "image": GNU, "resources": {"requests": {"cpu": "50m"}},
+        "env": env.map(|(name, value)| json!({"name": name, "value": value}))});
+    let patch = json!({"spec": {"replicas": 1, "template": {"spec": {"containers": [container]}}}});
+    kubectl("patch statefulset proofbox --patch-file /dev/stdin", &patch.to_string());
+
+    let ready = || {
+        kubectl("wait --for=create pod/proofbox-0 --timeout=200s", "");
+        kubectl("wait --for=condition=Ready pod/proofbox-0 --timeout=200s", "");
+        format!("http://{}:7420/v1/checks", kubectl("get pod proofbox-0 -o jsonpath={.status.podIP}", ""))
+    };
+    let (url, key) = (ready(), kubectl("exec proofbox-0 -- proofbox key create --scope check", ""));
+    let ask = |url: &str, more: &[&str]| {
+        let mut curl = repo.command("curl");
+        curl.args(["-sS", "--noproxy", "*", "-H", &format!("Authorization: Bearer {key}"), url]).args(more);
+        Report(run(&mut curl, "").json())
+    };
+    let report = ask(&format!("{url}?wait=true"), &["--json", &good("a").to_string()]).passes_quietly();
+    assert_eq!(report.0["isolation"]["network"], "network-policy");
+    kubectl("delete pod proofbox-0", "");
+    assert_eq!(ask(&format!("{}/{}", ready(), report.text("id")), &[]).0["token"], report.0["token"]);
+    kubectl("scale statefulset proofbox --replicas 0", "");
+}
