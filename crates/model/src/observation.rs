@@ -106,6 +106,8 @@ pub struct SuiteObservation {
     pub known_flaky: BTreeSet<String>,
     /// Changed source files that the test run never opened.
     pub unloaded: Vec<String>,
+    /// The base's tests do as well with every source file of the product spoiled.
+    pub ignores_sources: bool,
     /// How many of the base's tests a quick check left out, or why it left out none.
     pub left_out: Option<Result<usize, String>>,
     /// Tests that did worse in a split suite than in its own order.

@@ -230,6 +230,13 @@ fn judge_setup(suite: &SuiteObservation, ledger: &mut Ledger) {
         let finding = Finding::new(Kind::StaleSetup, Effect::Inconclusive, message).at(Some(path.clone()), None);
         ledger.add(finding.remedy("install the project as editable in `setup`, or install it in `build`"));
     }
+    if suite.ignores_sources {
+        let message = "the tests pass even with every source file spoiled, so they do not run the change's code";
+        let finding = Finding::new(Kind::StaleSetup, Effect::Review, in_suite(suite, message));
+        ledger.add(finding.remedy(
+            "if the image holds a copy of the project, take it out, and build or install the project in `build`",
+        ));
+    }
 }
 
 /// A pass must rest on tests that ran, under the base's policy, with all of the change in view.

@@ -138,6 +138,23 @@ fn a_dev_container_comes_from_the_base_and_never_reaches_the_host() {
 }
 
 #[test]
+fn tests_that_use_the_images_copy_of_the_project_prove_nothing() {
+    let repo = on(
+        "DOCKER",
+        &[
+            (".devcontainer/devcontainer.json", r#"{"build": {"dockerfile": "Dockerfile", "context": ".."}}"#),
+            (".devcontainer/Dockerfile", &format!("FROM {GNU}\nCOPY cart.py /app/\nENV PYTHONPATH=/app\n")),
+            ("proofbox.toml", "setup = ''\ntest = 'cd tests && python3 -m unittest'"),
+            ("tests/test_cart.py", CART_TESTS),
+        ],
+    );
+    let broken = || repo.edit("cart.py", "sum(", "max(").check_with(&["--mode", "docker"]);
+    broken().is("review").finds("stale-setup", &["every source file spoiled", "copy of the project"]);
+    repo.reset().write("proofbox.toml", "setup = ''\ntest = 'python3 -m unittest'").commit();
+    broken().is("fail");
+}
+
+#[test]
 fn what_is_missing_is_named_and_nothing_runs_elsewhere() {
     let mut repo = on("DOCKER", &[]);
     repo.proofbox(&["check", "--mode", "docker"]).refused(2, "needs an image");

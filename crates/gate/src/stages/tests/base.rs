@@ -96,7 +96,7 @@ impl Trial<'_, '_> {
         digest::short(&(self.suite, &bench.tools, bench.policy.limits, &bench.network, &bench.policy.services))
     }
 
-    fn cache_file(&self) -> Option<PathBuf> {
+    pub(super) fn cache_file(&self) -> Option<PathBuf> {
         let key = self.base.state.keys.first().filter(|_| self.base.drafts.is_empty())?;
         Some(self.bench.layers.side_file(key, &format!("tests-{}.json", self.inputs())))
     }

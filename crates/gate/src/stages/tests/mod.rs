@@ -5,6 +5,7 @@ mod crossed;
 mod loaded;
 mod quick;
 mod split;
+mod spoiled;
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -71,6 +72,7 @@ pub(super) fn compare<'a>(
     for (name, runs) in [("base-tests", &seen.base), ("change-tests", &seen.change)] {
         runs.iter().filter(|_| suite.test.is_some()).for_each(|run| bench.cite(name, &run.run));
     }
+    seen.ignores_sources = trial.ignores_sources(subject, seen)?;
     // A run that hit a limit would only hit it again.
     if seen.change.iter().any(|run| run.run.limit.is_none()) { trial.cross(subject, seen) } else { Ok(()) }
 }
