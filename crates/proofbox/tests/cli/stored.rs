@@ -64,3 +64,11 @@ fn every_sample_opens_whole() {
         assert_eq!(repo.git("show main:words"), "good and waiting");
     }
 }
+
+/// `pr --save` needs a forge, so its samples come from the test of GitHub.
+#[test]
+fn a_saved_pull_request_opens_whole() {
+    let sample = include_bytes!("../samples/pull-1.json");
+    let now = serde_json::json!(proofbox_forge::Checked::read(sample).unwrap());
+    assert!(keeps(&now, &serde_json::from_slice(sample).unwrap()), "{now:#}");
+}
