@@ -29,7 +29,7 @@ impl Recipe {
             Self::Native { checkout } => Box::new(crate::native::Native::new(dirs, operator, checkout)),
             #[cfg(not(target_os = "linux"))]
             Self::Native { .. } => return Err(needs_linux("native")),
-            Self::Docker(image) => Box::new(Docker::new(operator, image)?),
+            Self::Docker(image) => Box::new(Docker::new(dirs, operator, image)?),
             Self::Kubernetes(image) => Box::new(crate::kubernetes::Kubernetes::new(dirs, operator, image)?),
             Self::Local { checkout } => Box::new(Local::new(dirs, operator, checkout)?),
         })

@@ -20,9 +20,13 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Exit {
     let dirs = Dirs::from_environment()?;
-    let budget = if args.all { 0 } else { args.budget.unwrap_or(Operator::load(&dirs)?.cache) };
+    let operator = Operator::load(&dirs)?;
+    let budget = if args.all { 0 } else { args.budget.unwrap_or(operator.cache) };
     TempFolder::sweep(&dirs);
     let done = proofbox_gate::gc::collect(&dirs, budget, true)?;
+    if let Err(error) = proofbox_sandbox::docker::remove_outdated_images(&dirs, &operator) {
+        render::warn(&format!("the images of evicted layers stay: {error}"));
+    }
     if args.json {
         render::print_json(&done);
     } else {

@@ -58,6 +58,30 @@ fn checks_with_podman() {
 }
 
 #[test]
+fn an_image_goes_with_its_layer() {
+    for engine in ["DOCKER", "PODMAN"] {
+        let repo = on(engine, &[("proofbox.toml", "setup = 'echo made >made'\ntest = 'true'")]);
+        let socket = from_the_rig(engine).replace("unix://", "");
+        let has = |image: &str| {
+            let url = format!("http://engine/v1.40/images/{image}/json");
+            run(repo.command("curl").args(["-sf", "--noproxy", "*", "--unix-socket", &socket, &url]), "").status == 0
+        };
+        repo.boxes(&format!("new kept {}", flags(BUSYBOX).join(" "))).ok();
+        repo.boxes("exec kept -- cat made").ok();
+        let owner = repo.sh("cat $PROOFBOX_HOME/cache/images");
+        let listed = repo.sh(&format!("curl -s --noproxy '*' --unix-socket {socket} http://engine/v1.40/images/json"));
+        let listed: Vec<serde_json::Value> = serde_json::from_str(&listed).unwrap();
+        let own = listed.iter().find(|image| image["Labels"]["proofbox.cache"] == *owner).unwrap();
+        let own = own["RepoTags"][0].as_str().unwrap();
+        repo.proofbox(&["gc", "--all"]).ok();
+        assert!(has(own));
+        repo.boxes("rm kept").ok();
+        wait_until(|| repo.proofbox(&["gc", "--all"]).status == 0 && !has(own));
+        assert!(has(BUSYBOX));
+    }
+}
+
+#[test]
 fn checks_under_gvisor() {
     let repo = on(
         "DOCKER",

@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use bollard::models::ContainerConfig;
 use bollard::query_parameters::CommitContainerOptions;
 
-use super::Docker;
 use super::container::{Container, Settings, UID};
 use super::engine::{LABEL, failed};
+use super::{Docker, outdated};
 use crate::container::Shell;
 use crate::container::files::{self, pack_folder};
 use crate::host::USER;
@@ -79,12 +79,15 @@ impl Docker {
                 remedy,
             ));
         }
-        let labels = HashMap::from([(LABEL.into(), String::new()), (CURRENT.into(), current.to_string())]);
+        let mut labels = HashMap::from([(LABEL.into(), "layer".into()), (CURRENT.into(), current.to_string())]);
+        labels.extend(outdated::labels(&self.dirs, layer)?);
+        // Podman takes labels only as changes, and one to a line.
+        let changes: Vec<_> = labels.iter().map(|(name, value)| format!("LABEL {name}={value}")).collect();
         let options = CommitContainerOptions {
             container: Some(id),
             repo: Some(NAME.into()),
             tag: Some(tag.into()),
-            changes: Some(format!("LABEL {CURRENT}={current}")),
+            changes: Some(changes.join("\n")),
             pause: false,
             ..Default::default()
         };
@@ -92,6 +95,7 @@ impl Docker {
         self.engine
             .wait(self.engine.api.commit_container(options, config))
             .map_err(failed("keep a layer as an image"))?;
+        outdated::remove(&self.engine, &self.dirs);
         self.made(tag)
             .ok_or_else(|| Error::new("the container engine lost an image that it had just made", "try again"))
     }

@@ -4,20 +4,23 @@ mod container;
 mod engine;
 mod exec;
 mod images;
+mod outdated;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use container::{Container, Settings};
 pub use engine::{Build, Engine, Image};
+pub use outdated::remove_outdated_images;
 use proofbox_model::Isolation;
 
 use crate::container::{InContainer, Shell, environment, files, is_online};
 use crate::host::Registries;
 use crate::live::Env;
-use crate::{Backend, Error, Job, Live, Operator, Ran, Site, mirror};
+use crate::{Backend, Dirs, Error, Job, Live, Operator, Ran, Site, mirror};
 
 pub(crate) struct Docker {
+    dirs: Dirs,
     engine: Engine,
     image: Image,
     registries: Registries,
@@ -25,11 +28,11 @@ pub(crate) struct Docker {
 }
 
 impl Docker {
-    pub fn new(operator: &Operator, image: &Image) -> Result<Self, Error> {
+    pub fn new(dirs: &Dirs, operator: &Operator, image: &Image) -> Result<Self, Error> {
         let (engine, registries) = (Engine::connect(operator)?, Registries::read(std::env::home_dir().as_deref()));
         engine.sweep();
         let env = environment(&image.env, &registries, operator);
-        Ok(Self { engine, image: image.clone(), registries, env })
+        Ok(Self { dirs: dirs.clone(), engine, image: image.clone(), registries, env })
     }
 
     fn container(&self, site: &Site<'_>) -> Result<InContainer, Error> {

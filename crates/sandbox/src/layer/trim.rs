@@ -60,6 +60,10 @@ impl Cached {
         serde_json::from_slice(&fs::read(self.folder.join(NOTES)).ok()?).ok()
     }
 
+    pub(crate) fn identity(&self) -> Option<String> {
+        super::identity(&self.folder.join(super::FILES))
+    }
+
     /// Moves it away in one step, unless it is held or being made anew.
     pub fn evict(&self, into: &TempFolder) -> Result<bool, Error> {
         let making = File::create(self.folder.with_file_name(format!("{}.lock", self.key))).doing("create a lock")?;
