@@ -28,6 +28,19 @@ pub(crate) fn printed(line: &str) -> Option<String> {
     event(line).map(|event| event.output)
 }
 
+/// What vet or the compiler had against a package. They print it apart from the package's events, under its name.
+fn complaints(text: &str, package: &str) -> Option<Failure> {
+    let (mut said, mut is_ours) = (Vec::new(), false);
+    for line in text.lines().map(|line| printed(line).unwrap_or_else(|| line.into())) {
+        if let Some(heading) = pattern!(r"^# \[?([^\s\]]+)").captures(&line) {
+            is_ours = heading[1].strip_suffix("_test").unwrap_or(&heading[1]) == package;
+        } else if is_ours && pattern!(r"^[^\s:]+\.go:\d+:").is_match(&line) {
+            said.push(line.trim_end().to_owned());
+        }
+    }
+    (!said.is_empty()).then(|| Failure { message: said.join("\n"), path: None, line: None })
+}
+
 pub(crate) fn read(text: &str, project: &Project<'_>) -> Reported {
     let module = pattern!(r#"(?m)^module\s+"?([^\s"]+)"#)
         .captures(&project.text("go.mod"))
@@ -89,7 +102,8 @@ pub(crate) fn read(text: &str, project: &Project<'_>) -> Reported {
         if test.is_some() {
             explained.extend(failure.is_some().then_some(package));
             reported.tests.push(TestResult { failure, package: folder, ..result(id, outcome) });
-        } else if failure.is_some() && explained.insert(package) {
+        } else if failure.is_some() && explained.insert(package.clone()) {
+            let failure = so_far.contains("[build failed]").then(|| complaints(text, &package)).flatten().or(failure);
             let failure = failure.map(|failure| Failure { message: tail(&failure.message, 12), ..failure });
             reported.tests.push(TestResult {
                 unit: Unit::Group,

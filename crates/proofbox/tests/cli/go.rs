@@ -56,3 +56,12 @@ fn go_test_reports_subtests_panics_and_compile_errors() {
         .check()
         .is("fail");
 }
+
+#[test]
+fn a_package_that_vet_stops_shows_what_vet_said() {
+    till()
+        .edit("price/price_test.go", "got %d", "got %s")
+        .check()
+        .is("fail")
+        .finds("regression", &["price_test.go:8:", "wrong type int"]);
+}
