@@ -45,8 +45,8 @@ pub use turns::Turn;
 pub use visit::{Me, Visit};
 
 pub const DEFAULT_QUEUE: usize = 256;
-/// A killed server's children may hold its locks for a moment.
-const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+/// A killed server's children may hold its locks and its port for a moment.
+pub const HANDOVER_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, serde::Serialize, utoipa::ToSchema)]
 pub struct Repository {
@@ -186,7 +186,7 @@ fn claim(dirs: &Dirs, repository: &Repository) -> Result<File, Error> {
     let lock = File::create(Dirs::make(dirs.data.join("servers"))?.join(name)).doing("create a lock")?;
     let began = Instant::now();
     while lock.try_lock().is_err() {
-        if began.elapsed() > LOCK_PATIENCE {
+        if began.elapsed() > HANDOVER_PATIENCE {
             let why = format!("another `proofbox serve` has {}; use that one, or stop it first", repository.path);
             return Err(Fault::Conflict.because(why));
         }

@@ -1,13 +1,16 @@
 //! `serve`, `mcp` and `inbox`: the ways in for callers other than the operator.
 
 use std::ffi::OsStr;
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::net::TcpListener;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use proofbox_desk::{DEFAULT_QUEUE, Desk, Door, Job, Keys, Pulls, Repository, Settings, decision_in_words, inbox};
+use proofbox_desk::{
+    DEFAULT_QUEUE, Desk, Door, HANDOVER_PATIENCE, Job, Keys, Pulls, Repository, Settings, decision_in_words, inbox,
+};
 use proofbox_forge::Forge;
 use proofbox_model::Report;
 use proofbox_sandbox::{Dirs, Operator};
@@ -130,6 +133,18 @@ fn pulls(dirs: &Dirs, args: &Serve, repositories: &[Repository]) -> Result<Optio
     Ok(Some(Pulls { secret, forges, examiner, page: args.pull.link.clone() }))
 }
 
+fn listen(address: &str) -> io::Result<TcpListener> {
+    let began = Instant::now();
+    loop {
+        match TcpListener::bind(address) {
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse && began.elapsed() < HANDOVER_PATIENCE => {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            bound => return bound,
+        }
+    }
+}
+
 pub fn serve(args: Serve) -> Exit {
     if args.openapi {
         render::print_json(&proofbox_server::openapi());
@@ -155,7 +170,7 @@ pub fn serve(args: Serve) -> Exit {
     let unusable = |cause| {
         Failure::input(format!("cannot listen on {address}: {cause}; name a free one, like --listen 127.0.0.1:7421"))
     };
-    let listener = TcpListener::bind(&address).map_err(unusable)?;
+    let listener = listen(&address).map_err(unusable)?;
     let (bound, metrics) = (listener.local_addr().map_err(unusable)?, Metrics::new()?);
     let counted = metrics.clone();
     let on_report = Box::new(move |report: &Report| {
@@ -188,7 +203,7 @@ pub fn serve(args: Serve) -> Exit {
 
 pub fn mcp(args: Mcp) -> Exit {
     let desk = args.desk.open(Door::Checkout, args.repository)?;
-    if std::io::stdin().is_terminal() {
+    if io::stdin().is_terminal() {
         render::warn(
             "waiting for an MCP client on standard input; `proofbox init --agent NAME` has an agent start this",
         );

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::served::{Served, bad, good, path_of, slow};
+use crate::served::{Served, bad, good, own_address, path_of, slow};
 use crate::support::{Repo, binary, long_time, sleepers, wait_until};
 
 #[test]
@@ -56,6 +56,18 @@ fn a_check_that_runs_at_five_crashes_is_given_up() {
         served.restart("KILL");
     }
     served.get(&agent, &check).refused(410, "died 5 times");
+}
+
+#[test]
+fn a_port_is_waited_for_but_not_for_long() {
+    let (repo, address) = (Repo::cart(&[]), own_address());
+    let held = std::net::TcpListener::bind(&address).unwrap();
+    repo.proofbox(&["serve", "--listen", &address]).refused(2, "cannot listen on");
+    std::thread::spawn(|| {
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        drop(held);
+    });
+    Served::through(repo.command(binary()), &repo, &address, Vec::new()).get("", "/healthz").is(200);
 }
 
 #[test]

@@ -69,9 +69,12 @@ impl<'a> Served<'a> {
     }
 
     pub fn through(mut command: Command, repo: &'a Repo, address: &str, flags: Vec<String>) -> Self {
-        command.args(["serve", "--listen", address]).args(&flags).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut process = Running(command.spawn().unwrap());
-        let url = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        command.args(["serve", "--listen", address]).args(&flags).stdout(Stdio::piped());
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let mut process = Running(command.stderr(log.reopen().unwrap()).spawn().unwrap());
+        let Some(Ok(url)) = BufReader::new(process.0.stdout.take().unwrap()).lines().next() else {
+            panic!("the server did not start: {:?}", std::fs::read_to_string(log));
+        };
         Self { repo, flags, process, url }
     }
 
