@@ -12,8 +12,8 @@ use std::time::{Duration, SystemTime};
 use proofbox_git::Tree;
 use proofbox_lang::{KEPT_FOLDERS, Selection, Suite, is_manifest, results};
 use proofbox_model::{BuildRun, CommandRun, FileChange, Files, Oid, TestRun};
-use proofbox_sandbox::Workspace;
 use proofbox_sandbox::layer::Draft;
+use proofbox_sandbox::{Context, Workspace};
 use serde::{Deserialize, Serialize};
 
 use crate::bench::{Bench, Reach, Step};
@@ -84,6 +84,15 @@ impl<'a> Side<'a> {
             .map(|draft| draft.files())
             .chain(self.state.keys.iter().map(|key| bench.layers.files(key)))
             .collect()
+    }
+
+    /// Its lowest layer, which may be an ancestor's.
+    pub fn only_set_up(&self, bench: &Bench<'_>) -> Result<Self, Error> {
+        let layer = self.state.keys.last().and_then(|key| bench.layers.get::<State>(key));
+        let state =
+            layer.ok_or(std::io::Error::from(std::io::ErrorKind::NotFound)).doing("open the base's setup")?.notes;
+        let tree = self.tree.changed(&state.tree, &bench.store.differences(&self.tree.oid, &state.tree)?);
+        Ok(Self { tree, state, drafts: Vec::new() })
     }
 
     /// Puts `tree` on top of this side, not yet built.

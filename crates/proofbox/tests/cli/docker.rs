@@ -176,6 +176,13 @@ fn tests_that_use_the_images_copy_of_the_project_prove_nothing() {
     broken().is("review").finds("stale-setup", &["every source file spoiled", "copy of the project"]);
     repo.reset().write("proofbox.toml", "setup = ''\ntest = 'python3 -m unittest'").commit();
     broken().is("fail");
+
+    // A build that needs the sources says nothing about the tests.
+    let built = "setup = ''\nbuild = 'python3 -B cart.py && mkdir -p out && cp cart.py out'\ntest = 'cd tests && ";
+    repo.reset().write("proofbox.toml", &format!("{built}python3 -m unittest'")).commit();
+    broken().is("review").finds("stale-setup", &["every source file spoiled"]);
+    repo.reset().write("proofbox.toml", &format!("{built}PYTHONPATH=../out python3 -m unittest'")).commit();
+    repo.edit("cart.py", "sum(", "0 + sum(").check_with(&["--mode", "docker"]).is("pass");
 }
 
 #[test]

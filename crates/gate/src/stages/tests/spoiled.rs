@@ -3,11 +3,12 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use proofbox_lang::{code, harness, is_manifest};
+use proofbox_lang::{Suite, code, harness, is_manifest};
 use proofbox_model::{Dispute, Entry, Files, Mode, Outcome, SandboxMode, SuiteObservation, TestRun, dispute};
 
 use super::{Subject, Trial};
 use crate::Error;
+use crate::side::Side;
 
 /// No language takes it. A file that is merely deleted would send Python on to the image's copy.
 const SPOILED: &[u8] = b")( spoiled by proofbox, to see whether the tests use this file\n";
@@ -43,14 +44,14 @@ impl Trial<'_, '_> {
         lock.as_ref().map(File::lock);
         let spoiled = match file.as_ref().and_then(|file| fs::read_to_string(file).ok()?.parse().ok()) {
             Some(known) => known,
-            None => self.passes_when_spoiled(&is_product)?,
+            None => self.passes_when_spoiled(&is_product, on_base)?,
         };
         file.map(|file| fs::write(file, spoiled.to_string()));
         Ok(spoiled >= on_base)
     }
 
-    fn passes_when_spoiled(&self, is_product: &dyn Fn(&str) -> bool) -> Result<usize, Error> {
-        let (bench, base, suite) = (self.bench, self.base, self.suite.without_checkers());
+    fn passes_when_spoiled(&self, is_product: &dyn Fn(&str) -> bool, on_base: usize) -> Result<usize, Error> {
+        let (bench, base, mut suite) = (self.bench, self.base, self.suite.without_checkers());
         bench.say(self.suite, "seeing whether the tests use the sources");
         let entry = bench.store.write_blobs(&[SPOILED])?.pop().map(|oid| Entry { mode: Mode::File, oid });
         let products = base.tree.paths().into_iter().filter(|path| is_product(path));
@@ -58,11 +59,20 @@ impl Trial<'_, '_> {
         let oid = bench.store.edited(&base.tree.oid, &edits)?;
         let tree = base.tree.changed(&oid, &bench.store.differences(&base.tree.oid, &oid)?);
 
-        let mut stacked = base.stack(bench, &suite, &base.state.commit, &tree)?;
-        if stacked.refresh(bench, &suite)?.is_some_and(|run| !run.succeeded()) {
-            return Ok(0);
+        let spoil = |below: &Side<'_>, suite: &Suite| -> Result<(usize, bool), Error> {
+            let mut stacked = below.stack(bench, suite, &base.state.commit, &tree)?;
+            if stacked.refresh(bench, suite)?.is_some_and(|run| !run.succeeded()) {
+                return Ok((0, false));
+            }
+            let side = stacked.build(bench, suite, "base, spoiled")?;
+            Ok((passes(&self.on(&side, None)?), side.builds_succeeded()))
+        };
+        let (passed, is_built) = spoil(base, &suite)?;
+        if is_built || passed < on_base {
+            return Ok(passed);
         }
-        let side = stacked.build(bench, &suite, "base, spoiled")?;
-        Ok(if side.builds_succeeded() { passes(&self.on(&side, None)?) } else { 0 })
+        // The tests may have used what the base's build left behind, so they run once more where nothing was built.
+        suite.builds.clear();
+        Ok(spoil(&base.only_set_up(bench)?, &suite)?.0)
     }
 }
