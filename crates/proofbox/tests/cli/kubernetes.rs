@@ -84,7 +84,10 @@ fn twenty_checks_at_once_get_their_verdicts_while_a_pod_is_deleted() {
     let team = Team::new(
         "enforcing",
         "",
-        &[("proofbox.toml", "setup = 'cat /proc/sys/kernel/random/uuid'\ntest = 'python3 -m unittest'\n")],
+        &[(
+            "proofbox.toml",
+            "setup = 'cat /proc/sys/kernel/random/uuid'\ntest = 'python3 -m unittest'\n[limits]\ntime = '10m'\n",
+        )],
     );
     let (served, key, seconds) =
         (Served::start(&team.repo, &["--workers", "20"]), team.repo.key("--scope check"), long_time());
@@ -101,8 +104,8 @@ fn twenty_checks_at_once_get_their_verdicts_while_a_pod_is_deleted() {
         (&spec["automountServiceAccountToken"], &spec["containers"][0]["resources"]["limits"]["cpu"]),
         (&json!(false), &json!("2"))
     );
+    // When this returns the pod is gone, and the next may already be asleep.
     team.kubectl(&format!("delete pod {name}"), "");
-    wait_until(|| sleepers(&seconds) == 0);
     let again = team.pod_that_sleeps(&seconds);
     assert_ne!(again["metadata"]["name"], name);
     wake(&team, &again);

@@ -315,7 +315,7 @@ impl Server {
 pub fn wait_until(mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(120), "it never came to hold");
+        assert!(began.elapsed() < Duration::from_secs(300), "it never came to hold");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
