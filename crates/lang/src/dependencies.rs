@@ -191,7 +191,9 @@ pub fn fetch(
             && (suite.configured || suite.ecosystem == ecosystem.name());
         let arriving: Vec<Dependency> =
             paths.iter().flat_map(|path| &read(ecosystem, change, path) - &read(ecosystem, base, path)).collect();
-        (uses_it && !paths.is_empty()).then(|| ecosystem.fetch(&project, suite, &arriving.iter().collect::<Vec<_>>()))
+        let is_relinked = || ecosystem.links(&project) != ecosystem.links(&Project { files: base, ..project });
+        (uses_it && (!paths.is_empty() || is_relinked()))
+            .then(|| ecosystem.fetch(&project, suite, &arriving.iter().collect::<Vec<_>>()))
     };
     let both = |one: Option<String>, other: Option<String>| match (one, other) {
         (Some(one), Some(other)) if one != other => Some(format!("({one}) && ({other})")),
@@ -265,7 +267,32 @@ mod tests {
     fn every_manifest_and_lock_file_is_read() {
         let resourced = |name: &str, rest: &str| format!("changes where {name} comes from, or its checksum{rest}");
         let npm_lock = r#"{"packages": {"": {"version": "1"}, "node_modules/a/node_modules/left": {"version": "1.0.0", "resolved": "https://r.test/left/-/left-1.0.0.tgz", "integrity": "sha512-x"}}}"#;
+        let pnpm_12_lock = "---\npackages:\n  pnpm@12.0.0:\n    resolution: {integrity: p}\nsnapshots: {}\n\n---\n\
+            packages:\n  left@1.0.0:\n    resolution: {integrity: x}\n";
         for (path, old, (from, to), expected) in [
+            ("pnpm-lock.yaml", pnpm_12_lock, ("1.0.0", "1.0.1"), "moves left from 1.0.0 to 1.0.1".into()),
+            ("pnpm-lock.yaml", pnpm_12_lock, ("12.0.0", "12.0.1"), "moves pnpm from 12.0.0 to 12.0.1".into()),
+            ("pnpm-lock.yaml", pnpm_12_lock, ("x}", "y}"), resourced("left", "")),
+            (
+                "pnpm-lock.yaml",
+                pnpm_12_lock,
+                ("x}", "x, \"tarball\": 'https://evil.test/a.tgz'}"),
+                resourced("left", "; url https://evil.test/a.tgz"),
+            ),
+            (
+                "pnpm-lock.yaml",
+                pnpm_12_lock,
+                ("x}", "x, tarball: 'https://evil.test/left/-/left-1.0.0.tgz'}"),
+                resourced("left", "; registry https://evil.test"),
+            ),
+            (
+                "pnpm-lock.yaml",
+                "packages:\n  /@s/a_b/1.0.0_peer@2.0.0:\n    resolution: {integrity: x}\n",
+                ("1.0.0", "1.0.1"),
+                "moves @s/a_b from 1.0.0 to 1.0.1".into(),
+            ),
+            ("pnpm-lock.yaml", "packages: {}", ("}", ""), "adds (unreadable lock file)".into()),
+            ("pnpm-workspace.yaml", "catalog:\n  a: ^1", ("1", "2"), "moves a from ^1 to ^2".into()),
             (
                 "pyproject.toml",
                 "[project]\ndependencies = ['Requests >= 2']",

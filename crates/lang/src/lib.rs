@@ -10,6 +10,7 @@ mod go;
 pub mod harness;
 pub mod honesty;
 mod js;
+pub mod locks;
 mod part;
 mod project;
 mod python;
@@ -21,10 +22,12 @@ mod shell;
 mod suite;
 pub mod syntax;
 pub mod tools;
+mod yaml;
 
 use code::symbols::{Outline, Reach, reach};
 use dependencies::{Dependency, Fetch, is_lock};
 pub use detect::{detect, is_manifest, suites};
+pub use js::packages_without_results;
 pub use part::Part;
 use project::Project;
 use proofbox_model::{Diagnostic, SuiteSettings};
@@ -85,6 +88,12 @@ trait Ecosystem: Sync {
 
     /// What a manifest or a lock file names.
     fn dependencies(&self, path: &str, text: &str) -> Vec<Dependency>;
+
+    /// What else decides the installed packages, such as the links between a workspace's own. If a change alters
+    /// it, they are installed again.
+    fn links(&self, _project: &Project<'_>) -> std::collections::BTreeSet<String> {
+        std::collections::BTreeSet::new()
+    }
 
     /// How to get the dependencies that a change brings, given the project and its suite as the change has them.
     /// The error says why that cannot be done without running their code beside the network.

@@ -114,7 +114,7 @@ impl Part {
         // cargo would run everything for a part that names nothing of its own.
         files.push(("filters", if self.only && filters.is_empty() { "no::such::test\n".into() } else { filters }));
         if !self.kept.is_empty() {
-            let kept: Vec<&str> = self.kept.iter().filter_map(|path| below(dir, path)).collect();
+            let kept: Vec<String> = self.kept.iter().filter(|path| below(dir, path).is_some()).map(whole).collect();
             files.extend([("files", kept.join("\n")), ("left-out", homes.join("\n") + "\n")]);
         }
         files

@@ -6,7 +6,7 @@ use super::detect::{is_berry, manager};
 use crate::data::{self, entries};
 use crate::dependencies::{Dependency, Fetch};
 use crate::project::split;
-use crate::{Project, Suite, pattern};
+use crate::{Project, Suite, pattern, yaml};
 
 fn source_of(wanted: &str) -> Option<String> {
     if let Some(folder) = wanted.strip_prefix("file:").or(wanted.strip_prefix("link:")).or(wanted.starts_with(['.', '/']).then_some(wanted)) {
@@ -89,22 +89,42 @@ fn value<'a>(entry: &'a str, pattern: &regex::Regex) -> Option<&'a str> {
     Some(pattern.captures(entry)?.get(1)?.as_str())
 }
 
+/// Since pnpm 11 the file can have two documents: one for pnpm itself and its plugins, and one for the project.
 fn of_pnpm_lock(text: &str) -> Vec<Dependency> {
-    let packages =
-        text.split("packages:\n").nth(1).and_then(|rest| rest.split("\nsnapshots:").next()).unwrap_or_default();
-    let package = |entry: regex::Captures<'_>| {
-        let (name, version, body) = (&entry[1], &entry[2], &entry[3]);
-        let resolved =
-            value(body, pattern!(r"(?:tarball|repo): ([^\s,}]+)")).or(version.contains(':').then_some(version));
-        Dependency {
-            install_script: body.contains("requiresBuild: true"),
-            ..locked(name, version, resolved, value(body, pattern!(r"integrity: ([^\s,}]+)")))
-        }
+    let Some(documents) = yaml::documents(text) else {
+        // pnpm's parser may accept it, so any edit counts as a new checksum.
+        return vec![Dependency { checksum: Some(text.into()), ..Dependency::new("(unreadable lock file)", "") }];
     };
-    pattern!(r"(?m)^  '?/?((?:@[^/\s]+/)?[^@/\s']+)[@/]([^\s'(_]+?)(?:[(_].*)?'?:\n((?:    .*\n?)*)")
-        .captures_iter(packages)
-        .map(package)
-        .collect()
+    let package = |(key, entry): (&String, &Value)| {
+        // `a@1.0.0`; in older formats `/a@1.0.0(peer@2.0.0)` or `/a/1.0.0_peer@2.0.0`.
+        let parts = pattern!(r"^/?((?:@[^/]+/)?[^@/]+)(?:@([^(]+)|/([^_(]+))").captures(key);
+        let part = |group| Some(parts.as_ref()?.get(group)?.as_str());
+        let (name, version) =
+            (entry["name"].as_str().or(part(1)).unwrap_or(key), part(2).or(part(3)).unwrap_or_default());
+        let resolution = |key: &str| entry["resolution"][key].as_str();
+        let known = locked(name, version, resolution("tarball"), Some(resolution("integrity").unwrap_or_default()));
+        let source = known
+            .source
+            .or_else(|| Some(format!("git {}#{}", resolution("repo")?, resolution("commit").unwrap_or_default())))
+            .or_else(|| Some(format!("path {}", resolution("directory")?)))
+            .or_else(|| source_of(version));
+        // Without an address, the package comes from the configured registry.
+        let origin = known.origin.or_else(|| source.is_none().then(|| "(configured)".into()));
+        Dependency { source, origin, install_script: entry["requiresBuild"] == "true", ..known }
+    };
+    documents.iter().flat_map(|document| entries(&document["packages"])).map(package).collect()
+}
+
+fn of_pnpm_workspace(settings: &Value, found: &mut Vec<Dependency>) {
+    let catalogs = entries(&settings["catalogs"]).map(|(_, catalog)| catalog);
+    let tables = ["catalog", "overrides", "configDependencies"].map(|key| &settings[key]);
+    tables.into_iter().chain(catalogs).flat_map(entries).for_each(|(name, wanted)| declared(name, wanted, found));
+}
+
+fn registries(settings: &str) -> impl Iterator<Item = Dependency> {
+    pattern!(r#"(?mi)^[^#;\n]*registry\w*["':= ]+(\w+://[^\s"']+)"#)
+        .captures_iter(settings)
+        .map(|setting| Dependency::index(&setting[1]))
 }
 
 fn of_yarn_lock(text: &str) -> Vec<Dependency> {
@@ -129,11 +149,11 @@ pub(super) fn read(path: &str, text: &str) -> Vec<Dependency> {
         }
         "pnpm-lock.yaml" => found = of_pnpm_lock(text),
         "yarn.lock" => found = of_yarn_lock(text),
-        _ => found.extend(
-            pattern!(r#"(?mi)^[^#;\n]*registry\w*["':= ]+(\w+://[^\s"']+)"#)
-                .captures_iter(text)
-                .map(|setting| Dependency::index(&setting[1])),
-        ),
+        "pnpm-workspace.yaml" => {
+            of_pnpm_workspace(&yaml::value(text), &mut found);
+            found.extend(registries(text));
+        }
+        _ => found.extend(registries(text)),
     }
     found
 }

@@ -4,22 +4,11 @@ use proofbox_model::SuiteSettings;
 use serde_json::Value;
 
 use super::scripts::called_by_test;
-use crate::data::{entries, strings};
-use crate::project::{listed, split};
-use crate::{Detected, Ecosystem, Project, pattern};
+use super::workspace;
+use crate::data::entries;
+use crate::{Detected, Ecosystem, Project, pattern, yaml};
 
-pub(super) fn workspaces(project: &Project<'_>) -> Vec<String> {
-    let declared = &project.data("package.json")["workspaces"];
-    let pnpm = project.text("pnpm-workspace.yaml");
-    let packages = pattern!(r"(?m)^packages:.*\n((?:[ \t#-].*\n?|\n)*)")
-        .captures(&pnpm)
-        .map(|list| list[1].to_owned())
-        .unwrap_or_default();
-    let of_pnpm = pattern!(r#"(?m)^\s*-\s*['"]?([^'"\s#]+)"#).captures_iter(&packages).map(|item| item[1].to_owned());
-    strings(declared).into_iter().chain(strings(&declared["packages"])).chain(of_pnpm).collect()
-}
-
-pub(super) fn manager(project: &Project<'_>, package: &Value) -> &'static str {
+pub(crate) fn manager(project: &Project<'_>, package: &Value) -> &'static str {
     let declared = package["packageManager"].as_str().unwrap_or_default();
     let locks = [
         ("pnpm", "pnpm-lock.yaml"),
@@ -41,8 +30,16 @@ pub(super) fn manager_version(project: &Project<'_>) -> Option<(String, String)>
     match manager(project, &package) {
         "pnpm" => {
             let lock = project.text("pnpm-lock.yaml");
+            // Only pnpm 11 and later write a first document, which may lock pnpm's own release.
+            let own = lock.starts_with("---").then(|| yaml::value(&lock));
+            let locked = own
+                .as_ref()
+                .and_then(|own| own["importers"]["."]["packageManagerDependencies"]["pnpm"]["version"].as_str());
             let by_lock =
                 match pattern!(r"lockfileVersion: '?(\d+)").captures(&lock).as_ref().map(|version| &version[1]) {
+                    _ if own.is_some() => {
+                        locked.filter(|version| pattern!(r"^\d[\w.-]*$").is_match(version)).unwrap_or("12")
+                    }
                     Some("5") => "7",
                     Some("6") => "8",
                     _ => "10",
@@ -56,11 +53,20 @@ pub(super) fn manager_version(project: &Project<'_>) -> Option<(String, String)>
     }
 }
 
-pub(super) fn is_berry(project: &Project<'_>) -> bool {
+/// Switches off the caches of task runners. They key on the inputs that a project declares, so with an incomplete list
+/// they would replay the base's build or tests for the change.
+pub(super) fn without_task_caches(project: &Project<'_>) -> impl Iterator<Item = (String, String)> {
+    let has = |name: &str| project.has(name) || project.files.has(name);
+    let (turbo, nx) = (has("turbo.json") || has("turbo.jsonc"), has("nx.json") || has("lerna.json"));
+    let settings = [(turbo, "TURBO_FORCE", "true"), (nx, "NX_SKIP_NX_CACHE", "true"), (nx, "NX_DAEMON", "false")];
+    settings.into_iter().filter(|(is_used, ..)| *is_used).map(|(_, name, value)| (name.into(), value.into()))
+}
+
+pub(crate) fn is_berry(project: &Project<'_>) -> bool {
     project.has(".yarnrc.yml") || project.text("yarn.lock").contains("\n__metadata:")
 }
 
-fn has_test_script(package: &Value) -> bool {
+pub(super) fn has_test_script(package: &Value) -> bool {
     package["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"))
 }
 
@@ -70,25 +76,17 @@ fn needs_build(project: &Project<'_>, package: &Value) -> bool {
     let made = pattern!(r#""(?:\./)?((?:dist|lib|build|out|cjs|esm)/[^"*]+)""#)
         .captures_iter(&entries)
         .any(|entry| !project.has(&entry[1]) && !project.has(&format!("{}.js", &entry[1])));
-    made && package["scripts"]["build"].is_string() && !called_by_test(package).iter().any(|name| name == "build")
+    let mut before_tests = called_by_test(package).into_iter().take_while(|name| name != "posttest");
+    made && package["scripts"]["build"].is_string() && !before_tests.any(|name| name == "build")
 }
 
 pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
     let package = project.data("package.json");
     package.as_object()?;
     let manager = manager(project, &package);
-    let (paths, globs) = (project.paths(), workspaces(project));
-    let member_dirs: Vec<String> = paths
-        .iter()
-        .map(|path| split(path))
-        .filter(|(dir, name)| *name == "package.json" && listed(&globs, dir))
-        .map(|(dir, _)| crate::project::join(project.dir, dir))
-        .collect();
-    let members: Vec<(Project<'_>, Value)> = member_dirs
-        .iter()
-        .map(|dir| Project { dir, ..*project })
-        .map(|member| (member, member.data("package.json")))
-        .collect();
+    let (paths, members) = (project.paths(), workspace::members(project));
+    let members: Vec<(Project<'_>, &Value)> =
+        members.iter().map(|member| (Project { dir: &member.dir, ..*project }, &member.package)).collect();
     let depends_on =
         |name: &str| ["dependencies", "devDependencies"].iter().any(|table| package[table].get(name).is_some());
     let in_members = |script: &str| match manager {

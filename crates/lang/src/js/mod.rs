@@ -4,13 +4,16 @@ mod dependencies;
 mod detect;
 mod jest;
 mod scripts;
+mod workspace;
 
+pub(crate) use detect::{is_berry, manager};
 pub(crate) use jest::read as read_jest;
 use oxc_allocator::Allocator;
 use oxc_parser::{ParseOptions, Parser, ParserReturn};
 use oxc_span::SourceType;
 use proofbox_model::text::line_at;
 pub(crate) use scripts::parts as script_parts;
+pub use workspace::packages_without_results;
 
 use crate::code::reached::BlindSpots;
 use crate::code::symbols::{Outline, Reach};
@@ -42,7 +45,7 @@ impl Ecosystem for Js {
     }
 
     fn covers(&self, outer: &Project<'_>, inner: &str) -> bool {
-        listed(&detect::workspaces(outer), inner)
+        listed(&workspace::globs(outer), inner)
     }
 
     fn detect(&self, project: &Project<'_>) -> Option<Detected> {
@@ -50,7 +53,7 @@ impl Ecosystem for Js {
     }
 
     fn complete(&self, project: &Project<'_>, suite: &mut Suite) {
-        suite.env.extend(detect::manager_version(project));
+        suite.env.extend(detect::manager_version(project).into_iter().chain(detect::without_task_caches(project)));
     }
 
     fn parse(&self, path: &str, text: &str) -> Option<Parsed> {
@@ -194,6 +197,10 @@ impl Ecosystem for Js {
 
     fn dependencies(&self, path: &str, text: &str) -> Vec<Dependency> {
         dependencies::read(path, text)
+    }
+
+    fn links(&self, project: &Project<'_>) -> std::collections::BTreeSet<String> {
+        workspace::links(project)
     }
 
     fn fetch(&self, project: &Project<'_>, suite: &Suite, arriving: &[&Dependency]) -> Result<Fetch, String> {

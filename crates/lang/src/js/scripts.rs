@@ -21,23 +21,26 @@ fn script_name(command: &str) -> Option<&str> {
 
 fn unfold(package: &Value, name: &str, depth: u8, called: &mut Vec<String>) -> Option<Vec<String>> {
     package["scripts"][name].as_str().filter(|_| depth < DEEPEST)?;
-    // What follows the tests is an audit or an upload, and needs the network.
-    let after = (depth > 0).then(|| format!("post{name}"));
     let mut parts = Vec::new();
-    for name in [format!("pre{name}"), name.to_owned()].into_iter().chain(after) {
+    for name in [format!("pre{name}"), name.to_owned(), format!("post{name}")] {
         let Some(script) = package["scripts"][&name].as_str() else { continue };
         let own = shell::and_parts(script);
         called.push(name);
         // A `cd` or an `export` lasts to the end of its own script, and no further.
-        if own.iter().any(|part| part.starts_with("cd ") || part.starts_with("export ")) {
-            parts.push(script.to_owned());
-            continue;
-        }
-        for part in own {
+        let mut prefix = String::new();
+        for (at, part) in own.iter().enumerate() {
+            let sets_state = pattern!(
+                r#"^((cd|export|unset|set|source|ulimit|umask|\.) |(\w+=("[^"]*"|'[^']*'|\$\([^)]*\)|[^\s"'])*\s*)+$)"#
+            );
+            if at + 1 < own.len() && sets_state.is_match(part) {
+                prefix += &format!("{part} && ");
+                continue;
+            }
+            let inner = script_name(part).filter(|_| prefix.is_empty());
             parts.extend(
-                script_name(part)
+                inner
                     .and_then(|inner| unfold(package, inner, depth + 1, called))
-                    .unwrap_or_else(|| vec![part.to_owned()]),
+                    .unwrap_or_else(|| vec![format!("{prefix}{part}")]),
             );
         }
     }

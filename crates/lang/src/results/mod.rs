@@ -3,6 +3,7 @@
 mod events;
 mod junit;
 mod tap;
+mod tasks;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
@@ -137,8 +138,15 @@ pub fn test_run(
     }
     let statuses = text("parts");
     let statuses = statuses.lines().map(|status| status.parse().unwrap_or(1)).chain(std::iter::repeat(1));
+    let tasks = reports.keys().filter(|name| extension(name) == "tasks").map(|name| text(name));
+    let tasks = tasks::read(tasks, run.succeeded());
+    if !tasks.is_empty() {
+        // Packages run in parallel, and the numbers of repeated ids must not depend on which starts first.
+        reported.sort_by_cached_key(|one| one.tests.iter().filter_map(|test| test.file.clone()).min());
+    }
     let mut all = TestRun {
-        parts: script.parts.iter().cloned().zip(statuses).filter(|_| script.parts.len() > 1).collect(),
+        parts: script.parts.iter().cloned().zip(statuses).filter(|_| script.parts.len() > 1).chain(tasks).collect(),
+        canary_passed: reports.contains_key("canary-passed"),
         complete: run.limit.is_none() && !reported.is_empty() && reported.iter().all(|one| one.finished),
         can_shuffle: reports
             .keys()
