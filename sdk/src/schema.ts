@@ -508,7 +508,7 @@ export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
         /** @enum {string} */
-        Action: "approved" | "landed" | "refused" | "declined" | "rejected" | "exported";
+        Action: "approved" | "landed" | "refused" | "declined" | "rejected" | "exported" | "forgotten";
         Approval: {
             /** @description For a `review`: the kind of each finding whose effect is `review`. */
             accept?: components["schemas"]["Kind"][] | null;
@@ -750,8 +750,10 @@ export interface components {
             status: string;
         };
         FileSummary: {
+            /** @description The path that a renamed file had. */
+            from?: string | null;
             path: string;
-            /** @description `added`, `modified` or `deleted`. */
+            /** @description `added`, `modified`, `deleted` or `renamed`. */
             status: string;
         };
         FileWrite: {
@@ -1032,6 +1034,8 @@ export interface components {
             decision?: components["schemas"]["Decision"] | null;
             dependencies: components["schemas"]["DependencyChange"][];
             evidence: components["schemas"]["Evidence"][];
+            /** @description Untracked credential files that were kept out of the change. */
+            excluded?: string[];
             files: components["schemas"]["FileSummary"][];
             findings: components["schemas"]["Finding"][];
             /** @description The id of the check whose failures this is an attempt to fix. */
@@ -1306,7 +1310,7 @@ export interface components {
             renamed: string[][];
             skipped: number;
             still_failing: string[];
-            /** @description Tests that the change reported, whatever their outcome. */
+            /** @description Tests that the change reported, whatever their outcome, and those that a fault kept from reporting. */
             total: number;
         };
         Traffic: {

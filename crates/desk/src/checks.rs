@@ -149,7 +149,12 @@ impl Visit {
             }
             let job =
                 Job { proposer: first.proposer.clone(), ..self.job(id, first.repository.clone(), &first.change()) };
-            Ok(Task { job, asker: self.key_id().map(Into::into), work: Work::Replay { of: first.id, on_tip } })
+            Ok(Task {
+                job,
+                asker: self.key_id().map(Into::into),
+                work: Work::Replay { of: first.id, on_tip },
+                lease: None,
+            })
         })
     }
 
@@ -201,6 +206,7 @@ impl Visit {
             self.on_its_base(gate, &mut request.change)?
         };
         self.vet_base(gate, &change.base)?;
+        gate.keep(&change)?;
         // With a message of its own, a branch lands as one commit that has that message.
         let change = Change { commit: change.commit.filter(|_| request.change.message.is_none()), ..change };
         let (repository, ledger, tree) = (gate.repository(), &self.desk.ledger, Thing::Tree(&change.tree));
@@ -214,7 +220,9 @@ impl Visit {
                 must_fix: request.must_fix,
                 quick: request.quick,
                 choice: in_box.map(|_| request.choice),
+                decisions_seen: Some(Records::open(&self.desk.dirs)?.decision_count()?),
             },
+            lease: Some(gate.lease()),
         })
     }
 

@@ -39,7 +39,7 @@ pub use proofbox_model::{brief, decision_in_words};
 use proofbox_sandbox::{Context, Dirs};
 pub use pulls::Pulls;
 use queue::Queue;
-pub use queue::{Job, JobState};
+pub use queue::{Job, JobState, queued_changes};
 pub use repeats::Repeat;
 pub use turns::Turn;
 pub use visit::{Me, Visit};

@@ -69,7 +69,7 @@ impl Desk {
             steps,
             warnings,
         };
-        self.enqueue(Task { job, asker: None, work: Work::Pull { number, wanted } }, None, None)?;
+        self.enqueue(Task { job, asker: None, work: Work::Pull { number, wanted }, lease: None }, None, None)?;
         Ok(format!("check {id} is queued"))
     }
 

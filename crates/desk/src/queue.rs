@@ -7,15 +7,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use proofbox_gate::{CheckRequest, Choice, Progress, Records, Request, Source};
+use proofbox_gate::{CheckRequest, Choice, Lease, Progress, Records, Request, Source};
 use proofbox_model::{Change, KeyName, Report};
-use proofbox_sandbox::Context;
+use proofbox_sandbox::{Context, Dirs};
 use rusqlite::{OptionalExtension, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use utoipa::ToSchema;
 
-use crate::ledger::{from_json, seconds, to_json};
+use crate::ledger::{Ledger, from_json, seconds, to_json};
 use crate::repeats::Claim;
 use crate::{Desk, Door, Error, Fault, Key, locked};
 
@@ -56,6 +56,9 @@ pub(crate) struct Task {
     /// The id of the key that asked for it. For a replay, that need not be the proposer.
     pub asker: Option<String>,
     pub work: Work,
+    /// Keeps the change's objects from being pruned while no stored job names them.
+    #[serde(skip)]
+    pub lease: Option<Lease>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,6 +71,9 @@ pub(crate) enum Work {
         #[serde(default)]
         quick: bool,
         choice: Option<Choice>,
+        /// The length of the audit log when it was asked for.
+        #[serde(default)]
+        decisions_seen: Option<i64>,
     },
     Replay {
         of: String,
@@ -78,6 +84,20 @@ pub(crate) enum Work {
         number: u64,
         wanted: (proofbox_model::Oid, String),
     },
+}
+
+/// The changes that wait in a server's queue, whether or not the server is running.
+pub fn queued_changes(dirs: &Dirs) -> Result<Vec<Change>, Error> {
+    let Some(ledger) = Ledger::exists(dirs).then(|| Ledger::open(dirs)).transpose()? else { return Ok(Vec::new()) };
+    let database = ledger.get();
+    let mut query = database.prepare("SELECT task FROM jobs WHERE ended IS NULL")?;
+    let mut changes = Vec::new();
+    for json in query.query_map([], |row| row.get::<_, String>(0))? {
+        if let Work::Check { change, .. } = from_json::<Task>(&json?)?.work {
+            changes.push(change);
+        }
+    }
+    Ok(changes)
 }
 
 pub(crate) struct Entry {
@@ -195,7 +215,7 @@ impl Desk {
     }
 
     /// The job, its cost and the answer to repeats are stored together or not at all.
-    pub(crate) fn enqueue(&self, task: Task, key: Option<&Key>, claim: Option<&Claim<'_>>) -> Result<(), Error> {
+    pub(crate) fn enqueue(&self, mut task: Task, key: Option<&Key>, claim: Option<&Claim<'_>>) -> Result<(), Error> {
         let mut lines = locked(&self.queue.lines);
         self.has_room_in(&lines, key)?;
         let mut database = self.ledger.get();
@@ -206,6 +226,7 @@ impl Desk {
             storing.execute("INSERT INTO jobs (id, task) VALUES (?, ?)", [&task.job.id, &to_json(&task)?])?;
         }
         storing.commit()?;
+        task.lease.take_if(|_| self.settings.door == Door::Network);
         lines.waiting.push(self.entry(task));
         self.queue.changed.notify_all();
         Ok(())
@@ -285,18 +306,19 @@ impl Desk {
     }
 
     fn carry_out(&self, entry: &Entry) -> Result<Report, Error> {
-        let Task { job, asker, work } = &entry.task;
+        let Task { job, asker, work, .. } = &entry.task;
         self.ledger.get().execute("UPDATE jobs SET starts = starts + 1 WHERE id = ?", [&job.id])?;
         if asker.as_ref().map(|id| self.ledger.key(id)).transpose()?.is_some_and(|key| key.revoked.is_some()) {
             return Err(Fault::Stranger.because("its key was revoked while it waited"));
         }
         let (gate, usual) = (self.gate(&job.repository)?.acting_as(job.proposer.clone()), &self.settings.choice);
         Ok(match work {
-            Work::Check { change, must_fix, quick, choice } => {
+            Work::Check { change, must_fix, quick, choice, decisions_seen } => {
                 let change = Request { source: Source::Recorded(change.clone()), base: None, message: None };
                 let choice = choice.as_ref().unwrap_or(usual).clone();
                 gate.check_as(
                     &job.id,
+                    *decisions_seen,
                     &CheckRequest { change, config: None, must_fix: must_fix.clone(), quick: *quick, choice },
                     entry,
                 )?

@@ -5,7 +5,7 @@ use std::fs;
 use std::time::Duration;
 
 use proofbox_gate::{Records, Request, Source, digest};
-use proofbox_model::{Action, Kind, Report, Verdict};
+use proofbox_model::{Action, Report, Verdict};
 use proofbox_sandbox::{Context, Dirs, Operator};
 use serde::{Deserialize, Serialize};
 
@@ -54,12 +54,10 @@ impl Visit {
             self.desk.settings.choice.mode.unwrap_or(Operator::load(&self.desk.dirs)?.mode),
         );
         let is_this = |report: &&Report| {
-            let has_own_policy =
-                report.findings.iter().any(|finding| finding.kind == Kind::Policy && finding.path.is_none());
             (&report.base, &report.tree, report.mode) == (&change.base, &change.tree, mode)
                 && report.must_fix.is_empty()
                 && !report.quick
-                && !has_own_policy
+                && !report.has_own_policy()
                 && report.verdict != Verdict::Inconclusive
         };
         let known = records

@@ -29,6 +29,11 @@ impl Gate {
         Ok(self.store.resolve(request)?)
     }
 
+    /// Returns once the change's files are on disk.
+    pub fn keep(&self, change: &Change) -> Result<(), Error> {
+        Ok(self.store.keep(&change.base, &change.tree)?)
+    }
+
     pub fn is_empty(&self, change: &Change) -> Result<bool, Error> {
         Ok(self.store.tree_of(&change.base)? == change.tree)
     }

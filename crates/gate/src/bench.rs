@@ -10,18 +10,25 @@ use std::time::{Duration, Instant};
 use proofbox_git::{Store, Tree};
 use proofbox_lang::secrets::Secrets;
 use proofbox_lang::{Selection, Suite, results, tools};
-use proofbox_model::{CommandRun, Evidence, Files, Isolation, Policy, SandboxMode, Traffic, text};
+use proofbox_model::{CommandRun, Evidence, Files, Isolation, Oid, Policy, SandboxMode, Traffic, text};
 use proofbox_net::{Grant, Rule};
-use proofbox_sandbox::{Backend, Context, Dirs, Job, Limits, Network, Ran, Shown, Site, TempFolder, Workspace};
+use proofbox_sandbox::{
+    Backend, Context, Dirs, Job, Limits, Network, Ran, Shown, ShownKind, Site, TempFolder, Workspace,
+};
 
 use crate::environment::Environment;
 use crate::gc::Cache;
+use crate::git_history::GitHistory;
 use crate::{Access, Error, Gate, Progress, access, digest, scrubbed};
+
+/// Raise this when a layer's `.git` is written differently, so that no older layer is built upon.
+const CHECKOUT_FORMAT: u32 = 2;
 
 pub(crate) struct Bench<'a> {
     pub gate: &'a Gate,
     pub store: &'a Store,
     pub policy: &'a Policy,
+    pub history: GitHistory<'a>,
     pub layers: Cache<'a>,
     pub backend: Box<dyn Backend>,
     /// Differs whenever the machine, the policy or proofbox itself would make a layer differently.
@@ -106,6 +113,7 @@ pub(crate) struct Done {
 impl<'a> Bench<'a> {
     pub fn new(
         gate: &'a Gate,
+        base: &Oid,
         environment: Environment,
         policy: &'a Policy,
         secrets: &'a Secrets,
@@ -114,12 +122,14 @@ impl<'a> Bench<'a> {
     ) -> Result<Self, Error> {
         let setup_hosts = policy.network.setup.as_deref().map(access::rules).transpose()?;
         let backend = environment.recipe.backend(&gate.dirs, &gate.operator)?;
-        let fingerprint = digest::short(&(env!("CARGO_PKG_VERSION"), backend.fingerprint(), &setup_hosts));
+        let fingerprint =
+            digest::short(&(env!("CARGO_PKG_VERSION"), CHECKOUT_FORMAT, backend.fingerprint(), &setup_hosts));
         let (layers, tools) = (Cache::open(gate)?, install_tools(&gate.dirs)?);
         Ok(Self {
             gate,
             store: &gate.store,
             policy,
+            history: GitHistory::of(gate, base, None)?,
             layers,
             backend,
             fingerprint,
@@ -244,7 +254,7 @@ impl<'a> Bench<'a> {
     }
 
     pub fn run(&self, step: &Step<'_>, overdue: &(dyn Fn(Duration) -> bool + Sync)) -> Result<Done, Error> {
-        let mut shown = shown(self.store, &self.tools);
+        let mut shown = shown(&self.history, &self.tools, self.progress)?;
         let select = step.selection.map(|_| TempFolder::new(&self.gate.dirs)).transpose()?;
         if let Some((folder, selection)) = select.as_ref().zip(step.selection) {
             selection
@@ -252,7 +262,7 @@ impl<'a> Bench<'a> {
                 .iter()
                 .try_for_each(|(name, text)| fs::write(folder.path().join(name), text))
                 .doing("select tests")?;
-            shown.push(Shown { source: folder.path().into(), target: tools::SELECT.into(), only_grows: false });
+            shown.push(Shown { source: folder.path().into(), target: tools::SELECT.into(), kind: ShownKind::Scripts });
         }
         let (network, grants) = match step.reach {
             Reach::Nothing => (Network::None, &[][..]),
@@ -320,9 +330,9 @@ impl<'a> Bench<'a> {
 }
 
 /// The folders of proofbox's own that every sandbox on layers needs.
-pub(crate) fn shown(store: &Store, tools: &Path) -> Vec<Shown> {
-    let objects = store.shown_objects().into_iter().map(|(source, target)| Shown { source, target, only_grows: true });
-    objects.chain([Shown { source: tools.into(), target: tools::TOOLS.into(), only_grows: false }]).collect()
+pub(crate) fn shown(history: &GitHistory<'_>, tools: &Path, progress: &dyn Progress) -> Result<Vec<Shown>, Error> {
+    let tools = Shown { source: tools.into(), target: tools::TOOLS.into(), kind: ShownKind::Scripts };
+    Ok([history.shown(progress)?, vec![tools]].concat())
 }
 
 pub(crate) fn install_tools(dirs: &Dirs) -> Result<PathBuf, Error> {

@@ -60,8 +60,10 @@ pub trait Progress: Sync {
 pub(crate) struct Inputs<'a> {
     pub request: &'a CheckRequest,
     pub replays: Option<&'a Report>,
-    /// If it was given out before, somebody else forgets the job once this returns, so its record must be on disk.
+    /// If it was given out before the check began.
     pub id: Option<&'a str>,
+    /// The length of the audit log when the check was asked for, if that was before it began.
+    pub decisions_seen: Option<i64>,
     pub examiner: Option<&'a dyn Examiner>,
     /// The check whose failures this change is to fix, and what the fixer said and did.
     pub fixes: Option<(&'a Report, Option<&'a str>)>,
@@ -70,7 +72,15 @@ pub(crate) struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     pub fn of(request: &'a CheckRequest) -> Self {
-        Self { request, replays: None, id: None, examiner: None, fixes: None, is_rehearsal: false }
+        Self {
+            request,
+            replays: None,
+            id: None,
+            decisions_seen: None,
+            examiner: None,
+            fixes: None,
+            is_rehearsal: false,
+        }
     }
 }
 
@@ -102,9 +112,16 @@ impl Gate {
         self.check_with(&Inputs::of(request), progress)
     }
 
-    /// With an id that was given out before the check began. It can be recorded only once.
-    pub fn check_as(&self, id: &str, request: &CheckRequest, progress: &dyn Progress) -> Result<Report, Error> {
-        self.check_with(&Inputs { id: Some(id), ..Inputs::of(request) }, progress)
+    /// With an id that was given out before the check began. It can be recorded only once. `decisions_seen` is the
+    /// [length of the audit log](Records::decision_count) at that time.
+    pub fn check_as(
+        &self,
+        id: &str,
+        decisions_seen: Option<i64>,
+        request: &CheckRequest,
+        progress: &dyn Progress,
+    ) -> Result<Report, Error> {
+        self.check_with(&Inputs { id: Some(id), decisions_seen, ..Inputs::of(request) }, progress)
     }
 
     /// A check in which the `examiner` has a turn too. With an `id`, it is as in [`Gate::check_as`].
@@ -145,8 +162,9 @@ impl Gate {
     }
 
     pub(crate) fn check_with(&self, inputs: &Inputs<'_>, progress: &dyn Progress) -> Result<Report, Error> {
+        let decisions_seen = inputs.decisions_seen.map_or_else(|| Records::open(&self.dirs)?.decision_count(), Ok)?;
         for _ in 0..MOST_PASSES {
-            if let Some(report) = on_deep_stack(|| self.check_here(inputs, progress))? {
+            if let Some(report) = on_deep_stack(|| self.check_here(inputs, decisions_seen, progress))? {
                 return Ok(report);
             }
             progress.warn("a cached layer was damaged; it is made anew, and the check starts again");
@@ -158,7 +176,8 @@ impl Gate {
     /// `None` if it ran on a damaged layer.
     fn check_here(
         &self,
-        &Inputs { request, replays, id, examiner, fixes, is_rehearsal }: &Inputs<'_>,
+        &Inputs { request, replays, id, examiner, fixes, is_rehearsal, .. }: &Inputs<'_>,
+        decisions_seen: i64,
         progress: &dyn Progress,
     ) -> Result<Option<Report>, Error> {
         let began = Instant::now();
@@ -183,6 +202,7 @@ impl Gate {
         let mut seen = Observations {
             mode: choice.mode.unwrap_or_default(),
             empty: subject.differences.is_empty(),
+            excluded: change.excluded.clone(),
             policy_from_flag: request.config.is_some(),
             dependency_policy: policy.dependencies.clone(),
             must_fix: request.must_fix.clone(),
@@ -192,7 +212,7 @@ impl Gate {
         };
         seen.syntax = trail.timed("syntax", || stages::syntax::check(&self.store, &policy, &subject))?;
         let secrets = trail.timed("reading", || stages::reading::observe(&subject, &mut seen));
-        let commits = trail.timed("reading", || stages::history::observe(&self.store, &subject, &mut seen))?;
+        let commits = trail.timed("reading", || stages::history::observe(&self.store, &subject, &mut seen));
         fixed.iter().try_for_each(|earlier| stages::fixing::observe(self, earlier, &subject, &mut seen))?;
         let (mut suites, mut impact, mut is_damaged) = (Vec::new(), None, false);
         if seen.syntax.iter().all(|error| !error.certain)
@@ -204,7 +224,7 @@ impl Gate {
                 let observed = (|| {
                     let environment =
                         trail.timed("setup", || self.environment(&choice, &change.base, &subject.base, progress))?;
-                    let bench = Bench::new(self, environment, &policy, &secrets, progress, &trail)?
+                    let bench = Bench::new(self, &change.base, environment, &policy, &secrets, progress, &trail)?
                         .with_network(&subject.base)?;
                     (suites, seen.leak_risk) =
                         (bench.suites(&subject.base)?, bench.network.leak_risk(Some("the change")));
@@ -257,7 +277,7 @@ impl Gate {
                 Evidence { name: name.into(), command: None, status: None, sha256: self.evidence.put(&bytes)? },
             );
         }
-        let differences = subject.differences;
+        let files = self.store.changed_files(&subject.base.oid, &subject.tree.oid)?;
         change.message = change.message.take().map(|message| scrubbed(&secrets.redacted(&message)));
         let mut report = Report {
             id: id.map_or_else(digest::new_id, |id| Ok(id.to_owned()))?,
@@ -266,7 +286,7 @@ impl Gate {
             quick: request.quick || is_rehearsal,
             fixes: fixes.map(|(earlier, _)| earlier.id.clone()),
             impact,
-            ..report::assemble(repository, change, &differences, &seen, judge(&seen), &trail, began.elapsed())
+            ..report::assemble(repository, change, files, &seen, judge(&seen), &trail, began.elapsed())
         };
         report::redact(&mut report, &secrets);
         report.replay = replays.map(|first| replay::compare(first, &report));
@@ -278,8 +298,7 @@ impl Gate {
             .iter()
             .flat_map(|suite| flaky_on_base(suite).into_iter().map(|test| (suite.name.as_str(), test)))
             .collect();
-        id.is_none().then(|| records.hasten()).transpose()?;
-        records.add(&report, &flaky)?;
+        self.store_report(&mut report, &flaky, decisions_seen)?;
         TempFolder::sweep(&self.dirs);
         Ok(Some(report))
     }

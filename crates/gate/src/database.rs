@@ -16,6 +16,8 @@ pub fn open(dirs: &Dirs, name: &str, migrations: &[&str]) -> Result<Connection, 
     let file = Dirs::make(dirs.data.clone())?.join(name);
     let mut database = Connection::open(&file)?;
     database.busy_timeout(Duration::from_secs(60))?;
+    // EXTRA also covers the removal of a rollback journal, without which a power cut undoes the last commit.
+    database.pragma_update(None, "synchronous", "EXTRA")?;
     let version = |database: &Connection| {
         database.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)).map(|version| version as usize)
     };
@@ -31,10 +33,9 @@ pub fn open(dirs: &Dirs, name: &str, migrations: &[&str]) -> Result<Connection, 
     Ok(database)
 }
 
-/// From now on a commit does not wait for the disk, where it would queue behind all that a build has written. It still
-/// outlives any kill, and a power cut can lose only the last ones. A write-ahead log is unsafe between machines, so a
-/// database on a network's file system stays as it is.
-pub(crate) fn hasten(database: &Connection) -> Result<(), Error> {
+/// With a write-ahead log, a commit waits for the disk once, where a rollback journal would wait three times. Such a log
+/// is unsafe between machines, so a database on a network's file system stays as it is.
+pub(crate) fn use_write_ahead_log(database: &Connection) -> Result<(), Error> {
     const NFS_SMB_FUSE_9P: [u32; 5] = [0x6969, 0xff53_4d42, 0xfe53_4d42, 0x6573_5546, 0x0102_1997];
     let system = database.path().and_then(|file| rustix::fs::statfs(file).ok());
     let is_local = system.is_some_and(|system| !NFS_SMB_FUSE_9P.contains(&(system.f_type as u32)));
@@ -44,7 +45,12 @@ pub(crate) fn hasten(database: &Connection) -> Result<(), Error> {
         let log = std::fs::metadata(format!("{}-wal", database.path().unwrap_or_default()));
         let is_short = log.map_or(0, |log| log.len()) < LONGEST_LOG;
         database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short)?;
-        database.execute_batch("PRAGMA synchronous = NORMAL")?;
     }
     Ok(())
+}
+
+/// Leaves no trace of deleted rows in the database's files.
+pub(crate) fn erase_deleted_rows(database: &Connection) -> Result<(), Error> {
+    database.execute_batch("VACUUM")?;
+    Ok(database.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
 }

@@ -1,9 +1,12 @@
 //! What only a person does: approving, rejecting and exporting a checked change.
 
+use std::fs::File;
+
 use proofbox_model::text::some_of;
 use proofbox_model::{Action, Decision, Kind, Oid, Report, Verdict};
+use proofbox_sandbox::{Context, Dirs};
 
-use crate::{Error, Gate, PublicKey, Records, report};
+use crate::{Error, Gate, PublicKey, Records, digest, report};
 
 #[derive(Clone, Debug)]
 pub struct Approval {
@@ -21,26 +24,42 @@ pub enum Readiness {
     Moved(String),
 }
 
+/// Whoever holds the file is the only one to read the audit log and act on it. Checks are recorded under it too, so a
+/// decision either knows of a check, or comes before it.
+pub(crate) fn lock_decisions(dirs: &Dirs, repository: &str) -> Result<File, Error> {
+    let name = format!("{}.lock", digest::short(&repository));
+    let lock = File::create(Dirs::make(dirs.data.join("deciding"))?.join(name)).doing("create a lock")?;
+    lock.lock().doing("take a lock")?;
+    Ok(lock)
+}
+
 impl Gate {
+    /// Returns once the report and its evidence are on disk. A check whose change was rejected meanwhile is stored as
+    /// rejected; see [`Records::standing_rejection`].
+    pub(crate) fn store_report(
+        &self,
+        report: &mut Report,
+        flaky: &[(&str, String)],
+        decisions_seen: i64,
+    ) -> Result<(), Error> {
+        self.evidence.sync(&report.evidence)?;
+        let (records, _deciding) = (Records::open(&self.dirs)?, lock_decisions(&self.dirs, &report.repository)?);
+        let rejection = records.standing_rejection(report, decisions_seen)?.filter(|_| report.token.is_some());
+        report.decision = rejection.map(|Decision { by, key, why, .. }| Decision {
+            key,
+            why,
+            ..Decision::on(report, Action::Rejected, by, report::now())
+        });
+        records.add(report, flaky)
+    }
+
     fn record(&self, report: &Report, action: Action, fill: impl FnOnce(&mut Decision)) -> Result<Decision, Error> {
         let by = match &self.actor {
             Some(actor) => actor.name.clone(),
-            None => self.store.repository.person()?,
+            None => proofbox_git::person(self.root())?,
         };
-        let (check, tree) = (report.id.clone(), report.tree.clone());
-        let mut decision = Decision {
-            check,
-            action,
-            at: report::now(),
-            by,
-            key: self.actor.as_ref().map(|actor| actor.key.clone()),
-            tree,
-            why: None,
-            accepted: Vec::new(),
-            unattended: false,
-            branch: None,
-            commit: None,
-        };
+        let key = self.actor.as_ref().map(|actor| actor.key.clone());
+        let mut decision = Decision { key, ..Decision::on(report, action, by, report::now()) };
         fill(&mut decision);
         Records::open(&self.dirs)?.add_decision(&decision)?;
         Ok(decision)
@@ -85,7 +104,8 @@ impl Gate {
                 report.id
             )));
         }
-        let later = Records::open(&self.dirs)?.disproof(&report.repository, &report.change(), Some(&report.id))?;
+        let records = Records::open(&self.dirs)?;
+        let later = records.disproof(&report.repository, &report.change(), Some(&report.id))?;
         if let Some(review) =
             later.filter(|review| review.verdict == Verdict::Fail || !report.reasons().contains(&Kind::Reproduction))
         {
@@ -94,7 +114,17 @@ impl Gate {
                 review.id
             )));
         }
-        self.undecided(report)
+        self.undecided(report)?;
+        match records.twins(report)?.1.iter().rfind(|later| later.overrules(report)) {
+            Some(later) => Err(Error::Refused(format!(
+                "the same change has since been checked as {}, which is {}: {}; {}",
+                later.id,
+                later.verdict,
+                later.summary,
+                if later.verdict == Verdict::Fail { "fix that" } else { "decide on that check" }
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// proofbox may have been killed between moving the branch and recording that.
@@ -115,6 +145,11 @@ impl Gate {
 
     /// Everything that can be known before a person is asked.
     pub fn readiness(&self, report: &Report, onto: Option<&str>) -> Result<Readiness, Error> {
+        let _deciding = lock_decisions(&self.dirs, &report.repository)?;
+        self.readiness_under_lock(report, onto)
+    }
+
+    fn readiness_under_lock(&self, report: &Report, onto: Option<&str>) -> Result<Readiness, Error> {
         self.sound(report)?;
         let repository = &self.store.repository;
         let (branch, tip) = onto.map_or_else(
@@ -135,6 +170,7 @@ impl Gate {
     /// Returns the branch and the commit.
     pub fn approve(&self, report: &Report, approval: &Approval) -> Result<(String, Oid), Error> {
         let Approval { onto, accepted, unattended } = approval;
+        let _deciding = lock_decisions(&self.dirs, &report.repository)?;
         let fill = |decision: &mut Decision| (decision.accepted, decision.unattended) = (accepted.clone(), *unattended);
         let land = || {
             if *unattended && !self.operator.allow_yes {
@@ -143,7 +179,7 @@ impl Gate {
                     self.dirs.config.display()
                 )));
             }
-            let branch = match self.readiness(report, onto.as_deref())? {
+            let branch = match self.readiness_under_lock(report, onto.as_deref())? {
                 Readiness::Ready(branch) => branch,
                 Readiness::Moved(branch) => {
                     let (base, id) = (report.base.short(), &report.id);
@@ -200,19 +236,27 @@ impl Gate {
         if why.trim().is_empty() {
             return Err(Error::Input("the reason is empty; say what the proposer should do differently".into()));
         }
+        let _deciding = lock_decisions(&self.dirs, &report.repository)?;
         if let Ok((branch, tip)) = self.store.repository.target() {
             self.record_lost_landing(report, &branch, &tip)?;
         }
         self.undecided(report)?;
+        let records = Records::open(&self.dirs)?;
+        if let Some(landed) =
+            records.decision_on(&report.repository, &report.tree, Some(&report.base), Action::Landed)?
+        {
+            return Err(Error::Refused(format!("{} landed this change as check {}", landed.by, landed.check)));
+        }
         let reject =
             |report: &Report| self.record(report, Action::Rejected, |decision| decision.why = Some(why.to_owned()));
         // It is the change that is turned down, so it must not land through another check of it.
-        Records::open(&self.dirs)?.alike(report)?.iter().try_for_each(|other| reject(other).map(drop))?;
+        records.alike(report)?.iter().try_for_each(|other| reject(other).map(drop))?;
         reject(report)
     }
 
     /// Puts the tested tree on a new local branch.
     pub fn export(&self, report: &Report, branch: &str) -> Result<Oid, Error> {
+        let _deciding = lock_decisions(&self.dirs, &report.repository)?;
         self.sound(report)?;
         let commit = self.store.export(&report.change(), &report.id, branch)?;
         self.record(report, Action::Exported, |decision| {

@@ -1,6 +1,7 @@
-//! Keeps the cached layers sound, and within a budget. Records, evidence and checked trees are no caches, and stay.
+//! Keeps the cached layers sound, and within a budget. Records, evidence and checked trees are no caches: see
+//! [`crate::retention`].
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use proofbox_sandbox::boxes::Shelf;
 use proofbox_sandbox::layer::{self, Cached, Condition, Layer, Layers};
@@ -8,7 +9,7 @@ use proofbox_sandbox::{Dirs, TempFolder};
 use serde::{Deserialize, Serialize};
 
 use crate::boxes::About;
-use crate::{Error, Gate};
+use crate::{Error, Gate, git_history};
 
 /// A repository's layers, for one piece of work. If that adds any, the cache is trimmed at its end.
 pub(crate) struct Cache<'a> {
@@ -72,10 +73,11 @@ struct Stack {
     keys: Vec<String>,
 }
 
-/// `None` if a box cannot be read, and so may need any.
-fn needed_by_boxes(shelf: &Shelf) -> Option<BTreeSet<String>> {
-    let boxes = shelf.names().into_iter().map(|name| shelf.read::<About>(&name).ok()).collect::<Option<Vec<_>>>()?;
-    Some(boxes.iter().flat_map(|stored| stored.about.layer_keys()).cloned().collect())
+/// A box that cannot be read may need any layer.
+fn is_needed_by_boxes(shelf: &Shelf, layer: &Cached) -> bool {
+    let needs =
+        |about: About| about.layer_keys().contains(&layer.key) || git_history::base_of(layer) == Some(about.base);
+    shelf.names().iter().any(|name| shelf.read::<About>(name).map_or(true, |stored| needs(stored.about)))
 }
 
 /// Evicts the least recently used, but none that a box, a running check or another layer stands on. Unless it `waits`,
@@ -105,9 +107,7 @@ pub fn collect(dirs: &Dirs, budget: u64, waits: bool) -> Result<Collected, Error
         let (layer, below) = left.remove(oldest);
         // Whoever has the boxes may be the caller, giving one its layers again.
         let shelf = Shelf::lock_if_free(dirs, &layer.repository)?;
-        if shelf.as_ref().and_then(needed_by_boxes).is_some_and(|needed| !needed.contains(&layer.key))
-            && layer.evict(&bin)?
-        {
+        if shelf.as_ref().is_some_and(|shelf| !is_needed_by_boxes(shelf, layer)) && layer.evict(&bin)? {
             below.into_iter().for_each(|name| *load.entry(name).or_default() -= 1);
             done.evicted += 1;
             done.freed_bytes += layer.bytes;

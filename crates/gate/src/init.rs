@@ -13,7 +13,7 @@ const HEAD: &str = "# How proofbox checks this repository. It is read from the b
 impl Gate {
     /// Where `proofbox.toml` belongs, and one for the work tree as it is.
     pub fn detected_policy(&self) -> Result<(PathBuf, String), Error> {
-        let tree = self.store.tree(&self.store.repository.snapshot(&self.store)?)?;
+        let tree = self.store.tree(&self.store.repository.snapshot(&self.store)?.tree)?;
         let suites: Vec<SuiteSettings> = proofbox_lang::detect(&self.store.flatten(tree)?);
         let written = Policy::write(&suites).map_err(std::io::Error::other).doing("write the policy")?;
         let body = if suites.is_empty() {

@@ -15,6 +15,7 @@ mod environment;
 mod error;
 mod evidence;
 pub mod gc;
+mod git_history;
 mod impact;
 mod init;
 mod lab;
@@ -22,6 +23,7 @@ mod preview;
 mod records;
 mod replay;
 mod report;
+pub mod retention;
 mod runs;
 mod shuffle;
 mod side;
@@ -31,6 +33,7 @@ mod token;
 mod warm;
 
 use std::path::Path;
+use std::sync::Arc;
 
 pub use access::{Access, grants};
 pub use boxes::{BoxCommand, BoxEntry, BoxInfo, BoxSettings, Drive, Start, WRITE_FILE, Workroom};
@@ -63,8 +66,12 @@ pub struct Gate {
     evidence: EvidenceStore,
     /// Proposes and decides in place of the operator.
     actor: Option<KeyName>,
-    _scratch: TempFolder,
+    scratch: Lease,
 }
+
+/// While one exists, nothing that was stored since its gate was opened is pruned, though no record names it yet.
+#[derive(Clone, Debug)]
+pub struct Lease(Arc<TempFolder>);
 
 impl Gate {
     /// Opens the gate of the repository that holds `folder`.
@@ -72,16 +79,20 @@ impl Gate {
         let repository = Repository::discover(folder)?;
         let operator = Operator::load(dirs).map_err(|wrong| Error::Input(format!("{wrong}; {}", wrong.remedy)))?;
         let key = digest::short(&repository.common.as_os_str().as_encoded_bytes());
-        let scratch = TempFolder::new(dirs)?;
+        let scratch = Lease(Arc::new(TempFolder::marking_start(dirs)?));
         let (objects, memos) = (Dirs::make(dirs.data.join("git").join(&key))?, dirs.cache.join("trees-1").join(&key));
-        let store = Store::open(repository, objects, scratch.path(), memos)?;
+        let store = Store::open(repository, objects, scratch.0.path(), memos)?;
         let evidence = EvidenceStore::new(dirs);
-        Ok(Self { dirs: dirs.clone(), operator, key, store, evidence, actor: None, _scratch: scratch })
+        Ok(Self { dirs: dirs.clone(), operator, key, store, evidence, actor: None, scratch })
     }
 
     /// Records name this key as the one that proposed or decided.
     pub fn acting_as(self, actor: Option<KeyName>) -> Self {
         Self { actor, ..self }
+    }
+
+    pub fn lease(&self) -> Lease {
+        self.scratch.clone()
     }
 
     /// The top of the work tree.

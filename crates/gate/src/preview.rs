@@ -75,8 +75,8 @@ impl Gate {
                 )));
             }
             let environment = self.environment(&choice, &change.base, &subject.base, progress)?;
-            let bench =
-                Bench::new(self, environment, &policy, &secrets, progress, &trail)?.with_network(&subject.base)?;
+            let bench = Bench::new(self, &change.base, environment, &policy, &secrets, progress, &trail)?
+                .with_network(&subject.base)?;
             let (mut suites, mut built) = (bench.suites(&subject.base)?, Vec::new());
             suites.extend(suites.is_empty().then(Suite::bare));
             for suite in &suites {

@@ -2,7 +2,7 @@
 
 use proofbox_model::{Action, Change, Decision, Evidence, Oid, Report, RunRecord, Successor, Verdict};
 use proofbox_sandbox::{Context, Dirs};
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Transaction, TransactionBehavior, params};
 
 use crate::Error;
 
@@ -88,6 +88,23 @@ impl Recorded {
         }
     }
 
+    /// RFC 3339, in UTC.
+    pub fn created(&self) -> &str {
+        match self {
+            Self::Check(report) => &report.created,
+            Self::Run(run) => &run.created,
+        }
+    }
+
+    /// The commits and trees that it is about.
+    pub(crate) fn objects(&self) -> Vec<Oid> {
+        let (base, tree, other) = match self {
+            Self::Check(report) => (&report.base, &report.tree, &report.commit),
+            Self::Run(run) => (&run.base, &run.start, &run.tree),
+        };
+        [base, tree].into_iter().chain(other).cloned().collect()
+    }
+
     pub fn evidence(&self) -> &[Evidence] {
         match self {
             Self::Check(report) => &report.evidence,
@@ -105,22 +122,50 @@ impl Records {
         Ok(Self { database: crate::database::open(dirs, "checks.db", &MIGRATIONS)? })
     }
 
-    pub(crate) fn hasten(&self) -> Result<(), Error> {
-        crate::database::hasten(&self.database)
-    }
-
-    /// `flaky` are the suites and names of tests that varied on the base.
+    /// Stores the report's decision too, if it has one. `flaky` are the suites and names of tests that varied on the base.
     pub(crate) fn add(&self, report: &Report, flaky: &[(&str, String)]) -> Result<(), Error> {
+        crate::database::use_write_ahead_log(&self.database)?;
         let json = serde_json::to_string(report).doing("write the report")?;
-        self.database.execute(
+        let adding = Transaction::new_unchecked(&self.database, TransactionBehavior::Immediate)?;
+        adding.execute(
             "INSERT INTO checks (id, repository, report) VALUES (?, ?, ?)",
             params![report.id, report.repository, json],
         )?;
         for (suite, test) in flaky {
-            self.database.execute(
+            adding.execute(
                 "INSERT OR REPLACE INTO flaky VALUES (?, ?, ?, ?)",
                 params![report.repository, suite, test, report.created],
             )?;
+        }
+        report.decision.iter().try_for_each(|decision| self.add_decision(decision))?;
+        Ok(adding.commit()?)
+    }
+
+    /// Removes checks and runs, and logs these decisions, all at once.
+    pub(crate) fn remove(&self, ids: &[&str], decisions: &[Decision]) -> Result<(), Error> {
+        let removing = Transaction::new_unchecked(&self.database, TransactionBehavior::Immediate)?;
+        for id in ids {
+            removing.execute("DELETE FROM checks WHERE id = ?", [id])?;
+            removing.execute("DELETE FROM runs WHERE id = ?", [id])?;
+        }
+        decisions.iter().try_for_each(|decision| self.add_decision(decision))?;
+        removing.commit()?;
+        crate::database::erase_deleted_rows(&self.database)
+    }
+
+    /// Calls `visit` with every check and run of every repository, as it is stored.
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(Recorded)) -> Result<(), Error> {
+        let mut query =
+            self.database.prepare("SELECT report, TRUE FROM checks UNION ALL SELECT record, FALSE FROM runs")?;
+        let mut rows = query.query([])?;
+        while let Some(row) = rows.next()? {
+            let (json, is_check): (String, bool) = row.try_into()?;
+            let record = if is_check {
+                serde_json::from_str(&json).map(Recorded::Check)
+            } else {
+                serde_json::from_str(&json).map(Recorded::Run)
+            };
+            visit(record.doing("read a stored record")?);
         }
         Ok(())
     }
@@ -154,12 +199,48 @@ impl Records {
         self.stored(query, [check])
     }
 
-    /// The other checks of this tree, and the repeats of this check, that could still land.
+    /// The other checks of this change that could still land: those of its tree, and whatever replays connect to them.
     pub(crate) fn alike(&self, report: &Report) -> Result<Vec<Report>, Error> {
-        let condition = "id != ?1 AND verdict IN ('pass', 'review') AND (repository = ?2 AND tree = ?3 OR id IN (
-            WITH RECURSIVE line (id) AS (SELECT ?1 UNION SELECT checks.id FROM checks JOIN line ON repeats = line.id) SELECT id FROM line))";
+        let condition = "id != ?1 AND verdict IN ('pass', 'review') AND id IN (WITH RECURSIVE related (id) AS (
+                SELECT id FROM checks WHERE repository = ?2 AND tree = ?3
+                UNION SELECT checks.id FROM checks JOIN related ON repeats = related.id
+                UNION SELECT repeats FROM checks JOIN related USING (id) WHERE repeats IS NOT NULL)
+            SELECT id FROM related)";
         let all = self.reports(condition, [&report.id, &report.repository, report.tree.as_str()])?;
         Ok(all.into_iter().filter(|other| other.decision.is_none()).collect())
+    }
+
+    /// The other checks of this very base and tree: those recorded before it, and those after.
+    pub(crate) fn twins(&self, report: &Report) -> Result<(Vec<Report>, Vec<Report>), Error> {
+        let condition = "repository = ? AND tree = ? AND report ->> 'base' = ? ORDER BY number";
+        let mut all = self.reports(condition, [&report.repository, report.tree.as_str(), report.base.as_str()])?;
+        let gone = || Error::Missing(format!("check {} was forgotten; check the change again", report.id));
+        let later = all.split_off(all.iter().position(|one| one.id == report.id).ok_or_else(gone)? + 1);
+        all.pop();
+        Ok((all, later))
+    }
+
+    /// The length of the audit log.
+    pub fn decision_count(&self) -> Result<i64, Error> {
+        Ok(self.database.query_row("SELECT coalesce(max(number), 0) FROM decisions", [], |row| row.get(0))?)
+    }
+
+    /// For a check that is about to be recorded: the rejection of the check that it replays, or one of its tree that came
+    /// after the audit log's first `decisions_seen` entries.
+    pub(crate) fn standing_rejection(&self, report: &Report, decisions_seen: i64) -> Result<Option<Decision>, Error> {
+        let query =
+            "SELECT decision FROM decisions WHERE decision ->> 'action' = 'rejected' AND (id = ?1 OR number > ?2
+            AND id IN (SELECT id FROM checks WHERE repository = ?3 AND tree = ?4)) ORDER BY number DESC LIMIT 1";
+        let original = report.replay.as_ref().map(|replay| &replay.of);
+        Ok(self.stored(query, params![original, decisions_seen, report.repository, report.tree.as_str()])?.pop())
+    }
+
+    /// The id of the forgotten or expired check that starts like this, if the audit log has just one.
+    pub fn audited(&self, start: &str) -> Result<Option<String>, Error> {
+        let query =
+            "SELECT DISTINCT json_quote(id) FROM decisions WHERE ?1 != '' AND substr(id, 1, length(?1)) = ?1 LIMIT 2";
+        let mut ids: Vec<String> = self.stored(query, [start])?;
+        Ok(ids.pop().filter(|_| ids.is_empty()))
     }
 
     /// The latest decision of this kind on any check of a tree; with a `base`, only on that.
@@ -242,7 +323,7 @@ impl Records {
         query: &str,
         values: impl rusqlite::Params,
     ) -> Result<Vec<T>, Error> {
-        let mut query = self.database.prepare(query)?;
+        let mut query = self.database.prepare_cached(query)?;
         let texts = query.query_map(values, |row| row.get::<_, String>(0))?;
         texts.map(|text| Ok(serde_json::from_str(&text?).doing("read a stored record")?)).collect()
     }

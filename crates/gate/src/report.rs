@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use proofbox_git::Repository;
 use proofbox_lang::secrets::Secrets;
 use proofbox_model::{
-    Change, Effect, FileChange, FileSummary, Judgement, Kind, Observations, REPORT_SCHEMA, Report, Stage, StageStatus,
+    Change, Effect, FileSummary, Judgement, Kind, Observations, REPORT_SCHEMA, Report, Stage, StageStatus,
 };
 
 use crate::bench::Trail;
@@ -46,7 +46,7 @@ pub(crate) fn milliseconds(time: Duration) -> u64 {
 pub(crate) fn assemble(
     repository: String,
     change: Change,
-    differences: &[FileChange],
+    files: Vec<FileSummary>,
     seen: &Observations,
     judged: Judgement,
     trail: &Trail,
@@ -88,7 +88,8 @@ pub(crate) fn assemble(
         proposer: None,
         created: now(),
         ms: milliseconds(taken),
-        files: differences.iter().map(FileSummary::from).collect(),
+        files,
+        excluded: change.excluded,
         stages,
         summary: judged.summary,
         findings: judged.findings,

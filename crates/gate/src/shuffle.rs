@@ -55,8 +55,8 @@ impl Gate {
             let (policy, _) = read_policy(&subject.base, None)?;
             let secrets: Secrets = stages::reading::observe(&subject, &mut seen);
             let environment = self.environment(&self.settled(choice)?, &change.base, &subject.base, progress)?;
-            let bench =
-                Bench::new(self, environment, &policy, &secrets, progress, &trail)?.with_network(&subject.base)?;
+            let bench = Bench::new(self, &change.base, environment, &policy, &secrets, progress, &trail)?
+                .with_network(&subject.base)?;
             let suites = bench.suites(&subject.base)?;
             let of_suite = |suite: &Suite| {
                 let base = warm::base(&bench, suite, &change.base, &subject.base)?

@@ -41,7 +41,7 @@ impl Whole<'_> {
         overdue: &(dyn Fn(Duration) -> bool + Sync),
         work: impl Fn(&Stage) -> T,
     ) -> Result<(T, Option<Limit>), Error> {
-        let (layers, shown) = (self.layers(bench), shown(bench.store, &bench.tools));
+        let (layers, shown) = (self.layers(bench), shown(&bench.history, &bench.tools, bench.progress)?);
         let workspace = Workspace::Stacked { layers: &layers, keep: None, copied_except: None };
         let site = Site {
             workspace,

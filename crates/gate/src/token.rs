@@ -76,6 +76,7 @@ impl Key {
                 .doing("make a signing key")?;
             // If another check was quicker, its key is the one.
             let _ = draft.persist_noclobber(&file);
+            proofbox_disk::sync(std::slice::from_ref(&file)).doing("make a signing key")?;
         }
         let seed = from_pem(PRIVATE, &fs::read_to_string(&file).doing("read the signing key")?);
         let damaged = || {

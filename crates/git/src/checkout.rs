@@ -1,41 +1,63 @@
 //! Writes trees into empty folders, each with a `.git` that works inside a sandbox. git on the host never looks
 //! at such a folder again once a sandbox has had it.
+//!
+//! That `.git` holds the objects that the tree adds to its base. The caller shows the sandbox the base's own at
+//! [`OBJECT_FOLDERS`], and so it sees no other branch, stash or change.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use proofbox_model::{Entry, Mode, Oid, check_path};
 
+use crate::command;
 use crate::edits::Index;
 use crate::store::config;
 use crate::{Error, Store, Tree};
 
-/// Below this, numbered, a sandbox sees the object folders.
-const OBJECTS: &str = "/proofbox/objects";
+/// Where a sandbox's git finds the base's history: its older part, and the rest.
+pub const OBJECT_FOLDERS: [&str; 2] = ["/proofbox/objects/0", "/proofbox/objects/1"];
 /// The attributes by which a checked-out file differs from the stored one. The store has no filters.
 const CONVERSIONS: [&str; 3] = ["crlf", "ident", "working-tree-encoding"];
 
 impl Store {
-    /// The host folders that a sandbox needs, and where it needs them.
-    pub fn shown_objects(&self) -> Vec<(PathBuf, String)> {
-        self.object_folders()
-            .into_iter()
-            .enumerate()
-            .map(|(number, folder)| (folder, format!("{OBJECTS}/{number}")))
-            .collect()
+    /// The commit that is HEAD in a checkout of `tree`.
+    pub fn head_for(&self, base: &Oid, tree: &Oid) -> Result<Oid, Error> {
+        if self.tree_of(base)? == *tree { Ok(base.clone()) } else { self.stand_in_commit(tree, base) }
     }
 
-    /// Makes a checkout one to work in: on a branch of its own, with the repository's at hand, and ignoring what the
-    /// user does and these patterns too.
-    pub fn prepare_for_work(&self, checkout: &Path, ignored: &str) -> Result<(), Error> {
+    /// Gives a checkout those refs of these kinds that lie in the base's history.
+    fn write_refs(&self, base: &Oid, kinds: &[&str], git: &Path) -> Result<(), Error> {
+        let list = self
+            .receiving(self.repository.git())
+            .args(["for-each-ref", "--format=%(objecttype) %(objectname) %(refname)"]);
+        let listed = list.args([format!("--merged={base}")]).args(kinds).bytes()?;
+        let (mut refs, mut tags) = (Vec::new(), Vec::new());
+        for line in listed.split_inclusive(|byte| *byte == b'\n') {
+            let mut words = line.splitn(2, |byte| *byte == b' ');
+            let (kind, rest) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+            refs.extend(rest);
+            let mut next = (kind == b"tag").then(|| command::oid(&rest[..base.as_str().len()])).transpose()?;
+            // A tag may name another tag.
+            while let Some(tag) =
+                next.map(|oid| self.required(oid.as_str())).transpose()?.filter(|one| one.kind == "tag")
+            {
+                next = tag.named("object").pop();
+                tags.push(tag.oid);
+            }
+        }
+        self.copy_objects(&tags, &git.join("objects"))?;
+        Ok(fs::write(git.join("packed-refs"), refs)?)
+    }
+
+    /// Makes a checkout one to work in: on a branch of its own, and ignoring what the user does and these patterns too.
+    pub fn prepare_for_work(&self, base: &Oid, checkout: &Path, ignored: &str) -> Result<(), Error> {
         const BRANCH: &str = "refs/heads/proofbox";
         let git = checkout.join(".git");
-        fs::write(git.join("packed-refs"), self.repository.refs(&["refs/heads", "refs/remotes", "refs/tags"])?)?;
+        self.write_refs(base, &["refs/heads", "refs/remotes", "refs/tags"], &git)?;
         fs::create_dir_all(git.join("info"))?;
         fs::write(git.join("info/exclude"), self.repository.ignored()? + ignored)?;
         fs::rename(git.join("HEAD"), git.join(BRANCH))?;
@@ -52,21 +74,22 @@ impl Store {
         for folder in ["objects/info", "refs/heads", "refs/tags"] {
             fs::create_dir_all(git.join(folder))?;
         }
-        let head = if self.tree_of(base)? == *tree { base.clone() } else { self.stand_in_commit(tree, base)? };
+        let (head, flat_base) = (self.head_for(base, tree)?, self.flat_tree_of(base)?);
+        if *tree != flat_base {
+            let objects = [self.added_objects(&flat_base, tree)?, vec![head.clone()]].concat();
+            self.copy_objects(&objects, &git.join("objects"))?;
+        }
         fs::write(git.join("HEAD"), format!("{head}\n"))?;
-        fs::write(
-            git.join("objects/info/alternates"),
-            self.shown_objects().into_iter().map(|(_, at)| at + "\n").collect::<String>(),
-        )?;
+        fs::write(git.join("objects/info/alternates"), OBJECT_FOLDERS.join("\n") + "\n")?;
         fs::write(git.join("index"), index)?;
         // With these two, `git status` in setup trusts the index, and does not seem to read every file.
         File::open(git.join("index"))?.set_modified(SystemTime::now() + Duration::from_secs(2))?;
         fs::write(git.join("config"), config(&self.repository, "checkStat = minimal\ntrustctime = false"))?;
-        if let Ok(shallow) = fs::read(self.repository.common.join("shallow")) {
+        if let Some(shallow) = self.shallow_boundary() {
             fs::write(git.join("shallow"), shallow)?;
         }
         if only.is_none() {
-            fs::write(git.join("packed-refs"), self.repository.refs(&["refs/tags"])?)?;
+            self.write_refs(base, &["refs/tags"], &git)?;
         }
         Ok(())
     }
@@ -77,9 +100,7 @@ impl Store {
         let write = index.git().env("GIT_WORK_TREE", into).args(["-C"]).args([into]).args(["checkout-index"]);
         match only {
             None => write.args(["--index", "--all"]),
-            Some(paths) => write
-                .args(["-z", "--stdin"])
-                .input(paths.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect::<Vec<_>>()),
+            Some(paths) => write.args(["-z", "--stdin"]).input(command::listed(paths.iter().copied())),
         }
         .bytes()?;
         Ok(fs::read(index.file())?)

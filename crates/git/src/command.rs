@@ -31,6 +31,20 @@ impl Git {
         Self { command, input: Vec::new() }
     }
 
+    /// In a bare repository of proofbox's own, with none of the user's variables or settings.
+    pub fn isolated(git_dir: &Path) -> Self {
+        Self::new(|git| {
+            git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(git_dir);
+            git.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_ATTR_NOSYSTEM", "1")]);
+            git.env("GIT_DIR", git_dir);
+        })
+    }
+
+    /// The command ends only when the objects and refs that it wrote are on disk.
+    pub fn durable(self) -> Self {
+        self.args(["-c", "core.fsync=all"])
+    }
+
     pub fn args<T: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = T>) -> Self {
         self.command.args(args);
         self
@@ -69,12 +83,20 @@ impl Git {
     }
 
     pub fn bytes(self) -> Result<Vec<u8>, Error> {
-        let done = self.output()?;
-        if done.status.success() {
-            Ok(done.stdout)
-        } else {
-            Err(Error::Machine(format!("git failed: {}", complaint(&done))))
-        }
+        succeeded(self.output()?)
+    }
+
+    /// Runs both, with this one's output as the other's input.
+    pub fn pipe_into(mut self, mut next: Self) -> Result<(), Error> {
+        let mut first = self.spawn()?;
+        drop(first.stdin.take());
+        let mut second = next.spawn()?;
+        let pipe = first.stdout.take().zip(second.stdin.take());
+        let (first, (_, second)) = both(
+            || first.wait_with_output(),
+            || both(|| pipe.map(|(mut from, mut to)| io::copy(&mut from, &mut to)), || second.wait_with_output()),
+        );
+        [second?, first?].into_iter().try_for_each(|done| succeeded(done).map(drop))
     }
 
     pub fn oid(self) -> Result<Oid, Error> {
@@ -88,6 +110,14 @@ impl Git {
             .status
             .success()
             .then(|| String::from_utf8_lossy(&done.stdout).lines().next().unwrap_or_default().to_owned()))
+    }
+}
+
+fn succeeded(done: Output) -> Result<Vec<u8>, Error> {
+    if done.status.success() {
+        Ok(done.stdout)
+    } else {
+        Err(Error::Machine(format!("git failed: {}", complaint(&done))))
     }
 }
 
@@ -111,6 +141,11 @@ pub(crate) fn path(bytes: &[u8]) -> PathBuf {
 /// The fields of output that was asked for with `-z`.
 pub(crate) fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+/// Paths as the input of a command with `-z --stdin`.
+pub(crate) fn listed<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect()
 }
 
 pub(crate) fn complaint(done: &Output) -> String {

@@ -76,7 +76,7 @@ impl Store {
     ) -> Result<Oid, Error> {
         let index = Index::of(self, tree)?;
         index.set(&deleted.iter().map(|path| (path.clone(), None)).collect::<Vec<_>>())?;
-        let names: Vec<u8> = written.iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
+        let names = command::listed(written.iter().map(PathBuf::as_path));
         let git = index.git().env("GIT_WORK_TREE", folder).args(["-c", "core.safecrlf=false", "-C"]).args([folder]);
         let done = git.args(["update-index", "--add", "--replace", "-z", "--stdin"]).input(names).output()?;
         if done.status.success() && done.stderr.is_empty() {

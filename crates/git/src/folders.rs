@@ -3,17 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use proofbox_model::{Entry, FileChange, Mode, Oid};
+use proofbox_model::{Entry, FileChange, MAX_PATH_DEPTH, Mode, Oid};
 
 use crate::store::locked;
 use crate::{Error, Store};
 
 /// A few trees that name each other can stand for billions of files.
 const MOST_DIFFERENCES: usize = 500_000;
-pub(crate) const DEEPEST: usize = 100;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Node {
@@ -33,8 +32,13 @@ impl Node {
     }
 }
 
+pub(crate) fn too_deep(path: &Path) -> Error {
+    let top = path.iter().next().unwrap_or_default().display();
+    Error::Input(format!("a path in {top} is more than {MAX_PATH_DEPTH} folders deep; flatten it"))
+}
+
 /// `None` for a tree that git itself would not have written.
-fn parse(mut bytes: &[u8], oid_length: usize) -> Option<Folder> {
+pub(crate) fn parse(mut bytes: &[u8], oid_length: usize) -> Option<Folder> {
     let mut folder = Folder::new();
     while !bytes.is_empty() {
         let (head, rest) = bytes.split_at(bytes.iter().position(|byte| *byte == 0)?);
@@ -58,7 +62,7 @@ impl Store {
         if let Some(known) = locked(&self.folders).get(oid) {
             return Ok(Arc::clone(known));
         }
-        let folder = parse(&self.required(&format!("{oid}^{{tree}}"))?.1, oid.as_str().len() / 2);
+        let folder = parse(&self.required(&format!("{oid}^{{tree}}"))?.contents, oid.as_str().len() / 2);
         let malformed = || Error::Input(format!("the tree {oid} is malformed; `git fsck` says how"));
         let folder = Arc::new(folder.ok_or_else(malformed)?);
         locked(&self.folders).insert(oid.clone(), Arc::clone(&folder));
@@ -89,11 +93,8 @@ impl Store {
             }
             if looked_at > MOST_DIFFERENCES {
                 return Err(Error::Input(format!("more than {MOST_DIFFERENCES} paths differ; split the change")));
-            } else if at.iter().count() > DEEPEST {
-                let top = at.iter().next().unwrap_or_default().display();
-                return Err(Error::Input(format!(
-                    "folders in {top} are nested more than {DEEPEST} deep; flatten them"
-                )));
+            } else if at.iter().count() > MAX_PATH_DEPTH {
+                return Err(too_deep(&at));
             }
         }
         changes.sort_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));

@@ -1,8 +1,10 @@
-//! Copies what a change adds into the store, so that it outlives the branch that it came from.
+//! Copies what a change adds: into the store, so that it outlives the branch that it came from, and into a sandbox's
+//! `.git`.
 
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use proofbox_model::{Mode, Oid};
 use sha1::Sha1;
@@ -11,42 +13,82 @@ use sha2::{Digest, Sha256};
 use crate::{Error, Store};
 
 /// More objects go into a pack. Every pack slows down every later start of git.
-const MOST_LOOSE: usize = 100;
+const MAX_LOOSE: usize = 100;
 
-fn object(kind: &str, contents: &[u8]) -> Vec<u8> {
+fn encoded(kind: &str, contents: &[u8]) -> Vec<u8> {
     [format!("{kind} {}\0", contents.len()).as_bytes(), contents].concat()
 }
 
+fn loose_file(objects: &Path, oid: &Oid) -> PathBuf {
+    let (start, rest) = oid.as_str().split_at(2);
+    objects.join(start).join(rest)
+}
+
+/// Marks the file as in use, if it is there. A power cut can leave an empty one that was never reported as stored.
+fn is_present(file: &Path) -> bool {
+    file.metadata().is_ok_and(|found| found.len() > 0) && proofbox_disk::touch(file).is_ok()
+}
+
+fn write_object(file: &Path, object: &[u8]) -> Result<(), Error> {
+    let folder = file.parent().unwrap_or(file);
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::Builder::new().prefix("tmp_obj_").tempfile_in(folder)?;
+    draft.write_all(&miniz_oxide::deflate::compress_to_vec_zlib(object, 1))?;
+    // A container's user is another.
+    draft.as_file().set_permissions(PermissionsExt::from_mode(0o444))?;
+    Ok(draft.persist(file).map(drop).map_err(|failed| failed.error)?)
+}
+
 impl Store {
+    /// Returns once the objects that `tree` adds to `base` are on disk.
     pub fn keep(&self, base: &Oid, tree: &Oid) -> Result<(), Error> {
+        let files = self.copy_objects(&self.added_objects(base, tree)?, &self.objects())?;
+        Ok(proofbox_disk::sync(&files)?)
+    }
+
+    /// The folders and files of `tree` that differ from those of `base`.
+    pub(crate) fn added_objects(&self, base: &Oid, tree: &Oid) -> Result<Vec<Oid>, Error> {
         let (changes, folders) = self.compare(base, tree)?;
         let files = changes.into_iter().filter_map(|change| change.new).filter(|new| new.mode != Mode::Submodule);
-        let objects: Vec<(&str, Oid)> =
-            folders.into_iter().map(|oid| ("tree", oid)).chain(files.map(|file| ("blob", file.oid))).collect();
-        if objects.len() <= MOST_LOOSE {
-            return objects.iter().try_for_each(|(kind, oid)| self.keep_loose(kind, oid));
-        }
-        let names: String = objects.iter().map(|(_, oid)| format!("{oid}\n")).collect();
-        self.git().args(["pack-objects", "-q", "objects/pack/pack"]).input(names).bytes().map(drop)
+        Ok(folders.into_iter().chain(files.map(|file| file.oid)).collect())
     }
 
-    fn loose_file(&self, oid: &Oid) -> PathBuf {
-        let (start, rest) = oid.as_str().split_at(2);
-        self.git_dir.join("objects").join(start).join(rest)
+    /// Returns the files in the object folder `into` that hold them.
+    pub(crate) fn copy_objects(&self, oids: &[Oid], into: &Path) -> Result<Vec<PathBuf>, Error> {
+        if oids.len() <= MAX_LOOSE {
+            return oids.iter().map(|oid| self.copy_loose(oid, into)).collect();
+        }
+        let names: String = oids.iter().map(|oid| format!("{oid}\n")).collect();
+        let name = String::from_utf8_lossy(&self.packing_into(into)?.input(names).bytes()?).trim().to_owned();
+        let files = ["pack", "idx"].map(|kind| into.join(format!("pack/pack-{name}.{kind}")));
+        proofbox_disk::touch(&files[0])?;
+        Ok(files.into())
     }
 
-    fn keep_loose(&self, kind: &str, oid: &Oid) -> Result<(), Error> {
-        if self.loose_file(oid).exists() {
-            return Ok(());
+    /// A command that packs the objects which its input names. It reuses deltas, and searches for no new ones.
+    pub(crate) fn packing_into(&self, objects: &Path) -> Result<crate::command::Git, Error> {
+        fs::create_dir_all(objects.join("pack"))?;
+        let git = self.writing_to(self.git(), objects).args(["-c", "core.fsync=none", "-c", "pack.compression=1"]);
+        Ok(git.args(["pack-objects", "-q", "--window=0", "--delta-base-offset"]).args([objects.join("pack/pack")]))
+    }
+
+    fn copy_loose(&self, oid: &Oid, into: &Path) -> Result<PathBuf, Error> {
+        let file = loose_file(into, oid);
+        if !is_present(&file) {
+            let object = self.required(oid.as_str())?;
+            write_object(&file, &encoded(&object.kind, &object.contents))?;
         }
-        self.put(oid, &object(kind, &self.required(oid.as_str())?.1))
+        Ok(file)
     }
 
     pub(crate) fn write_loose(&self, kind: &str, contents: &[u8]) -> Result<Oid, Error> {
-        let object = object(kind, contents);
+        let object = encoded(kind, contents);
         let oid =
             Oid::from_bytes(&self.digest(&object)).ok_or_else(|| Error::Machine("cannot name an object".into()))?;
-        (!self.loose_file(&oid).exists()).then(|| self.put(&oid, &object)).transpose()?;
+        let file = loose_file(&self.objects(), &oid);
+        if !is_present(&file) {
+            write_object(&file, &object)?;
+        }
         Ok(oid)
     }
 
@@ -57,16 +99,5 @@ impl Store {
         } else {
             Sha256::digest(bytes).to_vec()
         }
-    }
-
-    fn put(&self, oid: &Oid, object: &[u8]) -> Result<(), Error> {
-        let file = self.loose_file(oid);
-        let folder = file.parent().unwrap_or(&file);
-        fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new().prefix("tmp_obj_").tempfile_in(folder)?;
-        draft.write_all(&miniz_oxide::deflate::compress_to_vec_zlib(object, 1))?;
-        // A container's user is another.
-        draft.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o444))?;
-        Ok(draft.persist(&file).map(drop).map_err(|failed| failed.error)?)
     }
 }

@@ -4,16 +4,20 @@
 //! [`Store`] of proofbox's own, with a cleared environment, where no filter, merge driver or hook is configured.
 
 mod checkout;
+mod checkout_update;
 mod command;
 mod edits;
 mod error;
 mod folders;
+mod history;
 mod index_file;
 mod keep;
 mod landing;
 mod locks;
 mod memo;
 mod patch;
+mod prune;
+mod reader;
 mod remote;
 mod repository;
 mod request;
@@ -21,10 +25,15 @@ mod rewrite;
 mod store;
 mod submodules;
 mod tree;
+mod work_tree;
 
+pub use checkout::OBJECT_FOLDERS;
 pub use error::Error;
+pub use history::Commit;
+pub use prune::{Pruned, prune};
 pub use remote::Remote;
-pub use repository::Repository;
+pub use repository::{Repository, person};
 pub use request::{Request, Source};
 pub use store::Store;
 pub use tree::Tree;
+pub use work_tree::Snapshot;

@@ -11,8 +11,7 @@ use proofbox_model::Oid;
 use crate::command::complaint;
 use crate::{Error, Repository};
 
-const KEEP_INDEX: &str =
-    r#"set -C; : >"$1"; trap '' PIPE; rm -f "$2.lock"; echo taken; read -r _; rm -f "$2" "$2.lock" "$1""#;
+const KEEP_INDEX: &str = r#"set -C; : >"$1"; trap '' PIPE; rm -rf "$2.lock" "$3"; echo taken; read -r _; rm -rf "$2" "$2.lock" "$3"; rm -f "$1""#;
 
 fn tell(child: &mut Child, lines: &str) {
     // If it has ended, its status says why.
@@ -28,15 +27,18 @@ pub(crate) struct IndexLock {
     keeper: Child,
     /// The next index.
     pub draft: PathBuf,
+    /// A folder for files on their way into the checkout. It goes with the lock.
+    pub staging: PathBuf,
 }
 
 impl IndexLock {
     pub fn take(checkout: &Repository) -> Result<Self, Error> {
         let (lock, draft) = (checkout.git_dir.join("index.lock"), checkout.git_dir.join("index.proofbox"));
+        let staging = checkout.git_dir.join("proofbox-landing");
         let mut keeper = Command::new("/bin/sh");
-        keeper.args(["-c", KEEP_INDEX, "proofbox"]).args([&lock, &draft]).process_group(0);
+        keeper.args(["-c", KEEP_INDEX, "proofbox"]).args([&lock, &draft, &staging]).process_group(0);
         let keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let mut taken = Self { keeper, draft };
+        let mut taken = Self { keeper, draft, staging };
         if says(&mut taken.keeper, "taken") {
             return Ok(taken);
         }
@@ -60,7 +62,7 @@ pub(crate) struct BranchMove {
 
 impl BranchMove {
     pub fn prepare(repository: &Repository, branch: &str, [from, to]: [&Oid; 2], why: &str) -> Result<Self, Error> {
-        let mut git = repository.git().args(["update-ref", "-m", why, "--stdin"]).apart().spawn()?;
+        let mut git = repository.git().durable().args(["update-ref", "-m", why, "--stdin"]).apart().spawn()?;
         tell(&mut git, &format!("start\nupdate refs/heads/{branch} {to} {from}\nprepare\n"));
         let is_locked = says(&mut git, "prepare: ok");
         let mut prepared = Self { git: Some(git), branch: branch.into() };

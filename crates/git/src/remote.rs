@@ -57,8 +57,13 @@ impl Store {
         let quietly = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--refmap="];
         let mut why = String::new();
         for wanted in [&commits.iter().map(|commit| commit.as_str()).collect::<Vec<_>>(), refs] {
-            let fetch =
-                self.asking(remote).args(["-c", "fetch.writeCommitGraph=false", "fetch", "--quiet", "--no-prune"]);
+            let fetch = self.asking(remote).durable().args([
+                "-c",
+                "fetch.writeCommitGraph=false",
+                "fetch",
+                "--quiet",
+                "--no-prune",
+            ]);
             why = complaint(&fetch.args(quietly).args(["--", &remote.name]).args(wanted).output()?);
             if commits.iter().all(|commit| self.tree_of(commit).is_ok()) {
                 return Ok(());

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use proofbox_model::Oid;
 
+use crate::Error;
 use crate::command::{self, Git, both, complaint};
-use crate::{Error, Store};
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -105,50 +105,6 @@ impl Repository {
         Err(Error::Input("there is no local main or master branch to compare with; name the target with `git config proofbox.target BRANCH`".into()))
     }
 
-    /// What `git add --all` would commit, made with a copy of the index and kept in the store.
-    pub fn snapshot(&self, store: &Store) -> Result<Oid, Error> {
-        if self.bare {
-            return Err(Error::Input(
-                "a bare repository has no work tree; name a revision, a patch or a proposal".into(),
-            ));
-        }
-        let scratch = store.scratch()?;
-        let (index, copy) = (self.git_dir.join("index"), scratch.path().join("index"));
-        command::copy_index(&index, &copy)?;
-        let git = || store.receiving(self.git()).env("GIT_INDEX_FILE", &copy);
-        let added = git().args(["-c", "core.safecrlf=false", "add", "--all"]).output()?;
-        if !added.status.success() {
-            return Err(Error::Input(format!(
-                "cannot read the work tree: {}; remove or ignore that path",
-                complaint(&added)
-            )));
-        }
-        if self.root.join(".gitmodules").exists() {
-            let status = git().args(["status", "--porcelain=v2", "-z", "--ignore-submodules=untracked"]).bytes()?;
-            let edited =
-                |line: &&[u8]| line.starts_with(b"1 ") && line.get(5) == Some(&b'S') && line.get(7) == Some(&b'M');
-            if let Some(line) = command::fields(&status).find(edited) {
-                let line = String::from_utf8_lossy(line);
-                let path = line.splitn(9, ' ').last().unwrap_or_default();
-                return Err(Error::Input(format!(
-                    "the submodule {path} has edits that would go untested; commit them there first"
-                )));
-            }
-        }
-        git().args(["write-tree"]).oid()
-    }
-
-    /// Git would add the files with their conflict markers.
-    pub(crate) fn has_no_conflicts(&self) -> Result<(), Error> {
-        let unmerged = if self.bare { Vec::new() } else { self.git().args(["ls-files", "--unmerged"]).bytes()? };
-        match String::from_utf8_lossy(&unmerged).lines().find_map(|line| line.split_once('\t')) {
-            Some((_, path)) => {
-                Err(Error::Input(format!("{path} has a merge conflict; resolve it and `git add` it, or abort")))
-            }
-            None => Ok(()),
-        }
-    }
-
     /// The store has no network, so it cannot fetch what a partial clone has left out.
     pub(crate) fn unless_partial(&self, error: Error) -> Error {
         let promised = self.git().args(["config", "--get-regexp", r"^remote\..*\.promisor$"]).answer();
@@ -170,19 +126,12 @@ impl Repository {
             named.or_else(|| Some(config?.join("git/ignore"))).into_iter().chain([self.common.join("info/exclude")]);
         Ok(files.map(|file| std::fs::read_to_string(file).unwrap_or_default() + "\n").collect())
     }
+}
 
-    /// Who is at the keyboard, as far as git or the system knows.
-    pub fn person(&self) -> Result<String, Error> {
-        let known = self
-            .git()
-            .args(["var", "GIT_COMMITTER_IDENT"])
-            .answer()?
-            .and_then(|ident| Some(ident.split_inclusive('>').next()?.to_owned()));
-        Ok(known.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "someone unknown".into()))
-    }
-
-    /// In the form of a `packed-refs` file.
-    pub(crate) fn refs(&self, kinds: &[&str]) -> Result<Vec<u8>, Error> {
-        self.git().args(["for-each-ref", "--format=%(objectname) %(refname)"]).args(kinds).bytes()
-    }
+/// Who is at the keyboard, as far as git's settings in that folder, or the system, know.
+pub fn person(folder: &Path) -> Result<String, Error> {
+    let git = Git::new(|git| _ = git.current_dir(if folder.is_dir() { folder } else { Path::new("/") }));
+    let ident = git.args(["var", "GIT_COMMITTER_IDENT"]).answer()?;
+    let known = ident.and_then(|ident| Some(ident.split_inclusive('>').next()?.to_owned()));
+    Ok(known.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "someone unknown".into()))
 }

@@ -3,7 +3,7 @@
 use proofbox_model::{Change, Edits, Oid, check_path};
 
 use crate::command::both;
-use crate::{Error, Store};
+use crate::{Error, Snapshot, Store};
 
 #[derive(Debug)]
 pub struct Request {
@@ -44,26 +44,27 @@ impl Store {
                 None => change.clone(),
             },
             Source::WorkTree => {
-                let (head, tree) = both(
+                let (head, snapshot) = both(
                     || repository.has_no_conflicts().and_then(|()| repository.commit("HEAD")),
                     || repository.snapshot(self),
                 );
-                let (head, tree) = (head?, tree?);
+                let (head, Snapshot { tree, excluded }) = (head?, snapshot?);
                 // Checks are told apart by their source, so it names the branch.
                 let branch = repository.git().args(["symbolic-ref", "-q", "--short", "HEAD"]).bytes().ok();
                 let branch = branch.map(|name| String::from_utf8_lossy(&name).trim().to_owned());
                 let source =
                     &branch.as_ref().map_or("the work tree".into(), |branch| format!("the work tree of {branch}"));
-                match named {
+                let change = match named {
                     base if tree == self.tree_of(&head)? => {
                         self.of_commit(base, head, branch.as_deref().unwrap_or("HEAD"))?
                     }
                     Some(base) => {
                         let tree = self.merged(&base, &self.stand_in_commit(&tree, &head)?, source)?;
-                        Change { base, tree, commit: None, source: source.into(), message: None }
+                        Change::new(base, tree, source)
                     }
-                    None => Change { base: head, tree, commit: None, source: source.into(), message: None },
-                }
+                    None => Change::new(head, tree, source),
+                };
+                Change { excluded, ..change }
             }
             Source::Edits(edits) => {
                 let base = named.map_or_else(|| repository.commit("HEAD"), Ok)?;
@@ -71,9 +72,15 @@ impl Store {
                     Edits::Patch(patch) => (self.patched(&base, patch)?, "a patch"),
                     Edits::Files(files) => ((self.with_files(&base, files)?, None), "a proposal"),
                 };
-                Change { base, tree, commit: None, source: source.into(), message }
+                Change { message, ..Change::new(base, tree, source) }
             }
         };
+        // The branch may have gone since it was first checked. Its commits cannot be searched then, so only the tree lands.
+        if let Some(commit) = &change.commit
+            && self.object(commit.as_str())?.is_none()
+        {
+            change.commit = None;
+        }
         change.message = request.message.clone().or(change.message);
         for file in self.differences(&change.base, &change.tree)?.iter().filter(|file| file.new.is_some()) {
             check_path(&file.name())?;
@@ -84,7 +91,7 @@ impl Store {
     /// `name` becomes the change's source.
     pub fn of_commit(&self, base: Option<Oid>, commit: Oid, name: &str) -> Result<Change, Error> {
         let base = base.map_or_else(|| self.repository.target().map(|(_, tip)| tip), Ok)?;
-        let (tree, message) = (self.merged(&base, &commit, name)?, self.message_of(&commit)?);
-        Ok(Change { base, tree, commit: Some(commit), source: name.to_owned(), message })
+        let (tree, message) = (self.merged(&base, &commit, name)?, self.commit(&commit)?.message);
+        Ok(Change { commit: Some(commit), message, ..Change::new(base, tree, name) })
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use proofbox_model::{Entry, Oid};
+use proofbox_model::{Entry, MAX_PATH_DEPTH, Oid};
 
 use crate::edits::Index;
-use crate::folders::{DEEPEST, Folder, Node};
+use crate::folders::{Folder, Node, too_deep};
 use crate::{Error, Store};
 
 type Edit<'a> = (&'a Path, Option<&'a Entry>);
@@ -15,9 +15,8 @@ type Edit<'a> = (&'a Path, Option<&'a Entry>);
 impl Store {
     /// `None` removes an entry. What is written replaces whatever is in its way.
     pub fn edited(&self, tree: &Oid, edits: &[(PathBuf, Option<Entry>)]) -> Result<Oid, Error> {
-        if let Some((path, _)) = edits.iter().find(|(path, _)| path.iter().count() > DEEPEST + 1) {
-            let top = path.iter().next().unwrap_or_default().display();
-            return Err(Error::Input(format!("folders in {top} are nested more than {DEEPEST} deep; flatten them")));
+        if let Some((path, _)) = edits.iter().find(|(path, _)| path.iter().count() > MAX_PATH_DEPTH) {
+            return Err(too_deep(path));
         }
         // git knows best which paths it refuses.
         Index::empty(self)?.set(edits)?;

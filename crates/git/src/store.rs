@@ -1,18 +1,17 @@
 //! proofbox's own bare repository, which borrows the user's objects.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs;
-use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use proofbox_model::Oid;
+use proofbox_model::{FileChange, FileSummary, Oid};
 use tempfile::TempDir;
 
 use crate::command::{self, Git};
 use crate::folders::Folder;
+use crate::reader::{Object, Reader};
 use crate::{Error, Repository};
 
 pub struct Store {
@@ -21,24 +20,13 @@ pub struct Store {
     scratch: PathBuf,
     pub(crate) memos: PathBuf,
     pub(crate) folders: Mutex<HashMap<Oid, Arc<Folder>>>,
+    /// For some commits, the tree with their submodules' files in place.
+    pub(crate) flattened: Mutex<HashMap<Oid, Oid>>,
     /// Why something could not be read, where there was no way to say so.
     failure: OnceLock<String>,
     /// The object folders of the repository and of its submodules.
     borrowed: Mutex<Vec<PathBuf>>,
     reader: Mutex<Option<Reader>>,
-}
-
-/// One `git cat-file` that answers many questions.
-struct Reader {
-    child: Child,
-    answers: BufReader<ChildStdout>,
-}
-
-impl Drop for Reader {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
 }
 
 pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -56,9 +44,7 @@ impl Store {
             for (name, text) in
                 [("config", config(&repository, "bare = true")), ("HEAD", "ref: refs/heads/none\n".into())]
             {
-                let mut file = tempfile::NamedTempFile::new_in(&git_dir)?;
-                file.write_all(text.as_bytes())?;
-                file.persist(git_dir.join(name)).map_err(|failed| failed.error)?;
+                proofbox_disk::replace(&git_dir.join(name), text.as_bytes())?;
             }
         }
         let store = Self {
@@ -67,6 +53,7 @@ impl Store {
             scratch: scratch.to_owned(),
             memos,
             folders: Mutex::default(),
+            flattened: Mutex::default(),
             failure: OnceLock::new(),
             borrowed: Mutex::default(),
             reader: Mutex::default(),
@@ -92,56 +79,41 @@ impl Store {
         }
     }
 
-    pub(crate) fn object_folders(&self) -> Vec<PathBuf> {
-        [vec![self.git_dir.join("objects")], locked(&self.borrowed).clone()].concat()
-    }
-
     /// Makes a command put new objects here.
     pub(crate) fn receiving(&self, git: Git) -> Git {
+        self.writing_to(git, &self.objects())
+    }
+
+    /// Makes a command read every object that the store can, and put new ones into this folder.
+    pub(crate) fn writing_to(&self, git: Git, objects: &Path) -> Git {
         let mut list = OsString::new();
-        for folder in locked(&self.borrowed).iter() {
+        for folder in [&self.objects()].into_iter().chain(locked(&self.borrowed).iter()).filter(|one| *one != objects) {
             match folder.to_str().filter(|text| text.contains(':')) {
                 Some(text) => list.push(format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))),
                 None => list.push(folder),
             }
             list.push(":");
         }
-        git.env("GIT_OBJECT_DIRECTORY", self.git_dir.join("objects")).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", list)
+        git.env("GIT_OBJECT_DIRECTORY", objects).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", list)
+    }
+
+    pub(crate) fn objects(&self) -> PathBuf {
+        self.git_dir.join("objects")
     }
 
     pub(crate) fn git(&self) -> Git {
-        self.receiving(Git::new(|git| {
-            git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(&self.git_dir);
-            git.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_ATTR_NOSYSTEM", "1")]);
-            git.env("GIT_DIR", &self.git_dir).env("GIT_SHALLOW_FILE", self.repository.common.join("shallow"));
-        }))
+        self.receiving(Git::isolated(&self.git_dir).env("GIT_SHALLOW_FILE", self.repository.common.join("shallow")))
     }
 
     pub(crate) fn scratch(&self) -> Result<TempDir, Error> {
         Ok(tempfile::tempdir_in(&self.scratch)?)
     }
 
-    /// The name and contents of an object, if it exists.
-    pub(crate) fn object(&self, name: &str) -> Result<Option<(Oid, Vec<u8>)>, Error> {
+    pub(crate) fn object(&self, name: &str) -> Result<Option<Object>, Error> {
         let mut slot = locked(&self.reader);
-        if slot.is_none() {
-            let mut child = self.git().args(["cat-file", "--batch"]).spawn()?;
-            *slot = child.stdout.take().map(|stdout| Reader { answers: BufReader::new(stdout), child });
-        }
-        let gone = || Error::Machine("git stopped while reading objects; run `git fsck`".into());
-        let reader = slot.as_mut().ok_or_else(gone)?;
-        reader.child.stdin.as_mut().ok_or_else(gone)?.write_all(format!("{name}\n").as_bytes())?;
-        let mut head = String::new();
-        reader.answers.read_line(&mut head)?;
-        match head.split_whitespace().collect::<Vec<_>>()[..] {
-            [.., "missing"] => Ok(None),
-            [oid, _, size] => {
-                let mut contents = vec![0; size.parse::<usize>().map_err(|_| gone())? + 1];
-                reader.answers.read_exact(&mut contents)?;
-                contents.pop();
-                Ok(Some((command::oid(oid.as_bytes())?, contents)))
-            }
-            _ => Err(gone()),
+        match &mut *slot {
+            Some(reader) => reader.read(name),
+            None => slot.insert(Reader::start(self.git())?).read(name),
         }
     }
 
@@ -154,27 +126,26 @@ impl Store {
         self.failure.get().map_or(Ok(()), |why| Err(Error::Input(why.clone())))
     }
 
-    pub(crate) fn required(&self, name: &str) -> Result<(Oid, Vec<u8>), Error> {
+    pub(crate) fn required(&self, name: &str) -> Result<Object, Error> {
         self.object(name)?
             .ok_or_else(|| Error::Input(format!("the object {name} is not in this repository; fetch it first")))
     }
 
     pub fn blob(&self, oid: &Oid) -> Result<Vec<u8>, Error> {
-        Ok(self.required(oid.as_str())?.1)
+        Ok(self.required(oid.as_str())?.contents)
     }
 
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid, Error> {
-        Ok(self.required(&format!("{commit}^{{tree}}"))?.0)
+        Ok(self.required(&format!("{commit}^{{tree}}"))?.oid)
     }
 
-    pub(crate) fn message_of(&self, commit: &Oid) -> Result<Option<String>, Error> {
-        let text = String::from_utf8_lossy(&self.required(commit.as_str())?.1).into_owned();
-        Ok(text.split_once("\n\n").map(|(_, message)| message.trim_end().to_owned()))
+    pub fn empty_tree(&self) -> Result<Oid, Error> {
+        self.write_loose("tree", b"")
     }
 
     /// The same tree and parent always give the same commit.
     pub fn stand_in_commit(&self, tree: &Oid, parent: &Oid) -> Result<Oid, Error> {
-        let parent_text = String::from_utf8_lossy(&self.required(parent.as_str())?.1).into_owned();
+        let parent_text = String::from_utf8_lossy(&self.required(parent.as_str())?.contents).into_owned();
         let time =
             parent_text.lines().find(|line| line.starts_with("committer ")).and_then(|line| line.rsplit(' ').nth(1));
         let who = format!("proofbox <proofbox@localhost> {} +0000", time.unwrap_or("0"));
@@ -182,51 +153,27 @@ impl Store {
         self.write_loose("commit", commit.as_bytes())
     }
 
-    fn parents(&self, commit: &Oid) -> Vec<Oid> {
-        let text = self.required(commit.as_str()).map(|(_, text)| text).unwrap_or_default();
-        let text = String::from_utf8_lossy(&text);
-        text.lines().skip(1).map_while(|line| Oid::parse(line.strip_prefix("parent ")?)).collect()
-    }
-
-    pub fn is_ancestor(&self, older: &Oid, newer: &Oid) -> Result<bool, Error> {
-        Ok(older == newer
-            || self.parents(newer).contains(older)
-            || self.git().args(["merge-base", "--is-ancestor", older.as_str(), newer.as_str()]).answer()?.is_some())
-    }
-
-    /// The newest commit that both descend from.
-    pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>, Error> {
-        Ok(self.git().args(["merge-base", one.as_str(), other.as_str()]).answer()?.as_deref().and_then(Oid::parse))
-    }
-
-    /// The commit and its nearest ancestors, newest first.
-    pub fn history(&self, commit: &Oid, most: usize) -> Result<Vec<Oid>, Error> {
-        let listed = self.git().args(["rev-list", &format!("--max-count={most}"), commit.as_str()]).bytes()?;
-        Ok(String::from_utf8_lossy(&listed).lines().filter_map(Oid::parse).collect())
-    }
-
-    /// The newest of the commits that `commit` adds to `base`, each with its first parent and its subject.
-    pub fn commits_since(
-        &self,
-        base: &Oid,
-        commit: &Oid,
-        most: usize,
-    ) -> Result<Vec<(Oid, Option<Oid>, String)>, Error> {
-        if self.parents(commit) == std::slice::from_ref(base) {
-            let message = self.message_of(commit)?.unwrap_or_default();
-            let subject: Vec<&str> =
-                message.trim().lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
-            return Ok(vec![(commit.clone(), Some(base.clone()), subject.join(" "))]);
+    /// The files that differ, as the [`Store::patch`] has them: a renamed one counts once.
+    pub fn changed_files(&self, from: &Oid, to: &Oid) -> Result<Vec<FileSummary>, Error> {
+        let differences = self.differences(from, to)?;
+        let mut listed = Vec::new();
+        if differences.iter().any(|one| one.old.is_none()) && differences.iter().any(|one| one.new.is_none()) {
+            let renames = ["diff-tree", "-r", "-M", "-z", "--name-status", "--diff-filter=R"];
+            listed = self.git().args(renames).args([from.as_str(), to.as_str()]).bytes()?;
         }
-        let (most, range) = (format!("--max-count={most}"), format!("{base}..{commit}"));
-        let listed =
-            self.git().args(["rev-list", "--no-commit-header", "--format=%H %P%x00%s", &most, &range]).bytes()?;
-        let read = |line: &str| {
-            let (commits, subject) = line.split_once('\0')?;
-            let mut commits = commits.split(' ').filter_map(Oid::parse);
-            Some((commits.next()?, commits.next(), subject.to_owned()))
+        // Each rename has a status, its old path and its new one.
+        let fields: Vec<PathBuf> = command::fields(&listed).map(command::path).collect();
+        let origins: HashMap<&PathBuf, &PathBuf> = fields.chunks_exact(3).map(|one| (&one[2], &one[1])).collect();
+        let moved: HashSet<&PathBuf> = origins.values().copied().collect();
+        let summary = |change: &FileChange| match origins.get(&change.path) {
+            Some(old) => FileSummary {
+                path: change.name(),
+                status: "renamed".into(),
+                from: Some(old.to_string_lossy().into_owned()),
+            },
+            None => change.into(),
         };
-        Ok(String::from_utf8_lossy(&listed).lines().filter_map(read).collect())
+        Ok(differences.iter().filter(|change| !moved.contains(&change.path)).map(summary).collect())
     }
 
     /// A patch that `git apply` takes.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use proofbox_model::Oid;
 
 use crate::edits::Index;
+use crate::store::locked;
 use crate::{Error, Store, Tree};
 
 impl Store {
@@ -18,7 +19,7 @@ impl Store {
                 if self.object(entry.oid.as_str())?.is_none() {
                     self.borrow_from_submodules(path);
                 }
-                found.extend(self.object(&format!("{}^{{tree}}", entry.oid))?.map(|(files, _)| (path.clone(), files)));
+                found.extend(self.object(&format!("{}^{{tree}}", entry.oid))?.map(|files| (path.clone(), files.oid)));
             }
             if found.is_empty() {
                 return Ok(tree);
@@ -32,6 +33,16 @@ impl Store {
             }
             tree = self.tree(&index.tree()?)?;
         }
+    }
+
+    /// A commit's tree, with its submodules' files in place.
+    pub fn flat_tree_of(&self, commit: &Oid) -> Result<Oid, Error> {
+        if let Some(known) = locked(&self.flattened).get(commit) {
+            return Ok(known.clone());
+        }
+        let tree = self.flatten(self.tree(&self.tree_of(commit)?)?)?.oid;
+        locked(&self.flattened).insert(commit.clone(), tree.clone());
+        Ok(tree)
     }
 
     fn borrow_from_submodules(&self, path: &Path) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use proofbox_model::text::line_at;
-use proofbox_model::{Concern, Kind};
+use proofbox_model::{Concern, Kind, is_credential_file, is_private_file};
 
 use crate::{harness, pattern};
 
@@ -58,14 +58,12 @@ fn found_in<'a>(path: &str, text: &'a str) -> Vec<(&'static str, regex::Match<'a
             ),
         ),
     ];
-    // In a file that is meant to stay on one machine, even a weak password is a real one.
-    let is_private = [".env", ".env.local"].contains(&crate::project::split(path).1) && !harness::is_harness(path);
-    let private = is_private.then(|| {
-        (
-            "a password or key",
-            "=",
-            pattern!(r#"(?im)^[[:word:] ]*(?:secret|password|token|key)[[:word:]]*=["']?([^\s"'$<]{6,})"#),
-        )
+    // In a credential file, even a weak password is a real one.
+    let private = (is_credential_file(path.as_ref()) && !harness::is_harness(path)).then(|| {
+        let name = pattern!(
+            r#"(?im)^[[:word:] /.:@-]*(?:secret|pass(?:word|wd|phrase)?|pwd?|token|key|_auth|credentials?)(?:_[[:word:]]*)?\s*=[ \t]*["']?([^\s"'$<]{6,})"#
+        );
+        ("a password or key", "=", name)
     });
     let lower = text.to_ascii_lowercase();
     let matches = |(what, words, format): (&'static str, &str, &'static crate::Pattern)| {
@@ -97,12 +95,33 @@ fn looks_random(value: &str) -> bool {
     value.bytes().any(|byte| byte.is_ascii_digit()) && changes * 3 >= value.len()
 }
 
+/// A credential that a file has gained.
+pub struct Added {
+    /// For a sentence: "what looks like a GitHub token".
+    pub what: String,
+    pub line: Option<u32>,
+}
+
+/// The credentials in `new` that `old` lacks, one for each line. `old` is `None` for a new file.
+pub fn added(path: &str, old: Option<&str>, new: &str) -> Vec<Added> {
+    let known: BTreeSet<&str> =
+        found_in(path, old.unwrap_or_default()).iter().map(|(_, value)| value.as_str()).collect();
+    let mut lines = BTreeSet::new();
+    let found = found_in(path, new).into_iter().filter(|(_, value)| !known.contains(value.as_str()));
+    let mut added: Vec<Added> = found
+        .map(|(what, value)| Added { what: format!("what looks like {what}"), line: Some(line_at(new, value.start())) })
+        .filter(|added| lines.insert(added.line))
+        .collect();
+    let is_new_private_file = old.is_none() && is_private_file(path.as_ref()) && !harness::is_harness(path);
+    if added.is_empty() && is_new_private_file && !new.trim().is_empty() {
+        added.push(Added { what: "a file that is named like one machine's credentials".into(), line: None });
+    }
+    added
+}
+
 impl Secrets {
-    /// Learns the secrets in both versions of a file, and reports those that only the new one has.
-    pub fn scan(&mut self, path: &str, old: &str, new: &str) -> Vec<Concern> {
-        let (mut lines, mut concerns) = (BTreeSet::new(), Vec::new());
-        let (before, after) = (found_in(path, old), found_in(path, new));
-        for (_, value) in before.iter().chain(&after) {
+    pub fn learn(&mut self, path: &str, text: &str) {
+        for (_, value) in found_in(path, text) {
             let stretches = value
                 .as_str()
                 .as_bytes()
@@ -110,20 +129,21 @@ impl Secrets {
                 .filter(|stretch| !stretch.iter().any(u8::is_ascii_whitespace));
             self.stretches.extend(stretches.map(<[u8]>::to_vec));
         }
-        // Whatever gets hidden must be reported, or a change could pass code off as a secret to blank it out.
-        let known: BTreeSet<&str> = before.iter().map(|(_, value)| value.as_str()).collect();
-        for (what, value) in after.into_iter().filter(|(_, value)| !known.contains(value.as_str())) {
-            let line = line_at(new, value.start());
-            let concern = Concern {
-                kind: Kind::Secret,
-                message: format!("the change adds what looks like {what}"),
-                path: path.to_owned(),
-                line: Some(line),
-                detail: None,
-            };
-            concerns.extend(lines.insert(line).then_some(concern));
-        }
-        concerns
+    }
+
+    /// Learns the secrets in both versions of a file, and reports those that only the new one has. Whatever gets
+    /// hidden must be reported, or a change could pass code off as a secret to blank it out.
+    pub fn scan(&mut self, path: &str, old: &str, new: &str) -> Vec<Concern> {
+        self.learn(path, old);
+        self.learn(path, new);
+        let concern = |Added { what, line }| Concern {
+            kind: Kind::Secret,
+            message: format!("the change adds {what}"),
+            path: path.to_owned(),
+            line,
+            detail: None,
+        };
+        added(path, Some(old).filter(|old| !old.is_empty()), new).into_iter().map(concern).collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -185,6 +205,15 @@ mod tests {
     fn a_weak_password_counts_only_in_a_private_file() {
         let found = |path| Secrets::default().scan(path, "", "PORT=8000\nDB_PASSWORD=hunter2\n").len();
         assert_eq!([".env", "app/.env.local", ".env.example", "tests/.env"].map(found), [1, 1, 0, 0]);
+        for (path, text) in [(".env.production", "DB_PASS=hunter2"), (".npmrc", "//host/:_authToken=hunter2")] {
+            assert_eq!(added(path, Some("a=b"), text).len(), 1, "{text}");
+        }
+        assert!(added(".env.test", None, "PASSIVE=always\nKEYBOARD=dvorak\nTOKEN=${TOKEN}").is_empty());
+    }
+
+    #[test]
+    fn a_new_private_file_counts_whatever_it_holds() {
+        assert_eq!([None, Some("A=1")].map(|old| added(".env", old, "MAILER=abc").len()), [1, 0]);
     }
 
     #[test]

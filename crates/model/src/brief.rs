@@ -45,7 +45,7 @@ pub fn brief(report: &Report) -> String {
         ];
         let named = lists.iter().filter(|(_, ids)| !ids.is_empty());
         let named: String = named.map(|(label, ids)| format!("; {label}: {}", one_line(&some_of(ids)))).collect();
-        lines.push(format!("Of the tests that reported, {} of {} pass{named}.", tests.passed, tests.total));
+        lines.push(format!("{} of {} tests pass{named}.", tests.passed, tests.total));
     }
     lines.push(match (&report.decision, report.verdict) {
         (Some(decision), _) => decision_in_words(decision),

@@ -105,7 +105,19 @@ pub struct Change {
     /// Where the change came from, for people: "the work tree", a branch's name.
     pub source: String,
     pub message: Option<String>,
+    /// Untracked credential files that were kept out of `tree`.
+    #[serde(default)]
+    pub excluded: Vec<String>,
 }
+
+impl Change {
+    pub fn new(base: Oid, tree: Oid, source: impl Into<String>) -> Self {
+        Self { base, tree, commit: None, source: source.into(), message: None, excluded: Vec::new() }
+    }
+}
+
+/// How many components a changed path may have.
+pub const MAX_PATH_DEPTH: usize = 200;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the path {path:?} {why}; use a path inside the repository, relative to its root")]
@@ -130,7 +142,7 @@ pub fn check_path(path: &str) -> Result<(), BadPath> {
         "has a `.git` component"
     } else if path.split('/').any(|part| part.len() > 255) {
         "has a component longer than 255 bytes"
-    } else if path.len() > 3000 || path.split('/').count() > 200 {
+    } else if path.len() > 3000 || path.split('/').count() > MAX_PATH_DEPTH {
         "is longer than 3,000 bytes, or more than 200 folders deep"
     } else {
         return Ok(());

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Kind, Oid};
+use crate::{Kind, Oid, Report};
 
 /// One entry of the audit log.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -26,6 +26,23 @@ pub struct Decision {
 }
 
 impl Decision {
+    /// `at` is RFC 3339, in UTC.
+    pub fn on(report: &Report, action: Action, by: String, at: String) -> Self {
+        Self {
+            check: report.id.clone(),
+            action,
+            at,
+            by,
+            key: None,
+            tree: report.tree.clone(),
+            why: None,
+            accepted: Vec::new(),
+            unattended: false,
+            branch: None,
+            commit: None,
+        }
+    }
+
     /// Whether it is what the proposer waits for, and no step on the way.
     pub fn is_final(&self) -> bool {
         matches!(self.action, Action::Landed | Action::Rejected | Action::Exported)
@@ -43,6 +60,8 @@ pub enum Action {
     Declined,
     Rejected,
     Exported,
+    /// Its record was removed, with `proofbox forget`.
+    Forgotten,
 }
 
 /// A key, as records name it.

@@ -2,6 +2,7 @@
 
 mod brief;
 mod change;
+mod credentials;
 mod decision;
 mod dependency;
 mod edit;
@@ -23,7 +24,8 @@ pub mod text;
 pub mod units;
 
 pub use brief::{brief, decision_in_words};
-pub use change::{BadPath, Change, Entry, FileChange, Mode, Oid, check_path};
+pub use change::{BadPath, Change, Entry, FileChange, MAX_PATH_DEPTH, Mode, Oid, check_path};
+pub use credentials::{is_credential_file, is_private_file};
 pub use decision::{Action, Decision, KeyName};
 pub use dependency::{DependencyChange, DependencyEdit, DependencyPolicy};
 pub use edit::{TestEdit, TestName};
@@ -34,8 +36,8 @@ pub use inquiry::{
 };
 pub use isolation::{Isolation, SandboxMode, Traffic};
 pub use judge::{
-    Dispute, Judgement, Weighed, dispute, flaky_on_base, judge, names_test, new_errors, new_tests, probe_id,
-    runtime_dispute, weigh,
+    Dispute, Judgement, Weighed, disagreeing, dispute, flaky_on_base, judge, names_test, new_errors, new_tests,
+    probe_id, runtime_dispute, weigh,
 };
 pub use observation::{
     BuildRun, BuildStep, CommandRun, Concern, Diagnostic, Failure, Grain, Limit, Load, Observations, Obstacle, Outcome,

@@ -27,6 +27,10 @@ pub struct Observations {
     pub failed_earlier: Vec<String>,
     /// For a fix: nothing is left of that check's change but tests.
     pub takes_all_back: bool,
+    /// Untracked credential files that were kept out of the change.
+    pub excluded: Vec<String>,
+    /// Why the commits of the change's branch could not all be searched for secrets.
+    pub unsearched_history: Option<String>,
     /// The change's tree is the base's.
     pub empty: bool,
     /// The policy came from a flag, not from the base.
@@ -58,6 +62,7 @@ pub struct SyntaxError {
 pub struct Concern {
     pub kind: Kind,
     pub message: String,
+    /// Empty if it is about no file.
     pub path: String,
     pub line: Option<u32>,
     pub detail: Option<String>,
@@ -173,6 +178,11 @@ pub struct CommandRun {
 impl CommandRun {
     pub fn succeeded(&self) -> bool {
         self.status == 0 && self.limit.is_none()
+    }
+
+    /// The digests of all that it left.
+    pub fn evidence(&self) -> impl Iterator<Item = &String> {
+        [&self.log].into_iter().chain(&self.har).chain(self.exhibits.iter().map(|(_, sha256)| sha256))
     }
 
     /// How it ended, to follow its name in a sentence.

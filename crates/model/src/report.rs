@@ -35,6 +35,9 @@ pub struct Report {
     pub created: String,
     pub ms: u64,
     pub files: Vec<FileSummary>,
+    /// Untracked credential files that were kept out of the change.
+    #[serde(default)]
+    pub excluded: Vec<String>,
     pub stages: Vec<Stage>,
     pub findings: Vec<Finding>,
     pub tests: Tests,
@@ -90,8 +93,8 @@ pub struct Replay {
 
 impl Report {
     pub fn change(&self) -> Change {
-        let Self { base, tree, commit, source, message, .. } = self.clone();
-        Change { base, tree, commit, source, message }
+        let Self { base, tree, commit, source, message, excluded, .. } = self.clone();
+        Change { base, tree, commit, source, message, excluded }
     }
 
     /// Why its proposer should not wait for a decision on it.
@@ -108,6 +111,28 @@ impl Report {
             }
             _ => None,
         }
+    }
+
+    /// Whether its policy came from `--config`.
+    pub fn has_own_policy(&self) -> bool {
+        self.findings.iter().any(|finding| finding.kind == Kind::Policy && finding.path.is_none())
+    }
+
+    /// Whether this check shows something against an `earlier` one of the same base and tree, which then cannot land.
+    /// What comes only from how it was asked for says nothing about the change: a promise, a policy, a mode.
+    pub fn overrules(&self, earlier: &Self) -> bool {
+        let is_replay = self.replay.as_ref().is_some_and(|replay| replay.of == earlier.id);
+        let is_measurement = self.quick && self.review.is_some();
+        let accepted = earlier.reasons();
+        let stands_against = |finding: &Finding| match finding.effect {
+            Effect::Fail => finding.kind != Kind::MustFix || self.must_fix == earlier.must_fix,
+            Effect::Review => !self.quick && finding.kind != Kind::Isolation && !accepted.contains(&finding.kind),
+            Effect::Inconclusive | Effect::Note => false,
+        };
+        self.verdict != Verdict::Inconclusive
+            && (is_replay || !self.has_own_policy())
+            && !is_measurement
+            && self.findings.iter().any(stands_against)
     }
 
     pub fn suspicions(&self) -> impl Iterator<Item = &crate::Suspicion> {
@@ -243,7 +268,7 @@ impl Finding {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Tests {
-    /// Tests that the change reported, whatever their outcome.
+    /// Tests that the change reported, whatever their outcome, and those that a fault kept from reporting.
     pub total: usize,
     pub passed: usize,
     pub skipped: usize,
@@ -284,8 +309,18 @@ pub enum StageStatus {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct FileSummary {
     pub path: String,
-    /// `added`, `modified` or `deleted`.
+    /// `added`, `modified`, `deleted` or `renamed`.
     pub status: String,
+    /// The path that a renamed file had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+}
+
+impl fmt::Display for FileSummary {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let from = self.from.as_ref().map(|from| format!("{from} → ")).unwrap_or_default();
+        write!(out, "{:<9}{from}{}", self.status, self.path)
+    }
 }
 
 impl From<&FileChange> for FileSummary {
@@ -295,7 +330,7 @@ impl From<&FileChange> for FileSummary {
             (_, None) => "deleted",
             _ => "modified",
         };
-        Self { path: change.name(), status: status.into() }
+        Self { path: change.name(), status: status.into(), from: None }
     }
 }
 

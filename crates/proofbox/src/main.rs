@@ -10,8 +10,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    approve, audit, boxes, check, compare, demo, diff, doctor, doors, export, fix, gc, hook, impact, init, key, list,
-    manual, measure, pr, preview, reject, replay, run, show, shuffle, verify,
+    approve, audit, boxes, check, compare, demo, diff, doctor, doors, export, fix, forget, gc, hook, impact, init, key,
+    list, manual, measure, pr, preview, reject, replay, run, show, shuffle, verify,
 };
 
 /// Runs a change and its base in throwaway sandboxes, and says what it fixed and broke.
@@ -84,7 +84,9 @@ enum Command {
     Doctor(doctor::Args),
     /// Gate a few changes to a small Rust project
     Demo(demo::Args),
-    /// Shrink the cache now; checks also do it by themselves
+    /// Remove a check or a recorded run, with its evidence and files; the audit log stays
+    Forget(forget::Args),
+    /// Shrink the cache now, and remove records that are older than the retention
     Gc(gc::Args),
     /// Print a shell's completion script
     Completions(manual::Completions),
@@ -132,6 +134,7 @@ fn main() -> ExitCode {
         Command::Init(args) => init::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Demo(args) => demo::run(&args),
+        Command::Forget(args) => forget::run(&args),
         Command::Gc(args) => gc::run(&args),
         Command::Completions(args) => manual::completions(&args, Cli::command()),
         Command::Man(args) => manual::man(&args, Cli::command()),

@@ -1,7 +1,6 @@
 //! What earlier programs defined, kept under a name.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use proofbox_sandbox::boxes::Shelf;
@@ -56,12 +55,7 @@ impl Kept {
     }
 
     pub fn write(&self, state: &State) -> Result<(), Error> {
-        let write = || {
-            let mut draft = tempfile::NamedTempFile::new_in(self.file.parent().unwrap_or(&self.file))?;
-            draft.write_all(&serde_json::to_vec(state)?)?;
-            draft.persist(&self.file).map(drop).map_err(io::Error::from)
-        };
-        write().doing("keep the state")
+        proofbox_disk::replace(&self.file, &serde_json::to_vec(state).doing("keep the state")?).doing("keep the state")
     }
 
     pub fn remove(&self) -> Result<bool, Error> {

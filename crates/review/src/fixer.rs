@@ -194,8 +194,7 @@ impl Fix<'_> {
         });
         let check = |tree: &Oid, log: &str| {
             let source = format!("a fix of {}", of.id);
-            let change =
-                Change { base: of.base.clone(), tree: tree.clone(), commit: None, source, message: message.clone() };
+            let change = Change { message: message.clone(), ..Change::new(of.base.clone(), tree.clone(), source) };
             let change = Request { source: Source::Recorded(change), base: None, message: None };
             let request = CheckRequest {
                 change,

@@ -7,8 +7,6 @@ use proofbox_net::{Grant, Policy};
 
 use crate::{Dirs, Error, Limits, Operator, Outcome};
 
-const CREDENTIAL_FILES: [&str; 6] = [".env", ".envrc", ".git-credentials", ".netrc", ".npmrc", ".pypirc"];
-
 #[derive(Debug)]
 pub struct FolderRun {
     pub command: Vec<OsString>,
@@ -49,11 +47,6 @@ pub fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) -> Result
 #[cfg(not(target_os = "linux"))]
 pub fn run_in_folder(_: &Dirs, _: &Operator, _: FolderRun) -> Result<Outcome, Error> {
     Err(crate::recipe::needs_linux("native"))
-}
-
-/// Unless git tracks it, no sandbox sees a file of this name.
-pub fn is_credential_file(name: &str) -> bool {
-    CREDENTIAL_FILES.contains(&name) || name.starts_with(".env.") || name.ends_with(".env")
 }
 
 /// The caller's variables that say how to print.

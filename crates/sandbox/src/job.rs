@@ -56,8 +56,16 @@ pub struct Site<'a> {
 pub struct Shown {
     pub source: PathBuf,
     pub target: String,
-    /// Its files never change, so a copy needs only those that are new.
-    pub only_grows: bool,
+    pub kind: ShownKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ShownKind {
+    /// Text, which may name the sandbox's fixed paths.
+    Scripts,
+    Data,
+    /// Data that never changes and that many sandboxes get, so a back end may keep a copy by its `source`.
+    SharedData,
 }
 
 #[derive(Clone, Debug)]

@@ -29,6 +29,8 @@ pub struct Operator {
     pub models: ModelSettings,
     /// The budget for cached layers, in bytes.
     pub cache: u64,
+    /// How long `gc` lets records stay. Without it, for ever.
+    pub retention: Option<Duration>,
     pub landlock: bool,
     /// Whether a change may be approved without a terminal.
     pub allow_yes: bool,
@@ -99,6 +101,8 @@ struct Written {
     models: ModelSettings,
     #[serde(deserialize_with = "units::size")]
     cache: Option<u64>,
+    #[serde(deserialize_with = "units::duration")]
+    retention: Option<Duration>,
     landlock: Option<bool>,
     allow_yes: Option<bool>,
 }
@@ -173,6 +177,7 @@ impl Operator {
             kubernetes: written.kubernetes,
             models: written.models,
             cache: written.cache.unwrap_or(20 * units::GIB),
+            retention: written.retention,
             landlock: written.landlock.unwrap_or(true),
             allow_yes: written.allow_yes.unwrap_or(true),
         })

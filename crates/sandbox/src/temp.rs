@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags};
 use rustix::io::Errno;
@@ -16,6 +16,8 @@ use crate::{Context, Dirs, Error, helper};
 
 /// Covers the moment between making a folder and locking it.
 const GRACE: Duration = Duration::from_secs(60);
+/// In the folder of a command that stores things: a file that is as old as the command.
+const START_MARK: &str = "started";
 
 #[derive(Debug)]
 pub struct TempFolder {
@@ -27,6 +29,24 @@ pub struct TempFolder {
 impl TempFolder {
     pub fn new(dirs: &Dirs) -> Result<Self, Error> {
         Self::below(&dirs.cache)
+    }
+
+    /// One that counts for [`TempFolder::earliest_start`] while it lasts.
+    pub fn marking_start(dirs: &Dirs) -> Result<Self, Error> {
+        let folder = Self::new(dirs)?;
+        fs::write(folder.path.join(START_MARK), "").doing("create a temporary folder").map(|()| folder)
+    }
+
+    /// When the oldest of the marked folders that are in use was made, or else the present, by the clock that dates files.
+    pub fn earliest_start(dirs: &Dirs) -> Result<SystemTime, Error> {
+        let own = Self::marking_start(dirs)?;
+        let start = |folder: &Path| folder.join(START_MARK).metadata()?.modified();
+        let all = fs::read_dir(dirs.cache.join("tmp")).doing("list the running commands")?;
+        let in_use = all.flatten().filter_map(|entry| {
+            let started = start(&entry.path()).ok()?;
+            File::open(entry.path()).ok()?.try_lock().is_err().then_some(started)
+        });
+        Ok(in_use.fold(start(&own.path).doing("list the running commands")?, SystemTime::min))
     }
 
     /// On the file system of a path of proofbox's own. The cache may lie on another one than the rest.

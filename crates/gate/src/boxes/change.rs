@@ -1,5 +1,6 @@
 //! What a box has changed, as a tree. Its files are read from its layers, and its own `.git` has no say: whatever
-//! was committed, staged or hidden there, the change is what `git add --all` would find on top of the start.
+//! was committed, staged or hidden there, the change is what `git add --all` would find on top of the start, less
+//! new credential files.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -10,8 +11,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use proofbox_git::Tree;
-use proofbox_model::{Mode, Oid, check_path};
+use proofbox_git::{Snapshot, Tree};
+use proofbox_model::{Mode, Oid, check_path, is_credential_file};
 use proofbox_sandbox::layer::{Entry, Kind, View};
 use proofbox_sandbox::{Context, TempFolder};
 
@@ -37,6 +38,7 @@ struct Walk<'a> {
     ignores: Vec<Gitignore>,
     written: Vec<PathBuf>,
     deleted: Vec<PathBuf>,
+    excluded: Vec<String>,
     bytes: u64,
 }
 
@@ -48,7 +50,7 @@ fn patterns(folder: &Path, text: &str) -> Gitignore {
 
 impl Gate {
     /// `layers` are all of the box's, topmost first, of which the first `own` are not cached ones.
-    pub(crate) fn tree_in(&self, base: &Oid, start: &Oid, layers: &[PathBuf], own: usize) -> Result<Oid, Error> {
+    pub(crate) fn tree_in(&self, base: &Oid, start: &Oid, layers: &[PathBuf], own: usize) -> Result<Snapshot, Error> {
         let (store, copy) = (&self.store, TempFolder::new(&self.dirs)?);
         let pinned = store.tree(start)?;
         let flat = store.flatten(pinned.clone())?;
@@ -62,6 +64,7 @@ impl Gate {
             ignores,
             written: Vec::new(),
             deleted: Vec::new(),
+            excluded: Vec::new(),
             bytes: 0,
         };
         let work = |layers: &[PathBuf]| {
@@ -82,14 +85,15 @@ impl Gate {
                 path.display()
             )));
         }
-        Ok(store.edited(start, &edits.into_iter().map(|edit| (edit.path, edit.new)).collect::<Vec<_>>())?)
+        let tree = store.edited(start, &edits.into_iter().map(|edit| (edit.path, edit.new)).collect::<Vec<_>>())?;
+        Ok(Snapshot { tree, excluded: walk.excluded })
     }
 
     /// Makes the box's edits newer than the build outputs in warm layers that were made after them.
     pub(super) fn date_edits(&self, about: &About, own: &[PathBuf]) -> Result<(), Error> {
         let layers = [own, &about.ground.layers(self)?].concat();
         let (tree, view) = (
-            self.tree_in(&about.base, &about.start, &layers, own.len())?,
+            self.tree_in(&about.base, &about.start, &layers, own.len())?.tree,
             View::of(own).doing("read the box's files")?,
         );
         for edit in self.store.differences(&about.base, &tree)? {
@@ -154,7 +158,10 @@ impl Walk<'_> {
                 continue;
             }
             let placed = |cause: io::Error| io::Error::other(format!("{}: {cause}", path.display()));
-            if !is_folder {
+            if !is_folder && !is_tracked && is_credential_file(&path) {
+                self.excluded.push(path.to_string_lossy().into_owned());
+                continue;
+            } else if !is_folder {
                 self.file(&path, name, entry).map_err(placed)?;
                 continue;
             }

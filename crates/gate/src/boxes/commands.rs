@@ -12,6 +12,7 @@ use proofbox_sandbox::{Caller, Command, Exec, Size, WORK};
 
 use super::About;
 use crate::bench::{install_tools, shown};
+use crate::git_history::GitHistory;
 use crate::{Error, Gate, Progress};
 
 /// A script that writes its input to the file `$1`, with the mode `$2` if there is one.
@@ -65,13 +66,14 @@ impl Gate {
         progress: &dyn Progress,
     ) -> Result<Launch, Error> {
         let warm = self.warm_layers(shelf, stored, true, progress)?;
-        // Asking for the start's files makes those of its submodules known.
-        self.store.flatten(self.store.tree(&stored.about.start)?)?;
         let about = &stored.about;
+        let start =
+            (!about.has_start_objects).then(|| self.store.flatten(self.store.tree(&about.start)?)).transpose()?;
+        let history = GitHistory::of(self, &about.base, start.map(|tree| tree.oid))?;
         Ok(Launch {
             recipe: about.ground.recipe(self, &about.choice),
             layers: [shelf.layers(stored), warm].concat(),
-            shown: shown(&self.store, &install_tools(&self.dirs)?),
+            shown: shown(&history, &install_tools(&self.dirs)?, progress)?,
             network: self.network(&about.access, about.choice.is_native())?,
             limits: about.limits,
             idle: about.idle,

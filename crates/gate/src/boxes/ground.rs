@@ -9,7 +9,7 @@ use proofbox_lang::secrets::Secrets;
 use proofbox_model::{Oid, SandboxMode};
 use proofbox_sandbox::docker::{Engine, Image};
 use proofbox_sandbox::layer::{Draft, Layers};
-use proofbox_sandbox::{Context, Limits, Recipe, is_credential_file};
+use proofbox_sandbox::{Context, Limits, Recipe};
 use serde::{Deserialize, Serialize};
 
 use super::{About, BoxSettings};
@@ -100,18 +100,14 @@ impl Gate {
         if repository.root == repository.common {
             return Ok((commit, committed));
         }
-        let is_secret = |path: &Path| path.file_name().is_some_and(|name| is_credential_file(&name.to_string_lossy()));
-        let edits = store.differences(&committed, &repository.snapshot(store)?)?.into_iter();
-        let edits: Vec<_> = edits
-            .filter(|edit| edit.old.is_some() || !is_secret(&edit.path))
-            .map(|edit| (edit.path, edit.new))
-            .collect();
+        let tree = repository.snapshot(store)?.tree;
+        let edits = store.differences(&committed, &tree)?;
         if edits.is_empty() {
             return Ok((commit, committed));
         }
         let files = proofbox_model::text::count(edits.len(), "file");
         progress.warn(&format!("starting with your uncommitted edits to {files}, which will be part of the change"));
-        Ok((commit, store.edited(&committed, &edits)?))
+        Ok((commit, tree))
     }
 
     /// Everything for a new box, and its first layer.
@@ -132,8 +128,15 @@ impl Gate {
         network.leak_risk(None).inspect(|risk| progress.warn(risk));
 
         let (secrets, trail) = (Secrets::default(), Trail::default());
-        let bench =
-            Bench::new(self, self.environment(&choice, &base, &tree, progress)?, &policy, &secrets, progress, &trail)?;
+        let bench = Bench::new(
+            self,
+            &base,
+            self.environment(&choice, &base, &tree, progress)?,
+            &policy,
+            &secrets,
+            progress,
+            &trail,
+        )?;
         let (mut suites, mut sides) = (bench.suites(&tree)?, Vec::<Side<'_>>::new());
         let mut bare = Suite::bare();
         if suites.is_empty() {
@@ -165,11 +168,14 @@ impl Gate {
         let made = sides.iter().flat_map(|side| side.state.setup_made.iter().chain(&side.state.build_made));
         let litter = super::change::LITTER.iter().map(|name| format!("{name}/\n"));
         self.store.prepare_for_work(
+            &base,
             &first.work(),
             &litter.chain(made.map(|path| format!("/{path}\n"))).collect::<String>(),
         )?;
         fs::write(first.home().join(".gitconfig"), GIT_SETTINGS).doing("prepare the home folder")?;
         self.store.keep(&base, &start)?;
+        // Here, where no other command waits for the repository's boxes.
+        bench.history.shown(progress)?;
 
         // Suites may share their lowest layers.
         let all: Vec<&String> = sides.iter().flat_map(|side| &side.state.keys).collect();
@@ -192,7 +198,18 @@ impl Gate {
         };
         let ground = Ground { keys: keys.collect(), image, places: suites.iter().map(place).collect() };
         let (limits, env) = (Limits::new(&settings.limits), settings.env.clone());
-        let about = About { base, start, choice, access, limits, idle: settings.idle, env, ground, disposable: false };
+        let about = About {
+            base,
+            start,
+            choice,
+            access,
+            limits,
+            idle: settings.idle,
+            env,
+            ground,
+            disposable: false,
+            has_start_objects: true,
+        };
         Ok((about, first))
     }
 }

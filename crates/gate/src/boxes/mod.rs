@@ -52,6 +52,9 @@ pub(crate) struct About {
     ground: Ground,
     /// It was made for one command, and holds nothing that anybody wants once that has gone.
     pub disposable: bool,
+    /// Its `.git` holds the objects that `start` adds to the base. Otherwise they are shown with the base's history.
+    #[serde(default)]
+    has_start_objects: bool,
 }
 
 impl About {
@@ -313,12 +316,13 @@ impl Gate {
         let (own, warm) = (shelf.layers(&stored), self.warm_layers(&shelf, &mut stored, false, progress)?);
         let About { base, start, choice, .. } = stored.about;
         let _reading = own.first().map(|top| proofbox_sandbox::layer::hold(top)).transpose()?;
-        let tree = self.tree_in(&base, &start, &[&own[..], &warm].concat(), own.len())?;
+        let proofbox_git::Snapshot { tree, excluded } =
+            self.tree_in(&base, &start, &[&own[..], &warm].concat(), own.len())?;
         // What has landed of its work is no longer part of its change.
         let source = format!("the box {name}");
         let landed = Records::open(&self.dirs)?.last_landed(&self.repository(), &source, &stored.created)?;
         let base = landed.filter(|commit| self.store.is_ancestor(&base, commit).unwrap_or(false)).unwrap_or(base);
-        Ok((Change { base, tree, commit: None, source, message: None }, choice))
+        Ok((Change { excluded, ..Change::new(base, tree, source) }, choice))
     }
 
     /// The same request, for what a box has changed by now, in the box's mode unless the request names one. The check

@@ -1,13 +1,13 @@
 //! The outline of every source file, cached by its contents, so that each version is parsed once.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use proofbox_git::Tree;
 use proofbox_lang::code::{self, symbols::Outline};
 use proofbox_lang::harness;
-use proofbox_model::{Entry, Files};
+use proofbox_model::{Entry, Files, Oid};
 use proofbox_sandbox::{Context, Dirs};
 use rusqlite::{Connection, TransactionBehavior, params};
 
@@ -51,12 +51,37 @@ fn words(outline: &Outline) -> Vec<String> {
     mentioned.cloned().chain(defined).chain(imported).collect()
 }
 
+fn database_file(dirs: &Dirs, repository: &str) -> PathBuf {
+    dirs.cache.join(FOLDER).join(format!("{repository}.db"))
+}
+
+fn open(dirs: &Dirs, repository: &str) -> Result<Connection, Error> {
+    Dirs::make(dirs.cache.join(FOLDER))?;
+    let database = Connection::open(database_file(dirs, repository))?;
+    database.busy_timeout(Duration::from_secs(600))?;
+    database.execute_batch(SCHEMA)?;
+    Ok(database)
+}
+
+/// Removes the outlines of these blobs, which quote their names and strings.
+pub(crate) fn forget_files(dirs: &Dirs, repository: &str, blobs: &[Oid]) -> Result<(), Error> {
+    if blobs.is_empty() || !database_file(dirs, repository).exists() {
+        return Ok(());
+    }
+    let mut database = open(dirs, repository)?;
+    let removing = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let removed = removing.execute(
+        "DELETE FROM outlines WHERE substr(key, 1, instr(key, ' ') - 1) IN (SELECT value FROM json_each(?))",
+        [serde_json::json!(blobs).to_string()],
+    )?;
+    removing.execute("DELETE FROM words WHERE outline NOT IN (SELECT id FROM outlines)", [])?;
+    removing.commit()?;
+    if removed > 0 { crate::database::erase_deleted_rows(&database) } else { Ok(()) }
+}
+
 impl Index {
     pub fn of(gate: &Gate, tree: &Tree<'_>) -> Result<Self, Error> {
-        let mut database =
-            Connection::open(Dirs::make(gate.dirs.cache.join(FOLDER))?.join(format!("{}.db", gate.key)))?;
-        database.busy_timeout(Duration::from_secs(600))?;
-        database.execute_batch(SCHEMA)?;
+        let mut database = open(&gate.dirs, &gate.key)?;
         let mut paths: HashMap<String, Vec<String>> = HashMap::new();
         let is_own = |path: &&str| {
             code::is_source(path)

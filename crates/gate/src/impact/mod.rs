@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::Path;
 
 use index::Index;
+pub(crate) use index::forget_files;
 use proofbox_git::Tree;
 use proofbox_lang::code::symbols::{Definition, Outline, Reach, reach};
 use proofbox_lang::{code, harness};
@@ -32,7 +33,10 @@ impl Gate {
 
     fn impact_here(&self, commit: Option<&Oid>, path: &Path, symbol: Option<&str>) -> Result<Impact, Error> {
         let repository = &self.store.repository;
-        let tree = commit.map_or_else(|| repository.snapshot(&self.store), |commit| self.store.tree_of(commit))?;
+        let tree = match commit {
+            Some(commit) => self.store.tree_of(commit)?,
+            None => repository.snapshot(&self.store)?.tree,
+        };
         let (tree, whole) = (self.store.flatten(self.store.tree(&tree)?)?, repository.root.join(path));
         let real = commit.is_none().then(|| whole.canonicalize().ok()).flatten().unwrap_or(whole);
         let inside = |file: &&Path| real.strip_prefix(&repository.root).is_ok_and(|wanted| file.starts_with(wanted));

@@ -13,7 +13,7 @@ impl Gate {
         let repository = &self.store.repository;
         let (commit, source) = (repository.commit(revision)?, format!("a measurement on {revision}"));
         let base = repository.commit(&format!("{commit}^"))?;
-        Ok(Change { base, tree: self.store.tree_of(&commit)?, commit: None, source, message: None })
+        Ok(Change::new(base, self.store.tree_of(&commit)?, source))
     }
 
     /// The change that brings back the bug which a commit fixed. Neither side has the tests that came with the fix.

@@ -9,9 +9,10 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use globset::GlobSet;
+use proofbox_git::Snapshot;
 use proofbox_model::{Change, LimitSettings, Oid, Report, RunRecord};
 use proofbox_net::Mock;
 use proofbox_sandbox::boxes::{Client, Launch};
@@ -167,10 +168,13 @@ impl<'a> Prepared<'a> {
         });
         self.holds_work = self.request.propose && outcome.is_ok();
         saved?;
+        if let Some(top) = self.launch.layers.first().filter(|_| self.holds_work) {
+            proofbox_sandbox::layer::sync(top, SystemTime::UNIX_EPOCH)?;
+        }
         Ok(Finished { outcome: outcome?, prepared: self, streams: teeing.tee })
     }
 
-    fn tree(&self) -> Result<Oid, Error> {
+    fn files(&self) -> Result<Snapshot, Error> {
         self.gate.tree_in(&self.about.base, &self.about.start, &self.launch.layers, self.own)
     }
 }
@@ -199,12 +203,15 @@ impl Finished<'_> {
         progress: &dyn Progress,
     ) -> Result<Option<Report>, Error> {
         let prepared = &mut self.prepared;
-        let (gate, about, tree) = (prepared.gate, &prepared.about, prepared.tree()?);
+        let (gate, about, Snapshot { tree, excluded }) = (prepared.gate, &prepared.about, prepared.files()?);
         let program =
             prepared.request.command.first().map(|word| Path::new(word).file_name().unwrap_or(word).to_string_lossy());
         let source = format!("a run of {}", program.unwrap_or_default());
-        let change =
-            (tree != about.start).then(|| Change { base: about.base.clone(), tree, commit: None, source, message });
+        let change = (tree != about.start).then(|| Change {
+            message,
+            excluded,
+            ..Change::new(about.base.clone(), tree, source)
+        });
         let check = |change| {
             let change = Request { source: Source::Recorded(change), base: None, message: None };
             gate.check(&CheckRequest { must_fix, choice: about.choice.clone(), ..CheckRequest::of(change) }, progress)

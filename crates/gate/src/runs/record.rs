@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
 use globset::{GlobBuilder, GlobSet};
-use proofbox_model::{Evidence, FileSummary, RUN_SCHEMA, RunRecord};
+use proofbox_model::{Evidence, RUN_SCHEMA, RunRecord};
 use proofbox_net::Redactor;
 use proofbox_sandbox::layer::{Kind, View};
 use proofbox_sandbox::{Context, Limits};
@@ -81,7 +81,8 @@ impl Finished<'_> {
     pub fn record(&mut self, progress: &dyn Progress) -> Result<RunRecord, Error> {
         let (prepared, outcome, streams) = (&self.prepared, &self.outcome, std::mem::take(&mut self.streams));
         let (gate, request, about) = (prepared.gate, &prepared.request, &prepared.about);
-        let tree = prepared.tree().inspect_err(|why| progress.warn(&format!("the record lacks the diff: {why}"))).ok();
+        let tree = prepared.files().map(|files| files.tree);
+        let tree = tree.inspect_err(|why| progress.warn(&format!("the record lacks the diff: {why}"))).ok();
         let mut kept = Vec::new();
         if !request.keep.is_empty() {
             let work = View::of(&prepared.launch.layers).and_then(|view| view.enter("work".as_ref()));
@@ -112,7 +113,7 @@ impl Finished<'_> {
         let mut files = Vec::new();
         if let Some(tree) = &tree {
             gate.store.keep(&about.base, tree)?;
-            files = gate.store.differences(&about.start, tree)?.iter().map(FileSummary::from).collect();
+            files = gate.store.changed_files(&about.start, tree)?;
             parts.push(("diff".into(), scrub(gate.store.patch(&about.start, tree)?)));
         }
         parts.extend(kept.into_iter().map(|(path, bytes)| (format!("file:{}", path.display()), bytes)));
@@ -149,6 +150,7 @@ impl Finished<'_> {
             check: None,
             replay: None,
         };
+        gate.evidence.sync(&record.evidence)?;
         Records::open(&gate.dirs)?.add_run(&record)?;
         Ok(record)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use proofbox_lang::secrets::Secrets;
 use proofbox_lang::{dependencies, harness, honesty};
-use proofbox_model::{Concern, FileChange, Files, Kind, Observations, POLICY_FILE};
+use proofbox_model::{Concern, FileChange, Files, Kind, Observations, POLICY_FILE, is_private_file};
 
 use super::Subject;
 
@@ -51,7 +51,8 @@ pub(crate) fn observe(subject: &Subject<'_>, seen: &mut Observations) -> Secrets
                 &path,
             ));
         }
-        seen.concerns.extend(secrets.scan(&path, old, &new));
+        let is_new_private_file = change.old.is_none() && is_private_file(&change.path);
+        seen.concerns.extend(secrets.scan(&path, if is_new_private_file { "" } else { old }, &new));
         seen.concerns.extend(honesty::signs_of_tampering(&path, old, &new));
     }
     let is_installed = |path: &&String| {

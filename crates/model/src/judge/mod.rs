@@ -6,6 +6,7 @@ mod dependencies;
 mod honesty;
 mod inquiry;
 mod must_fix;
+mod rates;
 mod record;
 mod runtime;
 mod summary;
@@ -16,7 +17,7 @@ mod tests;
 pub use builds::new_errors;
 pub use inquiry::{Weighed, weigh};
 pub use must_fix::names as names_test;
-pub use record::{Dispute, dispute, flaky_on_base, new_tests};
+pub use record::{Dispute, disagreeing, dispute, flaky_on_base, new_tests};
 pub use runtime::{probe_id, runtime_dispute};
 
 use crate::text::some_of;
@@ -63,10 +64,11 @@ pub fn judge(seen: &Observations) -> Judgement {
     }
     ledger.findings.extend(seen.obstacles.iter().map(|obstacle| hindered(obstacle, Effect::Inconclusive)));
     for concern in &seen.concerns {
-        let finding =
-            Finding::new(concern.kind, Effect::Review, &concern.message).at(Some(concern.path.clone()), concern.line);
+        let path = Some(concern.path.clone()).filter(|path| !path.is_empty());
+        let finding = Finding::new(concern.kind, Effect::Review, &concern.message).at(path, concern.line);
         ledger.add(finding.detail(concern.detail.clone().unwrap_or_default()));
     }
+    judge_credentials(seen, &mut ledger);
     dependencies::judge(seen, &mut ledger);
     for suite in &seen.suites {
         let before = ledger.findings.len();
@@ -129,6 +131,19 @@ pub fn judge(seen: &Observations) -> Judgement {
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.effect));
     let (summary, confidence) = (summary::of(verdict, &findings, &tests), confidence::of(verdict, seen, &tests));
     Judgement { verdict, summary, findings, tests, probes, inquiry, confidence }
+}
+
+fn judge_credentials(seen: &Observations, ledger: &mut Ledger) {
+    if !seen.excluded.is_empty() {
+        let message = format!("left out of the change, as untracked credential files: {}", some_of(&seen.excluded));
+        let remedy = "add them to .gitignore; or, if one belongs in the repository, `git add` it in the checkout";
+        ledger.add(Finding::new(Kind::Secret, Effect::Note, message).remedy(remedy));
+    }
+    if let Some(why) = &seen.unsearched_history {
+        let message = "the branch's commits land with it, and could not all be searched for secrets";
+        let finding = Finding::new(Kind::Secret, Effect::Review, message).detail(why);
+        ledger.add(finding.remedy("fetch all of the branch, or squash it"));
+    }
 }
 
 fn judge_surroundings(seen: &Observations, ledger: &mut Ledger) {

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::rates;
 use crate::edit::EXACT;
-use crate::{Failure, Outcome, SuiteObservation, TestEdit, TestResult, TestRun, Unit};
+use crate::{Failure, Outcome, SuiteObservation, Tally, TestEdit, TestResult, TestRun, Unit};
 
 /// One test's results on one side.
 #[derive(Clone, Copy, Default)]
@@ -27,6 +28,10 @@ pub(super) enum State {
 }
 
 impl Side<'_> {
+    pub fn tally(&self) -> Tally {
+        Tally { passed: self.passed as u32, runs: self.runs as u32 }
+    }
+
     pub fn state(&self) -> State {
         match (self.passed, self.failed, self.skipped) {
             (0, 0, 0) => State::Absent,
@@ -53,6 +58,11 @@ pub(super) struct Record<'a> {
 }
 
 impl Record<'_> {
+    /// It varies on the base now, or has lately.
+    pub fn is_flaky_on_base(&self, suite: &SuiteObservation) -> bool {
+        self.base.state() == State::Varies || suite.known_flaky.contains(self.id)
+    }
+
     pub fn is_new(&self) -> bool {
         self.unit == Unit::Test && self.base.example.is_none() && !self.kept_from_running
     }
@@ -151,6 +161,14 @@ pub fn flaky_on_base(suite: &SuiteObservation) -> Vec<String> {
         .collect()
 }
 
+/// The tests, and parts of the command, whose outcome in a `fresh` run of the base is not that of every `cached` one.
+pub fn disagreeing(cached: &[TestRun], fresh: &TestRun) -> Vec<String> {
+    let runs = SuiteObservation { base: cached.to_vec(), change: vec![fresh.clone()], ..SuiteObservation::default() };
+    let tests = records(&runs).into_iter().filter(|record| record.base.state() != record.change.state());
+    let commands = parts(&runs).into_iter().filter(|part| part.on_base != part.on_change * cached.len());
+    tests.map(|record| record.id).chain(commands.map(|part| part.command)).map(Into::into).collect()
+}
+
 /// In the order of first appearance.
 pub(super) fn records(suite: &SuiteObservation) -> Vec<Record<'_>> {
     let (base, change) = (&suite.base[..], &suite.change[..]);
@@ -242,7 +260,12 @@ pub enum Dispute {
 
 pub fn dispute(suite: &SuiteObservation) -> Dispute {
     let of_test = |record: &Record| match (record.base.state(), record.change.state()) {
-        (State::Passes, State::Varies) if suite.known_flaky.contains(record.id) => Dispute::None,
+        (State::Passes | State::Varies, State::Varies) if record.is_flaky_on_base(suite) => {
+            // Ids that come and go are no failures.
+            let is_open =
+                record.change.failed > 0 && rates::may_have_fallen(record.base.tally(), record.change.tally());
+            if is_open { Dispute::Chance } else { Dispute::None }
+        }
         // A few failures on the base do not show that it can no longer pass there.
         (State::Fails, State::Fails) if suite.known_flaky.contains(record.id) && record.base.runs < 12 => {
             Dispute::Chance

@@ -1,5 +1,6 @@
 //! Compares services and probes on the base and on the change.
 
+use super::rates::by_chance;
 use super::{Dispute, Ledger};
 use crate::text::{clip, count, some_of};
 use crate::{
@@ -12,16 +13,6 @@ const SUSPICION: f64 = 0.05;
 
 pub fn probe_id(name: &str) -> String {
     format!("probe:{name}")
-}
-
-/// Fisher's exact test: the chance that `worse` would have this few passes, if both had the same rate.
-fn by_chance(better: Tally, worse: Tally) -> f64 {
-    let choose = |all: u32, some: u32| {
-        if some > all { 0.0 } else { (0..some).map(|step| f64::from(all - step) / f64::from(step + 1)).product() }
-    };
-    let passes = better.passed + worse.passed;
-    let ways: f64 = (0..=worse.passed).map(|own| choose(worse.runs, own) * choose(better.runs, passes - own)).sum();
-    ways / choose(better.runs + worse.runs, passes)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -353,7 +344,7 @@ pub(super) fn unfixed(
 
 #[cfg(test)]
 mod tests {
-    use super::{Tally, Trend, by_chance, trend};
+    use super::{Tally, Trend, trend};
 
     fn of(passed: u32, runs: u32) -> Tally {
         Tally { passed, runs }
@@ -361,8 +352,6 @@ mod tests {
 
     #[test]
     fn pass_rates_are_compared_by_fishers_test() {
-        assert!((by_chance(of(5, 5), of(0, 5)) - 1.0 / 252.0).abs() < 1e-12);
-        assert!((by_chance(of(3, 4), of(1, 4)) - 17.0 / 70.0).abs() < 1e-12);
         for (base, change, is_chancy, expected) in [
             (of(2, 2), of(0, 2), false, Trend::Broken),
             (of(4, 4), of(3, 4), false, Trend::Doubtful),

@@ -1,14 +1,14 @@
 //! Compares a suite's tests on the base and on the change.
 
 use super::record::{Record, State, group_failure, parts, records};
-use super::{Ledger, NAME_THE_TESTS, in_suite, unless_bystander};
+use super::{Ledger, NAME_THE_TESTS, in_suite, rates, unless_bystander};
 use crate::{Effect, Failure, Finding, Kind, Outcome, SuiteObservation, TestEdit, TestResult, TestRun, Unit};
 
 pub(super) fn judge(suite: &SuiteObservation, ledger: &mut Ledger) {
     let (Some(base), Some(change)) = (suite.base.first(), suite.change.first()) else { return };
     let records = records(suite);
     let reported = || records.iter().filter(|record| record.unit != Unit::Group && record.change.example.is_some());
-    ledger.tests.total += reported().count();
+    ledger.tests.total += reported().count() + unreported(suite, &records);
     ledger.tests.passed += reported().filter(|record| record.change.passed > 0).count();
     ledger.tests.skipped += reported().filter(|record| record.change.state() == State::Skipped).count();
 
@@ -36,6 +36,20 @@ pub(super) fn judge(suite: &SuiteObservation, ledger: &mut Ledger) {
         };
         ledger.add(finding.detail(&change.run.tail));
     }
+}
+
+/// How many tests a fault kept from reporting on the change. A file that fails to load counts as one, if its tests
+/// are not known from the base.
+fn unreported(suite: &SuiteObservation, records: &[Record]) -> usize {
+    let is_lost = |record: &&Record| {
+        record.unit != Unit::Group && record.change.example.is_none() && !openly_removed(suite, record)
+    };
+    let lost: Vec<&Record> = records.iter().filter(is_lost).collect();
+    let is_known = |group: &Record| {
+        lost.iter().any(|test| test.id.starts_with(group.id) || (test.file.is_some() && test.file == group.file))
+    };
+    let unloaded = records.iter().filter(|record| record.unit == Unit::Group && record.change.state() == State::Fails);
+    lost.len() + unloaded.filter(|group| !is_known(group)).count()
 }
 
 /// The reason, if there is one, why these runs say nothing about the change.
@@ -117,6 +131,15 @@ fn judge_test(suite: &SuiteObservation, change: &TestRun, record: &Record, ledge
         }
         (State::Skipped, State::Fails) => {
             (None, Some(say(Kind::NewTestFails, Effect::Fail, "was skipped on the base, and now fails")))
+        }
+        (State::Passes | State::Varies, State::Varies)
+            if record.is_flaky_on_base(suite) && rates::has_fallen(record.base.tally(), record.change.tally()) =>
+        {
+            let what = format!(
+                "fails more often: it passed {} of {} runs on the base, but {times}",
+                record.base.passed, record.base.runs
+            );
+            (Some(&mut tests.flaky), Some(say(Kind::Flaky, Effect::Review, &what)))
         }
         (State::Varies | State::Fails, State::Varies) => {
             let what = format!("is flaky on the base too; it {times}");

@@ -66,6 +66,27 @@ fn verdicts_follow_from_the_two_sides() {
 }
 
 #[test]
+fn a_flaky_test_is_excused_only_at_its_own_rate() {
+    let runs = |passes: usize| -> Vec<&str> { (0..24).map(|run| if run < passes { "a:p" } else { "a:f" }).collect() };
+    for (on_base, on_change, verdict) in
+        [(24, 23, Verdict::Pass), (12, 10, Verdict::Pass), (24, 1, Verdict::Review), (20, 6, Verdict::Review)]
+    {
+        let seen = SuiteObservation { known_flaky: ["a".into()].into(), ..suite(&runs(on_base), &runs(on_change)) };
+        assert_eq!(judged(seen).verdict, verdict, "{on_base} -> {on_change}");
+    }
+    let undecided = SuiteObservation { known_flaky: ["a".into()].into(), ..suite(&["a:p", "a:p"], &["a:f", "a:p"]) };
+    assert_eq!(dispute(&undecided), Dispute::Chance);
+}
+
+#[test]
+fn tests_that_a_fault_kept_from_reporting_are_in_the_total() {
+    let mut broken = suite(&["a:p b:p c:p"], &["a:p file:f"]);
+    broken.change[0].tests[1].unit = Unit::Group;
+    let tests = judged(broken).tests;
+    assert_eq!((tests.passed, tests.total, tests.regressed.len()), (1, 3, 2));
+}
+
+#[test]
 fn nothing_observed_is_no_pass() {
     assert_eq!(judge(&Observations::default()).verdict, Verdict::Review);
 }

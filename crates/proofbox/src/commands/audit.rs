@@ -16,8 +16,12 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Exit {
     let dirs = Dirs::from_environment()?;
-    let check = args.id.as_deref().map(|id| stored_report(&dirs, id)).transpose()?.map(|report| report.id);
-    let decisions = Records::open(&dirs)?.decisions(check.as_deref())?;
+    let records = Records::open(&dirs)?;
+    let whole_id = |id: &str| match stored_report(&dirs, id) {
+        Ok(report) => Ok(report.id),
+        Err(unknown) => records.audited(id)?.ok_or(unknown),
+    };
+    let decisions = records.decisions(args.id.as_deref().map(whole_id).transpose()?.as_deref())?;
     if args.json {
         render::print_json(&decisions);
     } else {

@@ -13,6 +13,7 @@ mod drive;
 pub mod export;
 pub mod fix;
 mod flags;
+pub mod forget;
 pub mod gc;
 pub mod hook;
 pub mod impact;

@@ -248,7 +248,7 @@ fn particulars(report: &Report) -> Rows {
     let mut add = |label, lines: Vec<String>| rows.extend(labelled(label, lines));
     add("message", report.message.iter().flat_map(|message| message.lines().next()).map(inline).collect());
     add("commits", report.commits.iter().map(|line| inline(line)).collect());
-    add("files", report.files.iter().map(|file| format!("{:<9}{}", file.status, inline(&file.path))).collect());
+    add("files", report.files.iter().map(|file| inline(&file.to_string())).collect());
     add(
         "depends",
         report.dependencies.iter().map(|change| inline(&format!("{}: {}", change.path, change.describe()))).collect(),

@@ -50,7 +50,7 @@ pub fn record(run: &RunRecord, outputs: &[Vec<u8>]) -> String {
                 })
                 .collect(),
         ),
-        labelled("changed", run.files.iter().map(|file| format!("{:<9}{}", file.status, inline(&file.path))).collect()),
+        labelled("changed", run.files.iter().map(|file| inline(&file.to_string())).collect()),
         labelled("kept", kept),
         traffic(&run.network),
         labelled("check", run.check.iter().cloned().collect()),

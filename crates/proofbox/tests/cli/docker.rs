@@ -2,8 +2,8 @@
 
 use std::process::Stdio;
 
-use crate::boxes;
 use crate::support::*;
+use crate::{boxes, privacy};
 
 const GNU: &str = "localhost/proofbox-gnu:1";
 const BUSYBOX: &str = "localhost/proofbox-busybox:1";
@@ -38,6 +38,13 @@ fn gives_the_same_verdicts(engine: &str, more_flags: &[&str]) -> Report {
 fn checks_with_docker() {
     let report = gives_the_same_verdicts("DOCKER", &[]);
     assert_eq!((report.text("mode"), &report.0["isolation"]["runtime"]), ("docker", &"runc".into()));
+}
+
+#[test]
+fn a_container_and_its_cached_image_hold_only_the_bases_history() {
+    let mut repo = privacy::nosy_cart();
+    repo.env.push(("DOCKER_HOST", from_the_rig("DOCKER")));
+    privacy::sees_only_its_own_history(&repo, &flags(GNU));
 }
 
 #[test]

@@ -71,10 +71,7 @@ fn an_approval_killed_at_any_step_lands_all_or_nothing() {
 fn a_landing_whose_record_was_lost_is_recorded_later() {
     let repo = Repo::cart(&[]);
     let report = repo.edit("cart.py", "// 2", ">> 1").check().is("pass");
-    let sql = |sql: &str| {
-        let script = "import sqlite3, sys; sqlite3.connect('../state/checks.db').executescript(sys.stdin.read())";
-        run(repo.command("python3").args(["-c", script]), sql).ok()
-    };
+    let sql = |statements: &str| repo.sql(statements).ok();
     sql(
         "CREATE TRIGGER f BEFORE INSERT ON decisions WHEN NEW.decision LIKE '%landed%' BEGIN SELECT RAISE(ABORT, 'full'); END",
     );

@@ -106,17 +106,7 @@ fn what_failed_was_rejected_or_was_altered_never_lands() {
     let start = repo.git("rev-parse main");
     let failed = repo.edit("cart.py", "// 2", "// 3").check().is("fail");
     approve(&repo, &failed, &["--accept", "regression"]).refused(1, "can never land");
-    let sql = |statement: &str| {
-        run(
-            repo.command("python3").args([
-                "-c",
-                "import sqlite3, sys; sqlite3.connect('../state/checks.db').executescript(sys.argv[1])",
-                statement,
-            ]),
-            "",
-        )
-    };
-    sql("UPDATE checks SET report = json_set(report, '$.verdict', 'pass')").ok();
+    repo.sql("UPDATE checks SET report = json_set(report, '$.verdict', 'pass')").ok();
     approve(&repo, &failed, &[]).refused(1, "does not match its token");
 
     let report = proposed(&repo);
@@ -124,7 +114,7 @@ fn what_failed_was_rejected_or_was_altered_never_lands() {
     approve(&repo, &report, &[]).refused(1, "rejected check");
     assert_eq!(repo.proofbox(&["show", "--json"]).report().0["decision"]["why"], "Keep the division.");
     proposed(&repo).finds("rejected", &["Keep the division."]);
-    sql("DELETE FROM decisions").refused(1, "append-only");
+    repo.sql("DELETE FROM decisions").refused(1, "append-only");
     assert_eq!(repo.git("rev-parse main"), start);
 }
 
@@ -132,7 +122,8 @@ fn what_failed_was_rejected_or_was_altered_never_lands() {
 fn each_reason_for_review_is_accepted_by_name() {
     let repo = shop();
     let review = || {
-        repo.write(".envrc", &repo.git("rev-parse main"))
+        repo.write(".mcp.json", "{}")
+            .write("notes", &repo.git("rev-parse main"))
             .edit("test_cart.py", "self.assertEqual(cart.", "print(cart.")
             .check()
             .is("review")
@@ -225,7 +216,8 @@ fn a_secret_in_a_branchs_history_or_message_is_not_overlooked() {
     repo.git("switch -qc work");
     repo.write("settings.py", &format!("TOKEN = '{token}'\n")).commit().write("settings.py", "TOKEN = None\n");
     repo.git(&format!("commit -qam 'Take out {token}'"));
-    let report = repo.check().is("review").finds("secret", &["settings.py", "squash the branch"]);
+    let report = repo.check().is("review").finds("secret", &["settings.py", "squash or rewrite the branch"]);
+    let report = report.finds("secret", &["the message of commit"]);
     assert_eq!(report.0["commits"].as_array().unwrap().len(), 2);
     assert!(!report.0.to_string().contains(&token));
 }

@@ -80,6 +80,30 @@ fn input_past_the_limits_is_refused_and_deep_source_crashes_nothing() {
 }
 
 #[test]
+fn a_path_as_deep_as_the_limit_lands_from_a_box_and_from_a_proposal() {
+    let (repo, deep) = (Repo::cart(&[]), |name: &str| "a/".repeat(199) + name);
+    let proposal = serde_json::json!({"files": [{"path": deep("b"), "content": "deep"}]}).to_string();
+    run(repo.command(binary()).args(["check", "--proposal", "-"]), &proposal).ok();
+    repo.proofbox(&["approve", "last", "--yes"]).ok();
+    repo.boxes("new one").ok();
+    repo.in_box("one", &format!("cp {} {}", deep("b"), deep("c"))).ok();
+    for words in ["snapshot one", "check one", "rm one"] {
+        repo.boxes(words).ok();
+    }
+    repo.proofbox(&["approve", "last", "--yes"]).ok();
+    assert_eq!(repo.sh(&format!("cat {}", deep("*"))), "deepdeep");
+}
+
+#[test]
+fn a_renamed_file_counts_once() {
+    let repo = Repo::cart(&[("notes.txt", "some notes\n")]);
+    repo.sh("mv notes.txt NOTES.md");
+    assert!(repo.proofbox(&["check"]).ok().contains(", 1 file, "));
+    let files = &repo.proofbox(&["show", "--json"]).json()["files"];
+    assert_eq!(*files, serde_json::json!([{"path": "NOTES.md", "status": "renamed", "from": "notes.txt"}]));
+}
+
+#[test]
 fn random_changes_land_exactly() {
     const NAMES: [&[u8]; 9] =
         [b"a", b"a.b", b"with space", b"-dash", b"caf\xe9", "größe".as_bytes(), b"quo\"te", b"line\nend", b"*"];

@@ -49,6 +49,8 @@ fn every_sample_opens_whole() {
         said("replay last-run");
         assert_eq!(said("run --mode python --state sums -- -c print(total)"), "350");
         assert_eq!(said("box exec kept -- cat note"), "second");
+        said("gc --all");
+        assert_eq!(said("box exec kept -- git log --format=%s"), "Apply the work tree of main\nStart");
         said("box reset kept first");
         assert_eq!(said("box exec kept -- cat note"), "first");
         said("box rm kept");

@@ -190,6 +190,12 @@ impl Repo {
         self
     }
 
+    /// Runs statements on the database of checks.
+    pub fn sql(&self, statements: &str) -> Said {
+        let script = "import sqlite3, sys; sqlite3.connect('../state/checks.db').executescript(sys.stdin.read())";
+        run(self.command("python3").args(["-c", script]), statements)
+    }
+
     /// `proofbox box` with these words.
     pub fn boxes(&self, words: &str) -> Said {
         run(self.command(binary()).arg("box").args(words.split(' ')), "")

@@ -20,7 +20,7 @@ fn evicted(repo: &Repo, flags: &[&str]) -> u64 {
 fn gc_spares_running_checks_boxes_and_records() {
     let (repo, seconds) = (Repo::cart(&[("proofbox.toml", POLICY), (".gitignore", "made\n")]), long_time());
     let report = repo.edit("cart.py", "// 2", ">> 1").check().is("pass");
-    assert_eq!((evicted(&repo, &[]), layers(&repo).len()), (0, 2));
+    assert_eq!((evicted(&repo, &[]), layers(&repo).len()), (0, 4));
 
     repo.write("test_slow.py", &format!("import os\nos.system('sleep {seconds}')\n"));
     let running = Running(repo.command(binary()).arg("check").stderr(Stdio::null()).spawn().unwrap());
@@ -30,10 +30,10 @@ fn gc_spares_running_checks_boxes_and_records() {
     wait_until(|| sleepers(&seconds) == 0);
     repo.reset().boxes("new kept").ok();
     repo.boxes("stop kept").ok();
-    assert_eq!((evicted(&repo, &["--all"]), layers(&repo).len()), (0, 2));
+    assert_eq!((evicted(&repo, &["--all"]), layers(&repo).len()), (0, 4));
 
     repo.boxes("rm kept").ok();
-    assert_eq!((evicted(&repo, &["--all"]), layers(&repo).len()), (2, 0));
+    assert_eq!((evicted(&repo, &["--all"]), layers(&repo).len()), (4, 0));
     assert_eq!(repo.proofbox(&["show", report.text("id"), "--json"]).json(), report.0);
     repo.proofbox(&["replay", report.text("id")]).ok();
 }
@@ -45,6 +45,7 @@ fn checks_keep_the_cache_within_its_budget() {
     let first = layers(&repo);
     repo.edit("proofbox.toml", "tee made", "tee  made").commit().edit("cart.py", "// 2", ">> 1").check().is("pass");
     let second = layers(&repo);
+    let second: Vec<_> = second.into_iter().filter(|layer| !layer.contains("/history-")).collect();
     assert!(second.len() == 2 && second.iter().all(|layer| !first.contains(layer)), "{first:?} {second:?}");
 }
 

@@ -5,9 +5,8 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -20,6 +19,8 @@ const VERSION: u32 = 1;
 const FILE: &str = "box.json";
 /// Every lookup walks the whole stack.
 const MOST_LAYERS: usize = 48;
+/// The kernel writes a file back within about half a minute.
+const WRITTEN_BACK_AFTER: Duration = Duration::from_secs(300);
 
 /// `T` is what the gate knows about a box.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,6 +71,12 @@ impl Shelf {
         Ok(Some(Self::unlocked(dirs, repository)?).filter(|shelf| shelf.lock.try_lock().is_ok()))
     }
 
+    /// The repositories that have ever had a box.
+    pub fn repositories(dirs: &Dirs) -> Vec<String> {
+        let names = Folder::open(&dirs.data.join("boxes")).and_then(|all| all.names()).unwrap_or_default();
+        names.into_iter().filter_map(|name| name.into_string().ok()).collect()
+    }
+
     /// Names become folders' names, on file systems that may ignore case.
     pub fn is_name(name: &str) -> bool {
         let plain = name.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || b"._-".contains(&c));
@@ -104,12 +111,10 @@ impl Shelf {
 
     pub fn write<T: Serialize>(&self, stored: &Stored<T>) -> Result<(), Error> {
         let folder = Dirs::make(self.folder(&stored.name))?;
-        let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.write_all(&serde_json::to_vec_pretty(stored)?).and_then(|()| file.as_file().sync_all())?;
-            file.persist(folder.join(FILE)).map(drop).map_err(io::Error::from)
-        };
-        write().doing("store a box")
+        let json = serde_json::to_vec_pretty(stored).doing("store a box")?;
+        proofbox_disk::replace(&folder.join(FILE), &json)
+            .and_then(|()| proofbox_disk::sync(&[folder]))
+            .doing("store a box")
     }
 
     fn pool(&self) -> PathBuf {
@@ -131,6 +136,7 @@ impl Shelf {
             .keep();
         let writer = Writer::new(&made, below).doing("start a layer")?;
         of.iter().try_for_each(|layer| writer.apply(layer)).doing("copy the box's files")?;
+        crate::layer::sync(&made, SystemTime::UNIX_EPOCH)?;
         Ok(made.file_name().unwrap_or_default().to_string_lossy().into_owned())
     }
 
@@ -165,6 +171,8 @@ impl Shelf {
         } else if running {
             [&[self.layer(std::slice::from_ref(top), &[below, warm].concat())?], &stored.layers[1..]].concat()
         } else {
+            // A box that was killed has not synced its last writes.
+            crate::layer::sync(top, SystemTime::now() - WRITTEN_BACK_AFTER)?;
             stored.layers.clone()
         };
         if !running {

@@ -6,7 +6,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use proofbox_net::Policy;
 use serde::{Deserialize, Serialize};
@@ -69,6 +69,8 @@ struct Supervisor {
     usage: Mutex<Usage>,
     forwards: Mutex<Vec<Listener>>,
     log: Log,
+    /// The layer that takes the writes, and the time up to which it is on disk.
+    top_layer: Mutex<(PathBuf, SystemTime)>,
     /// Why the last save failed.
     unsaved: Mutex<Option<String>>,
 }
@@ -97,7 +99,7 @@ pub(crate) fn supervise(attendant: Box<dyn Attendant>) -> ! {
         let (folder, launch): (PathBuf, Launch) = wire::receive(io::stdin()).doing("read how to start the box")?;
         let claim =
             wire::claim(&folder).doing("take a lock")?.ok_or_else(|| Error::new("the box is in use", "try again"))?;
-        let dirs = Dirs::from_environment()?;
+        let (dirs, began) = (Dirs::from_environment()?, SystemTime::now());
         let live = launch.open(&*launch.recipe.backend(&dirs, &Operator::load(&dirs)?)?)?;
         let listener = wire::at_socket(&folder, |path| (fs::remove_file(&path), UnixListener::bind(path)).1)
             .doing("make the box's socket")?;
@@ -110,6 +112,7 @@ pub(crate) fn supervise(attendant: Box<dyn Attendant>) -> ! {
             usage,
             forwards: Mutex::default(),
             log,
+            top_layer: Mutex::new((launch.layers.first().cloned().unwrap_or_default(), began)),
             unsaved: Mutex::default(),
         };
         Ok::<_, Error>((Arc::new(supervisor), listener, launch.idle, claim))
@@ -143,9 +146,15 @@ impl Supervisor {
         (!usage.stopping).then(|| (usage.users += 1, (InUse(self), live)).1)
     }
 
+    fn sync(&self) -> Result<(), Error> {
+        let (top, synced) = &mut *locked(&self.top_layer);
+        let began = SystemTime::now();
+        crate::layer::sync(top, *synced).map(|()| *synced = began)
+    }
+
     /// A box that cannot be saved stays up however idle it is, and says so after each command.
     fn save(&self, live: &dyn Live) -> Result<(), Error> {
-        let saved = live.save();
+        let saved = live.save().and_then(|()| self.sync());
         *locked(&self.unsaved) = saved.as_ref().err().map(ToString::to_string);
         saved
     }
@@ -179,6 +188,7 @@ impl Supervisor {
         let live = self.live.write().unwrap_or_else(std::sync::PoisonError::into_inner).take();
         let saved = live.iter().filter(|live| live.ended().is_none()).try_for_each(|live| live.save());
         live.inspect(|live| live.end());
+        let saved = saved.and(self.sync());
         let _ = wire::at_socket(&self.folder, fs::remove_file);
         client.map(|client| wire::send(client, &saved.map_or_else(Reply::Failed, |()| Reply::Stopped)));
         // The commands that were cut off say so to their clients.
@@ -219,7 +229,7 @@ impl Supervisor {
                     |usage| stop_if_quiet && usage.users == 0 && locked(&self.forwards).is_empty() && !live.is_busy(),
                     Some(client),
                 );
-                live.save()?;
+                self.save(&*live)?;
             }
             Request::Stop => {
                 self.stop_if(|_| true, Some(client));
@@ -278,8 +288,9 @@ impl Supervisor {
             self.log
                 .write(format!("proofbox: `{}` ended with status {}\n", command.join(" "), outcome.status).as_bytes());
         }
-        let _ =
-            wire::send(client, &Reply::Ended(Box::new(Outcome { unsaved: locked(&self.unsaved).clone(), ..outcome })));
-        self.save(live)
+        // What the command wrote is on disk before its caller hears of its end. A box that has ended cannot be copied.
+        let saved = if live.ended().is_none() { self.save(live) } else { self.sync() };
+        let unsaved = saved.err().map(|error| error.to_string());
+        wire::send(client, &Reply::Ended(Box::new(Outcome { unsaved, ..outcome }))).doing("answer the client")
     }
 }

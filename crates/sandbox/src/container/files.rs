@@ -6,7 +6,6 @@ use std::io::{self, Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use super::Shell;
 use crate::job::LAYERS;
@@ -126,20 +125,12 @@ pub(crate) fn fetch(
     Ok(())
 }
 
-/// One of proofbox's own folders. With `since`, only what has changed from then on.
-pub(crate) fn pack_folder(
-    packer: &mut Packer<impl Write>,
-    source: &Path,
-    target: &Path,
-    since: Option<SystemTime>,
-) -> io::Result<()> {
+/// One of proofbox's own folders.
+pub(crate) fn pack_folder(packer: &mut Packer<impl Write>, source: &Path, target: &Path) -> io::Result<()> {
     packer.put(target, Item::Folder { mode: 0o755 })?;
     items::walk(source, &mut |path, folder, mut node| {
         node.mode |= if node.kind == Kind::Folder { 0o555 } else { 0o444 };
-        match since.is_some_and(|since| node.changed < since) {
-            true => Ok(()),
-            false => items::with_item(path, folder, node, |item| packer.put(&target.join(path), item)),
-        }
+        items::with_item(path, folder, node, |item| packer.put(&target.join(path), item))
     })
 }
 

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bollard::models::ContainerConfig;
 use bollard::query_parameters::CommitContainerOptions;
@@ -17,33 +16,29 @@ use crate::host::USER;
 use crate::job::LAYERS;
 use crate::layer;
 use crate::layer::items::Item;
-use crate::{Context, Error, HOME, OUT, Shown, Site, digest};
+use crate::{Context, Error, HOME, OUT, Shown, ShownKind, Site, digest};
 
 const NAME: &str = "localhost/proofbox-layer";
-/// Holds the time up to which the image has the files of folders that only grow.
-const CURRENT: &str = "proofbox.current";
 
-/// An image, and what it has already.
+/// The image that a container starts from.
 pub(super) struct Start {
     pub image: String,
-    /// `None` for the repository's own image, which has nothing of proofbox's.
-    current: Option<SystemTime>,
+    /// It is the repository's own, and has nothing of proofbox's. Any other has the site's shared data.
+    is_plain: bool,
 }
 
-impl Start {
-    fn is_plain(&self) -> bool {
-        self.current.is_none()
-    }
+fn shared(site: &Site<'_>) -> Vec<Shown> {
+    site.shown.iter().filter(|shown| shown.kind == ShownKind::SharedData).cloned().collect()
 }
 
 impl Docker {
     /// The image that holds the cached layers at the bottom of a stack, and how many layers are left above them.
     pub(super) fn start_of(&self, layers: &[PathBuf], site: &Site<'_>) -> Result<(Start, usize), Error> {
-        let (mut start, mut left) = (Start { image: self.image.id.clone(), current: None }, layers.len());
+        let (mut start, mut left) = (Start { image: self.image.id.clone(), is_plain: true }, layers.len());
         while let Some((layer, identity)) =
             layers[..left].last().and_then(|layer| Some((layer, layer::identity(layer)?)))
         {
-            let tag = digest(&(&start.image, identity));
+            let tag = digest(&(&start.image, identity, shared(site)));
             let lock = File::create(layer.with_file_name("image.lock")).doing("create a lock")?;
             lock.lock().doing("take a lock")?;
             start = self.made(&tag).map_or_else(|| self.make(&tag, &start, layer, &layers[left..], site), Ok)?;
@@ -54,19 +49,16 @@ impl Docker {
 
     fn made(&self, tag: &str) -> Option<Start> {
         let found = self.engine.wait(self.engine.api.inspect_image(&format!("{NAME}:{tag}"))).ok()?;
-        let seconds = found.config?.labels?.get(CURRENT)?.parse().ok()?;
-        Some(Start { image: found.id?, current: Some(UNIX_EPOCH + Duration::from_secs(seconds)) })
+        Some(Start { image: found.id?, is_plain: false })
     }
 
     /// Only `rm` and `tar` run here, so the engine's default runtime will do.
     fn make(&self, tag: &str, below: &Start, layer: &Path, held: &[PathBuf], site: &Site<'_>) -> Result<Start, Error> {
-        let current = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().saturating_sub(2);
         let container = Container::create(
             &self.engine,
             &Settings { image: &below.image, runtime: None, online: false, limits: site.limits },
         )?;
-        let lasting: Vec<Shown> = site.shown.iter().filter(|shown| shown.only_grows).cloned().collect();
-        self.furnish(&container, below, &lasting)?;
+        self.furnish(&container, below, &shared(site))?;
         container.start()?;
         let (id, shell) = (container.id.clone(), Shell::new(container));
         files::apply(&shell, layer, held)?;
@@ -79,7 +71,7 @@ impl Docker {
                 remedy,
             ));
         }
-        let mut labels = HashMap::from([(LABEL.into(), "layer".into()), (CURRENT.into(), current.to_string())]);
+        let mut labels = HashMap::from([(LABEL.into(), "layer".into())]);
         labels.extend(outdated::labels(&self.dirs, layer)?);
         // Podman takes labels only as changes, and one to a line.
         let changes: Vec<_> = labels.iter().map(|(name, value)| format!("LABEL {name}={value}")).collect();
@@ -110,9 +102,9 @@ impl Docker {
         let with_ours = |(path, line): (&'static str, String)| {
             (path, [self.engine.download(&container.id, path).unwrap_or_default(), line.into()].concat())
         };
-        let accounts: Vec<_> = accounts.into_iter().filter(|_| start.is_plain()).map(with_ours).collect();
+        let accounts: Vec<_> = accounts.into_iter().filter(|_| start.is_plain).map(with_ours).collect();
         container.upload(|packer| {
-            if start.is_plain() {
+            if start.is_plain {
                 accounts.iter().try_for_each(|(path, text)| packer.put_bytes(&relative(path.as_ref()), 0o644, text))?;
                 let settings =
                     self.registries.system_files.iter().map(|(path, text)| (path, text.clone().into_bytes()));
@@ -123,8 +115,8 @@ impl Docker {
                     .try_for_each(|(path, bytes)| packer.put_bytes(&relative(path), 0o644, &bytes))?;
                 packer.put("proofbox".as_ref(), Item::Folder { mode: 0o755 })?;
             }
-            for Shown { source, target, only_grows } in shown {
-                pack_folder(packer, source, &relative(target.as_ref()), start.current.filter(|_| *only_grows))?;
+            for shown in shown.iter().filter(|shown| start.is_plain || shown.kind != ShownKind::SharedData) {
+                pack_folder(packer, &shown.source, &relative(shown.target.as_ref()))?;
             }
             packer.owner = UID;
             [LAYERS, OUT]

@@ -140,9 +140,7 @@ impl Kubernetes {
         certificates
             .chain(settings)
             .try_for_each(|(path, bytes)| packer.put_bytes(&relative(&in_pod(path)), 0o444, &bytes))?;
-        site.shown
-            .iter()
-            .try_for_each(|shown| pack_folder(&mut packer, &shown.source, &relative(&shown.target), None))?;
+        site.shown.iter().try_for_each(|shown| pack_folder(&mut packer, &shown.source, &relative(&shown.target)))?;
         packer.put(&relative(OUT), Item::Folder { mode: 0o755 })?;
         let layers: Vec<PathBuf> = keep.map(Path::to_owned).into_iter().chain(below.iter().cloned()).collect();
         pack_view(&mut packer, &View::of(&layers)?, &relative(LAYERS))?;

@@ -12,8 +12,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
-/// Bounds the stack and the descriptors that a hostile tree can take.
-pub(crate) const DEEPEST: usize = 200;
+/// Bounds the stack and the descriptors that a hostile tree can take. It leaves room for the deepest path of a change
+/// below a layer's own folders, and for what tools write beside that.
+pub(crate) const DEEPEST: usize = proofbox_model::MAX_PATH_DEPTH + 8;
 const OPAQUE: &str = "user.overlay.opaque";
 /// overlayfs marks a deleted entry by character device 0:0. Elsewhere only root could make one.
 const DELETED: FileType = if cfg!(target_os = "linux") { FileType::CharacterDevice } else { FileType::Fifo };
@@ -45,6 +46,12 @@ pub struct Folder(OwnedFd);
 impl From<OwnedFd> for Folder {
     fn from(folder: OwnedFd) -> Self {
         Self(folder)
+    }
+}
+
+impl From<Folder> for File {
+    fn from(folder: Folder) -> Self {
+        folder.0.into()
     }
 }
 

@@ -9,6 +9,7 @@ mod folder;
 pub(crate) mod items;
 pub(crate) mod listing;
 mod seal;
+mod sync;
 mod trim;
 mod view;
 #[cfg_attr(not(target_os = "linux"), path = "no_watch.rs")]
@@ -26,6 +27,7 @@ pub use draft::Draft;
 pub use folder::{Folder, Kind, Node};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub use sync::sync;
 pub use trim::{Cached, cached};
 pub use view::{Entry, View};
 pub use watch::ReadWatch;
@@ -47,6 +49,10 @@ pub fn hold(top: &Path) -> Result<File, Error> {
 pub(crate) fn identity(files: &Path) -> Option<String> {
     let published = files.parent()?.join(NOTES).metadata().ok()?.modified().ok()?;
     Some(format!("{files:?} {published:?}"))
+}
+
+fn is_sealed(folder: &Path) -> bool {
+    fs::read(folder.join(SEAL)).is_ok_and(|stored| stored == seal::of(&folder.join(FILES)))
 }
 
 fn root(dirs: &Dirs) -> PathBuf {
@@ -102,6 +108,11 @@ impl Layers {
         take().unwrap_or(false)
     }
 
+    /// Like [`Layers::hold`], and false too if its files are not those that were stored.
+    pub fn hold_if_sound(&self, key: &str) -> bool {
+        self.hold(key) && is_sealed(&self.root.join(key))
+    }
+
     pub fn has_grown(&self) -> bool {
         self.has_grown.load(Ordering::Relaxed)
     }
@@ -155,8 +166,7 @@ impl Layers {
     pub fn examine(&self) -> Vec<(String, Condition)> {
         let condition = |folder: PathBuf, notes: &File| {
             let inode = |found: std::io::Result<fs::Metadata>| found.ok().map(|found| found.ino());
-            let is_sealed = fs::read(folder.join(SEAL)).is_ok_and(|stored| stored == seal::of(&folder.join(FILES)));
-            match (inode(notes.metadata()) == inode(folder.join(NOTES).metadata()), is_sealed) {
+            match (inode(notes.metadata()) == inode(folder.join(NOTES).metadata()), is_sealed(&folder)) {
                 (false, _) => Condition::Withdrawn,
                 (true, false) => Condition::Damaged,
                 (true, true) => Condition::Sound,

@@ -60,6 +60,11 @@ impl Cached {
         serde_json::from_slice(&fs::read(self.folder.join(NOTES)).ok()?).ok()
     }
 
+    /// See [`super::Layers::side_file`].
+    pub fn side_file(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
     pub(crate) fn identity(&self) -> Option<String> {
         super::identity(&self.folder.join(super::FILES))
     }

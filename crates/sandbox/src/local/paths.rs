@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use crate::layer::Kind;
 use crate::layer::items::{self, Item, Writer};
-use crate::{Error, HOME, Shown, WORK};
+use crate::{Error, HOME, Shown, ShownKind, WORK};
 
 const FIXED: [&str; 6] = [WORK, HOME, "/proofbox/out", "/proofbox/tools", "/proofbox/select", "/proofbox/objects"];
 /// The files of a layer that proofbox wrote, and that name fixed paths.
@@ -66,10 +66,10 @@ impl Stage {
         self.rewrite(&layers, &layers, |path| {
             path.file_name().is_some_and(|name| NAMING_FILES.map(OsStr::new).contains(&name))
         })?;
-        for Shown { source, target, only_grows } in shown {
-            let target = self.path(target);
-            fs::create_dir_all(if *only_grows { target.parent().unwrap_or(&target) } else { &target })?;
-            if *only_grows { symlink(source, target)? } else { self.rewrite(source, &target, |_| true)? }
+        for Shown { source, target, kind } in shown {
+            let (target, is_text) = (self.path(target), *kind == ShownKind::Scripts);
+            fs::create_dir_all(if is_text { &target } else { target.parent().unwrap_or(&target) })?;
+            if is_text { self.rewrite(source, &target, |_| true)? } else { symlink(source, target)? }
         }
         Ok(())
     }

@@ -6,9 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use proofbox_model::is_credential_file;
 use proofbox_net::without_credentials;
-
-use crate::is_credential_file;
 
 /// Folders that are large, and hold what was downloaded or built.
 const NOT_SEARCHED: [&str; 6] = ["node_modules", "target", ".venv", "venv", "__pycache__", ".tox"];
@@ -29,7 +28,7 @@ impl Secrets {
                 let name = entry.file_name();
                 let name = name.to_string_lossy();
                 if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    if is_credential_file(&name) {
+                    if is_credential_file(Path::new(&*name)) {
                         found.hidden.push(folder.join(entry.file_name()).into());
                     }
                 } else if name == ".git" {

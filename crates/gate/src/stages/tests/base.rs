@@ -72,8 +72,13 @@ impl Trial<'_, '_> {
     pub(super) fn cached(&self) -> Option<BaseResults> {
         let read = |file: PathBuf| serde_json::from_slice::<BaseResults>(&fs::read(file).ok()?).ok();
         let mut known = [self.cache_file(), self.heir_file(&self.base.tree.oid)].into_iter().flatten().filter_map(read);
+        // The logs go with the last record that cites them.
+        let has_logs = |known: &BaseResults| {
+            let mut logs = known.runs.iter().flat_map(|run| run.run.evidence()).filter(|sha256| !sha256.is_empty());
+            logs.all(|sha256| self.bench.gate.evidence.touch(sha256))
+        };
         known
-            .find(|known| !self.bench.afresh && known.is_younger(KEPT_FOR) && !known.runs.is_empty())
+            .find(|known| !self.bench.afresh && known.is_younger(KEPT_FOR) && !known.runs.is_empty() && has_logs(known))
             .inspect(|known| self.learn_patience(known))
     }
 
