@@ -59,11 +59,45 @@ class OldSieve(Sieve):
         return self.ignores(str(path))
 
 
+class Attempt:
+    """The reports of one run of a test: those of its phases, and of its subtests."""
+
+    def __init__(self, is_retried: bool = False) -> None:
+        self.is_retried = is_retried
+        self.seconds = 0.0
+        self.failure: Optional[Dict[str, object]] = None
+        self.call_passed = False
+        self.expects_failure = False
+        self.subtests: Set[str] = set()
+
+    def add(self, report: Any) -> None:
+        has_xfail = hasattr(report, "wasxfail")
+        # pytest 9 calls the class SubtestReport, and pytest-subtests SubTestReport.
+        if type(report).__name__.lower() == "subtestreport":
+            self.subtests.add("xfailed" if has_xfail and report.skipped else report.outcome)
+            return
+        self.seconds += report.duration
+        if report.when == "call":
+            self.call_passed, self.expects_failure = report.passed, has_xfail
+
+    def result(self) -> Dict[str, object]:
+        if self.failure is not None:
+            return self.failure
+        # pytest reports a test as passed when only its subtests were skipped or failed as expected.
+        passed = self.call_passed and "xfailed" not in self.subtests and self.subtests != {"skipped"}
+        result: Dict[str, object] = {"outcome": "passed" if passed else "skipped"}
+        if self.expects_failure or "xfailed" in self.subtests:
+            result["message"] = "it is expected to fail"
+        elif "skipped" in self.subtests:
+            result["message"] = "it skips a subtest"
+        return result
+
+
 class Plugin:
     def __init__(self, report: Report) -> None:
         self.report = report
         self.root = ""
-        self.running: Dict[str, Dict[str, Any]] = {}
+        self.running: Dict[str, Attempt] = {}
         self.interrupted = False
         self.passed: Set[str] = set()
         self.loads = Loads()
@@ -73,6 +107,17 @@ class Plugin:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
         config.option.continue_on_collection_errors = True
         config.option.maxfail = 0
+        config.option.stepwise = config.option.stepwise_skip = config.option.stepwise_reset = False
+
+    def pytest_xdist_setupnodes(self, config: Any) -> None:
+        """Each worker parses the command line again, and would stop at its own first failure."""
+        invocation = getattr(config, "invocation_params", None)
+        if invocation is not None:
+            args = list(invocation.args)
+            args.insert(args.index("--") if "--" in args else len(args), "--maxfail=0")
+            config.invocation_params = type(invocation)(args=args, plugins=invocation.plugins, dir=invocation.dir)
+
+    pytest_xdist_setupnodes.pytest_impl = {"optionalhook": True}  # type: ignore[attr-defined]
 
     def file_of(self, nodeid: str) -> str:
         return os.path.join(self.root, nodeid.split("::")[0])
@@ -116,19 +161,23 @@ class Plugin:
         self.report.emit("begin", id=nodeid, file=self.loads.file)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        result = self.running.setdefault(report.nodeid, {"outcome": "skipped", "seconds": 0})
-        result["seconds"] += report.duration
-        if report.failed and result["outcome"] != "failed":
-            result.update(self.failure(report))
-        elif report.when == "call" and report.passed and result["outcome"] != "failed":
-            result["outcome"] = "passed"
-            self.passed.add(report.nodeid)
-        if report.when == "call" and hasattr(report, "wasxfail") and result["outcome"] != "failed":
-            result["message"] = "it is expected to fail"
+        # pytest-rerunfailures and pytest-retry give a failure that they retry an outcome of their own.
+        if report.outcome not in ("passed", "failed", "skipped"):
+            self.running[report.nodeid] = Attempt(is_retried=True)
+            return
+        attempt = self.running.setdefault(report.nodeid, Attempt())
+        if attempt.is_retried and report.when == "teardown":
+            return
+        attempt.is_retried = False
+        attempt.add(report)
+        if report.failed and attempt.failure is None:
+            attempt.failure = self.failure(report)
         # pytest-xdist gives a test whose worker crashed the phase "???".
         if report.when not in ("setup", "call"):
-            file = self.file_of(report.nodeid)
-            self.report.emit("result", id=report.nodeid, file=file, **self.running.pop(report.nodeid))
+            file, result = self.file_of(report.nodeid), self.running.pop(report.nodeid).result()
+            if result["outcome"] == "passed":
+                self.passed.add(report.nodeid)
+            self.report.emit("result", id=report.nodeid, file=file, seconds=attempt.seconds, **result)
 
     def pytest_collection_finish(self, session: Any) -> None:
         """With pytest-xdist, only its workers collect, and this is not called."""
