@@ -39,6 +39,8 @@ pub(crate) struct Manner<'a> {
     pub selection: Option<Selection<'a>>,
     /// With the bytecode of the base's runs, which a test can tell by its `__pycache__` folders.
     pub compiled: bool,
+    /// How many runs of the whole suite this side has had. Each round has another hash seed.
+    pub round: usize,
 }
 
 /// What is known about a stack of layers. Cached layers keep it as their notes.
@@ -63,12 +65,15 @@ pub(crate) struct State {
 impl State {
     /// The changed files that setup's outputs may depend on.
     pub fn setup_inputs(&self, differences: &[FileChange]) -> Vec<String> {
-        let kind = |path: &Path| (path.parent().map(Path::to_owned), path.extension().map(ToOwned::to_owned));
+        let is_like = |known: &Path, new: &Path| {
+            let folder = known.parent().unwrap_or(known);
+            let is_near = new.parent() == Some(folder) || (folder != Path::new("") && new.starts_with(folder));
+            is_near && known.extension() == new.extension()
+        };
         let is_input = |change: &&FileChange| {
             self.setup_read.as_ref().is_none_or(|read| {
-                // A new file counts if setup read its like, since a pattern would have matched it too.
-                let alike =
-                    || read.iter().any(|known| !is_manifest(known) && kind(Path::new(known)) == kind(&change.path));
+                // A new file counts if setup read its like beside or above it, since a pattern would have matched it too.
+                let alike = || read.iter().any(|known| !is_manifest(known) && is_like(Path::new(known), &change.path));
                 read.contains(&change.name()) || (change.old.is_none() && alike())
             })
         };
@@ -176,10 +181,10 @@ impl<'a> Side<'a> {
         &self,
         bench: &Bench<'_>,
         suite: &Suite,
-        Manner { copied, selection, compiled }: Manner<'_>,
+        Manner { copied, selection, compiled, round }: Manner<'_>,
         overdue: &(dyn Fn(Duration) -> bool + Sync),
     ) -> Result<TestRun, Error> {
-        let Some(script) = suite.test_script(&self.tree) else {
+        let Some(script) = suite.test_script_for_round(&self.tree, round) else {
             return Ok(TestRun { complete: true, ..TestRun::default() });
         };
         let mut layers = self.layers(bench);
@@ -292,6 +297,8 @@ impl<'a> Stacked<'a> {
         self.below.state.setup_made.iter().try_for_each(|made| self.draft.hide(Path::new(made)))?;
         let run = self.run(bench, suite, command)?.run;
         self.has_run = true;
+        // Setup has now read the new files too, so a later edit of one calls for another refresh.
+        self.below.state.setup_read.iter_mut().for_each(|read| read.extend(self.inputs.iter().cloned()));
         self.below.state.setup_made.extend(untracked(&self.draft.work(), &self.below.tree));
         Ok(Some(run))
     }

@@ -150,7 +150,6 @@ fn merged(given: &SuiteSettings, found: Option<&Found>, policy: &Policy) -> Suit
     let given = given.clone();
     let detected = found.map(|one| one.settings.clone()).unwrap_or_default();
     let same_setup = given.setup.is_none() || given.setup == detected.setup;
-    let names_checkers = given.typecheck.is_some();
     let same_test = given.test.is_none() || given.test == detected.test;
     let configured =
         given.junit.is_some() || !same_test || detected.test.as_deref().is_some_and(|test| test.starts_with("make "));
@@ -161,7 +160,7 @@ fn merged(given: &SuiteSettings, found: Option<&Found>, policy: &Policy) -> Suit
         build: given.build.or(detected.build.filter(|_| same_test)),
         // Found type checkers are installed by the detected setup.
         typecheck: given.typecheck.or(detected.typecheck.filter(|_| same_setup)),
-        advisory: given.advisory.or(detected.advisory.filter(|_| same_setup && !names_checkers)),
+        advisory: given.advisory,
         test: given.test.or(detected.test),
         junit: given.junit,
         split: given.split.or(policy.root.split),

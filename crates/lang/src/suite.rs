@@ -7,6 +7,7 @@ use proofbox_model::{Files, SuiteSettings};
 use serde::{Deserialize, Serialize};
 
 use crate::project::{Project, below, extension, join};
+use crate::python::VENVS;
 use crate::shell::quote;
 use crate::tools::{self, OUT, PYTHON_PATH_FILE, READ_ALWAYS, TOOLS, WORK};
 
@@ -195,11 +196,25 @@ impl Suite {
 
     /// `files` is the tree under test, whose own scripts `npm test` would run.
     pub fn test_script(&self, files: &dyn Files) -> Option<TestScript> {
+        self.test_script_for_round(files, 0)
+    }
+
+    /// `round` counts the earlier runs of the whole suite on the same side.
+    pub fn test_script_for_round(&self, files: &dyn Files, round: usize) -> Option<TestScript> {
         let command = self.test.clone()?;
         let mut env = self.environment(false);
         tools::add_reporting(&mut env);
         let parts = crate::js::script_parts(&Project { files, dir: &self.dir }, &command, &mut env)
             .unwrap_or_else(|| vec![command.clone()]);
+
+        tools::add_hash_seed(&mut env, round);
+        let drivers = Self::drivers(files, &self.dir, parts.clone());
+        let scripts = drivers.iter().filter(|path| !crate::code::is_source(path)).filter_map(|path| files.text(path));
+        for script in scripts.chain(parts.iter().cloned()) {
+            for name in tools::python_variables_with_default(&script).filter(|name| !self.env.contains_key(*name)) {
+                env.remove(name);
+            }
+        }
 
         let mut artifacts = self.artifacts.clone();
         if parts.iter().any(|part| crate::pattern!(r"playwright(\.js)? +test").is_match(part)) {
@@ -215,7 +230,9 @@ impl Suite {
         }
 
         let mut script = format!(
-            "for site in .venv/lib/*/site-packages; do [ -d \"$site\" ] && echo {} >\"$site/proofbox.pth\"; done\n",
+            "for venv in {VENVS}; do [ -f \"$venv/pyvenv.cfg\" ] || continue\n\
+            for site in \"$venv\"/lib/py*3*/site-packages; do [ -d \"$site\" ] && echo {} >\"$site/proofbox.pth\"; done\n\
+            done\n",
             quote(PYTHON_PATH_FILE)
         );
         if self.configured || !artifacts.is_empty() {

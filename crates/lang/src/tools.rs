@@ -39,14 +39,21 @@ pub const FILES: &[(&str, &str)] = &[
     tool!("node/report.cjs"),
     tool!("node/tape.cjs"),
     tool!("python/proofbox_hook.py"),
+    tool!("python/proofbox_local.py"),
     tool!("python/proofbox_pytest.py"),
     tool!("python/proofbox_report.py"),
     tool!("python/proofbox_unittest.py"),
     tool!("python/sitecustomize.py"),
 ];
 
-/// Loads the Python hook even when a command sets its own `PYTHONPATH`.
-pub(crate) const PYTHON_PATH_FILE: &str = "import sys; sys.path.append('/proofbox/tools/python'); import proofbox_hook";
+/// Loads the Python hook even when a command sets its own `PYTHONPATH`. The hook says why it is not imported.
+pub(crate) const PYTHON_PATH_FILE: &str = "import os, importlib.machinery; \
+    hook = importlib.machinery.SourceFileLoader('', '/proofbox/tools/python/proofbox_hook.py'); \
+    os.path.exists(hook.path) and \
+    exec(compile(hook.get_data(hook.path), '<proofbox_hook>', 'exec'), {'__name__': 'proofbox_hook'})";
+
+/// Not 0, which turns Python's hash randomisation off, nor another seed that a project is likely to choose.
+const FIRST_HASH_SEED: usize = 1_000_003;
 
 /// Files for the sandbox's home folder.
 pub fn home_files() -> impl Iterator<Item = (String, String)> {
@@ -60,8 +67,6 @@ pub(crate) fn environment() -> BTreeMap<String, String> {
     pairs(&[
         ("CI", "true"),
         ("TZ", "UTC"),
-        // Tests that are made from a set would otherwise have other ids in every run.
-        ("PYTHONHASHSEED", "0"),
         ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
         ("POETRY_VIRTUALENVS_IN_PROJECT", "true"),
         ("PYRIGHT_PYTHON_IGNORE_WARNINGS", "1"),
@@ -95,6 +100,21 @@ pub(crate) fn add_reporting(env: &mut BTreeMap<String, String>) {
     }
     env.insert("PROOFBOX_REPORT".into(), "wanted".into());
     env.insert("PROOFBOX_JUNIT".into(), format!("{OUT}/own.xml"));
+}
+
+/// Gives the nth run of the base and of the change the same hash seed, unless the project sets one, because tests
+/// that are made from a set would otherwise have other ids on each side. The reporter removes it for child processes.
+pub(crate) fn add_hash_seed(env: &mut BTreeMap<String, String>, round: usize) {
+    if !env.contains_key("PYTHONHASHSEED") {
+        let seed = (FIRST_HASH_SEED + round).to_string();
+        env.extend(pairs(&[("PYTHONHASHSEED", &seed), ("PROOFBOX_HASH_SEED", &seed)]));
+    }
+}
+
+/// The variables that a script or a makefile sets only if they are unset, so that one of proofbox's would win.
+pub(crate) fn python_variables_with_default(script: &str) -> impl Iterator<Item = &str> {
+    let default = crate::pattern!(r"\b(PYTHON(?:PATH|HASHSEED))\s*\?=|\$\{(PYTHON(?:PATH|HASHSEED)):?[-=][^}]");
+    default.captures_iter(script).map(|found| found.extract::<1>().1[0])
 }
 
 fn pairs(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {

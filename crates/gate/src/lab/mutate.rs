@@ -111,7 +111,7 @@ impl<'a> Lab<'a> {
         overdue: &(dyn Fn(Duration) -> bool + Sync),
     ) -> Result<TestRun, Error> {
         let selection = control.part.as_ref().map(|part| Selection { part: Some(part), ..Selection::default() });
-        side.test(self.bench, control.project.suite, Manner { selection, compiled: true, copied: false }, overdue)
+        side.test(self.bench, control.project.suite, Manner { selection, compiled: true, ..Manner::default() }, overdue)
     }
 
     fn controls(&self, deadline: Instant) -> Result<Vec<Control<'_, 'a>>, Error> {

@@ -45,12 +45,15 @@ pub fn runs_by_itself(path: &str) -> Option<&'static str> {
         .filter(|_| !harness::in_test_folder(path))
 }
 
-/// Whether an edit brings in randomness, the clock or threads, so that one green run says less than it did.
+/// Whether an edit brings in randomness, the clock, threads or a set's order, so that one green run says less than it did.
 pub fn adds_chance(path: &str, old: &str, new: &str) -> bool {
     let chance = pattern!(
         r"(?i-u)rand(om|int|::|\.)|uuid|\bsecrets\.|getpid|process\.pid|\bhash\(|time(_ns)?\(\)|\bnow\(|new Date\(\)|thread|spawn\(|\bgo func|setTimeout"
     );
-    code::is_source(path) && chance.find_iter(new).count() > chance.find_iter(old).count()
+    // The order of a Python set depends on the hash seed.
+    let set_order = pattern!(r"\b(list|tuple|join|iter|enumerate|zip)\((frozen)?set\(|\bfor [\w, ]+ in (frozen)?set\(");
+    let grows = |pattern: &crate::Pattern| pattern.find_iter(new).count() > pattern.find_iter(old).count();
+    code::is_source(path) && (grows(chance) || (path.ends_with(".py") && grows(set_order)))
 }
 
 /// The lines by which a file newly detects the test framework or alters it. Tests may do the first.

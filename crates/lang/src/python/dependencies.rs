@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::WHEELS;
 use super::requirements::name_of;
+use super::{WHEELS, local};
 use crate::data::{self, entries, strings};
 use crate::dependencies::{Dependency, Fetch};
 use crate::project::split;
@@ -232,6 +232,8 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
         let (pins, all) =
             (from_registry(read("poetry.lock", &project.text("poetry.lock"))), from_registry(of_pyproject(&used)));
         let own = if pyproject["tool"]["poetry"]["package-mode"] == false { "" } else { "-e ." };
+        let paths: String =
+            local::path_dependencies(project, &used).iter().map(|word| format!(" {}", quote(word))).collect();
         let rest: String = setup
             .split(" && ")
             .skip_while(|part| !part.starts_with("poetry install"))
@@ -239,10 +241,10 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
             .map(|part| format!(" && {part}"))
             .collect();
         Some(format!(
-            "python3 -m venv .venv && printf '%s\\n' {pins} >/tmp/pins && .venv/bin/python -m pip install -c /tmp/pins {own} {all}{rest}"
+            "python3 -m venv .venv && printf '%s\\n' {pins} >/tmp/pins && .venv/bin/python -m pip install -c /tmp/pins {own}{paths} {all}{rest}"
         ))
     } else {
         suite.setup.clone()
     };
-    Ok(Fetch { stock: Some(stock), command, install })
+    Ok(Fetch { stock: Some(local::download_build_requirements(Some(&stock))), command, install })
 }

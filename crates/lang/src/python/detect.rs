@@ -1,12 +1,11 @@
 //! How a Python project is installed, type-checked and tested.
 
-use std::collections::BTreeSet;
-
 use proofbox_model::SuiteSettings;
 use serde_json::Value;
 
-use super::is_test_file;
-use super::requirements::{Needs, declared, group, name_of};
+use super::checkers::type_checkers;
+use super::requirements::{Needs, group, name_of};
+use super::{is_test_file, local};
 use crate::data::{self, strings};
 use crate::project::{extension, split};
 use crate::shell::quote;
@@ -23,14 +22,13 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
     }
     let pyproject = project.data("pyproject.toml");
     let test = test_command(project, &pyproject, &sources);
-    let checkers = type_checkers(project, &pyproject, &sources);
     let mut tools: Vec<String> = test
         .iter()
         .filter(|test| test.contains("pytest"))
         .flat_map(|_| pytest_and_plugins(project, &pyproject))
         .collect();
     let needs = Needs::of(project, &pyproject);
-    let for_tests = needs.names(project, &pyproject);
+    let checkers = type_checkers(project, &pyproject, &sources, &needs.names(project, &pyproject));
     let (mut setup, refresh, add) = if project.has("uv.lock") {
         with_uv(&pyproject, &needs)
     } else if project.has("poetry.lock")
@@ -51,17 +49,12 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
         let first_run = if has_pyright { " && .venv/bin/pyright --version" } else { "" };
         setup += &format!(" && ({add} {}{first_run} || true)", wanted.join(" "));
     }
-    // Each release of a checker finds other errors. If the project keeps its checker apart from its tests and names
-    // no release, the newest one's errors may be ones that the project has never held itself to.
-    let (advisory, binding): (Vec<_>, Vec<_>) = checkers.into_iter().partition(|checker| {
-        checker.declared && !checker.package.contains("==") && !for_tests.contains(&name_of(&checker.package))
-    });
-    let commands = |checkers: Vec<Checker>| {
-        (!checkers.is_empty()).then(|| checkers.into_iter().map(|checker| checker.command).collect())
-    };
-    let (typecheck, advisory) = (commands(binding), commands(advisory));
+    for install in checkers.iter().filter_map(|checker| checker.install_older_release.as_ref()) {
+        setup += &format!(" && ({install} || true)");
+    }
+    let typecheck = (!checkers.is_empty()).then(|| checkers.into_iter().map(|checker| checker.command).collect());
     Some(Detected {
-        settings: SuiteSettings { setup: Some(setup), typecheck, advisory, test, ..SuiteSettings::default() },
+        settings: SuiteSettings { setup: Some(setup), typecheck, test, ..SuiteSettings::default() },
         refresh: Some(refresh),
     })
 }
@@ -98,6 +91,8 @@ fn with_pip(
     }
     wanted.extend(lists.into_iter().flat_map(|list| ["-r".into(), list]));
     wanted.extend(needs.groups.iter().flat_map(|name| group(pyproject, name, 0)).chain(needs.packages));
+    let mut wanted: Vec<String> = wanted.iter().flat_map(|word| local::pip_arguments(project, word)).collect();
+    wanted.extend(local::path_dependencies(project, pyproject));
     let missing: Vec<String> =
         tools.into_iter().filter(|tool| !wanted.iter().any(|known| name_of(known) == *tool)).collect();
     let wanted: Vec<_> = wanted.iter().chain(&missing).map(|word| quote(word)).collect();
@@ -175,52 +170,4 @@ fn test_command(project: &Project<'_>, pyproject: &Value, sources: &[&str]) -> O
             .collect();
         (!named.is_empty()).then(|| format!(".venv/bin/python -m pytest {}", named.join(" ")))
     }
-}
-
-struct Checker {
-    package: String,
-    /// The project lists the package somewhere.
-    declared: bool,
-    command: String,
-}
-
-/// The checkers that the project has settings for.
-fn type_checkers(project: &Project<'_>, pyproject: &Value, sources: &[&str]) -> Vec<Checker> {
-    let checker = |tool: &str, command: String| {
-        let declared = declared(project, pyproject, tool);
-        let package = declared.clone().unwrap_or_else(|| tool.to_owned());
-        // pyright needs Node, and would download it when first run.
-        let package = if package.contains('[') { package } else { package.replacen("pyright", "pyright[nodejs]", 1) };
-        Checker { package, declared: declared.is_some(), command: command.trim_end().to_owned() }
-    };
-    let mut checkers = Vec::new();
-    let in_ini =
-        ["mypy.ini", ".mypy.ini", "setup.cfg"].iter().find_map(|file| data::ini(&project.text(file)).remove("mypy"));
-    let in_toml = &pyproject["tool"]["mypy"];
-    let packages = sources
-        .iter()
-        .filter_map(|path| path.strip_suffix("/__init__.py"))
-        .filter(|path| !harness::in_test_folder(&format!("{path}/")));
-    let top: BTreeSet<_> = packages
-        .filter(|path| !path.trim_start_matches("src/").contains('/') && !["docs", "examples"].contains(path))
-        .map(quote)
-        .collect();
-    let own = if top.is_empty() { ".".to_owned() } else { top.into_iter().collect::<Vec<_>>().join(" ") };
-    if in_ini.is_some() || in_toml.is_object() {
-        let names_its_files = ["files", "packages", "modules"]
-            .iter()
-            .any(|key| !in_toml[key].is_null() || in_ini.as_ref().is_some_and(|ini| ini.contains_key(*key)));
-        let command = format!(".venv/bin/mypy --no-pretty {}", if names_its_files { "" } else { &own });
-        checkers.push(checker("mypy", command));
-    }
-    let pyright = if project.has("pyrightconfig.json") {
-        project.data("pyrightconfig.json")
-    } else {
-        pyproject["tool"]["pyright"].clone()
-    };
-    if pyright.is_object() {
-        let command = format!(".venv/bin/pyright {}", if pyright["include"].is_null() { &own } else { "" });
-        checkers.push(checker("pyright", command));
-    }
-    checkers
 }

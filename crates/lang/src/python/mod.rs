@@ -1,7 +1,9 @@
 //! Python: pip, uv and Poetry; pytest and unittest; mypy and pyright.
 
+mod checkers;
 mod dependencies;
 mod detect;
+mod local;
 mod requirements;
 
 use proofbox_model::text::line_at;
@@ -15,6 +17,10 @@ use crate::{Detected, Diagnostics, Ecosystem, Project, Suite, data, errors_match
 
 /// Holds the build requirements, so that the project can be installed again without network.
 pub(crate) const WHEELS: &str = "/sandbox/home/.proofbox/wheels";
+
+/// Shell patterns for the places of virtual environments: in the project, tox's and nox's, and package managers' own.
+pub(crate) const VENVS: &str = "* .[!.]* .[tn]ox/* ~/.virtualenvs/* ~/.local/share/virtualenvs/* \
+    ~/.local/share/pdm/venvs/* ~/.local/share/hatch/env/virtual/*/*/*";
 
 pub(crate) struct Python;
 
@@ -49,6 +55,7 @@ impl Ecosystem for Python {
         if installs && (project.has("pyproject.toml") || project.has("setup.py")) {
             suite.stock = Some(dependencies::stock_build_tools(project));
         }
+        local::reinstall_on_refresh(suite);
     }
 
     fn parse(&self, path: &str, text: &str) -> Option<Parsed> {

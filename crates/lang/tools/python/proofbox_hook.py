@@ -1,6 +1,7 @@
 """Attaches proofbox's reporting to pytest and unittest as they are imported, however they were started.
 
 Every interpreter in a test run loads this, so it imports next to nothing. These files run on Python 3.6 and later.
+They are compiled under names like `<proofbox_hook>` and have no `__file__`, so that coverage tools do not count them.
 """
 
 import os
@@ -12,13 +13,43 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any, Optional
 
+FOLDER = "/proofbox/tools/python"
 ADAPTERS = {"_pytest.config": "proofbox_pytest", "unittest.runner": "proofbox_unittest"}
 
 
-class Finder:
+def load(name: str) -> "Any":
+    """Bypasses `sys.path`, so no file of the project can take a reporter's place."""
+    if name not in sys.modules:
+        module = sys.modules[name] = type(sys)(name)
+        with open(f"{FOLDER}/{name}.py", "rb") as file:
+            exec(compile(file.read(), f"<{name}>", "exec"), module.__dict__)
+    return sys.modules[name]
+
+
+def ancestors_want_report() -> bool:
+    """For a runner whose environment was filtered, as by tox: whether it is in a test run and below no other runner."""
+    try:
+        reports, pid = os.listdir("/proofbox/out"), os.getppid()
+        while pid > 0 and not any(f"-{pid}." in name for name in reports):
+            with open(f"/proc/{pid}/environ", "rb") as file:
+                values = [entry for entry in file.read().split(b"\0") if entry.startswith(b"PROOFBOX_REPORT=")]
+            if values:
+                return values == [b"PROOFBOX_REPORT=wanted"]
+            with open(f"/proc/{pid}/stat", "rb") as file:
+                pid = int(file.read().rpartition(b")")[2].split()[1])
+    except OSError:
+        pass
+    return False
+
+
+class ProofboxFinder:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Optional[ModuleSpec]":
         if name not in ADAPTERS:
             return None
+        if "PROOFBOX_REPORT" not in os.environ:
+            if not ancestors_want_report():
+                return None
+            os.environ["PROOFBOX_REPORT"] = "wanted"
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         loader: Any = spec and spec.loader
@@ -28,16 +59,15 @@ class Finder:
             def execute_and_attach(module: "ModuleType") -> None:
                 execute(module)
                 if module.__name__ == name:
-                    # In front, so that no file of the project can take an adapter's place.
-                    sys.path.insert(0, os.path.dirname(__file__))
-                    try:
-                        __import__(ADAPTERS[name]).attach(module)
-                    finally:
-                        del sys.path[0]
+                    load("proofbox_report")
+                    load(ADAPTERS[name]).attach(module)
 
             loader.exec_module = execute_and_attach
         return spec
 
 
-if os.environ.get("PROOFBOX_REPORT") == "wanted":
-    sys.meta_path.insert(0, Finder())
+sys.path[:] = [folder for folder in sys.path if folder != FOLDER]
+# Both a `.pth` file and `sitecustomize` may run this.
+is_installed = any(type(finder).__name__ == ProofboxFinder.__name__ for finder in sys.meta_path)
+if os.environ.get("PROOFBOX_REPORT", "wanted") == "wanted" and not is_installed:
+    sys.meta_path.insert(0, ProofboxFinder())

@@ -1,11 +1,13 @@
 """Writes events to a file outside the project, so that nothing a test prints can pass for a result."""
 
+import glob
 import json
 import os
 import random
 import sys
 import time
 from typing import Any, Callable, Dict, Iterator, List, Optional, Set, Tuple, TypeVar
+from urllib.parse import unquote
 
 Test = TypeVar("Test")
 
@@ -23,6 +25,7 @@ class Report:
         self.root = os.getcwd()
         Report.taken = True
         os.environ["PROOFBOX_REPORT"] = path
+        self.injected = remove_injected_variables()
 
     @classmethod
     def begin(cls) -> "Optional[Report]":
@@ -39,19 +42,48 @@ class Report:
         if finished:
             self.emit("end")
         Report.taken = False
-        os.environ["PROOFBOX_REPORT"] = "wanted"
+        os.environ.update(self.injected, PROOFBOX_REPORT="wanted")
 
     def stale_copies(self) -> Iterator[List[str]]:
         """Installed modules that were imported in place of the project's own, and differ from them."""
         loaded = {module.__dict__.get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys)}
-        for copy in loaded:
-            if isinstance(copy, str) and "-packages/" in copy:
-                for folder in ("", "src", "lib"):
-                    own = os.path.join(self.root, folder, copy.rsplit("-packages/", 1)[1])
-                    if own not in loaded and os.path.isfile(own) and os.path.isfile(copy):
-                        with open(own, "rb") as one, open(copy, "rb") as other:
-                            if one.read() != other.read():
-                                yield [own, copy]
+        copies = [copy for copy in loaded if isinstance(copy, str) and "-packages/" in copy]
+        sites = {copy.rsplit("-packages/", 1)[0] + "-packages" for copy in copies}
+        roots = {self.root, *(source for site in sites for source in copied_folders(site))}
+        for copy in copies:
+            for folder in (os.path.join(root, inner) for root in roots for inner in ("", "src", "lib")):
+                own = os.path.join(folder, copy.rsplit("-packages/", 1)[1])
+                if own not in loaded and os.path.isfile(own) and os.path.isfile(copy):
+                    with open(own, "rb") as one, open(copy, "rb") as other:
+                        if one.read() != other.read():
+                            yield [own, copy]
+
+
+def copied_folders(site: str) -> Iterator[str]:
+    """The repository's folders that are installed in `site`, and not as editable."""
+    for record in glob.glob(f"{glob.escape(site)}/*.dist-info/direct_url.json"):
+        with open(record, "rb") as file:
+            origin = json.load(file)
+        source = unquote(origin["url"]).partition("file://")[2]
+        if is_own(f"{source}/") and not origin.get("dir_info", {}).get("editable"):
+            yield source
+
+
+def remove_injected_variables() -> Dict[str, str]:
+    """Gives tests and their child processes the project's own environment. Returns the variables as they were.
+
+    pytest-xdist's workers, for one, then differ in their hash seeds as they do outside proofbox.
+    """
+    injected = {}
+    if "PYTHONHASHSEED" in os.environ and os.environ["PYTHONHASHSEED"] == os.environ.get("PROOFBOX_HASH_SEED"):
+        injected["PYTHONHASHSEED"] = os.environ.pop("PYTHONHASHSEED")
+    folders = os.environ.get("PYTHONPATH", "").split(":")
+    others = [folder for folder in folders if folder != "/proofbox/tools/python"]
+    if others != folders:
+        injected["PYTHONPATH"] = os.environ.pop("PYTHONPATH")
+        if others:
+            os.environ["PYTHONPATH"] = ":".join(others)
+    return injected
 
 
 def is_own(path: str) -> bool:
@@ -120,7 +152,7 @@ def selected(tests: List[Test], id_of: Callable[[Test], str], file_of: Callable[
             ids = set(file.read().split("\n"))
         tests = [test for test in tests if id_of(test) in ids]
     if os.path.exists("/proofbox/select/seed"):
-        with open("/proofbox/select/seed") as file:
+        with open("/proofbox/select/seed", encoding="utf-8") as file:
             seed = file.read()
         tests = sorted(tests, key=lambda test: random.Random(seed + id_of(test)).random())
     return tests

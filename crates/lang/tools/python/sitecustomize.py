@@ -1,14 +1,12 @@
-"""Starts proofbox's hook in every interpreter, then runs the sitecustomize that this one hides."""
+"""Starts proofbox's hook where no `.pth` file has, then gives way to the sitecustomize that this one hides."""
 
-import os
-import sys
-from importlib.machinery import PathFinder
+# One block, which a coverage tool that starts with the interpreter leaves out as a whole.
+with open("/proofbox/tools/python/proofbox_hook.py", "rb") as hook:  # pragma: no cover
+    import os
+    import sys
 
-import proofbox_hook  # noqa: F401
-
-_here = os.path.dirname(__file__)
-_hidden = PathFinder.find_spec("sitecustomize", [folder for folder in sys.path if folder != _here])
-if _hidden is not None and _hidden.loader is not None:
-    from importlib.util import module_from_spec
-
-    _hidden.loader.exec_module(module_from_spec(_hidden))
+    exec(compile(hook.read(), "<proofbox_hook>", "exec"), {"__name__": "proofbox_hook"})
+    sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
+    # If there is no other, `site` ignores the ImportError.
+    del sys.modules["sitecustomize"]
+    __import__("sitecustomize")

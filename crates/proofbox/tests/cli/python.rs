@@ -19,6 +19,15 @@ def test_total(prices, expected):
     assert total(prices) == expected
 ";
 const REGRESSED: &[&str] = &["tests/test_till.py::test_total[two words]"];
+/// A package to depend on by its path, and a test of it.
+const TAX: [(&str, &str); 3] = [
+    (
+        "vendor/tax/pyproject.toml",
+        "[project]\nname = 'tax'\nversion = '1'\ndescription = 'Tax'\n[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.buildapi'\n",
+    ),
+    ("vendor/tax/tax/__init__.py", "RATE = 20\n"),
+    ("tests/test_tax.py", "import tax\n\ndef test_rate():\n    assert tax.RATE == 20\n"),
+];
 
 pub fn till(pyproject: &str, more: &[(&str, &str)]) -> Repo {
     Repo::new(
@@ -53,7 +62,7 @@ fn notices_the_new_dependency(repo: &Repo) {
         .check()
         .is("review")
         .finds("dependency", &["adds idna"]);
-    assert_eq!(report.0["tests"]["passed"], 2);
+    assert_eq!(report.0["tests"]["passed"], 3, "{:#}", report.0);
 }
 
 #[test]
@@ -101,10 +110,12 @@ fn needs_are_found_in_groups_lists_and_tox() {
 
 #[test]
 fn uv_with_its_lock() {
-    let repo = till(&format!("{SETUPTOOLS}{PROJECT}[dependency-groups]\ndev = ['six']\n"), &[]);
+    let settings = "[dependency-groups]\ndev = ['six', 'tax']\n[tool.uv.sources]\ntax = { path = 'vendor/tax' }\n";
+    let repo = till(&format!("{SETUPTOOLS}{PROJECT}{settings}"), &TAX);
     repo.sh("python3 -m venv ../uv; ../uv/bin/pip install -q uv; ../uv/bin/uv lock -q --no-cache");
     let report = notices_a_regression(repo.commit());
     assert!(repo.log(&report, "setup").contains("+ six=="));
+    notices_an_edit_of_the_path_dependency(&repo, "vendor/tax/tax/__init__.py");
     repo.sh("../uv/bin/uv add -q --no-cache --no-sync idna");
     notices_the_new_dependency(&repo);
 }
@@ -112,9 +123,10 @@ fn uv_with_its_lock() {
 #[test]
 fn poetry_with_a_group() {
     let pyproject = "[tool.poetry]\nname = 'till'\nversion = '1'\ndescription = ''\nauthors = []\n[tool.poetry.dependencies]\npython = '>=3.9'\n\
-        [tool.poetry.group.test]\noptional = true\ndependencies = { six = '*' }\n[build-system]\nrequires = ['poetry-core']\nbuild-backend = 'poetry.core.masonry.api'\n";
-    let repo = till(pyproject, &[]);
+        [tool.poetry.group.test]\noptional = true\ndependencies = { six = '*', tax = { path = 'vendor/tax' } }\n[build-system]\nrequires = ['poetry-core']\nbuild-backend = 'poetry.core.masonry.api'\n";
+    let repo = till(pyproject, &TAX);
     notices_a_regression(&repo);
+    notices_an_edit_of_the_path_dependency(&repo, "vendor/tax/tax/__init__.py");
     notices_the_new_dependency(repo.edit("pyproject.toml", "python = ", "idna = '^3'\npython = "));
 }
 
@@ -176,11 +188,146 @@ fn unittest_reports_subtests_class_failures_and_expected_failures() {
 }
 
 #[test]
-fn a_checker_only_advises_if_the_project_keeps_it_apart_and_names_no_release() {
-    let with = |groups: &str| till(&format!("{SETUPTOOLS}{PROJECT}[tool.mypy]\n[dependency-groups]\n{groups}"), &[]);
-    for groups in ["test = ['mypy']", "test = ['six']\ntyping = ['mypy==1.14.1']"] {
-        assert!(with(groups).proofbox(&["init", "--print"]).ok().contains("typecheck = "), "{groups}");
+fn a_type_checker_without_a_pinned_release_decides() {
+    let settings = "[tool.mypy]\n[dependency-groups]\ntest = ['six']\ntyping = ['mypy']\n";
+    let repo = till(&format!("{SETUPTOOLS}{PROJECT}{settings}"), &[]);
+    repo.edit("src/till/__init__.py", "-> int", "-> str").check().is("fail").finds("compile", &["[return-value]"]);
+
+    // An older release has a say only if nothing in the repository runs the newest.
+    let asks_an_older_release = || repo.proofbox(&["init", "--print"]).ok().contains("older-mypy");
+    assert!(asks_an_older_release());
+    repo.write(".github/workflows/ci.yml", "jobs: {types: {steps: [{run: mypy src}]}}\n").commit();
+    assert!(!asks_an_older_release());
+}
+
+/// A project with pytest's common plugins, which runs its tests with `command`.
+fn with_plugins(command: &str, more: &[(&str, &str)]) -> Repo {
+    const SETUP: &str = "setup = 'python3 -m venv venv && venv/bin/pip install --no-compile pytest pytest-cov pytest-xdist pytest-rerunfailures && venv/bin/python -m compileall -q venv/lib/*/*/_pytest'";
+    const CART_PYTESTS: &str = "import cart\n\ndef test_total():\n    assert cart.total([1, 2]) == 3\n\ndef test_half():\n    assert cart.half(10) == 5\n";
+    static SHARED: LazyLock<Repo> = LazyLock::new(|| {
+        let policy = format!("{SETUP}\ntest = 'venv/bin/pytest'");
+        Repo::cart(&[("proofbox.toml", &policy), ("test_cart.py", CART_PYTESTS)]).shared()
+    });
+    let repo = SHARED.worktree();
+    repo.write("proofbox.toml", &format!("{SETUP}\ntest = '{command}'"));
+    more.iter().fold(&repo, |repo, (path, text)| repo.write(path, text)).commit();
+    repo
+}
+
+#[test]
+fn the_reporter_does_not_show_in_coverage_or_in_the_environment() {
+    let own = "import os, sitecustomize, sys\n\ndef test_own():\n    assert sitecustomize.OWN and os.environ['PYTHONPATH'] == 'site'\n\
+        \x20   assert 'PYTHONHASHSEED' not in os.environ and not [path for path in sys.path if 'tools/python' in path]\n";
+    let command = "PYTHONPATH=${PYTHONPATH:-site} venv/bin/python -W error -m pytest -W error -p no:cacheprovider --cov --cov-fail-under=100";
+    let repo = with_plugins(command, &[("site/sitecustomize.py", "OWN = True\n"), ("test_own.py", own)]);
+    repo.write("cart.py", &format!("{CART}\ndef tip(cents):\n    return cents // 10\n"))
+        .check()
+        .is("fail")
+        .lists("still_failing", &[])
+        .finds("regression", &["succeeds on the base"]);
+}
+
+#[test]
+fn xdist_runs_every_test_and_its_workers_have_their_own_hash_seeds() {
+    let red = "import pytest\n\n@pytest.mark.parametrize('n', range(4))\ndef test_red(n):\n    assert n < 0\n";
+    let repo = with_plugins("venv/bin/pytest -x -n 2", &[("test_a.py", red)]);
+    repo.edit("cart.py", "// 2", "// 3").check().is("fail").lists("regressed", &["test_cart.py::test_half"]);
+    let from_set = "import pytest\n\n@pytest.mark.parametrize('letter', {*'abcdefghijkl'})\ndef test_letter(letter):\n    assert letter\n";
+    repo.write("test_set.py", from_set).check().is("fail").finds("regression", &["test_letter", "pytest-xdist"]);
+}
+
+#[test]
+fn ids_from_a_set_are_steady_and_results_that_depend_on_its_order_are_not() {
+    let ids = "import cart, unittest\n\nclass Ids(unittest.TestCase):\n    def test_first(self):\n        self.assertEqual(cart.first('ab'), 'a')\n\n\
+        setattr(Ids, 'test_' + ''.join({*'abcdefgh'}), lambda self: self.assertTrue(cart))\n";
+    let first = format!("{CART}\ndef first(items):\n    return min(items)\n");
+    let repo = Repo::cart(&[("test_ids.py", ids), ("cart.py", &first)]);
+    repo.edit("test_ids.py", "class Ids", "# Ids.\nclass Ids").check().passes_quietly();
+    // Each order fails one of the two changes in its first run, and passes the other.
+    for place in [0, 1] {
+        let edit = format!("list(set(items))[{place}]");
+        repo.edit("cart.py", "min(items)", &edit).check().is("review").finds("flaky", &["test_first"]);
     }
-    let repo = with("test = ['six']\ntyping = ['mypy']");
-    repo.edit("src/till/__init__.py", "-> int", "-> str").check().is("pass").finds("compile", &["[return-value]"]);
+}
+
+#[test]
+fn subtests_and_retries_are_reported_as_their_test_ends() {
+    let tests = "\
+import pytest, unittest, cart
+tries = []
+
+def test_fixture(subtests):
+    with subtests.test():
+        assert cart.total([]) == 0
+    assert cart.half(2) == 1
+
+def test_inner(subtests):
+    for cents in (0, 2):
+        with subtests.test(cents=cents):
+            assert cart.half(cents) * 2 == cents
+
+class Case(unittest.TestCase):
+    def test_case(self):
+        with self.subTest():
+            self.assertEqual(cart.total([]), 0)
+        self.assertEqual(cart.half(2), 1)
+
+def test_retried():
+    tries.append(cart.total([1]))
+    assert len(tries) > cart.RETRIES
+";
+    // The environment is filtered as tox does it.
+    let files = [("test_more.py", tests), ("cart.py", &format!("{CART}RETRIES = 0\n"))];
+    let repo = with_plugins("env -i venv/bin/pytest --reruns 1 --stepwise", &files);
+    let report = repo.edit("cart.py", "RETRIES = 0", "RETRIES = 1").check().passes_quietly().lists("added", &[]);
+    assert_eq!((&report.0["tests"]["total"], &report.0["tests"]["passed"]), (&6.into(), &6.into()));
+
+    let report = repo
+        .edit("test_more.py", "    assert cart.half(2)", "    pytest.xfail()\n    assert cart.half(2)")
+        .edit(
+            "test_more.py",
+            "        self.assertEqual(cart.half",
+            "        self.skipTest('')\n        self.assertEqual(cart.half",
+        )
+        .edit("test_more.py", "def test_inner", "@pytest.mark.xfail\ndef test_inner")
+        .edit("test_more.py", "(0, 2)", "(0, 2, 3)")
+        .check()
+        .is("review");
+    assert_eq!(report.0["tests"]["skipped"], 3, "{:#}", report.0);
+}
+
+/// The tests of `apps/shop` use the package in `vendor/tax`.
+fn shop_with_path_dependency((name, manifest): (&str, &str)) -> Repo {
+    let [project, package, (_, tests)] = TAX;
+    Repo::new(&[project, package, ("apps/shop/test_tax.py", tests), (&format!("apps/shop/{name}"), manifest)])
+}
+
+#[track_caller]
+fn notices_an_edit_of_the_path_dependency(repo: &Repo, path: &str) {
+    repo.edit(path, "20", "25").check().is("fail").finds("regression", &["test_rate", "25 == 20"]);
+}
+
+#[test]
+fn a_path_dependency_of_pip_is_installed_from_the_change() {
+    let repo = shop_with_path_dependency(("requirements.txt", "../../vendor/tax\n"));
+    notices_an_edit_of_the_path_dependency(&repo, "vendor/tax/tax/__init__.py");
+    // A later base adds a file, which the first setup never read.
+    repo.write("vendor/tax/tax/rates/__init__.py", "RATE = 20\n")
+        .write("vendor/tax/tax/__init__.py", "from tax.rates import RATE\n");
+    notices_an_edit_of_the_path_dependency(repo.commit(), "vendor/tax/tax/rates/__init__.py");
+}
+
+#[test]
+fn pip_is_told_of_the_path_dependencies_of_other_tools() {
+    for (settings, wanted) in [
+        (
+            "dependencies = ['tax @ file:///${PROJECT_ROOT}/../../vendor/tax']",
+            "file:///sandbox/work/apps/shop/../../vendor/tax",
+        ),
+        ("dependencies = ['tax']\n[tool.uv.sources]\ntax = { path = '../../vendor/tax' }", " ../../vendor/tax"),
+    ] {
+        let repo = shop_with_path_dependency(("pyproject.toml", &format!("{PROJECT}{settings}")));
+        let printed = repo.proofbox(&["init", "--print"]).ok();
+        assert!(printed.contains(wanted), "{printed}");
+    }
 }

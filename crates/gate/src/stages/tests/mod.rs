@@ -155,9 +155,10 @@ impl Trial<'_, '_> {
         while seen.base.is_empty() || wants_rerun(seen, chancy, began.elapsed()) {
             self.bench.say(self.suite, &format!("telling chance from cause: run {}", seen.change.len() + 1));
             let behind = seen.base.len() <= seen.change.len();
-            let (on_base, on_change) = self
-                .bench
-                .both(|| behind.then(|| self.on_base(base_is_copied)).transpose(), || self.on(self.change, None))?;
+            let (on_base, on_change) = self.bench.both(
+                || behind.then(|| self.on_base_in_round(base_is_copied, seen.base.len())).transpose(),
+                || self.with_patience(self.change, Manner { round: seen.change.len(), ..self.manner(None) }),
+            )?;
             seen.base.extend(on_base);
             seen.change.push(on_change);
             if self.compiled && !std::mem::replace(&mut has_rerun, true) {
@@ -187,11 +188,15 @@ impl Trial<'_, '_> {
 
     fn manner<'a>(&'a self, selection: Option<Selection<'a>>) -> Manner<'a> {
         let part = self.part.as_ref().map(|part| Selection { part: Some(part), ..Selection::default() });
-        Manner { copied: self.copied, selection: selection.or(part), compiled: false }
+        Manner { copied: self.copied, selection: selection.or(part), ..Manner::default() }
     }
 
     fn on_base(&self, copied: bool) -> Result<TestRun, Error> {
-        let run = self.base.test(self.bench, self.suite, Manner { copied, ..self.manner(None) }, &|_| false)?;
+        self.on_base_in_round(copied, 0)
+    }
+
+    fn on_base_in_round(&self, copied: bool, round: usize) -> Result<TestRun, Error> {
+        let run = self.base.test(self.bench, self.suite, Manner { copied, round, ..self.manner(None) }, &|_| false)?;
         Ok(self.less_what_was_left_out(run))
     }
 
