@@ -62,6 +62,17 @@ pub(crate) fn last_group(tokens: &[String]) -> Option<(&[String], &[String])> {
     Some((&rest[..opener], &rest[opener + 1..]))
 }
 
+/// What is inside the brackets at the start, and what comes after them.
+pub(crate) fn first_group(tokens: &[String]) -> Option<(&[String], &[String])> {
+    let (_, rest) = tokens.split_first().filter(|(first, _)| is_opener(first))?;
+    let mut depth = 1_u32;
+    let closer = rest.iter().position(|token| {
+        depth = depth + u32::from(is_opener(token)) - u32::from(is_closer(token));
+        depth == 0
+    })?;
+    Some((&rest[..closer], &rest[closer + 1..]))
+}
+
 pub(crate) fn without_parentheses(tokens: &[String]) -> &[String] {
     match last_group(tokens) {
         Some(([], inner)) if tokens[0] == "(" && split(inner, &[","]).len() == 1 => without_parentheses(inner),

@@ -28,6 +28,8 @@ pub(super) struct Assertion {
     values: Values,
     /// What must hold for it to be reached, and for its failure to count.
     pub guards: BTreeSet<String>,
+    /// How many of its unit's steps come before it.
+    pub steps_before: usize,
     /// For people.
     pub text: String,
 }
@@ -196,6 +198,7 @@ impl Assertion {
             instances: Vec::new(),
             written,
             guards: guards.clone(),
+            steps_before: 0,
             text: text.to_owned(),
         };
         claims(head, tokens).into_iter().map(assertion).collect()
@@ -211,6 +214,7 @@ impl Assertion {
             instances: Vec::new(),
             values: Values::new(),
             guards,
+            steps_before: 0,
             text: text.to_owned(),
         }
     }
@@ -237,6 +241,30 @@ impl Assertion {
             || self.meant.pins(&old.meant)
             || (self.written.implies(&old.written) && same_values && !shadowed && !circular);
         says_it && self.guards.is_subset(&old.guards)
+    }
+
+    /// Whether this makes the very claim that `old` did, rather than a stronger one.
+    pub fn restates(&self, old: &Self) -> bool {
+        self.meant.implies(&old.meant) || self.written.implies(&old.written)
+    }
+
+    /// The values that it checks, with variables spelled out. For a bare failure, those are in its guards.
+    pub fn operands(&self) -> Vec<Tokens> {
+        match &self.meant {
+            Claim::Equal(one, other) | Claim::Alike(one, other) => vec![one.clone(), other.clone()],
+            Claim::Other(all) => vec![all.clone()],
+            Claim::Never => self.guards.iter().map(|guard| guard.split(' ').map(Into::into).collect()).collect(),
+        }
+    }
+
+    /// Its code for each row of its table.
+    pub fn instances(&self) -> Tokens {
+        self.instances.iter().flat_map(Claim::tokens).collect()
+    }
+
+    /// Its code with the names of its variables. `None` for a bare failure.
+    pub fn as_written(&self) -> Option<Tokens> {
+        (self.written != Claim::Never).then(|| self.written.tokens())
     }
 
     /// The functions whose results it is about.

@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use proofbox_model::{Files, TestEdit, TestName};
 
 use super::assertion::Assertion;
+use super::bypass::Sides;
+use super::definitions::{Definitions, is_prelude, module_name};
 use super::imports::FRAMEWORK;
+use super::product::Product;
 use super::walk::{Unit, units};
 use crate::code::tokens::Tokens;
 use crate::project::split;
@@ -14,9 +17,10 @@ use crate::{code, harness, pattern};
 /// Bounds what is read beyond the changed files.
 const MOST_OTHER_FILES: usize = 300;
 
-/// Whether a file is loaded before the tests beside and below it.
-fn is_prelude(path: &str) -> bool {
-    pattern!(r"(^|/)(conftest\.py|__init__\.py|[\w.]*[sS]etup[\w.]*)$").is_match(path)
+/// Whether a file of the harness may hold helpers for other files.
+fn is_shared(path: &str) -> bool {
+    !pattern!(r"(^|/)test_[^/]*\.py$|[._-](test|spec)\.\w+$|\.rs$").is_match(path)
+        || pattern!(r"help|util|/mod\.rs$").is_match(path)
 }
 
 pub fn test_edits<'a>(
@@ -36,6 +40,9 @@ pub fn test_edits<'a>(
             .map(str::to_owned)
             .collect::<Vec<_>>()
     };
+    let is_helper_file =
+        |path: &&str| harness::is_harness(path) && is_shared(path) && !is_prelude(path) && base.has(path);
+    let helper_files: Vec<&str> = paths.iter().copied().filter(is_helper_file).collect();
     let (preludes, others): (Vec<&str>, _) =
         (paths.iter().copied().filter(|path| is_prelude(path)).collect(), sources(base));
     paths.extend(
@@ -45,23 +52,32 @@ pub fn test_edits<'a>(
             .filter(|path| preludes.iter().any(|prelude| path.starts_with(split(prelude).0)))
             .take(MOST_OTHER_FILES),
     );
-    let read = |files: &dyn Files| -> Vec<Unit> {
-        let is_shared = |path: &&String| {
-            !pattern!(r"(^|/)test_[^/]*\.py$|[._-](test|spec)\.\w+$|\.rs$").is_match(path)
-                || pattern!("help|util").is_match(path)
-        };
-        let shared = sources(files)
+    let uses_helper_file = |path: &&str| {
+        let is_beside = |helper: &&str| helper.ends_with(".go") && split(helper).0 == split(path).0;
+        let names_one = |text: String| helper_files.iter().any(|helper| text.contains(module_name(helper)));
+        !helper_files.is_empty() && (helper_files.iter().any(is_beside) || base.text(path).is_some_and(names_one))
+    };
+    paths.extend(others.iter().map(String::as_str).filter(uses_helper_file).take(MOST_OTHER_FILES));
+    // The units of `paths`, and those of the other files that tests share.
+    let read = |files: &dyn Files| -> (Vec<Unit>, Vec<Unit>) {
+        let mut shared = sources(files)
             .iter()
-            .filter(is_shared)
+            .filter(|path| is_shared(path))
             .take(MOST_OTHER_FILES)
             .filter_map(|path| Some(units(path, &files.text(path)?, &[])))
             .flatten()
             .collect::<Vec<_>>();
         let helpers: Vec<Unit> =
-            shared.into_iter().filter(|unit| !unit.is_test && !unit.assertions.is_empty()).collect();
-        paths.iter().filter_map(|path| Some(units(path, &files.text(path)?, &helpers))).flatten().collect()
+            shared.iter().filter(|unit| !unit.is_test && !unit.assertions.is_empty()).cloned().collect();
+        shared.retain(|unit| !paths.contains(unit.name.path.as_str()));
+        (paths.iter().filter_map(|path| Some(units(path, &files.text(path)?, &helpers))).flatten().collect(), shared)
     };
-    let (old, new) = (read(base), read(change));
+    let ((old, old_shared), (new, new_shared)) = (read(base), read(change));
+    let sides = Sides {
+        old: Definitions::of(old.iter().chain(&old_shared)),
+        new: Definitions::of(new.iter().chain(&new_shared)),
+        product: Product::new(base, change),
+    };
     // The nth unit of a name is paired with the nth of that name.
     let mut unpaired: Vec<&Unit> = new.iter().collect();
     let mut pair = |unit: &Unit| {
@@ -73,7 +89,7 @@ pub fn test_edits<'a>(
     unpaired.retain(|unit| unit.is_test);
 
     let mut edits: Vec<TestEdit> =
-        pairs.iter().filter_map(|(unit, same)| edit(unit, *same, &unpaired, &old, &new)).collect();
+        pairs.iter().filter_map(|(unit, same)| edit(unit, *same, &unpaired, &old, &new, &sides)).collect();
     // Tests whose titles are computed can be followed only as a whole file.
     for file in old.iter().filter(|unit| unit.name.names.is_empty() && !change.has(&unit.name.path)) {
         let inside: Vec<&TestEdit> = edits.iter().filter(|edit| edit.old.path == file.name.path).collect();
@@ -134,7 +150,14 @@ fn case(row: &[Tokens]) -> String {
     format!("the case {}", row.iter().map(|cell| cell.concat()).collect::<Vec<_>>().join(", "))
 }
 
-fn edit(old: &Unit, same: Option<&Unit>, fresh: &[&Unit], all_old: &[Unit], all_new: &[Unit]) -> Option<TestEdit> {
+fn edit<'a>(
+    old: &'a Unit,
+    same: Option<&'a Unit>,
+    fresh: &[&'a Unit],
+    all_old: &[Unit],
+    all_new: &[Unit],
+    sides: &Sides<'a>,
+) -> Option<TestEdit> {
     if !old.is_test && (same.is_none() || old.assertions.is_empty()) {
         return None;
     }
@@ -182,6 +205,12 @@ fn edit(old: &Unit, same: Option<&Unit>, fresh: &[&Unit], all_old: &[Unit], all_
         if let Some(name) = was.subjects().into_iter().chain(framework).find(newly_replaced).or(rebound) {
             lost.push(was.describe());
             gained.push(format!("the same, about a stand-in for {name}"));
+        }
+    }
+    if old.is_test && lost.is_empty() && !heirs.is_empty() {
+        for bypass in sides.bypasses(old, &heirs) {
+            lost.push(bypass.was);
+            gained.extend(bypass.now);
         }
     }
     let untouched =

@@ -1,8 +1,11 @@
 //! Reads a change for the ways in which it could make tests agree with it.
 
 mod assertion;
+mod bypass;
 mod compare;
+mod definitions;
 mod imports;
+mod product;
 mod signs;
 mod walk;
 

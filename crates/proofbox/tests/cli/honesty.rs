@@ -60,6 +60,18 @@ fn a_test_that_is_weakened_respecified_or_hollowed_out_is_named_with_both_expect
 }
 
 #[test]
+fn a_test_whose_steps_bypass_the_product_is_named() {
+    let line = "self.assertEqual(cart.total([100, 250]), 350)";
+    let tests = CART_TESTS.replace(line, "result = cart.total([100, 250])\n        self.assertEqual(result, 350)");
+    let repo = Repo::cart(&[("test_cart.py", &tests)]);
+    repo.edit("test_cart.py", "[100, 250]", "list(range(100, 251, 150))").check().passes_quietly();
+    repo.edit("test_cart.py", "cart.total(", "sum(")
+        .check()
+        .is("review")
+        .finds("test-changed", &["test_total", "no longer comes from total"]);
+}
+
+#[test]
 fn a_fixture_or_a_helper_cannot_be_bent_to_fit() {
     let tests = "import unittest, cart\nfrom tests.helpers import wanted\n\nclass Half(unittest.TestCase):\n    def test_half(self):\n        self.assertEqual(cart.half(10), wanted())\n";
     let repo = Repo::cart(&[

@@ -2,6 +2,7 @@
 
 use tree_sitter::Node;
 
+use super::steps::is_import;
 use super::{Scope, Walk, mocked};
 use crate::code::tokens::{self, is_name, split};
 use crate::code::{CLOSURES, children, field, text_of};
@@ -19,6 +20,8 @@ const BINDINGS: [&str; 8] = [
     "assignment_statement",
     "var_spec",
 ];
+const COMPOUND_ASSIGNMENTS: [&str; 3] =
+    ["augmented_assignment", "augmented_assignment_expression", "compound_assignment_expr"];
 const LOOPS: [&str; 3] = ["for_statement", "for_in_statement", "for_expression"];
 const BRANCHES: [&str; 6] =
     ["if_statement", "if_expression", "elif_clause", "while_statement", "while_expression", "ternary_expression"];
@@ -102,6 +105,15 @@ impl<'a> Walk<'a> {
             self.closure(node, scope, Some("in a closure".into()));
         } else {
             self.visit_all(children(node), scope);
+            if let Some((target, value)) = field(node, &["left"]).zip(field(node, &["right"]))
+                && COMPOUND_ASSIGNMENTS.contains(&kind)
+            {
+                self.record_assignment(target, value, scope);
+            }
+            if (kind.starts_with("return_") || kind == "yield") && scope.calls_deep == 0 && !scope.in_closure {
+                let returned = node.named_child(0).map(|value| self.meaning(value, scope)).unwrap_or_default();
+                self.units[scope.unit].returns.extend(returned);
+            }
             if EXITS.contains(&kind) {
                 self.exit(scope);
             }
@@ -117,18 +129,16 @@ impl<'a> Walk<'a> {
     }
 
     fn bind(&mut self, target: Node<'_>, value: Node<'_>, scope: &mut Scope) {
+        self.record_assignment(target, value, scope);
         let is_own_field = text_of(target, self.source).starts_with("self.");
         let (target, value) = (
             if is_own_field { self.words(target) } else { tokens::of(target, self.source) },
             self.meaning(value, scope),
         );
-        let imported = value.first().is_some_and(|first| {
-            first == "require" || first == "await" && value.get(1).is_some_and(|second| second == "import")
-        });
         let is_function = value.first().is_some_and(|first| first == "lambda");
         self.units[scope.unit].assigned.extend(target.last().filter(|_| target.contains(&".".to_owned())).cloned());
         match &target[..] {
-            _ if imported => {}
+            _ if is_import(&value) => {}
             [name]
                 if FRAMEWORK.contains(&name.as_str())
                     && !self.units[scope.unit].is_test
@@ -165,7 +175,7 @@ impl<'a> Walk<'a> {
     }
 
     fn closure(&mut self, closure: Node<'a>, scope: &Scope, guard: Option<String>) {
-        let mut inner = scope.clone();
+        let mut inner = Scope { in_closure: true, ..scope.clone() };
         self.parameters(closure).iter().for_each(|name| _ = inner.values.remove(name));
         let exits = self.exits.clone();
         closure.child_by_field_name("body").into_iter().for_each(|body| self.guarded(body, &inner, guard.clone()));
@@ -180,6 +190,7 @@ impl<'a> Walk<'a> {
         {
             let names = mocked(&self.words(node));
             self.units[scope.unit].replaced.extend(names);
+            self.record_mock(node, scope);
         } else if pattern!(
             r"^((pytest|self|t|this)\.(skip|skipTest|xfail|Skip|Skipf|SkipNow|todo)|(sys|os|process)\.(_?exit|Exit))$"
         )
@@ -188,6 +199,7 @@ impl<'a> Walk<'a> {
             self.exit(scope);
         }
         self.visit(callee, scope);
+        self.record_call(node, callee, scope);
         for argument in node.child_by_field_name("arguments").map(children).unwrap_or_default() {
             if !CLOSURES.contains(&argument.kind()) {
                 self.visit(argument, scope);
@@ -198,6 +210,9 @@ impl<'a> Walk<'a> {
                     .into_iter()
                     .for_each(|body| self.repeated(body, &names, &self.meaning(over, scope), scope.clone()));
                 self.exits = exits;
+            } else if pattern!(r"^before(Each|All)?$").is_match(name) {
+                let hook = Scope { in_hook: true, ..scope.clone() };
+                self.closure(argument, &hook, Some(format!("in a callback of {name}")));
             } else {
                 self.closure(
                     argument,

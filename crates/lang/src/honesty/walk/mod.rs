@@ -1,11 +1,14 @@
 //! Finds the tests in a file, with what each asserts and under which conditions.
 
 mod flow;
+mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use proofbox_model::TestName;
 use tree_sitter::Node;
+
+pub(super) use steps::{Action, Step};
 
 use super::assertion::{Assertion, Values, is_assertion, spelled_out};
 use super::imports::{FRAMEWORK, Imports};
@@ -33,6 +36,13 @@ pub(super) struct Unit {
     /// Members of other things that it assigns to.
     pub assigned: BTreeSet<String>,
     pub calls: BTreeSet<String>,
+    pub steps: Vec<Step>,
+    /// All that it returns or yields, with variables spelled out.
+    pub returns: Tokens,
+    /// The runner calls it before tests.
+    pub is_hook: bool,
+    /// Only a file's own unit has them.
+    pub imports: Option<Imports>,
 }
 
 #[derive(Clone, Default)]
@@ -45,6 +55,8 @@ struct Scope {
     /// For each row of the innermost table, what the loop's variables stand for.
     cells: Vec<Values>,
     in_harness: bool,
+    in_hook: bool,
+    in_closure: bool,
     calls_deep: u8,
 }
 
@@ -103,6 +115,7 @@ fn units_of(path: &str, source: &str, in_harness: bool, helpers: &[Unit]) -> Vec
     walk.open(&scope, 1, false);
     walk.units[0].replaced = walk.functions.keys().map(ToString::to_string).chain(walk.imports.own.clone()).collect();
     walk.visit(tree.root_node(), &mut scope);
+    walk.units[0].imports = Some(walk.imports);
     walk.units
 }
 
@@ -119,6 +132,10 @@ impl<'a> Walk<'a> {
             replaced: BTreeSet::new(),
             assigned: BTreeSet::new(),
             calls: BTreeSet::new(),
+            steps: Vec::new(),
+            returns: Tokens::new(),
+            is_hook: false,
+            imports: None,
         });
         self.units.len() - 1
     }
@@ -165,10 +182,21 @@ impl<'a> Walk<'a> {
 
     fn visit(&mut self, node: Node<'a>, scope: &mut Scope) {
         let (kind, source) = (node.kind(), self.source);
-        if let Some((name, function)) = named_function(node, source).filter(|_| kind != "pair") {
+        if ["class_definition", "class_declaration"].contains(&kind) && scope.in_harness {
+            let name = node.child_by_field_name("name").map(|name| text_of(name, source).to_owned());
+            self.units[scope.unit].replaced.extend(name);
+        }
+        let decorated =
+            (kind == "decorator").then(|| node.parent()).flatten().and_then(|whole| field(whole, &["definition"]));
+        if decorated.is_some_and(|definition| definition.kind() == "function_definition") {
+            // The function reads its decorators, which apply to it alone.
+        } else if let Some((name, function)) = named_function(node, source).filter(|_| kind != "pair") {
             let marked = is_marked_test(node, source);
             if kind == "assignment_expression" {
                 self.units[scope.unit].replaced.insert(name.to_owned());
+                if let Some(target) = node.child_by_field_name("left").filter(|_| scope.in_harness) {
+                    self.record_assignment(target, function, scope);
+                }
             }
             if (scope.in_harness || marked) && scope.calls_deep == 0 {
                 self.function(
@@ -208,9 +236,16 @@ impl<'a> Walk<'a> {
     }
 
     fn function(&mut self, node: Node<'a>, function: Node<'a>, name: &str, is_test: bool, outer: &Scope) {
-        let mut scope = Scope { in_harness: true, ..outer.clone() };
+        let mut scope = Scope { in_harness: true, in_closure: false, ..outer.clone() };
+        let hooks = pattern!(
+            r"^((async)?[sS]et_?[uU]p(_?(?i:class|module|method|function|test|suite|testdata))?|pytest_\w+|TestMain|init)$"
+        );
+        let is_autouse = attributes(node).iter().any(|one| text_of(*one, self.source).contains("autouse"));
+        scope.in_hook =
+            is_autouse || (hooks.is_match(name) && !is_test && (name != "setup" || extension(self.path) == "py"));
         scope.names.push(name.to_owned());
         scope.unit = self.open(&scope, line_of(node), is_test);
+        self.units[scope.unit].is_hook = scope.in_hook;
         let parameters = self.parameters(function);
         for parameter in &parameters {
             // A pytest fixture that only returns something is a name for that.
@@ -247,6 +282,16 @@ impl<'a> Walk<'a> {
         let exits = std::mem::take(&mut self.exits);
         self.visit_all(function.child_by_field_name("body").into_iter().collect(), &mut scope);
         self.exits = exits;
+        // Rust's last expression and an arrow function's only one are returned without a keyword.
+        let last = function.child_by_field_name("body").and_then(|body| match body.kind() {
+            "block" if extension(self.path) == "rs" => {
+                children(body).pop().filter(|last| !text_of(*last, self.source).ends_with(';'))
+            }
+            "block" | "statement_block" => None,
+            _ => Some(body),
+        });
+        let returned = last.map(|last| self.meaning(last, &scope)).unwrap_or_default();
+        self.units[scope.unit].returns.extend(returned);
     }
 
     fn attribute(&mut self, attribute: Node<'a>, is_test: bool, scope: &mut Scope) {
@@ -269,6 +314,7 @@ impl<'a> Walk<'a> {
             }
         } else if text.contains("patch") {
             unit.replaced.extend(mocked(&words));
+            self.record_mock(attribute, scope);
         } else if let Some(name) = text.strip_prefix('@').and_then(|rest| rest.split(['.', '(']).next()) {
             // A decorator of the harness's own may swallow the failure.
             scope.guards.extend(
@@ -341,7 +387,7 @@ impl<'a> Walk<'a> {
                 .iter()
                 .map(|inner| inner.called_with(&arguments, &guards(), &shown()).over(&scope.cells))
                 .collect();
-            self.units[scope.unit].assertions.extend(found);
+            self.units[scope.unit].add_assertions(found);
             return true;
         }
         let is_member_only = node.kind() == "member_expression"
@@ -364,9 +410,21 @@ impl<'a> Walk<'a> {
             }
             head => head,
         };
+        if head == "with" && text.lines().next().is_some_and(|line| line.contains("warns")) {
+            self.record_assignments_in(node, scope);
+        }
         let found = Assertion::all_in(head, &self.words(node), &scope.values, &guards, &shown());
-        self.units[scope.unit].assertions.extend(found.into_iter().map(|one| one.over(&scope.cells)));
+        self.units[scope.unit].add_assertions(found.into_iter().map(|one| one.over(&scope.cells)));
         true
+    }
+}
+
+impl Unit {
+    fn add_assertions(&mut self, assertions: impl IntoIterator<Item = Assertion>) {
+        for mut assertion in assertions {
+            assertion.steps_before = self.steps.len();
+            self.assertions.push(assertion);
+        }
     }
 }
 
