@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::boxes::About;
 use crate::decide::lock_decisions;
 use crate::side::State;
-use crate::{Error, EvidenceStore, Recorded, Records, impact, report};
+use crate::{Error, EvidenceStore, Recorded, Records, impact, report, stages};
 
 /// Removes one record. An earlier check that it kept from landing is rejected, so that it stays so.
 pub fn forget(dirs: &Dirs, record: &Recorded) -> Result<(), Error> {
@@ -118,6 +118,7 @@ pub fn prune(dirs: &Dirs, PruningStart(since): PruningStart, queued: &[Change]) 
     needed.add_boxes(dirs)?;
     Records::open(dirs)?.for_each(|record| needed.add_record(&record))?;
     layers.iter().filter_map(|layer| layer.notes()).for_each(|state| needed.add_layer(state));
+    layers.iter().for_each(|layer| stages::tests::forget_results(layer, &needed.objects, since));
 
     let (pruned_files, spared_files) = EvidenceStore::new(dirs).prune(&needed.evidence, since)?;
     let (mut done, roots) = (Pruned { pruned_files, spared_files }, Vec::from_iter(needed.objects));

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use proofbox_lang::{Suite, harness, honesty};
-use proofbox_model::{BuildStep, DependencyChange, FileChange, Files, Setup, SuiteObservation, new_errors};
+use proofbox_lang::{Suite, harness, honesty, results};
+use proofbox_model::{BuildRun, BuildStep, DependencyChange, FileChange, Files, Setup, SuiteObservation, new_errors};
+use proofbox_sandbox::Workspace;
 
 use super::{Subject, setup, tests};
 use crate::bench::Bench;
@@ -79,7 +80,8 @@ pub(crate) fn build<'a>(
     }
 
     let change = bench.trail.timed("compile", || stacked.build(bench, suite, "change"))?;
-    for (base, change) in base.state.builds.iter().zip(&change.state.builds) {
+    let base_builds = bench.trail.timed("compile", || confirmed_builds(bench, suite, &base, &change))?;
+    for (base, change) in base_builds.iter().zip(&change.state.builds) {
         bench.cite("base-build", &base.run);
         bench.cite("change-build", &change.run);
         seen.builds.push(BuildStep { base: base.clone(), change: change.clone() });
@@ -91,6 +93,25 @@ pub(crate) fn build<'a>(
         return Ok(None);
     }
     Ok(Some([base, change]))
+}
+
+/// The base's builds. A checker's cached failure that no error explains may have been the machine's, so the checker runs
+/// again before that failure excuses the change's.
+fn confirmed_builds(
+    bench: &Bench<'_>,
+    suite: &Suite,
+    base: &Side<'_>,
+    change: &Side<'_>,
+) -> Result<Vec<BuildRun>, Error> {
+    let mut builds = base.state.builds.clone();
+    for ((cached, on_change), build) in builds.iter_mut().zip(&change.state.builds).zip(&suite.builds) {
+        if base.drafts.is_empty() && !cached.run.succeeded() && cached.errors.is_empty() && !on_change.run.succeeded() {
+            let workspace = Workspace::Stacked { layers: &base.layers(bench), keep: None, copied_except: None };
+            let done = bench.command(suite, &build.command, workspace, false)?;
+            *cached = results::build_run(suite, &base.tree, build, done.run, &done.output);
+        }
+    }
+    Ok(builds)
 }
 
 /// A file belongs to the innermost projects around it, or to all if it lies in none.

@@ -79,3 +79,44 @@ fn new_attributes_reach_files_that_did_not_change() {
     let repo = Repo::cart(&[("data/a.txt", "a\n"), ("test_ends.py", test)]);
     repo.write(".gitattributes", "*.txt text eol=crlf\n").check().is("fail");
 }
+
+/// `test_total` and the checker fail while the operator's mount holds a file.
+fn with_outage() -> Repo {
+    let repo = Repo::cart(&[]);
+    let down = repo.folder.join("signals/down");
+    let guard = format!("assert not __import__('os').path.exists({down:?})\n        self.assertEqual(cart.total");
+    repo.edit("test_cart.py", "self.assertEqual(cart.total", &guard).write("../signals/down", "");
+    let checker = format!("typecheck = 'test ! -e {} && ! grep -q TODO cart.py'\n", down.display());
+    repo.write("proofbox.toml", &(checker + CART_POLICY)).commit();
+    repo.configure(&format!("mounts = [{:?}]", repo.folder.join("signals")));
+    repo
+}
+
+#[test]
+fn a_cached_failure_excuses_and_credits_nothing_once_its_cause_is_gone() {
+    const TOTAL: &[&str] = &["test_cart.Cart.test_total"];
+    let repo = with_outage();
+    let during_outage = || {
+        repo.write("../signals/down", "").write("NOTES.md", "").check().is("pass").lists("still_failing", TOTAL);
+        repo.remove("../signals/down")
+    };
+    for flags in [&[][..], &["--quick"]] {
+        during_outage().edit("cart.py", "sum(", "max(").check_with(flags).is("fail").lists("regressed", TOTAL);
+        repo.reset();
+    }
+    during_outage().edit("cart.py", "def half", "# A comment.\ndef half").check().is("pass").lists("fixed", &[]);
+    during_outage().write("NOTES.md", "").check_with(&["--must-fix", "test_total"]).is("fail").finds("must-fix", &[]);
+    repo.reset()
+        .edit("cart.py", "def half", "# TODO\ndef half")
+        .check()
+        .is("fail")
+        .finds("compile", &["works on the base"]);
+}
+
+#[test]
+fn a_failure_that_lasts_is_confirmed_without_the_rest_of_the_suite() {
+    let repo = with_outage();
+    let [first, second] = ["one", "two"].map(|text| repo.write("NOTES.md", text).check().is("pass"));
+    assert_eq!(repo.log(&first, "base-tests"), repo.log(&second, "base-tests"));
+    assert!(repo.log(&second, "base-failures").contains("Ran 1 test"));
+}

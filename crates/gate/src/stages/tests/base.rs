@@ -1,36 +1,58 @@
-//! What a suite does on the base, from the cache where it can be.
+//! What a suite does on the base. Cached results stand by themselves only where both sides pass: whatever blames, excuses
+//! or credits a change is seen again during its own check.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use proofbox_lang::is_manifest;
-use proofbox_model::{Oid, Outcome, Setup, SuiteObservation, TestRun};
+use proofbox_lang::{Selection, is_manifest};
+use proofbox_model::{Oid, Outcome, Setup, SuiteObservation, TestResult, TestRun, Unit};
+use proofbox_sandbox::layer::Cached;
 use serde::{Deserialize, Serialize};
 
 use super::{Trial, needs_copy};
+use crate::side::Manner;
 use crate::{Error, digest};
 
-/// Tests can depend on the date, so the base's results expire; sooner, if a change is to be blamed on their word.
+/// Tests can depend on the date, so the base's results expire.
 const KEPT_FOR: Duration = Duration::from_secs(12 * 3600);
-const TRUSTED_TO_BLAME_FOR: Duration = Duration::from_secs(600);
 /// How many changes' results wait for their tree to become a base.
 const MOST_HEIRS: usize = 32;
+/// Beside a setup layer: the folder of those results.
+const HEIRS: &str = "heirs";
+
+/// Removes the results of changes whose tree is not `needed`, since they quote the end of the change's output.
+pub(crate) fn forget_results(layer: &Cached, needed: &BTreeSet<Oid>, since: SystemTime) {
+    for file in fs::read_dir(layer.side_file(HEIRS)).into_iter().flatten().flatten() {
+        let tree = file.file_name().to_string_lossy().split('-').next().and_then(Oid::parse);
+        let is_old = file.metadata().and_then(|found| found.modified()).is_ok_and(|written| written < since);
+        if is_old && tree.is_none_or(|tree| !needed.contains(&tree)) {
+            let _ = fs::remove_file(file.path());
+        }
+    }
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct BaseResults {
     pub made: SystemTime,
     /// The suite needs a copied workspace.
     pub copied: bool,
-    /// They are those of a change with this tree, which may have been split.
-    pub is_inherited: bool,
     pub runs: Vec<TestRun>,
 }
 
 impl BaseResults {
-    pub fn may_blame(&self) -> bool {
-        !self.is_inherited && self.is_younger(TRUSTED_TO_BLAME_FOR)
+    /// What failed in every run, and so would excuse the change or earn it a credit.
+    fn steady_failures(&self) -> Vec<TestResult> {
+        let failed =
+            |run: &'_ TestRun| run.tests.iter().filter(|test| test.outcome == Outcome::Failed).cloned().collect();
+        let mut all: Vec<TestResult> = self.runs.first().map(failed).unwrap_or_default();
+        for run in self.runs.iter().skip(1) {
+            let ids: HashSet<String> = Vec::into_iter(failed(run)).map(|test| test.id).collect();
+            all.retain(|test| ids.contains(&test.id));
+        }
+        all
     }
 
     fn is_younger(&self, age: Duration) -> bool {
@@ -64,9 +86,27 @@ impl Trial<'_, '_> {
         } else {
             [Some(first), second.filter(|run| run.run.limit.is_none()), third].into_iter().flatten().collect()
         };
-        let known = BaseResults { made: SystemTime::now(), copied, is_inherited: false, runs };
+        let known = BaseResults { made: SystemTime::now(), copied, runs };
         self.learn_patience(&known);
         Ok(known)
+    }
+
+    /// Whether the cached failures still happen. Only the tests that failed are run, and each must fail where it did.
+    pub(super) fn failures_recur(&self, known: &BaseResults) -> Result<bool, Error> {
+        let (failures, Some(first)) = (known.steady_failures(), known.runs.first()) else { return Ok(false) };
+        if !known.runs.iter().all(|run| run.has_failures() || !run.complete) {
+            return Ok(true);
+        } else if failures.is_empty() || !first.complete || failures.iter().any(|test| test.unit != Unit::Test) {
+            return Ok(false);
+        }
+        let selection = Some(Selection { tests: Some(&failures), ..Selection::default() });
+        let manner = Manner { copied: known.copied, selection, ..Manner::default() };
+        let again = self.base.test(self.bench, self.suite, manner, &|_| false)?;
+        self.bench.cite("base-failures", &again.run);
+        let place = |test: &TestResult| test.failure.as_ref().map(|failure| (failure.path.clone(), failure.line));
+        let failed = again.tests.iter().filter(|test| test.outcome == Outcome::Failed);
+        let places: HashMap<&String, _> = failed.map(|test| (&test.id, place(test))).collect();
+        Ok(again.parts == first.parts && failures.iter().all(|test| places.get(&test.id) == Some(&place(test))))
     }
 
     pub(super) fn cached(&self) -> Option<BaseResults> {
@@ -109,7 +149,7 @@ impl Trial<'_, '_> {
     /// It lies beside the setup, so only a base with the very same dependencies finds it.
     fn heir_file(&self, tree: &Oid) -> Option<PathBuf> {
         let setup = self.base.state.keys.last().filter(|_| self.base.drafts.is_empty())?;
-        Some(self.bench.layers.side_file(setup, "heirs").join(format!("{tree}-{}.json", self.inputs())))
+        Some(self.bench.layers.side_file(setup, HEIRS).join(format!("{tree}-{}.json", self.inputs())))
     }
 
     pub(super) fn remember(&self, known: &BaseResults) -> Option<()> {
@@ -128,7 +168,6 @@ impl Trial<'_, '_> {
         let mut others: Vec<_> = fs::read_dir(file.parent()?).ok()?.flatten().collect();
         others.sort_by_cached_key(|other| std::cmp::Reverse(other.metadata().and_then(|found| found.modified()).ok()));
         others.iter().skip(MOST_HEIRS - 1).for_each(|old| _ = fs::remove_file(old.path()));
-        BaseResults { made: SystemTime::now(), copied: self.copied, is_inherited: true, runs: seen.change.clone() }
-            .write(&file)
+        BaseResults { made: SystemTime::now(), copied: self.copied, runs: seen.change.clone() }.write(&file)
     }
 }

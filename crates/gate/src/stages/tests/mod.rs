@@ -12,9 +12,10 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
 use base::BaseResults;
+pub(crate) use base::forget_results;
 use loaded::LoadWatch;
 use proofbox_lang::{Part, Selection, Suite, code, honesty};
-use proofbox_model::{Dispute, Files, Outcome, SuiteObservation, TestRun, dispute};
+use proofbox_model::{Dispute, Files, Outcome, SuiteObservation, TestRun, disagreeing, dispute, flaky_on_base};
 
 pub(crate) use quick::reached;
 
@@ -97,6 +98,15 @@ fn wants_rerun(seen: &SuiteObservation, chancy: bool, spent: Duration) -> bool {
     }
 }
 
+/// The tests that fail in a fresh run of the base, and passed in a cached one. An outage may have begun, or they may be
+/// flaky, so one failure is too little to excuse the change.
+fn newly_failing(cached: &[TestRun], fresh: &TestRun) -> Vec<String> {
+    let passed = cached.iter().flat_map(|run| &run.tests).filter(|test| test.outcome == Outcome::Passed);
+    let passed: BTreeSet<&String> = passed.map(|test| &test.id).collect();
+    let failed = fresh.tests.iter().filter(|test| test.outcome == Outcome::Failed && passed.contains(&test.id));
+    failed.map(|test| test.id.clone()).collect()
+}
+
 /// Rootless overlayfs refuses to rename a folder of a lower layer, with this error.
 fn needs_copy(run: &TestRun) -> bool {
     let mut texts = run
@@ -116,36 +126,52 @@ impl Trial<'_, '_> {
         seen: &mut SuiteObservation,
     ) -> Result<(), Error> {
         let (bench, change, guess) = (self.bench, self.change, self.copied);
-        let cached_runs = cached.as_ref().map_or(0, |known| known.runs.len());
         bench.say(self.suite, if cached.is_some() { "testing the change" } else { "testing the base and the change" });
         let watch = LoadWatch::start(bench, self.suite, change, seen);
-        let (mut known, mut first) = match cached {
-            Some(known) => {
-                let first =
-                    if self.suite.split { self.split(&known, seen)? } else { self.forewarned(subject, &known, seen)? };
-                (known, first)
-            }
-            None => bench.both(|| self.base_results(), || self.first(None))?,
-        };
+        let (fresh, mut first) = bench.both(
+            || match &cached {
+                Some(known) if self.failures_recur(known)? => Ok(None),
+                _ => self.base_results().map(Some),
+            },
+            || match &cached {
+                Some(known) if self.suite.split => self.split(known, seen),
+                Some(known) => self.forewarned(subject, known, seen),
+                None => self.first(None),
+            },
+        )?;
+        let is_cached = fresh.is_none();
+        if let Some((cached, fresh)) = cached.as_ref().zip(fresh.as_ref().and_then(|fresh| fresh.runs.first())) {
+            seen.known_flaky.extend(newly_failing(&cached.runs, fresh));
+        }
+        let Some(mut known) = fresh.or(cached) else { return Ok(()) };
         seen.unloaded = watch.filter(|_| first.complete).map(LoadWatch::unloaded).unwrap_or_default();
         self.copied = known.copied || needs_copy(&first);
         if self.copied != guess {
             first = self.on(change, None)?;
         }
         (seen.base, seen.change) = (std::mem::take(&mut known.runs), vec![first]);
-        if dispute(seen) >= Dispute::Worse && cached_runs > 0 && !known.may_blame() {
-            (known.made, known.is_inherited) = (SystemTime::now(), false);
-            seen.base.clear();
-        }
-        self.settle(subject, known.copied, seen)?;
-        if seen.base.len() != cached_runs || seen.change.len() > 1 {
-            self.remember(&BaseResults { runs: seen.base.clone(), ..known });
+        let has_failed = |runs: &[TestRun]| runs.iter().any(TestRun::has_failures);
+        // A test that varied in the cached runs was not among those that were tried again.
+        let rests_on_chance = has_failed(&seen.change) && !flaky_on_base(seen).is_empty();
+        let is_renewed = is_cached && (dispute(seen) != Dispute::None || rests_on_chance || !bench.must_fix.is_empty());
+        let unconfirmed = if is_renewed { std::mem::take(&mut seen.base) } else { Vec::new() };
+        self.settle(subject, known.copied, unconfirmed, seen)?;
+        if !is_cached || seen.change.len() > 1 {
+            let made = if is_renewed { SystemTime::now() } else { known.made };
+            self.remember(&BaseResults { made, runs: seen.base.clone(), ..known });
         }
         self.hand_on(seen);
         Ok(())
     }
 
-    fn settle(&self, subject: &Subject<'_>, base_is_copied: bool, seen: &mut SuiteObservation) -> Result<(), Error> {
+    /// `unconfirmed` are cached runs of the base. One of them counts, if the first fresh run agrees with them.
+    fn settle(
+        &self,
+        subject: &Subject<'_>,
+        base_is_copied: bool,
+        mut unconfirmed: Vec<TestRun>,
+        seen: &mut SuiteObservation,
+    ) -> Result<(), Error> {
         let adds_chance = |path: &String| {
             let [old, new] = [&subject.base, &subject.tree].map(|tree| tree.text(path).unwrap_or_default());
             honesty::adds_chance(path, &old, &new)
@@ -159,6 +185,11 @@ impl Trial<'_, '_> {
                 || behind.then(|| self.on_base_in_round(base_is_copied, seen.base.len())).transpose(),
                 || self.with_patience(self.change, Manner { round: seen.change.len(), ..self.manner(None) }),
             )?;
+            if let Some(fresh) = on_base.as_ref().filter(|_| !unconfirmed.is_empty()) {
+                let mut cached = std::mem::take(&mut unconfirmed);
+                seen.known_flaky.extend(newly_failing(&cached, fresh));
+                seen.base.extend(disagreeing(&cached, fresh).is_empty().then(|| cached.remove(0)));
+            }
             seen.base.extend(on_base);
             seen.change.push(on_change);
             if self.compiled && !std::mem::replace(&mut has_rerun, true) {

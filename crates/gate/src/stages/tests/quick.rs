@@ -74,10 +74,12 @@ impl Trial<'_, '_> {
             |test: &TestResult| test.unit == Unit::Test && first.tests.iter().all(|other| other.id != test.id);
         let skips = |run: &TestRun| run.tests.iter().filter(|test| test.outcome == Outcome::Skipped).count();
         if dispute(&observed) != Dispute::None
+            || first.has_failures()
+            || !self.bench.must_fix.is_empty()
             || base[0].tests.iter().any(is_missing)
             || skips(&first) != skips(&base[0])
         {
-            // Leaving tests out may be the cause, and then it does the same to the base.
+            // Leaving tests out may be the cause, and then it does the same to the base. Or the cache may be out of date.
             let again = self.on_base(known.copied)?;
             let control = against(&SuiteObservation::default(), &base, &again);
             if dispute(&control) != Dispute::None || skips(&again) != skips(&base[0]) || needs_copy(&first) {
@@ -86,7 +88,7 @@ impl Trial<'_, '_> {
             }
             observed.base = vec![again];
         }
-        self.settle(subject, known.copied, &mut observed)?;
+        self.settle(subject, known.copied, Vec::new(), &mut observed)?;
         (seen.base, seen.change) = (observed.base, observed.change);
         Ok(Ok(left_out))
     }
