@@ -185,9 +185,16 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
     }
     let setup = suite.setup.clone().unwrap_or_default();
     if let Some(sync) = setup.split(" && ").find(|part| part.starts_with("uv sync")) {
+        // Path dependencies are built from the change's sources later, without network.
+        let lock = project.data("uv.lock");
+        let is_folder =
+            |package: &&Value| ["directory", "editable"].iter().any(|key| package["source"][key].is_string());
+        let folders = lock["package"].as_array().into_iter().flatten().filter(is_folder);
+        let names = folders.filter_map(|package| package["name"].as_str());
+        let skipped: String = names.map(|name| format!(" --no-install-package {}", quote(name))).collect();
         return Ok(Fetch {
             stock: None,
-            command: format!("{sync} --no-install-workspace --no-build"),
+            command: format!("{sync} --no-install-workspace{skipped} --no-build"),
             install: suite.setup.clone(),
         });
     }
