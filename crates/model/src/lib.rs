@@ -41,7 +41,7 @@ pub use judge::{
 };
 pub use observation::{
     BuildRun, BuildStep, CommandRun, Concern, Diagnostic, Failure, Grain, Limit, Load, Observations, Obstacle, Outcome,
-    Setup, SuiteObservation, SyntaxError, TestResult, TestRun, Unit,
+    OutdatedLock, Setup, SuiteObservation, SyntaxError, TestResult, TestRun, Unit, UnselectedTest,
 };
 pub use policy::{
     LimitSettings, MockSettings, NetworkSettings, POLICY_FILE, Policy, PolicyError, SuiteSettings, parse_settings,

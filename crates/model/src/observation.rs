@@ -105,6 +105,12 @@ pub struct SuiteObservation {
     pub new_tests_on_base: Option<TestRun>,
     /// The results of new tests, each from a run of its own.
     pub alone: Vec<TestResult>,
+    /// New tests that did not execute in the run that selected them.
+    pub unselected: Vec<UnselectedTest>,
+    /// The folders of workspace packages that the change can affect, and whose test script reported no test and
+    /// failed or never started.
+    pub packages_without_results: Vec<String>,
+    pub outdated_locks: Vec<OutdatedLock>,
     /// Fetched packages that turned out to have an install script.
     pub install_scripts: Vec<String>,
     /// Tests that have varied on some base.
@@ -117,6 +123,25 @@ pub struct SuiteObservation {
     pub left_out: Option<Result<usize, String>>,
     /// Tests that did worse in a split suite than in its own order.
     pub worse_when_split: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct UnselectedTest {
+    pub id: String,
+    /// Another run of the whole suite had the same id.
+    pub has_stable_id: bool,
+}
+
+/// A lock file that does not match the change's manifests. The base's matched, or the base had none.
+#[derive(Clone, Debug)]
+pub struct OutdatedLock {
+    pub path: String,
+    /// What the package manager said.
+    pub detail: String,
+    /// The command that updates the file.
+    pub update: String,
+    /// The suite's setup refuses such a lock file.
+    pub breaks_setup: bool,
 }
 
 /// What became of the base's setup on the change.

@@ -1,17 +1,21 @@
 //! Brings the base's setup up to the change: its dependencies, and what setup makes from its sources.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
-use proofbox_lang::Suite;
+use proofbox_git::Tree;
 use proofbox_lang::dependencies::{self, Fetch};
-use proofbox_model::{CommandRun, DependencyChange, Setup, SuiteObservation};
+use proofbox_lang::locks::{self, LockCheck};
+use proofbox_lang::{Suite, is_manifest};
+use proofbox_model::{CommandRun, DependencyChange, FileChange, OutdatedLock, Setup, SuiteObservation};
 use proofbox_sandbox::layer::Draft;
 use proofbox_sandbox::{Context, Workspace};
 
 use super::Subject;
 use crate::Error;
-use crate::bench::Bench;
+use crate::bench::{Bench, Done};
 use crate::side::{Side, Stacked, stock};
 
 pub(crate) fn for_change<'a>(
@@ -22,24 +26,78 @@ pub(crate) fn for_change<'a>(
     changes: &[DependencyChange],
     seen: &mut SuiteObservation,
 ) -> Result<Stacked<'a>, Error> {
+    let manifests: BTreeSet<String> =
+        subject.differences.iter().map(FileChange::name).filter(|path| is_manifest(path)).collect();
     // Which extras and lists hold the tests' needs is read from the change's manifests.
     let as_changed = || {
         proofbox_lang::suites(&subject.tree, bench.policy)
             .into_iter()
             .find(|other| other.name == suite.name && other.dir == suite.dir)
     };
-    let plan = (!changes.is_empty()).then(|| {
+    let plan = (!manifests.is_empty()).then(|| {
         dependencies::fetch(&subject.base, &subject.tree, &as_changed().unwrap_or_else(|| suite.clone()), changes)
     });
+    let check_locks = |below: &Side<'a>| outdated_locks(bench, subject, suite, base, below, &manifests);
     let unfetched = |hindrance| refreshed(bench, subject, suite, base).map(|(stacked, _)| (stacked, hindrance));
     let (stacked, setup) = match plan.flatten() {
-        None => refreshed(bench, subject, suite, base)?,
+        None => {
+            seen.outdated_locks = check_locks(base)?;
+            refreshed(bench, subject, suite, base)?
+        }
         Some(Err(why)) => unfetched(Setup::Unfetched { why, detail: String::new() })?,
-        Some(Ok(fetch)) => with_dependencies(bench, subject, suite, base, &fetch, &mut seen.install_scripts)?
-            .map_or_else(unfetched, Ok)?,
+        Some(Ok(fetch)) => match fetched(bench, subject, suite, base, &fetch, &mut seen.install_scripts)? {
+            Ok(below) => {
+                seen.outdated_locks = check_locks(&below)?;
+                installed(bench, subject, suite, &below, &fetch)?.map_or_else(unfetched, Ok)?
+            }
+            Err(hindrance) => unfetched(hindrance)?,
+        },
     };
     seen.setup = setup;
     Ok(stacked)
+}
+
+/// The lock files that match their manifests on the base, and not on the change. `below` has the change's downloads.
+fn outdated_locks<'a>(
+    bench: &Bench<'a>,
+    subject: &Subject<'a>,
+    suite: &Suite,
+    base: &Side<'a>,
+    below: &Side<'a>,
+    manifests: &BTreeSet<String>,
+) -> Result<Vec<OutdatedLock>, Error> {
+    // On a fresh checkout, because setup and the fetch may have rewritten the lock file.
+    let run = |check: &LockCheck, side: &Side<'a>, tree: &Tree<'a>| -> Result<Done, Error> {
+        let draft = Draft::new(&bench.gate.dirs)?;
+        draft.hide_all()?;
+        bench.store.check_out(&subject.change.base, &tree.oid, None, &draft.work())?;
+        let layers: Vec<_> = [draft.files()].into_iter().chain(side.layers(bench)).collect();
+        let scratch = Draft::new(&bench.gate.dirs)?;
+        let workspace = Workspace::Stacked { layers: &layers, keep: Some(&scratch.files()), copied_except: None };
+        bench.command(suite, check.command, workspace, false)
+    };
+    let mut outdated = Vec::new();
+    for check in locks::checks(&subject.tree, suite, manifests) {
+        bench.say(suite, &format!("comparing {} with the manifests", check.file));
+        let on_change = run(&check, below, &subject.tree)?;
+        let Some(detail) = check.complaint(&on_change.output).filter(|_| !on_change.run.succeeded()) else { continue };
+        bench.cite("change-lock", &on_change.run);
+        if let Some(of_base) = locks::checks(&subject.base, suite, manifests).iter().find(|old| old.file == check.file)
+        {
+            let on_base = run(of_base, base, &subject.base)?.run;
+            bench.cite("base-lock", &on_base);
+            if !on_base.succeeded() {
+                continue;
+            }
+        }
+        outdated.push(OutdatedLock {
+            path: Path::new(&suite.dir).join(check.file).to_string_lossy().into_owned(),
+            detail,
+            update: check.update.into(),
+            breaks_setup: check.is_enforced_by(suite),
+        });
+    }
+    Ok(outdated)
 }
 
 fn refreshed<'a>(
@@ -69,16 +127,15 @@ fn refreshed<'a>(
     Ok((base.stack(bench, suite, commit, &subject.tree)?, Setup::Stale { inputs }))
 }
 
-/// The sandbox that has the network sees only manifests. The one that sees the code, and runs install scripts, has
-/// no network.
-fn with_dependencies<'a>(
+/// The base with the change's downloads on top. The sandbox has the network, so it sees only manifests.
+fn fetched<'a>(
     bench: &Bench<'a>,
     subject: &Subject<'a>,
     suite: &Suite,
     base: &Side<'a>,
     fetch: &Fetch,
     install_scripts: &mut Vec<String>,
-) -> Result<Result<(Stacked<'a>, Setup), Setup>, Error> {
+) -> Result<Result<Side<'a>, Setup>, Error> {
     bench.say(suite, "fetching the change's dependencies");
     let mut below = base.clone();
     if let Some(key) =
@@ -102,26 +159,39 @@ fn with_dependencies<'a>(
     let done = bench.command(suite, &fetch.command, workspace, true)?;
     bench.cite("fetch", &done.run);
     *install_scripts = dependencies::with_install_scripts(&done.output);
-    let unfetched = |why: &str, run: CommandRun| Setup::Unfetched { why: why.into(), detail: run.tail };
     if !done.run.succeeded() {
         let reached_all = done.traffic.iter().all(|tried| tried.denied.is_none());
         return Ok(Err(match dependencies::missing_package(&done.output).filter(|_| reached_all) {
             Some(name) => Setup::NoSuchPackage { name, run: done.run },
-            None => unfetched("the change's cannot be fetched without running their code, or not at all", done.run),
+            None => unavailable("the change's cannot be fetched without running their code, or not at all", done.run),
         }));
     }
-    let Some(install) = &fetch.install else {
+    if fetch.install.is_none() {
         draft.keep_only_home()?;
-        below.drafts.insert(0, Arc::new(draft));
-        return refreshed(bench, subject, suite, &below).map(Ok);
-    };
+    }
     below.drafts.insert(0, Arc::new(draft));
+    Ok(Ok(below))
+}
+
+fn unavailable(why: &str, run: CommandRun) -> Setup {
+    Setup::Unfetched { why: why.into(), detail: run.tail }
+}
+
+/// Installs what was fetched. The sandbox sees the code and runs install scripts, so it has no network.
+fn installed<'a>(
+    bench: &Bench<'a>,
+    subject: &Subject<'a>,
+    suite: &Suite,
+    below: &Side<'a>,
+    fetch: &Fetch,
+) -> Result<Result<(Stacked<'a>, Setup), Setup>, Error> {
+    let Some(install) = &fetch.install else { return refreshed(bench, subject, suite, below).map(Ok) };
     bench.say(suite, "installing the change's dependencies, without network");
     let (stacked, run) = below.install(bench, suite, &subject.tree, install)?;
     bench.cite("change-setup", &run);
     Ok(if run.succeeded() {
         Ok((stacked, Setup::Current))
     } else {
-        Err(unfetched("the change's cannot be installed without network", run))
+        Err(unavailable("the change's cannot be installed without network", run))
     })
 }

@@ -1,10 +1,18 @@
 //! Someone else's code arrives only with a person's or the policy's consent.
 
-use super::Ledger;
+use super::{Ledger, in_suite};
 use crate::text::{count, some_of};
 use crate::{DependencyChange, DependencyEdit, Effect, Finding, Kind, Observations};
 
 pub(super) fn judge(seen: &Observations, ledger: &mut Ledger) {
+    for (suite, lock) in seen.suites.iter().flat_map(|suite| suite.outdated_locks.iter().map(move |lock| (suite, lock)))
+    {
+        let (effect, result) =
+            if lock.breaks_setup { (Effect::Fail, ", so setup fails on the change") } else { (Effect::Review, "") };
+        let message = in_suite(suite, format!("the lock file no longer matches the manifests{result}"));
+        let finding = Finding::new(Kind::Dependency, effect, message).at(Some(lock.path.clone()), None);
+        ledger.add(finding.detail(&lock.detail).remedy(format!("run `{}`, and commit {}", lock.update, lock.path)));
+    }
     let mut routine: Vec<&DependencyChange> = Vec::new();
     for change in seen.dependencies.iter().filter(|change| !change.known) {
         let flags = flags(change);

@@ -2,7 +2,7 @@
 
 use super::record::{Record, State};
 use super::{Ledger, in_suite};
-use crate::text::some_of;
+use crate::text::{count, some_of};
 use crate::{Effect, Finding, Kind, Outcome, SuiteObservation, TestEdit, TestResult, TestRun, Unit};
 
 pub(super) fn judge(suite: &SuiteObservation, records: &[Record], ledger: &mut Ledger) {
@@ -20,9 +20,31 @@ pub(super) fn judge(suite: &SuiteObservation, records: &[Record], ledger: &mut L
         ledger.findings.extend(old_command(suite));
     }
     new_tests(suite, records, ledger);
+    unselected_tests(suite, ledger);
+    if !suite.packages_without_results.is_empty() && ledger.strongest() < Effect::Fail {
+        let packages = some_of(&suite.packages_without_results);
+        let message = format!("the test script of {packages} fails or does not start, and reports no test to compare");
+        let finding = Finding::new(Kind::Incomplete, Effect::Review, in_suite(suite, message));
+        ledger.add(finding.remedy("fix what fails on the base, or name each package as a [[suite]] in proofbox.toml"));
+    }
     if !suite.unloaded.is_empty() {
         let message = in_suite(suite, format!("no test loaded {}", some_of(&suite.unloaded)));
         ledger.add(Finding::new(Kind::Untested, Effect::Note, message).at(suite.unloaded.first().cloned(), None));
+    }
+}
+
+/// A run that was to hold one new test and did not execute it shows nothing about that test.
+fn unselected_tests(suite: &SuiteObservation, ledger: &mut Ledger) {
+    for (has_stable_id, effect, what) in [
+        (true, Effect::Review, "did not execute when selected alone, and may depend on other tests"),
+        (false, Effect::Note, "cannot be run alone, because the id differs from run to run"),
+    ] {
+        let tests = suite.unselected.iter().filter(|test| test.has_stable_id == has_stable_id);
+        let ids: Vec<&str> = tests.map(|test| test.id.as_str()).collect();
+        if !ids.is_empty() {
+            let message = format!("{} {what}: {}", count(ids.len(), "new test"), some_of(&ids));
+            ledger.add(Finding::new(Kind::Incomplete, effect, in_suite(suite, message)));
+        }
     }
 }
 
@@ -151,9 +173,15 @@ fn old_command(suite: &SuiteObservation) -> Option<Finding> {
     }
     let old = suite.old_tests.last().filter(|_| suite.old_tests.iter().all(|run| !run.run.succeeded()))?;
     let unexplained = old.tests.iter().all(|test| test.outcome != Outcome::Failed);
-    (base.run.succeeded() && change.run.succeeded() && unexplained).then(|| {
-        say("the test command succeeds only with this change's tests or settings".into()).detail(&old.run.tail)
-    })
+    // One command may fail on both sides, such as a `posttest` that needs the network.
+    let status = |run: &TestRun, name: &String| run.parts.iter().find(|(other, _)| other == name).map(|part| part.1);
+    let is_loosened = |(name, on_base): &(String, i32)| {
+        let fails = |run: &TestRun| status(run, name).is_some_and(|status| status != 0);
+        *on_base == 0 && suite.old_tests.iter().all(fails) && !fails(change)
+    };
+    (((base.run.succeeded() && change.run.succeeded()) || base.parts.iter().any(is_loosened)) && unexplained).then(
+        || say("the test command succeeds only with this change's tests or settings".into()).detail(&old.run.tail),
+    )
 }
 
 fn new_tests(suite: &SuiteObservation, records: &[Record], ledger: &mut Ledger) {

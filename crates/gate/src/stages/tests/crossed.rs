@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use proofbox_git::Tree;
-use proofbox_lang::{Selection, code, harness};
-use proofbox_model::{Entry, Files, Mode, Outcome, SuiteObservation, TestRun, Unit, new_tests};
+use proofbox_lang::{Selection, code, harness, packages_without_results};
+use proofbox_model::{
+    Entry, Files, Mode, Outcome, SuiteObservation, TestResult, TestRun, Unit, UnselectedTest, new_tests,
+};
 
 use super::{Subject, Trial};
 use crate::Error;
@@ -43,6 +45,9 @@ impl<'b> Trial<'_, 'b> {
         let (bench, suite) = (self.bench, self.suite);
         if let Some((old, new)) = suite.test_script(&subject.base).zip(suite.test_script(&subject.tree)) {
             seen.dropped_steps = old.dropped_in(&new);
+        }
+        if let Some(run) = seen.change.last().filter(|run| !run.run.succeeded() && self.part.is_none()) {
+            seen.packages_without_results = packages_without_results(&subject.tree, suite, &seen.changed, run);
         }
         if seen.changed_harness.is_empty() || suite.test.is_none() {
             return Ok(());
@@ -111,23 +116,36 @@ impl<'b> Trial<'_, 'b> {
         Ok((runs, None))
     }
 
-    fn each_alone(&self, fresh: &[proofbox_model::TestResult], seen: &mut SuiteObservation) -> Result<(), Error> {
-        let (began, all) = (Instant::now(), seen.change.first().map_or(0, |run| run.tests.len()));
-        // The result, and whether the runner left anything out.
-        let once = |test: &proofbox_model::TestResult| {
-            let run = self
-                .on(self.change, Some(Selection { tests: Some(std::slice::from_ref(test)), ..Selection::default() }))?;
-            let selects = run.tests.iter().filter(|other| other.outcome != Outcome::Skipped).count() < all;
-            Ok::<_, Error>((run.tests.into_iter().find(|other| other.id == test.id), selects))
+    fn each_alone(&self, fresh: &[TestResult], seen: &mut SuiteObservation) -> Result<(), Error> {
+        let (began, all) = (Instant::now(), seen.change.first().map_or(&[][..], |run| &run.tests));
+        // The result if the test executed, and whether the runner left anything out.
+        let once = |test: &TestResult| {
+            let mut outcome = (None, true);
+            for tests in selections(test, all) {
+                let run = self.on(self.change, Some(Selection { tests: Some(&tests), ..Selection::default() }))?;
+                let executed = || run.tests.iter().filter(|other| other.outcome != Outcome::Skipped);
+                outcome = (executed().find(|other| other.id == test.id).cloned(), executed().count() < all.len());
+                if outcome.0.is_some() {
+                    break;
+                }
+            }
+            Ok::<_, Error>(outcome)
         };
+        let fresh: Vec<&TestResult> = fresh.iter().filter(|test| Selection::can_name(test)).collect();
+        let mut unselected = Vec::new();
         for (round, pair) in fresh.chunks(2).enumerate() {
             if round * 2 >= FEWEST_ALONE && began.elapsed() > TIME_FOR_ALONE {
                 break;
             }
             self.bench.say(self.suite, "running new tests alone");
-            let (first, second) = self.bench.both(|| once(&pair[0]), || pair.get(1).map(once).transpose())?;
+            let (first, second) =
+                self.bench.both(|| once(pair[0]), || pair.get(1).map(|test| once(test)).transpose())?;
             let selects = first.1;
-            for result in [Some(first), second].into_iter().flatten().filter_map(|(result, _)| result) {
+            for (test, (result, _)) in pair.iter().zip([first].into_iter().chain(second)) {
+                let Some(result) = result else {
+                    unselected.push(&test.id);
+                    continue;
+                };
                 // Chance fails a test in some runs; a missing predecessor, in all.
                 for _ in (0..4).filter(|_| result.outcome == Outcome::Failed) {
                     seen.alone.extend(once(&result)?.0);
@@ -138,8 +156,24 @@ impl<'b> Trial<'_, 'b> {
                 break;
             }
         }
+        if !unselected.is_empty() {
+            // No selection can name a test whose id differs in every run. Another whole run shows whether it does.
+            let again = self.on(self.change, None)?;
+            let describe = |id: &String| UnselectedTest {
+                id: id.clone(),
+                has_stable_id: again.tests.iter().any(|test| test.id == *id),
+            };
+            seen.unselected = unselected.into_iter().map(describe).collect();
+        }
         Ok(())
     }
+}
+
+/// The selections that may run a test: itself, and for a subtest, itself with the tests that start it.
+fn selections(test: &TestResult, all: &[TestResult]) -> Vec<Vec<TestResult>> {
+    let is_parent = |other: &&TestResult| test.id.strip_prefix(&other.id).is_some_and(|rest| rest.starts_with(" > "));
+    let with_parents: Vec<TestResult> = all.iter().filter(is_parent).chain([test]).cloned().collect();
+    [vec![test.clone()]].into_iter().chain((with_parents.len() > 1).then_some(with_parents)).collect()
 }
 
 /// Where only an exit status is known, a test script's lines are all there is to its tests.
