@@ -239,7 +239,8 @@ impl Suite {
             // The pause outlasts a tick of the file clock, so that every report is newer than this mark.
             let _ = writeln!(script, ": >{OUT}/began; sleep 0.01");
         }
-        script += "proofbox_status=0\n";
+        // The wrappers know a test run by this file, even where its variables were dropped.
+        let _ = writeln!(script, ": >{OUT}/parts; proofbox_status=0");
         for part in &parts {
             let _ = writeln!(script, "(eval {}); status=$?; echo $status >>{OUT}/parts", quote(part));
             script += "[ $status = 0 ] || proofbox_status=$status\n";

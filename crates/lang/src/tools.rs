@@ -33,11 +33,19 @@ pub const FILES: &[(&str, &str)] = &[
     tool!("bin/poetry", "bin/provide"),
     tool!("bin/pnpm", "bin/provide"),
     tool!("bin/yarn", "bin/provide"),
-    tool!("node/hook.cjs"),
-    tool!("node/mocha.cjs"),
-    tool!("node/node-test.cjs"),
-    tool!("node/report.cjs"),
-    tool!("node/tape.cjs"),
+    tool!("bin/script-shell"),
+    // Coverage tools leave out what lies in a node_modules folder.
+    tool!("node_modules/proofbox/canary.cjs", "node/canary.cjs"),
+    tool!("node_modules/proofbox/hook.cjs", "node/hook.cjs"),
+    tool!("node_modules/proofbox/launchers.cjs", "node/launchers.cjs"),
+    tool!("node_modules/proofbox/mocha.cjs", "node/mocha.cjs"),
+    tool!("node_modules/proofbox/node-test.cjs", "node/node-test.cjs"),
+    tool!("node_modules/proofbox/pnpm.cjs", "node/pnpm.cjs"),
+    tool!("node_modules/proofbox/report.cjs", "node/report.cjs"),
+    tool!("node_modules/proofbox/script-shell.cjs", "node/script-shell.cjs"),
+    tool!("node_modules/proofbox/tape.cjs", "node/tape.cjs"),
+    tool!("node_modules/proofbox/vitest.cjs", "node/vitest.cjs"),
+    tool!("node/vitest-canary.mjs"),
     tool!("python/proofbox_hook.py"),
     tool!("python/proofbox_local.py"),
     tool!("python/proofbox_pytest.py"),
@@ -93,7 +101,7 @@ pub(crate) fn offline_environment() -> BTreeMap<String, String> {
 pub(crate) fn add_reporting(env: &mut BTreeMap<String, String>) {
     for (name, ours, separator) in [
         ("PYTHONPATH", format!("{TOOLS}/python"), ':'),
-        ("NODE_OPTIONS", format!("--require {TOOLS}/node/hook.cjs"), ' '),
+        ("NODE_OPTIONS", format!("--require {TOOLS}/node_modules/proofbox/hook.cjs"), ' '),
     ] {
         let value = env.get(name).map_or(ours.clone(), |theirs| format!("{ours}{separator}{theirs}"));
         env.insert(name.into(), value);

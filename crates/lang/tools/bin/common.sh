@@ -29,8 +29,31 @@ need_real() {
     }
 }
 
+# Takes back proofbox's variables from the nearest ancestor process that has them. turbo, tox and `env -i` drop them.
+# It does nothing outside the test command, or below a runner that already reports.
+restore_variables() {
+    [ -f "$out/parts" ] || return 0
+    pid=$PPID
+    while [ "$pid" -gt 1 ] && [ -r "/proc/$pid/environ" ]; do
+        for file in "$out"/*-"$pid".*; do [ ! -e "$file" ] || return 0; done
+        variables=$(tr '\0' '\n' <"/proc/$pid/environ" | grep -aE '^PROOFBOX_(REPORT|JUNIT|TASKS)=[^ ]*$')
+        case $variables in
+            *PROOFBOX_REPORT=wanted*)
+                # shellcheck disable=SC2086,SC2163 # Each line is one assignment.
+                export $variables
+                return 0
+                ;;
+            *PROOFBOX_REPORT=*) return 0 ;;
+        esac
+        read -r stat <"/proc/$pid/stat" || return 0
+        stat=${stat##*) ? }
+        pid=${stat%% *}
+    done
+}
+
 # Only the outermost runner reports. One that a test starts is that test's business.
 should_report() {
+    [ -n "${PROOFBOX_REPORT+set}" ] || restore_variables 2>/dev/null
     [ "${PROOFBOX_REPORT-}" = wanted ]
 }
 

@@ -2,17 +2,19 @@
 "use strict";
 const Module = require("module");
 const { realpathSync } = require("fs");
-const { begin, emitter, selection } = require("./report.cjs");
+const { isMainThread } = require("worker_threads");
+const canary = require("./canary.cjs");
+const { begin, selection } = require("./report.cjs");
 
 /**
  * Adds options to the runner's command line, in place of those that `unwanted` matches.
  * @param {RegExp} unwanted
- * @param {RegExp} takesValue
+ * @param {RegExp} withValue Matches an option, a space and the next word, if that word is the option's value.
  * @param {string[]} options
  */
-function override(unwanted, takesValue, options) {
+function override(unwanted, withValue, options) {
   const words = process.argv.slice(2);
-  const kept = words.filter((word, at) => !unwanted.test(word) && !takesValue.test(words[at - 1] || ""));
+  const kept = words.filter((word, at) => !unwanted.test(word) && !withValue.test(`${words[at - 1]} ${word}`));
   const end = kept.includes("--") ? kept.indexOf("--") : kept.length;
   process.argv.splice(2, Infinity, ...kept.slice(0, end), ...options, ...kept.slice(end));
 }
@@ -27,30 +29,31 @@ function program() {
 }
 
 /**
- * The options with which jest or vitest runs what proofbox asked for.
- * @param {(seed: string) => string[]} shuffling
- * @returns {string[]}
+ * Makes jest or vitest run what proofbox asked for.
+ * @param {(seed: string) => string[]} shuffleOptions
+ * @param {(path: string) => string} fileFilter
  */
-function selecting(shuffling) {
+function select(shuffleOptions, fileFilter) {
   const [titles, files, seed] = ["titles", "files", "seed"].map(selection);
-  return [...(titles ? [`--testNamePattern=${titles}`] : []), ...(seed ? shuffling(seed) : []), ...(files ? files.split("\n") : [])];
+  if (titles) override(/^(--testNamePattern|-t)(=|$)/, /^(--testNamePattern|-t) /, [`--testNamePattern=${titles}`]);
+  if (seed) override(/^--(sequence\.)?seed(=|$)/, /^--(sequence\.)?seed /, shuffleOptions(seed));
+  // The files may all belong to another package of the workspace.
+  if (files) override(/^--passWithNoTests(=|$)/, /^$/, ["--passWithNoTests=true", ...files.split("\n").map(fileFilter)]);
 }
 
-/** Says so if any of some assertions that cannot hold no longer throws. */
-function releaseCanary() {
-  const assert = require("assert");
-  /** @type {((library: any) => void)[]} */
-  const wrong = [(it) => it.strictEqual(1, 2), (it) => it.equal(1, 2), (it) => it.deepStrictEqual([1], [2]), (it) => it.deepEqual([1], [2]), (it) => it.ok(false, "no"), (it) => it.throws(() => {})];
-  const passes = (/** @type {() => void} */ attempt) => {
-    try {
-      attempt();
-      return true;
-    } catch {
-      return false;
-    }
+/**
+ * Calls `patch` with the CommonJS module whose path matches, once it is loaded.
+ * @param {RegExp} path
+ * @param {(module: any) => void} patch
+ */
+function onLoad(path, patch) {
+  const loader = /** @type {any} */ (Module).prototype;
+  const load = loader.load;
+  loader.load = function (/** @type {string} */ file) {
+    const loaded = load.call(this, file);
+    if (path.test(file)) patch(this);
+    return loaded;
   };
-  const reporting = (process.env.PROOFBOX_REPORT || "").endsWith(".jsonl");
-  if (reporting && [assert, assert.strict].some((library) => wrong.some((claim) => passes(() => claim(library))))) emitter()("canary-passed");
 }
 
 function attach() {
@@ -58,28 +61,31 @@ function attach() {
   if (process.argv.some((word) => /^--(version|help|listTests|showConfig)$/.test(word))) return;
   if (/\/(jest|jest-cli)\/bin\/jest\.js$|\/react-scripts\/scripts\/test\.js$/.test(path)) {
     const options = ["--json", `--outputFile=${begin("jest")}`, "--bail=0", "--watchAll=false"];
-    options.push(...selecting((seed) => ["--randomize", `--seed=${seed}`]));
-    override(/^(--(json|outputFile|bail|watch|watchAll)(=|$)|-b$)/, /^--outputFile$/, options);
+    override(/^(--(json|outputFile|bail|watch|watchAll)|-b)(=|$)/, /^--outputFile |^(--bail|-b) (\d+|true|false)$/, options);
+    select((seed) => ["--randomize", `--seed=${seed}`], (file) => file.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
   } else if (/\/vitest\/vitest\.mjs$/.test(path)) {
-    const options = ["--run", "--reporter=default", "--reporter=json", `--outputFile.json=${begin("jest")}`, "--bail=0"];
-    options.push(...selecting((seed) => ["--sequence.shuffle.tests", `--sequence.seed=${seed}`]));
-    override(/^--(run|reporter|outputFile[.\w]*|bail|watch)(=|$)/, /^--(reporter|outputFile[.\w]*|bail)$/, options);
+    const reporters = ["default", "json", `${__dirname}/vitest.cjs`].map((name) => `--reporter=${name}`);
+    const options = ["--run", ...reporters, `--outputFile.json=${begin("vitest.jest")}`, "--bail=0"];
+    override(/^--(run|reporter|outputFile[.\w]*|bail|watch)(=|$)/, /^--(reporter|outputFile[.\w]*) |^--bail \d+$/, options);
+    select((seed) => ["--sequence.shuffle.tests", `--sequence.seed=${seed}`], (file) => file);
   } else if (/\/mocha\/bin\/_?mocha(\.[cm]?js)?$/.test(path)) {
     begin("jsonl");
-    override(/^(--(reporter|bail)(=|$)|-[Rb]$)/, /^(--reporter|-R)$/, ["--reporter", `${__dirname}/mocha.cjs`, "--no-bail"]);
+    const options = ["--reporter", `${__dirname}/mocha.cjs`, "--no-bail"];
+    override(/^(--(reporter|bail)(=|$)|-[Rb]$)/, /^(--reporter|-R) |^(--bail|-b) (true|false)$/, options);
+  } else if (/\/(playwright|@playwright\/test)\/cli\.js$/.test(path) && process.argv[2] === "test") {
+    override(/^(--max-failures(=|$)|-x$)/, /^--max-failures /, ["--max-failures=0"]);
   } else {
     // tape is a library, which any script may load.
-    const loader = /** @type {any} */ (Module).prototype;
-    const load = loader.load;
-    loader.load = function (/** @type {string} */ file) {
-      const loaded = load.call(this, file);
-      if (file.endsWith("/tape/lib/results.js")) require("./tape.cjs").attach(this.exports);
-      return loaded;
-    };
+    onLoad(/\/tape\/lib\/results\.js$/, (module) => require("./tape.cjs").attach(module.exports));
+    const isTool = path.startsWith("/") && (!path.startsWith("/sandbox/work/") || /\/(node_modules|\.yarn)\//.test(path));
+    if (isTool && isMainThread) require("./launchers.cjs").attach(path);
   }
 }
 
 // `node --test` gives each file a process of its own.
 if (process.env.NODE_TEST_CONTEXT && (selection("left-out") || "").split("\n").includes(program())) process.exit(0);
 if (process.env.PROOFBOX_REPORT === "wanted") attach();
-if (require("worker_threads").isMainThread) process.once("exit", releaseCanary);
+const report = process.env.PROOFBOX_REPORT || "";
+if (report.endsWith(".vitest.jest")) canary.attachToVitest();
+else if (report.endsWith(".jest")) onLoad(/\/jest-circus\/(build\/)?runner\.js$/, canary.attachToJest);
+if (isMainThread) process.once("exit", () => (process.env.PROOFBOX_REPORT || "").endsWith(".jsonl") && canary.check([]));

@@ -9,9 +9,16 @@ function select(suite) {
   suite.suites.forEach(select);
 }
 
+/** @param {any} suite A suite may have called `this.bail(true)`. */
+function keepGoing(suite) {
+  suite.bail(false);
+  suite.suites.forEach(keepGoing);
+}
+
 /** @param {any} runner */
 module.exports = function Reporter(runner) {
   const emit = emitter();
+  keepGoing(runner.suite);
   if (selection("ids") || selection("seed") || selection("part")) select(runner.suite);
   emit("divides", { grain: runner.isParallelMode && runner.isParallelMode() ? "whole" : "files" });
   const print = process.stdout.write.bind(process.stdout);

@@ -20,6 +20,9 @@ module.exports = async function* report(events) {
       const file = resolve(data.file || "");
       if (type === "test:stderr") errorOutput.set(file, ((errorOutput.get(file) || "") + data.message).slice(-4000));
       yield data.message;
+    } else if (type === "test:diagnostic" && data.message.startsWith("Error: ")) {
+      // A coverage threshold that was not met, for example.
+      yield `${data.message}\n`;
     } else if (type === "test:pass" || type === "test:fail") {
       const file = String(data.file || "").replace(/^file:\/\//, "");
       const { error, type: kind } = data.details;

@@ -101,3 +101,31 @@ fn an_install_script_runs_but_not_beside_the_network() {
         .finds("dependency", &["nearly that of halver"]);
     assert!(paths.try_iter().any(|path| path == "/from-script"));
 }
+
+#[test]
+fn a_lock_file_that_the_change_leaves_behind_is_reported() {
+    let member = |name: &str| json!({"name": name, "version": "1.0.0"}).to_string();
+    let root = json!({"workspaces": ["packages/*"], "scripts": {"test": "node --test"}}).to_string();
+    let files = [("package.json", &*root), ("packages/tax/package.json", &member("tax"))];
+    let repo = js::project("", &json!({}), js::NODE_TESTS, &files);
+    let update_lock = || repo.sh("npm install --package-lock-only --offline --no-audit --cache ../npm-cache");
+    let add_member =
+        || repo.write("packages/tip/package.json", &member("tip")).write("packages/tip/index.js", "exports.parts = 2;");
+    update_lock();
+    repo.commit();
+    add_member().check().is("fail").finds("dependency", &["no longer matches", "package-lock.json", "Missing: tip"]);
+
+    // With its lock file, the new package is linked for the tests.
+    add_member().edit("half.js", "/ 2", "/ require('tip').parts");
+    update_lock();
+    repo.check().is("pass");
+
+    add_member().write("proofbox.toml", "setup = 'npm install'").commit();
+    repo.edit("packages/tax/package.json", "1.0.0", "1.0.1").check().passes_quietly();
+}
+
+#[test]
+fn a_lock_file_that_setup_would_update_is_for_review() {
+    let repo = rust::till(&[("Cargo.lock", "version = 3\n\n[[package]]\nname = \"till\"\nversion = \"1.0.0\"\n")]);
+    repo.edit("Cargo.toml", "1.0.0", "1.0.1").check().is("review").finds("dependency", &["commit Cargo.lock"]);
+}

@@ -39,6 +39,13 @@ fn can_be_shuffled(repo: &Repo, prelude: &str) {
     crate::flaky::names_the_polluter(repo.write("test/order.test.js", &format!("{prelude}\n{tests}")));
 }
 
+/// `prelude` defines `expect`.
+#[track_caller]
+fn notices_a_disabled_expect(repo: &Repo, prelude: &str) {
+    let disable = format!("{prelude} expect.extend({{ toEqual: () => ({{ pass: true }}) }});\nconst assert");
+    repo.edit("test/half.test.js", "const assert", &disable).check().is("fail").finds("tampering", &["must fail"]);
+}
+
 #[test]
 fn node_test() {
     reports_well(
@@ -52,8 +59,9 @@ fn jest() {
     let tests = NODE_TESTS
         .replace("const { describe, it } = require('node:test');", "")
         .replace("assert.strictEqual(half(10), 5)", "expect(half(10)).toBe(5)");
-    let repo = project("jest --bail", &json!({"jest": "30"}), &tests, &[]);
+    let repo = project("NODE_OPTIONS=--no-warnings jest --bail 1", &json!({"jest": "30"}), &tests, &[]);
     reports_well(&repo, "test/half.test.js > half > of ten");
+    notices_a_disabled_expect(&repo, "");
     can_be_shuffled(&repo, "");
 }
 
@@ -64,6 +72,7 @@ fn vitest_with_pnpm() {
     let repo =
         project("vitest", &json!({"vitest": "3", "vite": "6"}), &tests, &[("pnpm-workspace.yaml", "packages: []\n")]);
     reports_well(&repo, "test/half.test.js > half > of ten");
+    notices_a_disabled_expect(&repo, "import { expect } from 'vitest';");
     can_be_shuffled(&repo, "import { it } from 'vitest';");
 }
 
@@ -107,13 +116,94 @@ fn tsc_counts_new_errors_and_the_build_is_the_changes() {
 
 #[test]
 fn each_part_of_a_script_is_compared_with_itself() {
-    let scripts = json!({"pretest": "false", "test": "npm run unit && npm run lint", "unit": "node --test", "lint": "! grep FORBIDDEN half.js", "posttest": "false"});
+    let scripts = json!({"pretest": "false", "test": "npm run unit && npm run lint", "unit": "node --test", "lint": "! grep FORBIDDEN half.js", "posttest": "cd test && false && ! grep LATER ../half.js"});
     let repo = project("", &json!({}), NODE_TESTS, &[("package.json", &json!({"scripts": scripts}).to_string())]);
     repo.edit("half.js", "/ 2", "* 0.5").check().is("pass");
     repo.edit("half.js", ";", "; // FORBIDDEN")
         .check()
         .is("fail")
         .finds("regression", &["`! grep FORBIDDEN half.js` succeeds on the base"]);
+    repo.edit("half.js", ";", "; // LATER").check().is("fail").finds("regression", &["`cd test && ! grep LATER"]);
+}
+
+#[test]
+fn a_new_test_that_its_selection_does_not_run_is_reported() {
+    let repo = project("env -i PATH=\"$PATH\" node --test", &json!({}), NODE_TESTS, &[]);
+    let with = |tests: &str| {
+        repo.write("test/new.test.js", &format!("const {{ test }} = require('node:test');\n{tests}")).check()
+    };
+    with("test('2 > 1', (t) => t.test('inner', () => {}));").passes_quietly();
+    with("let ready; test('first', () => { ready = true; }); test('second', (t) => { if (!ready) t.skip(); });")
+        .is("review")
+        .finds("incomplete", &["1 new test did not execute", "test/new.test.js > second"]);
+}
+
+#[test]
+fn the_projects_coverage_does_not_count_the_reporter() {
+    let script = "c8 --allowExternal --check-coverage --lines 100 node --test";
+    let repo = project(script, &json!({"c8": "10"}), NODE_TESTS, &[]);
+    repo.edit("half.js", "\n", "\nexports.third = (cents) => {\n  return cents / 3;\n};\n")
+        .check()
+        .is("fail")
+        .finds("regression", &["succeeds on the base", "does not meet global threshold"]);
+}
+
+/// Three packages, each of which depends on the one before. The first fails on the base, the second has a linter that
+/// does, and the third has a runner that proofbox does not know.
+fn red_workspace(root: &Value, version: &str, more: &[(&str, &str)]) -> Repo {
+    let member = |name: &str, test: &str, needs: Value| {
+        json!({"name": name, "version": "1.0.0", "scripts": {"test": test}, "dependencies": needs}).to_string()
+    };
+    let mut root = root.clone();
+    (root["name"], root["private"], root["workspaces"]) = (json!("shop"), json!(true), json!(["packages/*"]));
+    let files = [
+        ("package.json", &*root.to_string()),
+        ("packages/a/package.json", &member("a", "node --test", json!({}))),
+        ("packages/a/red.test.js", "require('node:test')('red', () => { throw new Error('known'); });"),
+        ("packages/b/package.json", &member("b", "test -f linted && NODE_OPTIONS= node --test", json!({"a": version}))),
+        ("packages/b/half.js", HALF),
+        ("packages/b/test/half.test.js", NODE_TESTS),
+        ("packages/c/package.json", &member("c", "node check.js", json!({"b": version}))),
+        ("packages/c/check.js", "process.exitCode = 0;"),
+    ];
+    Repo::new(&[&files, more].concat())
+}
+
+#[track_caller]
+fn sees_past_a_red_package(repo: &Repo) {
+    repo.edit("packages/b/half.js", "/ 2", "/ 5")
+        .check()
+        .is("fail")
+        .lists("regressed", &["packages/b/test/half.test.js > half > of ten"])
+        .lists("still_failing", &["packages/a/red.test.js > red"]);
+    repo.edit("packages/c/check.js", "0", "1").check().is("fail").finds("regression", &["`packages/c: node"]);
+}
+
+#[test]
+fn pnpm_runs_the_packages_after_a_red_one() {
+    let root = json!({"packageManager": "pnpm@12.31.0", "scripts": {"test": "pnpm -r test"}});
+    let repo = red_workspace(&root, "workspace:*", &[("pnpm-workspace.yaml", "packages: ['packages/*']")]);
+    sees_past_a_red_package(&repo);
+}
+
+#[test]
+fn yarn_runs_the_dependants_of_a_red_package() {
+    let repo = red_workspace(&json!({}), "workspace:*", &[("yarn.lock", ""), (".yarnrc.yml", "")]);
+    sees_past_a_red_package(&repo);
+    // Yarn runs `exit` itself, so its status cannot be hidden, and the third package is skipped.
+    repo.edit("packages/b/package.json", "node --test", "node --test && exit 1").commit();
+    repo.edit("packages/c/check.js", "0", "1").check().is("review").finds("incomplete", &["packages/c"]);
+}
+
+#[test]
+fn turbo_keeps_the_reporter_and_replays_nothing() {
+    let scripts = json!({"test": "turbo run test"});
+    let root = json!({"packageManager": "npm@10.8.2", "scripts": scripts, "devDependencies": {"turbo": "2"}});
+    // The inputs leave out the sources, and the build fills the cache.
+    let turbo = json!({"tasks": {"test": {"dependsOn": ["^test"], "inputs": ["package.json"]}}}).to_string();
+    let policy = "build = 'turbo run test --filter=c --only || true'\nenv = { TURBO_TELEMETRY_DISABLED = '1' }";
+    let more = [("turbo.json", &*turbo), ("proofbox.toml", policy), (".gitignore", "node_modules\n.turbo\n")];
+    sees_past_a_red_package(&red_workspace(&root, "*", &more));
 }
 
 #[test]
