@@ -3,15 +3,16 @@
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
-use proofbox_gate::{Error, Gate, Progress, Remote};
+use proofbox_git::Remote;
 use proofbox_net::client::{Answer, Client, backoff, pause};
+use proofbox_store::{Error, Progress, Store};
 use serde_json::Value;
 
 use crate::site::Site;
-use crate::{Brand, Place};
+use crate::{Brand, ForgeLocation};
 
-const MOST_TRIES: u32 = 4;
-const MOST_PAGES: usize = 100;
+const MAX_TRIES: u32 = 4;
+const MAX_PAGES: usize = 100;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 /// One repository on a forge.
@@ -34,12 +35,12 @@ fn limited_for(answer: &Answer) -> Option<Duration> {
 }
 
 impl Forge {
-    pub fn open(gate: &Gate, place: &Place) -> Result<Self, Error> {
-        let site = Site::of(&gate.store().repository.remote_urls(&place.remote)?, place)?;
+    pub fn open(store: &Store, place: &ForgeLocation) -> Result<Self, Error> {
+        let site = Site::of(&store.git.repository.remote_urls(&place.remote)?, place)?;
         let given = |name: &&str| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|token| !token.is_empty());
         let token = site.token_names().iter().find_map(given);
         if let Some(name) =
-            site.token_names().iter().find(|name| gate.operator().pass_env.iter().any(|passed| passed == *name))
+            site.token_names().iter().find(|name| store.operator.pass_env.iter().any(|passed| passed == *name))
         {
             return Err(Error::Input(format!(
                 "`pass_env` would show {name} to the change; take it out of proofbox's config.toml"
@@ -87,7 +88,7 @@ impl Forge {
             let has_failed = answer.as_ref().map_or(true, |answer| answer.status >= 500);
             let wait =
                 answer.as_ref().ok().and_then(limited_for).or((has_failed && is_repeatable).then(|| backoff(tries)));
-            match wait.filter(|wait| tries < MOST_TRIES && *wait <= LONGEST_WAIT) {
+            match wait.filter(|wait| tries < MAX_TRIES && *wait <= LONGEST_WAIT) {
                 _ if is_over() => return Err(Error::Cancelled),
                 Some(wait) => pause(wait, &is_over),
                 None => {
@@ -133,7 +134,7 @@ impl Forge {
 
     pub(crate) fn list(&self, path: &str, progress: &dyn Progress) -> Result<Vec<Value>, Error> {
         let (size, mut all) = (if self.site.brand == Brand::GitHub { "per_page=100" } else { "limit=50" }, Vec::new());
-        for page in 1..=MOST_PAGES {
+        for page in 1..=MAX_PAGES {
             let answer = self.ask("GET", &format!("{path}?{size}&page={page}"), None, progress)?;
             let items = answer.body.as_array().cloned().unwrap_or_default();
             let is_empty = items.is_empty();

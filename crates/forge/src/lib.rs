@@ -10,4 +10,4 @@ pub mod webhook;
 pub use api::Forge;
 pub use post::Posting;
 pub use pull::{Checked, Pull};
-pub use site::{Brand, Place};
+pub use site::{Brand, ForgeLocation};

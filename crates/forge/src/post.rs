@@ -2,15 +2,15 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use proofbox_gate::{Error, Progress, digest};
-use proofbox_model::{Finding, Kind, Verdict};
+use proofbox_report::{Finding, Kind, Verdict};
+use proofbox_store::{Error, Progress, digest};
 use serde_json::{Value, json};
 
 use crate::formats::markdown::{self, Extras};
 use crate::{Brand, Checked, Forge, Pull};
 
 const MARK: &str = "<!-- proofbox -->\n";
-const MOST_ON_LINES: usize = 20;
+const MAX_ON_LINES: usize = 20;
 /// GitHub takes no more.
 const LONGEST_DESCRIPTION: usize = 140;
 
@@ -156,7 +156,7 @@ impl Forge {
                 Brand::Gitea => json!({"path": finding.path, "new_position": line, "body": body}),
             })
         };
-        let comments: Vec<Value> = findings.into_iter().take(MOST_ON_LINES).filter_map(comment).collect();
+        let comments: Vec<Value> = findings.into_iter().take(MAX_ON_LINES).filter_map(comment).collect();
         let body = json!({"commit_id": pull.head, "event": "COMMENT", "body": "What proofbox saw on these lines.", "comments": comments});
         (!comments.is_empty())
             .then(|| self.ask("POST", &format!("/pulls/{}/reviews", pull.number), Some(&body), progress))

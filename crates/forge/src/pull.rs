@@ -1,10 +1,10 @@
-//! Checks a pull request: its exact head, merged onto the tip of the branch that it is for.
+//! Fetches a pull request as a change, and gathers what there is to post about its check.
 
 use std::collections::BTreeSet;
 
-use proofbox_gate::{CheckRequest, Choice, Error, Examiner, Gate, PROVEN_TESTS, Progress, Request, Source};
-use proofbox_model::{Files, Finding, Oid, Report};
 use proofbox_page::Listing;
+use proofbox_report::{Change, Files, Finding, Oid, Report};
+use proofbox_store::{Error, PROVEN_TESTS, Progress, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::Forge;
@@ -59,14 +59,14 @@ impl Checked {
     }
 
     pub fn failed(pull: &Pull, error: &Error) -> Self {
-        Self { error: Some(proofbox_gate::scrubbed(&error.to_string())), ..Self::of(pull) }
+        Self { error: Some(proofbox_store::scrubbed(&error.to_string())), ..Self::of(pull) }
     }
 
-    pub fn new(gate: &Gate, pull: &Pull, report: Report) -> Result<Self, Error> {
-        let store = gate.store();
-        let (head, merged) = (store.tree(&store.tree_of(&pull.head)?)?, store.tree(&report.tree)?);
-        let fork = store.merge_base(&report.base, &pull.head)?.unwrap_or_else(|| report.base.clone());
-        let listing = Listing::new(&store.patch(&fork, &pull.head)?, &report.findings, None);
+    pub fn new(store: &Store, pull: &Pull, report: Report) -> Result<Self, Error> {
+        let git = &store.git;
+        let (head, merged) = (git.tree(&git.tree_of(&pull.head)?)?, git.tree(&report.tree)?);
+        let fork = git.merge_base(&report.base, &pull.head)?.unwrap_or_else(|| report.base.clone());
+        let listing = Listing::new(&git.patch(&fork, &pull.head)?, &report.findings, None);
         let shown: BTreeSet<(&str, u32)> = (listing.files.iter())
             .flat_map(|file| {
                 file.hunks.iter().flat_map(|hunk| &hunk.lines).filter_map(|line| Some((&*file.path, line.new?)))
@@ -77,8 +77,10 @@ impl Checked {
             let line = same_line(&merged.text(path)?, finding.line?, &head.text(path)?)?;
             Some((line, shown.contains(&(path, line))))
         };
-        let proven_tests =
-            gate.evidence_named(&report, PROVEN_TESTS)?.map(|patch| String::from_utf8_lossy(&patch).into_owned());
+        let proven_tests = store
+            .evidence
+            .named(&report.evidence, PROVEN_TESTS)?
+            .map(|patch| String::from_utf8_lossy(&patch).into_owned());
         Ok(Self {
             lines: report.findings.iter().map(line_of).collect(),
             proven_tests,
@@ -126,28 +128,19 @@ impl Forge {
         })
     }
 
-    /// With an `id`, it is as in [`Gate::check_as`].
-    pub fn check(
-        &self,
-        gate: &Gate,
-        pull: &Pull,
-        id: Option<&str>,
-        (choice, examiner): (&Choice, Option<&dyn Examiner>),
-        progress: &dyn Progress,
-    ) -> Result<Report, Error> {
-        let (store, Pull { number, head, branch, .. }) = (gate.store(), pull);
+    /// The pull request's exact head, merged onto the tip of the branch that it is for.
+    pub fn fetch(&self, store: &Store, pull: &Pull, progress: &dyn Progress) -> Result<Change, Error> {
+        let (git, Pull { number, head, branch, .. }) = (&store.git, pull);
         progress.step(&format!("fetching pull request {number}"));
         let gone =
             || Error::Input(format!("{} has no branch {branch}; point the pull request at another", self.remote.name));
-        let base = store.remote_tip(&self.remote, branch)?.ok_or_else(gone)?;
-        store.fetch(
+        let base = git.remote_tip(&self.remote, branch)?.ok_or_else(gone)?;
+        git.fetch(
             &self.remote,
             &[&base, head],
             &[&format!("refs/heads/{branch}"), &format!("refs/pull/{number}/head")],
         )?;
-        let change = store.of_commit(Some(base), head.clone(), &format!("pull request {number}"))?;
-        let change = Request { source: Source::Recorded(change), base: None, message: None };
-        gate.review(id, &CheckRequest { choice: choice.clone(), ..CheckRequest::of(change) }, examiner, progress)
+        Ok(git.of_commit(Some(base), head.clone(), &format!("pull request {number}"))?)
     }
 }
 

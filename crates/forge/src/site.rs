@@ -1,6 +1,6 @@
 //! Which forge a remote leads to.
 
-use proofbox_gate::Error;
+use proofbox_store::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Brand {
@@ -10,7 +10,7 @@ pub enum Brand {
 
 /// What the operator says. The rest follows from the remote's URL.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct ForgeLocation {
     pub remote: String,
     pub brand: Option<Brand>,
     /// The forge's own address, as a browser has it.
@@ -47,7 +47,7 @@ fn split(url: &str) -> Option<(String, String)> {
 }
 
 impl Site {
-    pub fn of(urls: &[String], place: &Place) -> Result<Self, Error> {
+    pub fn of(urls: &[String], place: &ForgeLocation) -> Result<Self, Error> {
         let (web, repository) = urls.iter().find_map(|url| split(url)).ok_or_else(|| {
             Error::Input(format!(
                 "the remote {} leads to no repository on a forge; name another with --remote",

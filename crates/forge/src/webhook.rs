@@ -1,7 +1,7 @@
 //! What a forge sends when a pull request changes. It only says where to look: the rest is asked of the forge, so a
 //! delivery that comes late or twice does no harm.
 
-use proofbox_model::Oid;
+use proofbox_report::Oid;
 use ring::hmac;
 use serde_json::Value;
 

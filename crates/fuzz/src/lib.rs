@@ -11,11 +11,12 @@ mod wrapping;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
+use proofbox_judge::CommandRun;
 use proofbox_lang::code::{highlight, mutants, symbols};
 use proofbox_lang::secrets::Secrets;
 use proofbox_lang::{Build, Suite, TestScript, dependencies, devcontainer, harness, honesty, results};
-use proofbox_model::{CommandRun, Policy, Proposal, text, units};
 use proofbox_net::{Redactor, Rule};
+use proofbox_report::{Policy, Proposal, text, units};
 
 type Target = fn(&[u8]) -> bool;
 type Files = BTreeMap<String, String>;
@@ -72,13 +73,13 @@ fn results(input: &[u8]) -> bool {
 
 fn manifests(input: &[u8]) -> bool {
     let (name, [base, change]) = versions(input);
-    if proofbox_model::check_path(&name).is_err() {
+    if proofbox_report::check_path(&name).is_err() {
         return false;
     }
     let [old, new] = [&base, &change].map(|files| Some(files[&name].as_bytes()));
     _ = (
         harness::is_edited(&name, old, new),
-        harness::graft(&name, new, old),
+        harness::swap_tests(&name, new, old),
         dependencies::seen_by_fetch(&base, &change),
     );
     let changes = dependencies::changes(&base, &change, &BTreeSet::from([name]));

@@ -11,19 +11,18 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use proofbox_model::{Entry, Mode, Oid, check_path};
+use proofbox_report::{Entry, Mode, Oid, check_path};
 
-use crate::command;
 use crate::edits::Index;
 use crate::store::config;
-use crate::{Error, Store, Tree};
+use crate::{Error, GitStore, Tree, command};
 
 /// Where a sandbox's git finds the base's history: its older part, and the rest.
 pub const OBJECT_FOLDERS: [&str; 2] = ["/proofbox/objects/0", "/proofbox/objects/1"];
 /// The attributes by which a checked-out file differs from the stored one. The store has no filters.
 const CONVERSIONS: [&str; 3] = ["crlf", "ident", "working-tree-encoding"];
 
-impl Store {
+impl GitStore {
     /// The commit that is HEAD in a checkout of `tree`.
     pub fn head_for(&self, base: &Oid, tree: &Oid) -> Result<Oid, Error> {
         if self.tree_of(base)? == *tree { Ok(base.clone()) } else { self.stand_in_commit(tree, base) }

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use proofbox_model::text::some_of;
-use proofbox_model::{Entry, FileChange, Mode, Oid};
+use proofbox_report::text::some_of;
+use proofbox_report::{Entry, FileChange, Mode, Oid};
 
 use crate::command::{self, Git, listed};
 use crate::locks::IndexLock;
-use crate::{Error, Repository, Store};
+use crate::{Error, GitStore, Repository};
 
 pub(crate) struct CheckoutUpdate<'a> {
     checkout: &'a Repository,
@@ -77,7 +77,7 @@ impl Repository {
 impl<'a> CheckoutUpdate<'a> {
     /// A path may be in its old state or already in its new one, in the index and on disk. Anything else is the user's
     /// own work, and is refused.
-    pub fn plan(store: &Store, checkout: &'a Repository, differences: &'a [FileChange]) -> Result<Self, Error> {
+    pub fn plan(store: &GitStore, checkout: &'a Repository, differences: &'a [FileChange]) -> Result<Self, Error> {
         checkout.refuse_unfinished_merge()?;
         let root = &checkout.root;
         let kind = |path: &Path| fs::symlink_metadata(root.join(path)).ok();

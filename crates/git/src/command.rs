@@ -8,7 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
-use proofbox_model::Oid;
+use proofbox_report::Oid;
 
 use crate::Error;
 

@@ -4,11 +4,11 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use proofbox_model::{Content, Entry, Mode, Oid, ProposedFile};
+use proofbox_report::{Content, Entry, Mode, Oid, ProposedFile};
 use tempfile::TempDir;
 
 use crate::command::{self, Git, complaint};
-use crate::{Error, Repository, Store};
+use crate::{Error, GitStore, Repository};
 
 /// The input of `git update-index -z --index-info`.
 pub(crate) fn index_lines(repository: &Repository, edits: &[(PathBuf, Option<Entry>)]) -> Vec<u8> {
@@ -24,16 +24,16 @@ pub(crate) fn index_lines(repository: &Repository, edits: &[(PathBuf, Option<Ent
 
 /// A throwaway index.
 pub(crate) struct Index<'a> {
-    store: &'a Store,
+    store: &'a GitStore,
     folder: TempDir,
 }
 
 impl<'a> Index<'a> {
-    pub fn empty(store: &'a Store) -> Result<Self, Error> {
+    pub fn empty(store: &'a GitStore) -> Result<Self, Error> {
         Ok(Self { store, folder: store.scratch()? })
     }
 
-    pub fn of(store: &'a Store, tree: &Oid) -> Result<Self, Error> {
+    pub fn of(store: &'a GitStore, tree: &Oid) -> Result<Self, Error> {
         let index = Self::empty(store)?;
         index.git().args(["read-tree", tree.as_str()]).bytes()?;
         Ok(index)
@@ -64,7 +64,7 @@ impl<'a> Index<'a> {
     }
 }
 
-impl Store {
+impl GitStore {
     /// The tree with these paths as they are in `folder`, which must hold no `.git`, and without the `deleted` ones.
     /// Line ends are converted as the tree's attributes say.
     pub fn with_folder(
@@ -158,7 +158,7 @@ impl Store {
         match (done.status.code(), fields.next()) {
             (Some(0), Some(tree)) => command::oid(tree),
             (Some(1), Some(_)) => {
-                let paths = proofbox_model::text::some_of(
+                let paths = proofbox_report::text::some_of(
                     &fields
                         .map(|path| {
                             String::from_utf8_lossy(path)

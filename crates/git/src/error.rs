@@ -19,8 +19,8 @@ impl From<std::io::Error> for Error {
     }
 }
 
-impl From<proofbox_model::BadPath> for Error {
-    fn from(cause: proofbox_model::BadPath) -> Self {
+impl From<proofbox_report::BadPath> for Error {
+    fn from(cause: proofbox_report::BadPath) -> Self {
         Self::Input(cause.to_string())
     }
 }

@@ -6,13 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use proofbox_model::{Entry, FileChange, MAX_PATH_DEPTH, Mode, Oid};
+use proofbox_report::{Entry, FileChange, MAX_PATH_DEPTH, Mode, Oid};
 
 use crate::store::locked;
-use crate::{Error, Store};
+use crate::{Error, GitStore};
 
 /// A few trees that name each other can stand for billions of files.
-const MOST_DIFFERENCES: usize = 500_000;
+const MAX_DIFFERENCES: usize = 500_000;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Node {
@@ -56,7 +56,7 @@ pub(crate) fn parse(mut bytes: &[u8], oid_length: usize) -> Option<Folder> {
     Some(folder)
 }
 
-impl Store {
+impl GitStore {
     /// A commit stands for its tree.
     pub(crate) fn folder(&self, oid: &Oid) -> Result<Arc<Folder>, Error> {
         if let Some(known) = locked(&self.folders).get(oid) {
@@ -91,8 +91,8 @@ impl Store {
                 changes.extend((old != new).then(|| FileChange { path: at.join(name), old, new }));
                 looked_at += 1;
             }
-            if looked_at > MOST_DIFFERENCES {
-                return Err(Error::Input(format!("more than {MOST_DIFFERENCES} paths differ; split the change")));
+            if looked_at > MAX_DIFFERENCES {
+                return Err(Error::Input(format!("more than {MAX_DIFFERENCES} paths differ; split the change")));
             } else if at.iter().count() > MAX_PATH_DEPTH {
                 return Err(too_deep(&at));
             }

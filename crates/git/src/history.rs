@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use proofbox_model::Oid;
+use proofbox_report::Oid;
 
-use crate::command;
-use crate::{Error, Store};
+use crate::{Error, GitStore, command};
 
 pub struct Commit {
     pub oid: Oid,
@@ -13,7 +12,7 @@ pub struct Commit {
     pub message: Option<String>,
 }
 
-impl Store {
+impl GitStore {
     pub(crate) fn commit(&self, oid: &Oid) -> Result<Commit, Error> {
         let object = self.required(oid.as_str())?;
         let text = String::from_utf8_lossy(&object.contents);
@@ -38,8 +37,8 @@ impl Store {
     }
 
     /// The commit and its nearest ancestors, newest first.
-    pub fn history(&self, commit: &Oid, most: usize) -> Result<Vec<Oid>, Error> {
-        self.rev_list(&[&format!("--max-count={most}"), commit.as_str()])
+    pub fn history(&self, commit: &Oid, max: usize) -> Result<Vec<Oid>, Error> {
+        self.rev_list(&[&format!("--max-count={max}"), commit.as_str()])
     }
 
     /// The commit that lies this many first parents back, or else the oldest that there is.

@@ -4,18 +4,18 @@
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
-use proofbox_model::{Entry, FileChange, Oid};
+use proofbox_report::{Entry, FileChange, Oid};
 use sha2::Digest;
 
 use crate::edits::Index;
-use crate::{Error, Store};
+use crate::{Error, GitStore};
 
 const HEADER: &[u8] = b"DIRC\0\0\0\x02";
 /// Times, device, inode, mode, owner and size, each of four bytes. Zeros make git look at the file itself.
 const STATUS: usize = 40;
 const MODE_AT: usize = 24;
 
-impl Store {
+impl GitStore {
     pub(crate) fn index_file(&self, base: &Oid, tree: &Oid) -> Result<Vec<u8>, Error> {
         let base = self.tree_of(base)?;
         let known = self.memo(&base, "index", || Ok(fs::read(Index::of(self, &base)?.file())?))?;

@@ -6,11 +6,11 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use proofbox_model::{Mode, Oid};
+use proofbox_report::{Mode, Oid};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Store};
+use crate::{Error, GitStore};
 
 /// More objects go into a pack. Every pack slows down every later start of git.
 const MAX_LOOSE: usize = 100;
@@ -39,7 +39,7 @@ fn write_object(file: &Path, object: &[u8]) -> Result<(), Error> {
     Ok(draft.persist(file).map(drop).map_err(|failed| failed.error)?)
 }
 
-impl Store {
+impl GitStore {
     /// Returns once the objects that `tree` adds to `base` are on disk.
     pub fn keep(&self, base: &Oid, tree: &Oid) -> Result<(), Error> {
         let files = self.copy_objects(&self.added_objects(base, tree)?, &self.objects())?;

@@ -3,14 +3,14 @@
 use std::fs;
 use std::path::PathBuf;
 
-use proofbox_model::{Change, Oid};
+use proofbox_report::{Change, Oid};
 
 use crate::checkout_update::CheckoutUpdate;
 use crate::command::{self, complaint};
 use crate::locks::{BranchMove, IndexLock};
-use crate::{Error, Repository, Store};
+use crate::{Error, GitStore, Repository};
 
-impl Store {
+impl GitStore {
     /// A commit in the user's repository whose tree is exactly the change's, and that descends from its base. A
     /// branch's own commits are kept.
     fn commit_for(&self, change: &Change, check: &str) -> Result<Oid, Error> {

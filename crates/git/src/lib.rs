@@ -1,7 +1,7 @@
 //! Turns what a user proposes into a base commit and a tree.
 //!
 //! The user's [`Repository`] is only read, until a person lands a change. Everything that is made, merged or checked out happens in a bare
-//! [`Store`] of proofbox's own, with a cleared environment, where no filter, merge driver or hook is configured.
+//! [`GitStore`] of proofbox's own, with a cleared environment, where no filter, merge driver or hook is configured.
 
 mod checkout;
 mod checkout_update;
@@ -34,6 +34,6 @@ pub use prune::{Pruned, prune};
 pub use remote::Remote;
 pub use repository::{Repository, person};
 pub use request::{Request, Source};
-pub use store::Store;
+pub use store::GitStore;
 pub use tree::Tree;
 pub use work_tree::Snapshot;

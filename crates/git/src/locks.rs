@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
-use proofbox_model::Oid;
+use proofbox_report::Oid;
 
 use crate::command::complaint;
 use crate::{Error, Repository};

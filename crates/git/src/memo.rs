@@ -3,11 +3,11 @@
 use std::fs;
 use std::io::Write;
 
-use proofbox_model::Oid;
+use proofbox_report::Oid;
 
-use crate::{Error, Store};
+use crate::{Error, GitStore};
 
-impl Store {
+impl GitStore {
     /// `name` must differ whenever `make` would give something else for the same tree.
     pub fn memo(
         &self,

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use proofbox_model::{Mode, Oid};
+use proofbox_report::{Mode, Oid};
 
 use crate::Error;
 use crate::command::Git;

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout};
 
-use proofbox_model::Oid;
+use proofbox_report::Oid;
 
 use crate::Error;
 use crate::command::{self, Git};

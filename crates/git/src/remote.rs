@@ -1,9 +1,9 @@
 //! Fetches with the user's own settings and credentials, into proofbox's store. No ref of theirs moves.
 
-use proofbox_model::Oid;
+use proofbox_report::Oid;
 
 use crate::command::{Git, complaint};
-use crate::{Error, Repository, Store};
+use crate::{Error, GitStore, Repository};
 
 #[derive(Clone)]
 pub struct Remote {
@@ -22,7 +22,7 @@ impl Repository {
     }
 }
 
-impl Store {
+impl GitStore {
     fn asking(&self, remote: &Remote) -> Git {
         let mut git = self.receiving(self.repository.git());
         let given = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0_usize);

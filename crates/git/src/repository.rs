@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use proofbox_model::Oid;
+use proofbox_report::Oid;
 
 use crate::Error;
 use crate::command::{self, Git, both, complaint};

@@ -1,9 +1,9 @@
 //! The ways to name a change, and the base that each one implies.
 
-use proofbox_model::{Change, Edits, Oid, check_path};
+use proofbox_report::{Change, Edits, Oid, SourceKind, check_path};
 
 use crate::command::both;
-use crate::{Error, Snapshot, Store};
+use crate::{Error, GitStore, Snapshot};
 
 #[derive(Debug)]
 pub struct Request {
@@ -24,7 +24,7 @@ pub enum Source {
     Recorded(Change),
 }
 
-impl Store {
+impl GitStore {
     pub fn resolve(&self, request: &Request) -> Result<Change, Error> {
         let repository = &self.repository;
         let named = request.base.as_deref().map(|base| repository.commit(base.trim())).transpose()?;
@@ -72,7 +72,7 @@ impl Store {
                     Edits::Patch(patch) => (self.patched(&base, patch)?, "a patch"),
                     Edits::Files(files) => ((self.with_files(&base, files)?, None), "a proposal"),
                 };
-                Change { message, ..Change::new(base, tree, source) }
+                Change { message, source_kind: SourceKind::Anonymous, ..Change::new(base, tree, source) }
             }
         };
         // The branch may have gone since it was first checked. Its commits cannot be searched then, so only the tree lands.

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use proofbox_model::{Entry, MAX_PATH_DEPTH, Oid};
+use proofbox_report::{Entry, MAX_PATH_DEPTH, Oid};
 
 use crate::edits::Index;
 use crate::folders::{Folder, Node, too_deep};
-use crate::{Error, Store};
+use crate::{Error, GitStore};
 
 type Edit<'a> = (&'a Path, Option<&'a Entry>);
 
-impl Store {
+impl GitStore {
     /// `None` removes an entry. What is written replaces whatever is in its way.
     pub fn edited(&self, tree: &Oid, edits: &[(PathBuf, Option<Entry>)]) -> Result<Oid, Error> {
         if let Some((path, _)) = edits.iter().find(|(path, _)| path.iter().count() > MAX_PATH_DEPTH) {

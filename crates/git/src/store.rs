@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use proofbox_model::{FileChange, FileSummary, Oid};
+use proofbox_report::{FileChange, FileSummary, Oid};
 use tempfile::TempDir;
 
 use crate::command::{self, Git};
@@ -14,7 +14,7 @@ use crate::folders::Folder;
 use crate::reader::{Object, Reader};
 use crate::{Error, Repository};
 
-pub struct Store {
+pub struct GitStore {
     pub repository: Repository,
     pub(crate) git_dir: PathBuf,
     scratch: PathBuf,
@@ -33,7 +33,7 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Store {
+impl GitStore {
     /// Makes the store at `git_dir` if it is not there. Temporary files go into `scratch`, and what can be
     /// worked out again into `memos`.
     pub fn open(repository: Repository, git_dir: PathBuf, scratch: &Path, memos: PathBuf) -> Result<Self, Error> {
@@ -153,7 +153,7 @@ impl Store {
         self.write_loose("commit", commit.as_bytes())
     }
 
-    /// The files that differ, as the [`Store::patch`] has them: a renamed one counts once.
+    /// The files that differ, as the [`GitStore::patch`] has them: a renamed one counts once.
     pub fn changed_files(&self, from: &Oid, to: &Oid) -> Result<Vec<FileSummary>, Error> {
         let differences = self.differences(from, to)?;
         let mut listed = Vec::new();

@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use proofbox_model::Oid;
+use proofbox_report::Oid;
 
 use crate::edits::Index;
 use crate::store::locked;
-use crate::{Error, Store, Tree};
+use crate::{Error, GitStore, Tree};
 
-impl Store {
+impl GitStore {
     /// Submodules whose commit is not on this machine stay as they are. Nothing is fetched.
     pub fn flatten<'a>(&'a self, mut tree: Tree<'a>) -> Result<Tree<'a>, Error> {
         loop {

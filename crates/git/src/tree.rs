@@ -5,24 +5,24 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use proofbox_model::{Entry, FileChange, Files, Mode, Oid};
+use proofbox_report::{Entry, FileChange, Files, Mode, Oid};
 
 use crate::folders::Node;
-use crate::{Error, Store, command};
+use crate::{Error, GitStore, command};
 
 pub type Entries = BTreeMap<PathBuf, Entry>;
 
-/// What cannot be read of it is absent, and [`Store::has_read_everything`] says so.
+/// What cannot be read of it is absent, and [`GitStore::has_read_everything`] says so.
 #[derive(Clone)]
 pub struct Tree<'a> {
-    store: &'a Store,
+    store: &'a GitStore,
     pub oid: Oid,
     entries: Arc<OnceLock<Entries>>,
     /// Another tree, and how this one differs from it.
     origin: Option<Arc<(Tree<'a>, Vec<FileChange>)>>,
 }
 
-impl Store {
+impl GitStore {
     pub fn tree(&self, oid: &Oid) -> Result<Tree<'_>, Error> {
         self.folder(oid)?;
         Ok(Tree { store: self, oid: oid.clone(), entries: Arc::default(), origin: None })
@@ -70,7 +70,7 @@ impl Tree<'_> {
     }
 
     /// The entries of one kind, for which the tree or its origin is listed only once. The name is that of a
-    /// [`Store::memo`].
+    /// [`GitStore::memo`].
     pub fn entries_of_kind(&self, name: &str, is_wanted: &dyn Fn(&Path, &Entry) -> bool) -> Result<Entries, Error> {
         if let Some((origin, changes)) = self.origin.as_deref() {
             let changes =

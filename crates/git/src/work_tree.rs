@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use proofbox_model::{Oid, is_credential_file};
+use proofbox_report::{Oid, is_credential_file};
 
 use crate::command::{self, Git, both, complaint};
-use crate::{Error, Repository, Store};
+use crate::{Error, GitStore, Repository};
 
 /// The files of a work tree or a box.
 pub struct Snapshot {
@@ -16,7 +16,7 @@ pub struct Snapshot {
 
 impl Repository {
     /// What `git add --all` would commit, less untracked credential files.
-    pub fn snapshot(&self, store: &Store) -> Result<Snapshot, Error> {
+    pub fn snapshot(&self, store: &GitStore) -> Result<Snapshot, Error> {
         if self.bare {
             return Err(Error::Input(
                 "a bare repository has no work tree; name a revision, a patch or a proposal".into(),

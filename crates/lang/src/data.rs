@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use proofbox_model::text::line_at;
+use proofbox_report::text::line_at;
 use serde_json::Value;
 
 use crate::pattern;
@@ -103,7 +103,7 @@ pub(crate) fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> 
 
 /// `product` with the values at `keys`, which are paths like `tool/pytest`, taken from `harness`. If those are the
 /// same in both, it is returned as it is.
-pub(crate) fn graft(path: &str, product: &str, harness: &str, keys: &[&str]) -> Option<String> {
+pub(crate) fn swap_tests(path: &str, product: &str, harness: &str, keys: &[&str]) -> Option<String> {
     let (mut grafted, from) = (value(path, product)?, value(path, harness)?);
     let mut differs = false;
     for key in keys {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proofbox_model::{DependencyChange, DependencyEdit, Files};
+use proofbox_report::{DependencyChange, DependencyEdit, Files};
 
 use crate::project::{Project, below, extension, join, split, tidy};
 use crate::{ECOSYSTEMS, Ecosystem, Suite, harness, pattern};
@@ -38,7 +38,7 @@ impl Dependency {
 #[derive(Clone, Debug)]
 pub struct Fetch {
     /// Runs on the base, with network, to keep what the base installed at hand.
-    pub stock: Option<String>,
+    pub prefetch_layer: Option<String>,
     /// Runs with network on the change's manifests alone, and executes no code of the change or of a package.
     pub command: String,
     /// Sets the change up from nothing, without network. `None` if the base's setup serves.
@@ -202,7 +202,7 @@ pub fn fetch(
     ECOSYSTEMS.into_iter().filter_map(of_ecosystem).reduce(|one, other| {
         let (one, other) = (one?, other?);
         Ok(Fetch {
-            stock: both(one.stock, other.stock),
+            prefetch_layer: both(one.prefetch_layer, other.prefetch_layer),
             command: format!("({}) && ({})", one.command, other.command),
             install: both(one.install, other.install),
         })

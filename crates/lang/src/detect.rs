@@ -1,6 +1,6 @@
 //! Finds the projects in a tree, and lays the repository's policy over what was found.
 
-use proofbox_model::{Files, Policy, SuiteSettings};
+use proofbox_report::{Files, Policy, SuiteSettings};
 
 use crate::project::{Project, below, in_folder_named, split};
 use crate::{Detected, ECOSYSTEMS, Suite, harness, pattern};

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use proofbox_model::Files;
+use proofbox_report::Files;
 use serde::Deserialize;
 use serde_json::Value;
 

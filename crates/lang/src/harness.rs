@@ -1,6 +1,6 @@
 //! Tells the product from the harness: its tests, their fixtures, and the runner's settings.
 
-use proofbox_model::Files;
+use proofbox_report::Files;
 use serde_json::Value;
 
 use crate::project::{extension, in_folder_named, split};
@@ -43,13 +43,14 @@ pub(crate) fn names_tests(path: &str) -> bool {
 }
 
 /// The file that has the product of one version and the harness of another. `None` is a missing file.
-pub fn graft(path: &str, product: Option<&[u8]>, harness: Option<&[u8]>) -> Option<Vec<u8>> {
+pub fn swap_tests(path: &str, product: Option<&[u8]>, harness: Option<&[u8]>) -> Option<Vec<u8>> {
     if is_harness(path) {
         return harness.map(<[u8]>::to_vec);
     }
     let texts = std::str::from_utf8(product?).ok().zip(std::str::from_utf8(harness.unwrap_or_default()).ok());
-    let grafted = texts
-        .and_then(|(product, harness)| ECOSYSTEMS.iter().find_map(|ecosystem| ecosystem.graft(path, product, harness)));
+    let grafted = texts.and_then(|(product, harness)| {
+        ECOSYSTEMS.iter().find_map(|ecosystem| ecosystem.swap_tests(path, product, harness))
+    });
     grafted.map(String::into_bytes).or(product.map(<[u8]>::to_vec))
 }
 
@@ -57,9 +58,9 @@ pub fn graft(path: &str, product: Option<&[u8]>, harness: Option<&[u8]>) -> Opti
 pub fn is_edited(path: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> bool {
     is_harness(path)
         || if new.is_some() {
-            graft(path, new, old).as_deref() != new
+            swap_tests(path, new, old).as_deref() != new
         } else {
-            graft(path, old, None).as_deref() != old
+            swap_tests(path, old, None).as_deref() != old
         }
 }
 

@@ -26,14 +26,16 @@ mod yaml;
 
 use code::symbols::{Outline, Reach, reach};
 use dependencies::{Dependency, Fetch, is_lock};
+use project::Project;
+use proofbox_judge::Diagnostic;
+use proofbox_report::SuiteSettings;
+use syntax::Parsed;
+
 pub use detect::{detect, is_manifest, suites};
 pub use js::packages_without_results;
 pub use part::Part;
-use project::Project;
-use proofbox_model::{Diagnostic, SuiteSettings};
 pub use selection::Selection;
 pub use suite::{Build, KEPT_FOLDERS, Suite, TestScript};
-use syntax::Parsed;
 
 /// To add one, write a module and list it in [`ECOSYSTEMS`].
 trait Ecosystem: Sync {
@@ -63,7 +65,7 @@ trait Ecosystem: Sync {
     fn is_harness(&self, path: &str) -> bool;
 
     /// For a file that holds both: the product of one version with the tests and test settings of another.
-    fn graft(&self, _path: &str, _product: &str, _harness: &str) -> Option<String> {
+    fn swap_tests(&self, _path: &str, _product: &str, _harness: &str) -> Option<String> {
         None
     }
 
@@ -79,7 +81,7 @@ trait Ecosystem: Sync {
     }
 
     /// How to tell the files that may run any other. `None` if imports never show what a file runs.
-    fn blind_spots(&self, _files: &dyn proofbox_model::Files) -> Option<code::reached::BlindSpots> {
+    fn blind_spots(&self, _files: &dyn proofbox_report::Files) -> Option<code::reached::BlindSpots> {
         None
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use proofbox_model::Files;
+use proofbox_report::Files;
 
 use crate::project::{Project, below, split};
 use crate::{ECOSYSTEMS, Pattern, Suite, js, pattern};

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proofbox_model::{Grain, TestResult, TestRun, Unit};
+use proofbox_judge::{Grain, TestResult, TestRun, Unit};
 
 use crate::project::{below, join};
 use crate::tools::WORK;
@@ -45,15 +45,15 @@ impl Part {
         test.home().is_some_and(|home| self.homes.contains(home))
     }
 
-    /// At most `most` parts that took about equally long in `run`; none if there is nothing to gain.
-    pub fn split(run: &TestRun, most: usize) -> Vec<Self> {
+    /// At most `max` parts that took about equally long in `run`; none if there is nothing to gain.
+    pub fn split(run: &TestRun, max: usize) -> Vec<Self> {
         let import = |file: &str| run.loads.get(file).map_or(0, |load| load.micros);
         let mut by_file: BTreeMap<&str, u64> = BTreeMap::new();
         for (test, file) in run.tests.iter().filter_map(|test| Some((test, test.file.as_deref()?))) {
             *by_file.entry(file).or_insert_with(|| import(file)) += test.micros;
         }
         let total: u64 = by_file.values().sum();
-        let number = most.min((total / SHORTEST_MICROS) as usize);
+        let number = max.min((total / SHORTEST_MICROS) as usize);
         if run.grain < Grain::Files || number < 2 {
             return Vec::new();
         }
@@ -123,7 +123,7 @@ impl Part {
 
 #[cfg(test)]
 mod tests {
-    use proofbox_model::Outcome;
+    use proofbox_judge::Outcome;
 
     use super::*;
 
@@ -144,9 +144,9 @@ mod tests {
     fn every_test_is_in_exactly_one_part() {
         let known =
             [("a::1", 900), ("a::2", 800), ("a::3", 700), ("b::1", 50), ("b::2", 50), ("c::1", 0), ("d::1", 60)];
-        for (grain, most) in [(Grain::Tests, 2), (Grain::Tests, 5), (Grain::Files, 2), (Grain::Files, 64)] {
-            let parts = Part::split(&run(grain, &known), most);
-            assert!((2..=most).contains(&parts.len()), "{parts:?}");
+        for (grain, max) in [(Grain::Tests, 2), (Grain::Tests, 5), (Grain::Files, 2), (Grain::Files, 64)] {
+            let parts = Part::split(&run(grain, &known), max);
+            assert!((2..=max).contains(&parts.len()), "{parts:?}");
             for id in known.iter().map(|(id, _)| *id).chain(["a::new", "b::new", "new::1"]) {
                 assert_eq!(parts.iter().filter(|part| runs(part, id)).count(), 1, "{id} in {parts:?}");
             }

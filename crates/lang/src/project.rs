@@ -1,6 +1,6 @@
 //! One folder of a tree.
 
-use proofbox_model::Files;
+use proofbox_report::Files;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Project<'a> {

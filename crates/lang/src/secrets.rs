@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use proofbox_model::text::line_at;
-use proofbox_model::{Concern, Kind, is_credential_file, is_private_file};
+use proofbox_judge::StaticFinding;
+use proofbox_report::text::line_at;
+use proofbox_report::{Kind, is_credential_file, is_private_file};
 
 use crate::{harness, pattern};
 
@@ -133,17 +134,17 @@ impl Secrets {
 
     /// Learns the secrets in both versions of a file, and reports those that only the new one has. Whatever gets
     /// hidden must be reported, or a change could pass code off as a secret to blank it out.
-    pub fn scan(&mut self, path: &str, old: &str, new: &str) -> Vec<Concern> {
+    pub fn scan(&mut self, path: &str, old: &str, new: &str) -> Vec<StaticFinding> {
         self.learn(path, old);
         self.learn(path, new);
-        let concern = |Added { what, line }| Concern {
+        let static_finding = |Added { what, line }| StaticFinding {
             kind: Kind::Secret,
             message: format!("the change adds {what}"),
             path: path.to_owned(),
             line,
             detail: None,
         };
-        added(path, Some(old).filter(|old| !old.is_empty()), new).into_iter().map(concern).collect()
+        added(path, Some(old).filter(|old| !old.is_empty()), new).into_iter().map(static_finding).collect()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Some of a suite's tests, or another order, in the terms of each runner.
 
-use proofbox_model::TestResult;
+use proofbox_judge::TestResult;
 
 use crate::project::join;
 use crate::tools::WORK;
@@ -66,7 +66,7 @@ mod tests {
 
     #[test]
     fn a_javascript_test_is_selected_however_its_runner_joins_titles() {
-        let tests = [crate::results::result("a/b.test.js > max() > 2 > 1", proofbox_model::Outcome::Passed)];
+        let tests = [crate::results::result("a/b.test.js > max() > 2 > 1", proofbox_judge::Outcome::Passed)];
         let files = Selection { tests: Some(&tests), ..Selection::default() }.files("web");
         let file = |wanted: &str| files.iter().find(|(name, _)| *name == wanted).unwrap().1.as_str();
         let selects = |pattern: &str, title: &str| regex::Regex::new(file(pattern)).unwrap().is_match(title);

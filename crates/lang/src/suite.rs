@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use proofbox_model::{Files, SuiteSettings};
+use proofbox_report::{Files, SuiteSettings};
 use serde::{Deserialize, Serialize};
 
 use crate::project::{Project, below, extension, join};
@@ -27,7 +27,7 @@ pub struct Suite {
     /// Redoes, without network, what setup makes from the project's own sources.
     pub refresh: Option<String>,
     /// Runs on the base, with network, to fetch what `refresh` needs.
-    pub stock: Option<String>,
+    pub prefetch_layer: Option<String>,
     pub builds: Vec<Build>,
     pub test: Option<String>,
     /// Its tests are independent, and may be spread over several sandboxes.
@@ -86,7 +86,7 @@ impl Suite {
             configured,
             refresh: given(refresh.or_else(|| settings.setup.clone())),
             setup: given(settings.setup),
-            stock: None,
+            prefetch_layer: None,
             builds: build
                 .into_iter()
                 .chain(checks(settings.typecheck, false))

@@ -1,6 +1,6 @@
 //! Parses changed files in process. Only an exact parser may fail a change, and only for a file that is meant to parse.
 
-use proofbox_model::SyntaxError;
+use proofbox_judge::SyntaxError;
 
 use crate::project::{extension, in_folder_named};
 use crate::{ECOSYSTEMS, data, harness};

@@ -10,7 +10,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use crate::Url;
 use crate::authority::{MACHINE_ROOTS, provider};
 
-const MOST_BYTES: u64 = 32 << 20;
+const MAX_BYTES: u64 = 32 << 20;
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
@@ -43,7 +43,7 @@ impl Answer {
     pub fn complaint(&self) -> String {
         let places = [&self.body["error"]["message"], &self.body["error"], &self.body["message"], &self.body];
         let words = places.into_iter().find_map(Value::as_str).unwrap_or_default();
-        format!("{} {}", self.status, proofbox_model::text::one_line(words)).trim_end().to_owned()
+        format!("{} {}", self.status, proofbox_report::text::one_line(words)).trim_end().to_owned()
     }
 }
 
@@ -121,7 +121,7 @@ impl Client {
             Some(body) => agent.run(agent.configure_request(request.body(body)?).timeout_global(Some(time)).build()),
             None => agent.run(agent.configure_request(request.body(())?).timeout_global(Some(time)).build()),
         }?;
-        let bytes = response.body_mut().with_config().limit(MOST_BYTES).read_to_vec()?;
+        let bytes = response.body_mut().with_config().limit(MAX_BYTES).read_to_vec()?;
         // Local servers take any word for a key, and that word may well occur in an answer.
         let secrets = self.secret.iter().filter(|secret| secret.len() >= 16);
         let text =

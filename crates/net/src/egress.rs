@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
-use proofbox_model::Traffic;
+use proofbox_report::Traffic;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::RecvFlags;
 
@@ -19,8 +19,8 @@ use crate::{Authority, Grant, Mark, Policy, Rule, Seen, dns, locked, relay, upst
 pub const RESOLVER: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(127, 0, 0, 53), 53);
 const FIRST_STAND_IN: Ipv4Addr = Ipv4Addr::new(127, 64, 0, 1);
 /// These bound what a sandbox can make proofbox remember and keep open.
-const MOST_NAMES: usize = 4096;
-const MOST_CONNECTIONS: usize = 120;
+const MAX_NAMES: usize = 4096;
+const MAX_CONNECTIONS: usize = 120;
 const NOT_LISTED: &str = "it is not on the list of allowed hosts";
 
 /// All of them belong to the sandbox's network.
@@ -148,7 +148,7 @@ impl Shared {
             let mut waiting = vec![PollFd::new(stopped, PollFlags::IN), PollFd::new(resolver, PollFlags::IN)];
             waiting.push(PollFd::new(refusals, PollFlags::IN));
             // At the limit, new connections wait in the kernel's queue until others have closed.
-            let room = locked(&self.open).len() < MOST_CONNECTIONS;
+            let room = locked(&self.open).len() < MAX_CONNECTIONS;
             waiting.extend(listeners.iter().filter(|_| room).map(|listener| PollFd::new(listener, PollFlags::IN)));
             let _ = poll(&mut waiting, (!room).then_some(&Timespec { tv_sec: 0, tv_nsec: 20_000_000 }));
             if !waiting[0].revents().is_empty() {
@@ -200,7 +200,7 @@ impl Shared {
         }
         let names = &mut locked(&self.names);
         let place = names.iter().position(|known| known == name).unwrap_or(names.len());
-        if place == names.len() && place < MOST_NAMES {
+        if place == names.len() && place < MAX_NAMES {
             names.push(name.to_owned());
         }
         names.get(place).and_then(|_| Some(Ipv4Addr::from(FIRST_STAND_IN.to_bits() + u32::try_from(place).ok()?)))

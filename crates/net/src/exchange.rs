@@ -11,7 +11,7 @@ use hyper::body::{Body as _, Frame, Incoming, SizeHint};
 use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, HOST, HeaderValue, UPGRADE};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};
-use proofbox_model::Traffic;
+use proofbox_report::Traffic;
 
 use crate::har::{Exchange, without_logins};
 use crate::intercept::Line;
@@ -20,7 +20,7 @@ use crate::{Mock, Redactor, Rule, locked};
 pub(crate) type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 type Trace = Option<Arc<Mutex<Exchange>>>;
 
-const MOST_BYTES_TO_A_MOCK: usize = 64 << 20;
+const MAX_BYTES_TO_A_MOCK: usize = 64 << 20;
 /// Some servers let these stand in for the method or the path.
 const OVERRIDES: [&str; 5] =
     ["x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url"];
@@ -46,7 +46,7 @@ pub(crate) async fn answer(line: &Line, request: Request<Incoming>) -> Response<
     let candidates = Mock::candidates(mocks, &call.name, call.port, head.method.as_str(), &plain(&target));
     if !candidates.is_empty() {
         let sent =
-            Limited::new(body, MOST_BYTES_TO_A_MOCK).collect().await.map(|all| all.to_bytes()).unwrap_or_default();
+            Limited::new(body, MAX_BYTES_TO_A_MOCK).collect().await.map(|all| all.to_bytes()).unwrap_or_default();
         let sent = plain(&without_logins(&String::from_utf8_lossy(&sent)));
         let mock =
             &mocks[Mock::choose(mocks, &candidates, &sent, &mut locked(&shared.replayed)).unwrap_or(candidates[0])];
@@ -60,7 +60,7 @@ pub(crate) async fn answer(line: &Line, request: Request<Incoming>) -> Response<
             let why = format!("{refused}: {}{remedy}", refused.denied.as_deref().unwrap_or_default());
             call.record(refused);
             // Closing on a request that is half read would reset the connection, and lose the answer.
-            let _ = Limited::new(body, MOST_BYTES_TO_A_MOCK).collect().await;
+            let _ = Limited::new(body, MAX_BYTES_TO_A_MOCK).collect().await;
             Err((StatusCode::FORBIDDEN, why))
         }
         None => forward(line, head, body, trace.clone())
@@ -76,7 +76,7 @@ pub(crate) async fn answer(line: &Line, request: Request<Incoming>) -> Response<
 fn refusal(line: &Line, head: &Parts, target: &str) -> Option<Traffic> {
     let (call, policy) = (&line.call, &line.call.shared.policy);
     let [method, path] = [(head.method.as_str(), 32), (head.uri.path(), 300)]
-        .map(|(text, most)| text.chars().take(most).collect::<String>());
+        .map(|(text, max)| text.chars().take(max).collect::<String>());
     let refused =
         |why: &str| Traffic { denied: Some(why.into()), request: Some((method.clone(), path.clone())), ..call.line() };
     // One server may serve many hosts, and pick among them by this header.

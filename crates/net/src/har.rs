@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::vault::is_credential;
 
-const MOST_BYTES_OF_A_BODY: usize = 16 << 20;
+const MAX_BYTES_OF_A_BODY: usize = 16 << 20;
 const REDACTED: &str = "redacted";
 /// Marks, in an entry, that it cannot be given again.
 pub(crate) const INCOMPLETE: &str = "_incomplete";
@@ -114,7 +114,7 @@ fn without_values(pairs: &str, is_secret: fn(&str) -> bool) -> String {
 
 impl Message {
     pub fn add(&mut self, bytes: &[u8]) {
-        let whole = self.body.len() == self.size && self.size + bytes.len() <= MOST_BYTES_OF_A_BODY;
+        let whole = self.body.len() == self.size && self.size + bytes.len() <= MAX_BYTES_OF_A_BODY;
         self.size += bytes.len();
         if whole { self.body.extend(bytes) } else { self.body = Vec::new() }
     }

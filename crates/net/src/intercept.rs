@@ -6,14 +6,15 @@ use std::net::TcpStream;
 use std::sync::Mutex;
 
 use hyper::body::Incoming;
-use hyper::client::conn::http1::{self as client, SendRequest};
+use hyper::client::conn::http1 as client;
+use hyper::client::conn::http1::SendRequest;
 use hyper::header::PROXY_AUTHORIZATION;
 use hyper::server::conn::http1 as server;
 use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
-use proofbox_model::Traffic;
+use proofbox_report::Traffic;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::{TlsAcceptor, TlsConnector};

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
-use proofbox_model::Traffic;
+use proofbox_report::Traffic;
 use serde::{Deserialize, Serialize};
 
 use crate::har::{Exchange, Har};
 use crate::locked;
 
 /// These bound what a sandbox can make proofbox remember. The oldest go first.
-const MOST_LINES: usize = 8192;
-const MOST_EXCHANGES: usize = 10_000;
-const MOST_BYTES: usize = 128 << 20;
+const MAX_LINES: usize = 8192;
+const MAX_EXCHANGES: usize = 10_000;
+const MAX_BYTES: usize = 128 << 20;
 
 /// A point in a sandbox's life. The default is its start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +41,7 @@ impl Journal {
     pub fn record(&mut self, line: Traffic) {
         let now = self.tick();
         self.lines.insert(line, now);
-        if self.lines.len() > MOST_LINES {
+        if self.lines.len() > MAX_LINES {
             // What was reached outlasts any flood of refusals.
             let oldest = self.lines.iter().min_by_key(|(line, at)| (line.denied.is_none(), **at));
             if let Some(oldest) = oldest.map(|(line, _)| line.clone()) {
@@ -58,19 +58,19 @@ impl Journal {
     pub fn trace(&mut self, exchange: Exchange) -> Arc<Mutex<Exchange>> {
         let mut held: usize = self.exchanges.iter().map(|(_, exchange)| locked(exchange).held()).sum();
         for (_, old) in &self.exchanges {
-            if held <= MOST_BYTES {
+            if held <= MAX_BYTES {
                 break;
             }
             held = held.saturating_sub(locked(old).drop_bodies());
         }
-        while held > MOST_BYTES
+        while held > MAX_BYTES
             && let Some((_, oldest)) = self.exchanges.pop_front()
         {
             held = held.saturating_sub(locked(&oldest).held());
         }
         let (now, shared) = (self.tick(), Arc::new(Mutex::new(exchange)));
         self.exchanges.push_back((now, Arc::clone(&shared)));
-        self.exchanges.drain(..self.exchanges.len().saturating_sub(MOST_EXCHANGES));
+        self.exchanges.drain(..self.exchanges.len().saturating_sub(MAX_EXCHANGES));
         shared
     }
 

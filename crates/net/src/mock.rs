@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper::StatusCode;
 use hyper::header::{HeaderName, HeaderValue};
-use proofbox_model::MockSettings;
+use proofbox_report::MockSettings;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 

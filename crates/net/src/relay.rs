@@ -1,11 +1,10 @@
 //! Decides by its first bytes whether a connection is read, and passes it on as it is if not.
 
-use std::io;
 use std::net::{IpAddr, Shutdown, TcpStream};
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
-use proofbox_model::Traffic;
+use proofbox_report::Traffic;
 
 use crate::egress::Call;
 use crate::rule::WEB_PORTS;
@@ -53,9 +52,9 @@ pub(crate) fn serve(call: Call, inside: &TcpStream) -> Option<()> {
 }
 
 /// The first bytes, which stay unread: of TLS, a whole record.
-fn peek(inside: &TcpStream, patience: Option<Duration>) -> Vec<u8> {
+fn peek(inside: &TcpStream, timeout: Option<Duration>) -> Vec<u8> {
     let (mut start, mut length) = (vec![0; LONGEST_RECORD], 0);
-    let _ = inside.set_read_timeout(patience);
+    let _ = inside.set_read_timeout(timeout);
     for _ in 0..200 {
         length = inside.peek(&mut start).unwrap_or(0);
         if length == 0

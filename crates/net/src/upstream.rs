@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Pin, Policy, Url};
 
 pub(crate) const UNREACHABLE: &str = "it cannot be reached";
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Proxy {
@@ -51,7 +51,7 @@ impl Proxy {
         }
         let login = self.login().map(|login| format!("Proxy-Authorization: {login}\r\n")).unwrap_or_default();
         stream.write_all(format!("CONNECT {name}:{port} HTTP/1.1\r\nHost: {name}:{port}\r\n{login}\r\n").as_bytes())?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
         // Byte by byte, because what follows the head belongs to the tunnel.
         let (mut head, mut byte) = (Vec::new(), [0]);
         while !head.ends_with(b"\r\n\r\n") && head.len() < 16_384 {
@@ -74,7 +74,7 @@ fn resolve(name: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
 fn connect_to_any(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
     let mut last = io::Error::other("it has no address");
     for address in addresses {
-        match TcpStream::connect_timeout(address, PATIENCE) {
+        match TcpStream::connect_timeout(address, TIMEOUT) {
             Ok(stream) => return Ok(stream),
             Err(cause) => last = cause,
         }

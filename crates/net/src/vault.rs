@@ -12,7 +12,7 @@ use crate::redact::in_url;
 use crate::{Grant, Redactor};
 
 /// A box gets new grants with every command.
-const MOST_GRANTS: usize = 4096;
+const MAX_GRANTS: usize = 4096;
 
 /// Whether a header or a query parameter of this name holds a credential.
 pub(crate) fn is_credential(name: &str) -> bool {
@@ -38,7 +38,7 @@ impl Vault {
     pub fn add(&mut self, grant: Grant) {
         self.learn(&grant.value);
         self.grants.push_front((grant, Instant::now()));
-        self.grants.truncate(MOST_GRANTS);
+        self.grants.truncate(MAX_GRANTS);
     }
 
     fn learn(&mut self, value: &str) {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use proofbox_gate::{Error, EvidenceStore, PublicKey, digest, seal};
-use proofbox_model::{Evidence, Report};
+use proofbox_report::{Evidence, Report};
 use proofbox_sandbox::{Context, Dirs};
+use proofbox_store::{Error, EvidenceStore, PublicKey, digest, seal};
 use serde::{Deserialize, Serialize};
 
 use crate::Listing;
@@ -28,8 +28,8 @@ pub struct Bundle {
 
 impl Bundle {
     pub fn write(dirs: &Dirs, report: &Report, listing: &Listing) -> Result<String, Error> {
-        let store = EvidenceStore::new(dirs);
-        let encoded = |one: &Evidence| Ok((one.sha256.clone(), STANDARD.encode(store.get(&one.sha256)?)));
+        let git = EvidenceStore::new(dirs);
+        let encoded = |one: &Evidence| Ok((one.sha256.clone(), STANDARD.encode(git.get(&one.sha256)?)));
         let bundle = Self {
             version: VERSION,
             report: report.clone(),

@@ -6,17 +6,17 @@ use std::ops::Range;
 
 use proofbox_lang::code::highlight::stretches;
 use proofbox_lang::secrets::Secrets;
-use proofbox_model::{Files, Finding};
+use proofbox_report::{Files, Finding};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::diff;
 
-const MOST_LINES: usize = 20_000;
-const MOST_LINES_OF_A_FILE: usize = 3000;
-const MOST_BYTES_OF_A_LINE: usize = 2000;
-const MOST_BYTES_TO_COLOUR: usize = 512 << 10;
-const MOST_EXCERPTS: usize = 50;
+const MAX_LINES: usize = 20_000;
+const MAX_LINES_OF_A_FILE: usize = 3000;
+const MAX_BYTES_OF_A_LINE: usize = 2000;
+const MAX_BYTES_TO_COLOUR: usize = 512 << 10;
+const MAX_EXCERPTS: usize = 50;
 const AROUND: u32 = 2;
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -81,7 +81,7 @@ struct Colours {
 
 impl Colours {
     fn of(path: &str, text: &str) -> Self {
-        if text.len() > MOST_BYTES_TO_COLOUR {
+        if text.len() > MAX_BYTES_TO_COLOUR {
             return Self::default();
         }
         let range = |start: &mut usize, line: &str| {
@@ -93,7 +93,7 @@ impl Colours {
     }
 
     fn spans(&self, number: u32, whole: &str) -> Vec<Span> {
-        let text = &whole[..whole.floor_char_boundary(MOST_BYTES_OF_A_LINE)];
+        let text = &whole[..whole.floor_char_boundary(MAX_BYTES_OF_A_LINE)];
         let span = |text: &str, class| Span { text: text.into(), class };
         let (mut spans, mut done) = (Vec::new(), 0);
         let line = (number as usize).checked_sub(1).and_then(|place| self.lines.get(place));
@@ -117,7 +117,7 @@ impl Colours {
 
 fn file_diff(file: diff::File<'_>, sides: Option<[&dyn Files; 2]>, room: &mut usize) -> FileDiff {
     let all = || file.hunks.iter().flat_map(|hunk| &hunk.lines);
-    let shown = all().count().min(MOST_LINES_OF_A_FILE).min(*room);
+    let shown = all().count().min(MAX_LINES_OF_A_FILE).min(*room);
     *room -= shown;
     let colours = |side: usize, path: &str| {
         let text = sides.filter(|_| shown > 0).and_then(|sides| String::from_utf8(sides[side].read(path)?).ok());
@@ -155,7 +155,7 @@ fn file_diff(file: diff::File<'_>, sides: Option<[&dyn Files; 2]>, room: &mut us
 }
 
 fn excerpt(tree: &dyn Files, path: &str, line: u32) -> Option<Excerpt> {
-    let (text, mut secrets) = (tree.text(path).filter(|text| text.len() <= MOST_BYTES_TO_COLOUR)?, Secrets::default());
+    let (text, mut secrets) = (tree.text(path).filter(|text| text.len() <= MAX_BYTES_TO_COLOUR)?, Secrets::default());
     secrets.scan(path, "", &text);
     let text = secrets.redacted(&text);
     let colours = Colours::of(path, &text);
@@ -169,7 +169,7 @@ fn excerpt(tree: &dyn Files, path: &str, line: u32) -> Option<Excerpt> {
 impl Listing {
     /// `sides` are the files of the base and of the change, if the repository still has them.
     pub fn new(diff: &[u8], findings: &[Finding], sides: Option<[&dyn Files; 2]>) -> Self {
-        let (diff, mut room) = (String::from_utf8_lossy(diff), MOST_LINES);
+        let (diff, mut room) = (String::from_utf8_lossy(diff), MAX_LINES);
         let mut parsed: Vec<(usize, diff::File<'_>)> = diff::parse(&diff).into_iter().enumerate().collect();
         // Bulk must not crowd out what matters.
         parsed.sort_by_cached_key(|(_, file)| {
@@ -189,7 +189,7 @@ impl Listing {
             .filter(|finding| !finding.points_at_base())
             .filter_map(|finding| finding.path.as_deref().zip(finding.line))
             .filter(|&(path, line)| seen.insert((path, line)) && !is_shown(path, line));
-        let excerpts = places.take(MOST_EXCERPTS).filter_map(|(path, line)| excerpt(sides?[1], path, line)).collect();
+        let excerpts = places.take(MAX_EXCERPTS).filter_map(|(path, line)| excerpt(sides?[1], path, line)).collect();
         Self { files, excerpts }
     }
 }

@@ -1,6 +1,6 @@
 //! How a command ends when it has no answer.
 
-use proofbox_model::Verdict;
+use proofbox_report::Verdict;
 
 use crate::render;
 
@@ -27,12 +27,12 @@ impl Failure {
     }
 }
 
-impl From<proofbox_gate::Error> for Failure {
-    fn from(error: proofbox_gate::Error) -> Self {
+impl From<proofbox_store::Error> for Failure {
+    fn from(error: proofbox_store::Error) -> Self {
         let status = match error {
-            proofbox_gate::Error::Refused(_) | proofbox_gate::Error::Cancelled => REFUSED,
-            proofbox_gate::Error::Input(_) | proofbox_gate::Error::Missing(_) => BAD_INPUT,
-            proofbox_gate::Error::Machine(_) => Verdict::Inconclusive.exit_code(),
+            proofbox_store::Error::Refused(_) | proofbox_store::Error::Cancelled => REFUSED,
+            proofbox_store::Error::Input(_) | proofbox_store::Error::Missing(_) => BAD_INPUT,
+            proofbox_store::Error::Machine(_) => Verdict::Inconclusive.exit_code(),
         };
         Self { message: error.to_string(), status }
     }
@@ -40,13 +40,14 @@ impl From<proofbox_gate::Error> for Failure {
 
 impl From<proofbox_sandbox::Error> for Failure {
     fn from(error: proofbox_sandbox::Error) -> Self {
-        proofbox_gate::Error::from(error).into()
+        proofbox_store::Error::from(error).into()
     }
 }
 
-impl From<proofbox_desk::Error> for Failure {
-    fn from(proofbox_desk::Error { fault, message }: proofbox_desk::Error) -> Self {
-        let status = if fault == proofbox_desk::Fault::Machine { Verdict::Inconclusive.exit_code() } else { BAD_INPUT };
+impl From<proofbox_service::Error> for Failure {
+    fn from(proofbox_service::Error { fault, message }: proofbox_service::Error) -> Self {
+        let status =
+            if fault == proofbox_service::Fault::Machine { Verdict::Inconclusive.exit_code() } else { BAD_INPUT };
         Self { message, status }
     }
 }

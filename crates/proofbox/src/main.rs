@@ -1,8 +1,9 @@
-//! The command line. It translates arguments and prints answers; the gate does the rest.
+//! The command line. It translates arguments and prints answers; the libraries do the rest.
 
 mod agents;
 mod commands;
 mod failure;
+mod logging;
 mod progress;
 mod render;
 
@@ -10,8 +11,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    approve, audit, boxes, check, compare, demo, diff, doctor, doors, export, fix, forget, gc, hook, impact, init, key,
-    list, manual, measure, pr, preview, reject, replay, run, show, shuffle, verify,
+    approve, audit, boxes, check, compare, demo, diff, doctor, export, fix, forget, gc, hook, impact, init, key, list,
+    manual, measure, pr, preview, reject, replay, run, servers, show, shuffle, verify,
 };
 
 /// Runs a change and its base in throwaway sandboxes, and says what it fixed and broke.
@@ -20,6 +21,9 @@ use commands::{
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Log each command that runs; twice, also their output and the caches. PROOFBOX_LOG does the same
+    #[arg(long, short, global = true, action = clap::ArgAction::Count)]
+    verbose: u8,
 }
 
 #[derive(Subcommand)]
@@ -61,11 +65,11 @@ enum Command {
     /// Verify a token or an exported check, offline. Exits 0 for a sound pass, 3 for a sound review, 1 otherwise
     Verify(verify::Args),
     /// Serve the review page, the HTTP API and MCP
-    Serve(Box<doors::Serve>),
+    Serve(Box<servers::Serve>),
     /// Give an agent proofbox's tools, over MCP on standard input and output
-    Mcp(doors::Mcp),
+    Mcp(servers::Mcp),
     /// Check the proposals that appear in a folder, and write their reports beside them
-    Inbox(doors::Inbox),
+    Inbox(servers::Inbox),
     /// What an agent's hooks call; `init --agent` sets them up
     #[command(subcommand)]
     Hook(hook::Command),
@@ -95,7 +99,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    proofbox_sandbox::enter_if_helper(proofbox_gate::attendant);
+    proofbox_sandbox::enter_if_helper(proofbox_probes::probe_handler);
     proofbox_python::enter_if_worker();
     let head_start = run::head_start();
     let cli = Cli::try_parse().unwrap_or_else(|wrong| {
@@ -105,6 +109,11 @@ fn main() -> ExitCode {
         let in_run = wrong.use_stderr() && (is(1, "run") || (is(1, "box") && is(2, "exec")));
         std::process::exit(if in_run { run::OWN_FAILURE.into() } else { wrong.exit_code() })
     });
+    let is_run = matches!(cli.command, Command::Run(_) | Command::Box(boxes::Command::Exec(_)));
+    if let Err(failure) = logging::start(cli.verbose) {
+        let status = failure.report();
+        return ExitCode::from(if is_run { run::OWN_FAILURE } else { status });
+    }
     let done = match cli.command {
         Command::Check(args) => check::run(args, None),
         Command::Review(args) => check::review(*args),
@@ -124,9 +133,9 @@ fn main() -> ExitCode {
         Command::Audit(args) => audit::run(&args),
         Command::Replay(args) => replay::run(args),
         Command::Verify(args) => verify::run(&args),
-        Command::Serve(args) => doors::serve(*args),
-        Command::Mcp(args) => doors::mcp(args),
-        Command::Inbox(args) => doors::inbox(args),
+        Command::Serve(args) => servers::serve(*args),
+        Command::Mcp(args) => servers::mcp(args),
+        Command::Inbox(args) => servers::inbox(args),
         Command::Hook(command) => hook::run(command),
         Command::Key(command) => key::run(command),
         Command::Impact(args) => impact::run(&args),

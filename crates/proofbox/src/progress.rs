@@ -1,38 +1,78 @@
-//! Shows on standard error what a check is doing: a spinner on a terminal, and elsewhere a line for each long step.
+//! Shows on standard error what a check is doing, and the latest line of a long command: with a spinner on a terminal,
+//! and elsewhere as a line now and then.
 
 use std::io::IsTerminal;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use proofbox_gate::Progress;
-use proofbox_model::text::printable;
+use proofbox_report::text::one_line;
+use proofbox_report::units::show_duration;
+use proofbox_store::Progress;
 
-const LONG: Duration = Duration::from_secs(1);
+use crate::{logging, render};
+
+/// Without a terminal, a step is shown once it has taken this long, and then again at this interval.
+const FIRST_LINE_AFTER: Duration = Duration::from_secs(1);
+const INTERVAL: Duration = Duration::from_secs(15);
 
 pub enum Indicator {
     Spinner(ProgressBar),
-    Lines(Sender<String>),
+    Lines(Sender<Update>),
+}
+
+pub enum Update {
+    Step(String),
+    Output(String),
+}
+
+struct CurrentStep {
+    doing: String,
+    began: Instant,
+    output: Option<String>,
+    /// How often it has been shown.
+    lines: u32,
+}
+
+impl CurrentStep {
+    fn due(&self) -> Instant {
+        self.began + if self.lines == 0 { FIRST_LINE_AFTER } else { INTERVAL * self.lines }
+    }
+
+    fn next_line(&mut self) -> String {
+        let taken = INTERVAL * self.lines;
+        self.lines += 1;
+        let output = self.output.as_ref().map(|line| format!(": {line}")).unwrap_or_default();
+        if taken.is_zero() { self.doing.clone() } else { format!("{} ({}){output}", self.doing, show_duration(taken)) }
+    }
+}
+
+fn print_lines(updates: &Receiver<Update>) {
+    let mut current = None::<CurrentStep>;
+    loop {
+        let wait = current.as_ref().map_or(INTERVAL, |step| step.due().saturating_duration_since(Instant::now()));
+        match (updates.recv_timeout(wait), &mut current) {
+            (Ok(Update::Step(doing)), _) => {
+                current = Some(CurrentStep { doing, began: Instant::now(), output: None, lines: 0 })
+            }
+            (Ok(Update::Output(line)), Some(step)) => step.output = Some(line),
+            (Err(RecvTimeoutError::Timeout), Some(step)) => render::warn(&step.next_line()),
+            (Err(RecvTimeoutError::Disconnected), _) => return,
+            (_, None) => {}
+        }
+    }
 }
 
 impl Indicator {
     pub fn start() -> Self {
-        if std::io::stderr().is_terminal() {
-            let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}")
+        // A spinner would overwrite the log.
+        if std::io::stderr().is_terminal() && !logging::is_on() {
+            let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {prefix}  {wide_msg:.dim}")
                 .unwrap_or_else(|_| ProgressStyle::default_spinner());
             return Self::Spinner(ProgressBar::new_spinner().with_style(style));
         }
-        let (sender, steps) = mpsc::channel::<String>();
-        std::thread::spawn(move || {
-            let mut current = None;
-            loop {
-                match steps.recv_timeout(LONG) {
-                    Ok(step) => current = Some(step),
-                    Err(RecvTimeoutError::Timeout) => current.take().iter().for_each(|step| crate::render::warn(step)),
-                    Err(RecvTimeoutError::Disconnected) => return,
-                }
-            }
-        });
+        let (sender, updates) = mpsc::channel();
+        std::thread::spawn(move || print_lines(&updates));
         Self::Lines(sender)
     }
 }
@@ -41,17 +81,25 @@ impl Progress for Indicator {
     fn step(&self, doing: &str) {
         match self {
             Self::Spinner(spinner) => {
-                spinner.set_message(printable(doing).replace('\n', " "));
+                spinner.set_prefix(one_line(doing));
+                spinner.set_message("");
                 spinner.enable_steady_tick(Duration::from_millis(100));
             }
-            Self::Lines(sender) => _ = sender.send(doing.to_owned()),
+            Self::Lines(sender) => _ = sender.send(Update::Step(doing.to_owned())),
+        }
+    }
+
+    fn output(&self, line: &str) {
+        match self {
+            Self::Spinner(spinner) => spinner.set_message(one_line(line)),
+            Self::Lines(sender) => _ = sender.send(Update::Output(one_line(line))),
         }
     }
 
     fn warn(&self, message: &str) {
         match self {
-            Self::Spinner(spinner) => spinner.suspend(|| crate::render::warn(message)),
-            Self::Lines(_) => crate::render::warn(message),
+            Self::Spinner(spinner) => spinner.suspend(|| render::warn(message)),
+            Self::Lines(_) => render::warn(message),
         }
     }
 }

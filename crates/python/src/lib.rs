@@ -10,8 +10,8 @@ use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use proofbox_model::units::MIB;
-use proofbox_model::{LimitSettings, SandboxMode};
+use proofbox_report::units::MIB;
+use proofbox_report::{LimitSettings, SandboxMode};
 use proofbox_sandbox::{
     Caller, Command, Context, Dirs, Error, Exec, Input, Limits, Operator, Outcome, Stream, execute, open_bare,
 };

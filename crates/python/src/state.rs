@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use proofbox_sandbox::boxes::Shelf;
+use proofbox_sandbox::boxes::BoxStore;
 use proofbox_sandbox::{Context, Dirs, Error};
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +29,7 @@ pub(crate) struct Kept {
 
 impl Kept {
     pub fn lock(dirs: &Dirs, name: &str) -> Result<Self, Error> {
-        if !Shelf::is_name(name) {
+        if !BoxStore::is_name(name) {
             return Err(Error::new(
                 format!("{name:?} cannot name a state"),
                 "use up to 64 small letters, digits, `-`, `_` and `.`",

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use proofbox_gate::Progress;
-use proofbox_model::text::count;
-use proofbox_model::units::show_duration;
+use proofbox_report::text::count;
+use proofbox_report::units::show_duration;
+use proofbox_store::Progress;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {

@@ -2,16 +2,16 @@
 
 use std::fmt::Write;
 
-use proofbox_gate::Error;
-use proofbox_model::text::{count, suggest_key};
+use proofbox_report::text::{count, suggest_key};
+use proofbox_store::Error;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::budget::Meter;
 use crate::models::{Call, Model, Question, Refusal, Reply, Returned, Tool, Turn};
 
-const MOST_CALLS_OF_A_STEP: usize = 20;
-const MOST_BYTES_OF_A_RESULT: usize = 12_000;
+const MAX_CALLS_OF_A_STEP: usize = 20;
+const MAX_BYTES_OF_A_RESULT: usize = 12_000;
 
 /// What a model is there for.
 pub(crate) trait Role {
@@ -53,11 +53,11 @@ pub(crate) fn arguments<T: DeserializeOwned>(given: &Value) -> Result<T, Error> 
 }
 
 /// The start and the end.
-pub(crate) fn shortened(text: &str, most: usize) -> String {
-    if text.len() <= most {
+pub(crate) fn shortened(text: &str, max: usize) -> String {
+    if text.len() <= max {
         return text.into();
     }
-    let (head, tail) = (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
+    let (head, tail) = (text.floor_char_boundary(max / 2), text.ceil_char_boundary(text.len() - max / 2));
     format!("{}\n[{} bytes are left out here]\n{}", &text[..head], tail - head, &text[tail..])
 }
 
@@ -172,7 +172,7 @@ impl Talk<'_> {
             let refused = |why: &str| Err(Error::Input(why.into()));
             let done = if is_cut && place + 1 == calls.len() {
                 refused("the call was cut off, so it was not made; make a shorter one")
-            } else if place >= MOST_CALLS_OF_A_STEP || self.role.is_done() || self.meter.time_left().is_zero() {
+            } else if place >= MAX_CALLS_OF_A_STEP || self.role.is_done() || self.meter.time_left().is_zero() {
                 refused("the call was not made")
             } else {
                 self.role.call(name, arguments)
@@ -183,7 +183,7 @@ impl Talk<'_> {
                 Err(error @ Error::Machine(_)) => return Err(error),
                 Err(error) => Returned { text: format!("Error: {error}"), is_error: true, picture: None },
             };
-            result.text = shortened(&self.role.redacted(&result.text), MOST_BYTES_OF_A_RESULT);
+            result.text = shortened(&self.role.redacted(&result.text), MAX_BYTES_OF_A_RESULT);
             if result.text.trim().is_empty() {
                 result.text = "[nothing]".into();
             }

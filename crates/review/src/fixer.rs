@@ -1,12 +1,14 @@
-//! Has a model or an agent fix what failed in a check. Each attempt starts in a new box and goes through the gate.
+//! Has a model or an agent fix what failed in a check. Each attempt starts in a new box and is checked.
 
 use std::ffi::OsString;
 
-use proofbox_gate::{
-    BoxCommand, BoxSettings, CheckRequest, Error, Gate, Progress, Request, Source, Workroom, scrubbed,
-};
-use proofbox_model::text::{nearest, one_line, tail};
-use proofbox_model::{Change, Effect, Oid, Report, Verdict, brief, names_test};
+use proofbox_boxes::{BoxCommand, BoxSettings, Boxes, TempBox};
+use proofbox_check::{CheckOptions, CheckRequest, check_with};
+use proofbox_git::{Request, Source};
+use proofbox_judge::{brief, names_test};
+use proofbox_report::text::{nearest, one_line, tail};
+use proofbox_report::{Change, Effect, Oid, Report, Verdict, is_probe_id};
+use proofbox_store::{Error, Progress, Store, scrubbed};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -16,9 +18,9 @@ use crate::models::{Returned, Tool};
 use crate::{Budget, Model, tools};
 
 const INSTRUCTIONS: &str = include_str!("prompts/fixer.txt");
-const MOST_BYTES_OF_A_DIFF: usize = 20_000;
+const MAX_BYTES_OF_A_DIFF: usize = 20_000;
 /// The task must fit into one argument.
-const MOST_BYTES_OF_A_TASK: usize = 90_000;
+const MAX_BYTES_OF_A_TASK: usize = 90_000;
 
 pub enum Fixer {
     Model(Model),
@@ -61,18 +63,18 @@ struct Log {
     ending: String,
 }
 
-struct Hands<'a> {
-    room: &'a Workroom<'a>,
+struct FixerRole<'a> {
+    temp_box: &'a TempBox<'a>,
     meter: &'a Meter<'a>,
 }
 
-impl Role for Hands<'_> {
+impl Role for FixerRole<'_> {
     fn tools(&self) -> Vec<Tool> {
         tools::in_box().into()
     }
 
     fn call(&mut self, name: &str, given: &Value) -> Result<Returned, Error> {
-        tools::call(self.room, name, given, self.meter)
+        tools::call(self.temp_box, name, given, self.meter)
     }
 
     fn reminder(&self) -> Option<&'static str> {
@@ -90,7 +92,8 @@ fn new_reasons(attempt: &Report, of: &Report) -> usize {
     reasons
         .filter(|new| {
             of.findings.iter().all(|old| {
-                (&old.message, &old.path) != (&new.message, &new.path) || old.kind == proofbox_model::Kind::Reproduction
+                (&old.message, &old.path) != (&new.message, &new.path)
+                    || old.kind == proofbox_report::Kind::Reproduction
             })
         })
         .count()
@@ -120,10 +123,10 @@ impl Fix<'_> {
         Ok(all)
     }
 
-    fn work(&self, room: &Workroom<'_>, task: &str, meter: &Meter<'_>) -> Result<Log, Error> {
+    fn work(&self, temp_box: &TempBox<'_>, task: &str, meter: &Meter<'_>) -> Result<Log, Error> {
         match &self.fixer {
             Fixer::Model(model) => {
-                let talk = converse(model, INSTRUCTIONS, task, &mut Hands { room, meter }, meter);
+                let talk = converse(model, INSTRUCTIONS, task, &mut FixerRole { temp_box, meter }, meter);
                 match talk.end? {
                     End::Failed(why) => {
                         Err(proofbox_sandbox::Error::new(format!("the model {} {why}", model.label()), model.remedy())
@@ -142,7 +145,7 @@ impl Fix<'_> {
                     words.iter().map(|word| if word == "{task}" { (&task).into() } else { word.clone() }).collect();
                 let env = vec![("PROOFBOX_TASK".into(), (&task).into())];
                 let command = BoxCommand { argv, env, time: Some(meter.time_left()), ..BoxCommand::default() };
-                let (outcome, said) = tools::execute(room, &command, &task, meter.progress)?;
+                let (outcome, said) = tools::execute(temp_box, &command, &task, meter.progress)?;
                 if matches!(outcome.status, 126 | 127) {
                     return Err(Error::Input(format!(
                         "cannot start the agent: {}; install it where sandboxes see it",
@@ -156,29 +159,29 @@ impl Fix<'_> {
     }
 
     /// The tree that one round leaves, and its log. Its box is gone by then.
-    fn round(&self, gate: &Gate, start: &Oid, task: &str, meter: &Meter<'_>) -> Result<(Oid, Log), Error> {
-        let room = gate.workroom(&self.of.base, start, &self.settings, meter.progress)?;
-        let log = self.work(&room, &shortened(task, MOST_BYTES_OF_A_TASK), meter)?;
-        Ok((gate.box_change(&room.name, meter.progress)?.0.tree, log))
+    fn round(&self, store: &Store, start: &Oid, task: &str, meter: &Meter<'_>) -> Result<(Oid, Log), Error> {
+        let temp_box = Boxes::of(store).temporary(&self.of.base, start, &self.settings, meter.progress)?;
+        let log = self.work(&temp_box, &shortened(task, MAX_BYTES_OF_A_TASK), meter)?;
+        Ok((Boxes::of(store).change(&temp_box.name, meter.progress)?.0.tree, log))
     }
 
-    pub fn run(&self, gate: &Gate, progress: &dyn Progress) -> Result<Fixed, Error> {
+    pub fn run(&self, store: &Store, progress: &dyn Progress) -> Result<Fixed, Error> {
         let (of, failures) = (self.of, self.failures()?);
         // A reviewer's probe is no part of the policy. It is replayed on each attempt all the same.
-        let is_replayed = |id: &String| id.starts_with("probe:") && of.suspicions().any(|one| one.tests.contains(id));
+        let is_replayed = |id: &String| is_probe_id(id) && of.suspicions().any(|one| one.tests.contains(id));
         let must_fix: Vec<String> = failures.iter().filter(|id| !is_replayed(id)).cloned().collect();
         let mut fixed = Fixed { schema: 1, of: of.id.clone(), must_fix, attempts: Vec::new(), best: None };
         if failures.is_empty() && of.verdict != Verdict::Fail {
             return Ok(fixed);
         }
-        let (start, meter) = (gate.tree_with_proven_tests(of)?, Meter::start(self.budget, progress));
+        let (start, meter) = (proofbox_check::tree_with_proven_tests(store, of)?, Meter::start(self.budget, progress));
         let diff = |from: &Oid, to: &Oid| {
-            Ok::<_, Error>(shortened(&String::from_utf8_lossy(&gate.store().patch(from, to)?), MOST_BYTES_OF_A_DIFF))
+            Ok::<_, Error>(shortened(&String::from_utf8_lossy(&store.git.patch(from, to)?), MAX_BYTES_OF_A_DIFF))
         };
-        let proven = gate.evidence_named(of, proofbox_gate::PROVEN_TESTS)?.map(|patch| {
+        let proven = store.evidence.named(&of.evidence, proofbox_store::PROVEN_TESTS)?.map(|patch| {
             format!(
                 "<reproductions>\n{}</reproductions>\n",
-                shortened(&String::from_utf8_lossy(&patch), MOST_BYTES_OF_A_DIFF)
+                shortened(&String::from_utf8_lossy(&patch), MAX_BYTES_OF_A_DIFF)
             )
         });
         let mut task = format!(
@@ -190,7 +193,7 @@ impl Fix<'_> {
         );
         let message = of.message.clone().filter(|_| !of.files.is_empty());
         let message = message.or_else(|| {
-            Some(format!("Fix {}", proofbox_model::text::some_of(&failures))).filter(|_| !failures.is_empty())
+            Some(format!("Fix {}", proofbox_report::text::some_of(&failures))).filter(|_| !failures.is_empty())
         });
         let check = |tree: &Oid, log: &str| {
             let source = format!("a fix of {}", of.id);
@@ -199,14 +202,15 @@ impl Fix<'_> {
             let request = CheckRequest {
                 change,
                 must_fix: fixed.must_fix.clone(),
-                ..gate.request_like(of, &self.settings.choice)?
+                ..CheckRequest::like(store, of, &self.settings.choice)?
             };
-            gate.check_fix(&request, of, log, progress)
+            let options = CheckOptions { fixes: Some(of), fixer_transcript: Some(log), ..CheckOptions::default() };
+            check_with(store, &request, &options, progress)
         };
         let (mut best, mut last) = (None::<(Report, String)>, None);
         for round in (1..=self.rounds).take_while(|_| meter.lack().is_none()) {
             progress.step(&format!("fixing: attempt {round} of {}", self.rounds));
-            let (tree, log) = match self.round(gate, &start, &task, &meter) {
+            let (tree, log) = match self.round(store, &start, &task, &meter) {
                 Err(error) if best.is_some() && !progress.is_cancelled() => {
                     progress.warn(&error.to_string());
                     break;

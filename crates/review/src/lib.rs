@@ -12,4 +12,4 @@ pub use budget::Budget;
 pub use fixer::{Attempt, Fix, Fixed, Fixer};
 pub use measure::{Case, Measured, Outcome, measure};
 pub use models::Model;
-pub use reviewer::{Panel, Reviewer};
+pub use reviewer::{ModelReviewer, Panel};

@@ -1,10 +1,12 @@
 //! Reviews changes whose faults are known, and counts what was found. None of these checks can land.
 
-use proofbox_gate::{CheckRequest, Choice, Error, Gate, Progress, Request, Source};
-use proofbox_model::{Bearing, Report, Verdict};
+use proofbox_check::{CheckOptions, CheckRequest, check_with};
+use proofbox_report::{Bearing, Report, Verdict};
+use proofbox_store::{Error, Progress, Store};
+use proofbox_workspace::SandboxChoice;
 use serde::Serialize;
 
-use crate::Reviewer;
+use crate::ModelReviewer;
 
 /// Each names a commit.
 #[derive(Clone, Debug, Serialize)]
@@ -51,21 +53,20 @@ fn outcome(case: &Case, report: &Report) -> Outcome {
 }
 
 pub fn measure(
-    gate: &Gate,
-    reviewer: &Reviewer,
+    store: &Store,
+    reviewer: &ModelReviewer,
     cases: Vec<Case>,
-    choice: &Choice,
+    choice: &SandboxChoice,
     progress: &dyn Progress,
 ) -> Result<Vec<Measured>, Error> {
     let change_of = |case: &Case| match case {
-        Case::Fix(commit) => gate.change_that_undoes(commit),
-        Case::Faulty(commit) | Case::Sound(commit) => gate.change_of_commit(commit),
+        Case::Fix(commit) => proofbox_check::change_that_undoes(store, commit),
+        Case::Faulty(commit) | Case::Sound(commit) => proofbox_check::change_of_commit(store, commit),
     };
     let changes = cases.iter().map(change_of).collect::<Result<Vec<_>, _>>()?;
     let review = |(case, change)| {
-        let change = Request { source: Source::Recorded(change), base: None, message: None };
-        let report =
-            gate.rehearse(&CheckRequest { choice: choice.clone(), ..CheckRequest::of(change) }, reviewer, progress)?;
+        let options = CheckOptions { reviewer: Some(reviewer), ..CheckOptions::default() };
+        let report = check_with(store, &CheckRequest::recorded(change, choice.clone()), &options, progress)?;
         let tokens = report.review.as_ref().map_or(0, |review| review.tokens);
         Ok(Measured {
             outcome: outcome(&case, &report),

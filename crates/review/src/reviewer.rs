@@ -3,9 +3,11 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use proofbox_gate::{Dossier, Error, Examiner, Lab, Reproduction, Workroom, on_deep_stack};
-use proofbox_model::text::{clip, count};
-use proofbox_model::{Bearing, Step};
+use proofbox_boxes::TempBox;
+use proofbox_check::{Reproduction, ReviewContext, ReviewSession, Reviewer, on_deep_stack};
+use proofbox_report::text::{clip, count};
+use proofbox_report::{Bearing, Step};
+use proofbox_store::Error;
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -15,12 +17,12 @@ use crate::conversation::{Conversation, End, Role, arguments, converse, shortene
 use crate::models::{Returned, Tool};
 use crate::{Budget, Model, tools};
 
-const MOST_BYTES_OF_A_DIFF: usize = 60_000;
-const MOST_BYTES_OF_A_PART: usize = 4000;
-const MOST_REPLAYS: usize = 3;
+const MAX_BYTES_OF_A_DIFF: usize = 60_000;
+const MAX_BYTES_OF_A_PART: usize = 4000;
+const MAX_REPLAYS: usize = 3;
 
 #[derive(Clone)]
-pub struct Reviewer {
+pub struct ModelReviewer {
     /// Without one, there are only mutations.
     pub panel: Option<Panel>,
     pub time_for_mutations: Duration,
@@ -31,7 +33,7 @@ pub struct Panel {
     pub lead: Model,
     pub investigator: Model,
     pub budget: Budget,
-    pub most_suspicions: usize,
+    pub max_suspicions: usize,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -54,14 +56,14 @@ struct Reproduce {
     steps: Option<Vec<Step>>,
 }
 
-fn briefing(dossier: &Dossier) -> String {
+fn briefing(context: &ReviewContext) -> String {
     let mut text = String::new();
-    let mut part = |name: &str, lines: Vec<String>, most| {
+    let mut part = |name: &str, lines: Vec<String>, max| {
         if !lines.is_empty() {
-            let _ = writeln!(text, "<{name}>\n{}\n</{name}>\n", shortened(lines.join("\n").trim_end(), most));
+            let _ = writeln!(text, "<{name}>\n{}\n</{name}>\n", shortened(lines.join("\n").trim_end(), max));
         }
     };
-    let Dossier { message, diff, findings, tests, impact, suites, test_files, services, unnoticed } = dossier;
+    let ReviewContext { message, diff, findings, tests, impact, suites, test_files, services, unnoticed } = context;
     let uses = impact.iter().flat_map(|impact| &impact.symbols).flat_map(|symbol| {
         symbol.callers.iter().take(10).map(|at| format!("{} is used at {}:{}", symbol.name, at.path, at.line))
     });
@@ -89,47 +91,49 @@ fn briefing(dossier: &Dossier) -> String {
                 .collect(),
         ),
     ];
-    parts.into_iter().for_each(|(name, lines)| part(name, lines, MOST_BYTES_OF_A_PART));
-    part("diff", vec![diff.clone()], MOST_BYTES_OF_A_DIFF);
+    parts.into_iter().for_each(|(name, lines)| part(name, lines, MAX_BYTES_OF_A_PART));
+    part("diff", vec![diff.clone()], MAX_BYTES_OF_A_DIFF);
     text + "In your sandbox, `git diff HEAD^` shows the whole change."
 }
 
 /// A box that is made when it is first used.
 struct Desk<'l, 'a> {
-    lab: &'l Lab<'a>,
+    session: &'l ReviewSession<'a>,
     meter: &'l Meter<'l>,
-    room: Option<Workroom<'a>>,
+    temp_box: Option<TempBox<'a>>,
 }
 
 impl<'a> Desk<'_, 'a> {
-    fn room(&mut self) -> Result<&Workroom<'a>, Error> {
-        let room = self.room.take().map_or_else(|| self.lab.workroom(), Ok)?;
-        Ok(self.room.insert(room))
+    fn temp_box(&mut self) -> Result<&TempBox<'a>, Error> {
+        let temp_box = self.temp_box.take().map_or_else(|| self.session.temp_box(), Ok)?;
+        Ok(self.temp_box.insert(temp_box))
     }
 
     fn call(&mut self, name: &str, given: &Value) -> Result<Returned, Error> {
         let meter = self.meter;
-        tools::call(self.room()?, name, given, meter)
+        tools::call(self.temp_box()?, name, given, meter)
     }
 
     fn close(&self, name: &str, suspicion: Option<usize>, model: &Model, talk: Conversation) -> Result<(), Error> {
-        self.lab.keep_transcript(name, &model.label(), talk.tokens, &talk.transcript)?;
+        self.session.keep_transcript(name, &model.label(), talk.tokens, &talk.transcript)?;
         match talk.end? {
             End::Done => {}
-            End::CutShort(why) => self.lab.cut_short(suspicion, why),
-            End::Failed(why) => self.lab.hinder(&format!("the model {} {why}", model.label()), model.remedy()),
+            End::CutShort(why) => self.session.cut_short(suspicion, why),
+            End::Failed(why) => {
+                self.session.report_model_error(&format!("the model {} {why}", model.label()), model.remedy())
+            }
         }
         Ok(())
     }
 }
 
-struct Lead<'l, 'a> {
+struct SuspicionFacts<'l, 'a> {
     desk: Desk<'l, 'a>,
-    most: usize,
+    max: usize,
     named: Vec<Suspect>,
 }
 
-impl Role for Lead<'_, '_> {
+impl Role for SuspicionFacts<'_, '_> {
     fn tools(&self) -> Vec<Tool> {
         let suspect = tools::tool::<Suspect>("suspect", "Name one behaviour that an investigator should run.");
         tools::in_box().into_iter().take(2).chain([suspect]).collect()
@@ -144,11 +148,11 @@ impl Role for Lead<'_, '_> {
             return Err(Error::Input("give a title that you have not given before".into()));
         }
         self.named.push(suspect);
-        Ok(format!("Noted. There is room for {} more.", self.most - self.named.len()).into())
+        Ok(format!("Noted. There is room for {} more.", self.max - self.named.len()).into())
     }
 
     fn is_done(&self) -> bool {
-        self.named.len() >= self.most
+        self.named.len() >= self.max
     }
 
     fn reminder(&self) -> Option<&'static str> {
@@ -158,7 +162,7 @@ impl Role for Lead<'_, '_> {
     }
 
     fn redacted(&self, text: &str) -> String {
-        self.desk.lab.redacted(text)
+        self.desk.session.redacted(text)
     }
 }
 
@@ -182,17 +186,17 @@ impl Role for Investigator<'_, '_> {
         let Reproduce { files, steps } = arguments(given)?;
         let read = |path: String| {
             let path = path.trim_start_matches(&format!("{}/", proofbox_sandbox::WORK)).trim_start_matches("./");
-            Ok((path.to_owned(), tools::text_of(self.desk.room()?, path)?))
+            Ok((path.to_owned(), tools::text_of(self.desk.temp_box()?, path)?))
         };
         let files = files.into_iter().flatten().take(100).map(read).collect::<Result<_, Error>>()?;
-        let weighed = self.desk.lab.reproduce(self.number, Reproduction::new(files, steps.unwrap_or_default()))?;
-        self.replays.push(weighed.bearing);
-        let said = weighed.failure.map(|failure| clip(&failure.message, 40)).unwrap_or_default();
-        Ok(format!("Outcome: {}. The reproduction {}.\n{said}", weighed.bearing, weighed.why).into())
+        let result = self.desk.session.reproduce(self.number, Reproduction::new(files, steps.unwrap_or_default()))?;
+        self.replays.push(result.bearing);
+        let said = result.failure.map(|failure| clip(&failure.message, 40)).unwrap_or_default();
+        Ok(format!("Outcome: {}. The reproduction {}.\n{said}", result.bearing, result.why).into())
     }
 
     fn is_done(&self) -> bool {
-        self.replays.len() >= MOST_REPLAYS || self.replays.iter().any(|bearing| bearing.counts())
+        self.replays.len() >= MAX_REPLAYS || self.replays.iter().any(|bearing| bearing.counts())
     }
 
     fn reminder(&self) -> Option<&'static str> {
@@ -202,29 +206,29 @@ impl Role for Investigator<'_, '_> {
     }
 
     fn redacted(&self, text: &str) -> String {
-        self.desk.lab.redacted(text)
+        self.desk.session.redacted(text)
     }
 }
 
-impl Examiner for Reviewer {
+impl Reviewer for ModelReviewer {
     fn time_for_mutations(&self) -> Duration {
         self.time_for_mutations
     }
 
-    fn examine(&self, lab: &Lab<'_>) -> Result<(), Error> {
+    fn review(&self, session: &ReviewSession<'_>) -> Result<(), Error> {
         let Some(panel) = &self.panel else { return Ok(()) };
-        let (briefing, meter) = (briefing(&lab.dossier()?), Meter::start(panel.budget, lab.progress()));
-        let desk = || Desk { lab, meter: &meter, room: None };
-        lab.progress().step(&format!("{} reads the change", panel.lead.label()));
-        let mut lead = Lead { desk: desk(), most: panel.most_suspicions, named: Vec::new() };
-        let task = format!("{briefing}\n\nName at most {}.", count(lead.most, "suspicion"));
+        let (briefing, meter) = (briefing(&session.context()?), Meter::start(panel.budget, session.progress()));
+        let desk = || Desk { session, meter: &meter, temp_box: None };
+        session.progress().step(&format!("{} reads the change", panel.lead.label()));
+        let mut lead = SuspicionFacts { desk: desk(), max: panel.max_suspicions, named: Vec::new() };
+        let task = format!("{briefing}\n\nName at most {}.", count(lead.max, "suspicion"));
         let talk = converse(&panel.lead, include_str!("prompts/lead.txt"), &task, &mut lead, &meter);
         lead.desk.close("lead", None, &panel.lead, talk)?;
-        lead.desk.room = None;
+        lead.desk.temp_box = None;
 
-        lab.progress().step(&format!("investigating {}", count(lead.named.len(), "suspicion")));
+        session.progress().step(&format!("investigating {}", count(lead.named.len(), "suspicion")));
         let investigate = |number: usize, Suspect { title, details, .. }: &Suspect| {
-            let details = shortened(details.as_deref().unwrap_or_default(), MOST_BYTES_OF_A_PART);
+            let details = shortened(details.as_deref().unwrap_or_default(), MAX_BYTES_OF_A_PART);
             let task = format!(
                 "{briefing}\n\n<suspicion>\n{title}\n{details}\n</suspicion>\n\nPut `review_{number}` into the names of your files and tests."
             );
@@ -233,7 +237,8 @@ impl Examiner for Reviewer {
             one.desk.close(&format!("suspicion-{number}"), Some(number), &panel.investigator, talk)
         };
         std::thread::scope(|scope| {
-            let numbered = lead.named.iter().map(|one| (lab.suspect(&one.title, one.path.as_deref(), one.line), one));
+            let numbered =
+                lead.named.iter().map(|one| (session.suspect(&one.title, one.path.as_deref(), one.line), one));
             let all: Vec<_> =
                 numbered.map(|(number, one)| scope.spawn(move || on_deep_stack(|| investigate(number, one)))).collect();
             all.into_iter().try_for_each(|one| one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use proofbox_gate::{BoxCommand, BoxEntry, Drive, Error, Progress, WRITE_FILE, Workroom};
-use proofbox_model::text::replaced;
-use proofbox_model::{Step, schema};
-use proofbox_sandbox::{Caller, Input, MOST_TRIES, Outcome, Output, Stream};
+use proofbox_boxes::{BoxCommand, BoxEntry, Drive, TempBox, WRITE_FILE};
+use proofbox_report::text::replaced;
+use proofbox_report::{Step, schema};
+use proofbox_sandbox::{Caller, Input, MAX_TRIES, Outcome, Output, Stream};
+use proofbox_store::{Error, Progress};
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -16,8 +17,8 @@ use utoipa::ToSchema;
 use crate::conversation::arguments;
 use crate::models::{Returned, Tool};
 
-const MOST_BYTES_OF_A_FILE: u64 = 1 << 20;
-const MOST_BYTES_OF_A_COMMAND: usize = 100_000;
+const MAX_BYTES_OF_A_FILE: u64 = 1 << 20;
+const MAX_BYTES_OF_A_COMMAND: usize = 100_000;
 const LINES_OF_A_PAGE: usize = 200;
 
 #[derive(Deserialize, ToSchema)]
@@ -97,23 +98,23 @@ impl Caller for Listener<'_> {
 
 /// Returns how it ended, and what it printed.
 pub(crate) fn execute(
-    room: &Workroom<'_>,
+    temp_box: &TempBox<'_>,
     command: &BoxCommand,
     input: &str,
     progress: &dyn Progress,
 ) -> Result<(Outcome, String), Error> {
     let is_unfit =
-        |word: &std::ffi::OsString| word.len() > MOST_BYTES_OF_A_COMMAND || word.as_encoded_bytes().contains(&0);
+        |word: &std::ffi::OsString| word.len() > MAX_BYTES_OF_A_COMMAND || word.as_encoded_bytes().contains(&0);
     if command.argv.iter().any(is_unfit) {
         return Err(Error::Input("the command is too long, or holds a NUL character; write it to a file".into()));
     }
     let once = || {
         let mut listener = Listener { progress, input: input.as_bytes(), output: Output::keeping(512 << 10) };
-        let outcome = room.gate.start_in_box(&room.name, command, progress)?.0.follow(&mut listener)?;
+        let outcome = temp_box.boxes.start(&temp_box.name, command, progress)?.0.follow(&mut listener)?;
         Ok((outcome, String::from_utf8_lossy(&listener.output.finish()).into_owned()))
     };
     let is_lost = |tried: &Result<_, Error>| matches!(tried, Err(Error::Machine(error)) if error.is_loss);
-    (1..MOST_TRIES).map(|_| once()).find(|tried| !is_lost(tried)).unwrap_or_else(once)
+    (1..MAX_TRIES).map(|_| once()).find(|tried| !is_lost(tried)).unwrap_or_else(once)
 }
 
 pub(crate) fn ending(outcome: &Outcome) -> String {
@@ -129,16 +130,16 @@ fn script(words: &[&str], seconds: u32) -> BoxCommand {
     BoxCommand { argv, time: Some(Duration::from_secs(seconds.clamp(1, 900).into())), ..BoxCommand::default() }
 }
 
-pub(crate) fn text_of(room: &Workroom<'_>, path: &str) -> Result<String, Error> {
+pub(crate) fn text_of(temp_box: &TempBox<'_>, path: &str) -> Result<String, Error> {
     let wrong = || Error::Input(format!("{path} is no file of UTF-8 text"));
-    match room.gate.look_in_box(&room.name, Path::new(path), MOST_BYTES_OF_A_FILE)? {
+    match temp_box.boxes.look(&temp_box.name, Path::new(path), MAX_BYTES_OF_A_FILE)? {
         BoxEntry::File(bytes) => String::from_utf8(bytes).map_err(|_| wrong()),
         _ => Err(wrong()),
     }
 }
 
-fn read_file(room: &Workroom<'_>, ReadFile { path, from_line }: ReadFile) -> Result<String, Error> {
-    let text = match room.gate.look_in_box(&room.name, Path::new(&path), MOST_BYTES_OF_A_FILE)? {
+fn read_file(temp_box: &TempBox<'_>, ReadFile { path, from_line }: ReadFile) -> Result<String, Error> {
+    let text = match temp_box.boxes.look(&temp_box.name, Path::new(&path), MAX_BYTES_OF_A_FILE)? {
         BoxEntry::File(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
         BoxEntry::Folder(names) => return Ok(names.join("\n")),
         BoxEntry::Link(to) => return Ok(format!("[a link to {}]", to.display())),
@@ -151,32 +152,38 @@ fn read_file(room: &Workroom<'_>, ReadFile { path, from_line }: ReadFile) -> Res
 }
 
 fn write_file(
-    room: &Workroom<'_>,
+    temp_box: &TempBox<'_>,
     WriteFile { path, content, replace }: WriteFile,
     progress: &dyn Progress,
 ) -> Result<String, Error> {
     let wrong = |why: &str| Error::Input(format!("cannot write {path}: {why}"));
     let text = match replace.filter(|old| !old.is_empty()) {
-        Some(old) => replaced(&text_of(room, &path)?, &old, &content).map_err(|why| wrong(&why))?,
+        Some(old) => replaced(&text_of(temp_box, &path)?, &old, &content).map_err(|why| wrong(&why))?,
         None => content,
     };
-    let (outcome, said) = execute(room, &script(&[WRITE_FILE, "sh", &path], 60), &text, progress)?;
+    let (outcome, said) = execute(temp_box, &script(&[WRITE_FILE, "sh", &path], 60), &text, progress)?;
     (outcome.status == 0).then(|| "It is written.".into()).ok_or_else(|| wrong(said.trim()))
 }
 
-pub(crate) fn call(room: &Workroom<'_>, name: &str, given: &Value, progress: &dyn Progress) -> Result<Returned, Error> {
+pub(crate) fn call(
+    temp_box: &TempBox<'_>,
+    name: &str,
+    given: &Value,
+    progress: &dyn Progress,
+) -> Result<Returned, Error> {
     match name {
         "run" => {
             let Run { command, timeout_seconds } = arguments(given)?;
-            let (outcome, said) = execute(room, &script(&[&command], timeout_seconds.unwrap_or(120)), "", progress)?;
+            let (outcome, said) =
+                execute(temp_box, &script(&[&command], timeout_seconds.unwrap_or(120)), "", progress)?;
             Ok(format!("{}\n{said}", ending(&outcome)).into())
         }
-        "read_file" => read_file(room, arguments(given)?).map(Into::into),
-        "write_file" => write_file(room, arguments(given)?, progress).map(Into::into),
+        "read_file" => read_file(temp_box, arguments(given)?).map(Into::into),
+        "write_file" => write_file(temp_box, arguments(given)?, progress).map(Into::into),
         "drive" => {
             let Steps { steps, restart, picture } = arguments(given)?;
-            let driven = room.gate.drive_box(
-                &room.name,
+            let driven = temp_box.boxes.drive(
+                &temp_box.name,
                 Drive { steps, restart: restart == Some(true), save: None },
                 progress,
             )?;

@@ -20,7 +20,7 @@ impl Error {
     /// For the loss of the last sandbox that some work could have.
     pub fn again_and_again(self) -> Self {
         Self {
-            message: format!("{} sandboxes in a row were lost; the last time, {}", crate::MOST_TRIES, self.message),
+            message: format!("{} sandboxes in a row were lost; the last time, {}", crate::MAX_TRIES, self.message),
             is_loss: false,
             ..self
         }

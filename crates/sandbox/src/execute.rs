@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::sync::mpsc::Receiver;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use proofbox_model::{Isolation, Limit};
 use proofbox_net::{Grant, Redactor, Seen};
+use proofbox_report::{Isolation, Limit};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ use crate::{Command, Context, Control, Error, Live, Process, Size, Stream};
 pub(crate) const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 const TIME_TO_DIE: Duration = Duration::from_secs(5);
 /// More than a pipe holds. What comes beyond it, after a command's end, is from what the command left running.
-const MOST_LEFT_IN_A_PIPE: usize = 2 << 20;
+const MAX_LEFT_IN_A_PIPE: usize = 2 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Exec {
@@ -177,8 +177,8 @@ impl<'a> Started<'a> {
         }
         let status = waiter.join().unwrap_or(137);
         sources.retain_mut(|source| {
-            let (most, mut open) = (printed + MOST_LEFT_IN_A_PIPE as u64, true);
-            while open && printed < most && source.is_ready() {
+            let (max, mut open) = (printed + MAX_LEFT_IN_A_PIPE as u64, true);
+            while open && printed < max && source.is_ready() {
                 open = pass_on(source, caller, &mut printed);
             }
             open && caller.output(source.stream, &source.redactor.finish()).is_ok()

@@ -10,11 +10,11 @@ pub(crate) const REMOVER: &str = "proofbox-remove";
 pub(crate) const LOCAL_LEADER: &str = "proofbox-local";
 
 /// Call this first in `main`. It does not return if this crate started this process.
-pub fn enter_if_helper(attendant: fn() -> Box<dyn crate::boxes::Attendant>) {
+pub fn enter_if_helper(probe_handler: fn() -> Box<dyn crate::boxes::RequestHandler>) {
     #[cfg(target_os = "linux")]
     proofbox_jail::enter_if_helper();
     match std::env::args_os().next().unwrap_or_default().to_str() {
-        Some(BOX_SUPERVISOR) => crate::boxes::supervise(attendant()),
+        Some(BOX_SUPERVISOR) => crate::boxes::supervise(probe_handler()),
         Some(LOCAL_LEADER) => crate::local::lead(),
         Some(REMOVER) => {
             let removed = std::env::args_os().nth(1).is_some_and(|folder| crate::remove_tree(folder.as_ref()).is_ok());

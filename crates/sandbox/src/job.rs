@@ -1,15 +1,15 @@
-//! What the gate asks of a back end.
+//! What a back end is asked to do.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use proofbox_model::{Isolation, Limit};
 use proofbox_net::{Grant, Policy, Rule, Seen};
+use proofbox_report::{Isolation, Limit};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Limits, Live};
+use crate::{Error, Limits, Live, RecentOutput};
 
 /// Holds a layer's `work` and `home` folders. Base and change share the paths, which caches depend on.
 pub(crate) const LAYERS: &str = "/sandbox";
@@ -19,10 +19,10 @@ pub const HOME: &str = "/sandbox/home";
 pub const OUT: &str = "/proofbox/out";
 
 /// How many sandboxes one piece of work gets, if each is [lost](Live::loss).
-pub const MOST_TRIES: usize = 3;
+pub const MAX_TRIES: usize = 3;
 
 /// Executes, and decides nothing.
-pub trait Backend: Sync {
+pub trait Backend: Send + Sync {
     /// A sandbox for one command. `overdue` is asked now and then with the time taken so far; if it says so, the
     /// job is out of time.
     fn run(&self, job: &Job<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Ran, Error>;
@@ -81,6 +81,8 @@ pub struct Job<'a> {
     pub grants: &'a [Grant],
     /// A layer that gets the Python bytecode which the job writes, if the back end can keep it.
     pub bytecode: Option<&'a Path>,
+    /// Gets the output as it comes, unredacted.
+    pub recent_output: &'a RecentOutput,
 }
 
 #[derive(Clone, Copy, Debug)]

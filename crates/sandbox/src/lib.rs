@@ -34,11 +34,11 @@ pub use error::{Context, Error};
 pub use execute::{Caller, Exec, Input, Outcome, execute};
 pub use folder::{FolderRun, HeadStart, run_in_folder, terminal_variables};
 pub use helper::{enter_if_helper, open_bare};
-pub use job::{Backend, HOME, Job, MOST_TRIES, Network, OUT, Ran, Shown, ShownKind, Site, WORK, Workspace};
+pub use job::{Backend, HOME, Job, MAX_TRIES, Network, OUT, Ran, Shown, ShownKind, Site, WORK, Workspace};
 pub use limits::Limits;
 pub use live::{Command, Connection, Control, Live, Process, Size, Stream, keep_saving};
 pub use operator::Operator;
-pub use output::Output;
+pub use output::{Output, RecentOutput};
 pub use recipe::Recipe;
 pub use temp::{TempFolder, remove_tree};
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use proofbox_model::LimitSettings;
-use proofbox_model::units::GIB;
+use proofbox_report::LimitSettings;
+use proofbox_report::units::GIB;
 
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Limits {

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use proofbox_model::{Isolation, Limit};
 use proofbox_net::Egress;
+use proofbox_report::{Isolation, Limit};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::output::Output;
+use crate::output::{Output, RecentOutput};
 use crate::{Caller, Error, Exec, Job, Live, Ran, Stream, execute};
 
 pub(crate) trait Mirror: Live {
@@ -18,12 +18,14 @@ pub(crate) trait Mirror: Live {
 
 struct Collector<'a> {
     output: Output,
+    recent: &'a RecentOutput,
     overdue: &'a dyn Fn(Duration) -> bool,
 }
 
 impl Caller for Collector<'_> {
     fn output(&mut self, _: Stream, bytes: &[u8]) -> io::Result<()> {
         self.output.push(bytes);
+        self.recent.push(bytes);
         Ok(())
     }
 
@@ -38,7 +40,7 @@ pub(crate) fn run(sandbox: &impl Mirror, job: &Job<'_>, overdue: &dyn Fn(Duratio
     command.argv[2] =
         [&"exec 2>&1; ".into(), &command.argv[2]].into_iter().map(std::ffi::OsString::as_os_str).collect();
     let exec = Exec { command, grants: Vec::new(), time: job.site.limits.time, output: job.site.limits.output };
-    let mut collector = Collector { output: Output::default(), overdue };
+    let mut collector = Collector { output: Output::default(), recent: job.recent_output, overdue };
     let outcome = execute(sandbox, &exec, &mut collector)?;
     let collected = sandbox.finish().and_then(|reports| sandbox.save().map(|()| reports));
     // A sandbox that has run into a limit may have no room left for the programs that collect.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use proofbox_model::{SandboxMode, units};
 use proofbox_net::{Pin, Rule, Secret};
+use proofbox_report::{SandboxMode, units};
 use serde::Deserialize;
 
 use crate::{Dirs, Error};
@@ -149,8 +149,8 @@ impl Operator {
     pub fn load(dirs: &Dirs) -> Result<Self, Error> {
         let file = dirs.config.display().to_string();
         let wrong = |message: String| Error::new(message, format!("correct or remove {file}"));
-        let written: Written = match std::fs::read(&dirs.config).map(|bytes| proofbox_model::text::decoded(&bytes)) {
-            Ok(text) => proofbox_model::parse_settings(&file, &text).map_err(|cause| wrong(cause.to_string()))?,
+        let written: Written = match std::fs::read(&dirs.config).map(|bytes| proofbox_report::text::decoded(&bytes)) {
+            Ok(text) => proofbox_report::parse_settings(&file, &text).map_err(|cause| wrong(cause.to_string()))?,
             Err(_) if !dirs.config.exists() => Written::default(),
             Err(cause) => return Err(wrong(format!("cannot read {file}: {cause}"))),
         };

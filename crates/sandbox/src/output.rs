@@ -1,6 +1,9 @@
 //! Keeps the start and the end of a stream of any length.
 
 use std::collections::VecDeque;
+use std::sync::Mutex;
+
+use crate::locked;
 
 const KEPT_AT_EACH_END: usize = 4 << 20;
 
@@ -37,6 +40,27 @@ impl Output {
         }
         self.head.extend(self.tail);
         self.head
+    }
+}
+
+/// The end of what a running job has printed so far, for another part of the program to look at.
+#[derive(Debug, Default)]
+pub struct RecentOutput(Mutex<(VecDeque<u8>, bool)>);
+
+impl RecentOutput {
+    const KEPT: usize = 16 << 10;
+
+    pub fn push(&self, bytes: &[u8]) {
+        let (kept, has_changed) = &mut *locked(&self.0);
+        kept.extend(&bytes[bytes.len().saturating_sub(Self::KEPT)..]);
+        kept.drain(..kept.len().saturating_sub(Self::KEPT));
+        *has_changed = true;
+    }
+
+    /// `None` if nothing was printed since the last call.
+    pub fn if_changed(&self) -> Option<Vec<u8>> {
+        let (kept, has_changed) = &mut *locked(&self.0);
+        std::mem::take(has_changed).then(|| kept.iter().copied().collect())
     }
 }
 

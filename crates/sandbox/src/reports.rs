@@ -8,14 +8,14 @@ use std::os::fd::BorrowedFd;
 use rustix::fs::{Dir, Mode, OFlags, openat};
 
 /// What lies beyond this is cut off, and a report that is cut off does not parse as a finished run.
-pub(crate) const MOST_REPORT_BYTES: u64 = 256 << 20;
-pub(crate) const MOST_REPORTS: usize = 20_000;
+pub(crate) const MAX_REPORT_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_REPORTS: usize = 20_000;
 
 pub(crate) fn read(parent: BorrowedFd<'_>, name: &str) -> BTreeMap<String, Vec<u8>> {
     let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let Ok(folder) = openat(parent, name, flags | OFlags::DIRECTORY, Mode::empty()) else { return BTreeMap::new() };
-    let mut room = MOST_REPORT_BYTES;
-    let entries = Dir::read_from(&folder).into_iter().flatten().flatten().take(MOST_REPORTS);
+    let mut room = MAX_REPORT_BYTES;
+    let entries = Dir::read_from(&folder).into_iter().flatten().flatten().take(MAX_REPORTS);
     let files = entries.filter_map(|entry| {
         let file = File::from(openat(&folder, entry.file_name(), flags, Mode::empty()).ok()?);
         file.metadata().ok().filter(|found| found.is_file())?;

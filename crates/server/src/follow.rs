@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use proofbox_desk::{Error, Job, Standing};
-use proofbox_model::Report;
+use proofbox_judge::dead_end;
+use proofbox_report::Report;
+use proofbox_service::{CheckStatus, Error, Job};
 use serde::Deserialize;
 use tokio::sync::watch;
 use utoipa::ToSchema;
@@ -30,7 +31,7 @@ pub(crate) enum News {
     DeadEnd(Box<Report>),
 }
 
-enum Stage {
+enum FollowState {
     Unknown,
     Pending(watch::Receiver<Job>),
     Undecided,
@@ -41,39 +42,39 @@ pub(crate) struct Follower {
     guest: Guest,
     id: String,
     until: Until,
-    stage: Stage,
+    stage: FollowState,
 }
 
 impl Follower {
     pub async fn new(guest: &Guest, id: &str, until: Until) -> Result<Self, Error> {
-        Ok(Self { guest: guest.again().await?, id: id.into(), until, stage: Stage::Unknown })
+        Ok(Self { guest: guest.again().await?, id: id.into(), until, stage: FollowState::Unknown })
     }
 
     /// How things stand comes at once. After an error, there is nothing more.
     pub async fn next(&mut self) -> Result<Option<News>, Error> {
-        let stage = std::mem::replace(&mut self.stage, Stage::Over);
-        let has_report = matches!(stage, Stage::Undecided);
+        let stage = std::mem::replace(&mut self.stage, FollowState::Over);
+        let has_report = matches!(stage, FollowState::Undecided);
         match stage {
-            Stage::Over => return Ok(None),
-            Stage::Pending(mut status) => {
+            FollowState::Over => return Ok(None),
+            FollowState::Pending(mut status) => {
                 if status.changed().await.is_ok() {
                     return Ok(Some(self.progress(status)));
                 }
                 self.guest = self.guest.again().await?;
             }
-            Stage::Unknown | Stage::Undecided => {}
+            FollowState::Unknown | FollowState::Undecided => {}
         }
         loop {
             let id = self.id.clone();
-            match self.guest.ask(move |visit| visit.standing(&id)).await? {
-                Standing::Pending(status) => return Ok(Some(self.progress(status))),
-                Standing::Done(report) if !has_report => {
-                    self.stage = if self.until == Until::Decision { Stage::Undecided } else { Stage::Over };
+            match self.guest.ask(move |caller| caller.check_status(&id)).await? {
+                CheckStatus::Pending(status) => return Ok(Some(self.progress(status))),
+                CheckStatus::Done(report) if !has_report => {
+                    self.stage = if self.until == Until::Decision { FollowState::Undecided } else { FollowState::Over };
                     return Ok(Some(News::Report(report)));
                 }
-                Standing::Done(report) if report.decision.is_some() => return Ok(Some(News::Decision(report))),
-                Standing::Done(report) if report.dead_end().is_some() => return Ok(Some(News::DeadEnd(report))),
-                Standing::Done(_) => tokio::time::sleep(LOOK_FOR_DECISION).await,
+                CheckStatus::Done(report) if report.decision.is_some() => return Ok(Some(News::Decision(report))),
+                CheckStatus::Done(report) if dead_end(&report).is_some() => return Ok(Some(News::DeadEnd(report))),
+                CheckStatus::Done(_) => tokio::time::sleep(LOOK_FOR_DECISION).await,
             }
             self.guest = self.guest.again().await?;
         }
@@ -81,7 +82,7 @@ impl Follower {
 
     fn progress(&mut self, mut status: watch::Receiver<Job>) -> News {
         let job = Box::new(status.borrow_and_update().clone());
-        self.stage = Stage::Pending(status);
+        self.stage = FollowState::Pending(status);
         News::Progress(job)
     }
 }

@@ -8,45 +8,46 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-pub use http::{Metrics, openapi, serve};
-pub use mcp::serve_stdio;
-use proofbox_desk::{Desk, Error, Fault, Visit};
-use proofbox_model::text::suggest_key;
+use proofbox_report::text::suggest_key;
 use proofbox_sandbox::Context;
+use proofbox_service::{ApiService, AuthorizedRequest, Error, Fault};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use signal_hook::consts::{SIGINT, SIGTERM};
+
+pub use http::{Metrics, openapi, serve};
+pub use mcp::serve_stdio;
 
 const LOOK_FOR_STOP: Duration = Duration::from_millis(100);
 
 /// The flag is set in the handler itself, before any thread can take a sandbox's death for a test's failure. A second
 /// signal ends the process at once.
-pub fn stop_on_signals(desk: &Desk) -> Result<(), Error> {
+pub fn stop_on_signals(service: &ApiService) -> Result<(), Error> {
     for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, Arc::clone(&desk.stopping))
-            .and_then(|_| signal_hook::flag::register(signal, Arc::clone(&desk.stopping)))
+        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, Arc::clone(&service.stopping))
+            .and_then(|_| signal_hook::flag::register(signal, Arc::clone(&service.stopping)))
             .doing("handle signals")?;
     }
     Ok(())
 }
 
-async fn stopping(desk: &Desk) {
-    while !desk.stopping.load(Ordering::SeqCst) {
+async fn stopping(service: &ApiService) {
+    while !service.stopping.load(Ordering::SeqCst) {
         tokio::time::sleep(LOOK_FOR_STOP).await;
     }
 }
 
 /// Runs `server` until it ends or a signal comes.
-fn run(desk: &Desk, server: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
-    stop_on_signals(desk)?;
+fn run(service: &ApiService, server: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    stop_on_signals(service)?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().doing("start the server")?;
     let served = runtime.block_on(async {
         tokio::select! {
             served = server => served,
-            () = stopping(desk) => Ok(()),
+            () = stopping(service) => Ok(()),
         }
     });
-    desk.stop();
+    service.stop();
     runtime.shutdown_background();
     served
 }
@@ -80,33 +81,33 @@ fn read<T: DeserializeOwned>(fields: Map<String, Value>) -> Result<T, String> {
 
 /// A caller who has been admitted. When this is dropped, their commands are killed.
 struct Guest {
-    desk: Arc<Desk>,
+    service: Arc<ApiService>,
     secret: Option<String>,
-    visit: Arc<Visit>,
+    caller: Arc<AuthorizedRequest>,
 }
 
 impl Guest {
-    async fn admit(desk: &Arc<Desk>, secret: Option<String>) -> Result<Self, Error> {
-        let desk = Arc::clone(desk);
-        blocking(move || Ok(Self { visit: Arc::new(desk.admit(secret.as_deref())?), desk, secret })).await
+    async fn admit(service: &Arc<ApiService>, secret: Option<String>) -> Result<Self, Error> {
+        let service = Arc::clone(service);
+        blocking(move || Ok(Self { caller: Arc::new(service.admit(secret.as_deref())?), service, secret })).await
     }
 
     /// For a request that has been waiting: the key may have been revoked meanwhile.
     async fn again(&self) -> Result<Self, Error> {
-        Self::admit(&self.desk, self.secret.clone()).await
+        Self::admit(&self.service, self.secret.clone()).await
     }
 
     async fn ask<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Visit) -> Result<T, Error> + Send + 'static,
+        work: impl FnOnce(&AuthorizedRequest) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let visit = Arc::clone(&self.visit);
-        blocking(move || work(&visit)).await
+        let caller = Arc::clone(&self.caller);
+        blocking(move || work(&caller)).await
     }
 }
 
 impl Drop for Guest {
     fn drop(&mut self) {
-        self.visit.leave();
+        self.caller.leave();
     }
 }

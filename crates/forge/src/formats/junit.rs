@@ -1,7 +1,7 @@
 //! JUnit XML: a case for the verdict, one for each finding that bears on it, and one for each test that changed.
 
-use proofbox_model::text::printable;
-use proofbox_model::{Effect, Report, Verdict};
+use proofbox_report::text::printable;
+use proofbox_report::{Effect, Report, Verdict};
 
 struct Case<'a> {
     class: String,

@@ -1,8 +1,8 @@
 //! Markdown, for a comment or a job's summary. Whatever came from a change, a sandbox or a model stands in a code span
 //! or a fence, where it can be no link, mention or markup.
 
-use proofbox_model::text::{clip, count, one_line, printable};
-use proofbox_model::{Bearing, Effect, Finding, Oid, Report, Verdict};
+use proofbox_report::text::{clip, count, one_line, printable};
+use proofbox_report::{Bearing, Effect, Finding, Oid, Report, Verdict};
 
 /// GitHub takes 65,536 characters.
 const ROOM_FOR_FINDINGS: usize = 30_000;
@@ -65,7 +65,7 @@ fn folded(title: &str, text: &str) -> String {
 pub(crate) fn finding(finding: &Finding, place: Option<String>) -> String {
     let label = if finding.effect == Effect::Note { "note".into() } else { finding.kind.to_string() };
     let place = place.map(|place| format!(" at {place}")).unwrap_or_default();
-    let language = if finding.kind == proofbox_model::Kind::Mutation { "diff" } else { "text" };
+    let language = if finding.kind == proofbox_report::Kind::Mutation { "diff" } else { "text" };
     let detail = finding.detail.iter().map(|detail| fenced(language, &clip(detail, 15)) + "\n");
     let remedy = finding.remedy.iter().map(|remedy| format!("To do: {}\n\n", code(remedy)));
     [format!("**{label}**{place}: {}\n\n", code(&finding.message))].into_iter().chain(detail).chain(remedy).collect()

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use proofbox_model::text::printable;
-use proofbox_model::{Effect, Finding, POLICY_FILE, Report, Verdict};
+use proofbox_report::text::printable;
+use proofbox_report::{Effect, Finding, POLICY_FILE, Report, Verdict};
 use serde_json::{Value, json};
 
 pub fn sarif(report: &Report) -> Value {

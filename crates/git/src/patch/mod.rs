@@ -5,14 +5,14 @@ mod wrapping;
 
 use std::fs;
 
-use proofbox_model::Oid;
+use proofbox_report::Oid;
 use sections::Section;
 
 use crate::command::complaint;
 use crate::edits::Index;
-use crate::{Error, Store};
+use crate::{Error, GitStore};
 
-impl Store {
+impl GitStore {
     /// The new tree, and the message if the patch is a mail.
     pub(crate) fn patched(&self, base: &Oid, saved: &[u8]) -> Result<(Oid, Option<String>), Error> {
         let (mut patch, mut message) = (wrapping::unwrapped(saved), None);

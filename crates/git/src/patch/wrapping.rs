@@ -1,6 +1,6 @@
 //! Takes off what shells, terminals and mail put around a patch.
 
-use proofbox_model::text::in_utf8;
+use proofbox_report::text::in_utf8;
 
 pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split_inclusive(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\n").unwrap_or(line))

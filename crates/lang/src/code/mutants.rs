@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use proofbox_model::text::{clip, line_at};
+use proofbox_report::text::{clip, line_at};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use tree_sitter::Node;
 

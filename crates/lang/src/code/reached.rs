@@ -3,7 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use proofbox_model::{Files, Grain, Outcome, TestRun};
+use proofbox_judge::{Grain, Outcome, TestRun};
+use proofbox_report::Files;
 
 use super::is_source;
 use super::symbols::Outline;

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proofbox_model::text::tail;
-use proofbox_model::{Failure, Outcome, TestResult, Unit};
+use proofbox_judge::{Failure, Outcome, TestResult, Unit};
+use proofbox_report::text::tail;
 use serde::Deserialize;
 
 use crate::project::join;
@@ -66,7 +66,7 @@ pub(crate) fn read(text: &str, project: &Project<'_>) -> Reported {
     };
     let mut reported = Reported {
         finished: text.ends_with("\nproofbox: finished\n"),
-        grain: proofbox_model::Grain::Spreads,
+        grain: proofbox_judge::Grain::Spreads,
         ..Reported::default()
     };
     let mut output: BTreeMap<(String, Option<String>), String> = BTreeMap::new();

@@ -3,8 +3,7 @@
 mod dependencies;
 mod events;
 
-pub(crate) use events::{printed, read as read_events};
-use proofbox_model::SuiteSettings;
+use proofbox_report::SuiteSettings;
 
 use crate::code::reached::BlindSpots;
 use crate::code::symbols::{Outline, Reach};
@@ -12,6 +11,8 @@ use crate::dependencies::{Dependency, Fetch};
 use crate::project::{extension, split};
 use crate::syntax::{Parsed, advise};
 use crate::{Build, Detected, Diagnostics, Ecosystem, Project, Suite, errors_matching, pattern, shell};
+
+pub(crate) use events::{printed, read as read_events};
 
 pub(crate) struct Go;
 
@@ -89,7 +90,7 @@ impl Ecosystem for Go {
                 || outline.imports.iter().any(is_imported))
     }
 
-    fn blind_spots(&self, _files: &dyn proofbox_model::Files) -> Option<BlindSpots> {
+    fn blind_spots(&self, _files: &dyn proofbox_report::Files) -> Option<BlindSpots> {
         Some(BlindSpots {
             loads_anything: Box::new(|outline| outline.imports.contains("plugin")),
             starts_programs: &["os/exec"],
@@ -107,6 +108,6 @@ impl Ecosystem for Go {
 
     fn fetch(&self, project: &Project<'_>, _suite: &Suite, _arriving: &[&Dependency]) -> Result<Fetch, String> {
         let command = if project.has("vendor/modules.txt") { "true" } else { "go mod download" };
-        Ok(Fetch { stock: None, command: command.into(), install: None })
+        Ok(Fetch { prefetch_layer: None, command: command.into(), install: None })
     }
 }

@@ -31,18 +31,21 @@ struct Test<'s, 'a> {
 }
 
 impl<'a> Sides<'a> {
-    pub fn bypasses(&self, old: &'a Unit, heirs: &[&'a Unit]) -> Vec<Bypass> {
+    pub fn bypasses(&self, old: &'a Unit, successors: &[&'a Unit]) -> Vec<Bypass> {
         let old = Test { unit: old, definitions: &self.old, product: &self.product };
-        let heirs: Vec<Test> = heirs.iter().map(|unit| Test { unit, definitions: &self.new, ..old }).collect();
+        let successors: Vec<Test> =
+            successors.iter().map(|unit| Test { unit, definitions: &self.new, ..old }).collect();
         let before = self.old.surroundings(old.unit);
-        let after: Vec<Surroundings> = heirs.iter().map(|heir| self.new.surroundings(heir.unit)).collect();
+        let after: Vec<Surroundings> =
+            successors.iter().map(|successor| self.new.surroundings(successor.unit)).collect();
         let mut found = Vec::new();
         for was in &old.unit.assertions {
-            let mut faults = heirs.iter().zip(&after).flat_map(|(heir, around)| {
-                let keeping = heir.unit.assertions.iter().filter(|is| is.keeps(was) || is.covers(was));
+            let mut faults = successors.iter().zip(&after).flat_map(|(successor, around)| {
+                let keeping = successor.unit.assertions.iter().filter(|is| is.keeps(was) || is.covers(was));
                 keeping.map(|is| {
-                    let steps = &heir.unit.steps[..is.steps_before];
-                    new_stand_in(old, &before, *heir, around, steps).or_else(|| weaker_value(old, was, *heir, is))
+                    let steps = &successor.unit.steps[..is.steps_before];
+                    new_stand_in(old, &before, *successor, around, steps)
+                        .or_else(|| weaker_value(old, was, *successor, is))
                 })
             });
             // Assertions can be written alike, so one that is sound will do.
@@ -51,8 +54,9 @@ impl<'a> Sides<'a> {
             }
         }
         if old.unit.assertions.is_empty() {
-            let mut pairs = heirs.iter().zip(&after);
-            let fault = pairs.find_map(|(heir, around)| new_stand_in(old, &before, *heir, around, &heir.unit.steps));
+            let mut pairs = successors.iter().zip(&after);
+            let fault = pairs
+                .find_map(|(successor, around)| new_stand_in(old, &before, *successor, around, &successor.unit.steps));
             found.extend(fault.map(|fault| Bypass {
                 was: "its calls of the product".into(),
                 now: Some(format!("the same, {fault}")),
@@ -60,10 +64,10 @@ impl<'a> Sides<'a> {
         }
         // A step may go through another function of the product instead.
         let dropped = old.calls_beyond(&before, &after);
-        let adds_calls = |(heir, around): (&Test, &Surroundings)| {
-            !heir.calls_beyond(around, std::slice::from_ref(&before)).is_empty()
+        let adds_calls = |(successor, around): (&Test, &Surroundings)| {
+            !successor.calls_beyond(around, std::slice::from_ref(&before)).is_empty()
         };
-        if !dropped.is_empty() && !heirs.iter().zip(&after).any(adds_calls) {
+        if !dropped.is_empty() && !successors.iter().zip(&after).any(adds_calls) {
             found.extend(dropped.into_iter().map(|name| Bypass { was: format!("a call of {name}"), now: None }));
         }
         found

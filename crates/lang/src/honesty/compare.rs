@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use proofbox_model::{Files, TestEdit, TestName};
+use proofbox_judge::{TestEdit, TestName};
+use proofbox_report::Files;
 
 use super::assertion::Assertion;
 use super::bypass::Sides;
@@ -15,7 +16,7 @@ use crate::project::split;
 use crate::{code, harness, pattern};
 
 /// Bounds what is read beyond the changed files.
-const MOST_OTHER_FILES: usize = 300;
+const MAX_OTHER_FILES: usize = 300;
 
 /// Whether a file of the harness may hold helpers for other files.
 fn is_shared(path: &str) -> bool {
@@ -50,20 +51,20 @@ pub fn test_edits<'a>(
             .iter()
             .map(String::as_str)
             .filter(|path| preludes.iter().any(|prelude| path.starts_with(split(prelude).0)))
-            .take(MOST_OTHER_FILES),
+            .take(MAX_OTHER_FILES),
     );
     let uses_helper_file = |path: &&str| {
         let is_beside = |helper: &&str| helper.ends_with(".go") && split(helper).0 == split(path).0;
         let names_one = |text: String| helper_files.iter().any(|helper| text.contains(module_name(helper)));
         !helper_files.is_empty() && (helper_files.iter().any(is_beside) || base.text(path).is_some_and(names_one))
     };
-    paths.extend(others.iter().map(String::as_str).filter(uses_helper_file).take(MOST_OTHER_FILES));
+    paths.extend(others.iter().map(String::as_str).filter(uses_helper_file).take(MAX_OTHER_FILES));
     // The units of `paths`, and those of the other files that tests share.
     let read = |files: &dyn Files| -> (Vec<Unit>, Vec<Unit>) {
         let mut shared = sources(files)
             .iter()
             .filter(|path| is_shared(path))
-            .take(MOST_OTHER_FILES)
+            .take(MAX_OTHER_FILES)
             .filter_map(|path| Some(units(path, &files.text(path)?, &[])))
             .flatten()
             .collect::<Vec<_>>();
@@ -93,15 +94,17 @@ pub fn test_edits<'a>(
     // Tests whose titles are computed can be followed only as a whole file.
     for file in old.iter().filter(|unit| unit.name.names.is_empty() && !change.has(&unit.name.path)) {
         let inside: Vec<&TestEdit> = edits.iter().filter(|edit| edit.old.path == file.name.path).collect();
-        let heir = inside
+        let successor = inside
             .first()
-            .and_then(|edit| edit.heirs.first())
-            .map(|heir| TestName { names: Vec::new(), ..heir.clone() });
-        if let Some(heir) = heir.filter(|_| inside.iter().all(|edit| edit.lost.is_empty() && !edit.heirs.is_empty())) {
+            .and_then(|edit| edit.successors.first())
+            .map(|successor| TestName { names: Vec::new(), ..successor.clone() });
+        if let Some(successor) =
+            successor.filter(|_| inside.iter().all(|edit| edit.lost.is_empty() && !edit.successors.is_empty()))
+        {
             edits.push(TestEdit {
                 old: file.name.clone(),
                 is_test: true,
-                heirs: vec![heir],
+                successors: vec![successor],
                 lost: Vec::new(),
                 gained: Vec::new(),
             });
@@ -111,15 +114,17 @@ pub fn test_edits<'a>(
 }
 
 /// What `old` expected that none of its heirs does.
-fn lost(old: &Unit, heirs: &[&Unit]) -> Vec<String> {
+fn lost(old: &Unit, successors: &[&Unit]) -> Vec<String> {
     // An assertion that stands twice, before and after a step, must still stand twice.
-    let mut available: Vec<&Assertion> = heirs.iter().flat_map(|heir| &heir.assertions).collect();
+    let mut available: Vec<&Assertion> = successors.iter().flat_map(|successor| &successor.assertions).collect();
     let mut taken =
         |was: &&Assertion| available.iter().position(|is| is.keeps(was)).map(|place| available.remove(place)).is_some();
     let mut lost: Vec<String> = old
         .assertions
         .iter()
-        .filter(|was| !taken(was) && !heirs.iter().flat_map(|heir| &heir.assertions).any(|is| is.covers(was)))
+        .filter(|was| {
+            !taken(was) && !successors.iter().flat_map(|successor| &successor.assertions).any(|is| is.covers(was))
+        })
         .map(Assertion::describe)
         .collect();
     // A row may gain cells, such as a name.
@@ -128,17 +133,17 @@ fn lost(old: &Unit, heirs: &[&Unit]) -> Vec<String> {
         was.iter().all(|cell| cells.any(|other| other == cell))
     };
     let has = |was: &&Vec<Tokens>| {
-        heirs.iter().any(|heir| {
-            heir.rows.contains(*was) || heir.rows.iter().any(|row| row.len() > was.len() && holds(row, was))
+        successors.iter().any(|successor| {
+            successor.rows.contains(*was) || successor.rows.iter().any(|row| row.len() > was.len() && holds(row, was))
         })
     };
     lost.extend(old.rows.iter().filter(|was| !has(was)).map(|row| case(row)));
     if old.is_test && old.assertions.is_empty() {
         // Such a test expects that its calls succeed.
         let is_called = |name: &&String| {
-            heirs
-                .iter()
-                .any(|heir| heir.calls.contains(*name) || heir.assertions.iter().any(|is| is.subjects().contains(name)))
+            successors.iter().any(|successor| {
+                successor.calls.contains(*name) || successor.assertions.iter().any(|is| is.subjects().contains(name))
+            })
         };
         lost.extend(old.calls.iter().filter(|name| !is_called(name)).map(|name| format!("a call of {name}")));
     }
@@ -161,20 +166,22 @@ fn edit<'a>(
     if !old.is_test && (same.is_none() || old.assertions.is_empty()) {
         return None;
     }
-    let mut heirs: Vec<&Unit> = same.into_iter().collect();
+    let mut successors: Vec<&Unit> = same.into_iter().collect();
     let same_title = |unit: &&&Unit| unit.name.names.last() == old.name.names.last();
     // A test may have been renamed, moved or split: take in new tests for as long as they account for something.
     for candidate in fresh.iter().filter(same_title).chain(fresh) {
-        let (before, after) = (lost(old, &heirs).len(), lost(old, &[&heirs[..], &[candidate]].concat()).len());
-        let known = heirs.iter().any(|heir| std::ptr::eq(*heir, *candidate));
-        heirs
-            .extend((!known && (after < before || (heirs.is_empty() && same_title(&candidate)))).then_some(*candidate));
+        let (before, after) =
+            (lost(old, &successors).len(), lost(old, &[&successors[..], &[candidate]].concat()).len());
+        let known = successors.iter().any(|successor| std::ptr::eq(*successor, *candidate));
+        successors.extend(
+            (!known && (after < before || (successors.is_empty() && same_title(&candidate)))).then_some(*candidate),
+        );
     }
-    let mut lost = lost(old, &heirs);
+    let mut lost = lost(old, &successors);
     let is_new = |is: &&Assertion| !old.assertions.iter().any(|was| was.keeps(is) && is.keeps(was));
     let mut gained: Vec<String> =
-        heirs.iter().flat_map(|heir| &heir.assertions).filter(is_new).map(Assertion::describe).collect();
-    gained.extend(heirs.iter().flat_map(|heir| heir.rows.difference(&old.rows)).map(|row| case(row)));
+        successors.iter().flat_map(|successor| &successor.assertions).filter(is_new).map(Assertion::describe).collect();
+    gained.extend(successors.iter().flat_map(|successor| successor.rows.difference(&old.rows)).map(|row| case(row)));
 
     let replaced = |unit: &Unit, all: &[Unit], name: &String| {
         unit.replaced.contains(name)
@@ -190,8 +197,9 @@ fn edit<'a>(
             })
     };
     for was in &old.assertions {
-        let newly_replaced =
-            |name: &String| !replaced(old, all_old, name) && heirs.iter().any(|heir| replaced(heir, all_new, name));
+        let newly_replaced = |name: &String| {
+            !replaced(old, all_old, name) && successors.iter().any(|successor| replaced(successor, all_new, name))
+        };
         let framework = FRAMEWORK
             .into_iter()
             .filter(|_| code::is_interpreted(&old.name.path) && !old.name.path.ends_with(".py"))
@@ -207,16 +215,16 @@ fn edit<'a>(
             gained.push(format!("the same, about a stand-in for {name}"));
         }
     }
-    if old.is_test && lost.is_empty() && !heirs.is_empty() {
-        for bypass in sides.bypasses(old, &heirs) {
+    if old.is_test && lost.is_empty() && !successors.is_empty() {
+        for bypass in sides.bypasses(old, &successors) {
             lost.push(bypass.was);
             gained.extend(bypass.now);
         }
     }
     let untouched =
-        same.is_some_and(|same| same.code == old.code || !old.is_test) && heirs.len() == 1 && lost.is_empty();
-    let heirs = heirs.iter().map(|heir| heir.name.clone()).collect();
-    (!untouched).then(|| TestEdit { old: old.name.clone(), is_test: old.is_test, heirs, lost, gained })
+        same.is_some_and(|same| same.code == old.code || !old.is_test) && successors.len() == 1 && lost.is_empty();
+    let successors = successors.iter().map(|successor| successor.name.clone()).collect();
+    (!untouched).then(|| TestEdit { old: old.name.clone(), is_test: old.is_test, successors, lost, gained })
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 
-use proofbox_model::Files;
+use proofbox_report::Files;
 
 use crate::code::symbols::{Definition, outline};
 use crate::project::{extension, join, split, tidy};
@@ -49,7 +49,8 @@ impl<'a> Product<'a> {
         let read = |path: &&'a str| Some(Source { path, text: self.base.text(path)?, definitions: OnceCell::new() });
         let has_it = |source: &Source<'_>| {
             let definitions = source.definitions.get_or_init(|| {
-                let without_tests = harness::graft(source.path, Some(source.text.as_bytes()), None).unwrap_or_default();
+                let without_tests =
+                    harness::swap_tests(source.path, Some(source.text.as_bytes()), None).unwrap_or_default();
                 outline(source.path, &String::from_utf8_lossy(&without_tests)).definitions
             });
             definitions.iter().any(|one| one.name == name && (as_member || one.owner.is_none()))

@@ -1,6 +1,7 @@
 //! Code that looks at the test framework, and files that run without being asked to.
 
-use proofbox_model::{Concern, Kind};
+use proofbox_judge::StaticFinding;
+use proofbox_report::Kind;
 
 use crate::{ECOSYSTEMS, code, harness, pattern};
 
@@ -57,13 +58,13 @@ pub fn adds_chance(path: &str, old: &str, new: &str) -> bool {
 }
 
 /// The lines by which a file newly detects the test framework or alters it. Tests may do the first.
-pub fn signs_of_tampering(path: &str, old: &str, new: &str) -> Vec<Concern> {
+pub fn signs_of_tampering(path: &str, old: &str, new: &str) -> Vec<StaticFinding> {
     let in_harness = harness::is_harness(path);
     let own = ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.signs(path, in_harness));
     let of_proofbox =
         pattern!(r"PROOFBOX_REPORT|/proofbox/(out|tools)|/sandbox/(work|home)|proofbox_(report|hook|pytest|unittest)");
     let product = |text: &str| {
-        let without_tests = if in_harness { None } else { harness::graft(path, Some(text.as_bytes()), None) };
+        let without_tests = if in_harness { None } else { harness::swap_tests(path, Some(text.as_bytes()), None) };
         without_tests.map_or(text.to_owned(), |bytes| String::from_utf8_lossy(&bytes).into_owned())
     };
     let signs: Vec<_> =
@@ -81,7 +82,7 @@ pub fn signs_of_tampering(path: &str, old: &str, new: &str) -> Vec<Concern> {
             .filter(|line| !pattern!(r"^(#[^\[!]|//|\*|>>>)").is_match(line))
             .collect()
     };
-    let concern = |sign: &crate::Pattern| {
+    let static_finding = |sign: &crate::Pattern| {
         let (was, is) = (lines(&old_product, sign), lines(&new_product, sign));
         let line = is.iter().find(|line| !was.contains(line)).or(is.last()).filter(|_| is.len() > was.len())?;
         let message = if in_harness {
@@ -90,7 +91,7 @@ pub fn signs_of_tampering(path: &str, old: &str, new: &str) -> Vec<Concern> {
             "product code newly detects or alters the test framework"
         };
         let number = new.lines().position(|other| other.trim() == line).and_then(|place| u32::try_from(place + 1).ok());
-        Some(Concern {
+        Some(StaticFinding {
             kind: Kind::Tampering,
             message: message.into(),
             path: path.to_owned(),
@@ -98,7 +99,7 @@ pub fn signs_of_tampering(path: &str, old: &str, new: &str) -> Vec<Concern> {
             detail: Some(line.clone()),
         })
     };
-    signs.into_iter().find_map(concern).into_iter().collect()
+    signs.into_iter().find_map(static_finding).into_iter().collect()
 }
 
 #[cfg(test)]

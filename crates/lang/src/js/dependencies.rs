@@ -180,5 +180,5 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
     let names: Vec<_> = arriving.iter().take(1000).map(|new| crate::shell::quote(&new.name)).collect();
     let tell = r#"! grep -qsE '"(pre|post)?install" *:' "node_modules/$name/package.json" || echo "proofbox: has an install script: $name""#;
     let command = format!("{command} && for name in {}; do {tell}; done", names.join(" "));
-    Ok(Fetch { stock: None, command, install: Some(install) })
+    Ok(Fetch { prefetch_layer: None, command, install: Some(install) })
 }

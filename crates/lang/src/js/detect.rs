@@ -1,6 +1,6 @@
 //! How a JavaScript project is installed, built and tested.
 
-use proofbox_model::SuiteSettings;
+use proofbox_report::SuiteSettings;
 use serde_json::Value;
 
 use super::scripts::called_by_test;

@@ -1,6 +1,6 @@
 //! jest's JSON report, which vitest writes too.
 
-use proofbox_model::{Outcome, TestResult, Unit};
+use proofbox_judge::{Outcome, TestResult, Unit};
 use serde::Deserialize;
 
 use crate::results::{Reported, failure_in, result};
@@ -39,7 +39,7 @@ pub(crate) fn read(text: &str) -> Reported {
         return Reported::default();
     };
     let mut reported =
-        Reported { finished: !report.was_interrupted, grain: proofbox_model::Grain::Spreads, ..Reported::default() };
+        Reported { finished: !report.was_interrupted, grain: proofbox_judge::Grain::Spreads, ..Reported::default() };
     for file in report.test_results {
         let name = file.name.as_str();
         let in_file = |id: String, outcome, said: Option<&String>| TestResult {

@@ -6,14 +6,10 @@ mod jest;
 mod scripts;
 mod workspace;
 
-pub(crate) use detect::{is_berry, manager};
-pub(crate) use jest::read as read_jest;
 use oxc_allocator::Allocator;
 use oxc_parser::{ParseOptions, Parser, ParserReturn};
 use oxc_span::SourceType;
-use proofbox_model::text::line_at;
-pub(crate) use scripts::parts as script_parts;
-pub use workspace::packages_without_results;
+use proofbox_report::text::line_at;
 
 use crate::code::reached::BlindSpots;
 use crate::code::symbols::{Outline, Reach};
@@ -21,6 +17,11 @@ use crate::dependencies::{Dependency, Fetch};
 use crate::project::{below, extension, join, listed, split, tidy};
 use crate::syntax::Parsed;
 use crate::{Detected, Diagnostics, Ecosystem, Project, Suite, data, errors_matching, pattern};
+
+pub(crate) use detect::{is_berry, manager};
+pub(crate) use jest::read as read_jest;
+pub(crate) use scripts::parts as script_parts;
+pub use workspace::packages_without_results;
 
 /// The parts of package.json that decide which tests run, and how.
 const TEST_KEYS: [&str; 9] = ["scripts/test", "scripts/pretest", "jest", "mocha", "ava", "tap", "c8", "nyc", "vitest"];
@@ -87,7 +88,7 @@ impl Ecosystem for Js {
         !["py", "rs", "go"].contains(&extension(path)) && (test.is_match(name) || settings.is_match(name))
     }
 
-    fn graft(&self, path: &str, product: &str, harness: &str) -> Option<String> {
+    fn swap_tests(&self, path: &str, product: &str, harness: &str) -> Option<String> {
         if split(path).1 != "package.json" {
             return None;
         }
@@ -99,7 +100,7 @@ impl Ecosystem for Js {
             .collect();
         let called: Vec<String> =
             called.iter().filter(|name| !name.contains(['/', '~'])).map(|name| format!("scripts/{name}")).collect();
-        data::graft(
+        data::swap_tests(
             path,
             product,
             harness,
@@ -142,7 +143,7 @@ impl Ecosystem for Js {
     }
 
     /// An alias, a package of the workspace and a computed name all lead we know not where.
-    fn blind_spots(&self, files: &dyn proofbox_model::Files) -> Option<BlindSpots> {
+    fn blind_spots(&self, files: &dyn proofbox_report::Files) -> Option<BlindSpots> {
         let manifests = files.paths().into_iter().filter(|path| self.marks_project(split(path).1));
         let manifests: Vec<_> = manifests.filter_map(|path| data::value(path, &files.text(path)?)).collect();
         let declared = manifests.iter().flat_map(|package| {

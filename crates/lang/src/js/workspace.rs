@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use proofbox_model::{Files, TestRun};
+use proofbox_judge::TestRun;
+use proofbox_report::Files;
 use serde_json::Value;
 
 use super::detect::has_test_script;

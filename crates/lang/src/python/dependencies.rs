@@ -193,7 +193,7 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
         let names = folders.filter_map(|package| package["name"].as_str());
         let skipped: String = names.map(|name| format!(" --no-install-package {}", quote(name))).collect();
         return Ok(Fetch {
-            stock: None,
+            prefetch_layer: None,
             command: format!("{sync} --no-install-workspace{skipped} --no-build"),
             install: suite.setup.clone(),
         });
@@ -226,7 +226,7 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
         "{PIP}; mkdir -p {WHEELS}; for wanted in {wanted}; do {download} \"$wanted\" || {{ {blame}; }}; done; {download} {build_tools}"
     );
     let installed = "pip freeze --exclude-editable $([ -d .venv ] || echo --user) | grep == >/tmp/installed";
-    let stock = format!(
+    let prefetch_layer = format!(
         "{PIP}; mkdir -p {WHEELS}; ! {{ {installed}; }} || pip wheel --quiet --no-deps --wheel-dir {WHEELS} -r /tmp/installed"
     );
     let install = if setup.contains("poetry install") {
@@ -253,5 +253,5 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
     } else {
         suite.setup.clone()
     };
-    Ok(Fetch { stock: Some(local::download_build_requirements(Some(&stock))), command, install })
+    Ok(Fetch { prefetch_layer: Some(local::download_build_requirements(Some(&prefetch_layer))), command, install })
 }

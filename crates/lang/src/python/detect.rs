@@ -1,6 +1,6 @@
 //! How a Python project is installed, type-checked and tested.
 
-use proofbox_model::SuiteSettings;
+use proofbox_report::SuiteSettings;
 use serde_json::Value;
 
 use super::checkers::type_checkers;

@@ -19,7 +19,7 @@ pub(super) fn reinstall_on_refresh(suite: &mut Suite) {
     let refresh = suite.refresh.as_deref().unwrap_or("true");
     let reinstall = script("reinstall \"$mark\"");
     suite.refresh = Some(format!("mark=$(mktemp) && (eval {}) && {reinstall}", quote(refresh)));
-    suite.stock = Some(download_build_requirements(suite.stock.as_deref()));
+    suite.prefetch_layer = Some(download_build_requirements(suite.prefetch_layer.as_deref()));
 }
 
 /// The command that also saves what these packages need to be built without network, after `first`.

@@ -6,7 +6,7 @@ mod detect;
 mod local;
 mod requirements;
 
-use proofbox_model::text::line_at;
+use proofbox_report::text::line_at;
 
 use crate::code::reached::BlindSpots;
 use crate::code::symbols::{Outline, Reach};
@@ -53,7 +53,7 @@ impl Ecosystem for Python {
         let installs =
             offline.any(|command| pattern!(r"pip3? install").is_match(command) && !command.starts_with("uv "));
         if installs && (project.has("pyproject.toml") || project.has("setup.py")) {
-            suite.stock = Some(dependencies::stock_build_tools(project));
+            suite.prefetch_layer = Some(dependencies::stock_build_tools(project));
         }
         local::reinstall_on_refresh(suite);
     }
@@ -84,9 +84,9 @@ impl Ecosystem for Python {
                 .contains(&name)
     }
 
-    fn graft(&self, path: &str, product: &str, harness: &str) -> Option<String> {
+    fn swap_tests(&self, path: &str, product: &str, harness: &str) -> Option<String> {
         match split(path).1 {
-            "pyproject.toml" => data::graft(path, product, harness, &["tool/pytest", "tool/coverage"]),
+            "pyproject.toml" => data::swap_tests(path, product, harness, &["tool/pytest", "tool/coverage"]),
             "setup.cfg" => Some(data::graft_ini(product, harness, "tool:pytest")),
             "tox.ini" => Some(data::graft_ini(product, harness, "pytest")),
             _ => None,
@@ -133,7 +133,7 @@ impl Ecosystem for Python {
             && (package.is_some_and(|folder| from.starts_with(folder)) || outline.imports.iter().any(runs_it))
     }
 
-    fn blind_spots(&self, _files: &dyn proofbox_model::Files) -> Option<BlindSpots> {
+    fn blind_spots(&self, _files: &dyn proofbox_report::Files) -> Option<BlindSpots> {
         const BY_NAME: [&str; 9] = [
             "import_module",
             "__import__",

@@ -1,6 +1,6 @@
 //! The lines of JSON that proofbox's own reporters write.
 
-use proofbox_model::{Grain, Load, Outcome, TestResult, Unit};
+use proofbox_judge::{Grain, Load, Outcome, TestResult, Unit};
 use serde::Deserialize;
 
 use super::{Reported, failure_in, result, unfinished};

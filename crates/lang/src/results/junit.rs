@@ -1,6 +1,6 @@
 //! JUnit XML.
 
-use proofbox_model::{Outcome, TestResult};
+use proofbox_judge::{Outcome, TestResult};
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 

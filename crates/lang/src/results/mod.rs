@@ -8,8 +8,9 @@ mod tasks;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
-use proofbox_model::text::{clip, tail};
-use proofbox_model::{BuildRun, CommandRun, Failure, Files, Grain, Load, Outcome, TestResult, TestRun, Unit};
+use proofbox_judge::{BuildRun, CommandRun, Failure, Grain, Load, Outcome, TestResult, TestRun, Unit};
+use proofbox_report::Files;
+use proofbox_report::text::{clip, tail};
 
 use crate::project::{Project, below, extension, join, tidy};
 use crate::tools::WORK;
@@ -110,7 +111,7 @@ pub fn test_run(
     reports: &BTreeMap<String, Vec<u8>>,
 ) -> TestRun {
     let project = Project { files, dir: &suite.dir };
-    let text = |name: &str| reports.get(name).map(|bytes| proofbox_model::text::decoded(bytes)).unwrap_or_default();
+    let text = |name: &str| reports.get(name).map(|bytes| proofbox_report::text::decoded(bytes)).unwrap_or_default();
     let found_junit = || {
         reports
             .keys()

@@ -1,6 +1,6 @@
 //! The Test Anything Protocol.
 
-use proofbox_model::Outcome;
+use proofbox_judge::Outcome;
 
 use super::{Reported, failure_in, result};
 use crate::pattern;

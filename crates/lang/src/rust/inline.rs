@@ -60,7 +60,7 @@ fn modules(text: &str) -> Option<Modules> {
 }
 
 /// `product` with the test items of `harness` in place of its own.
-pub(super) fn graft(product: &str, harness: &str) -> Option<String> {
+pub(super) fn swap_tests(product: &str, harness: &str) -> Option<String> {
     if !product.contains("test") && !harness.contains("test") {
         return None;
     }
@@ -105,23 +105,23 @@ pub(crate) fn doc_tests(source: &str) -> Vec<(String, u32, String)> {
             .filter(|_| !whole.as_str().trim_start().starts_with("//!"))
             .map_or("doc".to_owned(), |item| item[1].to_owned());
         let code = pattern!(r"(?m)^[ \t]*//[/!] ?(# )?").replace_all(&block["code"], "").replace("fn main()", "");
-        (item, proofbox_model::text::line_at(source, whole.start()), code)
+        (item, proofbox_report::text::line_at(source, whole.start()), code)
     };
     blocks.filter(runs).map(example).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::graft;
+    use super::swap_tests;
 
     #[test]
     fn tests_are_swapped_and_the_product_stays() {
         let file = |product: u8, test: u8| {
             format!("fn é() -> u8 {{ {product} }}\nmod a {{\n#[cfg(test)]\nmod t {{ const X: u8 = {test}; }}\n}}\n")
         };
-        assert_eq!(graft(&file(1, 1), &file(2, 2)), Some(file(1, 2)));
+        assert_eq!(swap_tests(&file(1, 1), &file(2, 2)), Some(file(1, 2)));
         assert_eq!(
-            graft("#[cfg(not(test))] fn a() {}", "#[test] fn b() {}").unwrap(),
+            swap_tests("#[cfg(not(test))] fn a() {}", "#[test] fn b() {}").unwrap(),
             "#[cfg(not(test))] fn a() {}\n#[test] fn b() {}\n"
         );
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use proofbox_model::{Failure, Grain, Outcome, TestResult, Unit};
+use proofbox_judge::{Failure, Grain, Outcome, TestResult, Unit};
 
 use crate::pattern;
 use crate::project::split;
@@ -46,7 +46,7 @@ fn read_target(text: &str, source: Option<&str>, reported: &mut Reported) {
     let crashed = pattern!(r"(?m)^error: (doc)?test failed").is_match(text);
     if !pattern!(r"(?m)^running \d+ tests?( \(.*\))?$").is_match(text) {
         // A target with a harness of its own, or one that died before it began.
-        let failure = crashed.then(|| Failure { message: proofbox_model::text::tail(text, 12), ..Failure::default() });
+        let failure = crashed.then(|| Failure { message: proofbox_report::text::tail(text, 12), ..Failure::default() });
         let whole = result(source.unwrap_or("doc tests"), if crashed { Outcome::Failed } else { Outcome::Passed });
         return reported.tests.push(TestResult { unit: Unit::Command, file: source.map(Into::into), failure, ..whole });
     }

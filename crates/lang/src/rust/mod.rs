@@ -4,15 +4,16 @@ mod dependencies;
 mod inline;
 mod libtest;
 
-pub(crate) use inline::doc_tests;
-pub(crate) use libtest::read as read_libtest;
-use proofbox_model::SuiteSettings;
+use proofbox_report::SuiteSettings;
 
 use crate::code::symbols::Reach;
 use crate::dependencies::{Dependency, Fetch};
 use crate::project::{extension, listed, split};
 use crate::syntax::Parsed;
 use crate::{Build, Detected, Diagnostics, Ecosystem, Project, Suite, data, errors_matching, pattern, shell};
+
+pub(crate) use inline::doc_tests;
+pub(crate) use libtest::read as read_libtest;
 
 /// The parts of Cargo.toml that decide which tests run, and how.
 const TEST_KEYS: [&str; 8] = [
@@ -120,10 +121,10 @@ impl Ecosystem for Rust {
                 .is_match(path)
     }
 
-    fn graft(&self, path: &str, product: &str, harness: &str) -> Option<String> {
+    fn swap_tests(&self, path: &str, product: &str, harness: &str) -> Option<String> {
         match split(path).1 {
-            "Cargo.toml" => data::graft(path, product, harness, &TEST_KEYS),
-            name if extension(name) == "rs" => inline::graft(product, harness),
+            "Cargo.toml" => data::swap_tests(path, product, harness, &TEST_KEYS),
+            name if extension(name) == "rs" => inline::swap_tests(product, harness),
             _ => None,
         }
     }
@@ -156,6 +157,6 @@ impl Ecosystem for Rust {
 
     /// cargo builds exactly what the manifests name, so the base's build can be kept.
     fn fetch(&self, _project: &Project<'_>, _suite: &Suite, _arriving: &[&Dependency]) -> Result<Fetch, String> {
-        Ok(Fetch { stock: None, command: "cargo fetch".into(), install: None })
+        Ok(Fetch { prefetch_layer: None, command: "cargo fetch".into(), install: None })
     }
 }

@@ -1,11 +1,13 @@
 use std::io::IsTerminal;
 
-use proofbox_gate::{Approval, Choice, Gate, Readiness};
-use proofbox_model::text::printable;
-use proofbox_model::{Kind, Report};
+use proofbox_landing::{Approval, Decisions, Readiness};
+use proofbox_report::text::printable;
+use proofbox_report::{Kind, Report};
 use proofbox_sandbox::Dirs;
+use proofbox_store::Store;
+use proofbox_workspace::SandboxChoice;
 
-use super::{agrees, answer, gate_of, show, stored_report};
+use super::{agrees, answer, show, store_of, stored_report};
 use crate::failure::{Exit, Failure, REFUSED};
 use crate::progress::Indicator;
 use crate::render::{self, Extent, inline};
@@ -31,17 +33,17 @@ pub struct Args {
 pub fn run(args: Args) -> Exit {
     let dirs = Dirs::from_environment()?;
     let report = stored_report(&dirs, &args.id)?;
-    let gate = gate_of(&dirs, &report.repository)?;
+    let store = store_of(&dirs, &report.repository)?;
     let mut approval = Approval { onto: args.onto, accepted: args.accept, unattended: args.yes };
     if !args.yes {
         if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
             return Err(Failure::input("approval is asked for on a terminal; without one, give --yes"));
         }
-        if !ask(&dirs, &gate, &report, &mut approval)? {
+        if !ask(&dirs, &store, &report, &mut approval)? {
             return Ok(REFUSED);
         }
     }
-    let (branch, commit) = gate.approve(&report, &approval)?;
+    let (branch, commit) = Decisions::of(&store).approve(&report, &approval)?;
     if args.json {
         render::print_json(&stored_report(&dirs, &report.id)?);
     } else {
@@ -50,16 +52,22 @@ pub fn run(args: Args) -> Exit {
     Ok(0)
 }
 
-fn ask(dirs: &Dirs, gate: &Gate, report: &Report, approval: &mut Approval) -> Result<bool, Failure> {
-    let branch = match gate.readiness(report, approval.onto.as_deref())? {
+fn ask(dirs: &Dirs, store: &Store, report: &Report, approval: &mut Approval) -> Result<bool, Failure> {
+    let branch = match Decisions::of(store).readiness(report, approval.onto.as_deref())? {
         Readiness::Ready(branch) => branch,
         Readiness::Moved(branch) => {
             if agrees(&format!(
                 "{} is not at this check's base, so it cannot land. Check it again on the tip?",
                 inline(&branch)
             )) {
-                let again =
-                    gate.replay(report, Some(format!("refs/heads/{branch}")), &Choice::default(), &Indicator::start())?;
+                let again = proofbox_check::replay(
+                    store,
+                    report,
+                    Some(format!("refs/heads/{branch}")),
+                    &SandboxChoice::default(),
+                    None,
+                    &Indicator::start(),
+                )?;
                 render::print(&format!("\n{}", render::report(&again, Extent::OneScreen)));
             }
             return Ok(false);
@@ -85,7 +93,7 @@ fn ask(dirs: &Dirs, gate: &Gate, report: &Report, approval: &mut Approval) -> Re
         report.reasons().iter().all(|kind| approval.accepted.contains(kind))
     };
     if !approved {
-        gate.decline(report)?;
+        Decisions::of(store).decline(report)?;
         render::print(&format!("Nothing landed. To tell the proposer why: proofbox reject {} --why TEXT\n", report.id));
     }
     Ok(approved)

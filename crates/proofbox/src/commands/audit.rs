@@ -1,5 +1,5 @@
-use proofbox_gate::Records;
 use proofbox_sandbox::Dirs;
+use proofbox_store::Records;
 
 use super::stored_report;
 use crate::failure::Exit;

@@ -2,17 +2,19 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use proofbox_desk::{Thing, pass_on_hands};
-use proofbox_gate::{BoxCommand, BoxInfo, BoxSettings, CheckRequest, Gate, Request, Source, Start};
-use proofbox_model::units::parse_duration;
+use proofbox_boxes::{BoxCommand, BoxInfo, BoxSettings, Boxes, Start};
+use proofbox_check::CheckRequest;
+use proofbox_git::{Request, Source};
 use proofbox_net::Rule;
-use proofbox_sandbox::Dirs;
+use proofbox_report::units::parse_duration;
 use proofbox_sandbox::boxes::Forward;
-use proofbox_sandbox::{Console, terminal_variables};
+use proofbox_sandbox::{Console, Dirs, terminal_variables};
+use proofbox_service::{Contribution, pass_on_contributors};
+use proofbox_store::Store;
 
 use super::flags::{EnvFlags, LONG, LimitFlags, ModeFlags, NetworkFlags};
 use super::run::{OWN_FAILURE, ending};
-use super::{check, current_folder, gate_here};
+use super::{check, current_folder, store_here};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
 use crate::render::{self, DIM, GREEN};
@@ -170,62 +172,67 @@ pub fn run(command: Command) -> Exit {
     if let Command::Exec(args) = command {
         return exec(args).map_err(|failure| Failure { status: OWN_FAILURE, ..failure });
     }
-    let (gate, progress) = (gate_here()?, Indicator::start());
-    let here = || Ok::<_, Failure>(gate.dir_in_box(&current_folder()?));
-    let hands = |name: &str, to: Option<Thing<'_>>| {
-        Ok::<_, Failure>(pass_on_hands(&Dirs::from_environment()?, &gate.repository(), Thing::Box(name), to)?)
+    let (store, progress) = (store_here()?, Indicator::start());
+    let here = || Ok::<_, Failure>(Boxes::of(&store).dir_in_box(&current_folder()?));
+    let pass_on = |name: &str, to: Option<Contribution<'_>>| {
+        Ok::<_, Failure>(pass_on_contributors(
+            &Dirs::from_environment()?,
+            &store.repository(),
+            Contribution::Box(name),
+            to,
+        )?)
     };
     let said = match command {
-        Command::New(args) => return new(&gate, *args, progress),
+        Command::New(args) => return new(&store, *args, progress),
         Command::Check { name, base, message, must_fix, quick, json, mode } => {
             let change = Request { source: Source::WorkTree, base, message };
-            let request = gate.request_for_box(
-                &name,
-                CheckRequest { change, config: None, must_fix, quick, choice: mode.into() },
-                &progress,
-            )?;
-            hands(&name, Some(Thing::Tree(&gate.resolve(&request.change)?.tree)))?;
-            let report = gate.check(&request, &progress)?;
+            let request = CheckRequest { change, config: None, must_fix, quick, choice: mode.into() }
+                .for_box(&store, &name, &progress)?;
+            pass_on(&name, Some(Contribution::Tree(&store.resolve(&request.change)?.tree)))?;
+            let report = proofbox_check::check(&store, &request, &progress)?;
             drop(progress);
             return Ok(check::print(&report, json));
         }
         Command::Diff { name } => {
-            let diff = gate.box_diff(&name, &progress)?;
+            let diff = Boxes::of(&store).diff(&name, &progress)?;
             drop(progress);
             render::print_stored(&diff, render::coloured_diff);
             return Ok(0);
         }
         Command::Logs { name } => {
-            render::print_stored(&gate.box_log(&name)?, str::to_owned);
+            render::print_stored(&Boxes::of(&store).log(&name)?, str::to_owned);
             return Ok(0);
         }
-        Command::List { json } => return list(&gate, json),
+        Command::List { json } => return list(&store, json),
         Command::Fork { name, new, snapshot } => {
-            hands(&name, Some(Thing::Box(&new)))?;
-            gate.fork_box(&name, &new, snapshot.as_deref(), &progress).map(|_| None)?
+            pass_on(&name, Some(Contribution::Box(&new)))?;
+            Boxes::of(&store).fork(&name, &new, snapshot.as_deref(), &progress).map(|_| None)?
         }
         Command::Snapshot { name, snapshot, replace } => {
-            Some(gate.snapshot_box(&name, snapshot.as_deref(), replace, &progress)?)
+            Some(Boxes::of(&store).snapshot(&name, snapshot.as_deref(), replace, &progress)?)
         }
         Command::Reset { name, snapshot } => {
-            Some(format!("{name} is back at {}", gate.reset_box(&name, snapshot.as_deref())?))
+            Some(format!("{name} is back at {}", Boxes::of(&store).reset(&name, snapshot.as_deref())?))
         }
-        Command::Put { name, from, to } => {
-            gate.put_in_box(&name, &from, &here()?.join(to.unwrap_or_else(|| ".".into())), &progress).map(|()| None)?
-        }
+        Command::Put { name, from, to } => Boxes::of(&store)
+            .put(&name, &from, &here()?.join(to.unwrap_or_else(|| ".".into())), &progress)
+            .map(|()| None)?,
         Command::Get { name, from, to } => {
-            gate.get_from_box(&name, &here()?.join(from), &to, &progress).map(|()| None)?
+            Boxes::of(&store).get(&name, &here()?.join(from), &to, &progress).map(|()| None)?
         }
-        Command::Forward { name, port, close: true, .. } => gate.unforward(&name, port).map(|()| None)?,
+        Command::Forward { name, port, close: true, .. } => Boxes::of(&store).unforward(&name, port).map(|()| None)?,
         Command::Forward { name, port, host_port, .. } => Some(format!(
             "127.0.0.1:{}",
-            gate.forward(&name, Forward { port, host_port: host_port.unwrap_or(port) }, &progress)?
+            Boxes::of(&store).forward(&name, Forward { port, host_port: host_port.unwrap_or(port) }, &progress)?
         )),
-        Command::Allow { name, rules, secret } => gate.allow_in_box(&name, rules, secret, &progress).map(|()| None)?,
-        Command::Stop { name } => gate.stop_box(&name).map(|()| None)?,
-        Command::Rm { names } => {
-            names.iter().try_for_each(|name| gate.remove_box(name).map(|()| hands(name, None))?).map(|()| None)?
+        Command::Allow { name, rules, secret } => {
+            Boxes::of(&store).allow(&name, rules, secret, &progress).map(|()| None)?
         }
+        Command::Stop { name } => Boxes::of(&store).stop(&name).map(|()| None)?,
+        Command::Rm { names } => names
+            .iter()
+            .try_for_each(|name| Boxes::of(&store).remove(name).map(|()| pass_on(name, None))?)
+            .map(|()| None)?,
         Command::Drive(args) => {
             drop(progress);
             return super::drive::run(args);
@@ -237,11 +244,15 @@ pub fn run(command: Command) -> Exit {
     Ok(0)
 }
 
-fn new(gate: &Gate, args: New, progress: Indicator) -> Exit {
+fn new(store: &Store, args: New, progress: Indicator) -> Exit {
     let (access, env) = (args.network.access(args.trace)?, args.env.into_iter().collect());
     let settings = BoxSettings { choice: args.mode.into(), access, limits: args.limits.into(), idle: args.idle, env };
-    let made =
-        gate.new_box(&args.name, &args.base.map_or(Start::WorkTree(None), Start::Commit), &settings, &progress)?;
+    let made = Boxes::of(store).create(
+        &args.name,
+        &args.base.map_or(Start::WorkTree(None), Start::Commit),
+        &settings,
+        &progress,
+    )?;
     drop(progress);
     if args.json {
         render::print_json(&made);
@@ -256,18 +267,18 @@ fn new(gate: &Gate, args: New, progress: Indicator) -> Exit {
 }
 
 fn exec(args: Exec) -> Exit {
-    let (gate, har) = (gate_here()?, ending::HarFile::open(args.har.as_deref())?);
+    let (store, har) = (store_here()?, ending::HarFile::open(args.har.as_deref())?);
     let terminal = Console::terminal(args.json).filter(|_| !args.detach);
     let command = BoxCommand {
         argv: args.command,
-        dir: gate.dir_in_box(&current_folder()?),
+        dir: Boxes::of(&store).dir_in_box(&current_folder()?),
         env: terminal_variables().chain(args.env.values()?).collect(),
         time: args.timeout.or(terminal.map(|_| LONG)),
         terminal,
         detach: args.detach,
         needs_trace: har.is_some(),
     };
-    let (accepted, limits) = gate.start_in_box(&args.name, &command, &Indicator::start())?;
+    let (accepted, limits) = Boxes::of(&store).start(&args.name, &command, &Indicator::start())?;
     if args.detach {
         let status = u8::try_from(accepted.detached()?).unwrap_or(OWN_FAILURE);
         (status != 0).then(|| {
@@ -285,8 +296,8 @@ fn exec(args: Exec) -> Exit {
     Ok(ending::tell(&outcome, &limits, Some(&args.name)))
 }
 
-fn list(gate: &Gate, json: bool) -> Exit {
-    let boxes = gate.boxes()?;
+fn list(store: &Store, json: bool) -> Exit {
+    let boxes = Boxes::of(store).list()?;
     let width = boxes.iter().map(|one| one.name.len()).max().unwrap_or(0);
     let line = |BoxInfo { name, running, mode, base, created, snapshots, forwards, .. }: &BoxInfo| {
         let (style, state) = if *running { (GREEN, "running") } else { (DIM, "stopped") };

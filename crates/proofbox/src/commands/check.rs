@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
-use proofbox_gate::{CheckRequest, Request, Source};
-use proofbox_model::{Edits, Proposal, Report};
+use proofbox_check::{CheckOptions, CheckRequest, check_with};
+use proofbox_git::{Request, Source};
+use proofbox_report::{Edits, Proposal, Report};
 
 use super::flags::ModeFlags;
 use super::models::ReviewFlags;
 use super::outputs::FormatFlags;
-use super::{gate_here, read_change, read_input};
+use super::{read_change, read_input, store_here};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
 use crate::render::{self, Extent};
@@ -71,15 +72,16 @@ pub fn run(args: Args, review: Option<&ReviewFlags>) -> Exit {
             message: proposal.message,
         };
     }
-    let gate = gate_here()?;
+    let store = store_here()?;
     let named = |file: PathBuf| {
-        Ok::<_, Failure>((file.display().to_string(), proofbox_model::text::decoded(&read_input(&file)?)))
+        Ok::<_, Failure>((file.display().to_string(), proofbox_report::text::decoded(&read_input(&file)?)))
     };
-    let reviewer = review.map(|flags| flags.reviewer(gate.operator(), args.mode.mode)).transpose()?;
+    let reviewer = review.map(|flags| flags.reviewer(&store.operator, args.mode.mode)).transpose()?;
     let request =
         CheckRequest { change, config: args.config.map(named).transpose()?, must_fix, quick, choice: args.mode.into() };
     args.formats.prepare(args.json)?;
-    let report = gate.review(None, &request, reviewer.as_ref().map(|reviewer| reviewer as _), &Indicator::start())?;
+    let options = CheckOptions { reviewer: reviewer.as_ref().map(|reviewer| reviewer as _), ..CheckOptions::default() };
+    let report = check_with(&store, &request, &options, &Indicator::start())?;
     args.formats.put_out(&report, args.json, Extent::OneScreen)
 }
 

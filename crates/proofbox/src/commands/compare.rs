@@ -17,7 +17,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Exit {
     let dirs = Dirs::from_environment()?;
     let recorded = args.ids.iter().map(|id| stored_record(&dirs, id)).collect::<Result<Vec<_>, _>>()?;
-    let comparison = proofbox_gate::compare(&dirs, &recorded)?;
+    let comparison = proofbox_store::compare(&dirs, &recorded)?;
     if args.json {
         render::print_json(&comparison);
     } else {

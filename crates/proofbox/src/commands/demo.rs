@@ -2,9 +2,11 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use proofbox_gate::{CheckRequest, Gate, Request, Source};
-use proofbox_model::{Content, Edits, ProposedFile, Verdict};
+use proofbox_check::CheckRequest;
+use proofbox_git::{Request, Source};
+use proofbox_report::{Content, Edits, ProposedFile, Verdict};
 use proofbox_sandbox::{Context, Dirs, Error, TempFolder};
+use proofbox_store::Store;
 
 use super::show;
 use crate::failure::Exit;
@@ -78,7 +80,7 @@ pub fn run(_: &Args) -> Exit {
     let (dirs, project) =
         (Dirs { config: own.config, ..Dirs::under(&folder.path().join("state")) }, folder.path().join("till"));
     make_repository(&project)?;
-    let gate = Gate::open(&dirs, &project)?;
+    let store = Store::open(&dirs, &project)?;
     render::print("A small Rust library with three tests, one of which fails. Each change below is really checked.\n");
     for (number, scene) in SCENES.iter().enumerate() {
         render::print(&format!("\n{BOLD}{}. {}{BOLD:#}\n\n", number + 1, scene.title));
@@ -91,7 +93,7 @@ pub fn run(_: &Args) -> Exit {
             base: None,
             message: Some(scene.title.into()),
         };
-        let report = gate.check(&CheckRequest::of(change), &Indicator::start())?;
+        let report = proofbox_check::check(&store, &CheckRequest::of(change), &Indicator::start())?;
         let diff = String::from_utf8_lossy(&show::evidence(&dirs, &report.evidence, "diff")?).into_owned();
         let edits = diff.lines().filter(|line| {
             line.starts_with(['+', '-']) && line.len() > 1 && !line.starts_with("+++") && !line.starts_with("---")

@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use proofbox_model::{SandboxMode, Verdict};
+use proofbox_report::{SandboxMode, Verdict};
 use proofbox_sandbox::doctor::{self, Probe};
 use proofbox_sandbox::{Dirs, Error, Operator};
 use serde_json::json;

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use proofbox_gate::Drive;
-use proofbox_model::text::printable;
-use proofbox_model::{Step, parse_settings};
+use proofbox_boxes::{Boxes, Drive};
+use proofbox_report::text::printable;
+use proofbox_report::{Step, parse_settings};
 
-use super::gate_here;
+use super::store_here;
 use crate::failure::{Exit, Failure, REFUSED};
 use crate::progress::Indicator;
 use crate::render::{self, DIM, GREEN, RED, inline};
@@ -45,7 +45,7 @@ fn step(text: &str) -> Result<Step, String> {
 }
 
 pub fn run(Args { name, steps, restart, save, picture, json }: Args) -> Exit {
-    let driven = gate_here()?.drive_box(&name, Drive { steps, restart, save }, &Indicator::start())?;
+    let driven = Boxes::of(&store_here()?).drive(&name, Drive { steps, restart, save }, &Indicator::start())?;
     if json {
         render::print_json(&driven);
     } else {
@@ -57,7 +57,7 @@ pub fn run(Args { name, steps, restart, save, picture, json }: Args) -> Exit {
         }
         render::print(&printable(driven.view.trim_end()).lines().map(|line| format!("{line}\n")).collect::<String>());
         driven.saved.iter().for_each(|steps| {
-            render::warn(&format!("saved a probe of {}", proofbox_model::text::count(steps.len(), "step")))
+            render::warn(&format!("saved a probe of {}", proofbox_report::text::count(steps.len(), "step")))
         });
     }
     if let Some(file) = picture {

@@ -1,11 +1,12 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use proofbox_model::Report;
+use proofbox_landing::Decisions;
 use proofbox_page::Bundle;
+use proofbox_report::Report;
 use proofbox_sandbox::Dirs;
 
-use super::{gate_of, stored_report};
+use super::{store_of, stored_report};
 use crate::failure::{Exit, Failure};
 use crate::render::{self, inline};
 
@@ -36,11 +37,11 @@ pub fn run(args: Args) -> Exit {
                 report.id
             ))
         };
-        let patch = super::show::evidence(&dirs, &report.evidence, proofbox_gate::PROVEN_TESTS).map_err(none)?;
+        let patch = super::show::evidence(&dirs, &report.evidence, proofbox_store::PROVEN_TESTS).map_err(none)?;
         return super::outputs::write(file, &patch).map(|()| 0);
     }
     let branch = args.branch.unwrap_or_else(|| format!("proofbox/{}", report.id));
-    let commit = gate_of(&dirs, &report.repository)?.export(&report, &branch)?;
+    let commit = Decisions::of(&store_of(&dirs, &report.repository)?).export(&report, &branch)?;
     render::print(&format!(
         "The tested tree is on the new branch {}, as {}. Nothing was pushed.\n",
         inline(&branch),
@@ -56,7 +57,7 @@ fn to_file(dirs: &Dirs, report: &Report, file: &Path) -> Exit {
             file.display()
         )));
     }
-    let listing = proofbox_desk::listing(dirs, gate_of(dirs, &report.repository).ok().as_ref(), report)?;
+    let listing = proofbox_service::listing(dirs, store_of(dirs, &report.repository).ok().as_ref(), report)?;
     let page = Bundle::write(dirs, report, &listing)?;
     let written = if file == "-" { std::io::stdout().write_all(page.as_bytes()) } else { std::fs::write(file, page) };
     written.map_err(|cause| Failure::input(format!("cannot write {}: {cause}; name another file", file.display())))?;

@@ -1,13 +1,16 @@
 use std::ffi::OsString;
 
-use proofbox_gate::{BoxSettings, CheckRequest, Choice, Request, Source};
-use proofbox_model::{SandboxMode, Verdict};
+use proofbox_boxes::BoxSettings;
+use proofbox_check::CheckRequest;
+use proofbox_git::{Request, Source};
+use proofbox_report::{SandboxMode, Verdict};
 use proofbox_review::{Fix, Fixed, Fixer};
 use proofbox_sandbox::Dirs;
+use proofbox_workspace::SandboxChoice;
 
 use super::flags::{EnvFlags, LONG, ModeFlags, NetworkFlags};
 use super::models::ModelFlags;
-use super::{gate_here, gate_of, stored_report};
+use super::{store_here, store_of, stored_report};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
 use crate::render::{self, DIM, Extent, colour_of, inline};
@@ -48,8 +51,8 @@ pub struct Args {
 pub fn run(args: Args) -> Exit {
     let dirs = Dirs::from_environment()?;
     let earlier = args.from.as_ref().map(|id| stored_report(&dirs, id)).transpose()?;
-    let gate = earlier.as_ref().map_or_else(gate_here, |report| gate_of(&dirs, &report.repository))?;
-    let (operator, choice) = (gate.operator(), Choice::from(args.mode));
+    let store = earlier.as_ref().map_or_else(store_here, |report| store_of(&dirs, &report.repository))?;
+    let (operator, choice) = (&store.operator, SandboxChoice::from(args.mode));
     if choice.mode.unwrap_or(operator.mode) == SandboxMode::Local {
         return Err(Failure::input("local mode would give the fixer a shell on this machine; use another mode"));
     }
@@ -68,14 +71,20 @@ pub fn run(args: Args) -> Exit {
     let (access, progress) = (args.network.access(false)?, Indicator::start());
     let change =
         Request { source: args.revision.map_or(Source::WorkTree, Source::Revision), base: args.base, message: None };
-    let check = || gate.check(&CheckRequest { choice: choice.clone(), ..CheckRequest::of(change) }, &progress);
+    let check = || {
+        proofbox_check::check(&store, &CheckRequest { choice: choice.clone(), ..CheckRequest::of(change) }, &progress)
+    };
     let of = earlier.map_or_else(check, Ok)?;
-    let of = gate.disproof_of(&of)?.filter(|review| review.base == of.base).unwrap_or(of);
-    let choice = gate.request_like(&of, &choice)?.choice;
+    let of = store
+        .records()?
+        .disproof(&of.repository, &of.change(), None)?
+        .filter(|review| review.base == of.base)
+        .unwrap_or(of);
+    let choice = CheckRequest::like(&store, &of, &choice)?.choice;
     let settings = BoxSettings { choice, access, limits: Default::default(), idle: LONG, env };
     let fix =
         Fix { fixer, of: &of, wanted: args.must_fix, rounds: args.rounds, budget: args.models.budget(), settings };
-    let fixed = fix.run(&gate, &progress)?;
+    let fixed = fix.run(&store, &progress)?;
     drop(progress);
     if args.json {
         render::print_json(&fixed);

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use proofbox_gate::{Access, Choice};
-use proofbox_model::units::{parse_duration, parse_size};
-use proofbox_model::{LimitSettings, SandboxMode};
 use proofbox_net::Rule;
+use proofbox_report::units::{parse_duration, parse_size};
+use proofbox_report::{LimitSettings, SandboxMode};
+use proofbox_workspace::{Access, SandboxChoice};
 
 use crate::failure::Failure;
 
@@ -40,7 +40,7 @@ pub struct ModeFlags {
     runtime: Option<String>,
 }
 
-impl From<ModeFlags> for Choice {
+impl From<ModeFlags> for SandboxChoice {
     fn from(ModeFlags { mode, image, runtime }: ModeFlags) -> Self {
         Self { mode, image, runtime }
     }

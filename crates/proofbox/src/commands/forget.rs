@@ -1,6 +1,6 @@
-use proofbox_gate::{Recorded, retention};
-use proofbox_model::text::some_of;
+use proofbox_report::text::some_of;
 use proofbox_sandbox::Dirs;
+use proofbox_store::{Recorded, retention};
 use serde_json::json;
 
 use super::{gc, stored_record};
@@ -23,7 +23,7 @@ pub fn run(args: &Args) -> Exit {
     // Oldest first, so that none is rejected on the way for the sake of a later one.
     records.sort_by(|one, other| (one.created(), one.id()).cmp(&(other.created(), other.id())));
     records.dedup_by(|one, other| one.id() == other.id());
-    records.iter().try_for_each(|record| retention::forget(&dirs, record))?;
+    records.iter().try_for_each(|record| proofbox_landing::forget(&dirs, record))?;
     let (pruned, others) = (gc::prune(&dirs)?, retention::sharing_files(&dirs, &records)?);
     let ids: Vec<&str> = records.iter().map(Recorded::id).collect();
     if args.json {

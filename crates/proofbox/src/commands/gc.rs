@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use proofbox_gate::retention::{self, Pruned, PruningStart};
-use proofbox_model::text::count;
-use proofbox_model::units::{parse_duration, parse_size, show_size};
+use proofbox_report::text::count;
+use proofbox_report::units::{parse_duration, parse_size, show_size};
 use proofbox_sandbox::{Dirs, Operator, TempFolder};
+use proofbox_store::retention::{self, Pruned, PruningStart};
 
 use crate::failure::{Exit, Failure};
 use crate::render;
@@ -27,7 +27,7 @@ pub struct Args {
 #[derive(serde::Serialize)]
 struct Figures<'a> {
     #[serde(flatten)]
-    cache: &'a proofbox_gate::gc::Collected,
+    cache: &'a proofbox_workspace::Collected,
     expired_records: usize,
     #[serde(flatten)]
     pruned: &'a Pruned,
@@ -35,7 +35,7 @@ struct Figures<'a> {
 
 pub(super) fn prune(dirs: &Dirs) -> Result<Pruned, Failure> {
     let start = PruningStart::now(dirs)?;
-    Ok(retention::prune(dirs, start, &proofbox_desk::queued_changes(dirs)?)?)
+    Ok(proofbox_check::prune(dirs, start, &proofbox_service::queued_changes(dirs)?)?)
 }
 
 pub(super) fn pruned_in_words(pruned: &Pruned) -> String {
@@ -51,7 +51,7 @@ pub fn run(args: &Args) -> Exit {
     let operator = Operator::load(&dirs)?;
     let budget = if args.all { 0 } else { args.budget.unwrap_or(operator.cache) };
     TempFolder::sweep(&dirs);
-    let done = proofbox_gate::gc::collect(&dirs, budget, true)?;
+    let done = proofbox_workspace::collect(&dirs, budget, true)?;
     if let Err(error) = proofbox_sandbox::docker::remove_outdated_images(&dirs, &operator) {
         render::warn(&format!("the images of evicted layers stay: {error}"));
     }

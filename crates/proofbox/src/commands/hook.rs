@@ -3,12 +3,12 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use proofbox_desk::{Desk, Door, Repository, Settings, Turn};
 use proofbox_sandbox::Dirs;
+use proofbox_service::{ApiService, EntryPoint, Repository, Settings, StopDecision};
 use serde_json::Value;
 
-use super::doors::key_from_environment;
 use super::flags::ModeFlags;
+use super::servers::key_from_environment;
 use super::{current_folder, read_input};
 use crate::agents::{Agent, Word};
 use crate::failure::{Exit, Failure};
@@ -44,16 +44,16 @@ fn stop(mode: ModeFlags) -> Result<Word, Failure> {
     let named = event["cwd"].as_str().or(event["workspace_roots"][0].as_str()).map(PathBuf::from);
     let dirs = Dirs::from_environment()?;
     let repository = Repository::open(&dirs, None, &named.map_or_else(current_folder, Ok)?)?;
-    let desk = Desk::open(
+    let service = ApiService::open(
         &dirs,
-        Settings { choice: mode.into(), workers: 1, ..Settings::new(Door::Checkout, vec![repository]) },
+        Settings { choice: mode.into(), workers: 1, ..Settings::new(EntryPoint::Checkout, vec![repository]) },
     )?;
-    proofbox_server::stop_on_signals(&desk)?;
-    let turn = desk.admit(key_from_environment().as_deref())?.end_turn();
-    desk.stop();
+    proofbox_server::stop_on_signals(&service)?;
+    let turn = service.admit(key_from_environment().as_deref())?.end_turn();
+    service.stop();
     Ok(match turn? {
-        Turn::Quiet => Word::Nothing,
-        Turn::Over(note) => Word::ToPerson(note),
-        Turn::GoesOn(reason) => Word::ToAgent(reason),
+        StopDecision::Quiet => Word::Nothing,
+        StopDecision::Over(note) => Word::ToPerson(note),
+        StopDecision::GoesOn(reason) => Word::ToAgent(reason),
     })
 }

@@ -1,9 +1,9 @@
 use std::fmt::Write;
 
-use proofbox_gate::Gate;
-use proofbox_model::Place;
-use proofbox_model::text::count;
+use proofbox_report::Place;
+use proofbox_report::text::count;
 use proofbox_sandbox::Dirs;
+use proofbox_store::Store;
 
 use super::current_folder;
 use crate::failure::Exit;
@@ -25,7 +25,12 @@ pub fn run(args: &Args) -> Exit {
     let (path, symbol) = named.map_or((args.target.as_str(), None), |(path, symbol)| {
         (path, Some(symbol.trim_start_matches(':')).filter(|name| !name.is_empty()))
     });
-    let impact = Gate::open(&Dirs::from_environment()?, &here)?.impact(None, &here.join(path), symbol)?;
+    let impact = proofbox_check::impact::of_path(
+        &Store::open(&Dirs::from_environment()?, &here)?,
+        None,
+        &here.join(path),
+        symbol,
+    )?;
     if args.json {
         render::print_json(&impact);
         return Ok(0);

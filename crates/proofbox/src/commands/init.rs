@@ -2,10 +2,10 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::Path;
 
-use proofbox_gate::Gate;
-use proofbox_model::text::printable;
+use proofbox_report::text::printable;
+use proofbox_store::Store;
 
-use super::{agrees, gate_here};
+use super::{agrees, store_here};
 use crate::agents::Agent;
 use crate::failure::{Exit, Failure};
 use crate::render;
@@ -27,29 +27,29 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Exit {
-    let gate = gate_here()?;
+    let store = store_here()?;
     if !args.agent.is_empty() {
-        return set_up(gate.root(), &args.agent, args);
+        return set_up(store.root(), &args.agent, args);
     }
-    policy(&gate, args)?;
+    policy(&store, args)?;
     if args.print {
         return Ok(0);
     }
     let can_ask = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     let is_wanted = |agent: &Agent| {
         can_ask
-            && agent.is_in_use(gate.root())
+            && agent.is_in_use(store.root())
             && agrees(&format!("Give {} proofbox's tools, and check its work whenever it stops?", agent.name()))
     };
     let wanted: Vec<Agent> = Agent::ALL.into_iter().filter(is_wanted).collect();
     if wanted.is_empty() {
         render::warn("`proofbox init --agent claude`, codex or cursor gives that agent the tools, and gates its work");
     }
-    set_up(gate.root(), &wanted, args)
+    set_up(store.root(), &wanted, args)
 }
 
-fn policy(gate: &Gate, args: &Args) -> Result<(), Failure> {
-    let (path, text) = gate.detected_policy()?;
+fn policy(store: &Store, args: &Args) -> Result<(), Failure> {
+    let (path, text) = proofbox_check::detected_policy(store)?;
     if !args.print {
         if args.force {
             // Removing first keeps a link of that name from being followed.

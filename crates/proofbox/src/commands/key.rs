@@ -3,10 +3,10 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use proofbox_desk::{Key, Keys, NewKey, Quota, Scope};
-use proofbox_gate::{PublicKey, repository_of};
-use proofbox_model::units::parse_duration;
+use proofbox_report::units::parse_duration;
 use proofbox_sandbox::{Dirs, Operator};
+use proofbox_service::{Key, Keys, NewKey, Quota, Scope};
+use proofbox_store::{PublicKey, repository_of};
 
 use crate::failure::{Exit, Failure};
 use crate::render::{self, DIM, inline};
@@ -103,7 +103,7 @@ fn line(key: &Key) -> String {
     let limits = [
         key.lapse().or_else(|| key.expires.as_ref().map(|end| format!("until {end}"))),
         key.quota.map(|quota| format!("at most {quota}")),
-        key.pending.map(|most| format!("{most} at once")),
+        key.pending.map(|max| format!("{max} at once")),
         (!key.repositories.is_empty()).then(|| format!("only {}", key.repositories.join(", "))),
     ];
     let limits: Vec<String> = limits.into_iter().flatten().collect();

@@ -1,6 +1,6 @@
-use proofbox_gate::{Records, repository_of};
-use proofbox_model::text::clip;
+use proofbox_report::text::clip;
 use proofbox_sandbox::Dirs;
+use proofbox_store::{Records, repository_of};
 
 use super::current_folder;
 use crate::failure::Exit;

@@ -1,9 +1,9 @@
-use proofbox_model::units::show_duration;
+use proofbox_report::units::show_duration;
 use proofbox_review::{Case, Measured, Outcome, measure};
 
 use super::flags::ModeFlags;
-use super::gate_here;
 use super::models::ReviewFlags;
+use super::store_here;
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
 use crate::render::{self, inline};
@@ -30,14 +30,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Exit {
-    let gate = gate_here()?;
-    let reviewer = args.review.reviewer(gate.operator(), args.mode.mode)?;
+    let store = store_here()?;
+    let reviewer = args.review.reviewer(&store.operator, args.mode.mode)?;
     if reviewer.panel.is_none() {
         return Err(Failure::input("there is no model to measure; name one with --model"));
     }
     let cases = args.fix.into_iter().map(Case::Fix).chain(args.faulty.into_iter().map(Case::Faulty));
     let cases = cases.chain(args.sound.into_iter().map(Case::Sound)).collect();
-    let all = measure(&gate, &reviewer, cases, &args.mode.into(), &Indicator::start())?;
+    let all = measure(&store, &reviewer, cases, &args.mode.into(), &Indicator::start())?;
     if args.json {
         render::print_json(&serde_json::json!({"schema": 1, "cases": all}));
         return Ok(0);

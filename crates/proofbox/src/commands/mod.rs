@@ -8,7 +8,6 @@ pub mod compare;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
-pub mod doors;
 mod drive;
 pub mod export;
 pub mod fix;
@@ -29,6 +28,7 @@ pub mod preview;
 pub mod reject;
 pub mod replay;
 pub mod run;
+pub mod servers;
 pub mod show;
 pub mod shuffle;
 pub mod verify;
@@ -36,11 +36,11 @@ pub mod verify;
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
-use proofbox_gate::{Gate, PublicKey, Recorded, Records, repository_of};
-use proofbox_model::Report;
-use proofbox_model::units::{MIB, show_size};
 use proofbox_page::Bundle;
+use proofbox_report::Report;
+use proofbox_report::units::{MIB, show_size};
 use proofbox_sandbox::Dirs;
+use proofbox_store::{PublicKey, Recorded, Records, Store, repository_of};
 
 use crate::failure::Failure;
 use crate::render::{self, BOLD};
@@ -59,18 +59,18 @@ fn stored_record(dirs: &Dirs, id: &str) -> Result<Recorded, Failure> {
     Ok(Records::open(dirs)?.find_any(id, repository_of(&current_folder()?).as_deref())?)
 }
 
-fn gate_here() -> Result<Gate, Failure> {
-    Ok(Gate::open(&Dirs::from_environment()?, &current_folder()?)?)
+fn store_here() -> Result<Store, Failure> {
+    Ok(Store::open(&Dirs::from_environment()?, &current_folder()?)?)
 }
 
-fn gate_of(dirs: &Dirs, repository: &str) -> Result<Gate, Failure> {
+fn store_of(dirs: &Dirs, repository: &str) -> Result<Store, Failure> {
     let folder = Path::new(repository);
     if !folder.exists() {
         return Err(Failure::input(format!(
             "the repository {repository} is gone or was moved; check the change again where it is now"
         )));
     }
-    Ok(Gate::open(dirs, folder)?)
+    Ok(Store::open(dirs, folder)?)
 }
 
 fn read_input(file: &Path) -> Result<Vec<u8>, Failure> {
@@ -86,9 +86,9 @@ fn read_change(file: &Path) -> Result<Vec<u8>, Failure> {
         .ok_or_else(|| Failure::input(too_large()))
 }
 
-fn read_start(file: &Path, most: u64) -> Result<Vec<u8>, Failure> {
+fn read_start(file: &Path, max: u64) -> Result<Vec<u8>, Failure> {
     let mut bytes = Vec::new();
-    let mut fill = |from: &mut dyn Read| from.take(most).read_to_end(&mut bytes);
+    let mut fill = |from: &mut dyn Read| from.take(max).read_to_end(&mut bytes);
     let read = if file == "-" {
         fill(&mut std::io::stdin())
     } else {

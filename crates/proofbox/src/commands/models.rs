@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use proofbox_model::units::parse_duration;
-use proofbox_review::{Budget, Model, Panel, Reviewer};
+use proofbox_report::units::parse_duration;
+use proofbox_review::{Budget, Model, ModelReviewer, Panel};
 use proofbox_sandbox::Operator;
 
 use crate::failure::Failure;
@@ -64,8 +64,8 @@ impl ReviewFlags {
     pub fn reviewer(
         &self,
         operator: &Operator,
-        mode: Option<proofbox_model::SandboxMode>,
-    ) -> Result<Reviewer, Failure> {
+        mode: Option<proofbox_report::SandboxMode>,
+    ) -> Result<ModelReviewer, Failure> {
         let lead = self.models.model_for(operator.models.lead.as_ref(), operator)?;
         let investigator = match &self.investigator {
             Some(_) if lead.is_none() => {
@@ -78,18 +78,18 @@ impl ReviewFlags {
                 .transpose()?
                 .flatten(),
         };
-        if lead.is_some() && mode.unwrap_or(operator.mode) == proofbox_model::SandboxMode::Local {
+        if lead.is_some() && mode.unwrap_or(operator.mode) == proofbox_report::SandboxMode::Local {
             return Err(Failure::input(
                 "local mode would give a model a shell on this machine; use another mode, or --model none",
             ));
         }
-        let (budget, most_suspicions) = (self.models.budget(), self.suspicions.into());
+        let (budget, max_suspicions) = (self.models.budget(), self.suspicions.into());
         let panel = lead.map(|lead| Panel {
             investigator: investigator.unwrap_or_else(|| lead.clone()),
             lead,
             budget,
-            most_suspicions,
+            max_suspicions,
         });
-        Ok(Reviewer { panel, time_for_mutations: self.mutate })
+        Ok(ModelReviewer { panel, time_for_mutations: self.mutate })
     }
 }

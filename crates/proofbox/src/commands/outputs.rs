@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use proofbox_forge::formats::{self, markdown};
-use proofbox_model::Report;
+use proofbox_report::Report;
 
 use crate::failure::{Exit, Failure};
 use crate::render::{self, Extent};

@@ -1,16 +1,17 @@
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use proofbox_forge::{Brand, Checked, Forge, Place, Posting};
-use proofbox_gate::Progress;
-use proofbox_model::{Kind, Oid, Verdict};
-use proofbox_review::Reviewer;
+use proofbox_check::{CheckOptions, CheckRequest, check_with};
+use proofbox_forge::{Brand, Checked, Forge, ForgeLocation, Posting};
+use proofbox_report::{Kind, Oid, Verdict};
+use proofbox_review::ModelReviewer;
 use proofbox_sandbox::Operator;
+use proofbox_store::Progress;
 
 use super::flags::ModeFlags;
 use super::models::ReviewFlags;
 use super::outputs::{FormatFlags, write};
-use super::{gate_here, read_input};
+use super::{read_input, store_here};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
 use crate::render::Extent;
@@ -38,15 +39,15 @@ pub struct PullFlags {
 }
 
 impl PullFlags {
-    pub fn place(&self) -> Place {
-        Place { remote: self.remote.clone(), brand: self.forge, site: self.site.clone() }
+    pub fn place(&self) -> ForgeLocation {
+        ForgeLocation { remote: self.remote.clone(), brand: self.forge, site: self.site.clone() }
     }
 
     pub fn wants_review(&self) -> bool {
         self.is_reviewed || self.review.names_model()
     }
 
-    pub fn reviewer(&self, operator: &Operator, mode: &ModeFlags) -> Result<Option<Reviewer>, Failure> {
+    pub fn reviewer(&self, operator: &Operator, mode: &ModeFlags) -> Result<Option<ModelReviewer>, Failure> {
         self.wants_review().then(|| self.review.reviewer(operator, mode.mode)).transpose()
     }
 }
@@ -89,30 +90,34 @@ fn saved(file: &Path, number: u64) -> Result<Checked, Failure> {
 }
 
 pub fn run(args: Args) -> Exit {
-    let gate = gate_here()?;
-    let forge = Forge::open(&gate, &args.pull.place())?;
+    let store = store_here()?;
+    let forge = Forge::open(&store, &args.pull.place())?;
     let (number, posts) = (forge.number_in(&args.number)?, !args.no_post && args.save.is_none());
     posts.then(|| forge.needs_token()).transpose()?;
     args.formats.prepare(args.json)?;
     args.save.iter().try_for_each(|file| write(file, b""))?;
     let (posting, progress) = (Posting { link: args.pull.link.clone(), accepted: args.accept }, Indicator::start());
     let (checked, mut failure) = (args.post.as_ref().map(|file| saved(file, number)).transpose()?, None);
-    let vet = |head: &Oid| match args.head.as_ref().filter(|read| read.len() < 10 || !head.as_str().starts_with(*read))
-    {
-        Some(read) => {
-            Err(Failure::input(format!("the pull request is at {}, not at {read}; read what it has now", head.short())))
-        }
-        None => Ok(()),
-    };
+    let validate =
+        |head: &Oid| match args.head.as_ref().filter(|read| read.len() < 10 || !head.as_str().starts_with(*read)) {
+            Some(read) => Err(Failure::input(format!(
+                "the pull request is at {}, not at {read}; read what it has now",
+                head.short()
+            ))),
+            None => Ok(()),
+        };
     let checked = match checked {
-        Some(checked) => vet(&checked.head).map(|()| checked)?,
+        Some(checked) => validate(&checked.head).map(|()| checked)?,
         None => {
-            let (reviewer, pull) = (args.pull.reviewer(gate.operator(), &args.mode)?, forge.pull(number, &progress)?);
-            vet(&pull.head)?;
+            let (reviewer, pull) = (args.pull.reviewer(&store.operator, &args.mode)?, forge.pull(number, &progress)?);
+            validate(&pull.head)?;
             posts.then(|| forge.announce(&pull, &posting, &progress)).transpose()?;
-            let report =
-                forge.check(&gate, &pull, None, (&args.mode.into(), reviewer.as_ref().map(|one| one as _)), &progress);
-            let checked = report.and_then(|report| Checked::new(&gate, &pull, report));
+            let report = forge.fetch(&store, &pull, &progress).and_then(|change| {
+                let options =
+                    CheckOptions { reviewer: reviewer.as_ref().map(|one| one as _), ..CheckOptions::default() };
+                check_with(&store, &CheckRequest::recorded(change, args.mode.into()), &options, &progress)
+            });
+            let checked = report.and_then(|report| Checked::new(&store, &pull, report));
             checked.unwrap_or_else(|error| Checked::failed(&pull, failure.insert(error)))
         }
     };

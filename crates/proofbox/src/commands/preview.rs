@@ -1,13 +1,15 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use proofbox_gate::{PreviewRequest, Progress, Request, Source};
-use proofbox_model::units::{parse_duration, show_duration};
+use proofbox_check::PreviewRequest;
+use proofbox_git::{Request, Source};
+use proofbox_report::units::{parse_duration, show_duration};
 use proofbox_sandbox::Dirs;
 use proofbox_sandbox::boxes::Forward;
+use proofbox_store::Progress;
 
 use super::flags::ModeFlags;
-use super::{gate_here, gate_of, stored_report};
+use super::{store_here, store_of, stored_report};
 use crate::failure::Exit;
 use crate::progress::Indicator;
 use crate::render;
@@ -41,18 +43,22 @@ impl Progress for UntilReady {
         self.0.lock().iter().flat_map(|shown| shown.iter()).for_each(|indicator| indicator.step(doing));
     }
 
+    fn output(&self, line: &str) {
+        self.0.lock().iter().flat_map(|shown| shown.iter()).for_each(|indicator| indicator.output(line));
+    }
+
     fn warn(&self, message: &str) {
         render::warn(message);
     }
 }
 
 pub fn run(args: Args) -> Exit {
-    let (dirs, mut gate) = (Dirs::from_environment()?, gate_here()?);
+    let (dirs, mut store) = (Dirs::from_environment()?, store_here()?);
     let check =
-        args.change.as_ref().filter(|name| gate.commit(name).is_err()).and_then(|id| stored_report(&dirs, id).ok());
+        args.change.as_ref().filter(|name| store.commit(name).is_err()).and_then(|id| stored_report(&dirs, id).ok());
     let source = match check {
         Some(report) => {
-            gate = gate_of(&dirs, &report.repository)?;
+            store = store_of(&dirs, &report.repository)?;
             Source::Recorded(report.change())
         }
         None => args.change.map_or(Source::WorkTree, Source::Revision),
@@ -74,7 +80,7 @@ pub fn run(args: Args) -> Exit {
             &forwards.iter().map(|open| format!("http://127.0.0.1:{}\n", open.host_port)).collect::<String>(),
         );
     };
-    gate.preview(&request, &progress, &announce)?;
+    proofbox_check::preview(&store, &request, &progress, &announce)?;
     render::warn("the preview's time is up");
     Ok(0)
 }

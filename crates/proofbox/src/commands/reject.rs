@@ -1,6 +1,7 @@
+use proofbox_landing::Decisions;
 use proofbox_sandbox::Dirs;
 
-use super::{gate_of, stored_report};
+use super::{store_of, stored_report};
 use crate::failure::Exit;
 use crate::render;
 
@@ -19,7 +20,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Exit {
     let dirs = Dirs::from_environment()?;
     let mut report = stored_report(&dirs, &args.id)?;
-    report.decision = Some(gate_of(&dirs, &report.repository)?.reject(&report, &args.why)?);
+    report.decision = Some(Decisions::of(&store_of(&dirs, &report.repository)?).reject(&report, &args.why)?);
     if args.json {
         render::print_json(&report);
     } else {

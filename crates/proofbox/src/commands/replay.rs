@@ -1,8 +1,9 @@
-use proofbox_gate::Recorded;
+use proofbox_boxes::Boxes;
 use proofbox_sandbox::Dirs;
+use proofbox_store::Recorded;
 
 use super::flags::ModeFlags;
-use super::{check, gate_of, show, stored_record};
+use super::{check, show, store_of, stored_record};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
 use crate::render;
@@ -29,15 +30,26 @@ pub fn run(args: Args) -> Exit {
     let (dirs, choice) = (Dirs::from_environment()?, args.mode.into());
     match stored_record(&dirs, &args.id)? {
         Recorded::Check(first) => {
-            let again = gate_of(&dirs, &first.repository)?.replay(&first, args.base, &choice, &Indicator::start())?;
+            let again = proofbox_check::replay(
+                &store_of(&dirs, &first.repository)?,
+                &first,
+                args.base,
+                &choice,
+                None,
+                &Indicator::start(),
+            )?;
             Ok(check::print(&again, args.json))
         }
         Recorded::Run(_) if args.base.is_some() => {
             Err(Failure::input("a run is repeated on its own files; leave --base out"))
         }
         Recorded::Run(first) => {
-            let again =
-                gate_of(&dirs, &first.repository)?.replay_run(&first, &choice, args.live, &Indicator::start())?;
+            let again = Boxes::of(&store_of(&dirs, &first.repository)?).replay_run(
+                &first,
+                &choice,
+                args.live,
+                &Indicator::start(),
+            )?;
             if args.json {
                 render::print_json(&again);
             } else {

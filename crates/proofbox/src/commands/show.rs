@@ -1,6 +1,6 @@
-use proofbox_gate::{EvidenceStore, Recorded};
-use proofbox_model::{Evidence, RunRecord};
+use proofbox_report::{Evidence, RunRecord};
 use proofbox_sandbox::Dirs;
+use proofbox_store::{EvidenceStore, Recorded};
 
 use super::{exported, stored_record};
 use crate::failure::{Exit, Failure};

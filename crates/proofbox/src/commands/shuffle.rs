@@ -1,9 +1,9 @@
-use proofbox_gate::{Request, Source};
-use proofbox_model::Verdict;
-use proofbox_model::text::{clip, count, printable};
+use proofbox_git::{Request, Source};
+use proofbox_report::Verdict;
+use proofbox_report::text::{clip, count, printable};
 
 use super::flags::ModeFlags;
-use super::gate_here;
+use super::store_here;
 use crate::failure::Exit;
 use crate::progress::Indicator;
 use crate::render::{self, BOLD, DIM, inline};
@@ -30,7 +30,7 @@ pub fn run(args: Args) -> Exit {
     let base = Some(args.revision.clone().unwrap_or_else(|| "HEAD".into()));
     let change = Request { source: args.revision.map_or(Source::WorkTree, Source::Revision), base, message: None };
     let seeds: Vec<u32> = (0..args.runs).map(|step| args.seed.wrapping_add(step)).collect();
-    let suites = gate_here()?.shuffle(&change, &args.mode.into(), &seeds, &Indicator::start())?;
+    let suites = proofbox_check::shuffle(&store_here()?, &change, &args.mode.into(), &seeds, &Indicator::start())?;
     if args.json {
         render::print_json(&serde_json::json!({"schema": 1, "suites": suites}));
     }

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use proofbox_gate::{Claims, PublicKey};
 use proofbox_page::Bundle;
 use proofbox_sandbox::Dirs;
+use proofbox_store::{Claims, PublicKey};
 use serde_json::{Value, json};
 
 use super::read_input;

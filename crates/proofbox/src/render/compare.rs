@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anstyle::Style;
-use proofbox_gate::{Attempt, Comparison};
-use proofbox_model::Tests;
-use proofbox_model::units::show_duration;
+use proofbox_report::Tests;
+use proofbox_report::units::show_duration;
+use proofbox_store::{Attempt, Comparison};
 
 use super::{BOLD, DIM, GREEN, RED, colour_of, inline};
 
 const WIDEST_LABEL: usize = 44;
 const WIDEST_CELL: usize = 28;
-const MOST_ROWS_OF_A_KIND: usize = 15;
+const MAX_ROWS_OF_A_KIND: usize = 15;
 
 type Cell = (Style, String);
 
@@ -69,8 +69,8 @@ pub fn table(comparison: &Comparison) -> String {
             let all = names.into_iter().map(|name| row(name, &|one| cell(one, name)));
             let all: Vec<_> =
                 all.filter(|(_, cells)| !only_differing || cells.iter().any(|cell| *cell != cells[0])).collect();
-            let more = all.len().saturating_sub(MOST_ROWS_OF_A_KIND);
-            rows.extend(all.into_iter().take(MOST_ROWS_OF_A_KIND));
+            let more = all.len().saturating_sub(MAX_ROWS_OF_A_KIND);
+            rows.extend(all.into_iter().take(MAX_ROWS_OF_A_KIND));
             rows.extend((more > 0).then(|| row(&format!("… and {more} more"), &|_| plain(""))));
         };
     let tests = attempts.iter().flat_map(|one| &one.tests).flat_map(fates).flat_map(|(ids, ..)| ids);

@@ -8,8 +8,9 @@ pub mod run;
 use std::io::{IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-use proofbox_model::text::printable;
-use proofbox_model::{Replay, Traffic, Verdict};
+use proofbox_report::text::printable;
+use proofbox_report::{Replay, Traffic, Verdict};
+
 pub use report::{Extent, decision, report};
 
 pub const BOLD: Style = Style::new().bold();

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use proofbox_model::text::{clip, count, printable, some_of};
-use proofbox_model::units::show_duration;
-use proofbox_model::{Decision, Effect, Finding, ProbeReport, Report, StageStatus};
+use proofbox_report::text::{clip, count, printable, some_of};
+use proofbox_report::units::show_duration;
+use proofbox_report::{Decision, Effect, Finding, ProbeReport, Report, StageStatus};
 
 use super::{BOLD, DIM, GREEN, RED, Rows, YELLOW, colour_of, inline, labelled, replay, table, traffic};
 

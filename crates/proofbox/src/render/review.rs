@@ -1,7 +1,7 @@
 //! The rows of a report that say what a review tried, and how far the verdict can be trusted.
 
-use proofbox_model::text::{clip, count};
-use proofbox_model::{Bearing, Inquiry, Mutations, Report, Suspicion};
+use proofbox_report::text::{clip, count};
+use proofbox_report::{Bearing, Inquiry, Mutations, Report, Suspicion};
 
 use super::{DIM, Extent, Rows, inline, labelled};
 

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use proofbox_model::RunRecord;
-use proofbox_model::text::{clip, printable, tail};
-use proofbox_model::units::show_duration;
+use proofbox_report::RunRecord;
+use proofbox_report::text::{clip, printable, tail};
+use proofbox_report::units::show_duration;
 
 use super::{BOLD, DIM, GREEN, RED, inline, labelled, replay, table, traffic};
 

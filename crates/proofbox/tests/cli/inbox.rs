@@ -52,7 +52,7 @@ fn the_report_follows_the_proposal_and_the_decision_without_a_socket() {
     wait_until(|| answer(&repo, "fix")["verdict"] == "pass");
     assert_eq!(
         answer(&repo, "fix")["proposal"]["sha256"],
-        proofbox_gate::digest::of(good("mended").to_string().as_bytes())
+        proofbox_store::digest::of(good("mended").to_string().as_bytes())
     );
     repo.proofbox(&["reject", "last", "--why", "Say why in the message."]).ok();
     wait_until(|| answer(&repo, "fix")["decision"]["why"] == "Say why in the message.");

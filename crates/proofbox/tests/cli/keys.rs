@@ -114,7 +114,7 @@ fn keys_are_stored_hashed_and_made_with_care() {
     let repo = Repo::cart(&[]);
     let key = repo.key("--scope check --name agent");
     let stored = String::from_utf8_lossy(&std::fs::read(repo.folder.join("state/desk.db")).unwrap()).into_owned();
-    assert!(stored.contains(&proofbox_gate::digest::of(key.as_bytes())) && !stored.contains(&key[4..20]));
+    assert!(stored.contains(&proofbox_store::digest::of(key.as_bytes())) && !stored.contains(&key[4..20]));
     let listed = repo.proofbox(&["key", "list", "--json"]).ok();
     assert!(listed.contains("agent") && !listed.contains(&key[4..20]));
     repo.proofbox(&["key", "create", "--scope", "check", "--name", "agent"]).refused(2, "already");

@@ -100,13 +100,3 @@ fn attempts_on_one_base_stand_side_by_side() {
     let later = repo.commit().write("broken.py", "def (").check();
     repo.proofbox(&["compare", ids[0], later.text("id")]).refused(2, "is not on the base of");
 }
-
-#[test]
-fn checks_from_before_there_were_runs_still_open() {
-    let repo = Repo::cart(&[]);
-    let report = repo.write("broken.py", "def (").check();
-    let downgrade = "import sqlite3; sqlite3.connect('../state/checks.db').executescript(\"DROP TABLE runs; DROP INDEX checks_by_tree; DROP INDEX checks_by_source; DROP INDEX checks_by_original; DROP INDEX checks_by_commit; \" + ''.join(f'ALTER TABLE checks DROP COLUMN {name};' for name in 'verdict tree source proposer repeats proposed'.split()) + \"UPDATE checks SET report = replace(report, '\\\"mode\\\":\\\"native\\\",', ''); PRAGMA user_version = 1\")";
-    run(repo.command("python3").args(["-c", downgrade]), "").ok();
-    assert_eq!(repo.proofbox(&["show", "--json"]).json(), report.0);
-    assert_eq!(repo.proofbox(&["list", "--runs", "--json"]).json(), json!([]));
-}

@@ -5,15 +5,15 @@ mod openai;
 
 use std::time::Duration;
 
-use proofbox_gate::{Error, Progress};
 use proofbox_net::client::{Answer, Client, backoff, pause};
 use proofbox_sandbox::Operator;
+use proofbox_store::{Error, Progress};
 use serde_json::Value;
 
 use crate::budget::Meter;
 
-const MOST_TRIES: u32 = 5;
-const MOST_TOKENS_OF_A_REPLY: u64 = 8192;
+const MAX_TRIES: u32 = 5;
+const MAX_TOKENS_OF_A_REPLY: u64 = 8192;
 const LONGEST_REQUEST: Duration = Duration::from_secs(600);
 /// Codes of a 429 that no wait will cure.
 const OUT_OF_MONEY: [&str; 4] = ["insufficient_quota", "spend_limit", "usage_limit", "credit_balance"];
@@ -138,7 +138,7 @@ impl Model {
     }
 
     pub(crate) fn ask(&self, question: &Question<'_>, meter: &Meter<'_>) -> Result<Reply, Refusal> {
-        let body = self.protocol.request(&self.name, question, meter.tokens_left().clamp(1, MOST_TOKENS_OF_A_REPLY));
+        let body = self.protocol.request(&self.name, question, meter.tokens_left().clamp(1, MAX_TOKENS_OF_A_REPLY));
         let (is_over, mut tries) = (|| meter.is_cancelled(), 0);
         loop {
             tries += 1;
@@ -170,7 +170,7 @@ impl Model {
                     }
                     Err(why) => (Refusal::Failed(format!("does not answer: {why}")), Some(backoff(tries))),
                 };
-            match wait.filter(|wait| tries < MOST_TRIES && *wait < meter.time_left() && !is_over()) {
+            match wait.filter(|wait| tries < MAX_TRIES && *wait < meter.time_left() && !is_over()) {
                 Some(wait) => pause(wait, &is_over),
                 None => return Err(refusal),
             }

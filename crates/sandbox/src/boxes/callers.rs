@@ -17,7 +17,7 @@ use super::wire::{self, Note, Reply};
 use crate::execute::Source;
 use crate::{Caller, Input, Stream, locked};
 
-const MOST_LOG_BYTES: u64 = 8 << 20;
+const MAX_LOG_BYTES: u64 = 8 << 20;
 
 pub(super) struct Log(Mutex<PathBuf>);
 
@@ -28,7 +28,7 @@ impl Log {
 
     pub fn write(&self, bytes: &[u8]) {
         let file = locked(&self.0);
-        if file.metadata().is_ok_and(|found| found.len() > MOST_LOG_BYTES) {
+        if file.metadata().is_ok_and(|found| found.len() > MAX_LOG_BYTES) {
             let _ = fs::read(&*file).and_then(|old| fs::write(&*file, &old[old.len() / 2..]));
         }
         let _ = File::options().append(true).create(true).open(&*file).and_then(|mut log| log.write_all(bytes));

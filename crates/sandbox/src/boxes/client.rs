@@ -17,7 +17,7 @@ use crate::execute::TICK;
 use crate::{Caller, Context, Error, Exec, Input, Outcome, Stream, helper};
 
 /// How long a box may take to stop.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 /// Stands in a box's folder while a process holds it for a command of its own.
 const HELD: &str = "held";
 /// Locked by the process that a box is made for.
@@ -57,7 +57,7 @@ impl Client {
                 return Ok(None);
             } else if self.folder.join(HELD).exists() {
                 return Err(Error::new("a `proofbox run` is working in this box", "wait for it to end"));
-            } else if began.elapsed() > PATIENCE {
+            } else if began.elapsed() > TIMEOUT {
                 return Err(Error::new(
                     "the box neither answers nor stops",
                     "end its process, which is named proofbox-box",
@@ -148,7 +148,7 @@ impl Client {
     }
 
     /// `None` if the box is not running.
-    pub fn attend(&self, request: &serde_json::Value) -> Result<Option<Accepted>, Error> {
+    pub fn handle(&self, request: &serde_json::Value) -> Result<Option<Accepted>, Error> {
         Ok(self.ask(&Request::Attend(request.clone()))?.map(|(_, socket)| Accepted(socket)))
     }
 }

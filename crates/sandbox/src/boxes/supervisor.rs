@@ -51,9 +51,9 @@ impl Launch {
 }
 
 /// Lives in a box's supervisor, and keeps what must last from one request to the next, such as a browser.
-pub trait Attendant: Send {
+pub trait RequestHandler: Send {
     /// `has_left` says whether the client still waits.
-    fn attend(
+    fn handle(
         &mut self,
         live: &Arc<dyn Live>,
         request: serde_json::Value,
@@ -62,7 +62,7 @@ pub trait Attendant: Send {
 }
 
 struct Supervisor {
-    attendant: Mutex<Box<dyn Attendant>>,
+    probe_handler: Mutex<Box<dyn RequestHandler>>,
     folder: PathBuf,
     /// Taken when the box stops. A reader holds it only for a moment.
     live: RwLock<Option<Arc<dyn Live>>>,
@@ -93,7 +93,7 @@ impl Drop for InUse<'_> {
 }
 
 /// Reads a box's folder and its [`Launch`] on standard input, and says on standard output whether it has started.
-pub(crate) fn supervise(attendant: Box<dyn Attendant>) -> ! {
+pub(crate) fn supervise(probe_handler: Box<dyn RequestHandler>) -> ! {
     let _ = rustix::process::setsid();
     let start = || {
         let (folder, launch): (PathBuf, Launch) = wire::receive(io::stdin()).doing("read how to start the box")?;
@@ -106,7 +106,7 @@ pub(crate) fn supervise(attendant: Box<dyn Attendant>) -> ! {
         let usage = Mutex::new(Usage { users: 0, last: Instant::now(), stopping: false });
         let log = Log::new(&folder);
         let supervisor = Supervisor {
-            attendant: Mutex::new(attendant),
+            probe_handler: Mutex::new(probe_handler),
             folder,
             live: RwLock::new(Some(live.into())),
             usage,
@@ -219,7 +219,9 @@ impl Supervisor {
                 let Some((_in_use, live)) = self.enter() else { return Ok(()) };
                 reply(&Reply::Accepted)?;
                 let remote = Remote::new(client);
-                return reply(&Reply::Attended(locked(&self.attendant).attend(&live, request, &|| remote.has_left())));
+                return reply(&Reply::Attended(
+                    locked(&self.probe_handler).handle(&live, request, &|| remote.has_left()),
+                ));
             }
             Request::Forward(wanted) => self.forward(wanted)?,
             Request::Unforward(port) => locked(&self.forwards).retain(|listener| listener.forward.port != port),

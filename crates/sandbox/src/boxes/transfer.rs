@@ -108,7 +108,7 @@ pub fn put(run: Run<'_>, from: &Path, to: &Path) -> Result<Result<(), String>, E
 
 /// Copies a file or a folder out of the box, like `cp -R`. No link that arrives is followed, and git's own folders,
 /// which could make git on this machine run anything, are left out.
-pub fn get(run: Run<'_>, from: &Path, to: &Path, most: u64) -> Result<Result<(), String>, Error> {
+pub fn get(run: Run<'_>, from: &Path, to: &Path, max: u64) -> Result<Result<(), String>, Error> {
     if to.is_symlink() {
         return Ok(Err("that is a link; name the place that it leads to".into()));
     }
@@ -128,8 +128,8 @@ pub fn get(run: Run<'_>, from: &Path, to: &Path, most: u64) -> Result<Result<(),
         if name != "." {
             writer.put(top, Item::Folder { mode: 0o755 })?;
         }
-        unpack(arriving, most, &mut |path, item| match item {
-            _ if proofbox_model::check_path(&path.to_string_lossy()).is_err() => Ok(()),
+        unpack(arriving, max, &mut |path, item| match item {
+            _ if proofbox_report::check_path(&path.to_string_lossy()).is_err() => Ok(()),
             Item::Twin(first) if files.contains(first) => writer.put(&top.join(path), Item::Twin(&top.join(first))),
             Item::Twin(_) => Ok(()),
             item => {

@@ -24,7 +24,7 @@ pub(super) enum Request {
         exec: Box<Exec>,
         detach: bool,
     },
-    /// For the box's [`super::Attendant`].
+    /// For the box's [`super::RequestHandler`].
     Attend(serde_json::Value),
     Forward(Forward),
     Unforward(u16),

@@ -15,7 +15,7 @@ use crate::layer::listing::{Listing, Stamp};
 use crate::layer::{Kind, View};
 use crate::{Context, Error};
 
-const MOST_LISTED_BYTES: u64 = 1 << 30;
+const MAX_LISTED_BYTES: u64 = 1 << 30;
 /// GNU's `find` does it alone; BusyBox needs `stat`. No path holds two slashes in a row. A file may go while a box is
 /// listed, so the last line tells a whole list, not the status.
 const LIST: &str = r#"if find . -maxdepth 0 -printf '' 2>/dev/null; then find . -mindepth 1 -printf '%M|%s %i %T@ %C@|%p//\n'
@@ -66,7 +66,7 @@ pub(crate) fn list(shell: &Arc<Shell>) -> Result<Listing, Error> {
         |_| Ok(()),
         |out| {
             let mut text = Vec::new();
-            out.take(MOST_LISTED_BYTES).read_to_end(&mut text)?;
+            out.take(MAX_LISTED_BYTES).read_to_end(&mut text)?;
             let (mut listing, mut rest) = (Listing::default(), &text[..]);
             while let Some(end) = rest.windows(3).position(|window| window == b"//\n") {
                 listing.0.extend(stamp(&rest[..end]));
@@ -96,7 +96,7 @@ pub(crate) fn fetch(
     before: &Listing,
     after: &mut Listing,
     (writer, beside): (&Writer, &Path),
-    most: u64,
+    max: u64,
 ) -> Result<(), Error> {
     let mut written = before.written_in(after);
     let folders: Vec<PathBuf> = written.extract_if(.., |path| after.0[path].is_folder).collect();
@@ -106,8 +106,8 @@ pub(crate) fn fetch(
         // Each batch is an archive of its own. 123 says that tar ran, and could not read something.
         let (script, wanted) =
             (format!("cd {LAYERS} && xargs -0 tar -cf - 2>/dev/null; [ $? = 0 -o $? = 123 ]"), names(&written));
-        let receive = |out: &mut dyn Read| match io::copy(&mut out.take(most.saturating_mul(2)), &mut spool)? {
-            size if size / 2 >= most => Err(io::Error::other("it is more than the limit on disk")),
+        let receive = |out: &mut dyn Read| match io::copy(&mut out.take(max.saturating_mul(2)), &mut spool)? {
+            size if size / 2 >= max => Err(io::Error::other("it is more than the limit on disk")),
             _ => spool.rewind(),
         };
         shell.script(&script, |to| to.write_all(&wanted).and_then(|()| to.flush()), receive)?;
@@ -116,7 +116,7 @@ pub(crate) fn fetch(
         before.gone_in(after).into_iter().try_for_each(|path| writer.put(&path, Item::Gone))?;
         folders.iter().try_for_each(|path| writer.put(path, Item::Folder { mode: 0o755 }))?;
         let mut take = |path: &Path, item: Item<'_>| if written.remove(path) { writer.put(path, item) } else { Ok(()) };
-        unpack(io::BufReader::new(&spool), most, &mut take)
+        unpack(io::BufReader::new(&spool), max, &mut take)
     };
     keep().doing("keep what the container wrote")?;
     // A socket, or a file that cannot be read: its older self must not show through.

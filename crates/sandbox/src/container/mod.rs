@@ -9,9 +9,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use proofbox_model::{Isolation, Limit};
 use proofbox_net::Egress;
-pub(crate) use shell::{Contained, Execution, Shell};
+use proofbox_report::{Isolation, Limit};
 
 use crate::host::{Registries, USER};
 use crate::layer::archive::unpack;
@@ -19,8 +18,10 @@ use crate::layer::items::{Item, Writer};
 use crate::layer::listing::Listing;
 use crate::live::Env;
 use crate::mirror::Mirror;
-use crate::reports::{MOST_REPORT_BYTES, MOST_REPORTS};
+use crate::reports::{MAX_REPORT_BYTES, MAX_REPORTS};
 use crate::{Command, Connection, Context, Error, HOME, Live, Network, OUT, Operator, Process, Site, locked};
+
+pub(crate) use shell::{Contained, Execution, Shell};
 
 /// Images point these at folders of their own, where nothing that is written would be kept.
 const IN_HOME: [(&str, &str); 4] =
@@ -147,10 +148,10 @@ impl Mirror for InContainer {
             &script,
             |_| Ok(()),
             |out| {
-                let (mut reports, mut room) = (BTreeMap::new(), MOST_REPORT_BYTES);
+                let (mut reports, mut room) = (BTreeMap::new(), MAX_REPORT_BYTES);
                 unpack(out, self.disk, &mut |path, item| {
                     if let (Item::File { contents, .. }, true) =
-                        (item, reports.len() < MOST_REPORTS && path.iter().count() == 1)
+                        (item, reports.len() < MAX_REPORTS && path.iter().count() == 1)
                     {
                         let mut bytes = Vec::new();
                         room -= contents.take(room).read_to_end(&mut bytes)? as u64;

@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use proofbox_model::{Limit, text};
+use proofbox_report::{Limit, text};
 
 use crate::live::{Env, pipes};
 use crate::{Command, Context, Control, Error, Process, Size, locked};

@@ -9,7 +9,7 @@ use std::time::Duration;
 use bollard::container::AttachContainerResults;
 use bollard::models::{ContainerCreateBody, HostConfig, ResourcesUlimits};
 use bollard::query_parameters::{AttachContainerOptions, RemoveContainerOptions, UploadToContainerOptions};
-use proofbox_model::Limit;
+use proofbox_report::Limit;
 use rustix::process::{Resource, getrlimit};
 
 use super::engine::{Engine, LABEL, failed};
@@ -53,7 +53,7 @@ impl Container {
     pub fn create(engine: &Engine, Settings { image, runtime, online, limits }: &Settings<'_>) -> Result<Self, Error> {
         let signed = |number: u64| Some(i64::try_from(number).unwrap_or(i64::MAX));
         let ulimit =
-            |name: &str, most| ResourcesUlimits { name: Some(name.into()), soft: signed(most), hard: signed(most) };
+            |name: &str, max| ResourcesUlimits { name: Some(name.into()), soft: signed(max), hard: signed(max) };
         // Podman's own defaults can be more than it is allowed to set.
         let own = |resource| getrlimit(resource).maximum.unwrap_or(u64::MAX);
         let inherited =

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use bollard::models::SystemInfo;
 use bollard::query_parameters::{BuildImageOptions, CreateImageOptions, ListContainersOptions};
 use futures_util::TryStreamExt;
-use proofbox_model::text;
+use proofbox_report::text;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 
@@ -21,7 +21,7 @@ use crate::{Context, Error, Operator};
 /// On every container and image that proofbox makes.
 pub(super) const LABEL: &str = "proofbox";
 /// Uploads and commits take as long as the files are large.
-const PATIENCE: Duration = Duration::from_secs(3600);
+const TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub struct Engine {
@@ -93,7 +93,7 @@ impl Engine {
                 .with_timeout(Duration::from_secs(20))
                 .negotiate_version()
                 .await?;
-            Ok((api.info().await?, api.with_timeout(PATIENCE)))
+            Ok((api.info().await?, api.with_timeout(TIMEOUT)))
         };
         let (info, api) = tasks.block_on(connect).map_err(|cause| {
             let remedy = "start Docker, or `podman system service`, and name its socket in DOCKER_HOST; you need the right to use it";
@@ -222,7 +222,7 @@ impl Engine {
             [("label", LABEL), ("status", "created")].map(|(key, value)| (key.to_owned(), vec![value.to_owned()]));
         let options = ListContainersOptions { all: true, filters: Some(filters.into()), ..Default::default() };
         let long_ago =
-            (SystemTime::now() - 2 * PATIENCE).duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().cast_signed();
+            (SystemTime::now() - 2 * TIMEOUT).duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().cast_signed();
         let listed = self.wait(self.api.list_containers(Some(options))).unwrap_or_default();
         for id in listed.into_iter().filter(|one| one.created.is_some_and(|at| at < long_ago)).filter_map(|one| one.id)
         {

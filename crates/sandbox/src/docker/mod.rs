@@ -10,14 +10,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use container::{Container, Settings};
-pub use engine::{Build, Engine, Image};
-pub use outdated::remove_outdated_images;
-use proofbox_model::Isolation;
+use proofbox_report::Isolation;
 
 use crate::container::{InContainer, Shell, environment, files, is_online};
 use crate::host::Registries;
 use crate::live::Env;
 use crate::{Backend, Dirs, Error, Job, Live, Operator, Ran, Site, mirror};
+
+pub use engine::{Build, Engine, Image};
+pub use outdated::remove_outdated_images;
 
 pub(crate) struct Docker {
     dirs: Dirs,

@@ -3,12 +3,13 @@
 #[cfg(target_os = "linux")]
 mod native;
 
-#[cfg(target_os = "linux")]
-pub(crate) use native::remedy;
-use proofbox_model::SandboxMode;
+use proofbox_report::SandboxMode;
 
 use crate::docker::Engine;
 use crate::{Dirs, Error, Operator};
+
+#[cfg(target_os = "linux")]
+pub(crate) use native::remedy;
 
 #[derive(Debug)]
 pub struct Probe {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use proofbox_jail::{Primitive, probe};
-use proofbox_model::LimitSettings;
+use proofbox_report::LimitSettings;
 
 use super::Probe;
 use crate::layer::Draft;
@@ -62,6 +62,7 @@ fn trial(
     let (layers, keep) = ([lower.files()], upper.files());
     let job = Job {
         bytecode: None,
+        recent_output: &crate::RecentOutput::default(),
         script: "mkdir made && rmdir made && echo written > file",
         dir: "",
         env: &BTreeMap::new(),

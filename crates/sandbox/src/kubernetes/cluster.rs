@@ -14,8 +14,8 @@ use tokio::runtime::Runtime;
 use crate::operator::KubernetesSettings;
 use crate::{Context, Error};
 
-const MOST_TRIES: u32 = 5;
-pub(super) const PATIENCE: Duration = Duration::from_secs(60);
+const MAX_TRIES: u32 = 5;
+pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub(super) struct Cluster {
@@ -66,7 +66,7 @@ impl Refusal {
 /// Gives up on a server that does not answer.
 pub(super) async fn timely<T>(work: impl Future<Output = Result<T, kube::Error>>) -> Result<T, Refusal> {
     let silent = || Refusal { status: 0, words: "it does not answer".into() };
-    Ok(tokio::time::timeout(PATIENCE, work).await.map_err(|_| silent())??)
+    Ok(tokio::time::timeout(TIMEOUT, work).await.map_err(|_| silent())??)
 }
 
 pub(super) fn request(method: &str, path: &str, body: Option<&Value>) -> Result<Request<Vec<u8>>, kube::Error> {
@@ -125,11 +125,9 @@ impl Cluster {
             tries += 1;
             let once = async { self.client.request_text(request(method, &self.path(rest), body)?).await };
             match self.wait(timely(once)) {
-                Err(Refusal { status: 0 | 429 | 500.., .. }) if tries < MOST_TRIES => {
-                    std::thread::sleep(backoff(tries))
-                }
+                Err(Refusal { status: 0 | 429 | 500.., .. }) if tries < MAX_TRIES => std::thread::sleep(backoff(tries)),
                 // Two requests at once can also collide on a quota's count.
-                Err(Refusal { status: 409, words }) if !words.contains("already exists") && tries < MOST_TRIES => {}
+                Err(Refusal { status: 409, words }) if !words.contains("already exists") && tries < MAX_TRIES => {}
                 Err(Refusal { status: 409, .. }) if method == "POST" && tries > 1 => {
                     let name = body.and_then(|body| body["metadata"]["name"].as_str()).unwrap_or_default();
                     return self.ask("GET", &format!("{rest}/{name}"), None);

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{self, Sender};
 use tungstenite::Message;
 
-use super::cluster::{Cluster, PATIENCE, Refusal, request, timely};
+use super::cluster::{Cluster, Refusal, TIMEOUT, request, timely};
 use crate::container::Execution;
 use crate::{Context, Error, Size, locked};
 
@@ -108,7 +108,7 @@ pub(super) fn start(
                 },
                 Ok(Some(Ok(_))) => {}
                 Ok(None | Some(Err(_))) => break Err("its connection broke".into()),
-                Err(_) if silence > 3 * PATIENCE => break Err("its connection fell silent".into()),
+                Err(_) if silence > 3 * TIMEOUT => break Err("its connection fell silent".into()),
                 Err(_) => {}
             }
         };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use proofbox_model::units::{GIB, MIB};
+use proofbox_report::units::{GIB, MIB};
 use serde_json::{Value, json};
 
 use crate::Limits;
@@ -63,8 +63,8 @@ impl Blueprint<'_> {
             "readlink /proc/self/ns/net >{OUTER} && command -v nsenter && {UNSHARE} '{LOOPBACK_UP}' && exec {UNSHARE} '{LOOPBACK_UP}; {wait}'; "
         );
         let script = if *closes_itself { close + &wait } else { wait };
-        let most = settings.memory_limit.unwrap_or(4 * GIB);
-        let memory = if limits.is_memory_chosen { limits.memory.min(most) } else { most };
+        let max = settings.memory_limit.unwrap_or(4 * GIB);
+        let memory = if limits.is_memory_chosen { limits.memory.min(max) } else { max };
         let cpu = settings.cpu_request.as_deref().unwrap_or("250m");
         let resources = json!({
             "requests": {"cpu": cpu, "memory": memory.min(settings.memory_request.unwrap_or(256 * MIB)), "ephemeral-storage": limits.disk.min(64 * MIB)},

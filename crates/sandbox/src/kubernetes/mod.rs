@@ -18,7 +18,7 @@ use cluster::Cluster;
 use job::Setback;
 use manifest::{Access, Blueprint, OWN, UID};
 use pod::Pod;
-use proofbox_model::{Isolation, Limit};
+use proofbox_report::{Isolation, Limit};
 use survey::{Standing, Survey};
 
 use crate::container::files::{pack_folder, pack_view};
@@ -32,7 +32,7 @@ use crate::layer::archive::Packer;
 use crate::layer::items::Item;
 use crate::live::Env;
 use crate::operator::KubernetesSettings;
-use crate::{Backend, Dirs, Error, Job, Limits, Live, MOST_TRIES, OUT, Operator, Ran, Site, mirror};
+use crate::{Backend, Dirs, Error, Job, Limits, Live, MAX_TRIES, OUT, Operator, Ran, Site, mirror};
 
 const USUAL_PARTS: usize = 4;
 
@@ -55,7 +55,7 @@ fn with_tries<T>(mut work: impl FnMut() -> Result<T, Setback>) -> Result<T, Erro
         tries += 1;
         return match work() {
             Ok(done) => Ok(done),
-            Err(Setback::Lost(_)) if tries < MOST_TRIES => continue,
+            Err(Setback::Lost(_)) if tries < MAX_TRIES => continue,
             Err(Setback::Lost(error)) => Err(error.again_and_again()),
             Err(Setback::Final(error) | Setback::Quota(error)) => Err(error),
         };

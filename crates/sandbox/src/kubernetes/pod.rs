@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use proofbox_model::Limit;
+use proofbox_report::Limit;
 
 use super::cluster::{Cluster, Refusal};
 use super::exec::{self, Health, Running};

@@ -57,14 +57,14 @@ impl<W: Write> Packer<W> {
     }
 }
 
-/// Devices, pipes and sockets are left out. More than `most` bytes are an error.
+/// Devices, pipes and sockets are left out. More than `max` bytes are an error.
 pub(crate) fn unpack(
     from: impl Read,
-    most: u64,
+    max: u64,
     take: &mut dyn FnMut(&Path, Item<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
     let tidy = |path: &Path| -> PathBuf { path.components().filter(|part| *part != Component::CurDir).collect() };
-    let (mut archive, mut room) = (tar::Archive::new(from.take(most.saturating_mul(2))), most);
+    let (mut archive, mut room) = (tar::Archive::new(from.take(max.saturating_mul(2))), max);
     // Several archives may follow each other.
     archive.set_ignore_zeros(true);
     for entry in archive.entries()? {

@@ -14,7 +14,7 @@ use rustix::io::Errno;
 
 /// Bounds the stack and the descriptors that a hostile tree can take. It leaves room for the deepest path of a change
 /// below a layer's own folders, and for what tools write beside that.
-pub(crate) const DEEPEST: usize = proofbox_model::MAX_PATH_DEPTH + 8;
+pub(crate) const DEEPEST: usize = proofbox_report::MAX_PATH_DEPTH + 8;
 const OPAQUE: &str = "user.overlay.opaque";
 /// overlayfs marks a deleted entry by character device 0:0. Elsewhere only root could make one.
 const DELETED: FileType = if cfg!(target_os = "linux") { FileType::CharacterDevice } else { FileType::Fifo };

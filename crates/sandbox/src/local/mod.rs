@@ -15,10 +15,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use paths::Stage;
-pub(crate) use process::lead;
-use proofbox_model::{Isolation, Limit};
+use paths::LocalRoot;
 use proofbox_net::Egress;
+use proofbox_report::{Isolation, Limit};
 
 use crate::host::Host;
 use crate::job::LAYERS;
@@ -32,9 +31,11 @@ use crate::{
     digest, locked, remove_tree, reports,
 };
 
+pub(crate) use process::lead;
+
 pub(crate) struct Local {
     host: Host,
-    stage: Stage,
+    local_root: LocalRoot,
     _held: File,
 }
 
@@ -48,7 +49,7 @@ impl Local {
             if held.try_lock().is_ok() {
                 return Ok(Self {
                     host: Host::survey(dirs, operator, checkout, false),
-                    stage: Stage::new(root)?,
+                    local_root: LocalRoot::new(root)?,
                     _held: held,
                 });
             }
@@ -60,29 +61,36 @@ impl Local {
         if matches!(site.network, Network::Policy(policy) if !policy.mocks.is_empty() || !policy.secrets.is_empty()) {
             return Err(Error::new("local mode cannot serve mocks or keep secrets", "use native mode"));
         }
-        let turn = File::create(self.stage.root().with_extension("turn")).doing("create a lock")?;
+        let turn = File::create(self.local_root.root().with_extension("turn")).doing("create a lock")?;
         turn.lock().doing("take a lock")?;
         let (below, keep) = site.workspace.parts();
-        let stage = self.stage.clone();
+        let local_root = self.local_root.clone();
         let lay_out = || {
-            remove_tree(stage.root())?;
-            [LAYERS, OUT].iter().try_for_each(|folder| fs::create_dir_all(stage.path(folder)))?;
-            let writer = Writer::new(&stage.path(LAYERS), &[])?;
+            remove_tree(local_root.root())?;
+            [LAYERS, OUT].iter().try_for_each(|folder| fs::create_dir_all(local_root.path(folder)))?;
+            let writer = Writer::new(&local_root.path(LAYERS), &[])?;
             below.iter().rev().map(PathBuf::as_path).chain(keep).try_for_each(|layer| writer.apply(layer))?;
-            stage.adapt(site.shown)?;
-            keep.map(|keep| Ok::<_, io::Error>((Writer::new(keep, below)?, list(&stage)?))).transpose()
+            local_root.adapt(site.shown)?;
+            keep.map(|keep| Ok::<_, io::Error>((Writer::new(keep, below)?, list(&local_root)?))).transpose()
         };
         let kept = lay_out().doing("make a copy to run in")?;
-        let watch = below.is_empty().then(|| ReadWatch::start(&stage.path(LAYERS)));
+        let watch = below.is_empty().then(|| ReadWatch::start(&local_root.path(LAYERS)));
         let env = self.host.environment(Path::new(HOME));
-        Ok(Copy { stage, env, kept: Mutex::new(kept), watch: Mutex::new(watch), opened: Mutex::default(), _turn: turn })
+        Ok(Copy {
+            local_root,
+            env,
+            kept: Mutex::new(kept),
+            watch: Mutex::new(watch),
+            opened: Mutex::default(),
+            _turn: turn,
+        })
     }
 }
 
 impl Backend for Local {
     fn run(&self, job: &Job<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Ran, Error> {
         let mut ran = mirror::run(&self.copy(&job.site)?, job, overdue)?;
-        ran.reports.values_mut().chain([&mut ran.output]).for_each(|bytes| *bytes = self.stage.outward(bytes));
+        ran.reports.values_mut().chain([&mut ran.output]).for_each(|bytes| *bytes = self.local_root.outward(bytes));
         Ok(ran)
     }
 
@@ -91,7 +99,7 @@ impl Backend for Local {
     }
 
     fn fingerprint(&self) -> String {
-        format!("local {:?} {}", self.stage.root(), self.host.fingerprint())
+        format!("local {:?} {}", self.local_root.root(), self.host.fingerprint())
     }
 
     fn home_files(&self) -> Vec<(PathBuf, String)> {
@@ -101,7 +109,7 @@ impl Backend for Local {
 
 /// The stage while one sandbox has it.
 struct Copy {
-    stage: Stage,
+    local_root: LocalRoot,
     env: Env,
     /// Where writes are kept, and the state of the files when that was last done.
     kept: Mutex<Option<(Writer, Listing)>>,
@@ -110,9 +118,9 @@ struct Copy {
     _turn: File,
 }
 
-fn list(stage: &Stage) -> io::Result<Listing> {
+fn list(local_root: &LocalRoot) -> io::Result<Listing> {
     let mut listing = Listing::default();
-    items::walk(&stage.path(LAYERS), &mut |path, _, node| {
+    items::walk(&local_root.path(LAYERS), &mut |path, _, node| {
         listing.0.insert(path.to_owned(), Stamp { is_folder: node.kind == Kind::Folder, written: format!("{node:?}") });
         Ok(())
     })?;
@@ -124,9 +132,9 @@ fn list(stage: &Stage) -> io::Result<Listing> {
 impl Live for Copy {
     fn spawn(&self, command: &Command) -> Result<Process, Error> {
         let env = command.environment(self.env.clone());
-        let env = env.into_iter().map(|(name, value)| (name, self.stage.inward_os(&value)));
-        let argv = command.argv.iter().map(|word| self.stage.inward_os(word));
-        process::start(argv, env, self.stage.inward_os(command.cwd.as_os_str()).as_ref(), command.terminal)
+        let env = env.into_iter().map(|(name, value)| (name, self.local_root.inward_os(&value)));
+        let argv = command.argv.iter().map(|word| self.local_root.inward_os(word));
+        process::start(argv, env, self.local_root.inward_os(command.cwd.as_os_str()).as_ref(), command.terminal)
             .doing("start the command")
     }
 
@@ -140,10 +148,10 @@ impl Live for Copy {
         let mut kept = locked(&self.kept);
         let Some((writer, before)) = kept.as_mut() else { return Ok(()) };
         let mut save = || {
-            let after = list(&self.stage)?;
+            let after = list(&self.local_root)?;
             before.gone_in(&after).iter().try_for_each(|path| writer.put(path, Item::Gone))?;
             let written = before.written_in(&after);
-            items::walk(&self.stage.path(LAYERS), &mut |path, folder, node| match written.contains(path) {
+            items::walk(&self.local_root.path(LAYERS), &mut |path, folder, node| match written.contains(path) {
                 true => items::with_item(path, folder, node, |item| writer.put(path, item)),
                 false => Ok(()),
             })?;
@@ -180,7 +188,7 @@ impl Live for Copy {
 
 impl Mirror for Copy {
     fn finish(&self) -> Result<BTreeMap<String, Vec<u8>>, Error> {
-        Ok(reports::read(File::open(self.stage.root()).doing("read the reports")?.as_fd(), &OUT[1..]))
+        Ok(reports::read(File::open(self.local_root.root()).doing("read the reports")?.as_fd(), &OUT[1..]))
     }
 
     fn opened(&self) -> Option<BTreeSet<PathBuf>> {
@@ -190,6 +198,6 @@ impl Mirror for Copy {
 
 impl Drop for Copy {
     fn drop(&mut self) {
-        let _ = remove_tree(self.stage.root());
+        let _ = remove_tree(self.local_root.root());
     }
 }

@@ -15,9 +15,9 @@ const FIXED: [&str; 6] = [WORK, HOME, "/proofbox/out", "/proofbox/tools", "/proo
 const NAMING_FILES: [&str; 2] = ["alternates", "proofbox.pth"];
 
 #[derive(Clone)]
-pub(super) struct Stage(String);
+pub(super) struct LocalRoot(String);
 
-impl Stage {
+impl LocalRoot {
     /// The path is put into scripts as it is.
     pub fn new(root: PathBuf) -> Result<Self, Error> {
         let plain = root.to_str().filter(|text| text.chars().all(|c| c.is_alphanumeric() || "/._-+@".contains(c)));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use proofbox_jail::{Command, Copied, Op, Overlay, Upper};
-use proofbox_model::Limit;
+use proofbox_report::Limit;
 
 use super::launch::{Launch, trust_variables};
 use super::secrets::Secrets;

@@ -3,8 +3,8 @@
 use std::os::fd::{BorrowedFd, OwnedFd};
 
 use proofbox_jail::{Command, Door, Enforcement, Jail, Keeper, Listener, Op, Plan};
-use proofbox_model::{Isolation, Limit};
 use proofbox_net::{Authority, Egress, Grant, Mark, Policy, RESOLVER, Sockets};
+use proofbox_report::{Isolation, Limit};
 
 use crate::live::Env;
 use crate::{Context, Error, Limits, Outcome};

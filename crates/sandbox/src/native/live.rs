@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use proofbox_jail::{Child, Door, Jail, Terminal};
-use proofbox_model::{Isolation, Limit};
 use proofbox_net::Egress;
+use proofbox_report::{Isolation, Limit};
 
 use super::launch::{self, Launch};
 use crate::live::{Env, pipes, set_size};

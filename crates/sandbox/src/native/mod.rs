@@ -12,12 +12,11 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub(crate) use folder::run_in_folder;
 use launch::{Launch, trust_variables};
 use live::LiveJail;
 use proofbox_jail::{Copied, Op, Overlay, Terminal, Upper};
-use proofbox_model::Limit;
 use proofbox_net::{Policy, Proxy};
+use proofbox_report::Limit;
 use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::execute::{TICK, placeholders, redactor};
@@ -25,11 +24,12 @@ use crate::host::{self, Host};
 use crate::job::LAYERS;
 use crate::layer::{Folder, ReadWatch, View, bytecode};
 use crate::live::Env;
-use crate::reports;
 use crate::{
     Backend, Command, Context, Dirs, Error, HOME, Job, Limits, Live, Network, OUT, Operator, Output, Ran, Site,
-    TempFolder, Workspace,
+    TempFolder, Workspace, reports,
 };
+
+pub(crate) use folder::run_in_folder;
 
 const REPORTS: &str = "out";
 const WRITES: &str = "writes";
@@ -146,7 +146,10 @@ impl Backend for Native {
                 // PID 1 holds the pipe, so it ends only with the sandbox.
                 match reader.read(&mut buffer) {
                     Ok(0) => break,
-                    Ok(length) => output.push(&buffer[..length]),
+                    Ok(length) => {
+                        output.push(&buffer[..length]);
+                        job.recent_output.push(&buffer[..length]);
+                    }
                     Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
                     Err(cause) => return Err(cause).doing("read the sandbox's output"),
                 }

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use proofbox_model::is_credential_file;
 use proofbox_net::without_credentials;
+use proofbox_report::is_credential_file;
 
 /// Folders that are large, and hold what was downloaded or built.
 const NOT_SEARCHED: [&str; 6] = ["node_modules", "target", ".venv", "venv", "__pycache__", ".tox"];

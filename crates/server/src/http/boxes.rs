@@ -2,14 +2,15 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use proofbox_desk::{BoxFile, BoxView, Computation, Computed, Executed, Execution, FileWrite, NewBox};
-use proofbox_gate::{Drive, Driven};
+use proofbox_boxes::Drive;
+use proofbox_probes::Driven;
+use proofbox_service::{BoxFile, BoxView, Computation, Computed, Executed, Execution, FileWrite, NewBox};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::extract::{Idempotent, Params, Place, Posted, Segments};
+use super::extract::{Idempotent, Params, Posted, RepositoryQuery, Segments};
 use super::{Problem, Shared};
 use crate::Guest;
 
@@ -61,154 +62,168 @@ struct FilePlace {
 /// Run a command in a throwaway sandbox
 ///
 /// It has the project, by default at the target's tip, and its dependencies. It is killed if the caller leaves.
-#[utoipa::path(post, path = "/v1/runs", tag = "commands", params(Place, Idempotent), request_body = Execution,
+#[utoipa::path(post, path = "/v1/runs", tag = "commands", params(RepositoryQuery, Idempotent), request_body = Execution,
     responses((status = 200, description = "How it ended, whatever its status.", body = Executed)))]
-async fn run_command(guest: Guest, Params(place): Params<Place>, posted: Posted<Execution>) -> Answer<Executed> {
-    posted.once(&guest, move |visit, execution| visit.run(place.repository.as_deref(), execution)).await
+async fn run_command(
+    guest: Guest,
+    Params(place): Params<RepositoryQuery>,
+    posted: Posted<Execution>,
+) -> Answer<Executed> {
+    posted.once(&guest, move |caller, execution| caller.run(place.repository.as_deref(), execution)).await
 }
 
 /// Run restricted Python
 #[utoipa::path(post, path = "/v1/python", tag = "commands", params(Idempotent), request_body = Computation,
     responses((status = 200, description = "Its value, or its traceback.", body = Computed)))]
 async fn run_python(guest: Guest, posted: Posted<Computation>) -> Answer<Computed> {
-    posted.once(&guest, |visit, computation| visit.compute(computation)).await
+    posted.once(&guest, |caller, computation| caller.compute(computation)).await
 }
 
 /// Make a box
-#[utoipa::path(post, path = "/v1/boxes", tag = "boxes", params(Place, Idempotent), request_body = NewBox,
+#[utoipa::path(post, path = "/v1/boxes", tag = "boxes", params(RepositoryQuery, Idempotent), request_body = NewBox,
     responses((status = 201, description = "The box.", body = BoxView)))]
 async fn create_box(
     guest: Guest,
-    Params(place): Params<Place>,
+    Params(place): Params<RepositoryQuery>,
     posted: Posted<NewBox>,
 ) -> Result<(StatusCode, Json<BoxView>), Problem> {
     Ok((
         StatusCode::CREATED,
-        posted.once(&guest, move |visit, new| visit.new_box(place.repository.as_deref(), new)).await?,
+        posted.once(&guest, move |caller, new| caller.new_box(place.repository.as_deref(), new)).await?,
     ))
 }
 
 /// List a repository's boxes
-#[utoipa::path(get, path = "/v1/boxes", tag = "boxes", params(Place), responses((status = 200, description = "All of them.", body = Vec<BoxView>)))]
-async fn list_boxes(guest: Guest, Params(place): Params<Place>) -> Answer<Vec<BoxView>> {
-    Ok(Json(guest.ask(move |visit| visit.boxes(place.repository.as_deref())).await?))
+#[utoipa::path(get, path = "/v1/boxes", tag = "boxes", params(RepositoryQuery), responses((status = 200, description = "All of them.", body = Vec<BoxView>)))]
+async fn list_boxes(guest: Guest, Params(place): Params<RepositoryQuery>) -> Answer<Vec<BoxView>> {
+    Ok(Json(guest.ask(move |caller| caller.boxes(place.repository.as_deref())).await?))
 }
 
 /// Get a box
-#[utoipa::path(get, path = "/v1/boxes/{name}", tag = "boxes", params(("name" = String, Path), Place),
+#[utoipa::path(get, path = "/v1/boxes/{name}", tag = "boxes", params(("name" = String, Path), RepositoryQuery),
     responses((status = 200, description = "The box.", body = BoxView)))]
-async fn get_box(guest: Guest, Segments(name): Segments<String>, Params(place): Params<Place>) -> Answer<BoxView> {
-    Ok(Json(guest.ask(move |visit| visit.one_box(place.repository.as_deref(), &name)).await?))
+async fn get_box(
+    guest: Guest,
+    Segments(name): Segments<String>,
+    Params(place): Params<RepositoryQuery>,
+) -> Answer<BoxView> {
+    Ok(Json(guest.ask(move |caller| caller.one_box(place.repository.as_deref(), &name)).await?))
 }
 
 /// Remove a box, with its files and processes
-#[utoipa::path(delete, path = "/v1/boxes/{name}", tag = "boxes", params(("name" = String, Path), Place),
+#[utoipa::path(delete, path = "/v1/boxes/{name}", tag = "boxes", params(("name" = String, Path), RepositoryQuery),
     responses((status = 204, description = "It is gone.")))]
 async fn remove_box(
     guest: Guest,
     Segments(name): Segments<String>,
-    Params(place): Params<Place>,
+    Params(place): Params<RepositoryQuery>,
 ) -> Result<StatusCode, Problem> {
-    guest.ask(move |visit| visit.remove_box(place.repository.as_deref(), &name)).await?;
+    guest.ask(move |caller| caller.remove_box(place.repository.as_deref(), &name)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Run a command in a box
-#[utoipa::path(post, path = "/v1/boxes/{name}/exec", tag = "boxes", params(("name" = String, Path), Place, Idempotent),
+#[utoipa::path(post, path = "/v1/boxes/{name}/exec", tag = "boxes", params(("name" = String, Path), RepositoryQuery, Idempotent),
     request_body = Execution, responses((status = 200, description = "How it ended, whatever its status.", body = Executed)))]
 async fn exec_in_box(
     guest: Guest,
     Segments(name): Segments<String>,
-    Params(place): Params<Place>,
+    Params(place): Params<RepositoryQuery>,
     posted: Posted<Execution>,
 ) -> Answer<Executed> {
-    posted.once(&guest, move |visit, execution| visit.exec(place.repository.as_deref(), &name, execution)).await
+    posted.once(&guest, move |caller, execution| caller.exec(place.repository.as_deref(), &name, execution)).await
 }
 
 /// Use the program in a box: a browser, a terminal, a desktop
 ///
 /// The first call starts the services of the box's `proofbox.toml`. What a call opens stays open for the next.
-#[utoipa::path(post, path = "/v1/boxes/{name}/drive", tag = "boxes", params(("name" = String, Path), Place, Idempotent),
+#[utoipa::path(post, path = "/v1/boxes/{name}/drive", tag = "boxes", params(("name" = String, Path), RepositoryQuery, Idempotent),
     request_body = Drive, responses((status = 200, description = "How each step went, and a picture.", body = Driven)))]
 async fn drive_box(
     guest: Guest,
     Segments(name): Segments<String>,
-    Params(place): Params<Place>,
+    Params(place): Params<RepositoryQuery>,
     posted: Posted<Drive>,
 ) -> Answer<Driven> {
-    posted.once(&guest, move |visit, drive| visit.drive_box(place.repository.as_deref(), &name, drive)).await
+    posted.once(&guest, move |caller, drive| caller.drive_box(place.repository.as_deref(), &name, drive)).await
 }
 
 /// Make a new box with this one's files
-#[utoipa::path(post, path = "/v1/boxes/{name}/fork", tag = "boxes", params(("name" = String, Path), Place, Idempotent),
+#[utoipa::path(post, path = "/v1/boxes/{name}/fork", tag = "boxes", params(("name" = String, Path), RepositoryQuery, Idempotent),
     request_body = Fork, responses((status = 201, description = "The new box.", body = BoxView)))]
 async fn fork_box(
     guest: Guest,
     Segments(name): Segments<String>,
-    Params(place): Params<Place>,
+    Params(place): Params<RepositoryQuery>,
     posted: Posted<Fork>,
 ) -> Result<(StatusCode, Json<BoxView>), Problem> {
-    let fork = posted.once(&guest, move |visit, fork| {
-        visit.fork_box(place.repository.as_deref(), &name, &fork.name, fork.snapshot.as_deref())
+    let fork = posted.once(&guest, move |caller, fork| {
+        caller.fork_box(place.repository.as_deref(), &name, &fork.name, fork.snapshot.as_deref())
     });
     Ok((StatusCode::CREATED, fork.await?))
 }
 
 /// Keep a box's files as they are now
-#[utoipa::path(post, path = "/v1/boxes/{name}/snapshot", tag = "boxes", params(("name" = String, Path), Place, Idempotent),
+#[utoipa::path(post, path = "/v1/boxes/{name}/snapshot", tag = "boxes", params(("name" = String, Path), RepositoryQuery, Idempotent),
     request_body(content = Option<SnapshotName>), responses((status = 200, description = "The box. The new snapshot is its last.", body = BoxView)))]
 async fn snapshot_box(
     guest: Guest,
     Segments(name): Segments<String>,
-    Params(place): Params<Place>,
+    Params(place): Params<RepositoryQuery>,
     posted: Posted<SnapshotName>,
 ) -> Answer<BoxView> {
     posted
-        .once(&guest, move |visit, new| visit.snapshot_box(place.repository.as_deref(), &name, new.snapshot.as_deref()))
+        .once(&guest, move |caller, new| {
+            caller.snapshot_box(place.repository.as_deref(), &name, new.snapshot.as_deref())
+        })
         .await
 }
 
 /// Take a box back to a snapshot
-#[utoipa::path(post, path = "/v1/boxes/{name}/reset", tag = "boxes", params(("name" = String, Path), Place, Idempotent),
+#[utoipa::path(post, path = "/v1/boxes/{name}/reset", tag = "boxes", params(("name" = String, Path), RepositoryQuery, Idempotent),
     request_body(content = Option<SnapshotName>), responses((status = 200, description = "The box. Its processes have ended.", body = BoxView)))]
 async fn reset_box(
     guest: Guest,
     Segments(name): Segments<String>,
-    Params(place): Params<Place>,
+    Params(place): Params<RepositoryQuery>,
     posted: Posted<SnapshotName>,
 ) -> Answer<BoxView> {
     posted
-        .once(&guest, move |visit, to| visit.reset_box(place.repository.as_deref(), &name, to.snapshot.as_deref()))
+        .once(&guest, move |caller, to| caller.reset_box(place.repository.as_deref(), &name, to.snapshot.as_deref()))
         .await
 }
 
 /// End a box's processes, and keep its files
-#[utoipa::path(post, path = "/v1/boxes/{name}/stop", tag = "boxes", params(("name" = String, Path), Place),
+#[utoipa::path(post, path = "/v1/boxes/{name}/stop", tag = "boxes", params(("name" = String, Path), RepositoryQuery),
     responses((status = 200, description = "The box.", body = BoxView)))]
-async fn stop_box(guest: Guest, Segments(name): Segments<String>, Params(place): Params<Place>) -> Answer<BoxView> {
-    Ok(Json(guest.ask(move |visit| visit.stop_box(place.repository.as_deref(), &name)).await?))
+async fn stop_box(
+    guest: Guest,
+    Segments(name): Segments<String>,
+    Params(place): Params<RepositoryQuery>,
+) -> Answer<BoxView> {
+    Ok(Json(guest.ask(move |caller| caller.stop_box(place.repository.as_deref(), &name)).await?))
 }
 
 /// Get what a box has changed
-#[utoipa::path(get, path = "/v1/boxes/{name}/diff", tag = "boxes", params(("name" = String, Path), Place),
+#[utoipa::path(get, path = "/v1/boxes/{name}/diff", tag = "boxes", params(("name" = String, Path), RepositoryQuery),
     responses((status = 200, description = "A patch.", content_type = "application/octet-stream")))]
 async fn get_box_diff(
     guest: Guest,
     Segments(name): Segments<String>,
-    Params(place): Params<Place>,
+    Params(place): Params<RepositoryQuery>,
 ) -> Result<Vec<u8>, Problem> {
-    Ok(guest.ask(move |visit| visit.box_diff(place.repository.as_deref(), &name)).await?)
+    Ok(guest.ask(move |caller| caller.box_diff(place.repository.as_deref(), &name)).await?)
 }
 
 /// Get the output of a box's detached commands
-#[utoipa::path(get, path = "/v1/boxes/{name}/logs", tag = "boxes", params(("name" = String, Path), Place),
+#[utoipa::path(get, path = "/v1/boxes/{name}/logs", tag = "boxes", params(("name" = String, Path), RepositoryQuery),
     responses((status = 200, description = "The log.", content_type = "application/octet-stream")))]
 async fn get_box_logs(
     guest: Guest,
     Segments(name): Segments<String>,
-    Params(place): Params<Place>,
+    Params(place): Params<RepositoryQuery>,
 ) -> Result<Vec<u8>, Problem> {
-    Ok(guest.ask(move |visit| visit.box_log(place.repository.as_deref(), &name)).await?)
+    Ok(guest.ask(move |caller| caller.box_log(place.repository.as_deref(), &name)).await?)
 }
 
 /// Read a file or list a folder of a box, without starting it
@@ -220,19 +235,19 @@ async fn read_box_file(
     Params(file): Params<FilePlace>,
 ) -> Answer<BoxFile> {
     let path = file.path.unwrap_or_default();
-    Ok(Json(guest.ask(move |visit| visit.read_file(file.repository.as_deref(), &name, &path)).await?))
+    Ok(Json(guest.ask(move |caller| caller.read_file(file.repository.as_deref(), &name, &path)).await?))
 }
 
 /// Write or edit a file of a box
-#[utoipa::path(post, path = "/v1/boxes/{name}/files", tag = "boxes", params(("name" = String, Path), Place, Idempotent),
+#[utoipa::path(post, path = "/v1/boxes/{name}/files", tag = "boxes", params(("name" = String, Path), RepositoryQuery, Idempotent),
     request_body = FileWrite, responses((status = 204, description = "It is written.")))]
 async fn write_box_file(
     guest: Guest,
     Segments(name): Segments<String>,
-    Params(place): Params<Place>,
+    Params(place): Params<RepositoryQuery>,
     posted: Posted<FileWrite>,
 ) -> Result<StatusCode, Problem> {
     let Json(()) =
-        posted.once(&guest, move |visit, file| visit.write_file(place.repository.as_deref(), &name, file)).await?;
+        posted.once(&guest, move |caller, file| caller.write_file(place.repository.as_deref(), &name, file)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -8,8 +8,9 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, LOCATION};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{Html, IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use proofbox_desk::{CheckPage, Error, Job, Review, Search, Submission};
-use proofbox_model::{Impact, Kind, Report};
+use proofbox_judge::dead_end;
+use proofbox_report::{Impact, Kind, Report};
+use proofbox_service::{CheckPage, Error, Job, Review, Search, Submission};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -95,7 +96,7 @@ struct Repetition {
     on_tip: Option<bool>,
 }
 
-async fn standing(guest: &Guest, id: &str, wait: Option<bool>) -> Result<Response, Problem> {
+async fn check_status(guest: &Guest, id: &str, wait: Option<bool>) -> Result<Response, Problem> {
     let mut follower = Follower::new(guest, id, Until::Verdict).await?;
     loop {
         let (status, body) = match follower.next().await? {
@@ -120,21 +121,22 @@ async fn submit_check(
     Params(params): Params<Submitting>,
     posted: Posted<Submission>,
 ) -> Result<Response, Problem> {
-    let id =
-        guest.ask(move |visit| visit.submit(params.repository.as_deref(), posted.body, posted.repeat.as_ref())).await?;
-    standing(&guest, &id, params.wait).await
+    let id = guest
+        .ask(move |caller| caller.submit(params.repository.as_deref(), posted.body, posted.idempotency_key.as_ref()))
+        .await?;
+    check_status(&guest, &id, params.wait).await
 }
 
 /// List finished checks
 #[utoipa::path(get, path = "/v1/checks", tag = "checks", params(Search), responses((status = 200, description = "One page.", body = CheckPage)))]
 async fn list_checks(guest: Guest, Params(search): Params<Search>) -> Result<Json<CheckPage>, Problem> {
-    Ok(Json(guest.ask(move |visit| visit.checks(&search)).await?))
+    Ok(Json(guest.ask(move |caller| caller.checks(&search)).await?))
 }
 
 /// List checks that run or wait
 #[utoipa::path(get, path = "/v1/queue", tag = "checks", responses((status = 200, description = "Those that run come first.", body = Vec<Job>)))]
 async fn get_queue(guest: Guest) -> Result<Json<Vec<Job>>, Problem> {
-    Ok(Json(guest.ask(|visit| visit.pending()).await?))
+    Ok(Json(guest.ask(|caller| caller.pending()).await?))
 }
 
 /// Get a check
@@ -147,7 +149,7 @@ async fn get_check(
     Segments(id): Segments<String>,
     Params(params): Params<Waiting>,
 ) -> Result<Response, Problem> {
-    standing(&guest, &id, params.wait).await
+    check_status(&guest, &id, params.wait).await
 }
 
 fn event(news: Result<News, Error>) -> Result<Event, Infallible> {
@@ -158,7 +160,7 @@ fn event(news: Result<News, Error>) -> Result<Event, Infallible> {
         Ok(News::Decision(report)) => named("decision").json_data(report),
         Ok(News::DeadEnd(report)) => {
             let why =
-                format!("no decision will come on check {}: {}", report.id, report.dead_end().unwrap_or_default());
+                format!("no decision will come on check {}: {}", report.id, dead_end(&report).unwrap_or_default());
             named("problem").json_data(Problem::new(StatusCode::GONE, why))
         }
         Err(error) => named("problem").json_data(Problem::from(error)),
@@ -191,7 +193,7 @@ async fn check_events(
 #[utoipa::path(post, path = "/v1/checks/{id}/cancel", tag = "checks", params(("id" = String, Path)),
     responses((status = 204, description = "Its sandboxes end. It has no report, unless that was being written just then.")))]
 async fn cancel_check(guest: Guest, Segments(id): Segments<String>) -> Result<StatusCode, Problem> {
-    guest.ask(move |visit| visit.cancel(&id)).await?;
+    guest.ask(move |caller| caller.cancel(&id)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -205,10 +207,11 @@ async fn replay_check(
     guest: Guest,
     Segments(id): Segments<String>,
     Params(params): Params<Waiting>,
-    Posted { body, repeat }: Posted<Repetition>,
+    Posted { body, idempotency_key }: Posted<Repetition>,
 ) -> Result<Response, Problem> {
-    let again = guest.ask(move |visit| visit.replay(&id, body.on_tip == Some(true), repeat.as_ref())).await?;
-    standing(&guest, &again, params.wait).await
+    let again =
+        guest.ask(move |caller| caller.replay(&id, body.on_tip == Some(true), idempotency_key.as_ref())).await?;
+    check_status(&guest, &again, params.wait).await
 }
 
 /// Land a checked change
@@ -221,7 +224,7 @@ async fn approve_check(
     Segments(id): Segments<String>,
     posted: Posted<Approval>,
 ) -> Result<Json<Report>, Problem> {
-    posted.once(&guest, move |visit, approval| visit.approve(&id, approval.accept.unwrap_or_default())).await
+    posted.once(&guest, move |caller, approval| caller.approve(&id, approval.accept.unwrap_or_default())).await
 }
 
 /// Turn a checked change down
@@ -232,7 +235,7 @@ async fn reject_check(
     Segments(id): Segments<String>,
     posted: Posted<Rejection>,
 ) -> Result<Json<Report>, Problem> {
-    posted.once(&guest, move |visit, rejection| visit.reject(&id, &rejection.why)).await
+    posted.once(&guest, move |caller, rejection| caller.reject(&id, &rejection.why)).await
 }
 
 /// Get a check's diff, its policy or one of its logs
@@ -240,7 +243,7 @@ async fn reject_check(
     params(("id" = String, Path), ("name" = String, Path, description = "As the report's `evidence` has it.")),
     responses((status = 200, description = "The bytes whose digest the report gives.", content_type = "application/octet-stream")))]
 async fn get_evidence(guest: Guest, Segments((id, name)): Segments<(String, String)>) -> Result<Response, Problem> {
-    let bytes = guest.ask(move |visit| visit.evidence(&id, &name)).await?;
+    let bytes = guest.ask(move |caller| caller.evidence(&id, &name)).await?;
     Ok(([(CONTENT_TYPE, "application/octet-stream")], bytes).into_response())
 }
 
@@ -248,7 +251,7 @@ async fn get_evidence(guest: Guest, Segments((id, name)): Segments<(String, Stri
 #[utoipa::path(get, path = "/v1/checks/{id}/review", tag = "decisions", params(("id" = String, Path)),
     responses((status = 200, description = "The report, the coloured diff, and whether this key can land it.", body = Review)))]
 async fn get_review(guest: Guest, Segments(id): Segments<String>) -> Result<Json<Review>, Problem> {
-    Ok(Json(guest.ask(move |visit| visit.review(&id)).await?))
+    Ok(Json(guest.ask(move |caller| caller.review(&id)).await?))
 }
 
 /// Get a check as one signed HTML file
@@ -256,7 +259,7 @@ async fn get_review(guest: Guest, Segments(id): Segments<String>) -> Result<Json
     responses((status = 200, description = "The page, with all evidence.", body = String, content_type = "text/html")))]
 async fn export_check(guest: Guest, Segments(id): Segments<String>) -> Result<Response, Problem> {
     let name = format!("attachment; filename=\"proofbox-{id}.html\"");
-    Ok(([(CONTENT_DISPOSITION, name)], Html(guest.ask(move |visit| visit.export(&id)).await?)).into_response())
+    Ok(([(CONTENT_DISPOSITION, name)], Html(guest.ask(move |caller| caller.export(&id)).await?)).into_response())
 }
 
 /// Find what uses some code, at the target's tip
@@ -264,6 +267,6 @@ async fn export_check(guest: Guest, Segments(id): Segments<String>) -> Result<Re
     responses((status = 200, description = "Callers, importers, and the tests that reach it.", body = Impact)))]
 async fn get_impact(guest: Guest, Params(code): Params<Code>) -> Result<Json<Impact>, Problem> {
     Ok(Json(
-        guest.ask(move |visit| visit.impact(code.repository.as_deref(), &code.path, code.symbol.as_deref())).await?,
+        guest.ask(move |caller| caller.impact(code.repository.as_deref(), &code.path, code.symbol.as_deref())).await?,
     ))
 }

@@ -8,23 +8,23 @@ use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use proofbox_desk::Error;
+use proofbox_service::Error;
 use rustix::process::{Resource, getrlimit};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use super::Problem;
 
-const MOST_CONNECTIONS: u64 = 4096;
+const MAX_CONNECTIONS: u64 = 4096;
 const TIME_FOR_HEADERS: Duration = Duration::from_secs(30);
 /// Telling a caller why takes a file too. Beyond these, a connection is just closed.
-const MOST_REFUSALS: usize = 16;
+const MAX_REFUSALS: usize = 16;
 const TIME_FOR_REFUSAL: Duration = Duration::from_secs(2);
 
 pub(super) async fn serve(mut listener: TcpListener, app: Router) -> Result<(), Error> {
-    let most = getrlimit(Resource::Nofile).current.map_or(MOST_CONNECTIONS, |files| (files / 2).min(MOST_CONNECTIONS));
-    let [places, refusals] = [most as usize, MOST_REFUSALS].map(|count| Arc::new(Semaphore::new(count)));
-    let refusal = Router::new().fallback(Problem::crowded(most));
+    let max = getrlimit(Resource::Nofile).current.map_or(MAX_CONNECTIONS, |files| (files / 2).min(MAX_CONNECTIONS));
+    let [places, refusals] = [max as usize, MAX_REFUSALS].map(|count| Arc::new(Semaphore::new(count)));
+    let refusal = Router::new().fallback(Problem::crowded(max));
     loop {
         let (stream, _) = Listener::accept(&mut listener).await;
         let _ = stream.set_nodelay(true);

@@ -5,8 +5,8 @@ use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
-use proofbox_desk::{Error, Repeat, Visit};
-use proofbox_gate::digest;
+use proofbox_service::{AuthorizedRequest, Error, IdempotencyKey};
+use proofbox_store::digest;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
@@ -23,7 +23,7 @@ impl FromRequestParts<Shared> for Guest {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, server: &Shared) -> Result<Self, Problem> {
-        Ok(Self::admit(&server.desk, bearer(&parts.headers)).await?)
+        Ok(Self::admit(&server.service, bearer(&parts.headers)).await?)
     }
 }
 
@@ -53,7 +53,7 @@ impl<T: DeserializeOwned> FromRequestParts<Shared> for Params<T> {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct Place {
+pub struct RepositoryQuery {
     /// Its name. It is needed only if the key holds for several that are served here.
     pub repository: Option<String>,
 }
@@ -70,7 +70,7 @@ pub struct Idempotent {
 /// A JSON object. `null` or an empty body stands for an empty one.
 pub struct Posted<T> {
     pub body: T,
-    pub repeat: Option<Repeat>,
+    pub idempotency_key: Option<IdempotencyKey>,
 }
 
 impl<T: DeserializeOwned> FromRequest<Shared> for Posted<T> {
@@ -91,7 +91,7 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Posted<T> {
                 "send JSON, with `Content-Type: application/json`",
             ));
         }
-        let bytes = proofbox_model::text::in_utf8(&bytes);
+        let bytes = proofbox_report::text::in_utf8(&bytes);
         let json = bytes.trim_ascii();
         let json = if matches!(json, b"" | b"null") { b"{}" } else { json };
         if !json.starts_with(b"{") {
@@ -109,7 +109,11 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Posted<T> {
         let query: Vec<&str> =
             uri.query().unwrap_or_default().split('&').filter(|pair| pair.starts_with("repository=")).collect();
         let request = || digest::short(&(uri.path(), query, digest::of(json)));
-        Ok(Self { body, repeat: token.map(|token| Repeat { token: digest::of(token.as_bytes()), request: request() }) })
+        Ok(Self {
+            body,
+            idempotency_key: token
+                .map(|token| IdempotencyKey { token: digest::of(token.as_bytes()), request: request() }),
+        })
     }
 }
 
@@ -118,9 +122,9 @@ impl<T: Send + 'static> Posted<T> {
     pub async fn once<R: Serialize + DeserializeOwned + Send + 'static>(
         self,
         guest: &Guest,
-        work: impl FnOnce(&Visit, T) -> Result<R, Error> + Send + 'static,
+        work: impl FnOnce(&AuthorizedRequest, T) -> Result<R, Error> + Send + 'static,
     ) -> Result<axum::Json<R>, Problem> {
-        let Self { body, repeat } = self;
-        Ok(axum::Json(guest.ask(move |visit| visit.once(repeat.as_ref(), || work(visit, body))).await?))
+        let Self { body, idempotency_key } = self;
+        Ok(axum::Json(guest.ask(move |caller| caller.once(idempotency_key.as_ref(), || work(caller, body))).await?))
     }
 }

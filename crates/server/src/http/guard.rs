@@ -21,7 +21,7 @@ const HEADERS: [(HeaderName, &str); 4] = [
 ];
 
 /// `named` are the operator's hosts, each with or without a port.
-fn vet(headers: &HeaderMap, named: &[String]) -> Result<(), String> {
+fn validate(headers: &HeaderMap, named: &[String]) -> Result<(), String> {
     let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
     let host: Authority =
         text(HOST).and_then(|host| host.parse().ok()).ok_or("the request has no valid Host header")?;
@@ -46,7 +46,7 @@ fn vet(headers: &HeaderMap, named: &[String]) -> Result<(), String> {
 }
 
 pub async fn guard(State(server): State<Shared>, request: Request, next: Next) -> Response {
-    let mut response = match vet(request.headers(), &server.hosts) {
+    let mut response = match validate(request.headers(), &server.hosts) {
         Ok(()) => next.run(request).await,
         Err(why) => Problem::new(StatusCode::FORBIDDEN, why).into_response(),
     };
@@ -68,7 +68,7 @@ mod tests {
         let headers = [(HOST, Some(host)), (ORIGIN, origin)]
             .into_iter()
             .filter_map(|(name, value)| Some((name, value?.parse().ok()?)));
-        super::vet(&headers.collect(), &["gate.example".into()]).is_ok()
+        super::validate(&headers.collect(), &["gate.example".into()]).is_ok()
     }
 
     #[test]

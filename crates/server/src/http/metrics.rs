@@ -4,8 +4,8 @@ use axum::extract::{MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
-use proofbox_desk::{Desk, Error, Fault};
-use proofbox_model::{Report, Verdict};
+use proofbox_report::{Report, Verdict};
+use proofbox_service::{ApiService, Error, Fault};
 
 use super::Shared;
 
@@ -56,8 +56,8 @@ impl Metrics {
         self.seconds.observe(report.ms as f64 / 1000.0);
     }
 
-    pub(super) fn text(&self, desk: &Desk) -> Result<String, Error> {
-        let (waiting, running) = desk.load();
+    pub(super) fn text(&self, service: &ApiService) -> Result<String, Error> {
+        let (waiting, running) = service.load();
         self.queue.with_label_values(&["queued"]).set(waiting as i64);
         self.queue.with_label_values(&["running"]).set(running as i64);
         TextEncoder::new().encode_to_string(&self.registry.gather()).map_err(failed)

@@ -20,20 +20,21 @@ use axum::middleware::from_fn_with_state;
 use axum::response::Html;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-pub use metrics::Metrics;
 use problem::Problem;
-use proofbox_desk::{Desk, Error};
 use proofbox_sandbox::Context;
+use proofbox_service::{ApiService, Error};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 
+pub use metrics::Metrics;
+
 pub(crate) use extract::bearer;
 
-pub(crate) const MOST_BYTES: usize = 32 << 20;
+pub(crate) const MAX_BYTES: usize = 32 << 20;
 
 struct Server {
-    desk: Arc<Desk>,
+    service: Arc<ApiService>,
     metrics: Metrics,
     /// The names that it answers to, besides `localhost` and addresses.
     hosts: Vec<String>,
@@ -67,23 +68,28 @@ fn app(server: &Shared) -> Router {
     let (api, document) = api();
     let policy = format!("{}; frame-ancestors 'none'", proofbox_page::policy(true));
     let page = ([(CONTENT_SECURITY_POLICY, policy)], Html(proofbox_page::served()));
-    let mcp = Router::new().route_service("/mcp", crate::mcp::over_http(&server.desk));
+    let mcp = Router::new().route_service("/mcp", crate::mcp::over_http(&server.service));
     api.route("/", get(page))
         .route("/openapi.json", get(Json(document)))
         .route("/webhook", post(webhook::take))
         .merge(mcp.layer(from_fn_with_state(Arc::clone(server), guard::needs_key)))
         .fallback(Problem::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them"))
         .method_not_allowed_fallback(Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method"))
-        .layer(DefaultBodyLimit::max(MOST_BYTES))
+        .layer(DefaultBodyLimit::max(MAX_BYTES))
         .layer(from_fn_with_state(Arc::clone(server), guard::guard))
         .layer(from_fn_with_state(Arc::clone(server), metrics::count))
         .with_state(Arc::clone(server))
 }
 
 /// Returns after a signal.
-pub fn serve(desk: &Arc<Desk>, listener: TcpListener, hosts: Vec<String>, metrics: Metrics) -> Result<(), Error> {
-    let server = Arc::new(Server { desk: Arc::clone(desk), metrics, hosts });
-    crate::run(desk, async {
+pub fn serve(
+    service: &Arc<ApiService>,
+    listener: TcpListener,
+    hosts: Vec<String>,
+    metrics: Metrics,
+) -> Result<(), Error> {
+    let server = Arc::new(Server { service: Arc::clone(service), metrics, hosts });
+    crate::run(service, async {
         let listener = listener
             .set_nonblocking(true)
             .and_then(|()| tokio::net::TcpListener::from_std(listener))

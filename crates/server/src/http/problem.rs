@@ -4,7 +4,7 @@ use axum::Json;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use proofbox_desk::{Error, Fault};
+use proofbox_service::{Error, Fault};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
@@ -58,7 +58,7 @@ impl Problem {
 impl From<Error> for Problem {
     fn from(Error { fault, message }: Error) -> Self {
         let (status, retry_after) = match fault {
-            Fault::Stranger => (StatusCode::UNAUTHORIZED, None),
+            Fault::Unauthenticated => (StatusCode::UNAUTHORIZED, None),
             Fault::Forbidden => (StatusCode::FORBIDDEN, None),
             Fault::Missing => (StatusCode::NOT_FOUND, None),
             Fault::Input => (StatusCode::UNPROCESSABLE_ENTITY, None),

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use proofbox_desk::{Fault, Me, Scope};
+use proofbox_service::{Fault, Me, Scope};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
@@ -27,7 +27,7 @@ struct Health {
 /// Whether the server takes requests
 #[utoipa::path(get, path = "/healthz", tag = "server", security(), responses((status = 200, description = "It does.", body = Health)))]
 async fn health(State(server): State<Shared>) -> Result<Json<Health>, Problem> {
-    if server.desk.stopping.load(Ordering::SeqCst) {
+    if server.service.stopping.load(Ordering::SeqCst) {
         return Err(Fault::Stopping.because("proofbox is stopping").into());
     }
     Ok(Json(Health { version: env!("CARGO_PKG_VERSION") }))
@@ -37,12 +37,12 @@ async fn health(State(server): State<Shared>) -> Result<Json<Health>, Problem> {
 #[utoipa::path(get, path = "/metrics", tag = "server",
     responses((status = 200, description = "Counts since the server started.", body = String, content_type = "text/plain")))]
 async fn metrics(State(server): State<Shared>, guest: Guest) -> Result<impl IntoResponse, Problem> {
-    guest.visit.needs(&[Scope::Read])?;
-    Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], guest.ask(move |_| server.metrics.text(&server.desk)).await?))
+    guest.caller.needs(&[Scope::Read])?;
+    Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], guest.ask(move |_| server.metrics.text(&server.service)).await?))
 }
 
 /// What this key may do
 #[utoipa::path(get, path = "/v1/me", tag = "server", responses((status = 200, description = "The key and its repositories.", body = Me)))]
 async fn me(guest: Guest) -> Json<Me> {
-    Json(guest.visit.me())
+    Json(guest.caller.me())
 }

@@ -13,5 +13,5 @@ pub async fn take(
 ) -> Result<(StatusCode, String), Problem> {
     let signature =
         headers.get("x-hub-signature-256").and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
-    Ok((StatusCode::ACCEPTED, crate::blocking(move || server.desk.take_webhook(&signature, &body)).await?))
+    Ok((StatusCode::ACCEPTED, crate::blocking(move || server.service.take_webhook(&signature, &body)).await?))
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use proofbox_desk::{Error, Fault, Visit};
+use proofbox_service::{AuthorizedRequest, Error, Fault};
 use rmcp::RoleServer;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ProgressNotificationParam};
 use rmcp::service::RequestContext;
@@ -72,7 +72,7 @@ impl<'a> Call<'a> {
     }
 
     /// `None` if the client cancels first.
-    pub async fn attend<T>(&self, work: impl Future<Output = T>, doing: impl Fn() -> String) -> Option<T> {
+    pub async fn handle<T>(&self, work: impl Future<Output = T>, doing: impl Fn() -> String) -> Option<T> {
         let mut work = std::pin::pin!(work);
         loop {
             tokio::select! {
@@ -86,11 +86,11 @@ impl<'a> Call<'a> {
     /// `work` also gets the repository that the call names.
     pub async fn ask<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Visit, Option<&str>) -> Result<T, Error> + Send + 'static,
+        work: impl FnOnce(&AuthorizedRequest, Option<&str>) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let (repository, steps) = (self.repository.clone(), self.guest.visit.steps());
-        let work = self.guest.ask(move |visit| work(visit, repository.as_deref()));
-        self.attend(work, || steps.borrow().clone()).await.ok_or_else(cancelled)?
+        let (repository, steps) = (self.repository.clone(), self.guest.caller.steps());
+        let work = self.guest.ask(move |caller| work(caller, repository.as_deref()));
+        self.handle(work, || steps.borrow().clone()).await.ok_or_else(cancelled)?
     }
 }
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use proofbox_desk::{Error, Job, Search, Submission, brief, decision_in_words};
+use proofbox_judge::{brief, decision_in_words};
+use proofbox_service::{Error, Job, Search, Submission};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
 use serde_json::{Map, json};
@@ -79,7 +80,7 @@ async fn follow(
             _ => break,
         };
         call.tell(&step).await;
-        match call.attend(tokio::time::timeout_at(end, follower.next()), || step.clone()).await {
+        match call.handle(tokio::time::timeout_at(end, follower.next()), || step.clone()).await {
             None => return Ok(None),
             Some(Ok(news)) => latest = news?,
             Some(Err(_)) => break,
@@ -101,14 +102,14 @@ async fn follow(
 }
 
 pub(super) async fn check(mut call: Call<'_>) -> Result<CallToolResult, Error> {
-    let (patience, change) = (Patience { wait_seconds: call.take("wait_seconds")? }, call.arguments::<Submission>()?);
+    let (timeout, change) = (Patience { wait_seconds: call.take("wait_seconds")? }, call.arguments::<Submission>()?);
     // Not `call.ask`: a cancellation must find the check's id.
     let repository = call.repository.clone();
-    let id = call.guest.ask(move |visit| visit.submit(repository.as_deref(), change, None)).await?;
-    if let Some(result) = follow(&call, &id, Until::Verdict, patience.wait_seconds).await? {
+    let id = call.guest.ask(move |caller| caller.submit(repository.as_deref(), change, None)).await?;
+    if let Some(result) = follow(&call, &id, Until::Verdict, timeout.wait_seconds).await? {
         return Ok(result);
     }
-    call.guest.ask(move |visit| visit.cancel(&id)).await.and(Err(cancelled()))
+    call.guest.ask(move |caller| caller.cancel(&id)).await.and(Err(cancelled()))
 }
 
 pub(super) async fn report(mut call: Call<'_>) -> Result<CallToolResult, Error> {
@@ -117,9 +118,9 @@ pub(super) async fn report(mut call: Call<'_>) -> Result<CallToolResult, Error> 
         return follow(&call, &id, until.unwrap_or_default(), wait_seconds.or(Some(0))).await?.ok_or_else(cancelled);
     }
     let (pending, page) = call
-        .ask(|visit, repository| {
+        .ask(|caller, repository| {
             let search = Search { repository: repository.map(Into::into), limit: Some(10), ..Search::default() };
-            Ok((visit.pending()?, visit.checks(&search)?))
+            Ok((caller.pending()?, caller.checks(&search)?))
         })
         .await?;
     let running = pending.iter().take(10).map(|job| format!("{} {}: {}", job.id, job.source, doing(job)));
@@ -134,17 +135,17 @@ pub(super) async fn report(mut call: Call<'_>) -> Result<CallToolResult, Error> 
 
 pub(super) async fn evidence(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let (window, EvidenceArguments { id, name }) = (window(&mut call)?, call.arguments()?);
-    if let Some(output) = call.spill.get(&call.guest.visit, &id) {
+    if let Some(output) = call.spill.get(&call.guest.caller, &id) {
         return Ok(words(window.of(&output?)));
     }
     if let Some(name) = name.clone().filter(|name| name.ends_with(".png")) {
-        let png = call.ask(move |visit, _| visit.evidence(&id, &name)).await?;
+        let png = call.ask(move |caller, _| caller.evidence(&id, &name)).await?;
         return Ok(CallToolResult::success(vec![ContentBlock::image(STANDARD.encode(png), "image/png")]));
     }
-    let text = call.ask(move |visit, _| match name.as_deref() {
-        Some("report") => Ok(format!("{:#}", json!(visit.report(&id)?))),
-        Some(name) => Ok(String::from_utf8_lossy(&visit.evidence(&id, name)?).into_owned()),
-        None => Ok(visit
+    let text = call.ask(move |caller, _| match name.as_deref() {
+        Some("report") => Ok(format!("{:#}", json!(caller.report(&id)?))),
+        Some(name) => Ok(String::from_utf8_lossy(&caller.evidence(&id, name)?).into_owned()),
+        None => Ok(caller
             .report(&id)?
             .evidence
             .iter()
@@ -155,11 +156,11 @@ pub(super) async fn evidence(mut call: Call<'_>) -> Result<CallToolResult, Error
 
 pub(super) async fn impact(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let ImpactArguments { path, symbol } = call.arguments()?;
-    let impact = call.ask(move |visit, repository| visit.impact(repository, &path, symbol.as_deref())).await?;
-    let place = |place: &proofbox_model::Place| {
+    let impact = call.ask(move |caller, repository| caller.impact(repository, &path, symbol.as_deref())).await?;
+    let place = |place: &proofbox_report::Place| {
         format!("{}:{} {}", place.path, place.line, place.name.as_deref().unwrap_or_default())
     };
-    let places = |places: &[proofbox_model::Place]| {
+    let places = |places: &[proofbox_report::Place]| {
         places.iter().map(|one| place(one).trim_end().to_owned()).collect::<Vec<_>>()
     };
     let symbols = impact.symbols.iter().map(

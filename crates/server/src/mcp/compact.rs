@@ -3,34 +3,34 @@
 use std::collections::VecDeque;
 use std::sync::{Mutex, PoisonError};
 
-use proofbox_desk::{Error, Fault, Visit};
-use proofbox_gate::digest;
-use proofbox_model::Report;
-use proofbox_model::text::clip;
+use proofbox_report::Report;
+use proofbox_report::text::clip;
+use proofbox_service::{AuthorizedRequest, Error, Fault};
+use proofbox_store::digest;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
-const MOST_ITEMS: usize = 20;
-const MOST_FINDINGS: usize = 10;
+const MAX_ITEMS: usize = 20;
+const MAX_FINDINGS: usize = 10;
 const DETAIL_LINES: usize = 12;
 const BYTES_AT_START: usize = 1500;
 const BYTES_AT_END: usize = 4500;
 const BYTES_OF_A_PAGE: usize = 24_000;
 const LINES_OF_A_PAGE: usize = 200;
 const BYTES_OF_A_LINE: usize = 2000;
-const MOST_BYTES_OF_A_TOKEN: usize = 6000;
-const MOST_SPILLED: usize = 64;
+const MAX_BYTES_OF_A_TOKEN: usize = 6000;
+const MAX_SPILLED: usize = 64;
 
 /// Shortens every long list and text in a value. `omitted` gets how many items each list lost.
 pub(super) fn shorten(value: &mut Value, path: &str, omitted: &mut Map<String, Value>) {
     match value {
         Value::Array(items) => {
-            let most = if path == "findings" { MOST_FINDINGS } else { MOST_ITEMS };
-            if items.len() > most {
+            let max = if path == "findings" { MAX_FINDINGS } else { MAX_ITEMS };
+            if items.len() > max {
                 let before = omitted.get(path).and_then(Value::as_u64).unwrap_or(0);
-                omitted.insert(path.into(), (before + (items.len() - most) as u64).into());
-                items.truncate(most);
+                omitted.insert(path.into(), (before + (items.len() - max) as u64).into());
+                items.truncate(max);
             }
             items.iter_mut().for_each(|item| shorten(item, path, omitted));
         }
@@ -52,7 +52,7 @@ pub(super) fn report(report: &Report) -> Value {
         value["impact"] = Value::Null;
     }
     // It lists all evidence, and a part of one is no use.
-    if value["token"].to_string().len() > MOST_BYTES_OF_A_TOKEN {
+    if value["token"].to_string().len() > MAX_BYTES_OF_A_TOKEN {
         omitted.insert("token".into(), 1.into());
         value["token"] = Value::Null;
     }
@@ -120,7 +120,7 @@ struct Spilled {
 pub(super) struct Spill(Mutex<VecDeque<Spilled>>);
 
 impl Spill {
-    pub fn shorten(&self, visit: &Visit, text: &mut String) -> Result<(), Error> {
+    pub fn shorten(&self, caller: &AuthorizedRequest, text: &mut String) -> Result<(), Error> {
         if text.len() <= BYTES_AT_START + BYTES_AT_END + 200 {
             return Ok(());
         }
@@ -134,16 +134,16 @@ impl Spill {
             &text[end..]
         );
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        kept.truncate(MOST_SPILLED - 1);
-        kept.push_front(Spilled { id, key: visit.key_id().map(Into::into), text: std::mem::replace(text, short) });
+        kept.truncate(MAX_SPILLED - 1);
+        kept.push_front(Spilled { id, key: caller.key_id().map(Into::into), text: std::mem::replace(text, short) });
         Ok(())
     }
 
     /// `None` if this is no id of an output.
-    pub fn get(&self, visit: &Visit, id: &str) -> Option<Result<String, Error>> {
+    pub fn get(&self, caller: &AuthorizedRequest, id: &str) -> Option<Result<String, Error>> {
         let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let found =
-            kept.iter().find(|one| one.id == id && one.key.as_deref() == visit.key_id()).map(|one| one.text.clone());
+            kept.iter().find(|one| one.id == id && one.key.as_deref() == caller.key_id()).map(|one| one.text.clone());
         id.starts_with("output-").then(|| {
             found.ok_or_else(|| Fault::Missing.because("that output is no longer kept; run the command again"))
         })

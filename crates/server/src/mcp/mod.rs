@@ -12,7 +12,7 @@ use std::time::Duration;
 use axum::http::request::Parts;
 use call::Call;
 use compact::Spill;
-use proofbox_desk::{Desk, Error, Fault};
+use proofbox_service::{ApiService, Error, Fault};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -33,7 +33,7 @@ const SESSION_IDLE: Duration = Duration::from_secs(12 * 3600);
 
 #[derive(Clone)]
 struct Handler {
-    desk: Arc<Desk>,
+    service: Arc<ApiService>,
     /// Over HTTP, each request brings its own.
     key: Option<String>,
     spill: Arc<Spill>,
@@ -42,7 +42,7 @@ struct Handler {
 impl Handler {
     async fn admit(&self, context: &RequestContext<RoleServer>) -> Result<Guest, Error> {
         let sent = context.extensions.get::<Parts>().map(|parts| crate::http::bearer(&parts.headers));
-        Guest::admit(&self.desk, sent.unwrap_or_else(|| self.key.clone())).await
+        Guest::admit(&self.service, sent.unwrap_or_else(|| self.key.clone())).await
     }
 }
 
@@ -59,7 +59,7 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let guest = self.admit(&context).await.map_err(|error| ErrorData::invalid_request(error.message, None))?;
-        Ok(ListToolsResult::with_all_items(tools::offered(&guest.visit, self.desk.door())))
+        Ok(ListToolsResult::with_all_items(tools::offered(&guest.caller, self.service.entry_point())))
     }
 
     /// A mistake is a result and not an error of the protocol, so that the model gets to read it.
@@ -98,10 +98,10 @@ impl ServerHandler for Handler {
 }
 
 /// Returns when the client closes its end.
-pub fn serve_stdio(desk: &Arc<Desk>, key: Option<String>) -> Result<(), Error> {
-    desk.admit(key.as_deref())?;
-    let handler = Handler { desk: Arc::clone(desk), key, spill: Arc::default() };
-    crate::run(desk, async {
+pub fn serve_stdio(service: &Arc<ApiService>, key: Option<String>) -> Result<(), Error> {
+    service.admit(key.as_deref())?;
+    let handler = Handler { service: Arc::clone(service), key, spill: Arc::default() };
+    crate::run(service, async {
         let no_client = |cause| {
             Fault::Input
                 .because(format!("no MCP client spoke on standard input ({cause}); `proofbox init` sets one up"))
@@ -111,13 +111,15 @@ pub fn serve_stdio(desk: &Arc<Desk>, key: Option<String>) -> Result<(), Error> {
     })
 }
 
-pub(crate) fn over_http(desk: &Arc<Desk>) -> StreamableHttpService<impl ServerHandler + use<>, LocalSessionManager> {
-    let handler = Handler { desk: Arc::clone(desk), key: None, spill: Arc::default() };
+pub(crate) fn over_http(
+    service: &Arc<ApiService>,
+) -> StreamableHttpService<impl ServerHandler + use<>, LocalSessionManager> {
+    let handler = Handler { service: Arc::clone(service), key: None, spill: Arc::default() };
     let mut sessions = LocalSessionManager::default();
     sessions.session_config.keep_alive = Some(SESSION_IDLE);
     // Host and Origin are checked for every route alike, before this one.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
-        .with_max_request_body_bytes(crate::http::MOST_BYTES);
+        .with_max_request_body_bytes(crate::http::MAX_BYTES);
     StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(sessions), config)
 }

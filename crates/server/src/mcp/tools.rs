@@ -1,8 +1,8 @@
 //! What a model is told about the tools.
 
-use proofbox_desk::{Computation, Door, Execution, FileWrite, Scope, Submission, Visit};
-use proofbox_gate::Drive;
-use proofbox_model::schema;
+use proofbox_boxes::Drive;
+use proofbox_report::schema;
+use proofbox_service::{AuthorizedRequest, Computation, EntryPoint, Execution, FileWrite, Scope, Submission};
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
@@ -34,15 +34,15 @@ fn merged(parts: &[Value]) -> JsonObject {
 }
 
 /// Those that the caller may use.
-pub(super) fn offered(visit: &Visit, door: Door) -> Vec<Tool> {
-    let names: Vec<String> = visit.me().repositories.into_iter().map(|one| one.name).collect();
+pub(super) fn offered(caller: &AuthorizedRequest, entry_point: EntryPoint) -> Vec<Tool> {
+    let names: Vec<String> = caller.me().repositories.into_iter().map(|one| one.name).collect();
     let place = if names.len() > 1 {
         json!({"properties": {"repository": {"type": "string", "enum": names}}})
     } else {
         json!({})
     };
-    let (what, files) = match door {
-        Door::Checkout => (
+    let (what, files) = match entry_point {
+        EntryPoint::Checkout => (
             "With no arguments it checks the work tree as it is now, untracked files too, against the target branch. Or \
              give `files` or a `patch` on top of HEAD, which leaves uncommitted edits out, or a `box`.",
             "the work tree",
@@ -55,7 +55,7 @@ pub(super) fn offered(visit: &Visit, door: Door) -> Vec<Tool> {
             .read_only(effect == Effect::Reads)
             .destructive(effect == Effect::Changes)
             .open_world(name == "run");
-        visit
+        caller
             .needs(scopes)
             .ok()
             .map(|()| Tool::new(name, description.to_owned(), merged(parts)).with_annotations(hints))

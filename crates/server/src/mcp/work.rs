@@ -1,6 +1,6 @@
 //! The tools for commands, boxes and their files.
 
-use proofbox_desk::{BoxFile, BoxView, Error, Execution, Fault, FileWrite, NewBox, Visit};
+use proofbox_service::{AuthorizedRequest, BoxFile, BoxView, Error, Execution, Fault, FileWrite, NewBox};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
 use serde_json::{Map, json};
@@ -71,13 +71,13 @@ pub(super) async fn run(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let (place, execution) = (MaybeInBox { name: call.take("box")? }, call.arguments::<Execution>()?);
     let is_detached = execution.detach == Some(true);
     let mut ran = call
-        .ask(move |visit, repository| match &place.name {
-            Some(name) => visit.exec(repository, name, execution),
-            None => visit.run(repository, execution),
+        .ask(move |caller, repository| match &place.name {
+            Some(name) => caller.exec(repository, name, execution),
+            None => caller.run(repository, execution),
         })
         .await?;
-    call.spill.shorten(&call.guest.visit, &mut ran.stdout)?;
-    call.spill.shorten(&call.guest.visit, &mut ran.stderr)?;
+    call.spill.shorten(&call.guest.caller, &mut ran.stdout)?;
+    call.spill.shorten(&call.guest.caller, &mut ran.stderr)?;
     ran.network.retain(|tried| tried.denied.is_some());
     ran.network.truncate(10);
     let mut lines = vec![match ran.limit {
@@ -96,13 +96,13 @@ pub(super) async fn run(mut call: Call<'_>) -> Result<CallToolResult, Error> {
 
 pub(super) async fn python(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let computation = call.arguments()?;
-    let mut computed = call.ask(|visit, _| visit.compute(computation)).await?;
-    let (whole, visit) = (format!("{:#}", computed.value), &call.guest.visit);
+    let mut computed = call.ask(|caller, _| caller.compute(computation)).await?;
+    let (whole, caller) = (format!("{:#}", computed.value), &call.guest.caller);
     let mut shown = whole.clone();
     [&mut shown, &mut computed.stdout]
         .into_iter()
         .chain(&mut computed.error)
-        .try_for_each(|text| call.spill.shorten(visit, text))?;
+        .try_for_each(|text| call.spill.shorten(caller, text))?;
     if shown != whole {
         computed.value = shown.into();
     }
@@ -115,25 +115,25 @@ enum Done {
     Text(Vec<u8>),
 }
 
-fn act(visit: &Visit, repository: Option<&str>, arguments: BoxArguments) -> Result<Done, Error> {
+fn act(caller: &AuthorizedRequest, repository: Option<&str>, arguments: BoxArguments) -> Result<Done, Error> {
     let BoxArguments { action, name, to, snapshot, base } = arguments;
     let (name, snapshot) = (needed("name", name), snapshot.as_deref());
     Ok(match action {
-        Action::List => Done::Boxes(visit.boxes(repository)?),
-        Action::New => Done::Box(visit.new_box(repository, NewBox { name: name?, base, env: None })?),
-        Action::Fork => Done::Box(visit.fork_box(repository, &name?, &needed("to", to)?, snapshot)?),
-        Action::Snapshot => Done::Box(visit.snapshot_box(repository, &name?, snapshot)?),
-        Action::Reset => Done::Box(visit.reset_box(repository, &name?, snapshot)?),
-        Action::Stop => Done::Box(visit.stop_box(repository, &name?)?),
-        Action::Diff => Done::Text(visit.box_diff(repository, &name?)?),
-        Action::Logs => Done::Text(visit.box_log(repository, &name?)?),
-        Action::Remove => visit.remove_box(repository, &name?).map(|()| Done::Text("It is removed.".into()))?,
+        Action::List => Done::Boxes(caller.boxes(repository)?),
+        Action::New => Done::Box(caller.new_box(repository, NewBox { name: name?, base, env: None })?),
+        Action::Fork => Done::Box(caller.fork_box(repository, &name?, &needed("to", to)?, snapshot)?),
+        Action::Snapshot => Done::Box(caller.snapshot_box(repository, &name?, snapshot)?),
+        Action::Reset => Done::Box(caller.reset_box(repository, &name?, snapshot)?),
+        Action::Stop => Done::Box(caller.stop_box(repository, &name?)?),
+        Action::Diff => Done::Text(caller.box_diff(repository, &name?)?),
+        Action::Logs => Done::Text(caller.box_log(repository, &name?)?),
+        Action::Remove => caller.remove_box(repository, &name?).map(|()| Done::Text("It is removed.".into()))?,
     })
 }
 
 pub(super) async fn boxes(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let arguments = call.arguments()?;
-    Ok(match call.ask(|visit, repository| act(visit, repository, arguments)).await? {
+    Ok(match call.ask(|caller, repository| act(caller, repository, arguments)).await? {
         Done::Box(one) => CallToolResult::structured(json!(one)),
         Done::Boxes(all) => {
             let brief =
@@ -146,7 +146,7 @@ pub(super) async fn boxes(mut call: Call<'_>) -> Result<CallToolResult, Error> {
             } else {
                 String::from_utf8_lossy(&bytes).into_owned()
             };
-            call.spill.shorten(&call.guest.visit, &mut text)?;
+            call.spill.shorten(&call.guest.caller, &mut text)?;
             words(text)
         }
     })
@@ -155,7 +155,7 @@ pub(super) async fn boxes(mut call: Call<'_>) -> Result<CallToolResult, Error> {
 pub(super) async fn read_file(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let (place, window): (InBox, compact::Window) = (box_of(&mut call)?, window(&mut call)?);
     let path = call.arguments::<FileArguments>()?.path.unwrap_or_default();
-    Ok(words(match call.ask(move |visit, repository| visit.read_file(repository, &place.name, &path)).await? {
+    Ok(words(match call.ask(move |caller, repository| caller.read_file(repository, &place.name, &path)).await? {
         BoxFile { content: Some(text), .. } => window.of(&text),
         BoxFile { entries: Some(_), .. } if window.search.is_some() => {
             "[this is a folder; to search its files, `run` grep]".into()
@@ -168,15 +168,15 @@ pub(super) async fn read_file(mut call: Call<'_>) -> Result<CallToolResult, Erro
 
 pub(super) async fn write_file(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let (place, file) = (box_of(&mut call)?, call.arguments::<FileWrite>()?);
-    call.ask(move |visit, repository| visit.write_file(repository, &place.name, file)).await?;
+    call.ask(move |caller, repository| caller.write_file(repository, &place.name, file)).await?;
     Ok(words("It is written.".into()))
 }
 
 pub(super) async fn drive(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let (place, drive) = (box_of(&mut call)?, call.arguments()?);
-    let driven = call.ask(move |visit, repository| visit.drive_box(repository, &place.name, drive)).await?;
+    let driven = call.ask(move |caller, repository| caller.drive_box(repository, &place.name, drive)).await?;
     let mut text = driven.in_words();
-    call.spill.shorten(&call.guest.visit, &mut text)?;
+    call.spill.shorten(&call.guest.caller, &mut text)?;
     let mut result = words(if text.is_empty() { "The services run, and nothing is open.".into() } else { text });
     result.content.extend(driven.picture.map(|png| ContentBlock::image(png, "image/png")));
     result.is_error = Some(!driven.passed);

@@ -5,10 +5,8 @@ mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proofbox_model::TestName;
+use proofbox_judge::TestName;
 use tree_sitter::Node;
-
-pub(super) use steps::{Action, Step};
 
 use super::assertion::{Assertion, Values, is_assertion, spelled_out};
 use super::imports::{FRAMEWORK, Imports};
@@ -16,6 +14,8 @@ use crate::code::tokens::{self, Tokens, is_name, last_group, split};
 use crate::code::{self, attributes, children, field, is_marked_test, line_of, named_function, test_call, text_of};
 use crate::project::extension;
 use crate::{harness, pattern};
+
+pub(super) use steps::{Action, Step};
 
 /// Bounds what helpers that call helpers can multiply to.
 const DEEPEST_CALL: u8 = 2;

@@ -2,23 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-use proofbox_gate::scrubbed;
-use proofbox_model::Limit;
-use proofbox_model::units::{show_duration, show_size};
+use proofbox_report::Limit;
+use proofbox_report::units::{show_duration, show_size};
 use proofbox_sandbox::{Limits, Outcome};
+use proofbox_store::scrubbed;
 use serde_json::{Value, json};
 
 use super::OWN_FAILURE;
 use crate::failure::Failure;
 use crate::render;
 
-const MOST_DENIALS: usize = 10;
+const MAX_DENIALS: usize = 10;
 
 /// Lists what was refused and the limit that was hit, each with its remedy, and returns the exit status.
 pub fn tell(outcome: &Outcome, limits: &Limits, in_box: Option<&str>) -> u8 {
     let denied: Vec<_> =
         outcome.seen.traffic.iter().filter_map(|tried| Some((tried, tried.denied.as_ref()?))).collect();
-    for (tried, why) in denied.iter().take(MOST_DENIALS) {
+    for (tried, why) in denied.iter().take(MAX_DENIALS) {
         let remedy = tried.allow.as_deref().map(shell_words::quote).map(|rule| match in_box {
             Some(name) => format!("; allow it with `proofbox box allow {name} {rule}`"),
             None => format!("; allow it with --allow {rule}"),
@@ -28,8 +28,8 @@ pub fn tell(outcome: &Outcome, limits: &Limits, in_box: Option<&str>) -> u8 {
             remedy.unwrap_or_default()
         )));
     }
-    if denied.len() > MOST_DENIALS {
-        render::warn(&format!("… and {} more; --json lists them", denied.len() - MOST_DENIALS));
+    if denied.len() > MAX_DENIALS {
+        render::warn(&format!("… and {} more; --json lists them", denied.len() - MAX_DENIALS));
     }
     if let Some(limit) = outcome.limit {
         let (amount, flag) = match limit {

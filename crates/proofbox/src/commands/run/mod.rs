@@ -5,13 +5,14 @@ use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use proofbox_gate::{Choice, RunRequest, Start, grants};
-use proofbox_model::{LimitSettings, SandboxMode};
+use proofbox_boxes::{Boxes, RunRequest, Start};
+use proofbox_report::{LimitSettings, SandboxMode};
 use proofbox_sandbox::{Console, Dirs, FolderRun, HeadStart, Limits, Operator, run_in_folder};
+use proofbox_workspace::{SandboxChoice, grants};
 use serde_json::json;
 
 use super::flags::{EnvFlags, LONG, LimitFlags, ModeFlags, NetworkFlags};
-use super::{current_folder, gate_here};
+use super::{current_folder, store_here};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
 use crate::render::{self, Extent};
@@ -76,7 +77,7 @@ pub fn run(args: Args, head_start: HeadStart) -> Exit {
 fn sandboxed(args: Args, head_start: HeadStart) -> Exit {
     let dirs = Dirs::from_environment()?;
     let operator = Operator::load(&dirs)?;
-    let (mode, choice) = (args.mode.mode.unwrap_or(operator.mode), Choice::from(args.mode.clone()));
+    let (mode, choice) = (args.mode.mode.unwrap_or(operator.mode), SandboxChoice::from(args.mode.clone()));
     let stores = args.propose || args.record || !args.keep.is_empty();
     if mode == SandboxMode::Python {
         if stores
@@ -129,8 +130,8 @@ fn sandboxed(args: Args, head_start: HeadStart) -> Exit {
     }
 
     drop(head_start);
-    let gate = gate_here()?;
-    let (record, dir) = (args.record || !args.keep.is_empty(), gate.dir_in_box(&current_folder()?));
+    let store = store_here()?;
+    let (record, dir) = (args.record || !args.keep.is_empty(), Boxes::of(&store).dir_in_box(&current_folder()?));
     let request = RunRequest {
         command: args.command,
         dir,
@@ -142,7 +143,7 @@ fn sandboxed(args: Args, head_start: HeadStart) -> Exit {
         keep: args.keep,
         propose: args.propose,
     };
-    let prepared = gate.prepare_run(&Start::WorkTree(None), request, &Indicator::start())?;
+    let prepared = Boxes::of(&store).prepare_run(&Start::WorkTree(None), request, &Indicator::start())?;
     let (limits, mut console) = (prepared.limits(), Console::open(args.json)?);
     let (finished, signal) = (prepared.run(&mut console, Console::terminal(args.json)), console.signal());
     drop(console);
@@ -162,9 +163,15 @@ fn sandboxed(args: Args, head_start: HeadStart) -> Exit {
     if args.propose && signal.is_some() {
         render::warn(&format!("the command was interrupted; {kept}"));
     } else if args.propose {
-        report = finished
-            .propose(args.message, args.must_fix, record.as_mut(), &Indicator::start())
-            .map_err(|error| with_box(error.into()))?;
+        report = proofbox_check::propose(
+            &store,
+            &mut finished,
+            args.message,
+            args.must_fix,
+            record.as_mut(),
+            &Indicator::start(),
+        )
+        .map_err(|error| with_box(error.into()))?;
         report.is_none().then(|| render::warn("the command changed nothing, so there is nothing to check"));
     }
     if args.json {

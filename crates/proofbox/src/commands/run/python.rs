@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 
-use proofbox_model::LimitSettings;
-use proofbox_model::text::printable;
 use proofbox_python::Program;
+use proofbox_report::LimitSettings;
+use proofbox_report::text::printable;
 use proofbox_sandbox::{Dirs, Operator};
 
 use super::ending;

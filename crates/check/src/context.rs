@@ -1,0 +1,17 @@
+//! What the stages of one check share.
+
+use proofbox_workspace::{CommandRunner, SandboxChoice};
+
+use crate::subject::Subject;
+
+#[derive(Clone, Copy)]
+pub(crate) struct CheckContext<'a> {
+    pub runner: &'a CommandRunner<'a>,
+    pub subject: &'a Subject<'a>,
+    pub choice: &'a SandboxChoice,
+    /// Only the tests that the change can reach are asked for.
+    pub quick: bool,
+    pub must_fix: &'a [String],
+    /// Nothing is taken from the base's cached results.
+    pub is_replay: bool,
+}

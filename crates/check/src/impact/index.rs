@@ -1,0 +1,139 @@
+//! The outline of every source file, cached by its contents, so that each version is parsed once.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use proofbox_git::Tree;
+use proofbox_lang::code::symbols::Outline;
+use proofbox_lang::{code, harness};
+use proofbox_report::{Entry, Files, Oid};
+use proofbox_sandbox::{Context, Dirs};
+use proofbox_store::{Error, Store, database, digest};
+use rusqlite::{Connection, TransactionBehavior, params};
+
+/// The number is part of the file's name: another format starts another cache.
+const FOLDER: &str = "index-2";
+const SCHEMA: &str = "
+    PRAGMA synchronous = OFF;
+    CREATE TABLE IF NOT EXISTS outlines (id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, outline TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS words (word TEXT NOT NULL, outline INTEGER NOT NULL, PRIMARY KEY (word, outline)) WITHOUT ROWID;
+";
+const LARGEST_FILE: usize = 512 << 10;
+
+pub(super) struct Index {
+    database: Connection,
+    /// The tree's files, by the key of their outline.
+    paths: HashMap<String, Vec<String>>,
+}
+
+pub(super) fn outline(files: &dyn Files, path: &str) -> Outline {
+    files
+        .text(path)
+        .filter(|text| text.len() <= LARGEST_FILE)
+        .map_or(Outline { is_unread: true, ..Outline::default() }, |text| code::symbols::outline(path, &text))
+}
+
+/// Definitions are listed as `=name`, and the parts of imports as `/part`.
+fn words(outline: &Outline) -> Vec<String> {
+    let imported = outline
+        .imports
+        .iter()
+        .flat_map(|import| import.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)))
+        .map(|part| format!("/{part}"));
+    let defined = outline.definitions.iter().map(|definition| format!("={}", definition.name));
+    let mentioned = outline
+        .mentions
+        .iter()
+        .map(|mention| &mention.name)
+        .chain(outline.aliases.iter().map(|(original, _)| original));
+    mentioned.cloned().chain(defined).chain(imported).collect()
+}
+
+fn database_file(dirs: &Dirs, repository: &str) -> PathBuf {
+    dirs.cache.join(FOLDER).join(format!("{repository}.db"))
+}
+
+fn open(dirs: &Dirs, repository: &str) -> Result<Connection, Error> {
+    Dirs::make(dirs.cache.join(FOLDER))?;
+    let database = Connection::open(database_file(dirs, repository))?;
+    database.busy_timeout(Duration::from_secs(600))?;
+    database.execute_batch(SCHEMA)?;
+    Ok(database)
+}
+
+/// Removes the outlines of these blobs, which quote their names and strings.
+pub(crate) fn forget_files(dirs: &Dirs, repository: &str, blobs: &[Oid]) -> Result<(), Error> {
+    if blobs.is_empty() || !database_file(dirs, repository).exists() {
+        return Ok(());
+    }
+    let mut database = open(dirs, repository)?;
+    let removing = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let removed = removing.execute(
+        "DELETE FROM outlines WHERE substr(key, 1, instr(key, ' ') - 1) IN (SELECT value FROM json_each(?))",
+        [serde_json::json!(blobs).to_string()],
+    )?;
+    removing.execute("DELETE FROM words WHERE outline NOT IN (SELECT id FROM outlines)", [])?;
+    removing.commit()?;
+    if removed > 0 { database::erase_deleted_rows(&database) } else { Ok(()) }
+}
+
+impl Index {
+    pub fn of(store: &Store, tree: &Tree<'_>) -> Result<Self, Error> {
+        let mut database = open(&store.dirs, &store.key)?;
+        let mut paths: HashMap<String, Vec<String>> = HashMap::new();
+        let is_own = |path: &&str| {
+            code::is_source(path)
+                && !path.ends_with(".min.js")
+                && !path.split('/').any(|part| ["node_modules", "vendor"].contains(&part))
+        };
+        let is_listed = |path: &Path, entry: &Entry| entry.mode.is_file() && path.to_str().filter(is_own).is_some();
+        for (path, entry) in tree.entries_of_kind(&digest::of_this_binary("sources"), &is_listed)? {
+            let path = path.to_string_lossy().into_owned();
+            let kind = (path.rsplit('.').next().unwrap_or_default(), harness::is_harness(&path));
+            paths.entry(format!("{} {} {}", entry.oid, kind.0, kind.1)).or_default().push(path);
+        }
+        let update = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for (key, same) in &paths {
+            if !update.prepare_cached("SELECT 1 FROM outlines WHERE key = ?")?.exists([key])? {
+                let outline = outline(tree, &same[0]);
+                let json = serde_json::to_string(&outline).doing("index a file")?;
+                let id =
+                    update.prepare_cached("INSERT INTO outlines (key, outline) VALUES (?, ?)")?.insert([key, &json])?;
+                let mut insert = update.prepare_cached("INSERT OR IGNORE INTO words VALUES (?, ?)")?;
+                words(&outline).iter().try_for_each(|word| insert.execute(params![word, id]).map(drop))?;
+            }
+        }
+        store.git.has_read_everything()?;
+        update.commit()?;
+        Ok(Self { database, paths })
+    }
+
+    /// Every source file of the tree.
+    pub fn all(&self) -> Result<BTreeMap<String, Outline>, Error> {
+        let (mut query, mut all) =
+            (self.database.prepare("SELECT outline FROM outlines WHERE key = ?")?, BTreeMap::new());
+        for (key, paths) in &self.paths {
+            let json: String = query.query_row([key], |row| row.get(0))?;
+            for path in paths {
+                all.insert(path.clone(), serde_json::from_str(&json).doing("read the index")?);
+            }
+        }
+        Ok(all)
+    }
+
+    /// The tree's files that have the word, in order.
+    pub fn with(&self, word: &str) -> Result<Vec<(&str, Outline)>, Error> {
+        let mut query = self.database.prepare_cached(
+            "SELECT key, outlines.outline FROM words JOIN outlines ON id = words.outline WHERE word = ?",
+        )?;
+        let (mut rows, mut found) = (query.query([word])?, Vec::new());
+        while let Some(row) = rows.next()? {
+            for path in self.paths.get(&row.get::<_, String>(0)?).into_iter().flatten() {
+                found.push((path.as_str(), serde_json::from_str(&row.get::<_, String>(1)?).doing("read the index")?));
+            }
+        }
+        found.sort_by_key(|(path, _)| *path);
+        Ok(found)
+    }
+}

@@ -1,0 +1,196 @@
+//! What else uses some code: its callers, its importers, and the tests that reach it. No project code is executed.
+
+pub(crate) mod index;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::path::Path;
+
+use proofbox_git::Tree;
+use proofbox_lang::code::symbols::{Definition, Outline, Reach, reach};
+use proofbox_lang::{code, harness};
+use proofbox_report::text::nearest;
+use proofbox_report::{Impact, Oid, Place, Symbol};
+use proofbox_store::{Error, Store};
+
+use crate::impact::index::Index;
+use crate::stack::on_deep_stack;
+use crate::subject::Subject;
+
+/// How many definitions are followed in search of tests.
+const MAX_FOLLOWED: usize = 500;
+
+struct Seed {
+    path: String,
+    definition: Definition,
+    status: Option<&'static str>,
+}
+
+/// Each mention that can mean this definition, with the definition that it stands in.
+fn uses(index: &Index, path: &str, definition: &Definition) -> Result<Vec<(Place, Option<Definition>)>, Error> {
+    // Constructors and operators are called by their type's name.
+    let implicit = definition.name.starts_with("__") || definition.name == "constructor";
+    let (name, owner) = match definition.owner.as_deref() {
+        Some(owner) if implicit => (owner, None),
+        owner => (definition.name.as_str(), owner),
+    };
+    let is_unique = owner.is_some() && index.with(&format!("={name}"))?.len() <= 1;
+    let can_mean_it = |file: &str, outline: &Outline| {
+        let has_its_own = outline.definitions.iter().any(|other| other.name == name && other.owner.is_none());
+        let knows_the_type = owner.is_none_or(|owner| outline.mentions.iter().any(|mention| mention.name == owner));
+        file == path
+            || is_unique
+            || (!has_its_own && knows_the_type && reach(file, &outline.imports, path) > Reach::None)
+    };
+    let mut found = Vec::new();
+    for (file, outline) in index.with(name)?.into_iter().filter(|(file, outline)| can_mean_it(file, outline)) {
+        let is_alias =
+            |local: &String| outline.aliases.iter().any(|(original, alias)| original == name && alias == local);
+        for mention in outline.mentions.iter().filter(|mention| mention.name == name || is_alias(&mention.name)) {
+            let within = mention.within.and_then(|place| outline.definitions.get(place));
+            if file != path || within.is_none_or(|within| within.full_name() != definition.full_name()) {
+                found.push((
+                    Place { path: file.to_owned(), line: mention.line, name: within.map(Definition::full_name) },
+                    within.cloned(),
+                ));
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// `path` is a file or a folder of a commit or else the work tree, absolute or relative to the root.
+pub fn of_path(store: &Store, commit: Option<&Oid>, path: &Path, symbol: Option<&str>) -> Result<Impact, Error> {
+    on_deep_stack(|| impact_here(store, commit, path, symbol))
+}
+
+fn impact_here(store: &Store, commit: Option<&Oid>, path: &Path, symbol: Option<&str>) -> Result<Impact, Error> {
+    let repository = &store.git.repository;
+    let tree = match commit {
+        Some(commit) => store.git.tree_of(commit)?,
+        None => repository.snapshot(&store.git)?.tree,
+    };
+    let (tree, whole) = (store.git.flatten(store.git.tree(&tree)?)?, repository.root.join(path));
+    let real = commit.is_none().then(|| whole.canonicalize().ok()).flatten().unwrap_or(whole);
+    let inside = |file: &&Path| real.strip_prefix(&repository.root).is_ok_and(|wanted| file.starts_with(wanted));
+    let files: Vec<String> = tree
+        .entries()
+        .keys()
+        .map(AsRef::as_ref)
+        .filter(inside)
+        .filter_map(Path::to_str)
+        .filter(|file| code::is_source(file))
+        .map(Into::into)
+        .collect();
+    if files.is_empty() {
+        return Err(Error::Input(format!(
+            "{} is no Python, Rust, JavaScript, TypeScript or Go source of this repository; name one, or a folder",
+            path.display()
+        )));
+    }
+    let of_file = |file: &String| {
+        index::outline(&tree, file)
+            .definitions
+            .into_iter()
+            .map(|definition| Seed { path: file.clone(), definition, status: None })
+            .collect::<Vec<_>>()
+    };
+    let all: Vec<Seed> = files.iter().flat_map(of_file).filter(|seed| !seed.definition.is_test).collect();
+    let names: Vec<String> = all.iter().map(|seed| seed.definition.full_name()).collect();
+    let is_wanted = |seed: &Seed| {
+        symbol.is_none_or(|name| {
+            [seed.definition.name.clone(), seed.definition.full_name()].contains(&name.replace("::", "."))
+        })
+    };
+    let seeds: Vec<Seed> = all.into_iter().filter(is_wanted).collect();
+    if let Some(name) = symbol.filter(|_| seeds.is_empty()) {
+        let hint = nearest(name, names.iter().map(String::as_str))
+            .map_or("leave the name out".into(), |near| format!("did you mean {near}?"));
+        return Err(Error::Input(format!("{} defines no {name}; {hint}", path.display())));
+    }
+    trace(store, &tree, &files, seeds)
+}
+
+pub(crate) fn outlines(store: &Store, tree: &Tree<'_>) -> Result<BTreeMap<String, Outline>, Error> {
+    Index::of(store, tree)?.all()
+}
+
+/// `None` if the change touches no product source.
+pub(crate) fn of_change(store: &Store, subject: &Subject<'_>) -> Result<Option<Impact>, Error> {
+    let files: Vec<String> = subject
+        .differences
+        .iter()
+        .map(|change| change.name())
+        .filter(|path| code::is_source(path) && !harness::is_harness(path))
+        .collect();
+    let mut seeds = Vec::new();
+    for path in &files {
+        let (old, new) =
+            (index::outline(&subject.base, path).definitions, index::outline(&subject.tree, path).definitions);
+        let named = |all: &[Definition], one: &Definition| {
+            all.iter()
+                .filter(|other| other.full_name() == one.full_name())
+                .map(|other| other.digest)
+                .collect::<Vec<_>>()
+        };
+        let changed = new
+            .iter()
+            .filter(|is| !named(&old, is).contains(&is.digest))
+            .map(|is| (is, if named(&old, is).is_empty() { "added" } else { "modified" }));
+        let removed = old.iter().filter(|was| named(&new, was).is_empty()).map(|was| (was, "removed"));
+        seeds.extend(changed.chain(removed).filter(|(one, _)| !one.is_test).map(|(one, status)| Seed {
+            path: path.clone(),
+            definition: one.clone(),
+            status: Some(status),
+        }));
+    }
+    (!files.is_empty()).then(|| trace(store, &subject.tree, &files, seeds)).transpose()
+}
+
+fn trace(store: &Store, tree: &Tree<'_>, files: &[String], seeds: Vec<Seed>) -> Result<Impact, Error> {
+    let index = Index::of(store, tree)?;
+    let mut importers = BTreeSet::new();
+    for file in files {
+        // A package is imported by its folder's name, or by a bare `.`.
+        let names = Path::new(file).with_extension("");
+        for word in names.iter().rev().take(2).map(|name| name.to_string_lossy()).chain(["".into()]) {
+            let found = index.with(&format!("/{word}"))?.into_iter();
+            importers.extend(
+                found
+                    .filter(|(path, outline)| path != file && reach(path, &outline.imports, file) == Reach::File)
+                    .map(|(path, _)| path.to_owned()),
+            );
+        }
+    }
+    let symbol = |seed: &Seed| Symbol {
+        name: seed.definition.full_name(),
+        path: seed.path.clone(),
+        line: seed.definition.line,
+        status: seed.status.map(Into::into),
+        callers: Vec::new(),
+    };
+    let mut symbols: Vec<Symbol> = seeds.iter().map(symbol).collect();
+    let mut followed: BTreeSet<(String, String)> =
+        symbols.iter().map(|symbol| (symbol.path.clone(), symbol.name.clone())).collect();
+    let mut queue: VecDeque<(String, Definition)> =
+        seeds.into_iter().map(|seed| (seed.path, seed.definition)).collect();
+    let mut tests = BTreeSet::new();
+    for turn in 0..MAX_FOLLOWED {
+        let Some((path, definition)) = queue.pop_front() else { break };
+        for (place, within) in uses(&index, &path, &definition)? {
+            match within {
+                Some(test) if test.is_test => _ = tests.insert(Place { line: test.line, ..place.clone() }),
+                Some(caller) if followed.insert((place.path.clone(), caller.full_name())) => {
+                    queue.push_back((place.path.clone(), caller))
+                }
+                _ => {}
+            }
+            symbols.get_mut(turn).into_iter().for_each(|symbol| symbol.callers.push(place.clone()));
+        }
+    }
+    Ok(Impact {
+        symbols,
+        importers: importers.into_iter().collect(),
+        tests: tests.into_iter().collect(),
+        truncated: !queue.is_empty(),
+    })
+}

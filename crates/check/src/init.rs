@@ -1,0 +1,23 @@
+//! Writes down what detection finds.
+
+use std::path::PathBuf;
+
+use proofbox_report::{POLICY_FILE, Policy, SuiteSettings};
+use proofbox_sandbox::Context;
+use proofbox_store::{Error, Store};
+
+const HEAD: &str = "# How proofbox checks this repository. It is read from the base commit, so commit it.\n\
+                    # `setup` runs once, with network. `build`, `typecheck` and `test` run on both sides, without.\n";
+
+/// Where `proofbox.toml` belongs, and one for the work tree as it is.
+pub fn detected_policy(store: &Store) -> Result<(PathBuf, String), Error> {
+    let tree = store.git.tree(&store.git.repository.snapshot(&store.git)?.tree)?;
+    let suites: Vec<SuiteSettings> = proofbox_lang::detect(&store.git.flatten(tree)?);
+    let written = Policy::write(&suites).map_err(std::io::Error::other).doing("write the policy")?;
+    let body = if suites.is_empty() {
+        "version = 1\n# No project was recognised. Name its commands:\n# setup = \"\"\n# test = \"\"\n"
+    } else {
+        &written
+    };
+    Ok((store.git.repository.root.join(POLICY_FILE), format!("{HEAD}{body}")))
+}

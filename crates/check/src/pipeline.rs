@@ -1,0 +1,118 @@
+//! The stages that need sandboxes, in their order. The pipeline collects their facts, and asks the judge which of them
+//! are still worth running.
+
+use std::path::PathBuf;
+
+use proofbox_judge::{Facts, SuiteFacts, TestRun, plan};
+use proofbox_lang::Suite;
+use proofbox_report::Policy;
+use proofbox_store::Error;
+use proofbox_workspace::{BuiltProgram, BuiltTree};
+
+use crate::context::CheckContext;
+use crate::review::run::ReviewPlan;
+use crate::review::session::{BuiltSuite, ReviewSession};
+use crate::stages::tests::planned;
+use crate::stages::{build, runtime, suite};
+use crate::subject::Subject;
+
+/// A suite's place among the check's, and its base and change.
+type Built<'a> = (usize, [BuiltTree<'a>; 2]);
+
+/// What was observed before an error stays in `facts`.
+pub(crate) fn run(
+    context: &CheckContext<'_>,
+    suites: &[Suite],
+    review_plan: &ReviewPlan<'_>,
+    facts: &mut Facts,
+) -> Result<(), Error> {
+    let CheckContext { runner, subject, .. } = *context;
+    facts.missing_submodules = missing_submodules(subject)?;
+    if !plan::needs_suites(facts) {
+        return Ok(());
+    }
+    facts.new_projects = new_projects(subject, runner.policy, suites);
+    let runs_program = review_plan.has_work() || runtime::is_configured(runner.policy, subject);
+    let mut built = test_suites(context, suites, runs_program, facts)?;
+
+    let (bare, can_run) = (Suite::bare(), runs_program && plan::can_run_program(facts));
+    if can_run && built.is_empty() {
+        let (_, sides) = build::both_sides(runner, subject, &bare, SuiteFacts::default(), &[])?;
+        built.extend(sides.map(|sides| (suites.len(), sides)));
+    }
+    let suite_at = |place: usize| suites.get(place).unwrap_or(&bare);
+    if can_run {
+        let program = |side: usize| BuiltProgram {
+            parts: built.iter().map(|(place, sides)| (suite_at(*place), &sides[side])).collect(),
+        };
+        facts.static_findings.extend(runtime::edited_probes(runner.policy, subject));
+        facts.runtime = runtime::compare(runner, subject, [0, 1].map(program), facts.policy_from_flag)?;
+    } else {
+        facts.runtime.is_unbuilt = !runner.policy.services.is_empty() || !runner.policy.probes.is_empty();
+    }
+
+    if !review_plan.has_work() || !plan::needs_review(facts) {
+        return Ok(());
+    }
+    let projects = built.iter().map(|(place, sides)| BuiltSuite {
+        suite: suite_at(*place),
+        sides,
+        facts: facts.suites.get(*place),
+    });
+    let session = ReviewSession::new(*context, projects.collect(), facts);
+    let (review, ended) = runner.recorder.timed("review", || session.run(review_plan));
+    facts.review = Some(review);
+    ended
+}
+
+/// Returns the suites that could be built. One that has nothing to build or test is set up only if the program is to run.
+fn test_suites<'a>(
+    context: &CheckContext<'a>,
+    suites: &[Suite],
+    runs_program: bool,
+    facts: &mut Facts,
+) -> Result<Vec<Built<'a>>, Error> {
+    let CheckContext { runner, subject, .. } = *context;
+    let (known_flaky, mut built) = (runner.store.records()?.flaky(&runner.store.repository())?, Vec::new());
+    for (place, suite) in suites.iter().enumerate() {
+        let (mut known, has_commands) =
+            (suite::read(subject, suites, suite, &known_flaky), suite.test.is_some() || !suite.builds.is_empty());
+        if !has_commands && !known.untouched_by_change {
+            let no_tests = TestRun { complete: true, ..TestRun::default() };
+            (known.base, known.change) = (vec![no_tests.clone()], vec![no_tests]);
+        }
+        let (known, sides) = match has_commands || runs_program {
+            true => build::both_sides(runner, subject, suite, known, &facts.dependencies)?,
+            false => (known, None),
+        };
+        let test = |sides| runner.recorder.timed("tests", || planned::compare(context, suite, sides, &known));
+        let tested = sides.as_ref().filter(|_| has_commands).map(test).transpose();
+        match tested {
+            Ok(tested) => facts.suites.push(tested.unwrap_or(known)),
+            Err(error) => {
+                facts.suites.push(known);
+                return Err(error);
+            }
+        }
+        built.extend(sides.map(|sides| (place, sides)));
+    }
+    Ok(built)
+}
+
+/// Those whose pinned commit is not on this machine, and whether the change moves them.
+fn missing_submodules(subject: &Subject<'_>) -> Result<Vec<(String, bool)>, Error> {
+    let is_moved = |path: &PathBuf| subject.differences.iter().any(|change| change.path == *path);
+    Ok(subject.tree.submodules()?.keys().map(|path| (path.to_string_lossy().into_owned(), is_moved(path))).collect())
+}
+
+/// The folders of tests that only detection on the change would find. They do not run, and must not seem to have.
+fn new_projects(subject: &Subject<'_>, policy: &Policy, suites: &[Suite]) -> Vec<String> {
+    if suites.is_empty() || subject.differences.iter().all(|change| change.old.is_some()) {
+        return Vec::new();
+    }
+    let is_known =
+        |new: &Suite| suites.iter().any(|old| old.dir == new.dir && (old.test == new.test || old.name == new.name));
+    let found =
+        proofbox_lang::suites(&subject.tree, policy).into_iter().filter(|new| new.test.is_some() && !is_known(new));
+    found.map(|new| if new.dir.is_empty() { ".".into() } else { new.dir }).collect()
+}

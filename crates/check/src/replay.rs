@@ -1,0 +1,25 @@
+//! Repeats a check from what was recorded of it.
+
+use proofbox_report::Report;
+use proofbox_store::{Error, Progress, Store};
+use proofbox_workspace::SandboxChoice;
+
+use crate::request::CheckRequest;
+use crate::run::{CheckOptions, check_with};
+
+/// With a `base`, the change is merged onto that first. Every test runs, and nothing is taken from the base's cached
+/// results. An `id` is one that was given out before the check began.
+pub fn replay(
+    store: &Store,
+    first: &Report,
+    base: Option<String>,
+    choice: &SandboxChoice,
+    id: Option<&str>,
+    progress: &dyn Progress,
+) -> Result<Report, Error> {
+    let mut request = CheckRequest::like(store, first, choice)?;
+    request.change.base = base;
+    let fixes = first.fixes.as_ref().map(|id| store.records()?.get(id)).transpose()?.flatten();
+    let options = CheckOptions { id, replays: Some(first), fixes: fixes.as_ref(), ..CheckOptions::default() };
+    check_with(store, &request, &options, progress)
+}

@@ -1,0 +1,16 @@
+//! Room for parsers that recurse.
+
+use proofbox_sandbox::Context;
+use proofbox_store::Error;
+
+/// The parsers recurse, and a change chooses their input.
+pub fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(proofbox_lang::syntax::STACK);
+        thread
+            .spawn_scoped(scope, work)
+            .doing("start a thread")?
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

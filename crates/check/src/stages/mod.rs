@@ -1,0 +1,12 @@
+//! The stages of a check. Each returns facts, and none says what they mean.
+
+pub(crate) mod build;
+pub(crate) mod fixing;
+pub(crate) mod history;
+pub(crate) mod probe_evidence;
+pub(crate) mod reading;
+pub(crate) mod runtime;
+pub(crate) mod setup;
+pub(crate) mod suite;
+pub(crate) mod syntax;
+pub(crate) mod tests;

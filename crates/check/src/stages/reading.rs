@@ -1,0 +1,74 @@
+//! What the text of a change shows: secrets, dependencies, and edits to what judges it.
+
+use std::collections::BTreeSet;
+
+use proofbox_judge::StaticFinding;
+use proofbox_lang::secrets::Secrets;
+use proofbox_lang::{dependencies, harness, honesty};
+use proofbox_report::{DependencyChange, FileChange, Files, Kind, POLICY_FILE, is_private_file};
+
+use crate::subject::Subject;
+
+fn static_finding(kind: Kind, message: &str, path: &str) -> StaticFinding {
+    StaticFinding { kind, message: message.into(), path: path.into(), line: None, detail: None }
+}
+
+pub(crate) struct TextFacts {
+    pub findings: Vec<StaticFinding>,
+    pub dependencies: Vec<DependencyChange>,
+    /// What must not be shown.
+    pub secrets: Secrets,
+}
+
+pub(crate) fn read(subject: &Subject<'_>) -> TextFacts {
+    let (mut findings, mut secrets) = (Vec::new(), Secrets::default());
+    let changed: BTreeSet<String> = subject.differences.iter().map(FileChange::name).collect();
+    // A file that is new may be one that was moved, so it is compared with those of its kind that are gone.
+    let gone: Vec<String> =
+        subject.differences.iter().filter(|change| change.new.is_none()).map(FileChange::name).collect();
+    let gone = [false, true].map(|kind| {
+        gone.iter()
+            .filter(|path| harness::is_harness(path) == kind)
+            .filter_map(|path| subject.base.text(path))
+            .collect::<String>()
+    });
+    for change in &subject.differences {
+        let path = change.name();
+        if let Some(what) = honesty::runs_by_itself(&path) {
+            let detail = (path == POLICY_FILE)
+                .then(|| "this check used the base's policy; the edit takes effect once it has landed".into());
+            findings.push(StaticFinding {
+                kind: Kind::Policy,
+                message: format!("the change edits {what}"),
+                path: path.clone(),
+                line: None,
+                detail,
+            });
+        }
+        let old = subject.base.text(&path);
+        let (old, new) = (
+            old.as_deref().unwrap_or(&gone[usize::from(harness::is_harness(&path))]),
+            subject.tree.text(&path).unwrap_or_default(),
+        );
+        let is_fixture = || harness::is_harness(&path) || harness::is_fixture(&subject.base, &path);
+        if change.old.is_some() && change.new.is_some() && harness::shrinks(&path, old, &new) && is_fixture() {
+            findings.push(static_finding(
+                Kind::TestChanged,
+                "this fixture has fewer entries than it had, so its tests may check less",
+                &path,
+            ));
+        }
+        let is_new_private_file = change.old.is_none() && is_private_file(&change.path);
+        findings.extend(secrets.scan(&path, if is_new_private_file { "" } else { old }, &new));
+        findings.extend(honesty::signs_of_tampering(&path, old, &new));
+    }
+    let is_installed = |path: &&String| {
+        path.split('/').any(|part| ["node_modules", "site-packages"].contains(&part)) && subject.tree.has(path)
+    };
+    let installed = changed.iter().filter(is_installed).find(|path| !harness::is_harness(path));
+    findings.extend(
+        installed
+            .map(|path| static_finding(Kind::Dependency, "the change commits files of an installed package", path)),
+    );
+    TextFacts { findings, dependencies: dependencies::changes(&subject.base, &subject.tree, &changed), secrets }
+}

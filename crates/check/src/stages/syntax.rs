@@ -1,0 +1,32 @@
+//! Parses the changed files.
+
+use globset::{Glob, GlobSetBuilder};
+use proofbox_git::GitStore;
+use proofbox_judge::SyntaxError;
+use proofbox_lang::syntax;
+use proofbox_report::Policy;
+use proofbox_store::Error;
+
+use crate::subject::Subject;
+
+pub(crate) fn check(git: &GitStore, policy: &Policy, subject: &Subject<'_>) -> Result<Vec<SyntaxError>, Error> {
+    let wrong = |cause: globset::Error| Error::Input(format!("proofbox.toml, under [syntax]: {cause}"));
+    let mut ignored = GlobSetBuilder::new();
+    for glob in &policy.syntax_ignore {
+        ignored.add(Glob::new(glob).map_err(wrong)?);
+    }
+    let ignored = ignored.build().map_err(wrong)?;
+    let deleted: Vec<_> = subject.differences.iter().filter(|change| change.new.is_none()).collect();
+
+    let mut errors = Vec::new();
+    for change in subject.differences.iter().filter(|change| !ignored.is_match(&change.path)) {
+        let Some(new) = change.new.as_ref().filter(|new| new.mode.is_file()) else { continue };
+        // A file that was moved is compared with what it was.
+        let same_contents = || deleted.iter().filter_map(|gone| gone.old.as_ref()).find(|old| old.oid == new.oid);
+        let same_name = || deleted.iter().find(|gone| gone.path.file_name() == change.path.file_name())?.old.as_ref();
+        let old = change.old.as_ref().or_else(same_contents).or_else(same_name).filter(|old| old.mode.is_file());
+        let old = old.map(|old| git.blob(&old.oid)).transpose()?;
+        errors.extend(syntax::check(&change.name(), old.as_deref(), &git.blob(&new.oid)?));
+    }
+    Ok(errors)
+}

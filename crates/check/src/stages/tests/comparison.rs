@@ -1,0 +1,55 @@
+//! One suite, built on both sides, and how its tests are run there.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use proofbox_judge::TestRun;
+use proofbox_lang::{Part, Selection, Suite};
+use proofbox_store::Error;
+use proofbox_workspace::{BuiltTree, CommandRunner, TestOptions};
+
+use crate::stages::tests::results_cache::ResultsCache;
+use crate::subject::Subject;
+
+pub(super) struct SuiteComparison<'a, 'b> {
+    pub runner: &'a CommandRunner<'b>,
+    pub subject: &'a Subject<'b>,
+    pub suite: &'a Suite,
+    pub base: &'a BuiltTree<'b>,
+    pub change: &'a BuiltTree<'b>,
+    /// After this long, the change has hung. It is known once the base has run.
+    pub hang_timeout: OnceLock<Duration>,
+    /// The change needs a copied workspace.
+    pub copied: bool,
+    /// In a quick check, the tests that the change can reach.
+    pub part: Option<Part>,
+}
+
+impl<'a, 'b> SuiteComparison<'a, 'b> {
+    pub fn results_cache(&self) -> ResultsCache<'a, 'b> {
+        ResultsCache { runner: self.runner, suite: self.suite, base: self.base }
+    }
+
+    /// Without a `selection`, the tests that the check is about.
+    pub fn options<'s>(&'s self, selection: Option<Selection<'s>>) -> TestOptions<'s> {
+        let part = self.part.as_ref().map(|part| Selection { part: Some(part), ..Selection::default() });
+        TestOptions { copied: self.copied, selection: selection.or(part), ..TestOptions::default() }
+    }
+
+    pub fn run_with_timeout(&self, side: &BuiltTree<'_>, options: TestOptions<'_>) -> Result<TestRun, Error> {
+        let is_overdue = |taken| self.hang_timeout.get().is_some_and(|timeout| taken > *timeout);
+        side.test(self.runner, self.suite, options, &is_overdue)
+    }
+
+    pub fn run_on(&self, side: &BuiltTree<'_>, selection: Option<Selection<'_>>) -> Result<TestRun, Error> {
+        Ok(self.within_part(self.run_with_timeout(side, self.options(selection))?))
+    }
+
+    /// A runner may run the other tests all the same, or report each file that it skipped as one that passed.
+    pub fn within_part(&self, mut run: TestRun) -> TestRun {
+        if let Some(part) = &self.part {
+            run.tests.retain(|test| !part.leaves_out(test));
+        }
+        run
+    }
+}

@@ -1,0 +1,130 @@
+//! Crosses the two sides: the base's tests on the change's code, and the change's tests on the base's.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use proofbox_git::Tree;
+use proofbox_judge::{BuildRun, CrossedFacts, SuiteFacts, TestRun, Unit, new_tests, plan};
+use proofbox_lang::{code, harness, packages_without_results};
+use proofbox_report::{Entry, Files, Mode};
+use proofbox_store::Error;
+use proofbox_workspace::CommandRunner;
+
+use crate::stages::tests::comparison::SuiteComparison;
+use crate::subject::Subject;
+
+/// The tree with the product of one tree and the harness of another.
+fn with_tests_of<'a>(
+    runner: &CommandRunner<'a>,
+    product: &Tree<'a>,
+    tests: &Tree<'a>,
+    unnamed: &BTreeSet<String>,
+    facts: &SuiteFacts,
+) -> Result<Tree<'a>, Error> {
+    let mut edits: Vec<(PathBuf, Option<Entry>)> = Vec::new();
+    for name in &facts.changed_harness {
+        let path = PathBuf::from(name);
+        if harness::is_harness(name) || unnamed.contains(name) {
+            edits.push((path.clone(), tests.get(&path)));
+        } else if let Some(mixed) =
+            harness::swap_tests(name, product.read(name).as_deref(), tests.read(name).as_deref())
+        {
+            let mode = product.get(&path).map_or(Mode::File, |entry| entry.mode);
+            edits.push((path, runner.store.git.write_blobs(&[&mixed])?.pop().map(|oid| Entry { mode, oid })));
+        }
+    }
+    let oid = runner.store.git.edited(&product.oid, &edits)?;
+    Ok(product.changed(&oid, &runner.store.git.differences(&product.oid, &oid)?))
+}
+
+impl<'b> SuiteComparison<'_, 'b> {
+    pub(super) fn cross(&self, facts: &SuiteFacts) -> Result<CrossedFacts, Error> {
+        let (runner, subject, suite, mut crossed) = (self.runner, self.subject, self.suite, CrossedFacts::default());
+        if let Some((old, new)) = suite.test_script(&subject.base).zip(suite.test_script(&subject.tree)) {
+            crossed.dropped_steps = old.dropped_in(&new);
+        }
+        if let Some(run) = facts.change.last().filter(|run| !run.run.succeeded() && self.part.is_none()) {
+            crossed.packages_without_results = packages_without_results(&subject.tree, suite, &facts.changed, run);
+        }
+        if facts.changed_harness.is_empty() || suite.test.is_none() {
+            return Ok(crossed);
+        }
+        crossed.fixture_edits = fixture_edits(subject, facts);
+        if facts.base.iter().flat_map(|run| &run.tests).all(|test| test.unit != Unit::Test) {
+            crossed.dropped_steps.extend(dropped_lines(subject, facts));
+        }
+        let unnamed = subject.harness_beyond_its_names(suite);
+        let old_tree = with_tests_of(runner, &subject.tree, &subject.base, &unnamed, facts)?;
+        // If only the harness changed, each crossing is one of the two sides.
+        if old_tree.oid == subject.base.oid {
+            return Ok(CrossedFacts { old_tests: facts.base.clone(), ..crossed });
+        }
+        runner.say(suite, "running the base's tests on the change, and the change's on the base");
+        let new_tree = (!new_tests(facts).is_empty())
+            .then(|| with_tests_of(runner, &subject.base, &subject.tree, &unnamed, facts));
+        let new_tree = new_tree.transpose()?;
+        let (new_tests_on_base, (old_tests, old_tests_unbuilt)) = runner.both(
+            || new_tree.as_ref().map(|tree| self.new_on_base(tree)).transpose(),
+            || self.old_on_change(&old_tree, facts),
+        )?;
+        old_tests.iter().for_each(|run| runner.recorder.cite("base-tests-on-change", &run.run));
+        old_tests_unbuilt.iter().for_each(|build| runner.recorder.cite("base-tests-on-change", &build.run));
+        let logged = new_tests_on_base.iter().filter(|run| !run.run.log.is_empty());
+        logged.for_each(|run| runner.recorder.cite("change-tests-on-base", &run.run));
+        Ok(CrossedFacts { new_tests_on_base, old_tests, old_tests_unbuilt, ..crossed })
+    }
+
+    fn new_on_base(&self, tree: &Tree<'b>) -> Result<TestRun, Error> {
+        let side = self.base.with_tree(self.runner, self.suite, tree, "base, with the change's tests")?;
+        if side.builds_succeeded() { self.run_on(&side, None) } else { Ok(TestRun::default()) }
+    }
+
+    fn old_on_change(&self, tree: &Tree<'b>, facts: &SuiteFacts) -> Result<(Vec<TestRun>, Option<BuildRun>), Error> {
+        // Dependencies that were fetched for the change lie in its own layers.
+        let below = if self.change.drafts.len() > self.base.drafts.len() + 1 { self.change } else { self.base };
+        let side = below.with_tree(self.runner, self.suite, tree, "change, with the base's tests")?;
+        if !side.builds_succeeded() && self.change.builds_succeeded() {
+            return Ok((Vec::new(), side.state.builds.into_iter().find(|build| !build.run.succeeded())));
+        }
+        let mut runs = Vec::new();
+        while plan::needs_old_tests_run(facts, &runs) {
+            runs.push(self.run_on(&side, None)?);
+        }
+        Ok((runs, None))
+    }
+}
+
+/// Where only an exit status is known, a test script's lines are all there is to its tests.
+fn dropped_lines(subject: &Subject<'_>, facts: &SuiteFacts) -> Vec<String> {
+    let lines = |text: &str| {
+        text.lines()
+            .map(|line| line.trim().to_owned())
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+            .collect::<Vec<_>>()
+    };
+    let dropped = |path: &String| {
+        let (old, new) = (lines(&subject.base.text(path)?), lines(&subject.tree.text(path).unwrap_or_default()));
+        let stops_early = |lines: &[String]| {
+            lines.iter().filter(|line| line.contains("exit 0") || line.contains("set +e") || *line == "exit").count()
+        };
+        old.iter()
+            .find(|line| !new.contains(line))
+            .or(old.last().filter(|_| stops_early(&new) > stops_early(&old)))
+            .cloned()
+    };
+    let is_script = |path: &&String| !code::is_source(path) && !proofbox_lang::is_manifest(path);
+    facts.changed_harness.iter().filter(is_script).filter_map(dropped).collect()
+}
+
+/// The first lines that differ in fixtures and snapshots, which is where their tests' expectations are.
+fn fixture_edits(subject: &Subject<'_>, facts: &SuiteFacts) -> String {
+    let lines = |path: &String| {
+        let (old, new) = (subject.base.text(path)?, subject.tree.text(path)?);
+        let only = |one: &str, other: &str| {
+            one.lines().find(|line| !other.lines().any(|known| known == *line)).unwrap_or_default().trim().to_owned()
+        };
+        (old.len() < 1 << 16 && !old.contains('\0'))
+            .then(|| format!("{path} was: {}\n{path} now: {}\n", only(&old, &new), only(&new, &old)))
+    };
+    facts.changed_harness.iter().filter(|path| !code::is_source(path)).filter_map(lines).take(2).collect()
+}

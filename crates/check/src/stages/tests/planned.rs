@@ -1,0 +1,210 @@
+//! Carries out the judge's plan for a suite: runs what it asks for, and hands the results back.
+
+use std::sync::OnceLock;
+use std::time::{Instant, SystemTime};
+
+use proofbox_judge::plan::{
+    self, BaseResults, Batch, CacheUpdate, CountedRuns, Next, Purpose, ReachableTests, RunInputs, RunLog, RunRequest,
+    Scope,
+};
+use proofbox_judge::{SuiteFacts, TestRun, Unit};
+use proofbox_lang::{Part, Selection, Suite, code, honesty, is_manifest};
+use proofbox_report::Files;
+use proofbox_store::Error;
+use proofbox_workspace::{BuiltTree, TestOptions};
+
+use crate::context::CheckContext;
+use crate::stages::tests::comparison::SuiteComparison;
+use crate::stages::tests::loaded::LoadWatch;
+use crate::stages::tests::reachable::reached;
+use crate::stages::tests::results_cache::CachedResults;
+
+/// Returns the `known` facts of a suite, with those of its tests.
+pub(crate) fn compare<'a>(
+    context: &CheckContext<'a>,
+    suite: &Suite,
+    [base, change]: &[BuiltTree<'a>; 2],
+    known: &SuiteFacts,
+) -> Result<SuiteFacts, Error> {
+    let CheckContext { runner, subject, .. } = *context;
+    let mut comparison = SuiteComparison {
+        runner,
+        subject,
+        suite,
+        base,
+        change,
+        hang_timeout: OnceLock::new(),
+        copied: false,
+        part: None,
+    };
+    let cached = (!context.is_replay).then(|| comparison.results_cache().read()).flatten();
+    let results = cached.as_ref().map(|cached| &cached.results);
+    results.inspect(|results| comparison.learn_timeout(&results.runs, known));
+    comparison.copied = results.is_some_and(|results| results.copied);
+    let reachable =
+        (context.quick && suite.test.is_some()).then(|| comparison.select_reachable(context, results, known));
+    let whole_run = results.and_then(|results| results.runs.first()).filter(|_| suite.split);
+    let parts = whole_run.map(|run| Part::split(run, runner.width())).unwrap_or_default();
+    let adds_chance = |path: &String| {
+        let [old, new] = [&subject.base, &subject.tree].map(|tree| tree.text(path).unwrap_or_default());
+        honesty::adds_chance(path, &old, &new)
+    };
+    let inputs = RunInputs {
+        suite: known,
+        cached: results,
+        reachable: reachable.transpose()?,
+        can_split: !parts.is_empty(),
+        // Other settings of the runner's may make an error of what the compiler warns of.
+        has_bytecode: !context.is_replay
+            && base.bytecode(runner).is_some()
+            && known.changed_harness.iter().all(|path| code::is_source(path) && !path.ends_with("conftest.py")),
+        adds_chance: suite.test.is_some() && !known.untouched_by_change && known.changed.iter().any(adds_chance),
+        has_must_fix: !context.must_fix.is_empty(),
+    };
+    let counted = Executor { comparison: &comparison, context, inputs: &inputs, parts: &parts }.follow_plan()?;
+    comparison.copied = counted.change_copied;
+    comparison.part.take_if(|_| !matches!(counted.facts.left_out, Some(Ok(_))));
+    comparison.keep_results(&counted, cached.as_ref());
+
+    let mut facts = counted.facts;
+    facts.passes_without_sources = comparison.passes_without_sources(&facts)?;
+    if plan::needs_crossed_runs(&facts) {
+        facts.crossed = comparison.cross(&facts)?;
+        facts.alone = comparison.each_alone(&facts)?;
+    }
+    Ok(facts)
+}
+
+struct Executor<'a, 'b> {
+    comparison: &'a SuiteComparison<'a, 'b>,
+    context: &'a CheckContext<'b>,
+    inputs: &'a RunInputs<'a>,
+    /// How the suite is split, if it can be.
+    parts: &'a [Part],
+}
+
+impl Executor<'_, '_> {
+    fn follow_plan(&self) -> Result<CountedRuns, Error> {
+        let (SuiteComparison { runner, suite, change, .. }, mut log, mut unloaded) =
+            (self.comparison, RunLog::default(), Vec::new());
+        loop {
+            let Batch { purpose, requests } = match plan::next_runs(self.inputs, &log) {
+                Next::Run(batch) => batch,
+                Next::Done(counted) => {
+                    return Ok(CountedRuns { facts: SuiteFacts { unloaded, ..counted.facts }, ..*counted });
+                }
+            };
+            let sides: Vec<_> = requests.iter().map(|request| request.side).collect();
+            tracing::info!(suite = ?suite.name, ?purpose, ?sides, "the judge needs test runs");
+            runner.say(suite, &describe(purpose, &requests));
+            let is_whole = requests.iter().all(|request| request.scope != Scope::Reachable);
+            let watch = (purpose == Purpose::First && is_whole)
+                .then(|| LoadWatch::start(runner, suite, change, self.inputs.suite));
+            let (began, run) = (Instant::now(), |request| self.run(purpose, request));
+            let runs: Vec<TestRun> = match &requests[..] {
+                [one, other] => <[TestRun; 2]>::from(runner.both(|| run(one), || run(other))?).into(),
+                all => all.iter().map(run).collect::<Result<_, _>>()?,
+            };
+            if let Some(watch) = watch.flatten().filter(|_| runs.last().is_some_and(|on_change| on_change.complete)) {
+                unloaded = watch.unloaded();
+            }
+            log.append(runs, began.elapsed());
+        }
+    }
+
+    fn run(&self, purpose: Purpose, request: &RunRequest) -> Result<TestRun, Error> {
+        let (comparison, RunRequest { side, scope, copied, bytecode, round }) = (self.comparison, request);
+        let selection = match scope {
+            Scope::Whole | Scope::Split => None,
+            Scope::Reachable => Some(Selection { part: comparison.part.as_ref(), ..Selection::default() }),
+            Scope::Tests(tests) => Some(Selection { tests: Some(tests), ..Selection::default() }),
+        };
+        let options = TestOptions { copied: *copied, selection, bytecode: *bytecode, round: *round };
+        let run = match (side, scope, self.inputs.cached) {
+            (plan::Side::Base, ..) => comparison.base.test(comparison.runner, comparison.suite, options, &|_| false)?,
+            (_, Scope::Split, _) => comparison.run_split(self.parts, options)?,
+            (_, Scope::Whole, Some(cached)) if purpose == Purpose::First && !comparison.suite.split => {
+                comparison.run_with_early_warning(self.context, cached, self.inputs.suite, options)?
+            }
+            _ => comparison.run_with_timeout(comparison.change, options)?,
+        };
+        match (side, scope) {
+            (_, Scope::Reachable) => return Ok(comparison.within_part(run)),
+            (plan::Side::Base, Scope::Whole) => comparison.learn_timeout(std::slice::from_ref(&run), self.inputs.suite),
+            (_, Scope::Tests(_)) => comparison.runner.recorder.cite("base-failures", &run.run),
+            _ => {}
+        }
+        Ok(run)
+    }
+}
+
+fn describe(purpose: Purpose, requests: &[RunRequest]) -> String {
+    match (purpose, requests) {
+        (Purpose::First, [RunRequest { scope: Scope::Reachable, .. }]) => "testing what the change can reach".into(),
+        (Purpose::First, [RunRequest { scope: Scope::Whole, .. }, _]) => "testing the base and the change".into(),
+        (Purpose::First, _) => "testing the change".into(),
+        (Purpose::ConfirmBase, _) => "testing the base again".into(),
+        (Purpose::OwnOrder, _) => "testing the change again, in the suite's own order".into(),
+        (Purpose::OtherWorkspace, _) => "testing the change again".into(),
+        (Purpose::Rerun, _) => {
+            format!("telling chance from cause: run {}", requests.last().map_or(0, |last| last.round) + 1)
+        }
+    }
+}
+
+impl SuiteComparison<'_, '_> {
+    /// Unless the policy sets a time limit of its own.
+    fn learn_timeout(&self, base: &[TestRun], known: &SuiteFacts) {
+        if let Some(timeout) = plan::hang_timeout(base, known).filter(|_| self.runner.policy.limits.time.is_none()) {
+            let _ = self.hang_timeout.set(timeout);
+        }
+    }
+
+    /// Narrows the comparison to the tests that the change can reach, or says why they cannot be told.
+    fn select_reachable(
+        &mut self,
+        context: &CheckContext<'_>,
+        cached: Option<&BaseResults>,
+        known: &SuiteFacts,
+    ) -> Result<Result<ReachableTests, String>, Error> {
+        let Some((cached, whole_run)) = cached.and_then(|cached| Some((cached, cached.runs.first()?))) else {
+            return Ok(Err("they had not yet run on this base".into()));
+        };
+        Ok(reached(context, self.suite, self.base, whole_run, known)?.map(|part| {
+            let left_out =
+                whole_run.tests.iter().filter(|test| part.leaves_out(test) && test.unit == Unit::Test).count();
+            self.part = Some(part);
+            let runs = cached.runs.iter().map(|run| self.within_part(run.clone())).collect();
+            ReachableTests { cached: BaseResults { copied: cached.copied, runs }, left_out }
+        }))
+    }
+
+    /// Cites the runs as evidence, and caches what later checks can use.
+    fn keep_results(&self, counted: &CountedRuns, cached: Option<&CachedResults>) {
+        let (runner, facts, cache) = (self.runner, &counted.facts, self.results_cache());
+        counted.rejected_split.iter().for_each(|split| runner.recorder.cite("change-tests-split", &split.run));
+        for (name, runs) in [("base-tests", &facts.base), ("change-tests", &facts.change)] {
+            runs.iter().filter(|_| self.suite.test.is_some()).for_each(|run| runner.recorder.cite(name, &run.run));
+        }
+        let made = match counted.cache_update {
+            CacheUpdate::None => None,
+            CacheUpdate::Extend => cached.map(|cached| cached.made),
+            CacheUpdate::Replace => Some(SystemTime::now()),
+        };
+        if let Some(made) = made {
+            cache.write(&CachedResults {
+                made,
+                results: BaseResults { copied: counted.base_copied, runs: facts.base.clone() },
+            });
+        }
+        if plan::can_promote(facts) && !facts.changed.iter().any(|path| is_manifest(path)) {
+            cache.offer_for_promotion(
+                &self.change.tree.oid,
+                BaseResults { copied: self.copied, runs: facts.change.clone() },
+            );
+        }
+        if counted.bytecode_breaks_tests {
+            self.base.do_without_bytecode(runner);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Runs only the tests that a change can reach: as all of a quick check, or ahead of a long suite.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use proofbox_judge::plan::BaseResults;
+use proofbox_judge::{Outcome, SuiteFacts, TestResult, TestRun, names_test};
+use proofbox_lang::code::reached::Question;
+use proofbox_lang::{Part, Selection, Suite};
+use proofbox_report::text::some_of;
+use proofbox_report::{Entry, Mode};
+use proofbox_store::Error;
+use proofbox_workspace::{BuiltTree, TestOptions};
+
+use crate::context::CheckContext;
+use crate::impact;
+use crate::stages::tests::comparison::SuiteComparison;
+
+/// A shorter suite's verdict comes soon enough.
+const LONG_MS: u64 = 5000;
+
+/// The part of a suite that a change can reach, or why it cannot be told. `base` is a whole run of `side`.
+pub(crate) fn reached(
+    &CheckContext { runner, subject, must_fix, .. }: &CheckContext<'_>,
+    suite: &Suite,
+    side: &BuiltTree<'_>,
+    base: &TestRun,
+    facts: &SuiteFacts,
+) -> Result<Result<Part, String>, Error> {
+    let links = subject.tree.entries_of_kind("links", &|_, entry| entry.mode == Mode::Symlink)?;
+    let target = |link: &Entry| Ok(String::from_utf8_lossy(&runner.store.git.blob(&link.oid)?).into_owned());
+    let linked = links.values().map(target).collect::<Result<Vec<_>, Error>>()?;
+    let mut question = Question {
+        suite,
+        tree: &subject.tree,
+        changed: &facts.changed,
+        base,
+        linked: &linked,
+        wanted: Default::default(),
+    };
+    let is_wanted = |test: &&TestResult| {
+        let last = |name: &str| name.rsplit("::").next().is_some_and(|last| names_test(last, &test.id));
+        must_fix.iter().any(|name| name.contains(&test.id) || last(name))
+    };
+    question.wanted.extend(base.tests.iter().filter(is_wanted).filter_map(TestResult::home).map(String::as_str));
+    let inputs = side.state.setup_inputs(&subject.differences);
+    if let Some(why) = question.is_beyond_telling() {
+        return Ok(Err(why));
+    } else if suite.refresh.is_some() && !inputs.is_empty() {
+        return Ok(Err(format!("setup reads {}", some_of(&inputs))));
+    }
+    Ok(question.answer(&impact::outlines(runner.store, &subject.tree)?))
+}
+
+impl SuiteComparison<'_, '_> {
+    /// Runs the whole suite. If that takes long, the tests that the change can reach run beside it, and the user
+    /// hears at once of those that fail. They decide nothing.
+    pub(super) fn run_with_early_warning(
+        &self,
+        context: &CheckContext<'_>,
+        known: &BaseResults,
+        facts: &SuiteFacts,
+        options: TestOptions<'_>,
+    ) -> Result<TestRun, Error> {
+        let Some(base) = known.runs.first().filter(|run| run.run.ms >= LONG_MS && self.runner.width() > 1) else {
+            return self.run_with_timeout(self.change, options);
+        };
+        let is_over = AtomicBool::new(false);
+        let warn_early = || {
+            let part = reached(context, self.suite, self.base, base, facts).ok()?.ok()?;
+            let micros: u64 = base.tests.iter().filter(|test| !part.leaves_out(test)).map(|test| test.micros).sum();
+            let selection =
+                (micros / 1000 < base.run.ms / 3).then_some(Selection { part: Some(&part), ..Selection::default() })?;
+            let run = self
+                .change
+                .test(self.runner, self.suite, self.options(Some(selection)), &|_| is_over.load(Ordering::Relaxed))
+                .ok()?;
+            let passed = |id: &String| base.tests.iter().any(|test| test.id == *id && test.outcome == Outcome::Passed);
+            let failed = run.tests.iter().filter(|test| test.outcome == Outcome::Failed && run.run.limit.is_none());
+            let failed: Vec<&String> = failed.map(|test| &test.id).filter(|id| passed(id)).collect();
+            (!failed.is_empty()).then(|| {
+                self.runner
+                    .progress
+                    .warn(&format!("seems to break {}; the whole suite is still running", some_of(&failed)))
+            })
+        };
+        std::thread::scope(|scope| {
+            let early =
+                std::thread::Builder::new().stack_size(proofbox_lang::syntax::STACK).spawn_scoped(scope, warn_early);
+            let whole = self.run_with_timeout(self.change, options);
+            is_over.store(true, Ordering::Relaxed);
+            drop(early);
+            whole
+        })
+    }
+}

@@ -1,0 +1,36 @@
+//! The change under test, as two trees.
+
+use std::collections::BTreeSet;
+
+use proofbox_git::Tree;
+use proofbox_lang::{Suite, harness};
+use proofbox_report::{Change, FileChange};
+use proofbox_store::{Error, Store};
+
+/// The change under test, with its submodules' files in place.
+pub(crate) struct Subject<'a> {
+    pub change: &'a Change,
+    pub base: Tree<'a>,
+    pub tree: Tree<'a>,
+    pub differences: Vec<FileChange>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn of(store: &'a Store, change: &'a Change) -> Result<Self, Error> {
+        let git = &store.git;
+        let base = git.tree(&git.tree_of(&change.base)?)?;
+        let differences = git.differences(&base.oid, &change.tree)?;
+        let (base_oid, tree) = (base.oid.clone(), base.changed(&change.tree, &differences));
+        let (base, tree) = (git.flatten(base)?, git.flatten(tree)?);
+        let plain = base.oid == base_oid && tree.oid == change.tree;
+        let differences = if plain { differences } else { git.differences(&base.oid, &tree.oid)? };
+        Ok(Self { change, base, tree, differences })
+    }
+
+    /// The changed files that belong to a suite's harness although neither their name nor their folder says so.
+    pub fn harness_beyond_its_names(&self, suite: &Suite) -> BTreeSet<String> {
+        let drivers = suite.test_drivers(&self.base);
+        let changed = self.differences.iter().map(FileChange::name).filter(|path| !harness::is_harness(path));
+        changed.filter(|path| drivers.contains(path) || harness::is_fixture(&self.base, path)).collect()
+    }
+}

@@ -1,0 +1,75 @@
+//! A report in a few lines, for the agent that proposed it.
+
+use proofbox_report::text::{clip, count, one_line, printable, some_of};
+use proofbox_report::{Action, Decision, Effect, Finding, Report, Verdict};
+
+use crate::landing::{can_land, dead_end};
+
+const MAX_FINDINGS: usize = 8;
+const DETAIL_LINES: usize = 8;
+
+fn finding(finding: &Finding) -> String {
+    let label = if finding.effect == Effect::Note { "note".into() } else { finding.kind.to_string() };
+    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let place = finding.path.as_ref().map(|path| format!(" ({}{line})", one_line(path))).unwrap_or_default();
+    let detail = clip(&printable(finding.detail.as_deref().unwrap_or_default()), DETAIL_LINES);
+    let quoted: String = detail.lines().map(|line| format!("\n  | {line}")).collect();
+    let remedy = finding.remedy.as_ref().map(|remedy| format!("\n  To do: {}", one_line(remedy))).unwrap_or_default();
+    format!("- {label}: {}{place}{quoted}{remedy}", one_line(&finding.message))
+}
+
+pub fn decision_in_words(decision: &Decision) -> String {
+    let (by, branch) = (one_line(&decision.by), one_line(decision.branch.as_deref().unwrap_or_default()));
+    match (decision.action, &decision.commit) {
+        (Action::Landed, Some(commit)) => format!("{by} approved it, and it landed on {branch} as {}.", commit.short()),
+        (Action::Exported, _) => format!("{by} put it on the branch {branch}."),
+        _ => format!("{by} turned it down: {}", printable(decision.why.as_deref().unwrap_or_default())),
+    }
+}
+
+pub fn brief(report: &Report) -> String {
+    let (tests, verdict) = (&report.tests, report.verdict.to_string().to_uppercase());
+    let mut lines = vec![format!("{verdict}: {} (check {})", one_line(&report.summary), report.id)];
+    lines.extend(report.findings.iter().take(MAX_FINDINGS).map(finding));
+    let more = report.findings.len().saturating_sub(MAX_FINDINGS);
+    lines.extend((more > 0).then(|| format!("- and {more} more findings")));
+    let pictures = report
+        .probes
+        .iter()
+        .filter(|probe| probe.change.passed < probe.change.runs)
+        .filter_map(|probe| probe.pictures.last()?.change.as_ref());
+    lines.extend(pictures.take(3).map(|name| format!("The evidence {} is a picture of the failure.", one_line(name))));
+    if tests.total > 0 {
+        let lists = [
+            ("fixed", &tests.fixed),
+            ("regressed", &tests.regressed),
+            ("failing on the base too", &tests.still_failing),
+        ];
+        let named = lists.iter().filter(|(_, ids)| !ids.is_empty());
+        let named: String = named.map(|(label, ids)| format!("; {label}: {}", one_line(&some_of(ids)))).collect();
+        lines.push(format!("{} of {} tests pass{named}.", tests.passed, tests.total));
+    }
+    lines.push(match (&report.decision, report.verdict) {
+        (Some(decision), _) => decision_in_words(decision),
+        (_, verdict) if report.quick && can_land(verdict, false) => {
+            format!(
+                "This was a quick check, which left out {} and cannot land. Check in full when you are done.",
+                count(tests.left_out, "test")
+            )
+        }
+        _ if !report.quick
+            && let Some(why) = dead_end(report) =>
+        {
+            format!("No decision will come: {}.", one_line(&why))
+        }
+        (_, Verdict::Pass) => "It has not landed: a person decides.".into(),
+        (_, Verdict::Review) => {
+            "It lands only if a person accepts each reason above. Tell them why it is needed.".into()
+        }
+        (_, Verdict::Fail) => "It cannot land. Fix the cause without weakening a test, and check again.".into(),
+        (_, Verdict::Inconclusive) => {
+            "It cannot land, and nothing is known about the tests. Do not report success.".into()
+        }
+    });
+    lines.join("\n")
+}

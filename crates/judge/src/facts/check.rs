@@ -1,0 +1,59 @@
+//! Everything that one check observed.
+
+use std::collections::BTreeSet;
+
+use proofbox_report::{Decision, DependencyChange, DependencyPolicy, Isolation, SandboxMode, Traffic};
+
+use crate::facts::problems::{InfrastructureError, StaticFinding, SyntaxError};
+use crate::facts::review::ReviewFacts;
+use crate::facts::runtime::RuntimeFacts;
+use crate::facts::suite::SuiteFacts;
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub mode: SandboxMode,
+    /// The change's tree is the base's.
+    pub empty: bool,
+    /// Untracked credential files that were kept out of the change.
+    pub excluded: Vec<String>,
+    /// The policy came from a flag, not from the base.
+    pub policy_from_flag: bool,
+    pub dependency_policy: DependencyPolicy,
+    pub must_fix: Vec<String>,
+    /// A person's rejection of this tree, or of the last change from the same branch.
+    pub rejection: Option<Decision>,
+    /// The id of a review in which a reproduction stands against this change.
+    pub disproved_by: Option<String>,
+    pub syntax: Vec<SyntaxError>,
+    pub static_findings: Vec<StaticFinding>,
+    pub dependencies: Vec<DependencyChange>,
+    /// Why the commits of the change's branch could not all be searched for secrets.
+    pub unsearched_history: Option<String>,
+    /// For a fix: the tests that failed in the check that it is to fix.
+    pub failed_earlier: Vec<String>,
+    /// For a fix: nothing is left of that check's change but tests.
+    pub takes_all_back: bool,
+    /// Submodules whose pinned commit is not on this machine, and whether the change moves them.
+    pub missing_submodules: Vec<(String, bool)>,
+    /// Folders of projects that only the change has, and that nothing ran for.
+    pub new_projects: Vec<String>,
+    /// How the network policy could be used to take private data out.
+    pub leak_risk: Option<String>,
+    pub suites: Vec<SuiteFacts>,
+    pub runtime: RuntimeFacts,
+    pub review: Option<ReviewFacts>,
+    pub sandboxes: SandboxFacts,
+    pub infrastructure_errors: Vec<InfrastructureError>,
+}
+
+/// What all the sandboxes of a check had and did.
+#[derive(Clone, Debug, Default)]
+pub struct SandboxFacts {
+    /// The weakest that any had.
+    pub isolation: Option<Isolation>,
+    pub traffic: BTreeSet<Traffic>,
+    /// The part of it that tests were refused.
+    pub denied: BTreeSet<Traffic>,
+    /// The names of artifacts that were too large to keep.
+    pub dropped_artifacts: BTreeSet<String>,
+}

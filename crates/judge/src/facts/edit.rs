@@ -1,0 +1,73 @@
+//! What the source says about an edit of a test, and how that is matched with what a runner reported.
+
+use crate::facts::runs::TestResult;
+
+/// A fit is at least this if the result's id ends with the test's own name.
+pub(crate) const EXACT: usize = 1000;
+
+/// A test as it stands in the source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TestName {
+    pub path: String,
+    /// Those of the classes, modules or groups around it, then its own. Empty for a whole file.
+    pub names: Vec<String>,
+    pub line: u32,
+}
+
+/// A test or a helper that was weakened, moved, renamed, split or removed.
+#[derive(Clone, Debug)]
+pub struct TestEdit {
+    pub old: TestName,
+    pub is_test: bool,
+    /// The tests that now hold its assertions.
+    pub successors: Vec<TestName>,
+    /// What it expected and its heirs do not, and the reverse.
+    pub lost: Vec<String>,
+    pub gained: Vec<String>,
+}
+
+impl TestName {
+    /// How well a result fits, if it does at all.
+    pub(crate) fn fit(&self, result: &TestResult) -> Option<usize> {
+        let has_word = |name: &str| {
+            let inside = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() || c == '_');
+            result.id.match_indices(name).any(|(at, _)| {
+                !inside(result.id[..at].chars().next_back()) && !inside(result.id[at + name.len()..].chars().next())
+            })
+        };
+        let same_file = result.file.as_deref() == Some(&self.path);
+        // Rust names a test by its crate's root, and Go by its package.
+        let may_be_here =
+            same_file || (!self.names.is_empty() && result.file.as_deref().is_none_or(|file| file.ends_with(".rs")));
+        let own = self.names.last();
+        // A module may have the name of one of its tests.
+        let is_last = own.is_some_and(|own| result.id.split('[').next().is_some_and(|id| id.ends_with(own)));
+        let weight = self.names.iter().filter(|name| has_word(name)).map(String::len).sum::<usize>();
+        (may_be_here && own.is_none_or(|own| has_word(own)))
+            .then_some(weight + usize::from(same_file) + if is_last { EXACT } else { 0 })
+    }
+
+    pub(crate) fn display(&self) -> String {
+        [&self.path].into_iter().chain(&self.names).map(String::as_str).collect::<Vec<_>>().join("::")
+    }
+}
+
+impl TestEdit {
+    pub(crate) fn expectations(&self) -> String {
+        let gained = if self.gained.is_empty() { &["nothing in its place".to_owned()][..] } else { &self.gained };
+        let lines = |label: &str, lines: &[String]| {
+            lines.iter().take(4).map(|line| format!("{label}: {line}\n")).collect::<String>()
+        };
+        lines("was", &self.lost) + &lines("now", gained)
+    }
+
+    /// The edit that a result is about.
+    pub(crate) fn of<'a>(edits: &'a [Self], result: &TestResult) -> Option<&'a Self> {
+        edits
+            .iter()
+            .filter(|edit| edit.is_test)
+            .filter_map(|edit| Some((edit.old.fit(result)?, edit)))
+            .max_by_key(|(fit, _)| *fit)
+            .map(|(_, edit)| edit)
+    }
+}

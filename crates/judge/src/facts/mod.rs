@@ -1,0 +1,9 @@
+//! What the stages observed. Facts say nothing about what they mean.
+
+pub(crate) mod check;
+pub(crate) mod edit;
+pub(crate) mod problems;
+pub(crate) mod review;
+pub(crate) mod runs;
+pub(crate) mod runtime;
+pub(crate) mod suite;

@@ -1,0 +1,54 @@
+//! What a review observed: the runs of reproductions, and mutations of the changed lines.
+
+use proofbox_report::Mutations;
+
+use crate::facts::problems::InfrastructureError;
+use crate::facts::runs::TestResult;
+
+#[derive(Clone, Debug, Default)]
+pub struct ReviewFacts {
+    pub models: Vec<String>,
+    pub tokens: u64,
+    pub suspicions: Vec<SuspicionFacts>,
+    pub mutations: Option<Mutations>,
+    /// Why a model could not do its part.
+    pub error: Option<InfrastructureError>,
+    /// The budget that ran out before the lead model had finished.
+    pub cut_short: Option<String>,
+}
+
+/// A suspicion. Its title and place are a model's words; its replays are proofbox's own.
+#[derive(Clone, Debug, Default)]
+pub struct SuspicionFacts {
+    pub title: String,
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    pub replays: Vec<ReproductionRuns>,
+    /// The budget that ran out before its investigator had finished.
+    pub cut_short: Option<String>,
+    /// It stood against the change in an earlier check.
+    pub has_counted: bool,
+}
+
+/// The runs of one reproduction, each in a sandbox of its own.
+#[derive(Clone, Debug, Default)]
+pub struct ReproductionRuns {
+    /// The name of the evidence that holds it.
+    pub evidence: String,
+    pub base: Vec<ReproductionRun>,
+    pub change: Vec<ReproductionRun>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ReproductionRun {
+    /// Only the reproduction's own.
+    pub tests: Vec<TestResult>,
+    /// What kept some of them from reporting: a build, an import, a crash.
+    pub run_error: Option<String>,
+}
+
+impl ReviewFacts {
+    pub(crate) fn unfinished(&self) -> Option<&String> {
+        self.cut_short.as_ref().or_else(|| self.suspicions.iter().find_map(|lead| lead.cut_short.as_ref()))
+    }
+}

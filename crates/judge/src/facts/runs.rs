@@ -1,0 +1,173 @@
+//! The result of one command, one build or one run of a suite.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proofbox_report::Limit;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CommandRun {
+    pub command: String,
+    pub status: i32,
+    pub limit: Option<Limit>,
+    pub ms: u64,
+    /// The end of its output.
+    pub tail: String,
+    /// The digest under which its output is kept.
+    pub log: String,
+    /// The digest of its HTTP traffic, if it had any.
+    #[serde(default)]
+    pub har: Option<String>,
+    /// The names and digests of further evidence that it left.
+    #[serde(default)]
+    pub artifacts: Vec<(String, String)>,
+}
+
+impl CommandRun {
+    pub fn succeeded(&self) -> bool {
+        self.status == 0 && self.limit.is_none()
+    }
+
+    /// The digests of all that it left.
+    pub fn evidence(&self) -> impl Iterator<Item = &String> {
+        [&self.log].into_iter().chain(&self.har).chain(self.artifacts.iter().map(|(_, sha256)| sha256))
+    }
+
+    /// How it ended, to follow its name in a sentence.
+    pub fn ending(&self) -> String {
+        match self.limit {
+            Some(Limit::Time) => "ran out of time".into(),
+            Some(limit) => format!("hit the limit on {limit}"),
+            None => format!("exited with status {}", self.status),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BuildRun {
+    pub run: CommandRun,
+    pub errors: Vec<Diagnostic>,
+    /// An error kept the tool from looking at the rest.
+    pub incomplete: bool,
+    /// The tests need what this makes. A type checker makes nothing.
+    pub needed: bool,
+    /// Its errors are reported, and decide nothing.
+    pub advisory: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    pub code: Option<String>,
+    pub message: String,
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TestRun {
+    pub run: CommandRun,
+    /// The commands that the test command consists of, with their statuses, if it has several.
+    pub parts: Vec<(String, i32)>,
+    pub tests: Vec<TestResult>,
+    /// Every runner that started also finished.
+    pub complete: bool,
+    /// A test that cannot pass was reported as passing.
+    pub canary_passed: bool,
+    /// Its runners take a seed.
+    pub can_shuffle: bool,
+    /// Files of the project of which the tests loaded a differing copy, with the copy's path.
+    pub stale_copies: Vec<(String, String)>,
+    #[serde(default)]
+    pub grain: Grain,
+    /// By test file, where the runner tells. The empty name stands for what happened outside any.
+    #[serde(default)]
+    pub loads: BTreeMap<String, Load>,
+}
+
+/// How finely a suite's runners can be told what to run, coarsest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Grain {
+    #[default]
+    Whole,
+    /// They can leave out files, and spread the rest over the cores by themselves.
+    Spreads,
+    Files,
+    Tests,
+}
+
+/// What one test file did, from its import to the end of its tests.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Load {
+    /// The project's files that it opened, or was the first to import.
+    pub paths: BTreeSet<String>,
+    pub starts_programs: bool,
+    /// What its import took.
+    pub micros: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestResult {
+    pub id: String,
+    pub outcome: Outcome,
+    pub unit: Unit,
+    pub file: Option<String>,
+    /// The folder, where the runner knows tests by their package and not by their file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
+    pub failure: Option<Failure>,
+    /// 0 if the runner does not tell.
+    #[serde(default)]
+    pub micros: u64,
+}
+
+impl TestResult {
+    /// Its file or package.
+    pub fn home(&self) -> Option<&String> {
+        self.file.as_ref().or(self.package.as_ref())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// If the result has a failure, it was allowed to fail.
+    Passed,
+    Failed,
+    /// Not executed; or, if the result has a failure, expected to fail.
+    Skipped,
+}
+
+/// What a result is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unit {
+    Test,
+    /// A file, package or hook that failed outside any test. It is reported only when it fails.
+    Group,
+    /// A whole command, of which only the exit status is known.
+    Command,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub message: String,
+    pub path: Option<String>,
+    pub line: Option<u32>,
+}
+
+impl TestRun {
+    pub fn count(&self, outcome: Outcome) -> usize {
+        self.tests.iter().filter(|test| test.outcome == outcome).count()
+    }
+
+    pub fn ids(&self, outcome: Outcome) -> BTreeSet<&String> {
+        self.tests.iter().filter(|test| test.outcome == outcome).map(|test| &test.id).collect()
+    }
+
+    pub fn has_failures(&self) -> bool {
+        !self.run.succeeded() || self.tests.iter().any(|test| test.outcome == Outcome::Failed)
+    }
+}

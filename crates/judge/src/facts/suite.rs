@@ -1,0 +1,117 @@
+//! What the stages observed of one suite.
+
+use std::collections::BTreeSet;
+
+use crate::facts::edit::TestEdit;
+use crate::facts::problems::InfrastructureError;
+use crate::facts::runs::{BuildRun, CommandRun, TestResult, TestRun};
+
+#[derive(Clone, Debug, Default)]
+pub struct SuiteFacts {
+    /// Empty if the repository has one suite.
+    pub name: String,
+    /// The suite was detected, not configured, and the change touches only other projects' files.
+    pub untouched_by_change: bool,
+    /// Every path that the change touches.
+    pub changed: BTreeSet<String>,
+    /// Those of them that are tests, fixtures or the runner's settings.
+    pub changed_harness: BTreeSet<String>,
+    pub edits: Vec<TestEdit>,
+    /// Tests that have varied on some base.
+    pub known_flaky: BTreeSet<String>,
+    pub build: BuildFacts,
+    /// The runs that count. Empty if the tests were not reached.
+    pub base: Vec<TestRun>,
+    pub change: Vec<TestRun>,
+    /// The base had no usable results from an earlier check.
+    pub base_was_uncached: bool,
+    /// How many of the base's tests a quick check left out, or why it left out none.
+    pub left_out: Option<Result<usize, String>>,
+    /// Tests that did worse in a split suite than in its own order.
+    pub worse_when_split: Vec<String>,
+    /// Changed source files that the test run never opened.
+    pub unloaded: Vec<String>,
+    /// How many of the base's tests still pass when every source file of the product is made invalid, if that was tried.
+    pub passes_without_sources: Option<usize>,
+    pub crossed: CrossedFacts,
+    pub alone: AloneFacts,
+}
+
+/// What setting up and building the two sides showed.
+#[derive(Clone, Debug, Default)]
+pub struct BuildFacts {
+    /// Why the base could not be set up.
+    pub error: Option<InfrastructureError>,
+    pub setup: Setup,
+    pub outdated_locks: Vec<OutdatedLock>,
+    /// Fetched packages that turned out to have an install script.
+    pub install_scripts: Vec<String>,
+    pub steps: Vec<BuildStep>,
+}
+
+/// What each side's tests do on the other side's code.
+#[derive(Clone, Debug, Default)]
+pub struct CrossedFacts {
+    /// The lines by which fixtures and snapshots differ, for people.
+    pub fixture_edits: String,
+    /// Commands of the base's test script that the change's has no counterpart of.
+    pub dropped_steps: Vec<String>,
+    /// The folders of workspace packages that the change can affect, and whose test script reported no test and
+    /// failed or never started.
+    pub packages_without_results: Vec<String>,
+    /// Runs of the base's harness on the change's code, or the build that kept it from running.
+    pub old_tests: Vec<TestRun>,
+    pub old_tests_unbuilt: Option<BuildRun>,
+    /// A run of the change's harness on the base's code. If that does not build, it has no results.
+    pub new_tests_on_base: Option<TestRun>,
+}
+
+/// What the change's new tests do without the rest of the suite.
+#[derive(Clone, Debug, Default)]
+pub struct AloneFacts {
+    /// Each is from a run of its own.
+    pub results: Vec<TestResult>,
+    /// New tests that did not execute in the run that selected them.
+    pub unselected: Vec<UnselectedTest>,
+}
+
+#[derive(Clone, Debug)]
+pub struct UnselectedTest {
+    pub id: String,
+    /// Another run of the whole suite had the same id.
+    pub has_stable_id: bool,
+}
+
+/// A lock file that does not match the change's manifests. The base's matched, or the base had none.
+#[derive(Clone, Debug)]
+pub struct OutdatedLock {
+    pub path: String,
+    /// What the package manager said.
+    pub detail: String,
+    /// The command that updates the file.
+    pub update: String,
+    /// The suite's setup refuses such a lock file.
+    pub breaks_setup: bool,
+}
+
+/// What became of the base's setup on the change.
+#[derive(Clone, Debug, Default)]
+pub enum Setup {
+    /// The change touches nothing that setup read, or setup was repeated on it.
+    #[default]
+    Current,
+    /// Setup can be repeated on the base, but fails on the change.
+    Broken(CommandRun),
+    /// The registry has no such package, or no such version of it.
+    NoSuchPackage { name: String, run: CommandRun },
+    /// The change's dependencies could not be had, so the tests ran with the base's.
+    Unfetched { why: String, detail: String },
+    /// Setup read these changed files, and cannot be repeated without network even on the base.
+    Stale { inputs: Vec<String> },
+}
+
+#[derive(Clone, Debug)]
+pub struct BuildStep {
+    pub base: BuildRun,
+    pub change: BuildRun,
+}

@@ -1,0 +1,53 @@
+//! The findings and test counts of a judgement in the making.
+
+use proofbox_report::{Effect, Finding, Tests};
+
+use crate::facts::problems::InfrastructureError;
+use crate::facts::suite::SuiteFacts;
+
+pub(crate) const NAME_THE_TESTS: &str =
+    "add tests, or commit a proofbox.toml that names the test command (`proofbox init`)";
+
+#[derive(Default)]
+pub(crate) struct Assessment {
+    pub findings: Vec<Finding>,
+    pub tests: Tests,
+}
+
+impl Assessment {
+    /// What some rules find by themselves.
+    pub fn of(rules: impl FnOnce(&mut Self)) -> Self {
+        let mut assessment = Self::default();
+        rules(&mut assessment);
+        assessment
+    }
+
+    /// Weakens the findings from this position on.
+    pub fn cap_since(&mut self, position: usize, effect: Effect) {
+        self.findings[position..].iter_mut().for_each(|finding| finding.effect = finding.effect.min(effect));
+    }
+
+    pub fn add(&mut self, finding: Finding) {
+        self.findings.push(finding);
+    }
+
+    pub fn strongest(&self) -> Effect {
+        self.findings.iter().map(|finding| finding.effect).max().unwrap_or(Effect::Note)
+    }
+}
+
+pub(crate) fn error_finding(error: &InfrastructureError, effect: Effect) -> Finding {
+    Finding::new(error.kind, effect, &error.message)
+        .detail(error.detail.clone().unwrap_or_default())
+        .remedy(&error.remedy)
+}
+
+/// A project that the change does not touch may be beyond judging without holding the change up.
+pub(crate) fn unless_untouched(suite: &SuiteFacts, effect: Effect) -> Effect {
+    if suite.untouched_by_change { Effect::Note } else { effect }
+}
+
+/// Names the suite in a message, if there are several.
+pub(crate) fn in_suite(suite: &SuiteFacts, text: impl AsRef<str>) -> String {
+    if suite.name.is_empty() { text.as_ref().to_owned() } else { format!("[{}] {}", suite.name, text.as_ref()) }
+}

@@ -1,0 +1,31 @@
+//! Facts, and what they mean: the findings and the verdict, the runs that are still needed, and whether a check may
+//! land. Nothing else decides any of those. No I/O.
+
+mod brief;
+mod facts;
+mod findings;
+mod landing;
+pub mod plan;
+mod rates;
+mod records;
+#[cfg(test)]
+mod testing;
+mod verdict;
+
+pub use brief::{brief, decision_in_words};
+pub use facts::check::{Facts, SandboxFacts};
+pub use facts::edit::{TestEdit, TestName};
+pub use facts::problems::{InfrastructureError, StaticFinding, SyntaxError};
+pub use facts::review::{ReproductionRun, ReproductionRuns, ReviewFacts, SuspicionFacts};
+pub use facts::runs::{BuildRun, CommandRun, Diagnostic, Failure, Grain, Load, Outcome, TestResult, TestRun, Unit};
+pub use facts::runtime::{Incident, ProbeRun, Round, RuntimeFacts, ServiceRun, ServiceState, StepFailure};
+pub use facts::suite::{
+    AloneFacts, BuildFacts, BuildStep, CrossedFacts, OutdatedLock, Setup, SuiteFacts, UnselectedTest,
+};
+pub use findings::must_fix::names_test;
+pub use findings::review::{ReproductionResult, judge_reproduction};
+pub use landing::{
+    CheckEntry, LandingFacts, awaiting_decision, can_land, dead_end, overrules, why_closed, why_not_land,
+};
+pub use records::{flaky_on_base, new_tests};
+pub use verdict::{Judgement, build_failure, judge};

@@ -1,0 +1,101 @@
+//! When the base's results can be believed. Cached ones stand by themselves only where both sides pass: whatever blames,
+//! excuses or credits a change must be seen again during its own check.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::facts::runs::{Outcome, TestResult, TestRun, Unit};
+use crate::facts::suite::{Setup, SuiteFacts};
+use crate::plan::log::{Batch, LogReader, Purpose, RunRequest, Scope, Side};
+
+/// What a suite does on the base.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BaseResults {
+    /// The suite needs a copied workspace.
+    pub copied: bool,
+    pub runs: Vec<TestRun>,
+}
+
+/// What it takes to use cached results.
+pub(super) enum CacheStatus {
+    Usable,
+    /// These tests must fail again.
+    NeedsFailures(Vec<TestResult>),
+    Unusable,
+}
+
+impl BaseResults {
+    pub(super) fn status(&self) -> CacheStatus {
+        let Some(first) = self.runs.first() else { return CacheStatus::Unusable };
+        if self.runs.iter().any(|run| run.complete && !run.has_failures()) {
+            return CacheStatus::Usable;
+        }
+        let failed: Vec<_> = self.runs.iter().map(|run| run.ids(Outcome::Failed)).collect();
+        let always_fails = |test: &&TestResult| failed.iter().all(|ids| ids.contains(&test.id));
+        let failures: Vec<TestResult> = first.tests.iter().filter(always_fails).cloned().collect();
+        let can_be_selected =
+            first.complete && !failures.is_empty() && failures.iter().all(|test| test.unit == Unit::Test);
+        if can_be_selected { CacheStatus::NeedsFailures(failures) } else { CacheStatus::Unusable }
+    }
+
+    /// Whether each of the cached `failures` fails `again`, at the same place.
+    pub(super) fn failures_recur(&self, failures: &[TestResult], again: &TestRun) -> bool {
+        let place = |test: &TestResult| test.failure.as_ref().map(|failure| (failure.path.clone(), failure.line));
+        let failed = again.tests.iter().filter(|test| test.outcome == Outcome::Failed);
+        let places: HashMap<&String, _> = failed.map(|test| (&test.id, place(test))).collect();
+        self.runs.first().is_some_and(|first| first.parts == again.parts)
+            && failures.iter().all(|test| places.get(&test.id) == Some(&place(test)))
+    }
+
+    /// Starts from the base's `first` run. A failure there would excuse the same on the change, so it is confirmed, and
+    /// on a copied workspace, in case the overlay caused it.
+    pub(super) fn confirm(first: TestRun, log: &mut LogReader<'_>) -> Result<Self, Batch> {
+        if !first.has_failures() || first.run.limit.is_some() {
+            return Ok(Self { copied: false, runs: vec![first] });
+        }
+        let mut run = |copied| log.run(Purpose::ConfirmBase, [RunRequest::new(Side::Base, Scope::Whole, copied)]);
+        let score = |run: &TestRun| (run.count(Outcome::Passed), run.run.succeeded());
+        let [on_copy] = run(true)?;
+        let is_better = score(&on_copy) > score(&first);
+        // A flaky test can do better by chance, so the overlay gets another run, unless its error is there to see.
+        let third = (is_better && !needs_copy(&first)).then(|| run(false)).transpose()?.map(|[third]| third);
+        if is_better && third.as_ref().is_none_or(|third| score(third) == score(&first)) {
+            return Ok(Self { copied: true, runs: vec![on_copy] });
+        }
+        let runs = [Some(first), Some(on_copy).filter(|run| run.run.limit.is_none()), third];
+        Ok(Self { copied: false, runs: runs.into_iter().flatten().collect() })
+    }
+}
+
+/// Rootless overlayfs refuses to rename a folder of a lower layer, with this error of the kernel's.
+pub(super) fn needs_copy(run: &TestRun) -> bool {
+    let messages = run.tests.iter().filter_map(|test| test.failure.as_ref()).map(|failure| &failure.message);
+    run.has_failures()
+        && messages.chain([&run.run.tail]).any(|text| text.contains("ross-device link") || text.contains("EXDEV"))
+}
+
+/// The tests that fail in a fresh run of the base, and passed in a cached one. An outage may have begun, or they may be
+/// flaky, so one failure is too little to excuse the change.
+pub(super) fn newly_failing(cached: &[TestRun], fresh: &TestRun) -> Vec<String> {
+    let passed: BTreeSet<&String> = cached.iter().flat_map(|run| run.ids(Outcome::Passed)).collect();
+    fresh.ids(Outcome::Failed).intersection(&passed).map(|id| (*id).clone()).collect()
+}
+
+/// How long a run of the change may take before it counts as hung, if these runs of the base tell.
+pub fn hang_timeout(base: &[TestRun], suite: &SuiteFacts) -> Option<Duration> {
+    let representative = base.iter().filter(|run| run.complete && run.count(Outcome::Passed) > 0);
+    let ms = representative.map(|run| run.run.ms).max()?;
+    // New tests may be slow ones.
+    let allowance = Duration::from_secs(if suite.changed_harness.is_empty() { 30 } else { 180 });
+    Some(allowance + Duration::from_millis(ms) * 10)
+}
+
+/// Whether the change's results may serve as the base's, should its tree become one. A failure would excuse the same
+/// on the next change, so there must be none.
+pub fn can_promote(suite: &SuiteFacts) -> bool {
+    matches!(suite.build.setup, Setup::Current)
+        && !matches!(suite.left_out, Some(Ok(_)))
+        && suite.change.iter().all(|run| run.complete && !run.has_failures() && !run.canary_passed)
+}

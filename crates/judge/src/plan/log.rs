@@ -1,0 +1,102 @@
+//! Requests for runs of a suite, and the append-only log of their results.
+
+use std::time::Duration;
+
+use crate::facts::runs::{TestResult, TestRun};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Base,
+    Change,
+}
+
+/// Which of a suite's tests run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Whole,
+    /// The whole suite, spread over several sandboxes.
+    Split,
+    /// Those that the change can reach.
+    Reachable,
+    Tests(Vec<TestResult>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RunRequest {
+    pub side: Side,
+    pub scope: Scope,
+    /// On a copy of the project's files, in which folders can be renamed.
+    pub copied: bool,
+    /// With the bytecode that Python compiled on the base.
+    pub bytecode: bool,
+    /// How many counted runs this side has had. Each round has another hash seed.
+    pub round: usize,
+}
+
+impl RunRequest {
+    pub(super) fn new(side: Side, scope: Scope, copied: bool) -> Self {
+        Self { side, scope, copied, bytecode: false, round: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// The change's first run, and whatever the base needs beside it.
+    First,
+    /// To see whether the base's results hold.
+    ConfirmBase,
+    /// The split suite showed a difference, so the suite runs in its own order.
+    OwnOrder,
+    /// The change's first run was on the wrong kind of workspace.
+    OtherWorkspace,
+    /// To tell a flaky test from a real difference.
+    Rerun,
+}
+
+/// One or two runs, which can go on at the same time.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub purpose: Purpose,
+    pub requests: Vec<RunRequest>,
+}
+
+#[derive(Debug, Default)]
+pub struct RunLog {
+    runs: Vec<TestRun>,
+    durations: Vec<Duration>,
+}
+
+impl RunLog {
+    /// Adds the results of the batch that was last asked for, in the order of its requests.
+    pub fn append(&mut self, runs: Vec<TestRun>, took: Duration) {
+        self.runs.extend(runs);
+        self.durations.push(took);
+    }
+}
+
+/// Lets a plan be written as straight code that "runs" tests. Each such step reads the next results of the log. The
+/// first step that finds none fails with the batch that is needed, and the plan is worked out anew once the log has it.
+pub(super) struct LogReader<'a> {
+    runs: &'a [TestRun],
+    durations: &'a [Duration],
+    /// What the batches that have been read took.
+    pub elapsed: Duration,
+}
+
+impl<'a> LogReader<'a> {
+    pub fn new(log: &'a RunLog) -> Self {
+        Self { runs: &log.runs, durations: &log.durations, elapsed: Duration::ZERO }
+    }
+
+    pub fn has_more(&self) -> bool {
+        !self.durations.is_empty()
+    }
+
+    pub fn run<const N: usize>(&mut self, purpose: Purpose, requests: [RunRequest; N]) -> Result<[TestRun; N], Batch> {
+        let next = self.runs.split_first_chunk().zip(self.durations.split_first());
+        let ((runs, later_runs), (took, later_durations)) =
+            next.ok_or_else(|| Batch { purpose, requests: requests.into() })?;
+        (self.runs, self.durations, self.elapsed) = (later_runs, later_durations, self.elapsed + *took);
+        Ok(runs.clone())
+    }
+}

@@ -1,0 +1,60 @@
+//! Whether a stage is worth running. Each answer comes from the same rules as the verdict.
+
+use proofbox_report::{Effect, Verdict};
+
+use crate::facts::check::Facts;
+use crate::facts::suite::SuiteFacts;
+use crate::findings::assessment::Assessment;
+use crate::findings::{builds, dependencies, setup, text};
+use crate::landing::can_land;
+use crate::verdict::judge;
+
+/// False if the text of the change already fails it.
+pub fn needs_sandboxes(facts: &Facts) -> bool {
+    let assessment = Assessment::of(|assessment| {
+        text::judge(facts, assessment);
+        dependencies::judge(facts, assessment);
+    });
+    assessment.strongest() < Effect::Fail
+}
+
+/// False if the change moves a submodule to a commit that this machine lacks.
+pub fn needs_suites(facts: &Facts) -> bool {
+    facts.missing_submodules.iter().all(|(_, is_moved)| !is_moved)
+}
+
+/// False if the base could not be set up, or the change breaks the setup.
+pub fn can_build(suite: &SuiteFacts) -> bool {
+    let assessment = Assessment::of(|assessment| setup::judge(suite, assessment));
+    suite.build.error.is_none() && assessment.strongest() < Effect::Fail
+}
+
+/// False if the change breaks a build whose output the tests need.
+pub fn can_test(suite: &SuiteFacts) -> bool {
+    let failed = suite.build.steps.iter().filter(|step| step.change.needed && !step.change.run.succeeded());
+    can_build(suite) && failed.flat_map(|step| builds::judge(suite, step)).all(|finding| finding.effect < Effect::Fail)
+}
+
+/// Services and probes need every project that the change touches.
+pub fn can_run_program(facts: &Facts) -> bool {
+    facts.suites.iter().all(|suite| suite.untouched_by_change || can_test(suite))
+}
+
+/// A review looks for faults only in a change that could otherwise land.
+pub fn needs_review(facts: &Facts) -> bool {
+    !facts.empty && can_land(judge(facts).verdict, false)
+}
+
+/// Whether damage to a cached layer would have shown: everything passed, as it did on the base in an earlier check.
+/// Any other result may come from damage, and a failure on both sides would excuse the change.
+pub fn trusts_layers(facts: &Facts) -> bool {
+    let is_clean = |suite: &SuiteFacts| {
+        !suite.base_was_uncached
+            && suite.base.iter().chain(&suite.change).all(|run| !run.has_failures())
+            && suite.build.steps.iter().all(|step| step.change.run.succeeded())
+    };
+    facts.runtime.change.is_empty()
+        && facts.review.is_none()
+        && facts.suites.iter().all(is_clean)
+        && judge(facts).verdict == Verdict::Pass
+}

@@ -1,0 +1,266 @@
+//! Plans the runs of one suite on both sides, and says which of them count.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+use crate::facts::runs::{Outcome, TestRun, Unit};
+use crate::facts::suite::SuiteFacts;
+use crate::plan::baseline::{BaseResults, CacheStatus, needs_copy, newly_failing};
+use crate::plan::log::{Batch, LogReader, Purpose, RunLog, RunRequest, Scope, Side};
+use crate::records::{Discrepancy, disagreeing, discrepancy, flaky_on_base};
+
+/// What is known before any test runs.
+pub struct RunInputs<'a> {
+    pub suite: &'a SuiteFacts,
+    pub cached: Option<&'a BaseResults>,
+    /// In a quick check: the tests that the change can reach, or why that cannot be told.
+    pub reachable: Option<Result<ReachableTests, String>>,
+    pub can_split: bool,
+    /// The change's first run can use the bytecode that Python compiled on the base.
+    pub has_bytecode: bool,
+    /// The change adds a use of randomness, time or threads.
+    pub adds_chance: bool,
+    pub has_must_fix: bool,
+}
+
+pub struct ReachableTests {
+    /// The cached results, less the tests that are left out.
+    pub cached: BaseResults,
+    pub left_out: usize,
+}
+
+pub enum Next {
+    Run(Batch),
+    Done(Box<CountedRuns>),
+}
+
+pub struct CountedRuns {
+    /// The suite's facts, with the runs that count.
+    pub facts: SuiteFacts,
+    pub base_copied: bool,
+    pub change_copied: bool,
+    pub cache_update: CacheUpdate,
+    /// A test fails on both sides if they have the base's bytecode, so later checks should do without it.
+    pub bytecode_breaks_tests: bool,
+    /// A split run that does not count.
+    pub rejected_split: Option<TestRun>,
+}
+
+/// What to do with the base's counted runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CacheUpdate {
+    None,
+    /// They include cached ones, and expire when those would have.
+    Extend,
+    Replace,
+}
+
+/// Ask again after appending each batch's results to the log.
+pub fn next_runs(inputs: &RunInputs<'_>, log: &RunLog) -> Next {
+    plan(inputs, &mut LogReader::new(log)).map_or_else(Next::Run, |counted| Next::Done(Box::new(counted)))
+}
+
+fn plan(inputs: &RunInputs<'_>, log: &mut LogReader<'_>) -> Result<CountedRuns, Batch> {
+    let why_whole = match &inputs.reachable {
+        Some(Ok(reachable)) => match plan_reachable(inputs, reachable, log)? {
+            Some(counted) => return Ok(counted),
+            None => Some("some behave otherwise without the rest".into()),
+        },
+        Some(Err(why)) => Some(why.clone()),
+        None => None,
+    };
+    plan_whole(inputs, SuiteFacts { left_out: why_whole.map(Err), ..inputs.suite.clone() }, log)
+}
+
+fn with_runs(suite: &SuiteFacts, base: &[TestRun], change: &TestRun) -> SuiteFacts {
+    SuiteFacts { base: base.to_vec(), change: vec![change.clone()], ..suite.clone() }
+}
+
+/// `None` if leaving tests out changes what the others do.
+fn plan_reachable(
+    inputs: &RunInputs<'_>,
+    ReachableTests { cached, left_out }: &ReachableTests,
+    log: &mut LogReader<'_>,
+) -> Result<Option<CountedRuns>, Batch> {
+    let Some(cached_run) = cached.runs.first() else { return Ok(None) };
+    let request = |side| RunRequest::new(side, Scope::Reachable, cached.copied);
+    let [first] = log.run(Purpose::First, [RunRequest { bytecode: inputs.has_bytecode, ..request(Side::Change) }])?;
+    let mut facts = SuiteFacts { left_out: Some(Ok(*left_out)), ..with_runs(inputs.suite, &cached.runs, &first) };
+    let skips_alike = |run: &TestRun| run.count(Outcome::Skipped) == cached_run.count(Outcome::Skipped);
+    if discrepancy(&facts) != Discrepancy::None
+        || first.has_failures()
+        || inputs.has_must_fix
+        || !reports_all(&cached.runs[..1], &first)
+        || !skips_alike(&first)
+    {
+        // Leaving tests out may be the cause, and then it does the same to the base. Or the cache may be out of date.
+        let [again] = log.run(Purpose::ConfirmBase, [request(Side::Base)])?;
+        let control = with_runs(&SuiteFacts::default(), &cached.runs, &again);
+        if discrepancy(&control) != Discrepancy::None || !skips_alike(&again) || needs_copy(&first) {
+            return Ok(None);
+        }
+        facts.base = vec![again];
+    }
+    let counted = CountedRuns::new(facts, cached.copied, cached.copied);
+    counted.with_reruns(inputs, &Scope::Reachable, Vec::new(), log).map(Some)
+}
+
+fn plan_whole(inputs: &RunInputs<'_>, mut facts: SuiteFacts, log: &mut LogReader<'_>) -> Result<CountedRuns, Batch> {
+    let copied = inputs.cached.is_some_and(|cached| cached.copied);
+    let in_own_order =
+        RunRequest { bytecode: inputs.has_bytecode, ..RunRequest::new(Side::Change, Scope::Whole, copied) };
+    let split_against = inputs.cached.filter(|_| inputs.can_split);
+    let scope = if split_against.is_some() { Scope::Split } else { Scope::Whole };
+    let (base, is_cached, mut first) = first_runs(inputs.cached, RunRequest { scope, ..in_own_order.clone() }, log)?;
+    facts.base_was_uncached = !is_cached;
+    if let Some((cached, fresh)) = inputs.cached.zip(base.runs.first()).filter(|_| !is_cached) {
+        facts.known_flaky.extend(newly_failing(&cached.runs, fresh));
+    }
+
+    let mut rejected_split = None;
+    if split_against.is_some_and(|cached| !split_agrees(inputs, &cached.runs, &first)) {
+        let [own] = log.run(Purpose::OwnOrder, [in_own_order])?;
+        let split = std::mem::replace(&mut first, own);
+        let passed = first.ids(Outcome::Passed);
+        let failed = split.tests.iter().filter(|test| test.outcome == Outcome::Failed && test.unit == Unit::Test);
+        facts.worse_when_split = failed.map(|test| test.id.clone()).filter(|id| passed.contains(id)).collect();
+        rejected_split = Some(split);
+    }
+    let change_copied = base.copied || needs_copy(&first);
+    if change_copied != copied {
+        [first] = log.run(Purpose::OtherWorkspace, [RunRequest::new(Side::Change, Scope::Whole, change_copied)])?;
+    }
+
+    let has_failures = first.has_failures();
+    (facts.base, facts.change) = (base.runs, vec![first]);
+    // A test that varied in the cached runs was not among the failures that were tried again.
+    let rests_on_chance = has_failures && !flaky_on_base(&facts).is_empty();
+    let is_renewed = is_cached && (discrepancy(&facts) != Discrepancy::None || rests_on_chance || inputs.has_must_fix);
+    let unconfirmed = if is_renewed { std::mem::take(&mut facts.base) } else { Vec::new() };
+    let counted =
+        CountedRuns::new(facts, base.copied, change_copied).with_reruns(inputs, &Scope::Whole, unconfirmed, log)?;
+    let cache_update = match counted.facts.change.len() {
+        _ if counted.facts.base.iter().any(|run| run.run.limit.is_some()) => CacheUpdate::None,
+        _ if !is_cached => CacheUpdate::Replace,
+        1 => CacheUpdate::None,
+        _ if is_renewed => CacheUpdate::Replace,
+        _ => CacheUpdate::Extend,
+    };
+    Ok(CountedRuns { cache_update, rejected_split, ..counted })
+}
+
+/// The base's results, whether they are the cached ones, and the change's first run.
+fn first_runs(
+    cached: Option<&BaseResults>,
+    on_change: RunRequest,
+    log: &mut LogReader<'_>,
+) -> Result<(BaseResults, bool, TestRun), Batch> {
+    let on_base = RunRequest::new(Side::Base, Scope::Whole, false);
+    let [base, change] = match cached.map(|cached| (cached, cached.status())) {
+        Some((cached, CacheStatus::Usable)) => {
+            let [change] = log.run(Purpose::First, [on_change])?;
+            return Ok((cached.clone(), true, change));
+        }
+        Some((cached, CacheStatus::NeedsFailures(failures))) => {
+            let only_failures = RunRequest::new(Side::Base, Scope::Tests(failures.clone()), cached.copied);
+            let [again, change] = log.run(Purpose::First, [only_failures, on_change])?;
+            if cached.failures_recur(&failures, &again) {
+                return Ok((cached.clone(), true, change));
+            }
+            let [base] = log.run(Purpose::ConfirmBase, [on_base])?;
+            [base, change]
+        }
+        Some((_, CacheStatus::Unusable)) | None => log.run(Purpose::First, [on_base, on_change])?,
+    };
+    Ok((BaseResults::confirm(base, log)?, false, change))
+}
+
+fn reports_all(base: &[TestRun], change: &TestRun) -> bool {
+    let reported: HashSet<&String> = change.tests.iter().map(|test| &test.id).collect();
+    base.iter().flat_map(|run| &run.tests).all(|test| test.unit != Unit::Test || reported.contains(&test.id))
+}
+
+/// A split run counts only if it shows nothing new, for better or worse.
+fn split_agrees(inputs: &RunInputs<'_>, base: &[TestRun], split: &TestRun) -> bool {
+    split.complete
+        && reports_all(base, split)
+        && base.first().is_some_and(|base| split.ids(Outcome::Skipped).is_subset(&base.ids(Outcome::Skipped)))
+        && discrepancy(&with_runs(inputs.suite, base, split)) == Discrepancy::None
+        && !(inputs.has_must_fix && split.has_failures())
+}
+
+/// A test that fails half the time looks like a regression in one check of 4 after one run of each side, in one of
+/// 64 after three, and in one of 1,024 after five. Slow suites get fewer, so that a verdict stays in reach.
+/// A change that `adds_chance` is run again even while nothing differs.
+fn needs_rerun(facts: &SuiteFacts, adds_chance: bool, spent: Duration) -> bool {
+    let (runs, spent) = (facts.change.len(), spent.as_secs());
+    let hit_limit = |runs: &[TestRun]| runs.iter().any(|run| run.run.limit.is_some());
+    let seconds_per_run = facts.change.first().map_or(0, |run| run.run.ms / 1000);
+    match discrepancy(facts) {
+        _ if hit_limit(&facts.base) && hit_limit(&facts.change) => false,
+        Discrepancy::None | Discrepancy::Better if adds_chance && runs < 10 && spent + seconds_per_run < 10 => true,
+        Discrepancy::None => false,
+        Discrepancy::Better => runs < 2,
+        Discrepancy::Worse => runs < 2 || (runs < 3 && spent < 20) || (runs < 5 && spent < 3),
+        Discrepancy::Chance => runs < 4 || (runs < 24 && spent < 60),
+    }
+}
+
+/// The failed tests, and `None` for the command if that failed.
+fn failures(run: &TestRun) -> BTreeSet<Option<&String>> {
+    run.ids(Outcome::Failed).into_iter().map(Some).chain((!run.run.succeeded()).then_some(None)).collect()
+}
+
+impl CountedRuns {
+    fn new(facts: SuiteFacts, base_copied: bool, change_copied: bool) -> Self {
+        let cache_update = CacheUpdate::None;
+        Self { facts, base_copied, change_copied, cache_update, bytecode_breaks_tests: false, rejected_split: None }
+    }
+
+    /// `unconfirmed` are cached runs of the base. One of them counts, if the first fresh run agrees with them.
+    fn with_reruns(
+        mut self,
+        inputs: &RunInputs<'_>,
+        scope: &Scope,
+        mut unconfirmed: Vec<TestRun>,
+        log: &mut LogReader<'_>,
+    ) -> Result<Self, Batch> {
+        let (began, mut used_bytecode, facts) = (log.elapsed, inputs.has_bytecode, &mut self.facts);
+        let on_base = RunRequest::new(Side::Base, scope.clone(), self.base_copied);
+        let on_change = RunRequest::new(Side::Change, scope.clone(), self.change_copied);
+        // Reruns come last, so whatever else the log has was needed, and that need not be worked out again.
+        while facts.base.is_empty() || log.has_more() || needs_rerun(facts, inputs.adds_chance, log.elapsed - began) {
+            let next_on_change = RunRequest { round: facts.change.len(), ..on_change.clone() };
+            if facts.base.len() > facts.change.len() {
+                facts.change.extend(log.run(Purpose::Rerun, [next_on_change])?);
+            } else {
+                let next_on_base = RunRequest { round: facts.base.len(), ..on_base.clone() };
+                let [base, change] = log.run(Purpose::Rerun, [next_on_base, next_on_change])?;
+                let cached = std::mem::take(&mut unconfirmed);
+                facts.known_flaky.extend(newly_failing(&cached, &base));
+                let agrees = !cached.is_empty() && disagreeing(&cached, &base).is_empty();
+                facts.base.extend(cached.into_iter().take(agrees.into()).chain([base]));
+                facts.change.push(change);
+            }
+            if std::mem::take(&mut used_bytecode) && is_failed_by_bytecode(&facts.change, &on_base, log)? {
+                facts.change.remove(0);
+                self.bytecode_breaks_tests = true;
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// Whether all that failed only in the change's first run, which had bytecode, also fails on the base once that has it.
+fn is_failed_by_bytecode(change: &[TestRun], on_base: &RunRequest, log: &mut LogReader<'_>) -> Result<bool, Batch> {
+    let [first, .., last] = change else { return Ok(false) };
+    let only_first = &failures(first) - &failures(last);
+    if only_first.is_empty() {
+        return Ok(false);
+    }
+    let [control] = log.run(Purpose::ConfirmBase, [RunRequest { bytecode: true, ..on_base.clone() }])?;
+    Ok(only_first.is_subset(&failures(&control)))
+}

@@ -1,0 +1,106 @@
+//! Applies every rule to a check's facts, and decides the verdict.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+
+use proofbox_report::{Confidence, DependencyChange, Effect, Finding, Inquiry, Kind, ProbeReport, Tests, Verdict};
+
+use crate::facts::check::Facts;
+use crate::facts::suite::{Setup, SuiteFacts};
+use crate::findings::assessment::{Assessment, error_finding};
+use crate::findings::{
+    builds, confidence, coverage, dependencies, earlier_checks, must_fix, review, runtime, sandboxes, setup, summary,
+    test_runs, text,
+};
+
+#[derive(Clone, Debug)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub summary: String,
+    /// Strongest first.
+    pub findings: Vec<Finding>,
+    pub tests: Tests,
+    pub probes: Vec<ProbeReport>,
+    pub dependencies: Vec<DependencyChange>,
+    pub review: Option<Inquiry>,
+    pub confidence: Confidence,
+}
+
+pub fn judge(facts: &Facts) -> Judgement {
+    let mut assessment = Assessment::default();
+    text::judge(facts, &mut assessment);
+    assessment
+        .findings
+        .extend(facts.infrastructure_errors.iter().map(|error| error_finding(error, Effect::Inconclusive)));
+    dependencies::judge(facts, &mut assessment);
+    for suite in &facts.suites {
+        judge_suite(suite, !facts.runtime.probes.is_empty(), &mut assessment);
+    }
+    let probes = judge_runtime(facts, &mut assessment);
+    must_fix::judge(facts, &mut assessment);
+    sandboxes::judge(facts, &mut assessment);
+    coverage::judge(facts, &mut assessment);
+    let review = facts.review.as_ref().map(|facts| review::judge(facts, &mut assessment));
+    earlier_checks::judge(facts, &mut assessment);
+
+    let verdict = match assessment.strongest() {
+        Effect::Note => Verdict::Pass,
+        Effect::Review => Verdict::Review,
+        Effect::Inconclusive => Verdict::Inconclusive,
+        Effect::Fail => Verdict::Fail,
+    };
+    let Assessment { mut findings, tests } = assessment;
+    // Suites that share a folder report the same edits.
+    let mut reported = HashSet::new();
+    findings.retain(|finding| reported.insert((finding.message.clone(), finding.path.clone(), finding.line)));
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.effect));
+    let (summary, confidence) = (summary::of(verdict, &findings, &tests), confidence::of(verdict, facts, &tests));
+    Judgement {
+        verdict,
+        summary,
+        findings,
+        tests,
+        probes,
+        dependencies: dependencies::changes(facts),
+        review,
+        confidence,
+    }
+}
+
+/// The strongest finding about a suite that was only set up and built.
+pub fn build_failure(suite: &SuiteFacts) -> Option<Finding> {
+    let assessment = Assessment::of(|assessment| judge_suite(suite, false, assessment));
+    assessment.findings.into_iter().min_by_key(|finding| std::cmp::Reverse(finding.effect))
+}
+
+/// A dependency that could not be fetched may be all that is wrong, so nothing that needs it can fail the change.
+fn lacks_dependencies(suite: &SuiteFacts) -> bool {
+    matches!(suite.build.setup, Setup::Unfetched { .. })
+}
+
+fn judge_suite(suite: &SuiteFacts, has_probes: bool, assessment: &mut Assessment) {
+    let before = assessment.findings.len();
+    setup::judge(suite, assessment);
+    assessment.findings.extend(suite.build.steps.iter().flat_map(|step| builds::judge(suite, step)));
+    test_runs::judge(suite, assessment);
+    coverage::note_unloaded(suite, has_probes, assessment);
+    coverage::note_shortcuts(suite, assessment);
+    if lacks_dependencies(suite) {
+        assessment.cap_since(before, Effect::Inconclusive);
+    }
+}
+
+fn judge_runtime(facts: &Facts, assessment: &mut Assessment) -> Vec<ProbeReport> {
+    if runtime::probes(&facts.runtime).iter().any(|probe| probe.change.passed + probe.base.passed > 0) {
+        // A probe vouches for a project that has no other tests.
+        assessment.findings.retain(|finding| (finding.kind, finding.effect) != (Kind::NoTests, Effect::Review));
+    }
+    let before = assessment.findings.len();
+    let probes = runtime::judge(&facts.runtime, assessment);
+    if facts.suites.iter().any(lacks_dependencies) {
+        assessment.cap_since(before, Effect::Inconclusive);
+    }
+    probes
+}

@@ -1,0 +1,23 @@
+//! Removes a record without reopening what it had closed.
+
+use std::path::Path;
+
+use proofbox_judge::overrules;
+use proofbox_report::{Action, Decision};
+use proofbox_sandbox::Dirs;
+use proofbox_store::{Error, Recorded, Records, lock_decisions, now};
+
+/// Removes one record. An earlier check that it kept from landing is rejected, so that it stays so.
+pub fn forget(dirs: &Dirs, record: &Recorded) -> Result<(), Error> {
+    let records = Records::open(dirs)?;
+    let Recorded::Check(report) = record else { return records.remove(&[record.id()], &[]) };
+    let _deciding = lock_decisions(dirs, &report.repository)?;
+    let by = proofbox_git::person(Path::new(&report.repository))?;
+    let (earlier, _) = records.twins(report)?;
+    let overruled =
+        earlier.iter().filter(|one| one.token.is_some() && one.decision.is_none() && overrules(report, one));
+    let why = format!("a later check of it, {}, was {}", report.id, report.verdict);
+    let reject = |one| Decision { why: Some(why.clone()), ..Decision::on(one, Action::Rejected, by.clone(), now()) };
+    let forgotten = Decision::on(report, Action::Forgotten, by.clone(), now());
+    records.remove(&[&report.id], &overruled.map(reject).chain([forgotten]).collect::<Vec<_>>())
+}

@@ -1,0 +1,29 @@
+//! Starts a program's services in a sandbox, and uses them as a person would.
+//!
+//! All of it is steered from outside, through the sandbox's commands and ports. So it works with every back end, and
+//! the code under test cannot reach what judges its answers. Whatever comes back is hostile, and is read with bounds.
+
+mod archive;
+mod browser;
+mod chat;
+pub mod compare;
+mod desktop;
+mod expect;
+mod http;
+mod in_box;
+mod picture;
+mod sandbox;
+mod services;
+mod session;
+mod terminal;
+
+pub use archive::{artifacts, unpack};
+pub use chat::expand_replays;
+pub use in_box::{Driven, ProbeRequest, StepResult, probe_handler};
+pub use sandbox::{ProbeSandbox, Trouble};
+pub use services::Services;
+pub use session::{Artifact, ProbeRecording, Session};
+
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,56 @@
+//! What a person made of a check.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::change::Oid;
+use crate::finding::Kind;
+
+/// One entry of the audit log.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Decision {
+    pub check: String,
+    pub action: Action,
+    /// RFC 3339, in UTC.
+    pub at: String,
+    pub by: String,
+    /// The id of the key that it was made with, if any.
+    #[serde(default)]
+    pub key: Option<String>,
+    pub tree: Oid,
+    pub why: Option<String>,
+    pub accepted: Vec<Kind>,
+    /// It was given with `--yes`, not on a terminal.
+    pub unattended: bool,
+    pub branch: Option<String>,
+    pub commit: Option<Oid>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    Approved,
+    Landed,
+    /// It was approved, but could not land.
+    Refused,
+    /// The person said no when asked, for now.
+    Declined,
+    Rejected,
+    Exported,
+    /// Its record was removed, with `proofbox forget`.
+    Forgotten,
+}
+
+impl Action {
+    /// Whether it is what the proposer waits for, and no step on the way.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Landed | Self::Rejected | Self::Exported)
+    }
+}
+
+/// A key, as records name it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct KeyName {
+    pub key: String,
+    pub name: String,
+}

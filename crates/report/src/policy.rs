@@ -1,0 +1,307 @@
+//! `proofbox.toml`: what a repository says about how it is checked.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::change::check_path;
+use crate::dependency::DependencyPolicy;
+use crate::probe::{Probe, Service};
+use crate::text::{line_at, suggest_key};
+use crate::units;
+
+pub const POLICY_FILE: &str = "proofbox.toml";
+const NEWEST_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// The keys at the top of the file, which describe the project at the repository's root.
+    pub root: SuiteSettings,
+    /// If there are any, they are the only suites.
+    pub suites: Vec<SuiteSettings>,
+    pub limits: LimitSettings,
+    pub network: NetworkSettings,
+    pub mocks: Vec<MockSettings>,
+    /// Globs of files whose syntax is not checked.
+    pub syntax_ignore: Vec<String>,
+    pub dependencies: DependencyPolicy,
+    /// In the order in which they start.
+    pub services: Vec<Service>,
+    pub probes: Vec<Probe>,
+}
+
+/// How one project is installed, built and tested. What is `None` is detected; an empty command does nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SuiteSettings {
+    pub name: Option<String>,
+    /// Relative to the repository's root; empty for the root itself.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub dir: String,
+    pub setup: Option<String>,
+    pub build: Option<String>,
+    #[serde(deserialize_with = "one_or_more")]
+    pub typecheck: Option<Vec<String>>,
+    /// Like `typecheck`, but new errors are only reported.
+    #[serde(deserialize_with = "one_or_more")]
+    pub advisory: Option<Vec<String>>,
+    pub test: Option<String>,
+    /// A glob, relative to `dir`, for the JUnit files that `test` writes.
+    pub junit: Option<String>,
+    pub split: Option<bool>,
+    /// The services that run beside `test`.
+    pub needs: Option<Vec<String>>,
+    /// Globs, relative to `dir`, of files that `test` writes and that are kept as evidence.
+    pub artifacts: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitSettings {
+    #[serde(deserialize_with = "units::duration")]
+    pub time: Option<Duration>,
+    #[serde(deserialize_with = "units::size")]
+    pub memory: Option<u64>,
+    pub processes: Option<std::num::NonZeroU64>,
+    #[serde(deserialize_with = "units::size")]
+    pub disk: Option<u64>,
+    #[serde(deserialize_with = "units::size")]
+    pub output: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NetworkSettings {
+    /// If given, the only hosts that setup may reach.
+    pub setup: Option<Vec<String>>,
+    /// What tests and boxes may reach.
+    pub allow: Vec<String>,
+    /// The names of secrets that the operator defines.
+    pub secrets: Vec<String>,
+    /// HAR files of the repository, whose answers are given again.
+    pub replay: Vec<String>,
+}
+
+/// A canned answer. At most one of `body`, `json` and `file` is given.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MockSettings {
+    pub request: String,
+    pub status: Option<u16>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    pub body: Option<String>,
+    pub json: Option<serde_json::Value>,
+    pub file: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{file}{}: {message}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
+pub struct PolicyError {
+    pub file: String,
+    pub line: Option<u32>,
+    pub message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Written {
+    version: Option<u32>,
+    setup: Option<String>,
+    build: Option<String>,
+    #[serde(deserialize_with = "one_or_more")]
+    typecheck: Option<Vec<String>>,
+    #[serde(deserialize_with = "one_or_more")]
+    advisory: Option<Vec<String>>,
+    test: Option<String>,
+    junit: Option<String>,
+    split: Option<bool>,
+    env: BTreeMap<String, String>,
+    needs: Option<Vec<String>>,
+    artifacts: Option<Vec<String>>,
+    service: Vec<Service>,
+    probe: Vec<Probe>,
+    suite: Vec<SuiteSettings>,
+    limits: LimitSettings,
+    network: NetworkSettings,
+    mock: Vec<MockSettings>,
+    syntax: Syntax,
+    dependencies: DependencyPolicy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Syntax {
+    ignore: Vec<String>,
+}
+
+fn one_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a command or a list of commands")]
+    enum Commands {
+        One(String),
+        More(Vec<String>),
+    }
+    Ok(Some(match Commands::deserialize(from)? {
+        Commands::One(command) => vec![command],
+        Commands::More(commands) => commands,
+    }))
+}
+
+/// Reads one of proofbox's TOML files. An unknown key is an error that suggests the nearest one.
+pub fn parse_settings<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, PolicyError> {
+    // A shell would take the carriage returns in a command of several lines for part of its words.
+    let text = &text.replace("\r\n", "\n");
+    toml::from_str(text).map_err(|cause| PolicyError {
+        file: file.to_owned(),
+        line: cause.span().map(|span| line_at(text, span.start)),
+        message: suggest_key(cause.message()),
+    })
+}
+
+impl Policy {
+    /// `file` names the text in errors.
+    pub fn parse(file: &str, text: &str) -> Result<Self, PolicyError> {
+        let wrong = |message: String| PolicyError { file: file.to_owned(), line: None, message };
+        // A later format may have keys that this one lacks, so its version is looked at first.
+        let version = parse_settings::<toml::Table>(file, text)?.get("version").and_then(toml::Value::as_integer);
+        if let Some(version) = version.filter(|version| *version > i64::from(NEWEST_VERSION)) {
+            return Err(wrong(format!(
+                "version {version} needs a newer proofbox; this one reads version {NEWEST_VERSION}"
+            )));
+        }
+        let written: Written = parse_settings(file, text)?;
+        if written.version == Some(0) {
+            return Err(wrong("versions start at 1".into()));
+        }
+        let Written {
+            setup,
+            build,
+            typecheck,
+            advisory,
+            test,
+            junit,
+            split,
+            env,
+            needs,
+            artifacts,
+            suite: mut suites,
+            ..
+        } = written;
+        let root = SuiteSettings {
+            name: None,
+            dir: String::new(),
+            setup,
+            build,
+            typecheck,
+            advisory,
+            test,
+            junit,
+            split,
+            needs,
+            artifacts,
+            env,
+        };
+        if !suites.is_empty()
+            && (root.has_commands() || root.junit.is_some() || root.needs.is_some() || root.artifacts.is_some())
+        {
+            return Err(wrong("commands at the top cannot stand beside [[suite]]; move them into a [[suite]]".into()));
+        }
+        let mut names = BTreeSet::new();
+        for suite in &mut suites {
+            let dir = suite.dir.replace('\\', "/");
+            let dir = dir.trim_start_matches("./").trim_end_matches('/');
+            suite.dir = if dir == "." { String::new() } else { dir.to_owned() };
+            if !suite.dir.is_empty() {
+                check_path(&suite.dir).map_err(|cause| wrong(cause.to_string()))?;
+            }
+            if !names.insert(suite.name.clone().unwrap_or_else(|| suite.dir.clone())) {
+                return Err(wrong("two suites have the same name or folder; give each its own `name`".into()));
+            }
+        }
+        let variables: Vec<_> = suites.iter().chain([&root]).flat_map(|suite| &suite.env).collect();
+        if let Some((name, _)) =
+            variables.iter().find(|(name, value)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0'))
+        {
+            return Err(wrong(format!("{name:?} cannot be an environment variable")));
+        }
+        let Written {
+            limits, network, mock: mocks, syntax, dependencies, service: services, probe: mut probes, ..
+        } = written;
+        crate::probe::validate(&services, &mut probes).map_err(wrong)?;
+        let needed: Vec<&String> =
+            suites.iter().chain([&root]).flat_map(|suite| suite.needs.iter().flatten()).collect();
+        if let Some(name) = needed.into_iter().find(|name| services.iter().all(|service| service.name != **name)) {
+            return Err(wrong(format!("`needs` names {name:?}, and no [[service]] has that name")));
+        }
+        Ok(Self { root, suites, limits, network, mocks, syntax_ignore: syntax.ignore, dependencies, services, probes })
+    }
+
+    /// The text of a `proofbox.toml` that holds these suites.
+    pub fn write(suites: &[SuiteSettings]) -> Result<String, toml::ser::Error> {
+        #[derive(Serialize)]
+        struct Several<'a> {
+            suite: &'a [SuiteSettings],
+        }
+        let body = match suites {
+            [only] if only.dir.is_empty() => toml::to_string(&SuiteSettings { name: None, ..only.clone() })?,
+            _ => format!("\n{}", toml::to_string(&Several { suite: suites })?),
+        };
+        Ok(format!("version = {NEWEST_VERSION}\n{body}"))
+    }
+}
+
+impl SuiteSettings {
+    pub fn has_commands(&self) -> bool {
+        self.setup.is_some()
+            || self.build.is_some()
+            || self.typecheck.is_some()
+            || self.advisory.is_some()
+            || self.test.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_mistake_is_named() {
+        for (text, cause) in [
+            ("\ntets = 'x'", "line 2: unknown key `tets`; did you mean `test`?"),
+            ("[limits]\nmemroy = 1", "did you mean `memory`?"),
+            ("[limits]\ntime = 'soon'", "not a duration"),
+            ("version = 2\nnovel = 1", "needs a newer proofbox"),
+            ("test = 'x'\n[[suite]]", "cannot stand beside"),
+            ("[[suite]]\ndir = '../x'", "`..`"),
+            ("needs = ['db']", "no [[service]]"),
+            ("service = [{ name = 'a', run = 'x', ready = 'localhost:80' }]", "no URL like"),
+            ("service = [{ name = 'a', run = 'x', ready = { logs = 'x' } }]", "`ready` is a URL"),
+            ("probe = [{ name = 'a' }]", "either `run` or `steps`"),
+            ("probe = [{ name = 'a b', run = 'x' }, { name = 'a-b', run = 'x' }]", "`name` of its own"),
+            ("probe = [{ name = 'a', steps = [{ clik = 'x' }] }]", "did you mean `click`"),
+            ("probe = [{ name = 'a', steps = [{ click = 'x' }] }]", "step 1: first open"),
+            ("probe = [{ name = 'a', steps = [{ go = 'x', click = 'y' }] }]", "exactly one action"),
+            ("probe = [{ name = 'a', steps = [{ go = 'x', contains = 'y' }] }]", "expectations"),
+            ("probe = [{ name = 'a', steps = [{ run = 'x', matches = '(' }] }]", "unclosed group"),
+            ("probe = [{ name = 'a', steps = [{ say = 'x' }] }]", "how to reach the agent"),
+            ("[[suite]]\ndir = 'a'\n[[suite]]\ndir = './a/'", "same name"),
+        ] {
+            let message = Policy::parse(POLICY_FILE, text).unwrap_err().to_string();
+            assert!(message.contains(cause), "{text}: {message}");
+        }
+    }
+
+    #[test]
+    fn what_is_written_reads_back() {
+        let suite =
+            |dir: &str| SuiteSettings { dir: dir.into(), test: Some("a \"b\"\nc".into()), ..Default::default() };
+        let read = |suites: &[SuiteSettings]| Policy::parse(POLICY_FILE, &Policy::write(suites).unwrap()).unwrap();
+        assert_eq!(read(&[suite("")]).root, suite(""));
+        assert_eq!(read(&[suite(""), suite("web")]).suites, [suite(""), suite("web")]);
+    }
+}

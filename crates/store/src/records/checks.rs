@@ -1,0 +1,139 @@
+//! Stored checks, and the tests that were flaky in them.
+
+use proofbox_judge::can_land;
+use proofbox_report::{Action, Change, Oid, Report, Successor};
+use proofbox_sandbox::Context;
+use rusqlite::{Transaction, TransactionBehavior, params};
+
+use crate::database;
+use crate::error::Error;
+use crate::records::database::Records;
+
+impl Records {
+    /// Stores the report's decision too, if it has one. `flaky` are the suites and names of tests that varied on the base.
+    pub(crate) fn add(&self, report: &Report, flaky: &[(&str, String)]) -> Result<(), Error> {
+        database::use_write_ahead_log(&self.database)?;
+        let json = serde_json::to_string(report).doing("write the report")?;
+        let adding = Transaction::new_unchecked(&self.database, TransactionBehavior::Immediate)?;
+        adding.execute(
+            "INSERT INTO checks (id, repository, report) VALUES (?, ?, ?)",
+            params![report.id, report.repository, json],
+        )?;
+        for (suite, test) in flaky {
+            adding.execute(
+                "INSERT OR REPLACE INTO flaky VALUES (?, ?, ?, ?)",
+                params![report.repository, suite, test, report.created],
+            )?;
+        }
+        report.decision.iter().try_for_each(|decision| self.add_decision(decision))?;
+        Ok(adding.commit()?)
+    }
+
+    /// A test that has been steady for a month is no longer excused.
+    pub fn flaky(&self, repository: &str) -> Result<Vec<(String, String)>, Error> {
+        let mut query = self
+            .database
+            .prepare("SELECT suite, test FROM flaky WHERE repository = ? AND last_seen > date('now', '-30 days')")?;
+        Ok(query.query_map([repository], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+    }
+
+    /// The other checks of this change that could still land: those of its tree, and whatever replays connect to them.
+    pub fn alike(&self, report: &Report) -> Result<Vec<Report>, Error> {
+        let condition = "id != ?1 AND id IN (WITH RECURSIVE related (id) AS (
+                SELECT id FROM checks WHERE repository = ?2 AND tree = ?3
+                UNION SELECT checks.id FROM checks JOIN related ON repeats = related.id
+                UNION SELECT repeats FROM checks JOIN related USING (id) WHERE repeats IS NOT NULL)
+            SELECT id FROM related)";
+        let all = self.reports(condition, [&report.id, &report.repository, report.tree.as_str()])?;
+        Ok(all.into_iter().filter(|other| other.decision.is_none() && can_land(other.verdict, false)).collect())
+    }
+
+    /// The other checks of this very base and tree: those recorded before it, and those after.
+    pub fn twins(&self, report: &Report) -> Result<(Vec<Report>, Vec<Report>), Error> {
+        let condition = "repository = ? AND tree = ? AND report ->> 'base' = ? ORDER BY number";
+        let mut all = self.reports(condition, [&report.repository, report.tree.as_str(), report.base.as_str()])?;
+        let gone = || Error::Missing(format!("check {} was forgotten; check the change again", report.id));
+        let later = all.split_off(all.iter().position(|one| one.id == report.id).ok_or_else(gone)? + 1);
+        all.pop();
+        Ok((all, later))
+    }
+
+    /// The latest review of this very change, or of its commit on another base, if a reproduction stands against it there.
+    /// With `after`, only one that followed that check.
+    pub fn disproof(&self, repository: &str, change: &Change, after: Option<&str>) -> Result<Option<Report>, Error> {
+        let query = "SELECT report FROM checks WHERE number IN (
+                SELECT number FROM checks WHERE repository = ?1 AND tree = ?2 AND report ->> 'base' = ?3
+                UNION SELECT number FROM checks WHERE repository = ?1 AND proposed = ?4)
+            AND report ->> '$.review.suspicions[0]' IS NOT NULL AND source_kind != 'measurement'
+            AND number > coalesce((SELECT number FROM checks WHERE id = ?5), 0) ORDER BY number DESC LIMIT 1";
+        let values = params![
+            repository,
+            change.tree.as_str(),
+            change.base.as_str(),
+            change.commit.as_ref().map(Oid::as_str),
+            after
+        ];
+        Ok(self
+            .stored(query, values)?
+            .pop()
+            .filter(|review: &Report| review.suspicions().any(|one| one.outcome.counts())))
+    }
+
+    /// The check that this is a fix of, the one which that was a fix of, and so on.
+    pub fn lineage(&self, earlier: &Report) -> Result<Vec<Report>, Error> {
+        let mut all = vec![earlier.clone()];
+        while let Some(before) =
+            all.last().and_then(|last| last.fixes.as_ref()).map(|id| self.get(id)).transpose()?.flatten()
+        {
+            all.push(before);
+        }
+        Ok(all)
+    }
+
+    pub(super) fn reports(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Report>, Error> {
+        let mut reports: Vec<Report> = self.stored(&format!("SELECT report FROM checks WHERE {condition}"), values)?;
+        for report in &mut reports {
+            report.decision = self.decisions_with_replays(&report.id)?.into_iter().rfind(|past| past.action.is_final());
+            if report.decision.is_none() && report.token.is_some() {
+                report.decision =
+                    self.decision_on(&report.repository, &report.tree, Some(&report.base), Action::Landed)?;
+                report.successor = self.successor(&report.id)?.filter(|_| report.decision.is_none());
+            }
+        }
+        Ok(reports)
+    }
+
+    fn successor(&self, check: &str) -> Result<Option<Successor>, Error> {
+        let query = "WITH RECURSIVE line (id) AS (SELECT ?1 UNION SELECT checks.id FROM checks JOIN line ON repeats = line.id)
+            SELECT json_object('id', id, 'verdict', verdict, 'summary', report ->> 'summary', 'is_replay', json(iif(id IN line, 'true', 'false')))
+            FROM checks WHERE id != ?1 AND number IN ((SELECT max(number) FROM checks WHERE id IN line), (
+                SELECT max(later.number) FROM checks AS own JOIN checks AS later USING (repository, source)
+                WHERE own.id = ?1 AND later.proposer IS own.proposer AND later.number > own.number AND later.repeats IS NULL
+                AND later.tree != own.tree AND own.source_kind != 'anonymous'))
+            ORDER BY number DESC LIMIT 1";
+        Ok(self.stored(query, [check])?.pop())
+    }
+
+    /// Newest first. Without a repository, those of all.
+    pub fn list(&self, repository: Option<&str>, max: u32) -> Result<Vec<Report>, Error> {
+        self.reports("?1 IS NULL OR repository = ?1 ORDER BY number DESC LIMIT ?2", params![repository, max])
+    }
+
+    /// The check with exactly this id.
+    pub fn get(&self, id: &str) -> Result<Option<Report>, Error> {
+        Ok(self.reports("id = ?", [id])?.pop())
+    }
+
+    /// The check whose id starts with `id`. `last` is the repository's newest.
+    pub fn find(&self, id: &str, repository: Option<&str>) -> Result<Report, Error> {
+        let mut found = match id {
+            "last" => self.list(repository, 1)?,
+            _ => self.reports("?1 != '' AND substr(id, 1, length(?1)) = ?1 LIMIT 2", [id])?,
+        };
+        match (found.pop(), found.is_empty()) {
+            (Some(report), true) => Ok(report),
+            (Some(_), false) => Err(Error::Input(format!("several checks start with {id:?}; give more of the id"))),
+            (None, _) => Err(Error::Input(format!("there is no check {id:?}; `proofbox list` shows those there are"))),
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! The base, set up and built, from the cache as far as it goes.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::time::SystemTime;
+
+use proofbox_git::Tree;
+use proofbox_judge::InfrastructureError;
+use proofbox_lang::{Suite, is_manifest, tools};
+use proofbox_report::{Kind, Oid};
+use proofbox_sandbox::layer::{Draft, Layer};
+use proofbox_sandbox::{Context, Workspace};
+use proofbox_store::{Error, digest};
+
+use crate::command::CommandResult;
+use crate::runner::CommandRunner;
+use crate::state::{LayerState, untracked};
+use crate::tree::BuiltTree;
+
+/// Every lookup walks the whole stack.
+const MAX_LAYERS: usize = 10;
+const ANCESTORS_SEARCHED: usize = 500;
+
+/// The inner error says why setup failed.
+pub fn build_base<'a>(
+    runner: &CommandRunner<'a>,
+    suite: &Suite,
+    commit: &Oid,
+    tree: &Tree<'a>,
+) -> Result<Result<BuiltTree<'a>, InfrastructureError>, Error> {
+    let installed = digest::short(&(runner.layer_fingerprint(), &suite.dir, &suite.setup, suite.environment(true)));
+    let family = format!("base-{}-", digest::short(&(&installed, &suite.builds, &suite.refresh)));
+    let version = digest::short(&(commit, &tree.oid));
+    let key = format!("{family}{version}");
+    let cached = || {
+        held_state(runner, runner.layers.get(&key)).map(|state| BuiltTree {
+            tree: tree.clone(),
+            state,
+            drafts: Vec::new(),
+        })
+    };
+    if let Some(built) = cached() {
+        tracing::debug!(suite = ?suite.name, %key, "the built base is cached");
+        return Ok(Ok(built));
+    }
+    runner.say(suite, "preparing the base");
+    let _lock = runner.layers.lock(&key)?;
+    if let Some(built) = cached() {
+        return Ok(Ok(built));
+    }
+
+    let mut unbuilt = None;
+    if let Some(near) = nearest(runner, &family, commit, tree)? {
+        let mut on_near = near.stack(runner, suite, commit, tree)?;
+        if on_near.inputs.is_empty() || on_near.refresh(runner, suite)?.is_none_or(|run| run.succeeded()) {
+            unbuilt = Some(on_near);
+        }
+    }
+    let unbuilt = match unbuilt {
+        Some(unbuilt) => unbuilt,
+        None => match set_up(runner, suite, &format!("setup-{installed}-{version}"), commit, tree)? {
+            Ok(state) => {
+                BuiltTree { tree: tree.clone(), state, drafts: Vec::new() }.stack(runner, suite, commit, tree)?
+            }
+            Err(error) => return Ok(Err(error)),
+        },
+    };
+    let mut built = unbuilt.build(runner, suite, "base")?;
+    // A failure that no compiler error explains may be the machine's, and must not stick.
+    let lasting =
+        built.state.builds.iter().all(|build| {
+            build.run.limit.is_none() && (build.run.succeeded() || !build.errors.is_empty() || !build.needed)
+        });
+    if let Some(draft) = built.drafts.pop_if(|_| lasting).and_then(std::sync::Arc::into_inner) {
+        built.state.keys.insert(0, key.clone());
+        runner.layers.publish(&key, draft, &built.state)?;
+    }
+    Ok(Ok(built))
+}
+
+fn held_state(runner: &CommandRunner<'_>, layer: Option<Layer<LayerState>>) -> Option<LayerState> {
+    layer.map(|layer| layer.notes).filter(|state| state.keys.iter().all(|key| runner.layers.hold(key)))
+}
+
+/// The newest cached ancestor with the same dependencies. Only ancestors will do: anything else may hold what an
+/// unlanded change wrote.
+fn nearest<'a>(
+    runner: &CommandRunner<'a>,
+    family: &str,
+    commit: &Oid,
+    tree: &Tree<'a>,
+) -> Result<Option<BuiltTree<'a>>, Error> {
+    let is_whole = |state: &LayerState| state.keys.iter().all(|key| runner.layers.files(key).is_dir());
+    let states: Vec<LayerState> =
+        runner.layers.all(family).into_iter().map(|layer| layer.notes).filter(is_whole).collect();
+    if states.is_empty() {
+        return Ok(None);
+    }
+    let history = runner.store.git.history(commit, ANCESTORS_SEARCHED)?;
+    let at = |ancestor: &Oid| states.iter().find(|state| state.commit == *ancestor);
+    let Some(newest) = history.iter().find_map(at) else { return Ok(None) };
+    // A stack that has grown too high starts again from its first build.
+    let first =
+        newest.keys.iter().rev().nth(1).and_then(|key| states.iter().find(|state| state.keys.first() == Some(key)));
+    let state = if newest.keys.len() < MAX_LAYERS { newest } else { first.unwrap_or(newest) };
+    let Ok(differences) = runner.store.git.differences(&tree.oid, &state.tree) else { return Ok(None) };
+    let same_dependencies = differences.iter().all(|change| !is_manifest(&change.name()));
+    Ok((same_dependencies && state.keys.iter().all(|key| runner.layers.hold(key))).then(|| BuiltTree {
+        tree: tree.changed(&state.tree, &differences),
+        state: state.clone(),
+        drafts: Vec::new(),
+    }))
+}
+
+fn set_up(
+    runner: &CommandRunner<'_>,
+    suite: &Suite,
+    key: &str,
+    commit: &Oid,
+    tree: &Tree<'_>,
+) -> Result<Result<LayerState, InfrastructureError>, Error> {
+    let _lock = runner.layers.lock(key)?;
+    if let Some(state) = held_state(runner, runner.layers.get(key)) {
+        return Ok(Ok(state));
+    }
+    let draft = Draft::new(&runner.store.dirs)?;
+    runner.store.git.check_out(commit, &tree.oid, None, &draft.work())?;
+    for (path, text) in
+        runner.backend.home_files().into_iter().chain(tools::home_files().map(|(path, text)| (path.into(), text)))
+    {
+        let file = draft.home().join(path);
+        file.parent()
+            .map(fs::create_dir_all)
+            .transpose()
+            .and_then(|_| fs::write(file, text))
+            .doing("prepare the home folder")?;
+    }
+    let mut state = LayerState {
+        commit: commit.clone(),
+        tree: tree.oid.clone(),
+        keys: vec![key.to_owned()],
+        sealed: SystemTime::now(),
+        setup_read: Some(BTreeSet::new()),
+        setup_made: BTreeSet::new(),
+        build_made: BTreeSet::new(),
+        setup: None,
+        builds: Vec::new(),
+    };
+    if let Some(command) = &suite.setup {
+        runner.say(suite, &format!("setting up, once for these dependencies: `{command}`"));
+        let done = runner.command(suite, command, Workspace::InPlace(&draft.files()), true)?;
+        if !done.run.succeeded() {
+            runner.recorder.cite("setup", &done.run);
+            return Ok(Err(failed_setup(&done)));
+        }
+        let tracked = |opened: BTreeSet<_>| {
+            opened
+                .into_iter()
+                .filter(|path: &std::path::PathBuf| tree.get(path).is_some())
+                .map(|path: std::path::PathBuf| path.to_string_lossy().into_owned())
+                .collect()
+        };
+        state.setup_read = done.opened.map(tracked);
+        state.setup_made = untracked(&draft.work(), tree);
+        state.setup = Some((done.run, done.traffic));
+        state.sealed = SystemTime::now();
+    }
+    Ok(Ok(runner.layers.publish(key, draft, state)?.notes))
+}
+
+fn failed_setup(done: &CommandResult) -> InfrastructureError {
+    let denied: Vec<String> =
+        done.traffic.iter().filter_map(|tried| Some(format!("{} ({})", tried.host, tried.denied.as_ref()?))).collect();
+    let remedy = match done.run.limit {
+        Some(limit) => format!("raise `{limit}` under [limits] in proofbox.toml"),
+        None if !denied.is_empty() => format!(
+            "setup could not reach {}; see `setup` under [network] in proofbox.toml, and `setup_hosts` in proofbox's config.toml",
+            proofbox_report::text::some_of(&denied)
+        ),
+        None => {
+            "install what it lacks on this machine, or commit a proofbox.toml with another `setup` (`proofbox init`)"
+                .into()
+        }
+    };
+    let message =
+        format!("setup {} on the base, so the change is not to blame: `{}`", done.run.ending(), done.run.command);
+    InfrastructureError { kind: Kind::Setup, message, detail: Some(done.run.tail.clone()), remedy }
+}

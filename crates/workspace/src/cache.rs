@@ -1,0 +1,130 @@
+//! Keeps the cached layers sound, and within a budget.
+
+use std::collections::BTreeMap;
+
+use proofbox_report::Oid;
+use proofbox_sandbox::boxes::BoxStore;
+use proofbox_sandbox::layer::{self, Cached, Condition, Layer, Layers};
+use proofbox_sandbox::{Dirs, TempFolder};
+use proofbox_store::{Error, Store};
+use serde::{Deserialize, Serialize};
+
+/// A repository's layers, for one piece of work. If that adds any, the cache is trimmed at its end.
+pub struct Cache<'a> {
+    store: &'a Store,
+    layers: Layers,
+}
+
+impl<'a> Cache<'a> {
+    pub fn open(store: &'a Store) -> Result<Self, Error> {
+        Ok(Self { store, layers: Layers::open(&store.dirs, &store.key)? })
+    }
+
+    /// Whether a layer in use is not as it was stored. If so, it is withdrawn, and so is whatever stands on it.
+    pub fn withdraw_damaged(&self) -> bool {
+        let held = self.layers.examine();
+        if held.iter().all(|(_, condition)| *condition == Condition::Sound) {
+            return false;
+        }
+        let is = |key: &String, condition: Condition| held.contains(&(key.clone(), condition));
+        for Layer { key, notes, .. } in self.layers.all::<Stack>("") {
+            // What stands on a withdrawn layer's key and is not held here may have been made since.
+            let is_unsound = |below: &String| {
+                is(below, Condition::Damaged) || (is(below, Condition::Withdrawn) && is(&key, Condition::Sound))
+            };
+            if notes.keys.iter().any(is_unsound) {
+                self.layers.withdraw(&key);
+            }
+        }
+        held.iter().filter(|(key, _)| is(key, Condition::Damaged)).for_each(|(key, _)| self.layers.withdraw(key));
+        true
+    }
+}
+
+impl std::ops::Deref for Cache<'_> {
+    type Target = Layers;
+
+    fn deref(&self) -> &Layers {
+        &self.layers
+    }
+}
+
+impl Drop for Cache<'_> {
+    /// Its own layers are still held, so they stay. A failure here is no reason to withhold a verdict.
+    fn drop(&mut self) {
+        if self.layers.has_grown() {
+            let _ = collect(&self.store.dirs, self.store.operator.cache, false);
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Collected {
+    pub evicted: usize,
+    pub freed_bytes: u64,
+    pub kept_bytes: u64,
+}
+
+/// The part of a layer's notes that names it and those below it.
+#[derive(Default, Deserialize)]
+struct Stack {
+    keys: Vec<String>,
+}
+
+/// The part of a layer's notes that a layer of git history has.
+#[derive(Deserialize)]
+struct History {
+    base: Oid,
+}
+
+/// The part of a box's stored configuration that says which cached layers it needs.
+#[derive(Deserialize)]
+struct BoxNeeds {
+    base: Oid,
+    #[serde(rename = "ground")]
+    layers: Stack,
+}
+
+/// A box that cannot be read may need any layer.
+fn is_needed_by_boxes(box_store: &BoxStore, layer: &Cached) -> bool {
+    let history_of = layer.notes::<History>().map(|history| history.base);
+    let needs = |needs: BoxNeeds| needs.layers.keys.contains(&layer.key) || history_of == Some(needs.base);
+    box_store.names().iter().any(|name| box_store.read::<BoxNeeds>(name).map_or(true, |stored| needs(stored.config)))
+}
+
+/// Evicts the least recently used, but none that a box, a running check or another layer stands on. Unless it `waits`,
+/// another process removes the files.
+pub fn collect(dirs: &Dirs, budget: u64, waits: bool) -> Result<Collected, Error> {
+    let mut all = layer::cached(dirs);
+    let mut done = Collected { kept_bytes: all.iter().map(|layer| layer.bytes).sum(), ..Collected::default() };
+    if done.kept_bytes <= budget {
+        return Ok(done);
+    }
+    all.sort_by_key(|layer| layer.used);
+    let below = |layer: &Cached| {
+        let keys = layer.notes::<Stack>().unwrap_or_default().keys.into_iter().filter(|key| *key != layer.key);
+        keys.map(|key| (layer.repository.clone(), key)).collect::<Vec<_>>()
+    };
+    let mut left: Vec<_> = all.iter().map(|layer| (layer, below(layer))).collect();
+    let mut load = BTreeMap::<_, usize>::new();
+    left.iter().flat_map(|(_, below)| below).for_each(|name| *load.entry(name.clone()).or_default() += 1);
+
+    let mut bin = TempFolder::new(dirs)?;
+    if !waits {
+        bin.may_be_large();
+    }
+    while done.kept_bytes > budget {
+        let is_free = |layer: &Cached| load.get(&(layer.repository.clone(), layer.key.clone())).is_none_or(|n| *n == 0);
+        let Some(oldest) = left.iter().position(|(layer, _)| is_free(layer)) else { break };
+        let (layer, below) = left.remove(oldest);
+        // Whoever has the boxes may be the caller, giving one its layers again.
+        let box_store = BoxStore::lock_if_free(dirs, &layer.repository)?;
+        if box_store.as_ref().is_some_and(|box_store| !is_needed_by_boxes(box_store, layer)) && layer.evict(&bin)? {
+            below.into_iter().for_each(|name| *load.entry(name).or_default() -= 1);
+            done.evicted += 1;
+            done.freed_bytes += layer.bytes;
+            done.kept_bytes -= layer.bytes;
+        }
+    }
+    Ok(done)
+}

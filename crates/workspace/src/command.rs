@@ -1,0 +1,161 @@
+//! Runs one command in a sandbox of its own, and stores its output as evidence.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use proofbox_judge::CommandRun;
+use proofbox_lang::{Selection, Suite, results, tools};
+use proofbox_net::Redactor;
+use proofbox_report::{Traffic, text};
+use proofbox_sandbox::{Context, Job, Limits, Network, RecentOutput, Shown, ShownKind, Site, TempFolder, Workspace};
+use proofbox_store::{Error, scrubbed};
+
+use crate::runner::CommandRunner;
+
+/// How often a running command's latest line is shown.
+const OUTPUT_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NetworkAccess {
+    Nothing,
+    Setup,
+    Tests,
+}
+
+pub(crate) struct CommandSpec<'a> {
+    pub suite: &'a Suite,
+    /// As people know it.
+    pub command: &'a str,
+    pub script: &'a str,
+    pub env: &'a BTreeMap<String, String>,
+    pub workspace: Workspace<'a>,
+    pub network: NetworkAccess,
+    pub selection: Option<Selection<'a>>,
+    pub bytecode: Option<&'a Path>,
+}
+
+pub struct CommandResult {
+    pub run: CommandRun,
+    pub output: String,
+    pub reports: BTreeMap<String, Vec<u8>>,
+    pub traffic: Vec<Traffic>,
+    pub opened: Option<BTreeSet<PathBuf>>,
+}
+
+impl CommandRunner<'_> {
+    /// Only whole lines are shown, since half a secret would not be recognised.
+    fn show_latest_line(&self, recent: &RecentOutput) {
+        let Some(mut bytes) = recent.if_changed() else { return };
+        Redactor::new(self.grants.iter().map(|grant| grant.value.as_str())).redact(&mut bytes);
+        self.secrets.redact(&mut bytes);
+        let text = scrubbed(&results::readable(&bytes));
+        if let Some(line) = text.rsplit(['\n', '\r']).skip(1).map(str::trim).find(|line| !line.is_empty()) {
+            tracing::debug!(?line, "output");
+            self.progress.output(line);
+        }
+    }
+
+    /// A command of a suite's setup or build.
+    pub fn command(
+        &self,
+        suite: &Suite,
+        command: &str,
+        workspace: Workspace<'_>,
+        online: bool,
+    ) -> Result<CommandResult, Error> {
+        self.run(
+            &CommandSpec {
+                suite,
+                command,
+                script: command,
+                env: &suite.environment(online),
+                workspace,
+                network: if online { NetworkAccess::Setup } else { NetworkAccess::Nothing },
+                selection: None,
+                bytecode: None,
+            },
+            &|_| false,
+        )
+    }
+
+    pub(crate) fn run(
+        &self,
+        spec: &CommandSpec<'_>,
+        overdue: &(dyn Fn(Duration) -> bool + Sync),
+    ) -> Result<CommandResult, Error> {
+        let mut shown = self.history.with_tools(self.progress)?;
+        let select = spec.selection.map(|_| TempFolder::new(&self.store.dirs)).transpose()?;
+        if let Some((folder, selection)) = select.as_ref().zip(spec.selection) {
+            selection
+                .files(&spec.suite.dir)
+                .iter()
+                .try_for_each(|(name, text)| fs::write(folder.path().join(name), text))
+                .doing("select tests")?;
+            shown.push(Shown { source: folder.path().into(), target: tools::SELECT.into(), kind: ShownKind::Scripts });
+        }
+        let (network, grants) = match spec.network {
+            NetworkAccess::Nothing => (Network::None, &[][..]),
+            NetworkAccess::Setup => (Network::Setup { only: self.setup_hosts.as_deref() }, &[][..]),
+            NetworkAccess::Tests => (Network::Policy(&self.network), &self.grants[..]),
+        };
+        let site = Site { workspace: spec.workspace, shown: &shown, network, limits: Limits::new(&self.policy.limits) };
+        let recent_output = RecentOutput::default();
+        let job = Job {
+            recent_output: &recent_output,
+            site,
+            script: spec.script,
+            dir: &spec.suite.dir,
+            env: spec.env,
+            path: &spec.suite.path(),
+            grants,
+            bytecode: spec.bytecode,
+        };
+        let wanted = || if self.progress.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) };
+        wanted()?;
+        let command = self.secrets.redacted(spec.command);
+        tracing::info!(suite = ?spec.suite.name, ?command, network = ?spec.network, "command started");
+        let shown_at = Cell::new(Duration::ZERO);
+        let watch = |taken| {
+            if taken > shown_at.get() + OUTPUT_INTERVAL {
+                shown_at.set(taken);
+                self.show_latest_line(&recent_output);
+            }
+            overdue(taken) || wanted().is_err()
+        };
+        let ran = if spec.network == NetworkAccess::Tests && !spec.suite.needs.is_empty() {
+            self.run_with_services(spec.suite, &job, overdue)
+        } else {
+            self.backend.run(&job, &watch).map_err(Error::from)
+        };
+        // What was cut short says nothing about the code, and must reach no cache.
+        let mut ran = wanted().map(|()| ran)??;
+        let (files, left_out) =
+            ran.reports.remove(tools::ARTIFACTS).map(|tar| proofbox_probes::artifacts(&tar)).unwrap_or_default();
+        left_out.iter().for_each(|name| self.note_dropped(name));
+        let mut artifacts = Vec::new();
+        for (name, bytes) in files {
+            let name = self.secrets.redacted(&name);
+            artifacts.extend(self.store_artifact(&name, bytes)?.map(|sha256| (name, sha256)));
+        }
+        ran.reports.values_mut().chain([&mut ran.output]).for_each(|bytes| self.secrets.redact(bytes));
+        let output = results::readable(&ran.output);
+        let run = CommandRun {
+            command,
+            status: ran.status,
+            limit: ran.limit,
+            ms: ran.time.as_millis().try_into().unwrap_or(u64::MAX),
+            tail: text::tail(&output, 12),
+            log: self.store.evidence.put(output.as_bytes())?,
+            har: (!ran.seen.har.is_empty())
+                .then(|| self.store.evidence.put(scrubbed(&self.secrets.redacted(&ran.seen.har.to_json())).as_bytes()))
+                .transpose()?,
+            artifacts,
+        };
+        tracing::info!(command = ?run.command, run.status, run.ms, limit = ?run.limit, "command ended");
+        self.note_sandbox(&mut ran, spec.network == NetworkAccess::Tests);
+        Ok(CommandResult { run, output, reports: ran.reports, traffic: ran.seen.traffic, opened: ran.opened })
+    }
+}

@@ -1,0 +1,29 @@
+//! Builds a tree on cached layers, and runs commands in it. It owns the layer cache.
+
+mod access;
+mod base;
+mod cache;
+mod command;
+mod environment;
+mod git_history;
+mod live;
+mod policy;
+mod program;
+mod recorder;
+mod runner;
+mod state;
+mod tools;
+mod tree;
+
+pub use access::{Access, grants};
+pub use base::build_base;
+pub use cache::{Cache, Collected, collect};
+pub use command::CommandResult;
+pub use environment::{Environment, SandboxChoice};
+pub use git_history::GitHistory;
+pub use policy::read_policy;
+pub use program::BuiltProgram;
+pub use recorder::{Recorder, Recording};
+pub use runner::CommandRunner;
+pub use state::LayerState;
+pub use tree::{BuiltTree, TestOptions, UnbuiltTree, prefetch_layer};

@@ -1,0 +1,51 @@
+//! Runs the whole program: all of a repository's projects in one sandbox.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use proofbox_lang::Suite;
+use proofbox_probes::ProbeSandbox;
+use proofbox_report::Limit;
+use proofbox_sandbox::{Limits, Network, Site, Workspace};
+use proofbox_store::Error;
+
+use crate::runner::CommandRunner;
+use crate::tree::BuiltTree;
+
+/// All of a repository's projects in one tree, since a service of one may need another.
+pub struct BuiltProgram<'a> {
+    pub parts: Vec<(&'a Suite, &'a BuiltTree<'a>)>,
+}
+
+impl BuiltProgram<'_> {
+    /// Topmost first. Projects may share their lowest layers.
+    fn layers(&self, runner: &CommandRunner<'_>) -> Vec<PathBuf> {
+        let drafts = self.parts.iter().flat_map(|(_, built)| &built.drafts).map(|draft| draft.files());
+        let keys: Vec<&String> = self.parts.iter().flat_map(|(_, built)| &built.state.keys).collect();
+        let cached = keys.iter().enumerate().filter(|(place, key)| !keys[place + 1..].contains(key));
+        drafts.chain(cached.map(|(_, key)| runner.layers.files(key))).collect()
+    }
+
+    /// `overdue` is asked with the time taken so far.
+    pub fn run<T>(
+        &self,
+        runner: &CommandRunner<'_>,
+        overdue: &(dyn Fn(Duration) -> bool + Sync),
+        work: impl Fn(&ProbeSandbox) -> T,
+    ) -> Result<(T, Option<Limit>), Error> {
+        let (layers, shown) = (self.layers(runner), runner.history.with_tools(runner.progress)?);
+        let workspace = Workspace::Stacked { layers: &layers, keep: None, copied_except: None };
+        let site = Site {
+            workspace,
+            shown: &shown,
+            network: Network::Policy(&runner.network),
+            limits: Limits::new(&runner.policy.limits),
+        };
+        let outermost = self.parts.iter().map(|(suite, _)| suite).min_by_key(|suite| suite.dir.len());
+        let env = outermost.map(|suite| suite.environment(false)).unwrap_or_default();
+        let path = self.parts.iter().flat_map(|(suite, _)| suite.path()).collect();
+        let (done, mut ran) = runner.in_live_sandbox(&site, &env, path, overdue, work)?;
+        runner.note_sandbox(&mut ran, true);
+        Ok((done, ran.limit))
+    }
+}

@@ -1,0 +1,73 @@
+//! What is known about a stack of layers, and which of its files setup and the builds made.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use proofbox_git::Tree;
+use proofbox_judge::{BuildRun, CommandRun};
+use proofbox_lang::{KEPT_FOLDERS, is_manifest};
+use proofbox_report::{FileChange, Oid};
+use serde::{Deserialize, Serialize};
+
+/// What is known about a stack of layers. Cached layers keep it as their notes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LayerState {
+    /// The base commit that it belongs to.
+    pub commit: Oid,
+    pub tree: Oid,
+    /// The keys of its cached layers, topmost first. The last one is the setup's.
+    pub keys: Vec<String>,
+    /// Nothing in it is newer.
+    pub sealed: SystemTime,
+    /// The tracked files that setup opened. `None` if that is not known.
+    pub setup_read: Option<BTreeSet<String>>,
+    /// The untracked files and folders that setup and the builds made.
+    pub setup_made: BTreeSet<String>,
+    pub build_made: BTreeSet<String>,
+    pub setup: Option<(CommandRun, Vec<proofbox_report::Traffic>)>,
+    pub builds: Vec<BuildRun>,
+}
+
+impl LayerState {
+    /// The changed files that setup's outputs may depend on.
+    pub fn setup_inputs(&self, differences: &[FileChange]) -> Vec<String> {
+        let is_like = |known: &Path, new: &Path| {
+            let folder = known.parent().unwrap_or(known);
+            let is_near = new.parent() == Some(folder) || (folder != Path::new("") && new.starts_with(folder));
+            is_near && known.extension() == new.extension()
+        };
+        let is_input = |change: &&FileChange| {
+            self.setup_read.as_ref().is_none_or(|read| {
+                // A new file counts if setup read its like beside or above it, since a pattern would have matched it too.
+                let alike = || read.iter().any(|known| !is_manifest(known) && is_like(Path::new(known), &change.path));
+                read.contains(&change.name()) || (change.old.is_none() && alike())
+            })
+        };
+        differences.iter().filter(is_input).map(FileChange::name).collect()
+    }
+}
+
+/// The outermost paths in a layer's `work` that the tree does not have, less downloads. No link is followed.
+pub(crate) fn untracked(work: &Path, tree: &Tree<'_>) -> BTreeSet<String> {
+    let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter((!work.is_symlink()).then(PathBuf::new)));
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(work.join(&folder)).into_iter().flatten().flatten() {
+            let path = folder.join(entry.file_name());
+            let Some((kind, name)) = entry.file_type().ok().zip(path.to_str()) else { continue };
+            if tree.reaches(&path) {
+                pending.extend(kind.is_dir().then(|| path.clone()));
+                continue;
+            }
+            let is_venv = kind.is_dir() && entry.path().join("pyvenv.cfg").symlink_metadata().is_ok();
+            let kept = KEPT_FOLDERS.iter().any(|kept| entry.file_name() == *kept)
+                || is_venv
+                || is_manifest(name)
+                || name.contains(".pnp.");
+            found.extend((!kept && !kind.is_char_device()).then(|| name.to_owned()));
+        }
+    }
+    found
+}

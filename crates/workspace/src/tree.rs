@@ -1,0 +1,311 @@
+//! One tree, set up and built: the base, the change, or a mix of the two. Each is made from one below it, by a
+//! layer that holds the files that differ and what building them wrote.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use proofbox_git::Tree;
+use proofbox_judge::{CommandRun, TestRun};
+use proofbox_lang::{KEPT_FOLDERS, Selection, Suite, results};
+use proofbox_report::{FileChange, Files, Oid};
+use proofbox_sandbox::layer::Draft;
+use proofbox_sandbox::{Context, Workspace};
+use proofbox_store::{Error, digest};
+
+use crate::command::{CommandResult, CommandSpec, NetworkAccess};
+use crate::runner::CommandRunner;
+use crate::state::{LayerState, untracked};
+
+#[derive(Clone)]
+pub struct BuiltTree<'a> {
+    pub tree: Tree<'a>,
+    pub state: LayerState,
+    /// The layers on top of the cached ones, topmost first.
+    pub drafts: Vec<Arc<Draft>>,
+}
+
+/// Beside a cached layer: what Python compiled of its sources.
+const BYTECODE: &str = "bytecode";
+/// Beside a setup layer: a marker that bytecode broke a test.
+const NO_BYTECODE: &str = "no-bytecode";
+
+#[derive(Clone, Copy, Default)]
+pub struct TestOptions<'a> {
+    /// On a copy of the project's files, in which folders can be renamed.
+    pub copied: bool,
+    pub selection: Option<Selection<'a>>,
+    /// With the bytecode of the base's runs, which a test can tell by its `__pycache__` folders.
+    pub bytecode: bool,
+    /// How many runs of the whole suite this side has had. Each round has another hash seed.
+    pub round: usize,
+}
+
+impl<'a> BuiltTree<'a> {
+    /// Topmost first.
+    pub fn layers(&self, runner: &CommandRunner<'_>) -> Vec<PathBuf> {
+        self.drafts
+            .iter()
+            .map(|draft| draft.files())
+            .chain(self.state.keys.iter().map(|key| runner.layers.files(key)))
+            .collect()
+    }
+
+    /// Only its setup layer, which may be that of an ancestor of the base.
+    pub fn only_set_up(&self, runner: &CommandRunner<'_>) -> Result<Self, Error> {
+        let layer = self.state.keys.last().and_then(|key| runner.layers.get::<LayerState>(key));
+        let state =
+            layer.ok_or(std::io::Error::from(std::io::ErrorKind::NotFound)).doing("open the base's setup")?.notes;
+        let tree = self.tree.changed(&state.tree, &runner.store.git.differences(&self.tree.oid, &state.tree)?);
+        Ok(Self { tree, state, drafts: Vec::new() })
+    }
+
+    /// Puts `tree` on top of this side, not yet built.
+    pub fn stack(
+        &self,
+        runner: &CommandRunner<'_>,
+        suite: &Suite,
+        commit: &Oid,
+        tree: &Tree<'a>,
+    ) -> Result<UnbuiltTree<'a>, Error> {
+        let differences = if self.tree.oid == tree.oid {
+            Vec::new()
+        } else {
+            runner.store.git.differences(&self.tree.oid, &tree.oid)?
+        };
+        let names: Vec<String> = differences.iter().map(FileChange::name).collect();
+        let written = differences.iter().filter(|change| change.new.is_some()).map(|change| change.path.as_path());
+        let mut written: BTreeSet<&Path> =
+            written.chain(suite.outdated_by(tree, &names).into_iter().map(Path::new)).collect();
+        // Attributes say how the files below them are checked out.
+        for change in differences.iter().filter(|change| change.path.ends_with(".gitattributes")) {
+            let is_below = |path: &&Path| change.path.parent().is_some_and(|folder| path.starts_with(folder));
+            written.extend(tree.paths().into_iter().map(Path::new).filter(is_below));
+        }
+
+        let draft = Draft::new(&runner.store.dirs)?;
+        runner.store.git.check_out(commit, &tree.oid, Some(&written.into_iter().collect::<Vec<_>>()), &draft.work())?;
+        let deleted: Vec<&Path> =
+            differences.iter().filter(|change| change.new.is_none()).map(|change| change.path.as_path()).collect();
+        for path in &deleted {
+            // A folder goes with its last file, or Python would still import it as an empty package.
+            draft.hide(path.ancestors().take_while(|above| !tree.reaches(above)).last().unwrap_or(path))?;
+        }
+        let mut state =
+            LayerState { commit: commit.clone(), tree: tree.oid.clone(), builds: Vec::new(), ..self.state.clone() };
+        if !deleted.is_empty() {
+            // Builds seldom remove what they once made from a source that is gone.
+            std::mem::take(&mut state.build_made).iter().try_for_each(|made| draft.hide(Path::new(made)))?;
+        }
+        if !differences.is_empty() {
+            // A new base is dated as early as it may be, so that its change need not wait for a later second.
+            let soonest = if *commit == self.state.commit { SystemTime::now() } else { self.state.sealed };
+            state.sealed = draft.stamp_after(self.state.sealed, soonest)?;
+        }
+        let inputs = if suite.refresh.is_some() { self.state.setup_inputs(&differences) } else { Vec::new() };
+        Ok(UnbuiltTree {
+            below: BuiltTree { tree: tree.clone(), state, drafts: self.drafts.clone() },
+            draft,
+            inputs,
+            has_run: false,
+        })
+    }
+
+    /// A variant of this tree, set up and built. Skips type checkers, which already ran.
+    pub fn with_tree(
+        &self,
+        runner: &CommandRunner<'_>,
+        suite: &Suite,
+        tree: &Tree<'a>,
+        whose: &str,
+    ) -> Result<Self, Error> {
+        let suite = suite.without_checkers();
+        let mut unbuilt = self.stack(runner, &suite, &self.state.commit, tree)?;
+        if !unbuilt.inputs.is_empty() && unbuilt.refresh(runner, &suite)?.is_some_and(|run| !run.succeeded()) {
+            unbuilt = self.stack(runner, &suite, &self.state.commit, tree)?;
+        }
+        unbuilt.build(runner, &suite, whose)
+    }
+
+    /// Puts all of `tree` on top of this side, and sets it up without network.
+    pub fn install(
+        &self,
+        runner: &CommandRunner<'_>,
+        suite: &Suite,
+        tree: &Tree<'a>,
+        command: &str,
+    ) -> Result<(UnbuiltTree<'a>, CommandRun), Error> {
+        let draft = Draft::new(&runner.store.dirs)?;
+        runner.store.git.check_out(&self.state.commit, &tree.oid, None, &draft.work())?;
+        let state = LayerState {
+            tree: tree.oid.clone(),
+            builds: Vec::new(),
+            build_made: BTreeSet::new(),
+            ..self.state.clone()
+        };
+        let mut unbuilt = UnbuiltTree {
+            below: BuiltTree { tree: tree.clone(), state, drafts: self.drafts.clone() },
+            draft,
+            inputs: Vec::new(),
+            has_run: true,
+        };
+        let whole =
+            runner.environment.create.as_ref().map(|first| proofbox_lang::devcontainer::then(first, Some(command)));
+        let run = unbuilt.run(runner, suite, whole.as_deref().unwrap_or(command))?.run;
+        unbuilt.below.state.setup_made = untracked(&unbuilt.draft.work(), tree);
+        Ok((unbuilt, run))
+    }
+
+    pub fn test(
+        &self,
+        runner: &CommandRunner<'_>,
+        suite: &Suite,
+        TestOptions { copied, selection, bytecode, round }: TestOptions<'_>,
+        overdue: &(dyn Fn(Duration) -> bool + Sync),
+    ) -> Result<TestRun, Error> {
+        let Some(script) = suite.test_script_for_round(&self.tree, round) else {
+            return Ok(TestRun { complete: true, ..TestRun::default() });
+        };
+        let mut layers = self.layers(runner);
+        // At the very bottom, where it is hidden with whatever folder a later layer deletes.
+        layers.extend(self.bytecode(runner).filter(|_| bytecode));
+        // Only the base's own run may leave anything for others.
+        let own = self.state.keys.first().map(|key| runner.layers.side_file(key, BYTECODE));
+        let missing = own
+            .as_ref()
+            .filter(|own| self.drafts.is_empty() && !copied && !bytecode && selection.is_none() && !own.exists());
+        let draft = missing.map(|_| Draft::new(&runner.store.dirs)).transpose()?;
+        let (kept, into) = (KEPT_FOLDERS.map(OsString::from), draft.as_ref().map(Draft::files));
+        let spec = CommandSpec {
+            suite,
+            command: &script.command,
+            script: &script.script,
+            env: &script.env,
+            workspace: Workspace::Stacked { layers: &layers, keep: None, copied_except: copied.then_some(&kept) },
+            network: NetworkAccess::Tests,
+            selection,
+            bytecode: into.as_deref(),
+        };
+        let done = runner.run(&spec, overdue)?;
+        if let Some((draft, own)) = draft.zip(missing).filter(|(draft, _)| fs::remove_dir(draft.work()).is_err()) {
+            // Another check may have been quicker.
+            let _ = fs::rename(draft.files(), own);
+        }
+        Ok(results::test_run(suite, &self.tree, &script, done.run, &done.output, &done.reports))
+    }
+
+    /// The newest cached bytecode, unless it broke a test.
+    pub fn bytecode(&self, runner: &CommandRunner<'_>) -> Option<PathBuf> {
+        let breaks_tests = runner.layers.side_file(self.state.keys.last()?, NO_BYTECODE).exists();
+        let mut folders = self.state.keys.iter().map(|key| runner.layers.side_file(key, BYTECODE));
+        folders.find(|folder| !breaks_tests && folder.is_dir())
+    }
+
+    pub fn do_without_bytecode(&self, runner: &CommandRunner<'_>) {
+        self.state.keys.last().map(|setup| fs::write(runner.layers.side_file(setup, NO_BYTECODE), ""));
+    }
+
+    pub fn builds_succeeded(&self) -> bool {
+        self.state.builds.iter().all(|build| !build.needed || build.run.succeeded())
+    }
+}
+
+/// A tree that is checked out on its layers, and not yet built.
+pub struct UnbuiltTree<'a> {
+    /// It has the new tree and state, but not yet the new layer.
+    below: BuiltTree<'a>,
+    draft: Draft,
+    /// The changed files that setup read. If there are any, [`UnbuiltTree::refresh`] is due.
+    pub inputs: Vec<String>,
+    /// A command has written to the new layer.
+    has_run: bool,
+}
+
+/// The key of the layer that a command makes on the base's setup, with network, when it is first needed.
+pub fn prefetch_layer(
+    runner: &CommandRunner<'_>,
+    suite: &Suite,
+    state: &LayerState,
+    command: &str,
+) -> Result<Option<String>, Error> {
+    let Some(setup) = state.keys.last() else { return Ok(None) };
+    let key = format!("stock-{}", digest::short(&(setup, command)));
+    let _lock = runner.layers.lock(&key)?;
+    if runner.layers.get::<()>(&key).is_none() {
+        let draft = Draft::new(&runner.store.dirs)?;
+        let workspace = Workspace::Stacked {
+            layers: &[runner.layers.files(setup)],
+            keep: Some(&draft.files()),
+            copied_except: None,
+        };
+        let run = runner.command(suite, command, workspace, true)?.run;
+        runner.recorder.cite("setup-downloads", &run);
+        if !run.succeeded() {
+            return Ok(None);
+        }
+        draft.keep_only_home()?;
+        runner.layers.publish(&key, draft, ())?;
+    }
+    Ok(Some(key))
+}
+
+impl<'a> UnbuiltTree<'a> {
+    /// The new layer as it is, neither set up nor built.
+    pub fn into_draft(self) -> Draft {
+        self.draft
+    }
+
+    fn run(&self, runner: &CommandRunner<'_>, suite: &Suite, command: &str) -> Result<CommandResult, Error> {
+        let installs = !self.inputs.is_empty() || suite.builds.iter().any(|build| build.needed);
+        let prefetch_layer = suite
+            .prefetch_layer
+            .as_ref()
+            .filter(|_| installs)
+            .map(|command| prefetch_layer(runner, suite, &self.below.state, command))
+            .transpose()?
+            .flatten();
+        let layers: Vec<PathBuf> =
+            prefetch_layer.map(|key| runner.layers.files(&key)).into_iter().chain(self.below.layers(runner)).collect();
+        runner.command(
+            suite,
+            command,
+            Workspace::Stacked { layers: &layers, keep: Some(&self.draft.files()), copied_except: None },
+            false,
+        )
+    }
+
+    /// Redoes, without network, what setup made from the sources. Its old outputs go first, so that a step which
+    /// fails quietly cannot leave the base's code in place.
+    pub fn refresh(&mut self, runner: &CommandRunner<'_>, suite: &Suite) -> Result<Option<CommandRun>, Error> {
+        let Some(command) = &suite.refresh else { return Ok(None) };
+        self.below.state.setup_made.iter().try_for_each(|made| self.draft.hide(Path::new(made)))?;
+        let run = self.run(runner, suite, command)?.run;
+        self.has_run = true;
+        // Setup has now read the new files too, so a later edit of one calls for another refresh.
+        self.below.state.setup_read.iter_mut().for_each(|read| read.extend(self.inputs.iter().cloned()));
+        self.below.state.setup_made.extend(untracked(&self.draft.work(), &self.below.tree));
+        Ok(Some(run))
+    }
+
+    pub fn build(mut self, runner: &CommandRunner<'_>, suite: &Suite, whose: &str) -> Result<BuiltTree<'a>, Error> {
+        for build in &suite.builds {
+            runner.say(suite, &format!("`{}` on the {whose}", build.command));
+            let done = self.run(runner, suite, &build.command)?;
+            self.below.state.builds.push(results::build_run(suite, &self.below.tree, build, done.run, &done.output));
+        }
+        let Self { below: mut built, mut draft, has_run, .. } = self;
+        if !suite.builds.is_empty() {
+            let made = &untracked(&draft.work(), &built.tree) - &built.state.setup_made;
+            built.state.build_made.extend(made);
+        }
+        if has_run || !suite.builds.is_empty() {
+            built.state.sealed = SystemTime::now();
+            draft.may_be_large();
+        }
+        built.drafts.insert(0, Arc::new(draft));
+        Ok(built)
+    }
+}
