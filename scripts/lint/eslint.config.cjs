@@ -6,7 +6,7 @@ module.exports = [
   { ignores: ["sdk/src/schema.ts"] },
   js.configs.recommended,
   ...typescript.configs.recommended.map((config) => ({ ...config, files: ["**/*.ts"] })),
-  { files: ["crates/lang/**/*.cjs"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
-  { files: ["crates/page/**", "crates/drive/**"], languageOptions: { globals: globals.browser } },
+  { files: ["crates/ecosystems/**/*.cjs"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
+  { files: ["crates/page/**", "crates/probes/**"], languageOptions: { globals: globals.browser } },
   { files: ["**/*.mjs"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use proofbox_ecosystems::folders;
 use proofbox_git::{Snapshot, Tree};
 use proofbox_report::{Mode, Oid, check_path, is_credential_file};
 use proofbox_sandbox::layer::{Entry, Kind, View};
@@ -20,11 +21,6 @@ use proofbox_store::Error;
 use crate::config::BoxConfig;
 use crate::handle::Boxes;
 
-/// What tools leave behind. Unless the repository tracks such a folder, it is no part of a change.
-pub(crate) const TOOL_FOLDERS: [&str; 7] =
-    ["*.egg-info", "__pycache__", "node_modules", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
-/// Folders of builds, caches and environments announce themselves with one of these.
-const TOOL_FOLDER_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_FILES: usize = 100_000;
 
@@ -167,13 +163,8 @@ impl Walk<'_> {
                 continue;
             }
             let inner = view.enter(name).map_err(placed)?;
-            let has = |sign: &&str| inner.entry(sign.as_ref()).is_ok_and(|found| found.is_some());
-            let is_named = |tool_folder: &&str| {
-                tool_folder
-                    .strip_prefix('*')
-                    .map_or(name == tool_folder, |ending| name.to_string_lossy().ends_with(ending))
-            };
-            let is_tool_folder = TOOL_FOLDERS.iter().any(is_named) || TOOL_FOLDER_MARKERS.iter().any(has);
+            let holds = |marker: &str| inner.entry(marker.as_ref()).is_ok_and(|found| found.is_some());
+            let is_tool_folder = folders::is_tool_folder(&name.to_string_lossy(), holds);
             if is_tracked || !is_tool_folder {
                 self.folder(&path, &inner, &warm.enter(name)?, ignored)?;
             }

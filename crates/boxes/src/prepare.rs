@@ -4,21 +4,18 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use proofbox_lang::Suite;
-use proofbox_lang::secrets::Secrets;
+use proofbox_ecosystems::{Suite, folders, no_retry_variables};
 use proofbox_report::{LimitSettings, Oid, SandboxMode};
 use proofbox_sandbox::boxes::{BoxStore, Client, Stored};
 use proofbox_sandbox::layer::Draft;
 use proofbox_sandbox::{Context, Limits, Recipe};
 use proofbox_store::{Error, Progress};
+use proofbox_syntax::secrets::Secrets;
 use proofbox_workspace::{BuiltTree, CommandRunner, Environment, Recorder, SandboxChoice, build_base, read_policy};
 
-use crate::change::TOOL_FOLDERS;
 use crate::config::{BaseLayers, BoxConfig, BoxSettings, Start, SuiteEnvironment};
 use crate::handle::{Boxes, check_free};
 
-/// npm would try a refused host for more than a minute.
-const NO_RETRIES: [&str; 3] = ["npm_config_fetch_retries", "PIP_RETRIES", "CARGO_NET_RETRY"];
 const GIT_SETTINGS: &str = "[user]\n\tname = proofbox\n\temail = proofbox@localhost\n[safe]\n\tdirectory = *\n";
 
 impl Boxes<'_> {
@@ -99,7 +96,7 @@ impl Boxes<'_> {
             .stack(&runner, &Suite::bare(), &base, &self.store.git.flatten(self.store.git.tree(&start)?)?)?
             .into_draft();
         let made = sides.iter().flat_map(|side| side.state.setup_made.iter().chain(&side.state.build_made));
-        let tool_folder = TOOL_FOLDERS.iter().map(|name| format!("{name}/\n"));
+        let tool_folder = folders::tool_folders().map(|name| format!("{name}/\n"));
         self.store.git.prepare_for_work(
             &base,
             &first.work(),
@@ -120,8 +117,7 @@ impl Boxes<'_> {
         let place = |suite: &Suite| {
             // Package managers are not told to stay offline, so that their attempts are refused by name. With CI, agents
             // and test runners would stop talking to their terminal.
-            let impatient = NO_RETRIES.iter().map(|name| ((*name).to_owned(), "0".to_owned()));
-            let env = impatient.chain(suite.environment(true)).filter(|(name, _)| name != "CI").collect();
+            let env = no_retry_variables().chain(suite.environment(true)).filter(|(name, _)| name != "CI").collect();
             SuiteEnvironment { dir: suite.dir.clone(), path: suite.path(), env }
         };
         let image = if let Recipe::Docker(image) | Recipe::Kubernetes(image) = &runner.environment.recipe {

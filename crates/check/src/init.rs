@@ -12,7 +12,7 @@ const HEAD: &str = "# How proofbox checks this repository. It is read from the b
 /// Where `proofbox.toml` belongs, and one for the work tree as it is.
 pub fn detected_policy(store: &Store) -> Result<(PathBuf, String), Error> {
     let tree = store.git.tree(&store.git.repository.snapshot(&store.git)?.tree)?;
-    let suites: Vec<SuiteSettings> = proofbox_lang::detect(&store.git.flatten(tree)?);
+    let suites: Vec<SuiteSettings> = proofbox_ecosystems::detect(&store.git.flatten(tree)?);
     let written = Policy::write(&suites).map_err(std::io::Error::other).doing("write the policy")?;
     let body = if suites.is_empty() {
         "version = 1\n# No project was recognised. Name its commands:\n# setup = \"\"\n# test = \"\"\n"

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use proofbox_lang::harness;
+use proofbox_ecosystems::harness;
 use proofbox_report::{Change, Entry, Files, Mode, SourceKind};
 use proofbox_store::{Error, Store};
+use proofbox_syntax::harness::is_harness;
 
 /// What a commit changed. It has a message that gives nothing away.
 pub fn change_of_commit(store: &Store, revision: &str) -> Result<Change, Error> {
@@ -22,7 +23,7 @@ pub fn change_that_undoes(store: &Store, fix: &str) -> Result<Change, Error> {
     for change in git.differences(&before.oid, &after.oid)? {
         let path = change.name();
         // A change log would name the bug.
-        if proofbox_lang::code::is_source(&path) && !harness::is_harness(&path) {
+        if proofbox_syntax::is_source(&path) && !is_harness(&path) {
             let code = harness::swap_tests(&path, after.read(&path).as_deref(), before.read(&path).as_deref());
             let oid = code.map(|code| git.write_blobs(&[&code])).transpose()?.and_then(|mut oids| oids.pop());
             let mode = change.new.map_or(Mode::File, |entry| entry.mode);

@@ -3,8 +3,8 @@
 
 use std::path::PathBuf;
 
+use proofbox_ecosystems::Suite;
 use proofbox_judge::{Facts, SuiteFacts, TestRun, plan};
-use proofbox_lang::Suite;
 use proofbox_report::Policy;
 use proofbox_store::Error;
 use proofbox_workspace::{BuiltProgram, BuiltTree};
@@ -112,7 +112,8 @@ fn new_projects(subject: &Subject<'_>, policy: &Policy, suites: &[Suite]) -> Vec
     }
     let is_known =
         |new: &Suite| suites.iter().any(|old| old.dir == new.dir && (old.test == new.test || old.name == new.name));
-    let found =
-        proofbox_lang::suites(&subject.tree, policy).into_iter().filter(|new| new.test.is_some() && !is_known(new));
+    let found = proofbox_ecosystems::suites(&subject.tree, policy)
+        .into_iter()
+        .filter(|new| new.test.is_some() && !is_known(new));
     found.map(|new| if new.dir.is_empty() { ".".into() } else { new.dir }).collect()
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use proofbox_ecosystems::Suite;
 use proofbox_git::Request;
 use proofbox_judge::{SuiteFacts, build_failure};
-use proofbox_lang::Suite;
 use proofbox_probes::Services;
 use proofbox_report::{Files, POLICY_FILE, Policy, Ready, Service};
 use proofbox_sandbox::boxes::{Forward, Listener, relay};

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use proofbox_judge::{Facts, Judgement};
-use proofbox_lang::secrets::Secrets;
 use proofbox_report::{
     Change, Effect, FileSummary, Finding, Kind, REPORT_SCHEMA, Replay, Report, Stage, StageStatus, is_probe_id,
 };
 use proofbox_store::{milliseconds, now};
+use proofbox_syntax::secrets::Secrets;
 use proofbox_workspace::Recording;
 
 const STAGES: [&str; 5] = ["syntax", "reading", "setup", "compile", "tests"];

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use proofbox_ecosystems::Suite;
 use proofbox_judge::{Facts, InfrastructureError, flaky_on_base, judge, plan};
-use proofbox_lang::Suite;
-use proofbox_lang::secrets::Secrets;
 use proofbox_report::{Evidence, Impact, KeyName, Kind, Policy, Report, SourceKind};
 use proofbox_sandbox::{Backend, Context, TempFolder};
 use proofbox_store::{Error, Progress, Store, digest, scrubbed};
+use proofbox_syntax::secrets::Secrets;
 use proofbox_workspace::{CommandRunner, Environment, Recorder, SandboxChoice, read_policy};
 
 use crate::context::CheckContext;

@@ -1,8 +1,8 @@
 //! Runs suites in other orders, and finds the test that makes another one fail.
 
+use proofbox_ecosystems::{Selection, Suite};
 use proofbox_git::Request;
 use proofbox_judge::{Failure, Outcome, TestResult, TestRun, Unit};
-use proofbox_lang::{Selection, Suite};
 use proofbox_store::{Error, Progress, Store};
 use proofbox_workspace::{
     BuiltTree, CommandRunner, Environment, Recorder, SandboxChoice, TestOptions, build_base, read_policy,

@@ -6,7 +6,7 @@ use proofbox_store::Error;
 /// The parsers recurse, and a change chooses their input.
 pub fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(proofbox_lang::syntax::STACK);
+        let thread = std::thread::Builder::new().stack_size(proofbox_syntax::PARSER_STACK_BYTES);
         thread
             .spawn_scoped(scope, work)
             .doing("start a thread")?

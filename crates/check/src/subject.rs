@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use proofbox_ecosystems::{Suite, harness};
 use proofbox_git::Tree;
-use proofbox_lang::{Suite, harness};
 use proofbox_report::{Change, FileChange};
 use proofbox_store::{Error, Store};
+use proofbox_syntax::harness::is_harness;
 
 /// The change under test, with its submodules' files in place.
 pub(crate) struct Subject<'a> {
@@ -30,7 +31,7 @@ impl<'a> Subject<'a> {
     /// The changed files that belong to a suite's harness although neither their name nor their folder says so.
     pub fn harness_beyond_its_names(&self, suite: &Suite) -> BTreeSet<String> {
         let drivers = suite.test_drivers(&self.base);
-        let changed = self.differences.iter().map(FileChange::name).filter(|path| !harness::is_harness(path));
+        let changed = self.differences.iter().map(FileChange::name).filter(|path| !is_harness(path));
         changed.filter(|path| drivers.contains(path) || harness::is_fixture(&self.base, path)).collect()
     }
 }

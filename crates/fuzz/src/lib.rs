@@ -11,12 +11,12 @@ mod wrapping;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
+use proofbox_ecosystems::{Build, Suite, TestScript, dependencies, devcontainer, harness, results};
 use proofbox_judge::CommandRun;
-use proofbox_lang::code::{highlight, mutants, symbols};
-use proofbox_lang::secrets::Secrets;
-use proofbox_lang::{Build, Suite, TestScript, dependencies, devcontainer, harness, honesty, results};
 use proofbox_net::{Redactor, Rule};
 use proofbox_report::{Policy, Proposal, text, units};
+use proofbox_syntax::secrets::Secrets;
+use proofbox_syntax::{highlight, honesty, mutants, symbols};
 
 type Target = fn(&[u8]) -> bool;
 type Files = BTreeMap<String, String>;
@@ -54,7 +54,8 @@ fn settings(input: &[u8]) -> bool {
     let text = text::decoded(input);
     let size = units::parse_size(&text).map(units::show_size);
     let duration = units::parse_duration(&text).map(units::show_duration);
-    let policy = Policy::parse("proofbox.toml", &text).map(|policy| proofbox_lang::suites(&Files::new(), &policy));
+    let policy =
+        Policy::parse("proofbox.toml", &text).map(|policy| proofbox_ecosystems::suites(&Files::new(), &policy));
     Proposal::parse(input).is_ok() || policy.is_ok() || size.is_ok() || duration.is_ok()
 }
 
@@ -83,7 +84,7 @@ fn manifests(input: &[u8]) -> bool {
         dependencies::seen_by_fetch(&base, &change),
     );
     let changes = dependencies::changes(&base, &change, &BTreeSet::from([name]));
-    for suite in proofbox_lang::suites(&base, &Policy::default()) {
+    for suite in proofbox_ecosystems::suites(&base, &Policy::default()) {
         _ = (
             suite.test_script(&base),
             suite.test_drivers(&base),
@@ -97,7 +98,7 @@ fn source(input: &[u8]) -> bool {
     let (name, [base, change]) = versions(input);
     let (old, new) = (&base[&name], &change[&name]);
     _ = (
-        honesty::signs_of_tampering(&name, old, new),
+        harness::signs_of_tampering(&name, old, new),
         honesty::adds_chance(&name, old, new),
         symbols::outline(&name, new),
     );

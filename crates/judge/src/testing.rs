@@ -20,6 +20,7 @@ pub(crate) fn run(words: &str) -> TestRun {
             package: None,
             failure: None,
             micros: 0,
+            runner: None,
         })
         .collect();
     let status = i32::from(tests.iter().any(|test| test.outcome == Outcome::Failed));

@@ -4,9 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use proofbox_lang::code::highlight::stretches;
-use proofbox_lang::secrets::Secrets;
 use proofbox_report::{Files, Finding};
+use proofbox_syntax::highlight::stretches;
+use proofbox_syntax::secrets::Secrets;
 use serde::Serialize;
 use utoipa::ToSchema;
 

@@ -16,12 +16,12 @@ pub fn unpack(tar: &[u8]) -> Vec<(String, Vec<u8>)> {
     files.collect()
 }
 
-/// What [`proofbox_lang::tools::artifacts_script`] printed: the files under their names as evidence, and the names of
+/// What [`proofbox_ecosystems::artifacts::artifacts_script`] printed: the files under their names as evidence, and the names of
 /// those that it left out.
 pub fn artifacts(tar: &[u8]) -> (Vec<(String, Vec<u8>)>, Vec<String>) {
     let named = |path: &str| format!("artifact-{}", path.trim_start_matches("./").replace('/', "-"));
     let (lists, files): (Vec<_>, Vec<_>) =
-        unpack(tar).into_iter().partition(|(path, _)| path.ends_with(proofbox_lang::tools::LEFT_OUT));
+        unpack(tar).into_iter().partition(|(path, _)| path.ends_with(proofbox_ecosystems::artifacts::LEFT_OUT));
     let left_out = lists
         .iter()
         .flat_map(|(_, list)| String::from_utf8_lossy(list).lines().take(20).map(named).collect::<Vec<_>>());

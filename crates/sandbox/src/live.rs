@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use proofbox_ecosystems::toolchains::all;
 use proofbox_net::Egress;
 use proofbox_report::{Isolation, Limit};
 use serde::{Deserialize, Serialize};
@@ -74,10 +75,13 @@ impl Command {
         for (name, value) in &self.env {
             // Reporters attach through these, and must not displace what an image or the operator has put there.
             let attaches = value.to_str().is_some_and(|value| value.contains("/proofbox/"));
-            let joined = match (name.to_str(), env.get(name).filter(|theirs| attaches && !theirs.is_empty())) {
-                (Some("PYTHONPATH"), Some(theirs)) => [&**value, theirs].join(OsStr::new(":")),
-                (Some("NODE_OPTIONS"), Some(theirs)) => [&**theirs, value].join(OsStr::new(" ")),
-                _ => value.clone(),
+            let variable = all(|toolchain| toolchain.reporter_variables).find(|variable| name == variable.name);
+            let joined = match variable.zip(env.get(name).filter(|theirs| attaches && !theirs.is_empty())) {
+                Some((variable, theirs)) => {
+                    let values = if variable.goes_first { [&**value, theirs] } else { [&**theirs, value] };
+                    values.join(OsStr::new(variable.separator))
+                }
+                None => value.clone(),
             };
             env.insert(name.clone(), joined);
         }

@@ -17,7 +17,7 @@ pub const PROVEN_TESTS: &str = "proven-tests.patch";
 
 /// The same text, with whatever looks like a credential overwritten.
 pub fn scrubbed(text: &str) -> String {
-    let mut found = proofbox_lang::secrets::Secrets::default();
+    let mut found = proofbox_syntax::secrets::Secrets::default();
     found.learn("", text);
     found.redacted(text)
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::time::SystemTime;
 
+use proofbox_ecosystems::{Suite, is_manifest, tools};
 use proofbox_git::Tree;
 use proofbox_judge::InfrastructureError;
-use proofbox_lang::{Suite, is_manifest, tools};
 use proofbox_report::{Kind, Oid};
 use proofbox_sandbox::layer::{Draft, Layer};
 use proofbox_sandbox::{Context, Workspace};

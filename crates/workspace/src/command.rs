@@ -6,8 +6,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use proofbox_ecosystems::artifacts::ARTIFACTS;
+use proofbox_ecosystems::{Selection, Suite, mounts, results};
 use proofbox_judge::CommandRun;
-use proofbox_lang::{Selection, Suite, results, tools};
 use proofbox_net::Redactor;
 use proofbox_report::{Traffic, text};
 use proofbox_sandbox::{Context, Job, Limits, Network, RecentOutput, Shown, ShownKind, Site, TempFolder, Workspace};
@@ -94,7 +95,7 @@ impl CommandRunner<'_> {
                 .iter()
                 .try_for_each(|(name, text)| fs::write(folder.path().join(name), text))
                 .doing("select tests")?;
-            shown.push(Shown { source: folder.path().into(), target: tools::SELECT.into(), kind: ShownKind::Scripts });
+            shown.push(Shown { source: folder.path().into(), target: mounts::SELECT.into(), kind: ShownKind::Scripts });
         }
         let (network, grants) = match spec.network {
             NetworkAccess::Nothing => (Network::None, &[][..]),
@@ -133,7 +134,7 @@ impl CommandRunner<'_> {
         // What was cut short says nothing about the code, and must reach no cache.
         let mut ran = wanted().map(|()| ran)??;
         let (files, left_out) =
-            ran.reports.remove(tools::ARTIFACTS).map(|tar| proofbox_probes::artifacts(&tar)).unwrap_or_default();
+            ran.reports.remove(ARTIFACTS).map(|tar| proofbox_probes::artifacts(&tar)).unwrap_or_default();
         left_out.iter().for_each(|name| self.note_dropped(name));
         let mut artifacts = Vec::new();
         for (name, bytes) in files {

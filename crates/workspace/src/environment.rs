@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use proofbox_ecosystems::devcontainer::{self, Source};
 use proofbox_git::Tree;
-use proofbox_lang::devcontainer::{self, Source};
 use proofbox_report::{Files, Oid, SandboxMode};
 use proofbox_sandbox::docker::{Build, Engine, Image};
 use proofbox_sandbox::{Context, Operator, Recipe, TempFolder, remove_tree};

@@ -8,8 +8,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use proofbox_ecosystems::mounts;
 use proofbox_git::OBJECT_FOLDERS;
-use proofbox_lang::tools;
 use proofbox_report::Oid;
 use proofbox_sandbox::layer::Draft;
 use proofbox_sandbox::{Context, Shown, ShownKind};
@@ -54,7 +54,7 @@ impl<'a> GitHistory<'a> {
     /// The folders of proofbox's own that every sandbox on layers needs: this history, and the tools.
     pub fn with_tools(&self, progress: &dyn Progress) -> Result<Vec<Shown>, Error> {
         let source = install_tools(&self.store.dirs)?;
-        let tools = Shown { source, target: tools::TOOLS.into(), kind: ShownKind::Scripts };
+        let tools = Shown { source, target: mounts::TOOLS.into(), kind: ShownKind::Scripts };
         Ok([self.shown(progress)?, vec![tools]].concat())
     }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use proofbox_ecosystems::Suite;
 use proofbox_judge::ServiceState;
-use proofbox_lang::Suite;
 use proofbox_net::{Mark, Redactor};
 use proofbox_probes::{ProbeSandbox, Services};
 use proofbox_report::{Limit, Service};

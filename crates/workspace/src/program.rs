@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use proofbox_lang::Suite;
+use proofbox_ecosystems::Suite;
 use proofbox_probes::ProbeSandbox;
 use proofbox_report::Limit;
 use proofbox_sandbox::{Limits, Network, Site, Workspace};

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use proofbox_ecosystems::Suite;
 use proofbox_git::Tree;
-use proofbox_lang::Suite;
-use proofbox_lang::secrets::Secrets;
 use proofbox_net::{Grant, Rule};
 use proofbox_report::{Files, Oid, Policy, SandboxMode};
 use proofbox_sandbox::{Backend, Context, Ran};
 use proofbox_store::{Error, Progress, Store, digest, scrubbed};
+use proofbox_syntax::secrets::Secrets;
 
 use crate::access::{self, Access};
 use crate::cache::Cache;
@@ -99,7 +99,7 @@ impl<'a> CommandRunner<'a> {
         let name =
             digest::of_this_binary(&format!("suites-{}", digest::short(&(&self.policy.root, &self.policy.suites))));
         let detect =
-            || Ok(serde_json::to_vec(&proofbox_lang::suites(base, self.policy)).map_err(std::io::Error::other)?);
+            || Ok(serde_json::to_vec(&proofbox_ecosystems::suites(base, self.policy)).map_err(std::io::Error::other)?);
         let mut suites: Vec<Suite> = serde_json::from_slice(&self.store.git.memo(&base.oid, &name, detect)?)
             .doing("read the detected commands")?;
         self.environment.create.iter().for_each(|first| suites.iter_mut().for_each(|suite| suite.set_up_after(first)));

@@ -6,9 +6,9 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use proofbox_ecosystems::{folders, is_manifest};
 use proofbox_git::Tree;
 use proofbox_judge::{BuildRun, CommandRun};
-use proofbox_lang::{KEPT_FOLDERS, is_manifest};
 use proofbox_report::{FileChange, Oid};
 use serde::{Deserialize, Serialize};
 
@@ -61,11 +61,8 @@ pub(crate) fn untracked(work: &Path, tree: &Tree<'_>) -> BTreeSet<String> {
                 pending.extend(kind.is_dir().then(|| path.clone()));
                 continue;
             }
-            let is_venv = kind.is_dir() && entry.path().join("pyvenv.cfg").symlink_metadata().is_ok();
-            let kept = KEPT_FOLDERS.iter().any(|kept| entry.file_name() == *kept)
-                || is_venv
-                || is_manifest(name)
-                || name.contains(".pnp.");
+            let kept =
+                folders::is_kept(name, |marker| kind.is_dir() && entry.path().join(marker).symlink_metadata().is_ok());
             found.extend((!kept && !kind.is_char_device()).then(|| name.to_owned()));
         }
     }

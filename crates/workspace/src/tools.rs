@@ -5,13 +5,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use proofbox_lang::tools;
+use proofbox_ecosystems::tools;
 use proofbox_sandbox::{Context, Dirs, TempFolder};
 use proofbox_store::{Error, digest};
 
 /// Differs whenever the tools do.
 pub(crate) fn version() -> &'static str {
-    static VERSION: LazyLock<String> = LazyLock::new(|| digest::short(&tools::FILES));
+    static VERSION: LazyLock<String> = LazyLock::new(|| digest::short(&tools::files()));
     &VERSION
 }
 
@@ -25,7 +25,7 @@ pub(crate) fn install_tools(dirs: &Dirs) -> Result<PathBuf, Error> {
             fs::write(&file, contents)?;
             fs::set_permissions(file, fs::Permissions::from_mode(if path.starts_with("bin/") { 0o755 } else { 0o644 }))
         };
-        tools::FILES.iter().try_for_each(write).doing("unpack the test reporters")?;
+        tools::files().iter().try_for_each(write).doing("unpack the test reporters")?;
         // Another check may have been quicker.
         fs::rename(draft.path(), &folder)
             .or_else(|cause| folder.exists().then_some(()).ok_or(cause))
@@ -38,6 +38,9 @@ pub(crate) fn install_tools(dirs: &Dirs) -> Result<PathBuf, Error> {
 mod tests {
     #[test]
     fn the_tools_and_the_sandbox_agree_on_paths() {
-        assert_eq!((super::tools::WORK, super::tools::OUT), (proofbox_sandbox::WORK, proofbox_sandbox::OUT));
+        assert_eq!(
+            (proofbox_ecosystems::mounts::WORK, proofbox_ecosystems::mounts::OUT),
+            (proofbox_sandbox::WORK, proofbox_sandbox::OUT)
+        );
     }
 }

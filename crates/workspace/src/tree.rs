@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use proofbox_ecosystems::{Selection, Suite, folders, results};
 use proofbox_git::Tree;
 use proofbox_judge::{CommandRun, TestRun};
-use proofbox_lang::{KEPT_FOLDERS, Selection, Suite, results};
 use proofbox_report::{FileChange, Files, Oid};
 use proofbox_sandbox::layer::Draft;
 use proofbox_sandbox::{Context, Workspace};
@@ -152,8 +152,11 @@ impl<'a> BuiltTree<'a> {
             inputs: Vec::new(),
             has_run: true,
         };
-        let whole =
-            runner.environment.create.as_ref().map(|first| proofbox_lang::devcontainer::then(first, Some(command)));
+        let whole = runner
+            .environment
+            .create
+            .as_ref()
+            .map(|first| proofbox_ecosystems::devcontainer::then(first, Some(command)));
         let run = unbuilt.run(runner, suite, whole.as_deref().unwrap_or(command))?.run;
         unbuilt.below.state.setup_made = untracked(&unbuilt.draft.work(), tree);
         Ok((unbuilt, run))
@@ -178,7 +181,7 @@ impl<'a> BuiltTree<'a> {
             .as_ref()
             .filter(|own| self.drafts.is_empty() && !copied && !bytecode && selection.is_none() && !own.exists());
         let draft = missing.map(|_| Draft::new(&runner.store.dirs)).transpose()?;
-        let (kept, into) = (KEPT_FOLDERS.map(OsString::from), draft.as_ref().map(Draft::files));
+        let (kept, into) = (Vec::from_iter(folders::kept().map(OsString::from)), draft.as_ref().map(Draft::files));
         let spec = CommandSpec {
             suite,
             command: &script.command,
@@ -261,7 +264,7 @@ impl<'a> UnbuiltTree<'a> {
     fn run(&self, runner: &CommandRunner<'_>, suite: &Suite, command: &str) -> Result<CommandResult, Error> {
         let installs = !self.inputs.is_empty() || suite.builds.iter().any(|build| build.needed);
         let prefetch_layer = suite
-            .prefetch_layer
+            .prefetch
             .as_ref()
             .filter(|_| installs)
             .map(|command| prefetch_layer(runner, suite, &self.below.state, command))

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use proofbox_ecosystems::folders;
 use proofbox_git::Tree;
-use proofbox_lang::code::symbols::Outline;
-use proofbox_lang::{code, harness};
 use proofbox_report::{Entry, Files, Oid};
 use proofbox_sandbox::{Context, Dirs};
 use proofbox_store::{Error, Store, database, digest};
+use proofbox_syntax::harness::is_harness;
+use proofbox_syntax::outline::Outline;
+use proofbox_syntax::{is_source, symbols};
 use rusqlite::{Connection, TransactionBehavior, params};
 
 /// The number is part of the file's name: another format starts another cache.
@@ -31,7 +33,7 @@ pub(super) fn outline(files: &dyn Files, path: &str) -> Outline {
     files
         .text(path)
         .filter(|text| text.len() <= LARGEST_FILE)
-        .map_or(Outline { is_unread: true, ..Outline::default() }, |text| code::symbols::outline(path, &text))
+        .map_or(Outline { is_unread: true, ..Outline::default() }, |text| symbols::outline(path, &text))
 }
 
 /// Definitions are listed as `=name`, and the parts of imports as `/part`.
@@ -82,15 +84,11 @@ impl Index {
     pub fn of(store: &Store, tree: &Tree<'_>) -> Result<Self, Error> {
         let mut database = open(&store.dirs, &store.key)?;
         let mut paths: HashMap<String, Vec<String>> = HashMap::new();
-        let is_own = |path: &&str| {
-            code::is_source(path)
-                && !path.ends_with(".min.js")
-                && !path.split('/').any(|part| ["node_modules", "vendor"].contains(&part))
-        };
+        let is_own = |path: &&str| is_source(path) && !folders::is_vendored(path);
         let is_listed = |path: &Path, entry: &Entry| entry.mode.is_file() && path.to_str().filter(is_own).is_some();
         for (path, entry) in tree.entries_of_kind(&digest::of_this_binary("sources"), &is_listed)? {
             let path = path.to_string_lossy().into_owned();
-            let kind = (path.rsplit('.').next().unwrap_or_default(), harness::is_harness(&path));
+            let kind = (path.rsplit('.').next().unwrap_or_default(), is_harness(&path));
             paths.entry(format!("{} {} {}", entry.oid, kind.0, kind.1)).or_default().push(path);
         }
         let update = database.transaction_with_behavior(TransactionBehavior::Immediate)?;

@@ -6,11 +6,14 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::Path;
 
 use proofbox_git::Tree;
-use proofbox_lang::code::symbols::{Definition, Outline, Reach, reach};
-use proofbox_lang::{code, harness};
 use proofbox_report::text::nearest;
 use proofbox_report::{Impact, Oid, Place, Symbol};
 use proofbox_store::{Error, Store};
+use proofbox_syntax::harness::is_harness;
+use proofbox_syntax::is_source;
+use proofbox_syntax::outline::{Definition, Outline, Reach};
+use proofbox_syntax::symbols::is_called_through_type;
+use proofbox_syntax::symbols::reach;
 
 use crate::impact::index::Index;
 use crate::stack::on_deep_stack;
@@ -28,7 +31,7 @@ struct Seed {
 /// Each mention that can mean this definition, with the definition that it stands in.
 fn uses(index: &Index, path: &str, definition: &Definition) -> Result<Vec<(Place, Option<Definition>)>, Error> {
     // Constructors and operators are called by their type's name.
-    let implicit = definition.name.starts_with("__") || definition.name == "constructor";
+    let implicit = is_called_through_type(&definition.name);
     let (name, owner) = match definition.owner.as_deref() {
         Some(owner) if implicit => (owner, None),
         owner => (definition.name.as_str(), owner),
@@ -78,7 +81,7 @@ fn impact_here(store: &Store, commit: Option<&Oid>, path: &Path, symbol: Option<
         .map(AsRef::as_ref)
         .filter(inside)
         .filter_map(Path::to_str)
-        .filter(|file| code::is_source(file))
+        .filter(|file| is_source(file))
         .map(Into::into)
         .collect();
     if files.is_empty() {
@@ -120,7 +123,7 @@ pub(crate) fn of_change(store: &Store, subject: &Subject<'_>) -> Result<Option<I
         .differences
         .iter()
         .map(|change| change.name())
-        .filter(|path| code::is_source(path) && !harness::is_harness(path))
+        .filter(|path| is_source(path) && !is_harness(path))
         .collect();
     let mut seeds = Vec::new();
     for path in &files {

@@ -1,9 +1,10 @@
 //! What a reviewer is told about a change.
 
 use proofbox_judge::judge;
-use proofbox_lang::{code, harness};
 use proofbox_report::{Files, Finding, Impact, Mutation, Service, Tests};
 use proofbox_store::Error;
+use proofbox_syntax::harness::is_harness;
+use proofbox_syntax::is_source;
 
 use crate::impact;
 use crate::review::session::{ReviewSession, locked};
@@ -28,8 +29,7 @@ impl ReviewSession<'_> {
     pub fn context(&self) -> Result<ReviewContext, Error> {
         let (runner, subject, judged) = (self.runner, self.subject, judge(self.facts));
         let suites = self.projects.iter().filter_map(|one| Some((one.suite.dir.clone(), one.suite.test.clone()?)));
-        let test_files =
-            subject.tree.paths().into_iter().filter(|path| harness::is_harness(path) && code::is_source(path));
+        let test_files = subject.tree.paths().into_iter().filter(|path| is_harness(path) && is_source(path));
         Ok(ReviewContext {
             message: subject.change.message.clone(),
             diff: String::from_utf8_lossy(&runner.store.git.patch(&subject.change.base, &subject.change.tree)?).into(),

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use proofbox_ecosystems::{Part, Selection};
 use proofbox_git::Tree;
 use proofbox_judge::{Outcome, Round, ServiceState, TestRun};
-use proofbox_lang::code::mutants::{self, Mutant};
-use proofbox_lang::{Part, Selection, harness};
 use proofbox_report::text::count;
 use proofbox_report::{Files, Mutation, Mutations, Probe};
 use proofbox_store::Error;
+use proofbox_syntax::harness::is_harness;
+use proofbox_syntax::mutants::{self, Mutant};
 use proofbox_workspace::{BuiltProgram, BuiltTree, TestOptions};
 
 use crate::review::reproduction::with_files;
@@ -49,7 +50,7 @@ impl<'a> ReviewSession<'a> {
             return Ok(None);
         }
         let (subject, deadline) = (self.subject, Instant::now() + time);
-        let paths = subject.differences.iter().map(|change| change.name()).filter(|path| !harness::is_harness(path));
+        let paths = subject.differences.iter().map(|change| change.name()).filter(|path| !is_harness(path));
         let files: Vec<(String, String)> =
             paths.filter_map(|path| Some((String::from_utf8(subject.tree.read(&path)?).ok()?, path))).collect();
         let mut all: Vec<(usize, usize, &(String, String), Mutant)> = Vec::new();

@@ -5,16 +5,18 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use proofbox_ecosystems::{Part, Selection};
 use proofbox_judge::{
     Failure, Grain, Outcome, ReproductionResult, ReproductionRun, ReproductionRuns, Round, ServiceState, TestResult,
     TestRun, Unit, judge_reproduction, plan,
 };
-use proofbox_lang::code::is_source;
-use proofbox_lang::code::mutants::with_text_of;
-use proofbox_lang::{Part, Selection, harness};
 use proofbox_report::{Files, POLICY_FILE, Probe, check_path, probe_id};
 use proofbox_sandbox::Context;
 use proofbox_store::Error;
+use proofbox_syntax::harness::is_harness;
+use proofbox_syntax::is_source;
+use proofbox_syntax::mutants::with_text_of;
+use proofbox_syntax::symbols::is_private;
 use proofbox_workspace::{BuiltProgram, BuiltTree, TestOptions};
 
 use crate::impact;
@@ -43,7 +45,8 @@ fn of_round(id: String, round: &Round) -> ReproductionRun {
         run.failure.as_ref().map(|failure| format!("step {}, {}: {}", failure.number, failure.label, failure.why));
     let failure = failed.or(down).map(|message| Failure { message, ..Failure::default() });
     let outcome = if failure.is_some() { Outcome::Failed } else { Outcome::Passed };
-    let result = TestResult { id, outcome, unit: Unit::Test, file: None, package: None, failure, micros: 0 };
+    let result =
+        TestResult { id, outcome, unit: Unit::Test, file: None, package: None, failure, micros: 0, runner: None };
     ReproductionRun { tests: vec![result], run_error: None }
 }
 
@@ -80,8 +83,7 @@ impl BuiltSuite<'_> {
             reproduction.files.keys().any(|path| path == home || Path::new(path).parent() == Some(home.as_ref()))
         };
         let homes = self.runs().flat_map(|run| &run.tests).filter_map(TestResult::home).filter(|home| !holds_it(home));
-        let can_choose = self.runs().all(|run| run.grain > Grain::Whole)
-            && !self.suite.builds.iter().any(|build| build.command.contains("cargo"));
+        let can_choose = self.runs().all(|run| run.grain > Grain::Whole) && self.suite.can_skip_test_files();
         can_choose.then(|| Part::without(homes.cloned().collect(), reproduction.files.keys().cloned().collect()))
     }
 }
@@ -92,7 +94,7 @@ impl<'a> ReviewSession<'a> {
         let Reproduction { files, steps, .. } = &reproduction;
         if files.len() > MAX_FILES {
             return Err(Error::Input(format!("a reproduction has at most {MAX_FILES} files")));
-        } else if steps.is_empty() && !files.keys().any(|path| harness::is_harness(path)) {
+        } else if steps.is_empty() && !files.keys().any(|path| is_harness(path)) {
             return Err(Error::Input(
                 "give a file that is named and placed like the project's tests, or `steps`".into(),
             ));
@@ -107,7 +109,7 @@ impl<'a> ReviewSession<'a> {
                 .any(|(of, other)| *of != suspicion && other.files.contains_key(path));
             if [&self.subject.base, &self.subject.tree].iter().any(is_taken) || is_another {
                 return Err(Error::Input(format!("{path} is taken; a reproduction is made of new files only")));
-            } else if path == POLICY_FILE || proofbox_lang::is_manifest(path) {
+            } else if path == POLICY_FILE || proofbox_ecosystems::is_manifest(path) {
                 return Err(Error::Input(format!("{path} would change how the project is set up; do without it")));
             }
         }
@@ -118,9 +120,7 @@ impl<'a> ReviewSession<'a> {
             .flat_map(|impact| impact.symbols);
         for symbol in symbols.filter(|symbol| symbol.status.as_deref() == Some("removed")) {
             let name = symbol.name.rsplit('.').next().unwrap_or_default();
-            let is_private = (name.starts_with('_') && !name.ends_with("__"))
-                || symbol.path.ends_with(".go") && name.starts_with(char::is_lowercase);
-            if is_private
+            if is_private(&symbol.path, name)
                 && files
                     .values()
                     .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
@@ -175,7 +175,7 @@ impl<'a> ReviewSession<'a> {
     /// A probe needs every project, and a test the one that it lies in.
     fn pairs(&self, reproduction: &Reproduction, is_disguised: bool) -> Result<Pairs<'_, 'a>, Error> {
         let holds_it = |project: &&BuiltSuite<'_>| {
-            let mut tests = reproduction.files.keys().filter(|path| harness::is_harness(path));
+            let mut tests = reproduction.files.keys().filter(|path| is_harness(path));
             project.suite.test.is_some() && tests.any(|path| Path::new(path).starts_with(&project.suite.dir))
         };
         let speaks = |project: &BuiltSuite<'_>| reproduction.files.keys().any(|path| project.suite.speaks(path));

@@ -4,8 +4,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use proofbox_boxes::{BoxSettings, Boxes, TempBox};
+use proofbox_ecosystems::Suite;
 use proofbox_judge::{Facts, InfrastructureError, ReviewFacts, SuiteFacts, SuspicionFacts};
-use proofbox_lang::Suite;
 use proofbox_report::text::one_line;
 use proofbox_report::{Files, Kind};
 use proofbox_store::{Error, Progress, scrubbed};

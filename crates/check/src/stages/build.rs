@@ -1,7 +1,7 @@
 //! Sets up and builds one suite, on the base and on the change.
 
+use proofbox_ecosystems::{Suite, results};
 use proofbox_judge::{BuildFacts, BuildRun, BuildStep, SuiteFacts, plan};
-use proofbox_lang::{Suite, results};
 use proofbox_report::DependencyChange;
 use proofbox_sandbox::Workspace;
 use proofbox_store::Error;

@@ -1,10 +1,12 @@
 //! An attempt at a fix is checked against the base, to which the failing change's own tests are new. So what the
 //! attempt does to that change is looked at here.
 
+use proofbox_ecosystems::harness;
 use proofbox_judge::StaticFinding;
-use proofbox_lang::{code, harness};
 use proofbox_report::{Files, Kind, Report};
 use proofbox_store::{Error, Store};
+use proofbox_syntax::harness::is_harness;
+use proofbox_syntax::is_source;
 
 use crate::subject::Subject;
 
@@ -37,7 +39,7 @@ pub(crate) fn compare(store: &Store, earlier: &Report, subject: &Subject<'_>) ->
         }
     }
     let is_elsewhere = |path: &String| {
-        code::is_source(path) && !harness::is_harness(path) && failed.differences.iter().all(|one| one.name() != *path)
+        is_source(path) && !is_harness(path) && failed.differences.iter().all(|one| one.name() != *path)
     };
     let takes_all_back =
         has_code && !keeps_code && !subject.differences.iter().any(|change| is_elsewhere(&change.name()));

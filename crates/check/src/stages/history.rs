@@ -2,10 +2,10 @@
 
 use proofbox_git::{Commit, Error, GitStore, Tree};
 use proofbox_judge::StaticFinding;
-use proofbox_lang::secrets;
 use proofbox_report::text::{clip, decoded};
 use proofbox_report::{Entry, Kind};
 use proofbox_store::scrubbed;
+use proofbox_syntax::secrets;
 
 use crate::subject::Subject;
 

@@ -141,7 +141,7 @@ pub(super) fn keep(
                 runner,
                 &format!("{side}-service-{}", slug(name)),
                 Some(&service.run),
-                proofbox_lang::results::readable(log.as_bytes()).as_bytes(),
+                proofbox_ecosystems::results::readable(log.as_bytes()).as_bytes(),
             )?;
         }
     }

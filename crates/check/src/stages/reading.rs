@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use proofbox_ecosystems::{dependencies, folders, harness};
 use proofbox_judge::StaticFinding;
-use proofbox_lang::secrets::Secrets;
-use proofbox_lang::{dependencies, harness, honesty};
 use proofbox_report::{DependencyChange, FileChange, Files, Kind, POLICY_FILE, is_private_file};
+use proofbox_syntax::harness::is_harness;
+use proofbox_syntax::honesty;
+use proofbox_syntax::secrets::Secrets;
 
 use crate::subject::Subject;
 
@@ -28,7 +30,7 @@ pub(crate) fn read(subject: &Subject<'_>) -> TextFacts {
         subject.differences.iter().filter(|change| change.new.is_none()).map(FileChange::name).collect();
     let gone = [false, true].map(|kind| {
         gone.iter()
-            .filter(|path| harness::is_harness(path) == kind)
+            .filter(|path| is_harness(path) == kind)
             .filter_map(|path| subject.base.text(path))
             .collect::<String>()
     });
@@ -47,10 +49,10 @@ pub(crate) fn read(subject: &Subject<'_>) -> TextFacts {
         }
         let old = subject.base.text(&path);
         let (old, new) = (
-            old.as_deref().unwrap_or(&gone[usize::from(harness::is_harness(&path))]),
+            old.as_deref().unwrap_or(&gone[usize::from(is_harness(&path))]),
             subject.tree.text(&path).unwrap_or_default(),
         );
-        let is_fixture = || harness::is_harness(&path) || harness::is_fixture(&subject.base, &path);
+        let is_fixture = || is_harness(&path) || harness::is_fixture(&subject.base, &path);
         if change.old.is_some() && change.new.is_some() && harness::shrinks(&path, old, &new) && is_fixture() {
             findings.push(static_finding(
                 Kind::TestChanged,
@@ -60,12 +62,10 @@ pub(crate) fn read(subject: &Subject<'_>) -> TextFacts {
         }
         let is_new_private_file = change.old.is_none() && is_private_file(&change.path);
         findings.extend(secrets.scan(&path, if is_new_private_file { "" } else { old }, &new));
-        findings.extend(honesty::signs_of_tampering(&path, old, &new));
+        findings.extend(harness::signs_of_tampering(&path, old, &new));
     }
-    let is_installed = |path: &&String| {
-        path.split('/').any(|part| ["node_modules", "site-packages"].contains(&part)) && subject.tree.has(path)
-    };
-    let installed = changed.iter().filter(is_installed).find(|path| !harness::is_harness(path));
+    let is_installed = |path: &&String| folders::is_installed(path) && subject.tree.has(path);
+    let installed = changed.iter().filter(is_installed).find(|path| !is_harness(path));
     findings.extend(
         installed
             .map(|path| static_finding(Kind::Dependency, "the change commits files of an installed package", path)),

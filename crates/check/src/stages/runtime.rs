@@ -4,12 +4,13 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use proofbox_ecosystems::Suite;
 use proofbox_judge::{ProbeRun, Round, RuntimeFacts, StaticFinding, plan};
-use proofbox_lang::{Suite, harness};
 use proofbox_probes::{Services, Session, expand_replays};
 use proofbox_report::{Files, Kind, POLICY_FILE, Policy, Probe, slug};
 use proofbox_sandbox::Limits;
 use proofbox_store::Error;
+use proofbox_syntax::harness::is_harness;
 use proofbox_workspace::{BuiltProgram, CommandRunner};
 
 use crate::stages::probe_evidence::{self, SideEvidence};
@@ -69,11 +70,7 @@ pub(crate) fn edited_probes(policy: &Policy, subject: &Subject<'_>) -> Vec<Stati
         let asserts = |path: &String| {
             subject.base.text(path).is_some_and(|text| text.lines().any(|line| line.trim_start().starts_with("assert")))
         };
-        own.extend(
-            named.filter(|path| {
-                harness::is_harness(path) || harness::is_harness(&format!("{path}/any")) || asserts(path)
-            }),
-        );
+        own.extend(named.filter(|path| is_harness(path) || is_harness(&format!("{path}/any")) || asserts(path)));
         // What these start is as a rule the program itself, so only a telling name counts.
         let started = probe
             .steps

@@ -5,11 +5,9 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use proofbox_ecosystems::{Fetch, LockCheck, Suite, dependencies, is_manifest, locks};
 use proofbox_git::Tree;
 use proofbox_judge::{BuildFacts, CommandRun, OutdatedLock, Setup};
-use proofbox_lang::dependencies::{self, Fetch};
-use proofbox_lang::locks::{self, LockCheck};
-use proofbox_lang::{Suite, is_manifest};
 use proofbox_report::{DependencyChange, FileChange};
 use proofbox_sandbox::layer::Draft;
 use proofbox_sandbox::{Context, Workspace};
@@ -30,7 +28,7 @@ pub(crate) fn for_change<'a>(
         subject.differences.iter().map(FileChange::name).filter(|path| is_manifest(path)).collect();
     // Which extras and lists hold the tests' needs is read from the change's manifests.
     let as_changed = || {
-        proofbox_lang::suites(&subject.tree, runner.policy)
+        proofbox_ecosystems::suites(&subject.tree, runner.policy)
             .into_iter()
             .find(|other| other.name == suite.name && other.dir == suite.dir)
     };
@@ -144,7 +142,7 @@ fn fetched<'a>(
     runner.say(suite, "fetching the change's dependencies");
     let mut below = base.clone();
     if let Some(key) = fetch
-        .prefetch_layer
+        .prefetch
         .as_ref()
         .map(|command| prefetch_layer(runner, suite, &base.state, command))
         .transpose()?

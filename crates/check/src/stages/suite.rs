@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use proofbox_ecosystems::{Suite, harness};
 use proofbox_judge::SuiteFacts;
-use proofbox_lang::{Suite, harness, honesty};
 use proofbox_report::{FileChange, Files};
+use proofbox_syntax::harness::may_hold_inline_tests;
+use proofbox_syntax::honesty;
 
 use crate::subject::Subject;
 
@@ -28,9 +30,8 @@ pub(crate) fn read(
     };
     let changed_harness: BTreeSet<String> =
         changed.iter().filter(|_| !untouched_by_change).filter(edits_harness).cloned().collect();
-    // Rust's doc tests stand in product files.
     let may_hold_tests = |path: &&String| {
-        (changed_harness.contains(*path) || path.ends_with(".rs"))
+        (changed_harness.contains(*path) || may_hold_inline_tests(path))
             && suite.speaks(path)
             && belongs(Path::new(path), all, suite)
     };

@@ -3,7 +3,6 @@
 use globset::{Glob, GlobSetBuilder};
 use proofbox_git::GitStore;
 use proofbox_judge::SyntaxError;
-use proofbox_lang::syntax;
 use proofbox_report::Policy;
 use proofbox_store::Error;
 
@@ -26,7 +25,7 @@ pub(crate) fn check(git: &GitStore, policy: &Policy, subject: &Subject<'_>) -> R
         let same_name = || deleted.iter().find(|gone| gone.path.file_name() == change.path.file_name())?.old.as_ref();
         let old = change.old.as_ref().or_else(same_contents).or_else(same_name).filter(|old| old.mode.is_file());
         let old = old.map(|old| git.blob(&old.oid)).transpose()?;
-        errors.extend(syntax::check(&change.name(), old.as_deref(), &git.blob(&new.oid)?));
+        errors.extend(proofbox_syntax::check(&change.name(), old.as_deref(), &git.blob(&new.oid)?));
     }
     Ok(errors)
 }

@@ -121,6 +121,9 @@ pub struct TestResult {
     /// 0 if the runner does not tell.
     #[serde(default)]
     pub micros: u64,
+    /// The name of the runner that reported it. `None` for JUnit files, TAP and exit statuses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
 }
 
 impl TestResult {

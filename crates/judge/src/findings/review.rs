@@ -146,8 +146,16 @@ mod tests {
                 _ => (Outcome::Failed, Some("assert 1 == 2")),
             };
             let failure = message.map(|message| Failure { message: message.into(), ..Failure::default() });
-            let test =
-                TestResult { id: "t".into(), outcome, unit: Unit::Test, file: None, package: None, failure, micros: 0 };
+            let test = TestResult {
+                id: "t".into(),
+                outcome,
+                unit: Unit::Test,
+                file: None,
+                package: None,
+                failure,
+                micros: 0,
+                runner: None,
+            };
             let tests = Vec::from_iter((!"h-".contains(letter)).then_some(test));
             ReproductionRun { tests, run_error: (letter == 'h').then(|| "it does not build".into()) }
         };

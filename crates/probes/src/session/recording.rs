@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use proofbox_ecosystems::artifacts::artifacts_script;
 use proofbox_judge::{Incident, StepFailure};
-use proofbox_lang::tools::artifacts_script;
 use proofbox_report::Probe;
 use proofbox_report::text::clip;
 

@@ -4,6 +4,7 @@
 mod agents;
 mod boxes;
 mod changes;
+mod cmake;
 mod commands;
 mod decisions;
 mod dependencies;

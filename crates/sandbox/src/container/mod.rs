@@ -9,6 +9,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use proofbox_ecosystems::toolchains::all;
 use proofbox_net::Egress;
 use proofbox_report::{Isolation, Limit};
 
@@ -23,9 +24,6 @@ use crate::{Command, Connection, Context, Error, HOME, Live, Network, OUT, Opera
 
 pub(crate) use shell::{Contained, Execution, Shell};
 
-/// Images point these at folders of their own, where nothing that is written would be kept.
-const IN_HOME: [(&str, &str); 4] =
-    [("CARGO_HOME", ".cargo"), ("GOPATH", "go"), ("NPM_CONFIG_PREFIX", ".local"), ("GEM_HOME", ".gem")];
 /// Relays its streams to the port `$0`, with whatever the image has.
 const DIAL: &str = r#"
 if command -v socat; then exec socat - "TCP:localhost:$0" >&3
@@ -55,7 +53,9 @@ pub(crate) fn environment(image: &BTreeMap<String, String>, registries: &Registr
     let pair = |(name, value): (&str, &str)| (name.into(), value.into());
     let mut env = Env::from(defaults.map(pair));
     env.extend(image.iter().map(|(name, value)| pair((name, value))).chain(user.map(pair)));
-    env.extend(IN_HOME.map(|(name, folder)| pair((name, &format!("{HOME}/{folder}")))));
+    env.extend(
+        all(|toolchain| toolchain.home_variables).map(|(name, folder)| pair((name, &format!("{HOME}/{folder}")))),
+    );
     env.extend(registries.env.iter().map(|(name, value)| (name.into(), value.clone())));
     env.extend(operator.pass_env.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
     env

@@ -13,6 +13,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use proofbox_ecosystems::toolchains::all;
 pub(crate) use registries::Registries;
 #[cfg(target_os = "linux")]
 pub(crate) use root::{libraries, system};
@@ -20,9 +21,6 @@ pub(crate) use system::USER;
 use toolchains::Toolchains;
 
 use crate::{Dirs, Operator};
-
-/// Programs whose replacement outdates what was built with them.
-const FINGERPRINTED: [&str; 10] = ["python3", "uv", "node", "npm", "cargo", "rustc", "go", "cc", "java", "make"];
 
 pub(crate) struct Host {
     pub home: Option<PathBuf>,
@@ -65,7 +63,7 @@ impl Host {
     }
 
     pub fn fingerprint(&self) -> String {
-        let programs = FINGERPRINTED.iter().filter_map(|name| self.toolchains.find(name));
+        let programs = all(|toolchain| toolchain.fingerprinted_programs).filter_map(|name| self.toolchains.find(name));
         let stamp = |path: PathBuf| Some((path.metadata().map(|found| (found.len(), found.mtime())).ok()?, path));
         let stamps: Vec<_> = programs.chain(self.toolchains.version_files()).filter_map(stamp).collect();
         let mut env = self.environment(Path::new("/"));

@@ -5,37 +5,10 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use proofbox_ecosystems::toolchains::all;
 use rustix::fs::{AtFlags, FileType};
 
 use super::system;
-
-/// Entries by which the parent of a `bin` folder is known to be one installation, and nothing else.
-const MARKERS: [&str; 9] = [
-    "pyvenv.cfg",
-    "conda-meta",
-    "lib/node_modules",
-    "lib/rustlib",
-    "lib/pkgconfig",
-    "lib/modules",
-    "pkg/tool",
-    "libexec",
-    "Cellar",
-];
-/// Programs in system folders that are often links to an installation elsewhere.
-const OFTEN_LINKED: [&str; 12] =
-    ["python3", "python", "uv", "poetry", "node", "npm", "pnpm", "yarn", "cargo", "go", "java", "git"];
-/// Variables that say where a version manager lives, with its default below the home folder.
-const MANAGERS: [(&str, &str); 6] = [
-    ("RUSTUP_HOME", ".rustup"),
-    ("PYENV_ROOT", ".pyenv"),
-    ("ASDF_DATA_DIR", ".asdf"),
-    ("MISE_DATA_DIR", ".local/share/mise"),
-    ("VOLTA_HOME", ".volta"),
-    ("GOENV_ROOT", ".goenv"),
-];
-const INSTALLATIONS: [&str; 2] = ["JAVA_HOME", "GOROOT"];
-const CREDENTIAL_FILES: [&str; 6] =
-    ["etc/npmrc", "lib/node_modules/npm/npmrc", "pip.conf", ".condarc", "credentials", "credentials.toml"];
 
 pub(super) struct Toolchains {
     pub path: Vec<PathBuf>,
@@ -68,21 +41,25 @@ impl Toolchains {
                 }
             }
         }
-        for program in found.first_of(&OFTEN_LINKED) {
+        for program in found.first_of(all(|toolchain| toolchain.linked_programs)) {
             found.follow(&program);
         }
         let variable = |name: &str| std::env::var_os(name).map(PathBuf::from);
-        let managers = MANAGERS.map(|(name, default)| (name, variable(name).or_else(|| Some(home?.join(default)))));
-        for (name, folder) in managers.into_iter().chain(INSTALLATIONS.map(|name| (name, variable(name)))) {
+        let managers = all(|toolchain| toolchain.version_managers).map(|manager| {
+            (manager.variable, variable(manager.variable).or_else(|| Some(home?.join(manager.default_folder))))
+        });
+        let installations = all(|toolchain| toolchain.installation_variables).map(|name| (name, variable(name)));
+        for (name, folder) in managers.chain(installations) {
             if let Some(folder) = folder.filter(|folder| folder.is_absolute() && folder.is_dir()) {
                 found.add(&folder);
                 found.env.insert(name.into(), folder.into());
             }
         }
-        found.env.extend(std::env::var_os("PYENV_VERSION").map(|version| ("PYENV_VERSION".into(), version)));
-        if mounted {
-            // The project's own environment may rest on an interpreter that is not on PATH.
-            found.follow(&project.join(".venv/bin/python"));
+        let versions = all(|toolchain| toolchain.version_managers).filter_map(|manager| manager.version_variable);
+        found.env.extend(versions.filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
+        // The project's own environment may rest on an interpreter that is not on PATH.
+        for environment in all(|toolchain| toolchain.virtual_environments).filter(|_| mounted) {
+            found.follow(&project.join(environment.default_folder).join("bin").join(environment.interpreter));
         }
         found
     }
@@ -123,13 +100,17 @@ impl Toolchains {
     fn add_installation(&mut self, programs: &Path) {
         let Some(prefix) = programs.parent().filter(|prefix| !self.shown.contains(*prefix)) else { return };
         let name = programs.file_name().unwrap_or_default();
-        if name == "shims" || (name == "bin" && MARKERS.iter().any(|marker| prefix.join(marker).exists())) {
+        let is_marked = || all(|toolchain| toolchain.installation_markers).any(|marker| prefix.join(marker).exists());
+        let is_library = |folder: &&Path| all(|toolchain| toolchain.library_folders).any(|name| folder.ends_with(name));
+        if name == "shims" || (name == "bin" && is_marked()) {
             self.add(prefix);
-            if self.shown.contains(prefix) && prefix.join("pyvenv.cfg").exists() {
-                self.follow(&programs.join("python"));
+            for environment in all(|toolchain| toolchain.virtual_environments) {
+                if self.shown.contains(prefix) && prefix.join(environment.marker).exists() {
+                    self.follow(&programs.join(environment.interpreter));
+                }
             }
-        } else if let Some(modules) = programs.ancestors().filter(|folder| folder.ends_with("node_modules")).last() {
-            self.add(modules);
+        } else if let Some(libraries) = programs.ancestors().filter(is_library).last() {
+            self.add(libraries);
         }
     }
 
@@ -165,14 +146,14 @@ impl Toolchains {
         let prefixes = self.shown.iter().filter(is_prefix).map(PathBuf::as_path);
         prefixes
             .chain(["/usr", "/usr/local"].map(Path::new))
-            .flat_map(|prefix| CREDENTIAL_FILES.map(|name| prefix.join(name)))
+            .flat_map(|prefix| all(|toolchain| toolchain.credential_files).map(|name| prefix.join(name)))
             .filter(|file| file.is_file())
             .collect()
     }
 
     /// Like [`Toolchains::find`] for each, with the way to a folder walked only once.
-    fn first_of(&self, programs: &[&str]) -> Vec<PathBuf> {
-        let (mut missing, mut found) = (programs.to_vec(), Vec::new());
+    fn first_of(&self, programs: impl Iterator<Item = &'static str>) -> Vec<PathBuf> {
+        let (mut missing, mut found) = (Vec::from_iter(programs), Vec::new());
         for folder in &self.path {
             let Ok(open) = fs::File::open(folder) else { continue };
             let is_there = |name: &mut &str| {
@@ -190,12 +171,17 @@ impl Toolchains {
 
     /// Files that change when a version manager's shims come to mean another version.
     pub fn version_files(&self) -> Vec<PathBuf> {
-        let manager = |name: &str| self.env.get(name).map(PathBuf::from);
-        let mut files: Vec<PathBuf> = manager("PYENV_ROOT").map(|root| root.join("version")).into_iter().collect();
-        if let Some(rustup) = manager("RUSTUP_HOME") {
-            let installed = fs::read_dir(rustup.join("toolchains")).into_iter().flatten().flatten();
-            files.extend(installed.map(|toolchain| toolchain.path().join("bin/rustc")));
-            files.push(rustup.join("settings.toml"));
+        let mut files = Vec::new();
+        for manager in all(|toolchain| toolchain.version_managers) {
+            let Some(root) = self.env.get(manager.variable).map(Path::new) else { continue };
+            for file in manager.version_files {
+                let Some((folder, rest)) = file.split_once("/*/") else {
+                    files.push(root.join(file));
+                    continue;
+                };
+                let entries = fs::read_dir(root.join(folder)).into_iter().flatten().flatten();
+                files.extend(entries.map(|entry| entry.path().join(rest)));
+            }
         }
         files.sort();
         files

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use proofbox_ecosystems::toolchains::all;
 use proofbox_jail::{Command, Copied, Op, Overlay, Upper};
 use proofbox_report::Limit;
 
@@ -15,19 +16,6 @@ use super::streams::Streams;
 use crate::execute::{placeholders, redactor};
 use crate::host::{self, Host};
 use crate::{Context, Dirs, Error, FolderRun, HeadStart, Operator, Outcome, TempFolder, terminal_variables};
-
-/// Below the home folder. None holds a credential.
-const PACKAGE_CACHES: [&str; 9] = [
-    ".cargo/registry",
-    ".cargo/git/checkouts",
-    ".cargo/git/db",
-    ".npm/_cacache",
-    ".cache/pip",
-    ".cache/uv",
-    ".cache/go-build",
-    ".cache/node/corepack",
-    "go/pkg/mod",
-];
 
 pub(crate) fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) -> Result<Outcome, Error> {
     let real_home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
@@ -49,7 +37,10 @@ pub(crate) fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) ->
     let HeadStart(keeper) = run.head_start;
     let mut ops = if keeper.is_some() { Vec::new() } else { host::system() };
     ops.extend(host.root(&home, in_home));
-    let caches = PACKAGE_CACHES.iter().map(|cache| home.join(cache)).filter(|cache| cache.is_dir()).enumerate();
+    let caches = all(|toolchain| toolchain.package_caches)
+        .map(|cache| home.join(cache))
+        .filter(|cache| cache.is_dir())
+        .enumerate();
     ops.extend(caches.map(|(number, cache)| Op::Overlay(view(&cache, &format!("cache-{number}"), Secrets::default()))));
     if let Some(shared) = shared_git_folder(&root) {
         ops.push(Op::Overlay(view(&shared, "git", Secrets::in_git_folder(&shared))));
@@ -59,7 +50,8 @@ pub(crate) fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) ->
     // An overlay cannot write to files of another owner, nor keep its writes inside the folder that it covers.
     let foreign = root.metadata().is_ok_and(|found| found.uid() != rustix::process::geteuid().as_raw());
     project.copied = (run.copy || foreign).then(|| Copied { under: OsString::new(), except: Vec::new() });
-    let builds_big = root.join("Cargo.toml").exists() && !dirs.cache.starts_with(&root);
+    let builds_big = all(|toolchain| toolchain.large_build_markers).any(|name| root.join(name).exists())
+        && !dirs.cache.starts_with(&root);
     let disk = (run.on_disk || builds_big).then(|| TempFolder::new(dirs)).transpose()?;
     if let Some(disk) = &disk {
         project.upper = Upper::Disk { upper: disk.path().join("upper").into(), work: disk.path().join("work").into() };
@@ -67,7 +59,8 @@ pub(crate) fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) ->
     ops.push(Op::Overlay(project));
 
     let mut env = host.environment(&home);
-    env.extend(terminal_variables().chain(std::env::var_os("VIRTUAL_ENV").map(|path| ("VIRTUAL_ENV".into(), path))));
+    let active = all(|toolchain| toolchain.virtual_environments).map(|environment| environment.variable);
+    env.extend(terminal_variables().chain(active.filter_map(|name| Some((name.into(), std::env::var_os(name)?)))));
     env.extend(trust_variables(&run.network).into_iter().chain(run.env).chain(placeholders(&run.grants)));
     let streams = Streams::open(run.spare_stdout).doing("connect the standard streams")?;
     let command = Command {

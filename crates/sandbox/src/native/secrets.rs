@@ -6,11 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use proofbox_ecosystems::toolchains::all;
 use proofbox_net::without_credentials;
 use proofbox_report::is_credential_file;
-
-/// Folders that are large, and hold what was downloaded or built.
-const NOT_SEARCHED: [&str; 6] = ["node_modules", "target", ".venv", "venv", "__pycache__", ".tox"];
 
 /// Both are relative to the folder that was searched.
 #[derive(Default)]
@@ -22,6 +20,7 @@ pub(super) struct Secrets {
 impl Secrets {
     /// Untracked credential files, and the git settings of every repository in the folder.
     pub fn in_project(root: &Path) -> Self {
+        let generated = Vec::from_iter(all(|toolchain| toolchain.generated_folders));
         let (mut found, mut pending) = (Self::default(), vec![PathBuf::new()]);
         while let Some(folder) = pending.pop() {
             for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
@@ -33,7 +32,7 @@ impl Secrets {
                     }
                 } else if name == ".git" {
                     found.add_git_folder(root, &folder.join(".git"));
-                } else if !NOT_SEARCHED.contains(&&*name) {
+                } else if !generated.contains(&&*name) {
                     pending.push(folder.join(entry.file_name()));
                 }
             }

@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
+use proofbox_ecosystems::Selection;
 use proofbox_judge::{AloneFacts, Outcome, SuiteFacts, TestResult, UnselectedTest, new_tests, plan};
-use proofbox_lang::Selection;
 use proofbox_store::Error;
 
 use crate::stages::tests::comparison::SuiteComparison;
@@ -64,7 +64,7 @@ impl SuiteComparison<'_, '_> {
 
 /// The selections that may run a test: itself, and for a subtest, itself with the tests that start it.
 fn selections(test: &TestResult, all: &[TestResult]) -> Vec<Vec<TestResult>> {
-    let is_parent = |other: &&TestResult| test.id.strip_prefix(&other.id).is_some_and(|rest| rest.starts_with(" > "));
+    let is_parent = |other: &&TestResult| Selection::is_subtest(test, other);
     let with_parents: Vec<TestResult> = all.iter().filter(is_parent).chain([test]).cloned().collect();
     [vec![test.clone()]].into_iter().chain((with_parents.len() > 1).then_some(with_parents)).collect()
 }

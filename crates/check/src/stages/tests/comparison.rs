@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use proofbox_ecosystems::{Part, Selection, Suite};
 use proofbox_judge::TestRun;
-use proofbox_lang::{Part, Selection, Suite};
 use proofbox_store::Error;
 use proofbox_workspace::{BuiltTree, CommandRunner, TestOptions};
 

@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use proofbox_ecosystems::harness;
+use proofbox_ecosystems::results::packages_without_results;
 use proofbox_git::Tree;
 use proofbox_judge::{BuildRun, CrossedFacts, SuiteFacts, TestRun, Unit, new_tests, plan};
-use proofbox_lang::{code, harness, packages_without_results};
 use proofbox_report::{Entry, Files, Mode};
 use proofbox_store::Error;
+use proofbox_syntax::harness::is_harness;
+use proofbox_syntax::is_source;
 use proofbox_workspace::CommandRunner;
 
 use crate::stages::tests::comparison::SuiteComparison;
@@ -24,7 +27,7 @@ fn with_tests_of<'a>(
     let mut edits: Vec<(PathBuf, Option<Entry>)> = Vec::new();
     for name in &facts.changed_harness {
         let path = PathBuf::from(name);
-        if harness::is_harness(name) || unnamed.contains(name) {
+        if is_harness(name) || unnamed.contains(name) {
             edits.push((path.clone(), tests.get(&path)));
         } else if let Some(mixed) =
             harness::swap_tests(name, product.read(name).as_deref(), tests.read(name).as_deref())
@@ -112,7 +115,7 @@ fn dropped_lines(subject: &Subject<'_>, facts: &SuiteFacts) -> Vec<String> {
             .or(old.last().filter(|_| stops_early(&new) > stops_early(&old)))
             .cloned()
     };
-    let is_script = |path: &&String| !code::is_source(path) && !proofbox_lang::is_manifest(path);
+    let is_script = |path: &&String| !is_source(path) && !proofbox_ecosystems::is_manifest(path);
     facts.changed_harness.iter().filter(is_script).filter_map(dropped).collect()
 }
 
@@ -126,5 +129,5 @@ fn fixture_edits(subject: &Subject<'_>, facts: &SuiteFacts) -> String {
         (old.len() < 1 << 16 && !old.contains('\0'))
             .then(|| format!("{path} was: {}\n{path} now: {}\n", only(&old, &new), only(&new, &old)))
     };
-    facts.changed_harness.iter().filter(|path| !code::is_source(path)).filter_map(lines).take(2).collect()
+    facts.changed_harness.iter().filter(|path| !is_source(path)).filter_map(lines).take(2).collect()
 }

@@ -3,10 +3,12 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use proofbox_ecosystems::{Suite, is_manifest, mounts};
 use proofbox_judge::SuiteFacts;
-use proofbox_lang::{Suite, code, harness, is_manifest, tools};
 use proofbox_report::{Files, SandboxMode};
 use proofbox_sandbox::layer::ReadWatch;
+use proofbox_syntax::harness::is_harness;
+use proofbox_syntax::is_interpreted;
 use proofbox_workspace::{BuiltTree, CommandRunner};
 
 pub(super) struct LoadWatch {
@@ -16,7 +18,7 @@ pub(super) struct LoadWatch {
 
 /// In a layer, the file that every test run opens.
 fn control() -> PathBuf {
-    Path::new("home").join(Path::new(tools::READ_ALWAYS).file_name().unwrap_or_default())
+    Path::new("home").join(Path::new(mounts::READ_ALWAYS).file_name().unwrap_or_default())
 }
 
 impl LoadWatch {
@@ -27,9 +29,8 @@ impl LoadWatch {
         change: &BuiltTree<'_>,
         facts: &SuiteFacts,
     ) -> Option<Self> {
-        let is_source = |path: &&String| {
-            code::is_interpreted(path) && suite.speaks(path) && !harness::is_harness(path) && !is_manifest(path)
-        };
+        let is_source =
+            |path: &&String| is_interpreted(path) && suite.speaks(path) && !is_harness(path) && !is_manifest(path);
         let is_loadable = |path: &&String| {
             Path::new(path).starts_with(&suite.dir) && change.tree.read(path).is_some_and(|text| !text.is_empty())
         };

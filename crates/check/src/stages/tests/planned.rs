@@ -3,14 +3,16 @@
 use std::sync::OnceLock;
 use std::time::{Instant, SystemTime};
 
+use proofbox_ecosystems::{Part, Selection, Suite, is_manifest};
 use proofbox_judge::plan::{
     self, BaseResults, Batch, CacheUpdate, CountedRuns, Next, Purpose, ReachableTests, RunInputs, RunLog, RunRequest,
     Scope,
 };
 use proofbox_judge::{SuiteFacts, TestRun, Unit};
-use proofbox_lang::{Part, Selection, Suite, code, honesty, is_manifest};
 use proofbox_report::Files;
 use proofbox_store::Error;
+use proofbox_syntax::harness::is_shared_fixture;
+use proofbox_syntax::{honesty, is_source};
 use proofbox_workspace::{BuiltTree, TestOptions};
 
 use crate::context::CheckContext;
@@ -57,7 +59,7 @@ pub(crate) fn compare<'a>(
         // Other settings of the runner's may make an error of what the compiler warns of.
         has_bytecode: !context.is_replay
             && base.bytecode(runner).is_some()
-            && known.changed_harness.iter().all(|path| code::is_source(path) && !path.ends_with("conftest.py")),
+            && known.changed_harness.iter().all(|path| is_source(path) && !is_shared_fixture(path)),
         adds_chance: suite.test.is_some() && !known.untouched_by_change && known.changed.iter().any(adds_chance),
         has_must_fix: !context.must_fix.is_empty(),
     };

@@ -2,10 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use proofbox_ecosystems::{AffectedTests, Part, Selection, Suite};
 use proofbox_judge::plan::BaseResults;
 use proofbox_judge::{Outcome, SuiteFacts, TestResult, TestRun, names_test};
-use proofbox_lang::code::reached::Question;
-use proofbox_lang::{Part, Selection, Suite};
 use proofbox_report::text::some_of;
 use proofbox_report::{Entry, Mode};
 use proofbox_store::Error;
@@ -29,7 +28,7 @@ pub(crate) fn reached(
     let links = subject.tree.entries_of_kind("links", &|_, entry| entry.mode == Mode::Symlink)?;
     let target = |link: &Entry| Ok(String::from_utf8_lossy(&runner.store.git.blob(&link.oid)?).into_owned());
     let linked = links.values().map(target).collect::<Result<Vec<_>, Error>>()?;
-    let mut question = Question {
+    let mut affected = AffectedTests {
         suite,
         tree: &subject.tree,
         changed: &facts.changed,
@@ -41,14 +40,14 @@ pub(crate) fn reached(
         let last = |name: &str| name.rsplit("::").next().is_some_and(|last| names_test(last, &test.id));
         must_fix.iter().any(|name| name.contains(&test.id) || last(name))
     };
-    question.wanted.extend(base.tests.iter().filter(is_wanted).filter_map(TestResult::home).map(String::as_str));
+    affected.wanted.extend(base.tests.iter().filter(is_wanted).filter_map(TestResult::home).map(String::as_str));
     let inputs = side.state.setup_inputs(&subject.differences);
-    if let Some(why) = question.is_beyond_telling() {
+    if let Some(why) = affected.why_unknown() {
         return Ok(Err(why));
     } else if suite.refresh.is_some() && !inputs.is_empty() {
         return Ok(Err(format!("setup reads {}", some_of(&inputs))));
     }
-    Ok(question.answer(&impact::outlines(runner.store, &subject.tree)?))
+    Ok(affected.answer(&impact::outlines(runner.store, &subject.tree)?))
 }
 
 impl SuiteComparison<'_, '_> {
@@ -84,8 +83,9 @@ impl SuiteComparison<'_, '_> {
             })
         };
         std::thread::scope(|scope| {
-            let early =
-                std::thread::Builder::new().stack_size(proofbox_lang::syntax::STACK).spawn_scoped(scope, warn_early);
+            let early = std::thread::Builder::new()
+                .stack_size(proofbox_syntax::PARSER_STACK_BYTES)
+                .spawn_scoped(scope, warn_early);
             let whole = self.run_with_timeout(self.change, options);
             is_over.store(true, Ordering::Relaxed);
             drop(early);

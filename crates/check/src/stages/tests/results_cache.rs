@@ -6,8 +6,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use proofbox_ecosystems::Suite;
 use proofbox_judge::plan::BaseResults;
-use proofbox_lang::Suite;
 use proofbox_report::Oid;
 use proofbox_sandbox::layer::Cached;
 use proofbox_workspace::{BuiltTree, CommandRunner};

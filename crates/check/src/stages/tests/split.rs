@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use proofbox_ecosystems::{Part, Selection};
 use proofbox_judge::{CommandRun, Outcome, TestRun, Unit};
-use proofbox_lang::{Part, Selection};
 use proofbox_store::Error;
 use proofbox_workspace::TestOptions;
 

@@ -3,10 +3,12 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use proofbox_ecosystems::{Suite, is_manifest};
 use proofbox_judge::{Outcome, SuiteFacts, plan};
-use proofbox_lang::{Suite, code, harness, is_manifest};
 use proofbox_report::{Entry, Files, Mode, SandboxMode};
 use proofbox_store::Error;
+use proofbox_syntax::harness::is_harness;
+use proofbox_syntax::is_source;
 use proofbox_workspace::BuiltTree;
 
 use crate::stages::tests::comparison::SuiteComparison;
@@ -24,9 +26,8 @@ impl SuiteComparison<'_, '_> {
             return Ok(None);
         }
         let drivers = self.suite.test_drivers(&subject.base);
-        let is_product = |path: &str| {
-            code::is_source(path) && !harness::is_harness(path) && !is_manifest(path) && !drivers.contains(path)
-        };
+        let is_product =
+            |path: &str| is_source(path) && !is_harness(path) && !is_manifest(path) && !drivers.contains(path);
         let is_changed = |path: &String| {
             is_product(path)
                 && Path::new(path).starts_with(&self.suite.dir)

@@ -1,0 +1,104 @@
+//! How a JavaScript project is installed, built and tested.
+
+use proofbox_report::SuiteSettings;
+use proofbox_syntax::data::entries;
+use proofbox_syntax::{Language, languages, pattern};
+use serde_json::Value;
+
+use super::managers::{is_berry, manager};
+use super::scripts::{called_by_test, has_test_script};
+use super::workspace;
+use crate::project::Project;
+use crate::traits::ecosystem::Detected;
+
+/// Switches off the caches of task runners. They key on the inputs that a project declares, so with an incomplete list
+/// they would replay the base's build or tests for the change.
+pub(super) fn without_task_caches(project: &Project<'_>) -> impl Iterator<Item = (String, String)> {
+    let has = |name: &str| project.has(name) || project.files.has(name);
+    let (turbo, nx) = (has("turbo.json") || has("turbo.jsonc"), has("nx.json") || has("lerna.json"));
+    let settings = [(turbo, "TURBO_FORCE", "true"), (nx, "NX_SKIP_NX_CACHE", "true"), (nx, "NX_DAEMON", "false")];
+    settings.into_iter().filter(|(is_used, ..)| *is_used).map(|(_, name, value)| (name.into(), value.into()))
+}
+
+/// Whether the package's entry point is something that its build makes.
+fn needs_build(project: &Project<'_>, package: &Value) -> bool {
+    let entries = [&package["main"], &package["exports"], &package["bin"]].map(Value::to_string).join(" ");
+    let made = pattern!(r#""(?:\./)?((?:dist|lib|build|out|cjs|esm)/[^"*]+)""#)
+        .captures_iter(&entries)
+        .any(|entry| !project.has(&entry[1]) && !project.has(&format!("{}.js", &entry[1])));
+    let mut before_tests = called_by_test(package).into_iter().take_while(|name| name != "posttest");
+    made && package["scripts"]["build"].is_string() && !before_tests.any(|name| name == "build")
+}
+
+pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
+    let package = project.data("package.json");
+    package.as_object()?;
+    let manager = manager(project, &package);
+    let (paths, members) = (project.paths(), workspace::members(project));
+    let members: Vec<(Project<'_>, &Value)> =
+        members.iter().map(|member| (Project { dir: &member.dir, ..*project }, &member.package)).collect();
+    let depends_on =
+        |name: &str| ["dependencies", "devDependencies"].iter().any(|table| package[table].get(name).is_some());
+    let in_members = |script: &str| match manager {
+        "npm" => format!("npm run {script} --workspaces --if-present"),
+        "pnpm" => format!("pnpm --recursive --no-bail --workspace-concurrency=1 run {script}"),
+        _ if is_berry(project) => format!("yarn workspaces foreach --all --topological run {script}"),
+        _ => format!("npm run {script} --workspaces --if-present"),
+    };
+
+    let hooks: Vec<&str> = ["preinstall", "install", "postinstall", "prepare"]
+        .into_iter()
+        .filter(|hook| package["scripts"][hook].is_string())
+        .collect();
+    let has_dependencies = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"]
+        .iter()
+        .any(|table| entries(&package[table]).next().is_some());
+    let setup = match manager {
+        _ if !has_dependencies && members.is_empty() && hooks.is_empty() && !project.has("binding.gyp") => None,
+        "pnpm" if project.has("pnpm-lock.yaml") => Some("pnpm install --frozen-lockfile"),
+        "pnpm" => Some("pnpm install --no-frozen-lockfile"),
+        "yarn" if is_berry(project) => Some("yarn install --no-immutable"),
+        "yarn" => Some("yarn install --pure-lockfile"),
+        _ if project.has("package-lock.json") || project.has("npm-shrinkwrap.json") => Some("npm ci"),
+        _ => Some("npm install"),
+    };
+    let native = (project.has("binding.gyp") && !hooks.contains(&"install")).then(|| "npm rebuild".to_owned());
+    let of_members = ["postinstall", "prepare"]
+        .into_iter()
+        .filter(|hook| members.iter().any(|(_, member)| member["scripts"][hook].is_string()))
+        .map(in_members);
+    let refresh: Vec<String> = native
+        .into_iter()
+        .chain(of_members)
+        .chain(hooks.iter().map(|hook| format!("npm run --ignore-scripts {hook}")))
+        .collect();
+
+    let test = if has_test_script(&package) {
+        Some(format!("{manager} test"))
+    } else if members.iter().any(|(_, member)| has_test_script(member)) {
+        Some(in_members("test"))
+    } else {
+        let runner = [("vitest", "vitest run"), ("jest", "jest"), ("mocha", "mocha")]
+            .into_iter()
+            .find(|(name, _)| depends_on(name));
+        let own = || {
+            paths.iter().any(|path| {
+                (languages::JavaScript.is_harness(path) || path.starts_with("test/"))
+                    && project.text(path).contains("node:test")
+            })
+        };
+        runner.map(|(_, command)| command.to_owned()).or_else(|| own().then(|| "node --test".into()))
+    };
+    let members_build = members.iter().any(|(member, package)| needs_build(member, package));
+    let build = match package["scripts"]["build"].is_string() {
+        true if members_build || needs_build(project, &package) => Some(format!("{manager} run build")),
+        _ => members_build.then(|| in_members("build")),
+    };
+    let tsconfig = project.data("tsconfig.json");
+    let tsc =
+        if tsconfig["references"].is_array() { "tsc --build --pretty false" } else { "tsc --noEmit --pretty false" };
+    let tsc = if manager == "yarn" && is_berry(project) { format!("yarn {tsc}") } else { tsc.into() };
+    let typecheck = (tsconfig.is_object() && depends_on("typescript")).then(|| vec![tsc]);
+    let settings = SuiteSettings { setup: setup.map(Into::into), build, typecheck, test, ..SuiteSettings::default() };
+    Some(Detected { settings, refresh: Some(refresh.join(" && ")), ..Detected::default() })
+}

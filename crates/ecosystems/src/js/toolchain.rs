@@ -1,0 +1,71 @@
+//! Node's programs, folders and variables.
+
+use crate::traits::toolchain::{ReporterVariable, SettingsFile, SettingsFormat, Toolchain, VersionManager};
+
+pub(super) const TOOLCHAIN: Toolchain = Toolchain {
+    linked_programs: &["node", "npm", "pnpm", "yarn"],
+    fingerprinted_programs: &["node", "npm"],
+    installation_markers: &["lib/node_modules"],
+    library_folders: &["node_modules"],
+    version_managers: &[VersionManager::new("VOLTA_HOME", ".volta")],
+    credential_files: &["etc/npmrc", "lib/node_modules/npm/npmrc"],
+    package_caches: &[".npm/_cacache", ".cache/node/corepack"],
+    registry_variables: &[
+        "NPM_CONFIG_REGISTRY",
+        "npm_config_registry",
+        "YARN_REGISTRY",
+        "YARN_NPM_REGISTRY_SERVER",
+        "COREPACK_NPM_REGISTRY",
+        "COREPACK_INTEGRITY_KEYS",
+    ],
+    path_variables: &["NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE", "npm_config_cafile"],
+    settings_files: &[
+        SettingsFile::new(".npmrc", SettingsFormat::Lines, &["registry", "cafile", "strict-ssl", "nodedir"]),
+        SettingsFile::new(".yarnrc", SettingsFormat::Lines, &["registry", "cafile"]),
+        SettingsFile::new(".yarnrc.yml", SettingsFormat::Lines, &["npmRegistryServer", "httpsCaFilePath"]),
+    ],
+    path_keys: &["cafile", "httpsCaFilePath"],
+    variables: &[
+        ("npm_config_audit", "false"),
+        ("npm_config_fund", "false"),
+        ("npm_config_update_notifier", "false"),
+        ("COREPACK_ENABLE_DOWNLOAD_PROMPT", "0"),
+    ],
+    offline_variables: &[("npm_config_offline", "true")],
+    retry_variables: &["npm_config_fetch_retries"],
+    home_variables: &[("NPM_CONFIG_PREFIX", ".local")],
+    reporter_variables: &[ReporterVariable {
+        name: "NODE_OPTIONS",
+        value: "--require /proofbox/tools/node_modules/proofbox/hook.cjs",
+        separator: " ",
+        goes_first: false,
+    }],
+    program_folders: &["node_modules/.bin", "/sandbox/work/node_modules/.bin"],
+    tools: &[
+        ("bin/node", include_str!("bin/node")),
+        ("bin/tsx", include_str!("bin/node")),
+        ("bin/pnpm", include_str!("bin/provide")),
+        ("bin/yarn", include_str!("bin/provide")),
+        ("bin/script-shell", include_str!("bin/script-shell")),
+        // Coverage tools leave out what lies in a node_modules folder.
+        ("node_modules/proofbox/canary.cjs", include_str!("reporters/canary.cjs")),
+        ("node_modules/proofbox/hook.cjs", include_str!("reporters/hook.cjs")),
+        ("node_modules/proofbox/launchers.cjs", include_str!("reporters/launchers.cjs")),
+        ("node_modules/proofbox/mocha.cjs", include_str!("reporters/mocha.cjs")),
+        ("node_modules/proofbox/node-test.cjs", include_str!("reporters/node-test.cjs")),
+        ("node_modules/proofbox/pnpm.cjs", include_str!("reporters/pnpm.cjs")),
+        ("node_modules/proofbox/report.cjs", include_str!("reporters/report.cjs")),
+        ("node_modules/proofbox/script-shell.cjs", include_str!("reporters/script-shell.cjs")),
+        ("node_modules/proofbox/tape.cjs", include_str!("reporters/tape.cjs")),
+        ("node_modules/proofbox/vitest.cjs", include_str!("reporters/vitest.cjs")),
+        ("node/vitest-canary.mjs", include_str!("reporters/vitest-canary.mjs")),
+    ],
+    package_folders: &["node_modules"],
+    installed_folders: &["node_modules"],
+    generated_folders: &["node_modules"],
+    kept_folders: &["node_modules", ".yarn"],
+    kept_path_parts: &[".pnp."],
+    tool_folders: &["node_modules"],
+    vendored: &["node_modules", "*.min.js"],
+    ..Toolchain::EMPTY
+};

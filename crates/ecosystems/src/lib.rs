@@ -1,0 +1,51 @@
+//! What proofbox knows about package managers, test runners and checkers. Nothing here executes anything: it reads
+//! trees and reports, and says which commands to run.
+//!
+//! Each ecosystem is one folder that implements the traits in `traits`, and is listed in `registry`.
+
+// The ecosystems.
+mod cmake;
+mod go;
+mod js;
+mod make;
+mod python;
+mod rust;
+
+// What they stand on.
+pub mod devcontainer;
+mod formats;
+pub mod mounts;
+mod project;
+mod reported;
+mod shell;
+mod suite;
+mod traits;
+
+// What stands on all of them.
+mod affected;
+pub mod artifacts;
+pub mod dependencies;
+mod detect;
+mod drivers;
+mod environment;
+pub mod folders;
+pub mod harness;
+pub mod locks;
+mod part;
+mod registry;
+pub mod results;
+mod selection;
+mod sources;
+mod test_script;
+pub mod toolchains;
+pub mod tools;
+
+pub use affected::AffectedTests;
+pub use detect::{detect, suites};
+pub use environment::no_retry_variables;
+pub use part::Part;
+pub use registry::is_manifest;
+pub use selection::Selection;
+pub use suite::{Build, Suite};
+pub use test_script::TestScript;
+pub use traits::package_manager::{Fetch, LockCheck};

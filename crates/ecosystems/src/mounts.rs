@@ -1,0 +1,11 @@
+//! Where a sandbox has the project and proofbox's own files. The wrappers and reporters name these paths too.
+
+pub const WORK: &str = "/sandbox/work";
+/// The wrappers and reporters.
+pub const TOOLS: &str = "/proofbox/tools";
+/// The folder for reports.
+pub const OUT: &str = "/proofbox/out";
+/// Holds a selection, if not all tests are to run, or not in their own order.
+pub const SELECT: &str = "/proofbox/select";
+/// Every test run opens this file, which shows whether opened files can be watched on this kernel.
+pub const READ_ALWAYS: &str = "/sandbox/home/.proofbox-watched";

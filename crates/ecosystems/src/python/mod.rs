@@ -1,0 +1,96 @@
+//! Python: pip, uv and Poetry; pytest and unittest; mypy and pyright.
+
+mod checkers;
+mod dependencies;
+mod detect;
+mod diagnostics;
+mod local;
+mod packages;
+mod places;
+mod requirements;
+mod runners;
+mod toolchain;
+
+use proofbox_syntax::path::split;
+use proofbox_syntax::{Language, data, languages, pattern};
+
+use crate::project::{Project, listed};
+use crate::suite::Suite;
+use crate::traits::checker::Checker;
+use crate::traits::ecosystem::{Detected, Ecosystem, TestSetup};
+use crate::traits::package_manager::PackageManager;
+use crate::traits::runner::TestRunner;
+use crate::traits::toolchain::Toolchain;
+
+pub(crate) struct Python;
+
+impl Ecosystem for Python {
+    fn name(&self) -> &'static str {
+        "python"
+    }
+
+    fn toolchain(&self) -> &'static Toolchain {
+        &toolchain::TOOLCHAIN
+    }
+
+    fn language(&self) -> Option<&'static dyn Language> {
+        Some(&languages::Python)
+    }
+
+    fn package_manager(&self) -> Option<&'static dyn PackageManager> {
+        Some(&packages::PythonPackages)
+    }
+
+    fn runners(&self) -> &'static [&'static dyn TestRunner] {
+        &[&runners::PYTEST, &runners::UNITTEST]
+    }
+
+    fn checkers(&self) -> &'static [&'static dyn Checker] {
+        &[&diagnostics::Mypy, &diagnostics::Pyright]
+    }
+
+    fn marks_project(&self, name: &str) -> bool {
+        ["pyproject.toml", "setup.py", "requirements.txt", "tox.ini", "pytest.ini", "manage.py"].contains(&name)
+    }
+
+    fn covers(&self, outer: &Project<'_>, inner: &str) -> bool {
+        let own_project = ["pyproject.toml", "setup.py"].iter().any(|name| outer.has(&format!("{inner}/{name}")));
+        !own_project
+            || listed(&data::strings(&outer.data("pyproject.toml")["tool"]["uv"]["workspace"]["members"]), inner)
+    }
+
+    fn detect(&self, project: &Project<'_>) -> Option<Detected> {
+        detect::detect(project)
+    }
+
+    fn complete(&self, project: &Project<'_>, suite: &mut Suite) {
+        let mut offline = suite.refresh.iter().chain(suite.builds.iter().map(|build| &build.command));
+        let installs =
+            offline.any(|command| pattern!(r"pip3? install").is_match(command) && !command.starts_with("uv "));
+        if installs && (project.has("pyproject.toml") || project.has("setup.py")) {
+            suite.prefetch = Some(dependencies::prefetch_build_tools(project));
+        }
+        local::reinstall_on_refresh(suite);
+    }
+
+    fn swap_tests(&self, path: &str, product: &str, harness: &str) -> Option<String> {
+        match split(path).1 {
+            "pyproject.toml" => data::swap_keys(path, product, harness, &["tool/pytest", "tool/coverage"]),
+            "setup.cfg" => Some(data::swap_ini_section(product, harness, "tool:pytest")),
+            "tox.ini" => Some(data::swap_ini_section(product, harness, "pytest")),
+            _ => None,
+        }
+    }
+
+    fn is_fallback(&self) -> bool {
+        true
+    }
+
+    fn attach(&self, setup: &mut TestSetup<'_>) {
+        runners::attach(setup);
+    }
+
+    fn home_files(&self) -> Vec<(String, String)> {
+        runners::home_files().collect()
+    }
+}

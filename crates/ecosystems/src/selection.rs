@@ -1,0 +1,72 @@
+//! Some of a suite's tests, or another order, in the terms of each runner.
+
+use proofbox_judge::TestResult;
+use proofbox_syntax::pattern;
+
+use crate::part::Part;
+use crate::registry::{runner_of, runners};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Selection<'a> {
+    /// `None` for all.
+    pub tests: Option<&'a [TestResult]>,
+    pub seed: Option<u32>,
+    pub part: Option<&'a Part>,
+}
+
+/// An id as its runner reported it, without the number that a repeated one gets.
+fn reported_id(test: &TestResult) -> &str {
+    pattern!(r" #\d+$").find(&test.id).map_or(&test.id, |number| &test.id[..number.start()])
+}
+
+impl Selection<'_> {
+    /// Whether its runner can be asked for this test.
+    pub fn can_name(test: &TestResult) -> bool {
+        runner_of(test).is_none_or(|runner| runner.can_select(reported_id(test)))
+    }
+
+    /// Whether a test is started by `parent`, and so runs only if that is selected too.
+    pub fn is_subtest(test: &TestResult, parent: &TestResult) -> bool {
+        runner_of(test).is_some_and(|runner| runner.is_subtest(&test.id, &parent.id))
+    }
+
+    /// The files for [`crate::mounts::SELECT`]. Each wrapper and reporter takes those that it understands.
+    pub fn files(&self, dir: &str) -> Vec<(&'static str, String)> {
+        let mut files: Vec<_> = self.seed.iter().map(|seed| ("seed", seed.to_string())).collect();
+        files.extend(self.part.iter().flat_map(|part| part.files(dir)));
+        let Some(tests) = self.tests else { return files };
+        // proofbox's own reporters select by id.
+        files.push(("ids", tests.iter().map(reported_id).collect::<Vec<_>>().join("\n")));
+        for runner in runners() {
+            let own = tests.iter().filter(|test| test.runner.as_deref() == Some(runner.name()));
+            files.extend(runner.select(&own.map(reported_id).collect::<Vec<_>>(), dir));
+        }
+        files
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proofbox_judge::Outcome;
+
+    use super::*;
+    use crate::reported::result;
+
+    fn reported_by(runner: &str, id: &str) -> TestResult {
+        TestResult { runner: Some(runner.into()), ..result(id, Outcome::Passed) }
+    }
+
+    #[test]
+    fn a_test_goes_to_its_own_runner_however_its_id_is_spelled() {
+        let lookalike = reported_by("pytest", "a.py::test[b.rs::c > d.TestE (doc test)");
+        let tests = [lookalike.clone(), reported_by("cargo", "src/lib.rs::tests::f #2")];
+        let listed = Selection { tests: Some(&tests), ..Selection::default() }.files("");
+        let files: BTreeMap<_, _> = listed.iter().cloned().collect();
+        assert_eq!(files.len(), listed.len(), "two runners write the same file");
+        assert_eq!([&files["paths"], &files["functions"], &files["last-titles"]], ["tests::f\n", "^()$", "^()$"]);
+        assert!(Selection::can_name(&lookalike));
+        assert!(!Selection::can_name(&reported_by("cargo", "src/lib.rs - f (doc test) #2")));
+    }
+}

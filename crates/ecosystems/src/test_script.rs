@@ -1,0 +1,136 @@
+//! The shell script that runs a suite's tests with the reporters attached.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use proofbox_report::Files;
+use proofbox_syntax::{is_source, pattern};
+
+use crate::artifacts::{ARTIFACTS, artifacts_script};
+use crate::folders;
+use crate::mounts::{OUT, READ_ALWAYS};
+use crate::project::Project;
+use crate::registry::{ECOSYSTEMS, runners};
+use crate::shell::{self, quote};
+use crate::suite::Suite;
+use crate::toolchains::all;
+use crate::traits::ecosystem::TestSetup;
+use crate::traits::toolchain::ReporterVariable;
+
+#[derive(Clone, Debug)]
+pub struct TestScript {
+    pub command: String,
+    /// The commands that run in turn, each even if the one before failed.
+    pub parts: Vec<String>,
+    pub script: String,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Suite {
+    /// The scripts and makefiles through which the test command runs. They are harness, wherever they lie.
+    pub fn test_drivers(&self, files: &dyn Files) -> BTreeSet<String> {
+        Self::drivers(files, &self.dir, self.test_script(files).map(|script| script.parts).unwrap_or_default())
+    }
+
+    /// `files` is the tree under test, whose own scripts `npm test` would run.
+    pub fn test_script(&self, files: &dyn Files) -> Option<TestScript> {
+        self.test_script_for_round(files, 0)
+    }
+
+    /// `round` counts the earlier runs of the whole suite on the same side.
+    pub fn test_script_for_round(&self, files: &dyn Files, round: usize) -> Option<TestScript> {
+        let command = self.test.clone()?;
+        let project = Project { files, dir: &self.dir };
+        let mut env = self.environment(false);
+        add_reporting(&mut env);
+        let unfolded = ECOSYSTEMS.iter().find_map(|ecosystem| ecosystem.unfold(&project, &command, &mut env));
+        let parts = unfolded.unwrap_or_else(|| vec![command.clone()]);
+        let drivers = Self::drivers(files, &self.dir, parts.clone());
+        let drivers = drivers.iter().filter(|path| !is_source(path)).filter_map(|path| files.text(path)).collect();
+        let mut setup = TestSetup {
+            suite: self,
+            round,
+            parts: &parts,
+            drivers,
+            env,
+            prelude: String::new(),
+            artifacts: self.artifacts.clone(),
+        };
+        ECOSYSTEMS.iter().for_each(|ecosystem| ecosystem.attach(&mut setup));
+
+        let TestSetup { env, prelude: mut script, artifacts, .. } = setup;
+        if self.configured || !artifacts.is_empty() {
+            // The pause outlasts a tick of the file clock, so that every report is newer than this mark.
+            let _ = writeln!(script, ": >{OUT}/began; sleep 0.01");
+        }
+        // The wrappers know a test run by this file, even where its variables were dropped.
+        let _ = writeln!(script, ": >{OUT}/parts; proofbox_status=0");
+        for part in &parts {
+            let _ = writeln!(script, "(eval {}); status=$?; echo $status >>{OUT}/parts", quote(part));
+            script += "[ $status = 0 ] || proofbox_status=$status\n";
+        }
+        if self.configured {
+            script += &self.junit_search();
+        }
+        if !artifacts.is_empty() {
+            let _ = writeln!(script, "{} >{OUT}/{}", artifacts_script(&artifacts, &format!("{OUT}/began")), ARTIFACTS);
+        }
+        script += &format!("cat {READ_ALWAYS} 2>/dev/null\nexit $proofbox_status\n");
+        Some(TestScript { command, parts, script, env })
+    }
+
+    /// Lines of shell that copy the JUnit files of this run to the folder for reports.
+    fn junit_search(&self) -> String {
+        let glob = self
+            .junit
+            .as_deref()
+            .map_or("*.xml".into(), |glob| format!("./{}", glob.trim_start_matches("./").replace("**/", "*")));
+        let copy = format!("for file; do cp \"$file\" \"{OUT}/found-$(echo \"$file\" | cksum | tr ' ' -).xml\"; done");
+        let skipped = folders::find_expression(
+            all(|toolchain| toolchain.package_folders).chain(all(|toolchain| toolchain.compiler_caches)),
+        );
+        let find = format!("find . \\( {skipped} \\) -prune -o -type f -path {} -newer {OUT}/began", quote(&glob));
+        // The search is slow in a large project, so it is skipped if a runner wrote its own report.
+        let reports = |needs_junit: bool| -> String {
+            let runners = runners().filter(|runner| self.junit.is_none() && runner.needs_junit_files() == needs_junit);
+            runners.map(|runner| format!(" {OUT}/*.{}", runner.report_kind())).collect()
+        };
+        format!(
+            "told=; for file in{}; do [ -f \"$file\" ] && told=1; done\n\
+            for file in{}; do [ -f \"$file\" ] && told=; done\n\
+            [ \"$told\" ] || {find} -exec sh -c {} sh {{}} + 2>/dev/null\n",
+            reports(false),
+            reports(true),
+            quote(&copy)
+        )
+    }
+}
+
+/// Switches the reporters on, keeping what the project itself put in the same variables.
+fn add_reporting(env: &mut BTreeMap<String, String>) {
+    for ReporterVariable { name, value, separator, .. } in all(|toolchain| toolchain.reporter_variables) {
+        let joined = env.get(name).map_or(value.to_owned(), |theirs| format!("{value}{separator}{theirs}"));
+        env.insert(name.into(), joined);
+    }
+    env.insert("PROOFBOX_REPORT".into(), "wanted".into());
+    env.insert("PROOFBOX_JUNIT".into(), format!("{OUT}/own.xml"));
+}
+
+impl TestScript {
+    /// The commands of this script that `changed` no longer runs, or whose failure it would ignore.
+    pub fn dropped_in(&self, changed: &Self) -> Vec<String> {
+        let program = |part: &str| {
+            part.split_whitespace()
+                .find(|word| !word.contains('=') && !["npx", "cross-env", "!"].contains(word))
+                .map(str::to_owned)
+        };
+        let excuses = |part: &str| pattern!(r"\|\|\s*(true|:|exit 0|echo)|;\s*(true|exit 0)").is_match(part);
+        let kept = |old: &String| {
+            changed
+                .parts
+                .iter()
+                .any(|new| program(old).is_none_or(|program| new.contains(&program)) && (excuses(old) || !excuses(new)))
+        };
+        self.parts.iter().filter(|old| !shell::is_trivial(old) && !kept(old)).cloned().collect()
+    }
+}

@@ -1,0 +1,7 @@
+//! What an ecosystem's folder provides. All shared code goes through these.
+
+pub(crate) mod checker;
+pub(crate) mod ecosystem;
+pub(crate) mod package_manager;
+pub(crate) mod runner;
+pub(crate) mod toolchain;

@@ -1,0 +1,27 @@
+//! Reads source files: their syntax, symbols, assertions and secrets. Nothing here executes anything, or knows how a
+//! project is built.
+
+mod check;
+mod conventions;
+pub mod data;
+pub mod harness;
+pub mod highlight;
+pub mod honesty;
+pub mod import_graph;
+mod language;
+pub mod languages;
+pub mod mutants;
+mod nodes;
+pub mod outline;
+mod parsed;
+pub mod path;
+pub mod pattern;
+pub mod secrets;
+pub mod symbols;
+mod tokens;
+pub mod yaml;
+
+pub use check::check;
+pub use language::Language;
+pub use languages::{is_interpreted, is_source};
+pub use parsed::PARSER_STACK_BYTES;

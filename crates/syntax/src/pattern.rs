@@ -1,0 +1,14 @@
+//! Regular expressions that are compiled on first use.
+
+/// Compiling takes far longer than matching a changed file, so it waits for the first match.
+pub type Pattern = std::sync::LazyLock<regex::Regex>;
+
+/// A `&'static Pattern` from a string constant.
+#[macro_export]
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: $crate::pattern::Pattern =
+            $crate::pattern::Pattern::new(|| regex::Regex::new($text).expect("the pattern is a constant"));
+        &PATTERN
+    }};
+}
