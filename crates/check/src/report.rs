@@ -24,7 +24,22 @@ fn stage_of(finding: &Finding, judged: &Judgement) -> &'static str {
         Kind::Reproduction | Kind::Policy | Kind::Secret | Kind::Dependency | Kind::Tampering => "reading",
         Kind::Compile => "compile",
         Kind::Service | Kind::Probe | Kind::Behaviour => "running",
-        _ => "tests",
+        Kind::Regression
+        | Kind::NewTestFails
+        | Kind::TestRemoved
+        | Kind::TestSkipped
+        | Kind::TestChanged
+        | Kind::MustFix
+        | Kind::OrderDependent
+        | Kind::Rejected
+        | Kind::Flaky
+        | Kind::NoTests
+        | Kind::Untested
+        | Kind::Incomplete
+        | Kind::Limit
+        | Kind::Network
+        | Kind::Mutation
+        | Kind::Model => "tests",
     }
 }
 

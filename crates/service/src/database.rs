@@ -80,3 +80,22 @@ impl Database {
         dirs.data.join(FILE).exists()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_queued_changes_of_version_1_get_the_kind_of_their_source() -> Result<(), Box<dyn std::error::Error>> {
+        let folder = tempfile::tempdir()?;
+        let dirs = Dirs::under(folder.path());
+        let released = proofbox_store::database::open(&dirs, FILE, Schema { migrations: &[], ..SCHEMA })?;
+        for source in ["a patch", "the box a"] {
+            let task = serde_json::json!({"work": {"check": {"change": {"source": source}}}});
+            released.execute("INSERT INTO jobs (id, task) VALUES (?, ?)", [source, &task.to_string()])?;
+        }
+        let query = "SELECT group_concat(id) FROM jobs WHERE task ->> '$.work.check.change.source_kind' = 'anonymous'";
+        assert_eq!(Database::open(&dirs)?.get().query_row(query, [], |row| row.get::<_, String>(0))?, "a patch");
+        Ok(())
+    }
+}

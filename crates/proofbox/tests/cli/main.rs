@@ -30,6 +30,7 @@ mod kubernetes;
 mod landing;
 mod layers;
 mod local;
+mod logging;
 mod mocks;
 mod models;
 mod mutations;

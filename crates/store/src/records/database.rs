@@ -70,3 +70,25 @@ impl Records {
         texts.map(|text| Ok(serde_json::from_str(&text?).doing("read a stored record")?)).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_checks_of_version_4_get_the_kind_of_their_source() -> Result<(), Box<dyn std::error::Error>> {
+        let folder = tempfile::tempdir()?;
+        let dirs = Dirs::under(folder.path());
+        let released = database::open(&dirs, "checks.db", Schema { migrations: &[], ..SCHEMA })?;
+        for source in ["main", "a patch", "a proposal", "a run of make", "a measurement on main", "the box a"] {
+            released.execute(
+                "INSERT INTO checks (id, repository, report) VALUES (?1, '', json_object('source', ?1))",
+                [source],
+            )?;
+        }
+        let kinds: Vec<String> =
+            Records::open(&dirs)?.stored("SELECT report -> 'source_kind' FROM checks ORDER BY number", [])?;
+        assert_eq!(kinds, ["named", "anonymous", "anonymous", "anonymous", "measurement", "named"]);
+        Ok(())
+    }
+}
