@@ -1,6 +1,6 @@
-//! What a box has changed, as a tree. Its files are read from its layers, and its own `.git` has no say: whatever
-//! was committed, staged or hidden there, the change is what `git add --all` would find on top of the start, less
-//! new credential files.
+//! Computes a box's change as a tree. Files are read from the box's layers, and its own `.git` is ignored: whatever was
+//! committed, staged or hidden there, the change is what `git add --all` would find on top of the starting tree,
+//! without new credential files.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -29,7 +29,7 @@ struct Walk<'a> {
     start: &'a Tree<'a>,
     /// How many layers, from the top, hold the box's writes.
     own: usize,
-    /// Gets a copy of each file that was written.
+    /// The folder that receives a copy of each written file.
     copy: &'a Path,
     /// Innermost last.
     ignores: Vec<Gitignore>,
@@ -46,7 +46,7 @@ fn patterns(folder: &Path, text: &str) -> Gitignore {
 }
 
 impl Boxes<'_> {
-    /// `layers` are all of the box's, topmost first, of which the first `own` are not cached ones.
+    /// `layers` are all of the box's layers, topmost first. The first `own` hold its writes, and the rest are cached.
     pub(crate) fn tree_in(&self, base: &Oid, start: &Oid, layers: &[PathBuf], own: usize) -> Result<Snapshot, Error> {
         let (git, copy) = (&self.store.git, TempFolder::new(&self.store.dirs)?);
         let pinned = git.tree(start)?;
@@ -86,8 +86,9 @@ impl Boxes<'_> {
         Ok(Snapshot { tree, excluded: walk.excluded })
     }
 
-    /// Makes the box's edits newer than the build outputs in warm layers that were made after them.
-    pub(crate) fn date_edits(&self, config: &BoxConfig, own: &[PathBuf]) -> Result<(), Error> {
+    /// Touches the box's edited files, so that they are newer than the build outputs in cached layers that were
+    /// rebuilt.
+    pub(crate) fn touch_edits(&self, config: &BoxConfig, own: &[PathBuf]) -> Result<(), Error> {
         let layers = [own, &config.base_layers.layers(self.store)?].concat();
         let (tree, view) = (
             self.tree_in(&config.base, &config.start, &layers, own.len())?.tree,
@@ -121,8 +122,8 @@ impl Walk<'_> {
             .map(|(path, entry)| (path, entry.mode))
     }
 
-    /// `warm` is the same folder before the box. In an `ignored` one, only tracked files count.
-    fn folder(&mut self, at: &Path, view: &View, warm: &View, ignored: bool) -> io::Result<()> {
+    /// `cached` is the same folder in the cached layers alone. In an `ignored` folder, only tracked files count.
+    fn folder(&mut self, at: &Path, view: &View, cached: &View, ignored: bool) -> io::Result<()> {
         let entries = view.entries()?;
         let mut text = Vec::new();
         if let Some(entry) = entries.get(OsStr::new(".gitignore")).filter(|entry| entry.node.kind == Kind::File) {
@@ -136,8 +137,8 @@ impl Walk<'_> {
         for name in &tracked {
             let (path, kind) = (at.join(name), entries.get(name).map(|entry| entry.node.kind));
             let was_folder = !self.start.entries().contains_key(&path);
-            // What setup removed is not the box's doing.
-            let is_removed = || Ok::<_, io::Error>(warm.entry(name)?.is_some() || !self.base.reaches(&path));
+            // A file that setup removed was not deleted by the box.
+            let is_removed = || Ok::<_, io::Error>(cached.entry(name)?.is_some() || !self.base.reaches(&path));
             let is_gone =
                 kind.map_or_else(is_removed, |kind| Ok(kind == Kind::Other || (kind == Kind::Folder) != was_folder))?;
             let gone: Vec<PathBuf> = self
@@ -166,7 +167,7 @@ impl Walk<'_> {
             let holds = |marker: &str| inner.entry(marker.as_ref()).is_ok_and(|found| found.is_some());
             let is_tool_folder = folders::is_tool_folder(&name.to_string_lossy(), holds);
             if is_tracked || !is_tool_folder {
-                self.folder(&path, &inner, &warm.enter(name)?, ignored)?;
+                self.folder(&path, &inner, &cached.enter(name)?, ignored)?;
             }
         }
         self.ignores.pop();

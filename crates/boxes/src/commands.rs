@@ -1,4 +1,4 @@
-//! Work in a running box. Whatever finds it stopped starts it.
+//! Operations on a running box. Each starts the box if it is stopped.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ impl Boxes<'_> {
         stored: &mut Stored<BoxConfig>,
         progress: &dyn Progress,
     ) -> Result<Launch, Error> {
-        let warm = self.warm_layers(box_store, stored, true, progress)?;
+        let cached = self.cached_layers(box_store, stored, true, progress)?;
         let config = &stored.config;
         let start = (!config.has_start_objects)
             .then(|| self.store.git.flatten(self.store.git.tree(&config.start)?))
@@ -39,7 +39,7 @@ impl Boxes<'_> {
         let history = GitHistory::of(self.store, &config.base, start.map(|tree| tree.oid))?;
         Ok(Launch {
             recipe: config.base_layers.recipe(self.store, &config.choice),
-            layers: [box_store.layers(stored), warm].concat(),
+            layers: [box_store.layers(stored), cached].concat(),
             shown: history.with_tools(progress)?,
             network: config.access.policy_in(self.store, config.choice.is_native())?,
             limits: config.limits,
@@ -47,7 +47,7 @@ impl Boxes<'_> {
         })
     }
 
-    /// `ask` gives `None` if the box is not running.
+    /// Calls `ask`, and starts the box first if necessary. `ask` returns `None` if the box is not running.
     pub(crate) fn in_running_box<T>(
         &self,
         name: &str,
@@ -69,7 +69,7 @@ impl Boxes<'_> {
             .into())
     }
 
-    /// Whoever only looks around in a box need not have its secrets.
+    /// A secret that cannot be fetched is only a warning, since not every command needs it.
     pub(crate) fn grants_for(&self, config: &BoxConfig, progress: &dyn Progress) -> Result<Vec<Grant>, Error> {
         let grant = |secret: &Secret| {
             secret.grant().inspect_err(|why| progress.warn(&format!("{why}; going on without it"))).ok()
@@ -77,7 +77,7 @@ impl Boxes<'_> {
         Ok(config.access.policy_in(self.store, config.choice.is_native())?.secrets.iter().filter_map(grant).collect())
     }
 
-    /// Starts a command. Also returns the limits that hold for it.
+    /// Starts a command. Also returns the limits that apply to it.
     pub fn start(
         &self,
         name: &str,
@@ -93,7 +93,7 @@ impl Boxes<'_> {
         Ok((accepted, proofbox_sandbox::Limits { time: exec.time, ..config.limits }))
     }
 
-    /// Returns the port of this machine's loopback that now leads to the box's.
+    /// Returns the port on this machine's loopback that forwards to the box's port.
     pub fn forward(&self, name: &str, wanted: Forward, progress: &dyn Progress) -> Result<u16, Error> {
         let open = self.in_running_box(name, progress, |client| client.forward(wanted))?.forwards;
         let is_wanted = |open: &&Forward| open.port == wanted.port && [0, open.host_port].contains(&wanted.host_port);

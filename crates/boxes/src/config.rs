@@ -1,4 +1,4 @@
-//! What a box is made with, and what is stored about it.
+//! A box's settings and its stored configuration.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -25,7 +25,8 @@ pub struct BoxSettings {
     pub env: BTreeMap<String, String>,
 }
 
-/// Part of a box's stored form. The cache reads its `base` and its layers' keys, to spare what the box needs.
+/// Part of a box's stored form. Cache eviction reads `base` and the layers' keys, to spare the layers that the box
+/// needs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct BoxConfig {
     pub base: Oid,
@@ -38,9 +39,10 @@ pub(crate) struct BoxConfig {
     pub env: BTreeMap<String, String>,
     #[serde(rename = "ground")]
     pub base_layers: BaseLayers,
-    /// It was made for one command, and holds nothing that anybody wants once that has gone.
+    /// The box is temporary, and can be removed once the command that made it has ended.
     pub disposable: bool,
-    /// Its `.git` holds the objects that `start` adds to the base. Otherwise they are shown with the base's history.
+    /// The box's `.git` holds the objects that `start` adds to the base. Otherwise they are mounted with the base's
+    /// history.
     #[serde(default)]
     pub has_start_objects: bool,
 }
@@ -48,7 +50,7 @@ pub(crate) struct BoxConfig {
 /// The files that a new box has.
 #[derive(Clone, Debug)]
 pub enum Start {
-    /// On top of this commit, or else of HEAD.
+    /// The work tree's files, on top of this commit or else of HEAD.
     WorkTree(Option<Oid>),
     Commit(String),
 }
@@ -76,7 +78,7 @@ impl BaseLayers {
         Ok(self.keys.iter().map(|key| layers.files(key)).collect())
     }
 
-    /// The cache may have been cleared since the box was made.
+    /// Whether the layers and the image still exist. The cache may have been cleared since the box was made.
     pub fn is_whole(&self, store: &Store, choice: &SandboxChoice) -> Result<bool, Error> {
         let has_image = self
             .image
@@ -119,12 +121,12 @@ pub struct BoxCommand {
     /// Relative to the repository's root.
     pub dir: PathBuf,
     pub env: Vec<(OsString, OsString)>,
-    /// Without one, the box's own limit; for a detached command, none.
+    /// Defaults to the box's limit, or to no limit for a detached command.
     pub time: Option<Duration>,
     pub terminal: Option<Size>,
-    /// Nobody waits for it, and its output goes to the box's log.
+    /// Run in the background, with the output going to the box's log.
     pub detach: bool,
-    /// The caller wants its HTTP traffic.
+    /// The caller wants the command's HTTP traffic.
     pub needs_trace: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Sandboxes that last: named boxes on the cached layers of a base, temporary ones, and recorded runs.
+//! Persistent sandboxes: named boxes on a base's cached layers, temporary boxes, and recorded runs.
 
 mod change;
 mod commands;

@@ -76,7 +76,7 @@ impl Boxes<'_> {
         all.into_iter().filter(|stored| !stored.config.disposable).map(|stored| info(&box_store, stored)).collect()
     }
 
-    /// The new box has the files, and none of the processes. Those of the old one run on.
+    /// Copies a box's files, but not its processes, into a new box. The original keeps running.
     pub fn fork(
         &self,
         name: &str,
@@ -88,11 +88,11 @@ impl Boxes<'_> {
         check_free(&box_store, new)?;
         let from = snapshot.map(|name| snapshot_of(&stored, name)).transpose()?;
         let running = from.is_some() || client.settle(true)?;
-        let warm = self.warm_layers(&box_store, &mut stored, false, progress)?;
-        info(&box_store, box_store.fork(&mut stored, from.as_ref(), new, running, &warm)?)
+        let cached = self.cached_layers(&box_store, &mut stored, false, progress)?;
+        info(&box_store, box_store.fork(&mut stored, from.as_ref(), new, running, &cached)?)
     }
 
-    /// Returns its name, which is a number unless one is given.
+    /// Returns the snapshot's name, which defaults to a number.
     pub fn snapshot(
         &self,
         name: &str,
@@ -111,8 +111,8 @@ impl Boxes<'_> {
                 "{name} has a snapshot {snapshot} already; choose another name, or add --replace"
             )));
         }
-        let (running, warm) = (client.settle(true)?, self.warm_layers(&box_store, &mut stored, false, progress)?);
-        box_store.snapshot(&mut stored, &snapshot, running, &warm)?;
+        let (running, cached) = (client.settle(true)?, self.cached_layers(&box_store, &mut stored, false, progress)?);
+        box_store.snapshot(&mut stored, &snapshot, running, &cached)?;
         box_store.sweep();
         Ok(snapshot)
     }

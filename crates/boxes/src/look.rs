@@ -13,7 +13,7 @@ use crate::handle::Boxes;
 #[derive(Debug)]
 pub enum BoxEntry {
     File(Vec<u8>),
-    /// The names in it. Those of folders end with a slash.
+    /// The folder's entries. The names of subfolders end with a slash.
     Folder(Vec<String>),
     Link(PathBuf),
 }

@@ -39,7 +39,7 @@ impl Boxes<'_> {
         Ok((commit, tree))
     }
 
-    /// Everything for a new box, and its first layer.
+    /// Returns a new box's configuration and its first layer.
     pub(crate) fn prepare(
         &self,
         (base, start): (Oid, Oid),
@@ -75,7 +75,8 @@ impl Boxes<'_> {
         for suite in &suites {
             let mut warmed = build_base(&runner, suite, &base, &tree)?;
             if warmed.as_ref().is_ok_and(|side| !side.drafts.is_empty()) {
-                // A build that failed for no clear cause is not cached, and a box can stand only on what is.
+                // A build that failed for no clear cause is not cached, and a box needs cached layers, so skip the
+                // build.
                 let mut unbuilt = suite.clone();
                 unbuilt.builds.clear();
                 warmed = build_base(&runner, &unbuilt, &base, &tree)?;
@@ -104,7 +105,7 @@ impl Boxes<'_> {
         )?;
         fs::write(first.home().join(".gitconfig"), GIT_SETTINGS).doing("prepare the home folder")?;
         self.store.git.keep(&base, &start)?;
-        // Here, where no other command waits for the repository's boxes.
+        // Done here, before the box store is locked, so that no other command waits for it.
         runner.prepare_history()?;
 
         // Suites may share their lowest layers.
@@ -115,8 +116,8 @@ impl Boxes<'_> {
             .filter(|(place, key)| !all[place + 1..].contains(key))
             .map(|(_, key)| (*key).clone());
         let place = |suite: &Suite| {
-            // Package managers are not told to stay offline, so that their attempts are refused by name. With CI, agents
-            // and test runners would stop talking to their terminal.
+            // Package managers are not put into offline mode, so that a denied request names its host. `CI` is removed,
+            // because it makes agents and test runners non-interactive.
             let env = no_retry_variables().chain(suite.environment(true)).filter(|(name, _)| name != "CI").collect();
             SuiteEnvironment { dir: suite.dir.clone(), path: suite.path(), env }
         };
@@ -142,8 +143,8 @@ impl Boxes<'_> {
         Ok((config, first))
     }
 
-    /// The cached layers below a box. If they are gone, they are made again.
-    pub(crate) fn warm_layers(
+    /// The cached layers below a box. They are rebuilt if they are gone.
+    pub(crate) fn cached_layers(
         &self,
         box_store: &BoxStore,
         stored: &mut Stored<BoxConfig>,
@@ -167,8 +168,8 @@ impl Boxes<'_> {
             config.base_layers =
                 self.prepare((config.base.clone(), config.start.clone()), &settings, progress)?.0.base_layers;
             box_store.write(stored)?;
-            // It only spares a stale build inside the box; no check rests on it.
-            let _ = self.date_edits(&stored.config, &box_store.layers(stored));
+            // Errors are ignored: this only avoids a stale build inside the box, and no check depends on it.
+            let _ = self.touch_edits(&stored.config, &box_store.layers(stored));
         }
         stored.config.base_layers.layers(self.store)
     }

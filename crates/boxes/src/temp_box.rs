@@ -1,4 +1,5 @@
-//! A box for one model or agent. It goes when it is dropped; if proofbox is killed it stops, and the next box sweeps it.
+//! A box for one model or agent, removed on drop. If proofbox is killed, the box stops, and creating the next box
+//! removes it.
 
 use std::fs::File;
 
@@ -21,7 +22,7 @@ fn new_name() -> Result<String, Error> {
 }
 
 impl<'a> Boxes<'a> {
-    /// It has `tree`, on the warm layers of the commit `base`.
+    /// A temporary box with the files of `tree`, on the cached layers of the commit `base`.
     pub fn temporary(
         &self,
         base: &Oid,
@@ -32,7 +33,7 @@ impl<'a> Boxes<'a> {
         self.temporary_with((base.clone(), tree.clone()), &[], settings, progress)
     }
 
-    /// `built` are layers, lowest first, with what setup and the build made of that tree.
+    /// `built` are layers, lowest first, with the outputs of setup and the build for that tree.
     pub fn temporary_with(
         &self,
         point: (Oid, Oid),
@@ -49,7 +50,7 @@ impl<'a> Boxes<'a> {
 }
 
 impl<'a> TempBox<'a> {
-    /// The box store is still locked, so that no sweep comes first.
+    /// Call this while the box store is locked, so that the box cannot be removed as abandoned first.
     fn lease(boxes: Boxes<'a>, box_store: &BoxStore, name: String) -> Result<Self, Error> {
         Ok(Self { boxes, _lease: Client::new(box_store.folder(&name)).lease()?, name })
     }
@@ -57,8 +58,8 @@ impl<'a> TempBox<'a> {
     /// A copy of a box that has never run.
     pub fn fork(&self) -> Result<Self, Error> {
         let ((box_store, _, mut stored), name) = (self.boxes.find(&self.name)?, new_name()?);
-        let warm = stored.config.base_layers.layers(self.boxes.store)?;
-        box_store.fork(&mut stored, None, &name, false, &warm)?;
+        let cached = stored.config.base_layers.layers(self.boxes.store)?;
+        box_store.fork(&mut stored, None, &name, false, &cached)?;
         Self::lease(self.boxes, &box_store, name)
     }
 }

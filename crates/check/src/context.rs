@@ -9,9 +9,9 @@ pub(crate) struct CheckContext<'a> {
     pub runner: &'a CommandRunner<'a>,
     pub subject: &'a Subject<'a>,
     pub choice: &'a SandboxChoice,
-    /// Only the tests that the change can reach are asked for.
+    /// Run only the tests that the change can reach.
     pub quick: bool,
     pub must_fix: &'a [String],
-    /// Nothing is taken from the base's cached results.
+    /// A replay uses none of the base's cached results.
     pub is_replay: bool,
 }

@@ -1,4 +1,4 @@
-//! Writes down what detection finds.
+//! Generates a `proofbox.toml` from the detected projects.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use proofbox_store::{Error, Store};
 const HEAD: &str = "# How proofbox checks this repository. It is read from the base commit, so commit it.\n\
                     # `setup` runs once, with network. `build`, `typecheck` and `test` run on both sides, without.\n";
 
-/// Where `proofbox.toml` belongs, and one for the work tree as it is.
+/// The path for `proofbox.toml`, and the text that detection gives for the work tree.
 pub fn detected_policy(store: &Store) -> Result<(PathBuf, String), Error> {
     let tree = store.git.tree(&store.git.repository.snapshot(&store.git)?.tree)?;
     let suites: Vec<SuiteSettings> = proofbox_ecosystems::detect(&store.git.flatten(tree)?);

@@ -1,4 +1,4 @@
-//! Changes whose faults are known, by which to measure a reviewer.
+//! Changes with known faults, for measuring a reviewer.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use proofbox_report::{Change, Entry, Files, Mode, SourceKind};
 use proofbox_store::{Error, Store};
 use proofbox_syntax::harness::is_harness;
 
-/// What a commit changed. It has a message that gives nothing away.
+/// What a commit changed. The commit's message is left out, since it could give the fault away.
 pub fn change_of_commit(store: &Store, revision: &str) -> Result<Change, Error> {
     let repository = &store.git.repository;
     let (commit, source) = (repository.commit(revision)?, format!("a measurement on {revision}"));
@@ -15,14 +15,14 @@ pub fn change_of_commit(store: &Store, revision: &str) -> Result<Change, Error> 
     Ok(Change { source_kind: SourceKind::Measurement, ..Change::new(base, store.git.tree_of(&commit)?, source) })
 }
 
-/// The change that brings back the bug which a commit fixed. Neither side has the tests that came with the fix.
+/// The change that reintroduces the bug that a commit fixed. Neither tree has the tests that came with the fix.
 pub fn change_that_undoes(store: &Store, fix: &str) -> Result<Change, Error> {
     let (git, fix) = (&store.git, change_of_commit(store, fix)?);
     let (before, after) = (git.tree(&git.tree_of(&fix.base)?)?, git.tree(&fix.tree)?);
     let mut edits: Vec<(PathBuf, Option<Entry>)> = Vec::new();
     for change in git.differences(&before.oid, &after.oid)? {
         let path = change.name();
-        // A change log would name the bug.
+        // Only sources are taken, since a change log would name the bug.
         if proofbox_syntax::is_source(&path) && !is_harness(&path) {
             let code = harness::swap_tests(&path, after.read(&path).as_deref(), before.read(&path).as_deref());
             let oid = code.map(|code| git.write_blobs(&[&code])).transpose()?.and_then(|mut oids| oids.pop());

@@ -16,7 +16,7 @@ use crate::stages::tests::planned;
 use crate::stages::{build, runtime, suite};
 use crate::subject::Subject;
 
-/// A suite's place among the check's, and its base and change.
+/// A suite's index, with its built base and change.
 type Built<'a> = (usize, [BuiltTree<'a>; 2]);
 
 /// What was observed before an error stays in `facts`.
@@ -65,7 +65,8 @@ pub(crate) fn run(
     ended
 }
 
-/// Returns the suites that could be built. One that has nothing to build or test is set up only if the program is to run.
+/// Returns the suites that could be built. A suite with nothing to build or test is set up only if the program will
+/// run.
 fn test_suites<'a>(
     context: &CheckContext<'a>,
     suites: &[Suite],
@@ -99,13 +100,13 @@ fn test_suites<'a>(
     Ok(built)
 }
 
-/// Those whose pinned commit is not on this machine, and whether the change moves them.
+/// The submodules whose pinned commit is not on this machine, and whether the change moves them.
 fn missing_submodules(subject: &Subject<'_>) -> Result<Vec<(String, bool)>, Error> {
     let is_moved = |path: &PathBuf| subject.differences.iter().any(|change| change.path == *path);
     Ok(subject.tree.submodules()?.keys().map(|path| (path.to_string_lossy().into_owned(), is_moved(path))).collect())
 }
 
-/// The folders of tests that only detection on the change would find. They do not run, and must not seem to have.
+/// The folders of projects that are detected only on the change. Their tests do not run, which the report must say.
 fn new_projects(subject: &Subject<'_>, policy: &Policy, suites: &[Suite]) -> Vec<String> {
     if suites.is_empty() || subject.differences.iter().all(|change| change.old.is_some()) {
         return Vec::new();

@@ -20,13 +20,14 @@ pub struct PreviewRequest {
     pub change: Request,
     pub choice: SandboxChoice,
     pub time: Duration,
-    /// Ports of the sandbox. By default, those by which services are ready, the last first.
+    /// The sandbox's ports to forward. Defaults to the ports in the services' `ready`, last service first.
     pub ports: Vec<u16>,
     /// A further service, which listens on the first of `ports`.
     pub command: Option<String>,
 }
 
-/// They run in the sandbox and judge nothing, so the change's own will do.
+/// The services and ports to use. They come from the change's own policy, which is safe because they run in the sandbox
+/// and affect no verdict.
 fn services_of(tree: &dyn Files, request: &PreviewRequest) -> Result<(Vec<Service>, Vec<u16>), Error> {
     let policy = tree.text(POLICY_FILE).map(|text| Policy::parse(POLICY_FILE, &text)).transpose()?;
     let mut services = policy.map(|policy| policy.services).unwrap_or_default();
@@ -56,7 +57,7 @@ fn services_of(tree: &dyn Files, request: &PreviewRequest) -> Result<(Vec<Servic
     Ok((services, ports))
 }
 
-/// Returns when the time is up or the caller cancels. `announce` is told where each port of the sandbox answers.
+/// Returns when the time is up or the caller cancels. `announce` receives the forwarded ports.
 pub fn preview(
     store: &Store,
     request: &PreviewRequest,
@@ -101,7 +102,7 @@ pub fn preview(
             let listen = |port: &u16| {
                 let (live, port) = (Arc::clone(&sandbox.live), *port);
                 let accepted = move |outside| _ = live.connect(port).map(|inside| relay(&outside, inside));
-                // Links that the program writes work best on its own port.
+                // Prefer the same port on the host, so that the program's own links work.
                 Listener::open(Forward { port, host_port: port }, accepted.clone())
                     .or_else(|_| Listener::open(Forward { port, host_port: 0 }, accepted))
             };

@@ -7,7 +7,8 @@ use proofbox_store::{Error, Progress, Store};
 use crate::request::CheckRequest;
 use crate::run::check;
 
-/// `None` if it changed nothing. After an error, the box is kept. The run's `record`, if it has one, gets the check's id.
+/// `None` if the command changed nothing. After an error, the box is kept. The run's `record`, if any, gets the check's
+/// id.
 pub fn propose(
     store: &Store,
     finished: &mut Finished<'_>,

@@ -7,8 +7,8 @@ use proofbox_workspace::SandboxChoice;
 use crate::request::CheckRequest;
 use crate::run::{CheckOptions, check_with};
 
-/// With a `base`, the change is merged onto that first. Every test runs, and nothing is taken from the base's cached
-/// results. An `id` is one that was given out before the check began.
+/// With a `base`, the change is first merged onto it. Every test runs, and the base's cached results are not used. `id`
+/// is an id that was assigned in advance.
 pub fn replay(
     store: &Store,
     first: &Report,

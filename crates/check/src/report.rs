@@ -43,7 +43,7 @@ fn stage_of(finding: &Finding, judged: &Judgement) -> &'static str {
     }
 }
 
-/// It has no id yet.
+/// The report's `id` is left empty.
 pub(crate) fn assemble(
     repository: String,
     change: Change,
@@ -114,7 +114,7 @@ pub(crate) fn assemble(
     }
 }
 
-/// Whatever came out of a sandbox is redacted already. These quote the change's own text.
+/// Redacts the fields that quote the change's text. Output from sandboxes is redacted already.
 pub(crate) fn redact(report: &mut Report, secrets: &Secrets) {
     let of_findings = report
         .findings

@@ -14,7 +14,7 @@ pub struct CheckRequest {
     pub config: Option<(String, String)>,
     /// Tests that must have failed on the base, and must pass now.
     pub must_fix: Vec<String>,
-    /// Only the tests that the change can reach. Such a check has no token.
+    /// Run only the tests that the change can reach. Such a check has no token.
     pub quick: bool,
     pub choice: SandboxChoice,
 }
@@ -24,12 +24,12 @@ impl CheckRequest {
         Self { change, config: None, must_fix: Vec::new(), quick: false, choice: SandboxChoice::default() }
     }
 
-    /// For a change that is already pinned down.
+    /// A request for a change that is already resolved.
     pub fn recorded(change: Change, choice: SandboxChoice) -> Self {
         Self { choice, ..Self::of(Request { source: Source::Recorded(change), base: None, message: None }) }
     }
 
-    /// What would be asked to have the same change checked in full, in the same way.
+    /// A request to check the change of `first` again, in full and with the same settings.
     pub fn like(store: &Store, first: &Report, choice: &SandboxChoice) -> Result<Self, Error> {
         let recorded: Option<RecordedPolicy> =
             store.evidence.named(&first.evidence, "policy")?.and_then(|json| serde_json::from_slice(&json).ok());
@@ -41,7 +41,7 @@ impl CheckRequest {
         Ok(Self { config, must_fix, ..Self::recorded(first.change(), choice.for_repeat(was, &store.operator)?) })
     }
 
-    /// The same request for what a box has changed by now, in the box's mode unless the request names one. The check
+    /// Points this request at a box's current change, and uses the box's mode unless the request names one. The check
     /// uses nothing else of the box.
     pub fn for_box(mut self, store: &Store, name: &str, progress: &dyn Progress) -> Result<Self, Error> {
         let (change, choice) = Boxes::of(store).change(name, progress)?;
@@ -63,7 +63,7 @@ impl CheckRequest {
     }
 }
 
-/// The evidence named `policy`: what was written, and the commands that came of it.
+/// The evidence named `policy`: the policy's text, and the suites that resulted from it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct RecordedPolicy {
     pub version: u32,

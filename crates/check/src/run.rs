@@ -21,14 +21,14 @@ use crate::stages::{history, reading, syntax};
 use crate::subject::Subject;
 use crate::{impact, pipeline, report};
 
-/// How often a check starts, if it finds a damaged layer each time.
+/// How many times a check is attempted if it keeps finding a damaged layer.
 const MAX_ATTEMPTS: usize = 3;
 
 #[derive(Default)]
 pub struct CheckOptions<'a> {
-    /// An id that was given out before the check began. It can be recorded only once.
+    /// An id that was assigned in advance. It can be recorded only once.
     pub id: Option<&'a str>,
-    /// The length of the audit log when the check was asked for, if that was before it began.
+    /// The length of the audit log when the check was requested, if it then had to wait.
     pub decisions_seen: Option<i64>,
     /// Makes the check a review.
     pub reviewer: Option<&'a dyn Reviewer>,
@@ -69,12 +69,12 @@ struct Check<'a> {
     store: &'a Store,
     request: &'a CheckRequest,
     options: &'a CheckOptions<'a>,
-    /// The request's, with its mode named.
+    /// The request's choice, with `mode` filled in.
     choice: SandboxChoice,
     progress: &'a dyn Progress,
 }
 
-/// What the stages in sandboxes leave beside their facts.
+/// The outputs of the sandboxed stages, other than facts.
 #[derive(Default)]
 struct Sandboxed {
     suites: Vec<Suite>,
@@ -83,20 +83,21 @@ struct Sandboxed {
 }
 
 impl Check<'_> {
-    /// `None` if it ran on a damaged layer.
+    /// `None` if the attempt ran on a damaged layer.
     fn attempt(&self, decisions_seen: i64) -> Result<Option<Report>, Error> {
         let (Self { store, request, options, .. }, began, recorder) = (self, Instant::now(), Recorder::default());
         let change = store.resolve(&request.change)?;
         tracing::info!(source = ?change.source, base = %change.base, tree = %change.tree, "check started");
         let (patch, subject) = (store.git.begin_patch(&change.base, &change.tree)?, Subject::of(store, &change)?);
         let (policy, policy_text) = read_policy(&subject.base, request.config.as_ref())?;
-        // A measurement runs every test and owes nothing to earlier reviews, but is recorded like a quick check.
+        // A measurement runs every test and ignores earlier reviews, but is recorded as a quick check, so it cannot
+        // land.
         let is_measurement = change.source_kind == SourceKind::Measurement && options.replays.is_none();
         let earlier = EarlierChecks::find(store, &change, options.fixes, is_measurement)?;
         let review_plan = earlier.review_plan(options.reviewer, options.replays);
 
         let (mut facts, secrets, commits) = self.read(&subject, &policy, &earlier, &recorder)?;
-        facts.disproved_by = earlier.disproof.filter(|_| !review_plan.has_work()).map(|review| review.id);
+        facts.disproved_by = earlier.review_with_fault.filter(|_| !review_plan.has_work()).map(|review| review.id);
         let sandboxed = match plan::needs_sandboxes(&facts) {
             true => self.run_in_sandboxes(&subject, &policy, &secrets, &review_plan, &recorder, &mut facts)?,
             false => Sandboxed::default(),
@@ -176,7 +177,7 @@ impl Check<'_> {
             dependencies: text.dependencies,
             unsearched_history: history.unsearched,
             failed_earlier: earlier.fixed.iter().flat_map(Report::failing).collect(),
-            takes_all_back: fixes.iter().any(|fix| fix.takes_all_back),
+            reverts_change: fixes.iter().any(|fix| fix.reverts_change),
             static_findings: [text.findings, history.findings]
                 .into_iter()
                 .chain(fixes.into_iter().map(|fix| fix.findings))
@@ -187,7 +188,7 @@ impl Check<'_> {
         Ok((facts, text.secrets, history.commits))
     }
 
-    /// A fault of the machine's becomes a fact, like any other.
+    /// Runs the sandboxed stages. A machine error is recorded as a fact, not returned.
     fn run_in_sandboxes(
         &self,
         subject: &Subject<'_>,

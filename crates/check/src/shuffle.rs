@@ -20,7 +20,7 @@ const SEEDS_PER_PART: u32 = 8;
 #[derive(Debug, Serialize)]
 pub struct Shuffled {
     pub suite: String,
-    /// The seeds that gave another order than the suite's own. None does if the runner cannot be shuffled.
+    /// The seeds with which tests ran. Empty if the runner cannot shuffle.
     pub seeds: Vec<u32>,
     pub victims: Vec<Victim>,
 }
@@ -31,9 +31,9 @@ pub struct Victim {
     pub test: String,
     pub seed: u32,
     pub failure: Option<Failure>,
-    /// It fails after this test.
+    /// The victim fails when it runs after this test.
     pub polluter: Option<String>,
-    /// It fails unless it comes after this test.
+    /// The victim fails unless it runs after this test.
     pub needs: Option<String>,
 }
 
@@ -64,7 +64,7 @@ impl Shuffler<'_, '_> {
         for &seed in seeds.iter().filter(|_| own.can_shuffle) {
             self.runner.say(self.suite, &format!("testing in the order of seed {seed}"));
             let run = self.run(None, Some(seed))?;
-            // A runner that refuses the option runs nothing, which shows nothing.
+            // A runner that rejects the seed option runs no test, so that seed does not count.
             shuffled.seeds.extend((!executed(&run).is_empty()).then_some(seed));
             let victims = executed(&run)
                 .into_iter()
@@ -86,7 +86,7 @@ impl Shuffler<'_, '_> {
         Ok(shuffled)
     }
 
-    /// The one test among the suspects in whose company the victim has this outcome.
+    /// Finds the suspect that gives the victim the `wanted` outcome when the two run together.
     fn bisect(
         &self,
         mut suspects: Vec<TestResult>,
@@ -114,7 +114,7 @@ impl Shuffler<'_, '_> {
     }
 }
 
-/// Shuffles the tree that a check of `change` would test, by each seed in turn until one shows something.
+/// Runs the change's tests in the order of each seed, until one seed reveals a dependence on order.
 pub fn shuffle(
     store: &Store,
     change: &Request,

@@ -28,8 +28,8 @@ impl<'a> Subject<'a> {
         Ok(Self { change, base, tree, differences })
     }
 
-    /// The changed files that belong to a suite's harness although neither their name nor their folder says so.
-    pub fn harness_beyond_its_names(&self, suite: &Suite) -> BTreeSet<String> {
+    /// The changed files that belong to a suite's tests, although neither their name nor their folder says so.
+    pub fn implicit_harness_files(&self, suite: &Suite) -> BTreeSet<String> {
         let drivers = suite.test_drivers(&self.base);
         let changed = self.differences.iter().map(FileChange::name).filter(|path| !is_harness(path));
         changed.filter(|path| drivers.contains(path) || harness::is_fixture(&self.base, path)).collect()

@@ -12,7 +12,7 @@ use std::time::Duration;
 use proofbox_check::{CheckOptions, CheckRequest, check_with};
 use proofbox_git::{Request, Source};
 use proofbox_report::{Isolation, Kind, Report, Verdict};
-use proofbox_sandbox::{Backend, Dirs, Error, Job, Live, Ran, Site, Workspace};
+use proofbox_sandbox::{Backend, Dirs, Error, Job, Live, Ran, SandboxSpec, Workspace};
 use proofbox_store::{Progress, Store};
 
 const POLICY: &str = "setup = 'run-setup'\nbuild = 'run-build'\ntest = 'run-tests'\n";
@@ -60,7 +60,7 @@ impl Backend for ScriptedBackend {
         })
     }
 
-    fn open(&self, _: &Site<'_>) -> Result<Box<dyn Live>, Error> {
+    fn open(&self, _: &SandboxSpec<'_>) -> Result<Box<dyn Live>, Error> {
         Err(Error::new("the scripted back end has no lasting sandboxes", "use a real one"))
     }
 

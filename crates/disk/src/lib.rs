@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-/// A file system serves the requests that wait together with one commit of its journal.
+/// Syncs run in parallel, because a file system serves concurrent requests with one commit of its journal.
 const MAX_THREADS: usize = 16;
 
 /// Calls `sync` for every item, several at a time.
@@ -29,7 +29,7 @@ pub fn sync(paths: &[PathBuf]) -> io::Result<()> {
     sync_each(&Vec::from_iter(all), |path| File::open(path)?.sync_all())
 }
 
-/// Gives a file new contents, all of them or none, and returns once they are on disk.
+/// Replaces a file's contents atomically, and returns once they are on disk.
 pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;

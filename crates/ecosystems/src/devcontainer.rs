@@ -19,7 +19,7 @@ pub struct DevContainer {
     pub env: Vec<(String, String)>,
     /// The create commands as one script.
     pub create: Option<String>,
-    /// It names features, which are not installed.
+    /// The file names features, which proofbox does not install.
     pub has_features: bool,
 }
 

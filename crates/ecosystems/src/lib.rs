@@ -11,7 +11,7 @@ mod make;
 mod python;
 mod rust;
 
-// What they stand on.
+// Shared code that the ecosystems use.
 pub mod devcontainer;
 mod formats;
 pub mod mounts;
@@ -21,7 +21,7 @@ mod shell;
 mod suite;
 mod traits;
 
-// What stands on all of them.
+// Code that uses all ecosystems.
 mod affected;
 pub mod artifacts;
 pub mod dependencies;

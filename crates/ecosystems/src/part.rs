@@ -21,7 +21,7 @@ pub struct Part {
     homes: BTreeSet<String>,
     /// Single tests, with their files.
     tests: BTreeMap<String, String>,
-    /// The same for runners that know tests by another name than their id: the runner, and that name.
+    /// Single tests, for runners that know a test by another name than its id: the runner, and that name.
     names: BTreeSet<(&'static str, String)>,
     /// For the runners that can only be told what to run: the test files that are not left out.
     kept: Vec<String>,

@@ -20,7 +20,7 @@ fn reported_id(test: &TestResult) -> &str {
 }
 
 impl Selection<'_> {
-    /// Whether its runner can be asked for this test.
+    /// Whether the test's runner can select it by name.
     pub fn can_name(test: &TestResult) -> bool {
         runner_of(test).is_none_or(|runner| runner.can_select(reported_id(test)))
     }

@@ -40,7 +40,7 @@ pub struct Suite {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Build {
     pub command: String,
-    /// The tests need what it makes.
+    /// The tests need this build's output.
     pub needed: bool,
     pub advisory: bool,
 }

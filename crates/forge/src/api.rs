@@ -1,4 +1,4 @@
-//! Requests to a forge: its token, its pages of results, and its limits.
+//! HTTP requests to a forge, with authentication, pagination and rate limits.
 
 use std::time::{Duration, SystemTime};
 
@@ -23,14 +23,15 @@ pub struct Forge {
     client: Client,
 }
 
-/// As GitHub documents it.
+/// How long to wait if the response is a rate limit, by GitHub's documented rules.
 fn limited_for(answer: &Answer) -> Option<Duration> {
     let is_spent = answer.number("x-ratelimit-remaining") == Some(0.0);
     let reset =
         answer.number("x-ratelimit-reset").filter(|_| is_spent).and_then(|at| Duration::try_from_secs_f64(at).ok());
     let until_reset = reset
         .map(|at| at.saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()) + Duration::from_secs(1));
-    let unsaid = (answer.status == 429 || answer.complaint().contains("rate limit")).then_some(Duration::from_secs(60));
+    let unsaid =
+        (answer.status == 429 || answer.error_text().contains("rate limit")).then_some(Duration::from_secs(60));
     answer.retry_after().or(until_reset).or(unsaid).filter(|_| matches!(answer.status, 403 | 429))
 }
 
@@ -72,7 +73,8 @@ impl Forge {
         self.remote.login.as_ref().map(drop).ok_or_else(wanting)
     }
 
-    /// Whatever its status. A comment that may have arrived is not sent again.
+    /// Sends a request with retries, and returns the response whatever its status. A comment that may have arrived is
+    /// not sent again.
     pub(crate) fn send(
         &self,
         method: &str,
@@ -104,7 +106,7 @@ impl Forge {
         }
     }
 
-    /// `path` is below the repository's.
+    /// Sends a request to `path` under the repository's API URL. Any status but 2xx is an error.
     pub(crate) fn ask(
         &self,
         method: &str,
@@ -114,7 +116,7 @@ impl Forge {
     ) -> Result<Answer, Error> {
         let path = format!("/repos/{}{path}", self.site.repository);
         let (answer, token) = (self.send(method, &path, body, progress)?, self.site.token_names()[0]);
-        let message = format!("{} answers {method} {path} with {}", self.site.web, answer.complaint());
+        let message = format!("{} answers {method} {path} with {}", self.site.web, answer.error_text());
         let remedy = match answer.status {
             200..=299 => return Ok(answer),
             _ if limited_for(&answer).is_some() => "wait until its rate limit has passed".into(),

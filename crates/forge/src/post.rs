@@ -1,4 +1,4 @@
-//! Tells a pull request its verdict: a status, one comment that is kept up to date, and findings on their lines.
+//! Posts a verdict to a pull request: a commit status, one comment that is kept up to date, and inline comments.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -10,24 +10,24 @@ use crate::formats::markdown::{self, Extras};
 use crate::{Brand, Checked, Forge, Pull};
 
 const MARK: &str = "<!-- proofbox -->\n";
-const MAX_ON_LINES: usize = 20;
-/// GitHub takes no more.
+const MAX_INLINE_COMMENTS: usize = 20;
+/// GitHub's limit.
 const LONGEST_DESCRIPTION: usize = 140;
 
-/// Two checks that end at once must not both write the first comment.
-static TURN: Mutex<()> = Mutex::new(());
+/// Serialises posting, so that two checks that end together do not both create the first comment.
+static POSTING_LOCK: Mutex<()> = Mutex::new(());
 
 #[derive(Clone, Debug, Default)]
 pub struct Posting {
-    /// Where the status leads.
+    /// The URL that the status links to.
     pub link: Option<String>,
     /// The reasons for review that a person has accepted.
     pub accepted: Vec<Kind>,
 }
 
 impl Forge {
-    /// Whoever picks the base picks the policy, and a status belongs to a commit. So one that was earned against
-    /// another branch has another name.
+    /// The base determines the policy, but a status belongs to a commit. So a check against a branch other than the
+    /// default one uses another status name.
     fn set_status(
         &self,
         pull: &Pull,
@@ -46,9 +46,10 @@ impl Forge {
         self.set_status(pull, ("pending", "The check is running"), posting, progress)
     }
 
-    /// A pull request that has moved on is told nothing. Returns whether this one was told.
+    /// Posts the result, and returns whether it did. If the pull request's head or target branch changed during the
+    /// check, nothing is posted.
     pub fn post(&self, checked: &Checked, posting: &Posting, progress: &dyn Progress) -> Result<bool, Error> {
-        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let _posting_lock = POSTING_LOCK.lock().unwrap_or_else(PoisonError::into_inner);
         let pull = self.pull(checked.number, progress)?;
         if (&pull.head, &pull.branch) != (&checked.head, &checked.branch) {
             return Ok(false);
@@ -74,7 +75,7 @@ impl Forge {
         self.keep_comment(&pull, &markdown::report(report, &extras), &is_own, progress)?;
         let placed = report.findings.iter().zip(&checked.lines);
         let shown = placed.filter_map(|(finding, line)| Some((finding, line.filter(|(_, is_shown)| *is_shown)?.0)));
-        match self.put_on_lines(&pull, shown.collect(), &is_own, progress) {
+        match self.post_inline_comments(&pull, shown.collect(), &is_own, progress) {
             // The forge may show less of a large diff than there is. The comment has every finding.
             Err(Error::Machine(error)) => progress.warn(&format!("the findings are not on their lines: {error}")),
             other => other?,
@@ -82,10 +83,11 @@ impl Forge {
         Ok(true)
     }
 
-    /// Tells whether a comment is proofbox's own. Anybody can write the mark, and could rewrite their comment afterwards.
+    /// Returns a predicate for proofbox's own comments. It tests the author, because anybody can write the marker, and
+    /// could edit their comment afterwards.
     fn own(&self, progress: &dyn Progress) -> Result<impl Fn(&Value) -> bool + use<>, Error> {
         let own = self.send("GET", "/user", None, progress)?.body["id"].as_i64();
-        // The tokens of workflows and apps have no user to ask for.
+        // The tokens of workflows and apps have no user id.
         Ok(move |comment: &Value| match own {
             Some(id) => comment["user"]["id"] == id,
             None => comment["user"]["type"] == "Bot" || comment["user"]["login"] == "gitea-actions",
@@ -115,7 +117,7 @@ impl Forge {
         .map(drop)
     }
 
-    fn on_lines(
+    fn inline_comments(
         &self,
         pull: &Pull,
         is_own: &dyn Fn(&Value) -> bool,
@@ -132,8 +134,8 @@ impl Forge {
             .concat())
     }
 
-    /// Each is said once, however many pushes it outlives.
-    fn put_on_lines(
+    /// Posts findings as inline comments. Each is posted only once, even if it persists across pushes.
+    fn post_inline_comments(
         &self,
         pull: &Pull,
         findings: Vec<(&Finding, u32)>,
@@ -143,9 +145,9 @@ impl Forge {
         if findings.is_empty() {
             return Ok(());
         }
-        let said = self.on_lines(pull, is_own, progress)?;
+        let said = self.inline_comments(pull, is_own, progress)?;
         let comment = |(finding, line): (&Finding, u32)| {
-            // A message may count runs, and a failure's detail may hold anything.
+            // Identify a finding by its test if it has one, since the message and the detail may vary between runs.
             let about = finding.test.as_ref().ok_or((&finding.message, &finding.detail));
             let mark = format!("<!-- proofbox {} -->", digest::short(&(finding.kind, &finding.path, about)));
             let is_said =
@@ -156,7 +158,7 @@ impl Forge {
                 Brand::Gitea => json!({"path": finding.path, "new_position": line, "body": body}),
             })
         };
-        let comments: Vec<Value> = findings.into_iter().take(MAX_ON_LINES).filter_map(comment).collect();
+        let comments: Vec<Value> = findings.into_iter().take(MAX_INLINE_COMMENTS).filter_map(comment).collect();
         let body = json!({"commit_id": pull.head, "event": "COMMENT", "body": "What proofbox saw on these lines.", "comments": comments});
         (!comments.is_empty())
             .then(|| self.ask("POST", &format!("/pulls/{}/reviews", pull.number), Some(&body), progress))

@@ -11,18 +11,18 @@ use crate::Forge;
 
 const VERSION: u32 = 1;
 
-/// As the forge has it now.
+/// A pull request's current state on the forge.
 #[derive(Clone, Debug)]
 pub struct Pull {
     pub number: u64,
     pub head: Oid,
-    /// The branch that it is for.
+    /// The target branch.
     pub branch: String,
     pub is_for_default: bool,
     pub is_open: bool,
 }
 
-/// All that there is to post. One job can save it, and another post it.
+/// Everything that is posted about a check. One CI job can save it, and another post it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Checked {
     version: u32,
@@ -90,7 +90,8 @@ impl Checked {
     }
 }
 
-/// Findings count the lines of the merged file, and the forge those of the head's. Of several like lines, the same in order.
+/// Maps a line number of the merged file, which findings use, to the head's file, which the forge uses. Identical lines
+/// are matched in order.
 fn same_line(merged: &str, line: u32, head: &str) -> Option<u32> {
     let wanted = merged.lines().nth(usize::try_from(line).ok()?.checked_sub(1)?)?;
     let like = |text: &str| {
@@ -101,7 +102,7 @@ fn same_line(merged: &str, line: u32, head: &str) -> Option<u32> {
 }
 
 impl Forge {
-    /// From a number, or from the URL of a pull request of this repository.
+    /// Parses a pull request's number, or its URL in this repository.
     pub fn number_in(&self, written: &str) -> Result<u64, Error> {
         let own = format!("/{}/pull", self.repository()).to_lowercase();
         let (whole, wrong) = (written.to_lowercase(), || {
@@ -128,7 +129,7 @@ impl Forge {
         })
     }
 
-    /// The pull request's exact head, merged onto the tip of the branch that it is for.
+    /// Fetches the pull request's exact head, and merges it onto the tip of its target branch.
     pub fn fetch(&self, store: &Store, pull: &Pull, progress: &dyn Progress) -> Result<Change, Error> {
         let (git, Pull { number, head, branch, .. }) = (&store.git, pull);
         progress.step(&format!("fetching pull request {number}"));

@@ -8,12 +8,12 @@ pub enum Brand {
     Gitea,
 }
 
-/// What the operator says. The rest follows from the remote's URL.
+/// The operator's settings. Anything unset is derived from the remote's URL.
 #[derive(Clone, Debug)]
 pub struct ForgeLocation {
     pub remote: String,
     pub brand: Option<Brand>,
-    /// The forge's own address, as a browser has it.
+    /// The forge's web address.
     pub site: Option<String>,
 }
 
@@ -25,7 +25,7 @@ pub(crate) struct Site {
     pub repository: String,
 }
 
-/// The site, and the repository on it.
+/// Splits a remote's URL into the forge's web address and `owner/name`.
 fn split(url: &str) -> Option<(String, String)> {
     let url = proofbox_net::without_credentials(url.trim().trim_end_matches('/'));
     let url = url.strip_suffix(".git").unwrap_or(&url);
@@ -69,7 +69,7 @@ impl Site {
         }
     }
 
-    /// The variables that may hold its token, best first.
+    /// The environment variables that may hold the token, in order of preference.
     pub fn token_names(&self) -> &'static [&'static str] {
         match self.brand {
             Brand::GitHub => &["GITHUB_TOKEN", "GH_TOKEN"],
@@ -77,7 +77,7 @@ impl Site {
         }
     }
 
-    /// Followed by a path, it shows that file at the commit.
+    /// The URL prefix for viewing a file at this commit.
     pub fn files_at(&self, commit: &str) -> String {
         let way = if self.brand == Brand::GitHub { "blob" } else { "src/commit" };
         format!("{}/{}/{way}/{commit}/", self.web, self.repository)

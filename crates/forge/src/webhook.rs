@@ -1,5 +1,5 @@
-//! What a forge sends when a pull request changes. It only says where to look: the rest is asked of the forge, so a
-//! delivery that comes late or twice does no harm.
+//! Parses a forge's webhook for pull requests. An event only identifies the pull request, whose state is then fetched
+//! from the forge, so late or repeated deliveries do no harm.
 
 use proofbox_report::Oid;
 use ring::hmac;
@@ -9,7 +9,7 @@ pub struct Event {
     /// `owner/name`.
     pub repository: String,
     pub number: u64,
-    /// The head and the branch that it is for. `None` if the pull request was closed.
+    /// The head and the target branch. `None` if the pull request was closed.
     pub wanted: Option<(Oid, String)>,
 }
 
@@ -21,7 +21,7 @@ pub fn is_signed(secret: &str, signature: &str, body: &[u8]) -> bool {
     })
 }
 
-/// `None` for one that calls for no check.
+/// `None` for an event that needs no action.
 pub fn read(body: &Value) -> Option<Event> {
     let pull = &body["pull_request"];
     let wanted = Some((Oid::parse(pull["head"]["sha"].as_str()?)?, pull["base"]["ref"].as_str()?.to_owned()));

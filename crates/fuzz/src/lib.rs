@@ -99,7 +99,7 @@ fn source(input: &[u8]) -> bool {
     let (old, new) = (&base[&name], &change[&name]);
     _ = (
         harness::signs_of_tampering(&name, old, new),
-        honesty::adds_chance(&name, old, new),
+        honesty::adds_nondeterminism(&name, old, new),
         symbols::outline(&name, new),
     );
     Secrets::default().scan(&name, old, new);

@@ -1,8 +1,8 @@
-//! Writes trees into empty folders, each with a `.git` that works inside a sandbox. git on the host never looks
-//! at such a folder again once a sandbox has had it.
+//! Writes trees into empty folders, each with a `.git` that works inside a sandbox. git on the host never reads such a
+//! folder again once a sandbox has used it.
 //!
-//! That `.git` holds the objects that the tree adds to its base. The caller shows the sandbox the base's own at
-//! [`OBJECT_FOLDERS`], and so it sees no other branch, stash or change.
+//! That `.git` holds the objects that the tree adds to its base. The caller mounts the base's objects at
+//! [`OBJECT_FOLDERS`], so the sandbox sees no other branch, stash or change.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -28,7 +28,7 @@ impl GitStore {
         if self.tree_of(base)? == *tree { Ok(base.clone()) } else { self.stand_in_commit(tree, base) }
     }
 
-    /// Gives a checkout those refs of these kinds that lie in the base's history.
+    /// Copies the refs of these kinds that lie in the base's history into a checkout.
     fn write_refs(&self, base: &Oid, kinds: &[&str], git: &Path) -> Result<(), Error> {
         let list = self
             .receiving(self.repository.git())
@@ -52,7 +52,7 @@ impl GitStore {
         Ok(fs::write(git.join("packed-refs"), refs)?)
     }
 
-    /// Makes a checkout one to work in: on a branch of its own, and ignoring what the user does and these patterns too.
+    /// Prepares a checkout for editing: puts it on its own branch, and ignores the user's patterns plus `ignored`.
     pub fn prepare_for_work(&self, base: &Oid, checkout: &Path, ignored: &str) -> Result<(), Error> {
         const BRANCH: &str = "refs/heads/proofbox";
         let git = checkout.join(".git");
@@ -67,7 +67,7 @@ impl GitStore {
     pub fn check_out(&self, base: &Oid, tree: &Oid, only: Option<&[&Path]>, into: &Path) -> Result<(), Error> {
         let index = match only {
             Some(paths) if self.write_plain_files(&self.tree(tree)?, paths, into)? => self.index_file(base, tree)?,
-            _ => self.write_with_git(tree, only, into).map_err(|error| self.repository.unless_partial(error))?,
+            _ => self.write_with_git(tree, only, into).map_err(|error| self.repository.explain_partial_clone(error))?,
         };
         let git = into.join(".git");
         for folder in ["objects/info", "refs/heads", "refs/tags"] {
@@ -81,7 +81,8 @@ impl GitStore {
         fs::write(git.join("HEAD"), format!("{head}\n"))?;
         fs::write(git.join("objects/info/alternates"), OBJECT_FOLDERS.join("\n") + "\n")?;
         fs::write(git.join("index"), index)?;
-        // With these two, `git status` in setup trusts the index, and does not seem to read every file.
+        // With this date and these settings, `git status` in setup trusts the index, and does not seem to read every
+        // file.
         File::open(git.join("index"))?.set_modified(SystemTime::now() + Duration::from_secs(2))?;
         fs::write(git.join("config"), config(&self.repository, "checkStat = minimal\ntrustctime = false"))?;
         if let Some(shallow) = self.shallow_boundary() {
@@ -105,7 +106,7 @@ impl GitStore {
         Ok(fs::read(index.file())?)
     }
 
-    /// Writes nothing, unless git would write every one of them just as it is stored.
+    /// Writes the files without git. Writes nothing and returns false if git would convert or refuse any of them.
     fn write_plain_files(&self, tree: &Tree<'_>, paths: &[&Path], into: &Path) -> Result<bool, Error> {
         let folders: BTreeSet<&Path> = paths.iter().flat_map(|path| path.ancestors().skip(1)).collect();
         let converts = |folder: &Path| {

@@ -1,5 +1,5 @@
-//! Brings one of the user's checkouts along with a landing. Each file is replaced in one step, so a kill leaves every
-//! path in its old state or its new one, and the next attempt goes on from there.
+//! Updates one of the user's checkouts when a change lands. Each file is replaced atomically, so a kill leaves every
+//! path in its old or its new state, and the next attempt resumes from there.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -19,14 +19,14 @@ pub(crate) struct CheckoutUpdate<'a> {
     differences: &'a [FileChange],
     to_remove: Vec<&'a Path>,
     to_write: Vec<&'a Path>,
-    /// A sparse checkout has these in its index alone.
+    /// Paths that a sparse checkout has only in its index.
     to_skip: Vec<&'a Path>,
 }
 
 #[derive(Default)]
 struct IndexEntries {
     entries: BTreeMap<PathBuf, Entry>,
-    /// Those with git's skip-worktree flag.
+    /// The paths with git's skip-worktree flag.
     skipped: BTreeSet<PathBuf>,
 }
 
@@ -162,7 +162,7 @@ impl<'a> CheckoutUpdate<'a> {
         self.to_write.iter().try_for_each(|path| move_into_place(&lock.staging.join(path), &root.join(path)))?;
         let folders = self.differences.iter().filter_map(|change| Some(root.join(change.path.parent()?)));
         let folders: BTreeSet<PathBuf> = folders.filter(|folder| folder.is_dir()).collect();
-        // The status only says that some of the user's own edits remain.
+        // The exit status is ignored: it only says that some of the user's own edits remain.
         git().args(["update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh"]).output()?;
         proofbox_disk::sync(&folders.into_iter().chain([lock.draft.clone()]).collect::<Vec<_>>())?;
         Ok(fs::rename(&lock.draft, index)?)

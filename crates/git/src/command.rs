@@ -31,7 +31,7 @@ impl Git {
         Self { command, input: Vec::new() }
     }
 
-    /// In a bare repository of proofbox's own, with none of the user's variables or settings.
+    /// Runs git in a bare repository of proofbox's own, with none of the user's variables or settings.
     pub fn isolated(git_dir: &Path) -> Self {
         Self::new(|git| {
             git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(git_dir);
@@ -55,7 +55,7 @@ impl Git {
         self
     }
 
-    /// Out of the reach of a signal to proofbox's process group.
+    /// Runs git in its own process group, so that a signal to proofbox's group does not reach it.
     pub fn apart(mut self) -> Self {
         self.command.process_group(0);
         self
@@ -72,7 +72,7 @@ impl Git {
         })
     }
 
-    /// Whatever the exit status.
+    /// Returns the output, whatever the exit status.
     pub fn output(mut self) -> Result<Output, Error> {
         let mut child = self.spawn()?;
         let stdin = child.stdin.take().filter(|_| !self.input.is_empty());
@@ -103,7 +103,7 @@ impl Git {
         oid(&self.bytes()?)
     }
 
-    /// The first line of the answer, if git has one.
+    /// The first line of the output, if git succeeds.
     pub fn answer(self) -> Result<Option<String>, Error> {
         let done = self.output()?;
         Ok(done
@@ -117,11 +117,11 @@ fn succeeded(done: Output) -> Result<Vec<u8>, Error> {
     if done.status.success() {
         Ok(done.stdout)
     } else {
-        Err(Error::Machine(format!("git failed: {}", complaint(&done))))
+        Err(Error::Machine(format!("git failed: {}", error_text(&done))))
     }
 }
 
-/// Starting git takes longer than most of its answers, so independent questions are asked at once.
+/// Runs two closures in parallel. Starting git takes longer than most queries, so independent ones overlap.
 pub(crate) fn both<A: Send, B>(one: impl FnOnce() -> A + Send, other: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
         let (one, other) = (scope.spawn(one), other());
@@ -148,7 +148,7 @@ pub(crate) fn listed<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Vec<u8> {
     paths.into_iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect()
 }
 
-pub(crate) fn complaint(done: &Output) -> String {
+pub(crate) fn error_text(done: &Output) -> String {
     let text = String::from_utf8_lossy(&done.stderr);
     let lines = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("hint:")).take(6);
     lines

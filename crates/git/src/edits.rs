@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use proofbox_report::{Content, Entry, Mode, Oid, ProposedFile};
 use tempfile::TempDir;
 
-use crate::command::{self, Git, complaint};
+use crate::command::{self, Git, error_text};
 use crate::{Error, GitStore, Repository};
 
 /// The input of `git update-index -z --index-info`.
@@ -55,7 +55,7 @@ impl<'a> Index<'a> {
         if done.status.success() && done.stderr.is_empty() {
             Ok(())
         } else {
-            Err(Error::Input(format!("git refuses a path of this change: {}; rename it", complaint(&done))))
+            Err(Error::Input(format!("git refuses a path of this change: {}; rename it", error_text(&done))))
         }
     }
 
@@ -82,7 +82,7 @@ impl GitStore {
         if done.status.success() && done.stderr.is_empty() {
             index.tree()
         } else {
-            Err(Error::Input(format!("git refuses a path of this change: {}; rename it", complaint(&done))))
+            Err(Error::Input(format!("git refuses a path of this change: {}; rename it", error_text(&done))))
         }
     }
 
@@ -172,9 +172,10 @@ impl GitStore {
             _ if self.repository.common.join("shallow").exists() => Err(Error::Input(format!(
                 "this shallow clone lacks the commit where {name} and the base part; run `git fetch --unshallow`"
             ))),
-            _ => {
-                Err(Error::Input(format!("cannot merge {name} onto the base: {}; name another base", complaint(&done))))
-            }
+            _ => Err(Error::Input(format!(
+                "cannot merge {name} onto the base: {}; name another base",
+                error_text(&done)
+            ))),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Reads git's tree objects one folder at a time, so that work grows with a change and not with its repository.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::{OsStr, OsString};
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,28 +9,11 @@ use std::sync::Arc;
 use proofbox_report::{Entry, FileChange, MAX_PATH_DEPTH, Mode, Oid};
 
 use crate::store::locked;
+use crate::tree_object::{Folder, Node};
 use crate::{Error, GitStore};
 
-/// A few trees that name each other can stand for billions of files.
+/// Bounds a comparison, because a few trees that refer to each other can expand to billions of files.
 const MAX_DIFFERENCES: usize = 500_000;
-
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) enum Node {
-    Folder(Oid),
-    Entry(Entry),
-}
-
-pub(crate) type Folder = BTreeMap<OsString, Node>;
-
-impl Node {
-    pub fn folder(&self) -> Option<&Oid> {
-        if let Self::Folder(oid) = self { Some(oid) } else { None }
-    }
-
-    pub fn entry(&self) -> Option<&Entry> {
-        if let Self::Entry(entry) = self { Some(entry) } else { None }
-    }
-}
 
 pub(crate) fn too_deep(path: &Path) -> Error {
     let top = path.iter().next().unwrap_or_default().display();
@@ -69,12 +52,12 @@ impl GitStore {
         Ok(folder)
     }
 
-    /// In git's order.
+    /// The differences, in git's order.
     pub fn differences(&self, from: &Oid, to: &Oid) -> Result<Vec<FileChange>, Error> {
         Ok(self.compare(from, to)?.0)
     }
 
-    /// Also gives the folders of `to` that differ, itself among them.
+    /// Also returns the tree objects of `to` that differ, including the root.
     pub(crate) fn compare(&self, from: &Oid, to: &Oid) -> Result<(Vec<FileChange>, Vec<Oid>), Error> {
         let (mut changes, mut folders, mut looked_at) = (Vec::new(), Vec::new(), 0);
         let mut pending = vec![(PathBuf::new(), [Some(from.clone()), Some(to.clone())])];

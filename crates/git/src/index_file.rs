@@ -1,5 +1,5 @@
-//! The index that a sandbox's `.git` gets. git would take as long to write it as the repository is large, so it is
-//! asked only for the base's, and a change's entries are put into a copy of that. See gitformat-index(5), version 2.
+//! Builds the index for a sandbox's `.git`. git takes time in proportion to the repository to write one, so it writes
+//! only the base's, and a change's entries are patched into a copy. See gitformat-index(5), version 2.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{Error, GitStore};
 
-/// More objects go into a pack. Every pack slows down every later start of git.
+/// More objects than this go into a pack. Fewer stay loose, because every pack slows down every later start of git.
 const MAX_LOOSE: usize = 100;
 
 fn encoded(kind: &str, contents: &[u8]) -> Vec<u8> {
@@ -24,7 +24,7 @@ fn loose_file(objects: &Path, oid: &Oid) -> PathBuf {
     objects.join(start).join(rest)
 }
 
-/// Marks the file as in use, if it is there. A power cut can leave an empty one that was never reported as stored.
+/// Marks the file as in use, if it exists. An empty file counts as missing, because a power cut can leave one.
 fn is_present(file: &Path) -> bool {
     file.metadata().is_ok_and(|found| found.len() > 0) && proofbox_disk::touch(file).is_ok()
 }
@@ -34,7 +34,7 @@ fn write_object(file: &Path, object: &[u8]) -> Result<(), Error> {
     fs::create_dir_all(folder)?;
     let mut draft = tempfile::Builder::new().prefix("tmp_obj_").tempfile_in(folder)?;
     draft.write_all(&miniz_oxide::deflate::compress_to_vec_zlib(object, 1))?;
-    // A container's user is another.
+    // Readable by all, because a container runs as another user.
     draft.as_file().set_permissions(PermissionsExt::from_mode(0o444))?;
     Ok(draft.persist(file).map(drop).map_err(|failed| failed.error)?)
 }
@@ -92,7 +92,7 @@ impl GitStore {
         Ok(oid)
     }
 
-    /// In the repository's own hash.
+    /// Hashes with the repository's object format.
     fn digest(&self, bytes: &[u8]) -> Vec<u8> {
         if self.repository.object_format == "sha1" {
             Sha1::digest(bytes).to_vec()

@@ -1,4 +1,4 @@
-//! Lands a change in the user's repository, which nothing else writes to. It runs when a person says so, and runs no hook.
+//! Lands a change in the user's repository. No other code writes there. It runs only on request, and runs no hook.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use proofbox_report::{Change, Oid};
 
 use crate::checkout_update::CheckoutUpdate;
-use crate::command::{self, complaint};
+use crate::command::{self, error_text};
 use crate::locks::{BranchMove, IndexLock};
 use crate::{Error, GitStore, Repository};
 
@@ -37,7 +37,7 @@ impl GitStore {
         if !done.status.success() {
             return Err(Error::Refused(format!(
                 "git cannot make the commit: {}; set user.name and user.email",
-                complaint(&done)
+                error_text(&done)
             )));
         }
         command::oid(&done.stdout)
@@ -51,7 +51,7 @@ impl GitStore {
         if done.status.success() {
             Ok(commit)
         } else {
-            Err(Error::Refused(format!("{}; name another with --branch", complaint(&done))))
+            Err(Error::Refused(format!("{}; name another with --branch", error_text(&done))))
         }
     }
 
@@ -64,8 +64,8 @@ impl GitStore {
             .try_for_each(|checkout| CheckoutUpdate::plan(self, checkout, &differences).map(drop))
     }
 
-    /// Moves the branch from the change's base, and only from there, and brings its checkout along. The branch moves
-    /// last: a checkout that a crash left behind it would undo the change with the user's next commit.
+    /// Moves the branch, only if it is at the change's base, and updates its checkouts. The branch moves last: if a
+    /// crash left a checkout behind the branch, the user's next commit would undo the change.
     pub fn land(&self, change: &Change, check: &str, branch: &str) -> Result<Oid, Error> {
         let differences = self.differences(&change.base, &change.tree)?;
         let checkouts = self.repository.checkouts_of(branch)?;

@@ -25,6 +25,7 @@ mod rewrite;
 mod store;
 mod submodules;
 mod tree;
+mod tree_object;
 mod work_tree;
 
 pub use checkout::OBJECT_FOLDERS;

@@ -1,5 +1,4 @@
-//! git's own locks in the user's repository. Each is held by a process that outlives a killed proofbox just long
-//! enough to give it back.
+//! git's own locks in the user's repository. Each is held by a child process that releases it if proofbox is killed.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
@@ -8,13 +7,13 @@ use std::process::{Child, Command, Stdio};
 
 use proofbox_report::Oid;
 
-use crate::command::complaint;
+use crate::command::error_text;
 use crate::{Error, Repository};
 
 const KEEP_INDEX: &str = r#"set -C; : >"$1"; trap '' PIPE; rm -rf "$2.lock" "$3"; echo taken; read -r _; rm -rf "$2" "$2.lock" "$3"; rm -f "$1""#;
 
 fn tell(child: &mut Child, lines: &str) {
-    // If it has ended, its status says why.
+    // A write error is ignored: if the child has ended, its status says why.
     let _ = child.stdin.as_mut().map(|stdin| stdin.write_all(lines.as_bytes()));
 }
 
@@ -27,7 +26,7 @@ pub(crate) struct IndexLock {
     keeper: Child,
     /// The next index.
     pub draft: PathBuf,
-    /// A folder for files on their way into the checkout. It goes with the lock.
+    /// A folder for files on their way into the checkout. It is removed with the lock.
     pub staging: PathBuf,
 }
 
@@ -54,7 +53,7 @@ impl Drop for IndexLock {
     }
 }
 
-/// A branch that is locked at one commit, to be moved to another. If this is dropped, it stays.
+/// A branch that is locked at one commit, to be moved to another. Dropping this value leaves the branch unmoved.
 pub(crate) struct BranchMove {
     git: Option<Child>,
     branch: String,
@@ -77,12 +76,12 @@ impl BranchMove {
         self.end("commit\n")
     }
 
-    fn end(&mut self, last_words: &str) -> Result<(), Error> {
+    fn end(&mut self, final_input: &str) -> Result<(), Error> {
         let Some(mut git) = self.git.take() else { return Ok(()) };
-        tell(&mut git, last_words);
+        tell(&mut git, final_input);
         let done = git.wait_with_output()?;
         done.status.success().then_some(()).ok_or_else(|| {
-            Error::Refused(format!("{} moved or is locked: {}; check the change again", self.branch, complaint(&done)))
+            Error::Refused(format!("{} moved or is locked: {}; check the change again", self.branch, error_text(&done)))
         })
     }
 }

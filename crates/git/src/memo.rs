@@ -1,4 +1,4 @@
-//! What takes a look at all of a tree is worked out once for that tree, and kept in the cache.
+//! Caches results that need a scan of a whole tree, once per tree.
 
 use std::fs;
 use std::io::Write;
@@ -15,7 +15,7 @@ impl GitStore {
         name: &str,
         make: impl FnOnce() -> Result<Vec<u8>, Error>,
     ) -> Result<Vec<u8>, Error> {
-        // It ends with its own length, which tells one that a crash has cut short.
+        // The file ends with its own length, which reveals one that a crash has truncated.
         let (file, length) = (self.memos.join(format!("{tree}.{name}")), |bytes: &[u8]| bytes.len().to_le_bytes());
         let mut known = fs::read(&file).unwrap_or_default();
         let end = known.split_off(known.len().saturating_sub(size_of::<usize>()));
@@ -24,7 +24,7 @@ impl GitStore {
         }
         let made = make()?;
         self.has_read_everything()?;
-        // It only saves time, so a failure to keep it is no error.
+        // The cache only saves time, so a failed write is not an error.
         let _ = fs::create_dir_all(&self.memos).and_then(|()| {
             let mut draft = tempfile::NamedTempFile::new_in(&self.memos)?;
             draft.write_all(&made)?;

@@ -1,5 +1,5 @@
-//! Removes the objects of a store that nothing needs. The user's repository is not asked, and may be gone: whatever a
-//! store has of a change, it reaches through objects of its own.
+//! Removes the objects of a store that nothing needs. The user's repository is not read, and may be gone: a store
+//! reaches all its objects of a change through its own objects.
 
 use std::collections::HashSet;
 use std::fs;
@@ -8,15 +8,15 @@ use std::time::SystemTime;
 
 use proofbox_report::{Mode, Oid};
 
-use crate::Error;
 use crate::command::Git;
-use crate::folders::{self, Node};
 use crate::reader::Reader;
+use crate::tree_object::Node;
+use crate::{Error, folders};
 
 #[derive(Debug, Default)]
 pub struct Pruned {
     pub removed: Vec<Oid>,
-    /// How many objects that no root reaches stay, because running work may need them.
+    /// How many unreachable objects stay, because running commands may need them.
     pub spared: usize,
 }
 
@@ -57,7 +57,7 @@ fn object_files(git_dir: &Path) -> Result<Vec<ObjectFile>, Error> {
     Ok(files)
 }
 
-/// Takes out of `unreached` every object that these lead to.
+/// Removes from `unreached` every object that is reachable from `pending`.
 fn reach(reader: &mut Reader, mut pending: Vec<Oid>, unreached: &mut HashSet<Oid>) -> Result<(), Error> {
     while let Some(oid) = pending.pop() {
         let Some(object) = unreached.remove(&oid).then(|| reader.read(oid.as_str())).transpose()?.flatten() else {
@@ -80,7 +80,7 @@ fn reach(reader: &mut Reader, mut pending: Vec<Oid>, unreached: &mut HashSet<Oid
     Ok(())
 }
 
-/// Keeps what the `roots` reach, and what any object does that was written or touched `since`.
+/// Keeps what is reachable from the `roots`, or from any object that was written or touched `since`.
 pub fn prune(git_dir: &Path, roots: &[Oid], since: SystemTime) -> Result<Pruned, Error> {
     let files = object_files(git_dir)?;
     let mut unreached: HashSet<Oid> = files.iter().flat_map(|file| file.objects.clone()).collect();

@@ -1,4 +1,4 @@
-//! One `git cat-file` that answers many questions.
+//! One long-running `git cat-file` that reads many objects.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout};

@@ -1,19 +1,19 @@
-//! Fetches with the user's own settings and credentials, into proofbox's store. No ref of theirs moves.
+//! Fetches into proofbox's store, with the user's own settings and credentials. None of the user's refs moves.
 
 use proofbox_report::Oid;
 
-use crate::command::{Git, complaint};
+use crate::command::{Git, error_text};
 use crate::{Error, GitStore, Repository};
 
 #[derive(Clone)]
 pub struct Remote {
     pub name: String,
-    /// A site, and the header by which it knows proofbox.
+    /// A site, and the header that authenticates proofbox to it.
     pub login: Option<(String, String)>,
 }
 
 impl Repository {
-    /// As it is written, and as git rewrites it.
+    /// The remote's URL as configured, and as git rewrites it.
     pub fn remote_urls(&self, name: &str) -> Result<Vec<String>, Error> {
         let written = self.git().args(["config", "--get", &format!("remote.{name}.url")]).answer()?;
         let missing = || Error::Input(format!("this repository has no remote {name:?}; name one with --remote"));
@@ -27,7 +27,8 @@ impl GitStore {
         let mut git = self.receiving(self.repository.git());
         let given = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0_usize);
         if let Some((site, header)) = &remote.login {
-            // In variables, which other users cannot read. The empty value drops a header that the checkout has.
+            // The header goes in variables, which other users cannot read. The empty value drops a header that the
+            // checkout sets.
             for (value, number) in ["", header].into_iter().zip(given..) {
                 git = git.env(&format!("GIT_CONFIG_KEY_{number}"), format!("http.{site}/.extraHeader"));
                 git = git
@@ -45,14 +46,15 @@ impl GitStore {
             return Err(Error::Input(format!(
                 "cannot ask {}: {}; make `git fetch` work",
                 remote.name,
-                complaint(&done)
+                error_text(&done)
             )));
         }
         let listed = String::from_utf8_lossy(&done.stdout);
         Ok(listed.lines().find_map(|line| Oid::parse(line.strip_suffix(&name)?.trim())))
     }
 
-    /// Exactly these commits. `refs` hold them, for a server that gives out nothing by its id.
+    /// Fetches exactly these commits. `refs` contain them, and are the fallback for a server that refuses to fetch by
+    /// id.
     pub fn fetch(&self, remote: &Remote, commits: &[&Oid], refs: &[&str]) -> Result<(), Error> {
         let quietly = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--refmap="];
         let mut why = String::new();
@@ -64,7 +66,7 @@ impl GitStore {
                 "--quiet",
                 "--no-prune",
             ]);
-            why = complaint(&fetch.args(quietly).args(["--", &remote.name]).args(wanted).output()?);
+            why = error_text(&fetch.args(quietly).args(["--", &remote.name]).args(wanted).output()?);
             if commits.iter().all(|commit| self.tree_of(commit).is_ok()) {
                 return Ok(());
             }

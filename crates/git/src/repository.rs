@@ -1,11 +1,11 @@
-//! The user's repository, which is asked with the user's own settings and never written.
+//! The user's repository, which is read with the user's own settings and never written.
 
 use std::path::{Path, PathBuf};
 
 use proofbox_report::Oid;
 
 use crate::Error;
-use crate::command::{self, Git, both, complaint};
+use crate::command::{self, Git, both, error_text};
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -26,7 +26,7 @@ impl Repository {
         let done = git.args(["rev-parse", "--path-format=absolute"]).args(questions).output()?;
         let lines: Vec<&[u8]> = done.stdout.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).collect();
         let [format, git_dir, common, top @ ..] = &lines[..] else {
-            return Err(Error::Input(format!("{}; run proofbox inside a git repository", complaint(&done))));
+            return Err(Error::Input(format!("{}; run proofbox inside a git repository", error_text(&done))));
         };
         Ok(Self {
             root: command::path(top.first().unwrap_or(git_dir)),
@@ -105,8 +105,8 @@ impl Repository {
         Err(Error::Input("there is no local main or master branch to compare with; name the target with `git config proofbox.target BRANCH`".into()))
     }
 
-    /// The store has no network, so it cannot fetch what a partial clone has left out.
-    pub(crate) fn unless_partial(&self, error: Error) -> Error {
+    /// Explains a missing object in a partial clone. The store has no network, so it cannot fetch the object.
+    pub(crate) fn explain_partial_clone(&self, error: Error) -> Error {
         let promised = self.git().args(["config", "--get-regexp", r"^remote\..*\.promisor$"]).answer();
         match error {
             Error::Machine(why) if why.contains("unable to read") && promised.is_ok_and(|found| found.is_some()) => {
@@ -128,7 +128,7 @@ impl Repository {
     }
 }
 
-/// Who is at the keyboard, as far as git's settings in that folder, or the system, know.
+/// The current user's name, from git's settings in that folder, or else from the system.
 pub fn person(folder: &Path) -> Result<String, Error> {
     let git = Git::new(|git| _ = git.current_dir(if folder.is_dir() { folder } else { Path::new("/") }));
     let ident = git.args(["var", "GIT_COMMITTER_IDENT"]).answer()?;

@@ -75,7 +75,8 @@ impl GitStore {
                 Change { message, source_kind: SourceKind::Anonymous, ..Change::new(base, tree, source) }
             }
         };
-        // The branch may have gone since it was first checked. Its commits cannot be searched then, so only the tree lands.
+        // The branch may be gone since it was first checked. Its commits cannot be searched then, so only the tree
+        // lands.
         if let Some(commit) = &change.commit
             && self.object(commit.as_str())?.is_none()
         {

@@ -1,4 +1,4 @@
-//! Writes the folders in which a tree is edited, and no others.
+//! Edits a tree by rewriting only the tree objects that change.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use proofbox_report::{Entry, MAX_PATH_DEPTH, Oid};
 
 use crate::edits::Index;
-use crate::folders::{Folder, Node, too_deep};
+use crate::folders::too_deep;
+use crate::tree_object::{Folder, Node};
 use crate::{Error, GitStore};
 
 type Edit<'a> = (&'a Path, Option<&'a Entry>);
@@ -18,7 +19,7 @@ impl GitStore {
         if let Some((path, _)) = edits.iter().find(|(path, _)| path.iter().count() > MAX_PATH_DEPTH) {
             return Err(too_deep(path));
         }
-        // git knows best which paths it refuses.
+        // Lets git validate the paths.
         Index::empty(self)?.set(edits)?;
         let edits = edits.iter().map(|(path, entry)| (path.as_path(), entry.as_ref())).collect();
         self.write_folder(&self.rewritten(Some(tree), edits)?)

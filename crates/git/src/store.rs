@@ -1,4 +1,4 @@
-//! proofbox's own bare repository, which borrows the user's objects.
+//! proofbox's own bare repository, which uses the user's objects as alternates.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
@@ -10,8 +10,8 @@ use proofbox_report::{FileChange, FileSummary, Oid};
 use tempfile::TempDir;
 
 use crate::command::{self, Git};
-use crate::folders::Folder;
 use crate::reader::{Object, Reader};
+use crate::tree_object::Folder;
 use crate::{Error, Repository};
 
 pub struct GitStore {
@@ -22,7 +22,7 @@ pub struct GitStore {
     pub(crate) folders: Mutex<HashMap<Oid, Arc<Folder>>>,
     /// For some commits, the tree with their submodules' files in place.
     pub(crate) flattened: Mutex<HashMap<Oid, Oid>>,
-    /// Why something could not be read, where there was no way to say so.
+    /// The first read error in a method that cannot return errors.
     failure: OnceLock<String>,
     /// The object folders of the repository and of its submodules.
     borrowed: Mutex<Vec<PathBuf>>,
@@ -34,8 +34,8 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl GitStore {
-    /// Makes the store at `git_dir` if it is not there. Temporary files go into `scratch`, and what can be
-    /// worked out again into `memos`.
+    /// Creates the store at `git_dir` if it is missing. Temporary files go into `scratch`, and cached results into
+    /// `memos`.
     pub fn open(repository: Repository, git_dir: PathBuf, scratch: &Path, memos: PathBuf) -> Result<Self, Error> {
         if !git_dir.join("HEAD").exists() {
             for folder in ["objects/pack", "refs"] {
@@ -62,7 +62,7 @@ impl GitStore {
         Ok(store)
     }
 
-    /// Also reads objects from this folder, and from those that it borrows from.
+    /// Also reads objects from this folder, and from its alternates.
     pub(crate) fn borrow(&self, objects: PathBuf) {
         let Some(objects) = objects.canonicalize().ok().filter(|objects| !locked(&self.borrowed).contains(objects))
         else {
@@ -79,7 +79,7 @@ impl GitStore {
         }
     }
 
-    /// Makes a command put new objects here.
+    /// Makes a command write new objects into this store.
     pub(crate) fn receiving(&self, git: Git) -> Git {
         self.writing_to(git, &self.objects())
     }
@@ -121,7 +121,7 @@ impl GitStore {
         read.map_err(|cause| self.failure.set(cause.to_string())).ok()
     }
 
-    /// Fails if a [`crate::Tree`] has had to pass something over. Nothing that was concluded from it then holds.
+    /// Fails if a [`crate::Tree`] could not read something. Every result derived from that tree is then invalid.
     pub fn has_read_everything(&self) -> Result<(), Error> {
         self.failure.get().map_or(Ok(()), |why| Err(Error::Input(why.clone())))
     }
@@ -153,7 +153,7 @@ impl GitStore {
         self.write_loose("commit", commit.as_bytes())
     }
 
-    /// The files that differ, as the [`GitStore::patch`] has them: a renamed one counts once.
+    /// The files that differ, as in [`GitStore::patch`]: a renamed file counts once.
     pub fn changed_files(&self, from: &Oid, to: &Oid) -> Result<Vec<FileSummary>, Error> {
         let differences = self.differences(from, to)?;
         let mut listed = Vec::new();
@@ -181,7 +181,7 @@ impl GitStore {
         self.begin_patch(from, to)?()
     }
 
-    /// git works on it meanwhile.
+    /// Starts making the patch in the background. The returned closure waits for it.
     pub fn begin_patch(&self, from: &Oid, to: &Oid) -> Result<impl FnOnce() -> Result<Vec<u8>, Error> + use<>, Error> {
         let git = self.git().args(["diff-tree", "-r", "-p", "-M", "--binary", from.as_str(), to.as_str()]);
         let working = std::thread::Builder::new().spawn(|| git.bytes())?;

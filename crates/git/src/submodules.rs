@@ -1,4 +1,4 @@
-//! Puts each submodule's pinned files in place of its commit, so that later stages see one plain tree.
+//! Puts each submodule's pinned files in place of its commit, so that the rest of a check sees one plain tree.
 
 use std::ffi::OsString;
 use std::fs;

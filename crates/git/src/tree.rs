@@ -1,4 +1,4 @@
-//! A tree, with its contents at hand. It is listed whole only when that is asked for.
+//! A tree whose contents are read on demand. It is listed in full only on request.
 
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
@@ -7,12 +7,12 @@ use std::sync::{Arc, OnceLock};
 
 use proofbox_report::{Entry, FileChange, Files, Mode, Oid};
 
-use crate::folders::Node;
+use crate::tree_object::Node;
 use crate::{Error, GitStore, command};
 
 pub type Entries = BTreeMap<PathBuf, Entry>;
 
-/// What cannot be read of it is absent, and [`GitStore::has_read_everything`] says so.
+/// Unreadable entries appear absent, and [`GitStore::has_read_everything`] reports the error.
 #[derive(Clone)]
 pub struct Tree<'a> {
     store: &'a GitStore,
@@ -69,8 +69,8 @@ impl Tree<'_> {
         })
     }
 
-    /// The entries of one kind, for which the tree or its origin is listed only once. The name is that of a
-    /// [`GitStore::memo`].
+    /// The entries that `is_wanted` accepts. The tree or its origin is listed only once, and the result is cached under
+    /// `name` by [`GitStore::memo`].
     pub fn entries_of_kind(&self, name: &str, is_wanted: &dyn Fn(&Path, &Entry) -> bool) -> Result<Entries, Error> {
         if let Some((origin, changes)) = self.origin.as_deref() {
             let changes =

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use proofbox_report::{Oid, is_credential_file};
 
-use crate::command::{self, Git, both, complaint};
+use crate::command::{self, Git, both, error_text};
 use crate::{Error, GitStore, Repository};
 
 /// The files of a work tree or a box.
@@ -45,7 +45,7 @@ impl Repository {
         Ok(Snapshot { tree: git().args(["write-tree"]).oid()?, excluded })
     }
 
-    /// Git would add the files with their conflict markers.
+    /// Refuses unresolved conflicts, because git would add those files with their conflict markers.
     pub(crate) fn has_no_conflicts(&self) -> Result<(), Error> {
         let unmerged = if self.bare { Vec::new() } else { self.git().args(["ls-files", "--unmerged"]).bytes()? };
         match String::from_utf8_lossy(&unmerged).lines().find_map(|line| line.split_once('\t')) {
@@ -63,7 +63,7 @@ fn read_files(git: Git) -> Result<Vec<u8>, Error> {
     if done.status.success() && !String::from_utf8_lossy(&done.stderr).contains("Ignoring path") {
         Ok(done.stdout)
     } else {
-        Err(Error::Input(format!("cannot read the work tree: {}; remove or ignore that path", complaint(&done))))
+        Err(Error::Input(format!("cannot read the work tree: {}; remove or ignore that path", error_text(&done))))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The stage that runs in the process that wants a jail.
+//! The part of a jail that runs in the calling process.
 
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -11,7 +11,7 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use crate::cores::Cores;
 use crate::error::Step;
 use crate::wire::{self, Event};
-use crate::{Door, Enforcement, Error, Exit, Op, Plan, Primitive, keeper, sys};
+use crate::{CommandSocket, Enforcement, Error, Exit, Op, Plan, Primitive, keeper, sys};
 
 const HELPER_NAME: &str = "proofbox-jail";
 
@@ -42,10 +42,10 @@ pub struct Started {
     pub enforcement: Enforcement,
     /// The jail's memory-backed folders. They outlive the jail while this is open.
     pub scratch: OwnedFd,
-    /// The controlling side of the plan's terminal.
+    /// The master side of the plan's terminal.
     pub terminal: Option<OwnedFd>,
-    /// If the plan has no command.
-    pub door: Option<Door>,
+    /// Present if the plan has no command.
+    pub command_socket: Option<CommandSocket>,
     /// In the order of [`Plan::listeners`].
     pub listeners: Vec<OwnedFd>,
 }
@@ -64,10 +64,10 @@ impl Keeper {
         Ok(Self { control, pid: Pid::from_child(&keeper), is_forked: false, has_reported: false })
     }
 
-    /// The quickest start, for a process that wants one jail and then ends. Call it before anything has been read that
-    /// the jail must not have. While the caller makes its plan, the jail carries out the operations that `ground`
-    /// gives there, which has no environment to go by; the plan's own follow them.
-    pub fn fork(ground: fn() -> Vec<Op>) -> Option<Self> {
+    /// The quickest start, for a process that wants one jail and then ends. Call it before reading anything that the
+    /// jail must not have. While the caller makes its plan, the jail carries out the operations from `early_ops`, which
+    /// runs there without an environment. The plan's own operations follow.
+    pub fn fork(early_ops: fn() -> Vec<Op>) -> Option<Self> {
         let ((control, theirs), cores) = (UnixStream::pair().ok()?, Cores::of_caller());
         let Some(pid) = sys::fork_if_alone().ok()? else {
             let nothing = std::fs::File::options().write(true).open("/dev/null");
@@ -79,10 +79,10 @@ impl Keeper {
             if connected.is_err() {
                 sys::exit(1);
             }
-            sys::forget_invocation(HELPER_NAME);
-            keeper::main(ground, cores)
+            sys::wipe_args_and_env(HELPER_NAME);
+            keeper::main(early_ops, cores)
         };
-        cores.send_away(pid);
+        cores.move_off_caller_core(pid);
         Some(Self { control, pid, is_forked: true, has_reported: false })
     }
 
@@ -94,15 +94,22 @@ impl Keeper {
         match (event, fds.next()) {
             (Event::Ready(enforcement), Some(scratch)) => {
                 let terminal = plan.command.as_ref().and_then(|command| command.terminal).and_then(|_| fds.next());
-                let door = plan.command.is_none().then(|| fds.next()).flatten().map(Door::new);
-                Ok(Started { jail: Jail(self), enforcement, scratch, terminal, door, listeners: fds.collect() })
+                let command_socket = plan.command.is_none().then(|| fds.next()).flatten().map(CommandSocket::new);
+                Ok(Started {
+                    jail: Jail(self),
+                    enforcement,
+                    scratch,
+                    terminal,
+                    command_socket,
+                    listeners: fds.collect(),
+                })
             }
             (Event::Failed(error), _) => Err(error),
             (other, _) => Err(out_of_order(&other)),
         }
     }
 
-    /// The keeper takes the end of this stream as the order to kill, and the caller's death gives the same.
+    /// The keeper kills the jail when this stream ends, which also happens when the caller dies.
     fn hang_up(&self) {
         let _ = self.control.shutdown(Shutdown::Write);
     }
@@ -111,7 +118,8 @@ impl Keeper {
 impl Drop for Keeper {
     fn drop(&mut self) {
         self.hang_up();
-        // Unmounting takes as long as all else. A process that is about to end leaves the keeper to it.
+        // Unmounting takes as long as everything else together, so a process that is about to exit does not wait for
+        // it.
         if !(self.is_forked && self.has_reported) {
             let _ = rustix::io::retry_on_intr(|| waitpid(Some(self.pid), WaitOptions::empty()));
         }
@@ -124,7 +132,7 @@ impl Jail {
         self.0.hang_up();
     }
 
-    /// Has the limits looked at now. Once this has given an exit, [`Jail::wait`] has none left.
+    /// Checks the limits now. Once this has returned an exit, [`Jail::wait`] cannot return it again.
     pub fn try_wait(&mut self) -> Option<Exit> {
         let _ = wire::send(&self.0.control, &(), &[]);
         match wire::receive(&self.0.control) {

@@ -23,10 +23,10 @@ pub(crate) struct Cgroup {
 
 /// The files through which a process joins the cgroups for memory and for processes.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Entrance([Option<OsString>; 2]);
+pub(crate) struct JoinFiles([Option<OsString>; 2]);
 
-impl Entrance {
-    /// Moves the calling process in, and says which limits now bind it.
+impl JoinFiles {
+    /// Moves the calling process into the cgroups, and returns which limits now apply to it.
     pub(crate) fn join(self) -> Enforcement {
         let [memory_cgroup, pids_cgroup] = self.0.map(|file| file.is_some_and(|file| write(Path::new(&file), "0")));
         Enforcement { memory_cgroup, pids_cgroup, landlock_abi: None }
@@ -38,7 +38,7 @@ fn write(file: &Path, text: &str) -> bool {
 }
 
 impl Cgroup {
-    /// It limits nothing yet.
+    /// The new cgroup has no limits yet.
     pub(crate) fn create() -> Self {
         let own = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
         // The time tells apart keepers that have the same PID in different containers.
@@ -81,10 +81,10 @@ impl Cgroup {
         Some(folder)
     }
 
-    pub(crate) fn entrance(&self) -> Entrance {
+    pub(crate) fn join_files(&self) -> JoinFiles {
         // Moving one thread through `tasks` avoids a machine-wide lock.
         let file = if self.unified { "cgroup.procs" } else { "tasks" };
-        Entrance([&self.memory, &self.pids].map(|folder| Some(folder.as_ref()?.join(file).into())))
+        JoinFiles([&self.memory, &self.pids].map(|folder| Some(folder.as_ref()?.join(file).into())))
     }
 
     pub(crate) fn limit_hit(&self) -> Option<Limit> {

@@ -18,7 +18,7 @@ fn controlling(terminal: Option<Terminal>) -> Option<BorrowedFd<'static>> {
     terminal?.streams.iter().position(|&on| on).map(|number| streams[number])
 }
 
-/// Starts a session with these standard streams, and returns the controlling side of its terminal.
+/// Starts a session with these standard streams, and returns the master side of its terminal.
 pub(crate) fn connect(wanted: Option<Terminal>, stdio: Vec<OwnedFd>) -> Result<Option<OwnedFd>, Error> {
     let terminal = wanted.map(open_terminal).transpose().step(Primitive::Terminal, "open a terminal")?;
     for (number, stream) in stdio.into_iter().enumerate().take(3) {
@@ -39,7 +39,7 @@ pub(crate) fn connect(wanted: Option<Terminal>, stdio: Vec<OwnedFd>) -> Result<O
     Ok(terminal.map(|(outside, _)| outside))
 }
 
-/// The controlling and the inner side of a new terminal.
+/// The master and the slave side of a new terminal.
 fn open_terminal(terminal: Terminal) -> io::Result<(OwnedFd, OwnedFd)> {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
     let outside = rustix::pty::openpt(flags)?;
@@ -50,7 +50,7 @@ fn open_terminal(terminal: Terminal) -> io::Result<(OwnedFd, OwnedFd)> {
     Ok((outside, inside))
 }
 
-/// The command gets a process group of its own, and the terminal. If it cannot start, the status is a shell's.
+/// The command gets its own process group, and the terminal. If it cannot start, returns the status that a shell would.
 pub(crate) fn start(command: &Command) -> Result<Result<Pid, i32>, Error> {
     let Some((program, arguments)) = command.argv.split_first() else {
         return Err(Error::new(Primitive::Process, "start the command", "it is empty"));
@@ -79,7 +79,7 @@ pub(crate) fn start(command: &Command) -> Result<Result<Pid, i32>, Error> {
         }
         child.spawn()
     };
-    // Only a program with a path starts without a copy of this process. The name has the last word, as in a shell.
+    // Only a program given by path starts without a fork. If that fails, the bare name decides, as in a shell.
     let child =
         on_path(command, program).and_then(|path| spawn(path.as_os_str()).ok()).map_or_else(|| spawn(program), Ok);
     Ok(child.map(|child| Pid::from_child(&child)).map_err(|cause| {
@@ -96,19 +96,19 @@ fn on_path(command: &Command, program: &OsStr) -> Option<PathBuf> {
     std::env::split_paths(path).map(|folder| folder.join(program)).find(|file| file.is_file())
 }
 
-/// A session's end hangs up on the group that has the terminal. This spares what the command left running.
+/// A session's end sends SIGHUP to the terminal's foreground group. This spares what the command left running.
 pub(crate) fn take_terminal_back(command: &Command) {
     controlling(command.terminal).map(|terminal| rustix::termios::tcsetpgrp(terminal, rustix::process::getpid()));
 }
 
-/// Reaps one child. Returns the command's status if that was the one, and nothing if none has ended.
+/// Reaps one child. `None` if no child has ended; otherwise the command's status, if that child was the command.
 pub(crate) fn reap(command: Pid, options: WaitOptions) -> rustix::io::Result<Option<Option<i32>>> {
     let Some((pid, status)) = rustix::io::retry_on_intr(|| rustix::process::wait(options | WaitOptions::UNTRACED))?
     else {
         return Ok(None);
     };
     if pid == command && status.stopped() {
-        // After Ctrl-Z, there is no shell that could bring it back.
+        // After Ctrl-Z, there is no shell that could resume the command.
         let _ = rustix::process::kill_process_group(command, Signal::CONT);
     }
     let as_in_a_shell = status.exit_status().unwrap_or_else(|| 128 + status.terminating_signal().unwrap_or(0));

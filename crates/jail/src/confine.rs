@@ -1,4 +1,4 @@
-//! Gives up what the set-up needed. Everything here is inherited by the command and cannot be undone.
+//! Drops the privileges that set-up needed. The command inherits these restrictions, which cannot be undone.
 
 use landlock::{
     ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
@@ -18,8 +18,8 @@ const NEWEST_LANDLOCK: ABI = ABI::V6;
 pub(crate) fn apply(plan: &Plan) -> Result<Option<u32>, Error> {
     let limits = [(Resource::Core, 0), (Resource::Nproc, plan.limits.processes), (Resource::Fsize, plan.limits.disk)];
     for (resource, wanted) in limits {
-        let most = Some(getrlimit(resource).maximum.map_or(wanted, |present| present.min(wanted)));
-        setrlimit(resource, Rlimit { current: most, maximum: most }).step(Primitive::Process, "set resource limits")?;
+        let max = Some(getrlimit(resource).maximum.map_or(wanted, |present| present.min(wanted)));
+        setrlimit(resource, Rlimit { current: max, maximum: max }).step(Primitive::Process, "set resource limits")?;
     }
     drop_capabilities().step(Primitive::Namespaces, "drop capabilities")?;
     let abi = plan.landlock.then(|| landlock(plan)).transpose()?;
@@ -27,7 +27,7 @@ pub(crate) fn apply(plan: &Plan) -> Result<Option<u32>, Error> {
     Ok(abi)
 }
 
-/// No program can gain a privilege from here on. This process keeps those that it has, so it can be done early.
+/// No program can gain a privilege from here on. This process keeps its own, so this can be done early.
 pub(crate) fn bound() -> rustix::io::Result<()> {
     rustix::thread::set_no_new_privs(true)?;
     for bit in 0..u64::BITS {
@@ -62,7 +62,7 @@ fn landlock(plan: &Plan) -> Result<u32, Error> {
             .restrict_self()
             .map(|status| status.ruleset)
     };
-    // The library does what it can without complaint, so its status is the only proof.
+    // The library silently skips what the kernel lacks, so its status is the only proof.
     match restrict().map_err(|cause| failed(&cause))? {
         RulesetStatus::NotEnforced => Err(failed(&"the kernel did not enforce the rules")),
         RulesetStatus::FullyEnforced | RulesetStatus::PartiallyEnforced => Ok(abi),

@@ -1,10 +1,10 @@
-//! Puts the stages of a jail on different cores while it is built. Left alone, a scheduler that sees little load runs
-//! them in turn on one.
+//! Spreads a jail's processes over different cores while it is built. A lightly loaded scheduler would run them in turn
+//! on one core.
 
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
-/// The default moves nothing. Every move only saves time, so none can fail.
+/// The default changes no affinity. Errors are ignored, because affinity only saves time.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Cores(Option<(CpuSet, usize)>);
 
@@ -21,12 +21,12 @@ impl Cores {
         }
     }
 
-    pub fn send_away(self, process: Pid) {
+    pub fn move_off_caller_core(self, process: Pid) {
         self.allow(Some(process), CpuSet::unset);
     }
 
-    /// This process goes to the caller's core.
-    pub fn bring_back(self) {
+    /// Pins this process to the caller's core.
+    pub fn move_to_caller_core(self) {
         self.allow(None, |cores, callers| {
             *cores = CpuSet::new();
             cores.set(callers);

@@ -1,4 +1,4 @@
-//! The stage that is PID 1 of the jail.
+//! The code that runs as PID 1 of the jail.
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -7,19 +7,19 @@ use std::{fs, io};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{DumpableBehavior, Gid, Signal, Uid, WaitOptions};
 
-use crate::cgroup::Entrance;
+use crate::cgroup::JoinFiles;
 use crate::cores::Cores;
 use crate::error::Step;
 use crate::wire::{self, Event};
 use crate::{Command, Error, Exit, GID, Op, Plan, Primitive, UID, command, confine, network, root, serve, sys};
 
-pub(crate) fn main(ground: fn() -> Vec<Op>, cores: Cores, owner: (Uid, Gid), keeper: &UnixStream) -> ! {
+pub(crate) fn main(early_ops: fn() -> Vec<Op>, cores: Cores, owner: (Uid, Gid), keeper: &UnixStream) -> ! {
     // Should the keeper die before this line, no plan arrives and the command never starts.
     let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
-    let last = build(ground, cores, owner, keeper)
-        .and_then(|(plan, door)| match (&plan.command, door) {
+    let last = build(early_ops, cores, owner, keeper)
+        .and_then(|(plan, command_socket)| match (&plan.command, command_socket) {
             (Some(command), _) => run(command),
-            (None, door) => Ok(door.map_or(0, |door| serve::main(&door))),
+            (None, command_socket) => Ok(command_socket.map_or(0, |command_socket| serve::main(&command_socket))),
         })
         .map_or_else(Event::Failed, |status| Event::Ended(Exit { status, limit: None }));
     empty_the_jail();
@@ -27,51 +27,57 @@ pub(crate) fn main(ground: fn() -> Vec<Op>, cores: Cores, owner: (Uid, Gid), kee
     sys::exit(0)
 }
 
-/// The kernel would do the same at this process's end, but tell nobody before it has unmounted everything.
+/// Kills and reaps all other processes. The kernel would do that when PID 1 exits, but would report the exit only after
+/// unmounting everything.
 fn empty_the_jail() {
     sys::kill_all_in_the_jail();
     while rustix::io::retry_on_intr(sys::reap_any).is_ok() {}
     sys::close_standard_streams();
 }
 
-/// Returns the plan, and the inner side of the door if the plan has no command.
+/// Returns the plan, and PID 1's end of the command socket if the plan has no command.
 fn build(
-    ground: fn() -> Vec<Op>,
+    early_ops: fn() -> Vec<Op>,
     cores: Cores,
     owner: (Uid, Gid),
     keeper: &UnixStream,
 ) -> Result<(Plan, Option<UnixStream>), Error> {
     map_owner(owner).step(Primitive::Namespaces, "map the user into the namespace")?;
-    // Keeps this process's memory and descriptors from the command, which runs as the same user.
+    // Hides this process's memory and descriptors from the command, which runs as the same user.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).step(Primitive::Process, "protect PID 1")?;
     rustix::process::umask(Mode::from_raw_mode(0o022));
     network::raise_loopback()?;
-    let (scratch, ground) = (root::stage()?, ground());
-    root::add(&ground)?;
+    let (scratch, early_ops) = (root::create_empty()?, early_ops());
+    root::add(&early_ops)?;
     confine::bound().step(Primitive::Namespaces, "drop capabilities")?;
 
-    let ((mut plan, entrance), stdio): ((Plan, Entrance), Vec<OwnedFd>) =
+    let ((mut plan, join_files), stdio): ((Plan, JoinFiles), Vec<OwnedFd>) =
         wire::receive(keeper).step(Primitive::Process, "read the plan")?;
-    let mut enforcement = entrance.join();
+    let mut enforcement = join_files.join();
     rustix::system::sethostname(plan.hostname.as_bytes()).step(Primitive::Namespaces, "set the host name")?;
     root::bound_scratch(plan.limits.disk)?;
     root::add(&plan.ops)?;
     root::enter()?;
-    plan.ops.splice(..0, ground);
+    plan.ops.splice(..0, early_ops);
     let listeners = network::listen(&plan)?;
     cores.release();
     let proc = rustix::fs::open("/proc", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
         .step(Primitive::Proc, "open /proc")?;
     let terminal = command::connect(plan.command.as_ref().and_then(|command| command.terminal), stdio)?;
-    let door = plan.command.is_none().then(UnixStream::pair).transpose().step(Primitive::Process, "make a door")?;
+    let command_socket = plan
+        .command
+        .is_none()
+        .then(UnixStream::pair)
+        .transpose()
+        .step(Primitive::Process, "make the socket for commands")?;
     enforcement.landlock_abi = confine::apply(&plan)?;
 
     let mut shared = vec![proc.as_fd(), scratch.as_fd()];
     shared.extend(terminal.iter().map(AsFd::as_fd));
-    shared.extend(door.iter().map(|(outside, _)| outside.as_fd()));
+    shared.extend(command_socket.iter().map(|(outside, _)| outside.as_fd()));
     shared.extend(listeners.iter().map(AsFd::as_fd));
     wire::send(keeper, &Event::Ready(enforcement), &shared).step(Primitive::Process, "report to the keeper")?;
-    Ok((plan, door.map(|(_, inside)| inside)))
+    Ok((plan, command_socket.map(|(_, inside)| inside)))
 }
 
 fn map_owner((uid, gid): (Uid, Gid)) -> io::Result<()> {

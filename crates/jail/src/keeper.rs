@@ -1,4 +1,4 @@
-//! The stage that stays outside the jail and its cgroup, where nothing inside can stop it.
+//! The keeper: the process that stays outside the jail and its cgroup, where nothing inside can stop it.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -18,11 +18,11 @@ const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 25_000_000 };
 const KILLED: i32 = 128 + libc::SIGKILL;
 
 /// The caller is at the other end of standard input.
-pub(crate) fn main(ground: fn() -> Vec<Op>, cores: Cores) -> ! {
+pub(crate) fn main(early_ops: fn() -> Vec<Op>, cores: Cores) -> ! {
     sys::close_inherited_descriptors();
     // In a session of its own the keeper survives Ctrl-C and the end of the caller's process group, to clean up.
     let _ = setsid();
-    sys::heed_signals();
+    sys::reset_ignored_signals();
     let Ok(caller) = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from) else { sys::exit(1) };
     let (inner, theirs) = UnixStream::pair().unwrap_or_else(|_| sys::exit(1));
     let owner = (geteuid(), getegid());
@@ -30,11 +30,11 @@ pub(crate) fn main(ground: fn() -> Vec<Op>, cores: Cores) -> ! {
         forked.map(|pid| Init(Some(pid))).unwrap_or_else(|| {
             sys::close_in_forked_child(caller.as_fd());
             sys::close_in_forked_child(inner.as_fd());
-            init::main(ground, cores, owner, &theirs)
+            init::main(early_ops, cores, owner, &theirs)
         })
     });
     drop(theirs);
-    cores.bring_back();
+    cores.move_to_caller_core();
     let mut cgroup = Cgroup::create();
     let last = keep(&caller, &inner, &mut init, &mut cgroup, cores);
     if last.is_err() {
@@ -69,8 +69,8 @@ fn keep(
     let (plan, stdio): (Plan, Vec<OwnedFd>) = wire::receive(caller).step(Primitive::Process, "read the plan")?;
     let init = init.as_mut().map_err(|error| error.clone())?;
     cgroup.limit(&plan.limits);
-    // If PID 1 has failed already, it has said why.
-    let _ = wire::send(inner, &(&plan, cgroup.entrance()), &Vec::from_iter(stdio.iter().map(AsFd::as_fd)));
+    // A send error is ignored: if PID 1 has already failed, it has sent the reason.
+    let _ = wire::send(inner, &(&plan, cgroup.join_files()), &Vec::from_iter(stdio.iter().map(AsFd::as_fd)));
     drop(stdio);
     cores.release();
 
@@ -118,5 +118,5 @@ fn keep(
     if !is_empty || !plan.written_host_folders().is_empty() {
         init.end();
     }
-    Ok(Exit { status, limit: limit.or_else(|| watchdog.hit_on_the_way(status)) })
+    Ok(Exit { status, limit: limit.or_else(|| watchdog.limit_at_exit(status)) })
 }

@@ -8,7 +8,7 @@
 //! | [`Keeper`] | the caller | Sends the plan and the standard streams. |
 //! | `keeper` | the host's namespaces | Makes the cgroup, enforces limits, and kills `init` when the caller is gone. |
 //! | `init` | PID 1 of the new namespaces | Builds the root, gives up every privilege, runs the command and reaps. |
-//! | `serve` | PID 1, if the plan has no command | Takes commands through the [`Door`], each in a session of its own. |
+//! | `serve` | PID 1, if the plan has no command | Takes commands through the [`CommandSocket`], each in a session of its own. |
 //!
 //! When PID 1 ends, the kernel kills everything else in the jail.
 #![cfg(target_os = "linux")]
@@ -17,9 +17,9 @@
 mod caller;
 mod cgroup;
 mod command;
+mod command_socket;
 mod confine;
 mod cores;
-mod door;
 mod error;
 mod init;
 mod keeper;
@@ -36,7 +36,7 @@ mod watchdog;
 mod wire;
 
 pub use caller::{Jail, Keeper, Started, enter_if_helper};
-pub use door::{Child, Door};
+pub use command_socket::{Child, CommandSocket};
 pub use error::{Error, Primitive};
 pub use plan::{
     Command, Copied, Enforcement, Exit, GID, Limit, Limits, Listener, Op, Overlay, Plan, Terminal, UID, Upper,

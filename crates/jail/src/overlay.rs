@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{CWD, FileType, Mode, OFlags, XattrFlags};
 use rustix::mount::{MountFlags, UnmountFlags};
 
-use crate::root::SCRATCH;
 use crate::{Copied, Overlay, Upper};
 
 pub(crate) fn mount(plan: &Overlay, target: &Path) -> io::Result<()> {
@@ -39,7 +38,7 @@ pub(crate) fn mount(plan: &Overlay, target: &Path) -> io::Result<()> {
     if needs_overlay {
         mount_overlay(&plan.lower, Some((&upper, &work)), target)
     } else {
-        // A whole copy also serves folders that overlayfs refuses as a lower layer.
+        // A full copy also works for folders that overlayfs refuses as a lower layer.
         Ok(rustix::mount::mount_bind(&upper, target)?)
     }
 }
@@ -103,7 +102,7 @@ fn copy_up(plan: &Overlay, copied: &Copied, upper: &Path, target: &Path, mark_op
     Ok(())
 }
 
-/// Only a folder that merges with nothing below it can be renamed.
+/// Marks the copy as opaque, because only a folder that merges with nothing below it can be renamed.
 fn hide_lower_entries(original: &Path, copy: &Path) -> io::Result<()> {
     rustix::fs::lsetxattr(copy, "user.overlay.opaque", b"y", XattrFlags::empty())
         .map_err(|cause| io::Error::other(format!("cannot mark the copy of {} as opaque: {cause}", original.display())))
@@ -131,3 +130,6 @@ pub(crate) fn copy_tree(from: &Path, to: &Path, skipped: &[PathBuf]) -> io::Resu
     copy.set_times(FileTimes::new().set_modified(found.modified()?))?;
     copy.set_permissions(fs::Permissions::from_mode(found.permissions().mode() & 0o777))
 }
+
+/// Relative to the new root, which is the current folder while it is built, because paths through `/proc` are slow.
+pub(crate) const SCRATCH: &str = "../scratch";

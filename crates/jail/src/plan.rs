@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// The user inside every jail. It is the caller outside, and never 0 inside, so that root and other callers see
+/// The user inside every jail. It maps to the caller's user outside. It is never 0, so that root and other callers see
 /// the same behaviour.
 pub const UID: u32 = 1000;
 /// The group inside every jail.
@@ -17,7 +17,7 @@ pub struct Plan {
     /// Carried out in order on an empty root, which is then made read-only.
     pub ops: Vec<Op>,
     pub hostname: String,
-    /// The jail ends with it. Without one, the jail takes commands through its [`crate::Door`] until it is killed.
+    /// The jail ends with this command. Without one, it takes commands through its [`crate::CommandSocket`] until it is killed.
     pub command: Option<Command>,
     pub limits: Limits,
     /// Whether to apply Landlock. If so, a kernel without it is an error.

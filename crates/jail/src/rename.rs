@@ -1,6 +1,6 @@
-//! Lets commands rename any folder. Rootless overlayfs refuses that for a folder of a lower layer, so the kernel asks
-//! PID 1 about each rename, and PID 1 moves such a folder by copying it. It has no right that the command lacks, so
-//! nothing depends on the path staying as it was read.
+//! Lets commands rename any folder. Rootless overlayfs refuses to rename a lower layer's folder, so seccomp notifies
+//! PID 1 of each rename, and PID 1 moves such a folder by copying it. PID 1 has no privilege that the command lacks, so
+//! it does no harm if the path changes after it was read.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -21,8 +21,8 @@ const CALLS: [libc::c_long; 3] = [libc::SYS_renameat2, libc::SYS_renameat, libc:
 #[cfg(not(target_arch = "x86_64"))]
 const CALLS: [libc::c_long; 2] = [libc::SYS_renameat2, 38];
 
-/// From now on, this process and its descendants ask whoever holds the descriptor. Without one, they do not ask.
-pub(crate) fn start_asking() -> Option<OwnedFd> {
+/// From now on, renames by this process and its descendants are reported to the returned descriptor, if there is one.
+pub(crate) fn install_listener() -> Option<OwnedFd> {
     let step = |code: u32, k: u32, jt: usize| libc::sock_filter { code: code as u16, jt: jt as u8, jf: 0, k };
     let mut steps = vec![step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
     let is_call = |(place, call): (usize, &libc::c_long)| {
@@ -36,7 +36,7 @@ pub(crate) fn start_asking() -> Option<OwnedFd> {
     sys::filter_with_listener(&mut steps).ok()
 }
 
-/// The descriptor must be readable.
+/// Handles one reported rename. The descriptor must be readable.
 pub(crate) fn answer(listener: BorrowedFd<'_>) {
     if let Ok(asked) = sys::receive_call(listener) {
         sys::answer_call(listener, asked.id, of_folder(&asked).map(|(from, to, flags)| rename(&from, &to, flags)));
@@ -58,7 +58,7 @@ fn of_folder(asked: &libc::seccomp_notif) -> Option<(PathBuf, PathBuf, RenameFla
         let length = memory.read_at(&mut text, address).ok()?;
         let path = Path::new(OsStr::from_bytes(&text[..text[..length].iter().position(|byte| *byte == 0)?]));
         let folder = if folder as i32 == libc::AT_FDCWD { "cwd".into() } else { format!("fd/{}", folder as i32) };
-        // Here, these would name PID 1's own descriptors.
+        // In this process, paths in `/proc` and `/dev` would name PID 1's own descriptors.
         let is_plain = path.file_name().is_some() && !path.starts_with("/proc") && !path.starts_with("/dev");
         is_plain.then(|| process.join(folder).join(path))
     };

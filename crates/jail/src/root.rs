@@ -1,24 +1,22 @@
 //! Builds the jail's root from the plan's operations, and moves into it.
 
 use std::ffi::{CString, OsStr};
-use std::fs;
-use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
 use rustix::fs::{CWD, FileType, Mode, OFlags};
 use rustix::mount::{MountFlags, MountPropagationFlags, UnmountFlags, mount, mount_bind, mount_bind_recursive};
 
 use crate::error::Step;
-use crate::{Error, Op, Primitive, overlay, sys};
+use crate::overlay::{self, SCRATCH};
+use crate::{Error, Op, Primitive, sys};
 
 /// Where the root is put together. It exists wherever proofbox can run and is never the source of a mount, so
 /// covering it, in our own mount namespace, needs no new folder on the host and hides nothing of use.
-const STAGE: &str = "/proc/fs";
-/// From the root, which is the current folder while it is built: the way through `/proc` is slow.
-pub(crate) const SCRATCH: &str = "../scratch";
+const BUILD_DIR: &str = "/proc/fs";
 const READ_ONLY: u64 = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
 
 /// Parts of `/proc` that the kernel lets the host's root write without any capability.
@@ -34,13 +32,13 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
     ("ptmx", "pts/ptmx"),
 ];
 
-/// Makes an empty root, and the current folder that. Returns the scratch file system, which holds everything
-/// memory-backed that the jail can write.
-pub(crate) fn stage() -> Result<OwnedFd, Error> {
+/// Creates an empty root and changes into it. Returns the scratch file system, which holds everything memory-backed
+/// that the jail can write.
+pub(crate) fn create_empty() -> Result<OwnedFd, Error> {
     let make = || {
         rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
-        tmpfs(STAGE, "mode=755")?;
-        std::env::set_current_dir(STAGE)?;
+        tmpfs(BUILD_DIR, "mode=755")?;
+        std::env::set_current_dir(BUILD_DIR)?;
         fs::create_dir("root")?;
         mount_bind("root", "root")?;
         std::env::set_current_dir("root")?;
@@ -86,7 +84,7 @@ fn inside(target: impl AsRef<OsStr>) -> PathBuf {
     Path::new(".").join(target.strip_prefix("/").unwrap_or(target))
 }
 
-/// Makes the folders above `path` if `make` misses them.
+/// If `make` fails because the parents of `path` are missing, creates them and tries again.
 fn with_parents(path: &Path, make: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
     match (make(path), path.parent()) {
         (Err(cause), Some(parent)) if cause.kind() == io::ErrorKind::NotFound => {
@@ -140,7 +138,7 @@ fn bind(source: &Path, target: PathBuf) -> io::Result<PathBuf> {
     Ok(target)
 }
 
-/// Whatever is there already will do.
+/// Succeeds if the path already exists.
 fn empty_file(path: &Path) -> io::Result<()> {
     match rustix::fs::mknodat(CWD, path, FileType::RegularFile, Mode::from_raw_mode(0o644), 0) {
         Err(rustix::io::Errno::EXIST) => Ok(()),

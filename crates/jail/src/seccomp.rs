@@ -60,7 +60,7 @@ const ABSENT: &[(&str, &[libc::c_long])] = &[
 /// Other families are either not confined by a network namespace (vsock) or rarely audited.
 const SOCKET_FAMILIES: [libc::c_int; 4] = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
 
-/// These put characters into a terminal's input.
+/// These ioctls put characters into a terminal's input.
 const TERMINAL_INJECTION: [libc::Ioctl; 2] = [libc::TIOCSTI, libc::TIOCLINUX];
 
 /// On x86-64, every call has a second number with this bit set, which a list of denials would miss.
@@ -72,8 +72,8 @@ pub(crate) fn apply() -> Result<(), Error> {
     seccompiler::apply_filter(&program).map_err(|cause| failed(cause.to_string()))
 }
 
-/// What is refused by its number alone. The kernel tries every number on a new filter, so a short one is installed
-/// sooner; and the library's has room for only one error.
+/// The filter for calls that are refused by number alone. It is hand-built for two reasons: the kernel tries every
+/// number on a new filter, so a short one installs faster; and the library's filter supports only one error code.
 fn by_number() -> BpfProgram {
     let step = |code: u32, k: u32, jt: usize, jf: u8| sock_filter { code: code as u16, jt: jt as u8, jf, k };
     let refuse = |error: libc::c_int| step(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | error as u32, 0, 0);
@@ -84,7 +84,7 @@ fn by_number() -> BpfProgram {
     ];
     for (groups, error) in [(ABSENT, libc::ENOSYS), (DENIED, libc::EPERM)] {
         let calls: Vec<libc::c_long> = groups.iter().flat_map(|(_, calls)| *calls).copied().collect();
-        // Each jumps to the refusal, and the last one past it.
+        // Each comparison jumps to the refusal on a match. The last one jumps past it otherwise.
         let compare = |(call, left): (&libc::c_long, usize)| {
             step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, *call as u32, left, u8::from(left == 0))
         };
@@ -93,7 +93,8 @@ fn by_number() -> BpfProgram {
     program
 }
 
-/// What is refused by its arguments. It also kills a process that uses another architecture's numbers.
+/// The filter for calls that are refused by their arguments. It also kills a process that uses another architecture's
+/// numbers.
 fn by_arguments() -> Result<BpfProgram, BackendError> {
     let argument = |index, op, value| SeccompCondition::new(index, SeccompCmpArgLen::Dword, op, value);
     let mut rules: BTreeMap<i64, Vec<SeccompRule>> = BTreeMap::new();

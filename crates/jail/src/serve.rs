@@ -10,53 +10,53 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, WaitStatus, getpid, kill_process, wait};
 
 use crate::error::Step;
-use crate::wire::{self, Answer, Knock};
+use crate::wire::{self, Answer, SocketRequest};
 use crate::{Command, Error, Primitive, command, rename, sys};
 
 /// How long an orphan that has ended may wait to be reaped.
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
-/// Returns when the caller has closed the door.
-pub(crate) fn main(door: &UnixStream) -> i32 {
-    // Each session sends the descriptor on which its processes ask about renames.
+/// Returns when the caller has closed the command socket.
+pub(crate) fn main(command_socket: &UnixStream) -> i32 {
+    // Each session sends the seccomp descriptor that reports its processes' renames.
     let Ok((from_sessions, to_init)) = UnixStream::pair() else { return 1 };
-    let mut askers: Vec<OwnedFd> = Vec::new();
+    let mut rename_listeners: Vec<OwnedFd> = Vec::new();
     loop {
-        let mut waiting = vec![PollFd::new(door, PollFlags::IN), PollFd::new(&from_sessions, PollFlags::IN)];
-        waiting.extend(askers.iter().map(|asker| PollFd::new(asker, PollFlags::IN)));
+        let mut waiting = vec![PollFd::new(command_socket, PollFlags::IN), PollFd::new(&from_sessions, PollFlags::IN)];
+        waiting.extend(rename_listeners.iter().map(|asker| PollFd::new(asker, PollFlags::IN)));
         let _ = poll(&mut waiting, Some(&TICK));
         let events: Vec<PollFlags> = waiting.iter().map(PollFd::revents).collect();
         let mut of_askers = events[2..].iter();
-        askers.retain(|asker| {
+        rename_listeners.retain(|asker| {
             let event = of_askers.next().copied().unwrap_or(PollFlags::empty());
             event.contains(PollFlags::IN).then(|| rename::answer(asker.as_fd()));
             !event.contains(PollFlags::HUP)
         });
         if !events[1].is_empty() {
-            askers.extend(wire::receive::<()>(&from_sessions).into_iter().flat_map(|((), fds)| fds));
+            rename_listeners.extend(wire::receive::<()>(&from_sessions).into_iter().flat_map(|((), fds)| fds));
         }
         while reap().is_some() {}
         if events[0].is_empty() {
             continue;
         }
-        let Ok((knock, mut fds)) = wire::receive::<Knock>(door) else { return 0 };
+        let Ok((request, mut fds)) = wire::receive::<SocketRequest>(command_socket) else { return 0 };
         let Some(caller) = fds.pop().map(UnixStream::from) else { continue };
-        let done = match knock {
-            Knock::Busy => {
+        let done = match request {
+            SocketRequest::Busy => {
                 let _ = wire::send(&caller, &Answer::Busy(!children().is_empty()), &[]);
                 Ok(())
             }
-            Knock::Socket { v6 } => {
+            SocketRequest::Socket { v6 } => {
                 let family = if v6 { AddressFamily::INET6 } else { AddressFamily::INET };
                 rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)
                     .map(|socket| _ = wire::send(&caller, &Answer::Done, &[socket.as_fd()]))
                     .step(Primitive::Network, "open a socket")
             }
-            Knock::Spawn(command) => sys::fork().step(Primitive::Process, "start a process").map(|child| {
+            SocketRequest::Spawn(command) => sys::fork().step(Primitive::Process, "start a process").map(|child| {
                 if child.is_none() {
-                    sys::close_in_forked_child(door.as_fd());
-                    askers.clear();
-                    rename::start_asking().map(|listener| wire::send(&to_init, &(), &[listener.as_fd()]));
+                    sys::close_in_forked_child(command_socket.as_fd());
+                    rename_listeners.clear();
+                    rename::install_listener().map(|listener| wire::send(&to_init, &(), &[listener.as_fd()]));
                     let last = session(&command, fds, &caller).map_or_else(Answer::Failed, Answer::Ended);
                     let _ = wire::send(&caller, &last, &[]);
                     sys::exit(0)
@@ -76,7 +76,7 @@ fn reap() -> Option<(Pid, WaitStatus)> {
 fn session(command: &Command, stdio: Vec<OwnedFd>, caller: &UnixStream) -> Result<i32, Error> {
     rustix::process::set_child_subreaper(Some(getpid())).step(Primitive::Process, "adopt orphans")?;
     let terminal = command::connect(command.terminal, stdio)?;
-    // Before the command starts, since it could stop this process.
+    // Answers before starting the command, which could stop this process.
     let _ = wire::send(caller, &Answer::Done, &Vec::from_iter(terminal.iter().map(AsFd::as_fd)));
     drop(terminal);
     let child = match command::start(command)? {
@@ -99,7 +99,7 @@ fn session(command: &Command, stdio: Vec<OwnedFd>, caller: &UnixStream) -> Resul
     }
 }
 
-/// Each death hands more orphans to this process, until there are none.
+/// Loops because each killed process passes its children to this one, until there are none.
 fn kill_descendants() {
     loop {
         children().into_iter().for_each(|child| _ = kill_process(child, Signal::KILL));

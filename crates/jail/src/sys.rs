@@ -37,7 +37,7 @@ pub(crate) fn fork() -> io::Result<Option<Pid>> {
 
 /// Like `fork`, if this process has one thread.
 pub(crate) fn fork_if_alone() -> io::Result<Option<Pid>> {
-    // The folder has a link for each thread, and the two of any folder.
+    // The folder has a link for each thread, plus the two that every folder has.
     if rustix::fs::stat("/proc/self/task")?.st_nlink != 3 {
         return Err(io::ErrorKind::Unsupported.into());
     }
@@ -45,7 +45,7 @@ pub(crate) fn fork_if_alone() -> io::Result<Option<Pid>> {
 }
 
 /// Overwrites this process's environment and arguments, which `/proc` shows. Only a forked keeper calls this.
-pub(crate) fn forget_invocation(name: &str) {
+pub(crate) fn wipe_args_and_env(name: &str) {
     unsafe extern "C" {
         static program_invocation_name: *mut u8;
         static environ: *const *mut libc::c_char;
@@ -62,7 +62,7 @@ pub(crate) fn forget_invocation(name: &str) {
     }
 }
 
-/// Does nothing unless this process is PID 1, which only a jail's first process is among those that call it.
+/// Does nothing unless this process is PID 1. Among the callers, only a jail's first process is.
 pub(crate) fn kill_all_in_the_jail() {
     if rustix::process::getpid().is_init() {
         // SAFETY: it touches no memory.
@@ -70,7 +70,7 @@ pub(crate) fn kill_all_in_the_jail() {
     }
 }
 
-/// Waits for any child, also one that was made to send no signal at its end.
+/// Waits for any child, including one that was cloned without an exit signal.
 pub(crate) fn reap_any() -> rustix::io::Result<()> {
     rustix::process::wait(WaitOptions::from_bits_retain(libc::__WALL as u32)).map(drop)
 }
@@ -81,14 +81,15 @@ pub(crate) fn close_standard_streams() {
     unsafe { libc::syscall(libc::SYS_close_range, 0u32, 2u32, 0u32) };
 }
 
-/// A parent that ignores this signal passes that on, and then no child's status can be had.
+/// Resets SIGCHLD. If the parent ignored it, that is inherited, and no child's status could be read.
 pub(crate) fn keep_children_for_reaping() {
     // SAFETY: the default disposition runs no code of this process.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
-/// `nohup`, and a script's `&`, have these ignored. Passed on, a test or probe that sends one would always fail.
-pub(crate) fn heed_signals() {
+/// Resets the signals that `nohup` and a script's `&` ignore. Otherwise a test or probe that sends one would always
+/// fail.
+pub(crate) fn reset_ignored_signals() {
     for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
         // SAFETY: the default disposition runs no code of this process.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
@@ -179,7 +180,7 @@ pub(crate) fn keep_only_refusals(socket: BorrowedFd<'_>) -> io::Result<()> {
     .map(drop)
 }
 
-/// Installs a seccomp filter whose questions go to the descriptor.
+/// Installs a seccomp filter whose notifications go to the returned descriptor.
 pub(crate) fn filter_with_listener(steps: &mut [libc::sock_filter]) -> io::Result<OwnedFd> {
     let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
     let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;

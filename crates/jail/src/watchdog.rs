@@ -25,7 +25,7 @@ pub(crate) struct Watchdog<'a> {
     /// Each writable host folder, with the free bytes that its file system had at the start.
     host_folders: Vec<(OsString, u64)>,
     started: Instant,
-    next_census: Instant,
+    next_measurement: Instant,
     next_disk_walk: Instant,
 }
 
@@ -48,7 +48,7 @@ impl<'a> Watchdog<'a> {
             scratch,
             host_folders,
             started: now,
-            next_census: now,
+            next_measurement: now,
             next_disk_walk: now,
         }
     }
@@ -58,18 +58,18 @@ impl<'a> Watchdog<'a> {
         if self.limits.time.is_some_and(|time| self.started.elapsed() >= time) {
             return Some(Limit::Time);
         }
-        self.cgroup.limit_hit().or_else(|| self.census()).or_else(|| self.disk())
+        self.cgroup.limit_hit().or_else(|| self.measure_processes()).or_else(|| self.disk())
     }
 
-    /// The limit that a jail which ended by itself ran into.
-    pub(crate) fn hit_on_the_way(&self, status: i32) -> Option<Limit> {
+    /// The limit that was hit by a jail that ended by itself.
+    pub(crate) fn limit_at_exit(&self, status: i32) -> Option<Limit> {
         let full = rustix::fs::fstatvfs(&self.scratch).is_ok_and(|space| space.f_bavail == 0 || space.f_favail == 0);
         self.cgroup.limit_hit().or((full || status == 128 + libc::SIGXFSZ).then_some(Limit::Disk))
     }
 
-    fn census(&mut self) -> Option<Limit> {
+    fn measure_processes(&mut self) -> Option<Limit> {
         let began = Instant::now();
-        if (self.enforcement.memory_cgroup && self.enforcement.pids_cgroup) || began < self.next_census {
+        if (self.enforcement.memory_cgroup && self.enforcement.pids_cgroup) || began < self.next_measurement {
             return None;
         }
         let pids: Vec<String> = Dir::read_from(&self.proc)
@@ -84,7 +84,7 @@ impl<'a> Watchdog<'a> {
         } else {
             (!self.enforcement.memory_cgroup && self.over_memory(&pids, &statuses)).then_some(Limit::Memory)
         };
-        self.next_census = Instant::now() + (began.elapsed() * PAUSE_FACTOR).min(Duration::from_millis(250));
+        self.next_measurement = Instant::now() + (began.elapsed() * PAUSE_FACTOR).min(Duration::from_millis(250));
         limit
     }
 

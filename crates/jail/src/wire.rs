@@ -1,4 +1,4 @@
-//! Typed messages, with descriptors attached, between the stages.
+//! Typed messages, with descriptors attached, between a jail's processes.
 
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
@@ -15,12 +15,12 @@ use serde::{Deserialize, Serialize};
 use crate::{Command, Enforcement, Error, Exit};
 
 /// The kernel's own limit for one message.
-const MOST_DESCRIPTORS: usize = 253;
+const MAX_DESCRIPTORS: usize = 253;
 
 /// Travels from `init` to the keeper, and from the keeper to the caller.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Event {
-    /// Carries the jail's `/proc` (to the keeper only), the scratch folder, the terminal or the door if any,
+    /// Carries the jail's `/proc` (to the keeper only), the scratch folder, the terminal or the command socket if any,
     /// and the listeners.
     Ready(Enforcement),
     Failed(Error),
@@ -29,9 +29,9 @@ pub(crate) enum Event {
     Running,
 }
 
-/// Travels through the door, with a socket for the answers.
+/// A request on the command socket. It carries another socket for the answers.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Knock {
+pub(crate) enum SocketRequest {
     /// Also carries the standard streams.
     Spawn(Command),
     Socket {
@@ -53,7 +53,7 @@ pub(crate) fn send<T: Serialize>(socket: &UnixStream, message: &T, fds: &[Borrow
     let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
     let length = u32::try_from(body.len()).map_err(io::Error::other)?;
     let frame = [&length.to_le_bytes()[..], &body].concat();
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     if !fds.is_empty() && !control.push(SendAncillaryMessage::ScmRights(fds)) {
         return Err(io::Error::other("too many descriptors"));
@@ -69,7 +69,7 @@ pub(crate) fn send<T: Serialize>(socket: &UnixStream, message: &T, fds: &[Borrow
 /// Fails with `UnexpectedEof` when the other side is gone.
 pub(crate) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
     let mut length = [0; 4];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let got = retry_on_intr(|| {
         rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut length)], &mut control, RecvFlags::CMSG_CLOEXEC)

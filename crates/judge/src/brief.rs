@@ -1,9 +1,9 @@
-//! A report in a few lines, for the agent that proposed it.
+//! A short summary of a report, for the agent that proposed the change.
 
 use proofbox_report::text::{clip, count, one_line, printable, some_of};
 use proofbox_report::{Action, Decision, Effect, Finding, Report, Verdict};
 
-use crate::landing::{can_land, dead_end};
+use crate::landing::{can_land, why_no_decision};
 
 const MAX_FINDINGS: usize = 8;
 const DETAIL_LINES: usize = 8;
@@ -58,7 +58,7 @@ pub fn brief(report: &Report) -> String {
             )
         }
         _ if !report.quick
-            && let Some(why) = dead_end(report) =>
+            && let Some(why) = why_no_decision(report) =>
         {
             format!("No decision will come: {}.", one_line(&why))
         }

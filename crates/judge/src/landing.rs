@@ -13,13 +13,13 @@ pub fn can_land(verdict: Verdict, quick: bool) -> bool {
 /// What has happened since a check was recorded.
 #[derive(Debug, Default)]
 pub struct LandingFacts {
-    /// Its token is this machine's, and states what the report does.
+    /// The check's token is signed by this machine, and matches the report.
     pub token_matches: bool,
-    /// Those on the check and on its replays, oldest first.
+    /// The decisions on the check and on its replays, oldest first.
     pub decisions: Vec<Decision>,
     /// Later checks of the same base and tree, oldest first.
     pub later_checks: Vec<Report>,
-    /// The latest review since, if a reproduction stands against the change in it.
+    /// The latest review since the check, if it reproduced a fault in the change.
     pub later_review: Option<Report>,
 }
 
@@ -58,8 +58,8 @@ pub fn why_closed(decisions: &[Decision]) -> Option<String> {
     ))
 }
 
-/// Whether a `later` check shows something against an `earlier` one of the same base and tree, which then cannot land.
-/// What comes only from how it was asked for says nothing about the change: `--must-fix`, a policy, a mode.
+/// Whether a `later` check found a problem that keeps an `earlier` one of the same base and tree from landing. Findings
+/// that come only from the later check's options (`--must-fix`, a policy, a mode) do not count.
 pub fn overrules(later: &Report, earlier: &Report) -> bool {
     let is_replay = later.replay.as_ref().is_some_and(|replay| replay.of == earlier.id);
     let accepted = earlier.reasons();
@@ -74,7 +74,7 @@ pub fn overrules(later: &Report, earlier: &Report) -> bool {
 }
 
 /// Why a check's proposer should not wait for a decision on it.
-pub fn dead_end(report: &Report) -> Option<String> {
+pub fn why_no_decision(report: &Report) -> Option<String> {
     match &report.successor {
         _ if report.decision.is_some() => None,
         _ if report.quick => Some("a quick check cannot land; check the change in full".into()),
@@ -87,7 +87,7 @@ pub fn dead_end(report: &Report) -> Option<String> {
     }
 }
 
-/// The little of a stored check that says whether it still waits for a person.
+/// The fields of a stored check that determine whether it still awaits a decision.
 #[derive(Clone, Debug, Deserialize)]
 pub struct CheckEntry {
     pub id: String,
@@ -98,15 +98,15 @@ pub struct CheckEntry {
     pub tree: Oid,
     pub source: String,
     pub source_kind: SourceKind,
-    /// The id of a key.
+    /// The id of the proposer's API key.
     pub proposer: Option<String>,
     pub replay_of: Option<String>,
-    /// What the audit log has on this very check.
+    /// The audit log's actions on this check, not counting its replays.
     pub actions: Vec<Action>,
 }
 
-/// The ids of the checks that can land, that nobody has decided on, and that no later one supersedes. `checks` are all of
-/// one repository, newest first.
+/// The ids of the checks that can land, that nobody has decided on, and that no later check supersedes. `checks` are
+/// all from one repository, newest first.
 pub fn awaiting_decision(checks: &[CheckEntry]) -> Vec<&str> {
     let landed = checks.iter().filter(|check| check.actions.contains(&Action::Landed));
     let landed: HashSet<(&Oid, &Oid)> = landed.map(|check| (&check.base, &check.tree)).collect();

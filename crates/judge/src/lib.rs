@@ -1,5 +1,5 @@
-//! Facts, and what they mean: the findings and the verdict, the runs that are still needed, and whether a check may
-//! land. Nothing else decides any of those. No I/O.
+//! Interprets facts. This crate alone decides the findings, the verdict, which runs are still needed, and whether a
+//! check may land. No I/O.
 
 mod brief;
 mod facts;
@@ -25,7 +25,7 @@ pub use facts::suite::{
 pub use findings::must_fix::names_test;
 pub use findings::review::{ReproductionResult, judge_reproduction};
 pub use landing::{
-    CheckEntry, LandingFacts, awaiting_decision, can_land, dead_end, overrules, why_closed, why_not_land,
+    CheckEntry, LandingFacts, awaiting_decision, can_land, overrules, why_closed, why_no_decision, why_not_land,
 };
 pub use records::{flaky_on_base, new_tests};
 pub use verdict::{Judgement, build_failure, judge};

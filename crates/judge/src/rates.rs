@@ -3,7 +3,7 @@
 use proofbox_report::Tally;
 
 /// Fisher's exact test: the chance that `worse` would have this few passes, if both had the same rate.
-pub(crate) fn by_chance(better: Tally, worse: Tally) -> f64 {
+pub(crate) fn fisher_p_value(better: Tally, worse: Tally) -> f64 {
     let choose = |all: u32, some: u32| {
         if some > all { 0.0 } else { (0..some).map(|step| f64::from(all - step) / f64::from(step + 1)).product() }
     };
@@ -19,13 +19,13 @@ fn rate(tally: Tally) -> f64 {
 /// Whether a flaky test passes clearly less often on the change. A slow suite gets too few runs for proof, so there it
 /// is enough that the rate has halved, with weaker evidence.
 pub(crate) fn has_fallen(base: Tally, change: Tally) -> bool {
-    let chance = by_chance(base, change);
+    let chance = fisher_p_value(base, change);
     chance <= 0.01 || (change.runs < 12 && chance <= 0.1 && rate(change) <= rate(base) / 2.0)
 }
 
 /// Whether further runs could still show that a flaky test has got worse, or that it has not.
 pub(crate) fn may_have_fallen(base: Tally, change: Tally) -> bool {
-    change.runs < 4 || (rate(change) < rate(base) * 0.75 && by_chance(base, change) > 0.001)
+    change.runs < 4 || (rate(change) < rate(base) * 0.75 && fisher_p_value(base, change) > 0.001)
 }
 
 #[cfg(test)]
@@ -38,11 +38,11 @@ mod tests {
 
     #[test]
     fn fishers_test_gives_the_exact_chance() {
-        assert!((by_chance(of((5, 5)), of((0, 5))) - 1.0 / 252.0).abs() < 1e-12);
-        assert!((by_chance(of((3, 4)), of((1, 4))) - 17.0 / 70.0).abs() < 1e-12);
+        assert!((fisher_p_value(of((5, 5)), of((0, 5))) - 1.0 / 252.0).abs() < 1e-12);
+        assert!((fisher_p_value(of((3, 4)), of((1, 4))) - 17.0 / 70.0).abs() < 1e-12);
     }
 
-    /// Runs both sides as a check of a quick suite does, after a first failure on the change.
+    /// Simulates checks of a fast suite that start with a failure on the change, and counts the alarms.
     fn alarms_in_a_thousand(base_rate: f64, change_rate: f64) -> usize {
         let mut dice = fastrand::Rng::with_seed(1);
         let mut is_alarm = || {

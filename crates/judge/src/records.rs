@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use proofbox_report::Tally;
 
-use crate::facts::edit::{EXACT, TestEdit};
+use crate::facts::edit::{EXACT_NAME_BONUS, TestEdit};
 use crate::facts::runs::{Failure, Outcome, TestResult, TestRun, Unit};
 use crate::facts::suite::SuiteFacts;
 use crate::rates;
@@ -54,14 +54,14 @@ pub(crate) struct TestRecord<'a> {
     pub change: SideResults<'a>,
     /// Its id on the change, if it was renamed or moved.
     pub renamed: Option<&'a str>,
-    /// The base has no result only because its file did not load, or its run did not get that far.
+    /// The base has no result only because the test's file did not load, or the run ended early.
     pub kept_from_running: bool,
     /// Other ids in its file differ from run to run, so its absence from a few runs may be chance.
     may_be_unstable: bool,
 }
 
 impl TestRecord<'_> {
-    /// It varies on the base now, or has lately.
+    /// The test varies on the base in this check, or did in a recent one.
     pub fn is_flaky_on_base(&self, suite: &SuiteFacts) -> bool {
         self.base.state() == State::Varies || suite.known_flaky.contains(self.id)
     }
@@ -78,9 +78,10 @@ pub(crate) fn group_failure<'a>(run: &'a TestRun, record: &TestRecord) -> Option
     groups.find(|group| holds(&group.id, group.file.as_deref()))?.failure.as_ref()
 }
 
-/// Some tests have a time, a random value or their place in a set in their name, and so other ids from run to run.
-/// In a file where the base shows that, such tests are counted rather than followed: as many must pass on the change.
-/// An id that every run of the base has and no run of the change is still followed, or another could take its place.
+/// Handles tests whose ids differ between runs, because they contain a time, a random value or a position in a set. In
+/// a file where the base shows this, such tests are counted instead of matched by id: at least as many must pass on the
+/// change. An id that is in every run of the base and no run of the change is still matched, so that another test
+/// cannot replace it unnoticed.
 fn count_unstable_ids(records: &mut Vec<TestRecord>, suite: &SuiteFacts) {
     let steady = |runs: &[TestRun]| runs.iter().all(|run| run.complete && run.tests.len() == runs[0].tests.len());
     let comes_and_goes = |record: &TestRecord| {
@@ -99,7 +100,7 @@ fn count_unstable_ids(records: &mut Vec<TestRecord>, suite: &SuiteFacts) {
             |side: fn(&TestRecord) -> usize| records.iter().filter(|record| counts(record)).map(side).sum::<usize>();
         let (on_base, on_change) = (passes(|record| record.base.passed), passes(|record| record.change.passed));
         if on_change * suite.base.len() >= on_base * suite.change.len() {
-            // One run's worth of them stands for the rest.
+            // Keep one run's worth of these records to represent the rest.
             let mut wanted = on_change / suite.change.len().max(1);
             records.retain_mut(|record| {
                 if !unstable(record) {
@@ -121,23 +122,20 @@ fn follow_renames<'a>(records: &mut Vec<TestRecord<'a>>, edits: &[TestEdit]) {
         let Some(was) = records[old].base.example.filter(|_| records[old].change.example.is_none()) else { continue };
         let Some(edit) = TestEdit::of(edits, was).filter(|edit| edit.lost.is_empty()) else { continue };
         let parameters = |id: &'a str| id.split_once('[').map(|(_, parameters)| parameters);
-        let fit = |new: &TestRecord<'a>| {
+        let match_score = |new: &TestRecord<'a>| {
             let is = new.change.example.filter(|_| new.base.example.is_none())?;
-            let fit = edit
-                .successors
-                .iter()
-                .filter_map(|successor| successor.fit(is))
-                .max()
-                .filter(|fit| edit.old.fit(was) < Some(EXACT) || *fit >= EXACT)?;
-            Some((fit, parameters(&is.id) == parameters(&was.id)))
+            let match_score = edit.successors.iter().filter_map(|successor| successor.match_score(is)).max().filter(
+                |match_score| edit.old.match_score(was) < Some(EXACT_NAME_BONUS) || *match_score >= EXACT_NAME_BONUS,
+            )?;
+            Some((match_score, parameters(&is.id) == parameters(&was.id)))
         };
-        // Of equals, the first.
+        // On a tie, the first wins.
         if let Some((_, new)) = records
             .iter()
             .enumerate()
             .rev()
-            .filter_map(|(place, new)| Some((fit(new)?, place)))
-            .max_by_key(|(fit, _)| *fit)
+            .filter_map(|(place, new)| Some((match_score(new)?, place)))
+            .max_by_key(|(match_score, _)| *match_score)
         {
             (records[old].change, records[old].renamed) =
                 (std::mem::take(&mut records[new].change), Some(records[new].id));
@@ -155,7 +153,7 @@ pub fn new_tests(suite: &SuiteFacts) -> Vec<TestResult> {
         .collect()
 }
 
-/// The tests that both passed and failed on the base. What varies only on a change says nothing about them.
+/// The tests that both passed and failed on the base. Results on the change are ignored.
 pub fn flaky_on_base(suite: &SuiteFacts) -> Vec<String> {
     records(suite)
         .iter()
@@ -172,7 +170,7 @@ pub(crate) fn disagreeing(cached: &[TestRun], fresh: &TestRun) -> Vec<String> {
     tests.map(|record| record.id).chain(commands.map(|part| part.command)).map(Into::into).collect()
 }
 
-/// In the order of first appearance.
+/// One record per test, in order of first appearance.
 pub(crate) fn records(suite: &SuiteFacts) -> Vec<TestRecord<'_>> {
     let (base, change) = (&suite.base[..], &suite.change[..]);
     let mut records: Vec<TestRecord> = Vec::new();
@@ -205,7 +203,7 @@ pub(crate) fn records(suite: &SuiteFacts) -> Vec<TestRecord<'_>> {
             }
         }
     }
-    // A group is only heard of when it fails, so its silence in the other runs is success.
+    // A group is reported only when it fails, so its absence from the other runs means success.
     for record in records.iter_mut().filter(|record| record.unit == Unit::Group) {
         for side in [&mut record.base, &mut record.change].into_iter().filter(|side| side.failed > 0) {
             side.passed = side.runs.saturating_sub(side.failed);
@@ -239,7 +237,7 @@ pub(crate) fn parts(suite: &SuiteFacts) -> Vec<PartRecord<'_>> {
         let count = |runs: &[TestRun]| runs.iter().filter(|run| succeeded(run)).count();
         PartRecord { command, on_base: count(&suite.base), on_change: count(&suite.change) }
     };
-    // A part that the change's own script no longer has is an edit of the runner's settings, and is judged there.
+    // A part that the change's script no longer has is judged elsewhere, as an edit of the runner's settings.
     let kept = |name: &String| suite.change.iter().any(|run| run.parts.iter().any(|(other, _)| other == name));
     let succeeded =
         |run: &TestRun, name: &String| run.parts.iter().any(|(other, status)| other == name && *status == 0);
@@ -249,7 +247,7 @@ pub(crate) fn parts(suite: &SuiteFacts) -> Vec<PartRecord<'_>> {
     all
 }
 
-/// What more runs could settle, least first.
+/// A difference between the base and the change that more runs could settle, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Discrepancy {
     None,
@@ -264,19 +262,19 @@ pub(crate) enum Discrepancy {
 pub(crate) fn discrepancy(suite: &SuiteFacts) -> Discrepancy {
     let of_test = |record: &TestRecord| match (record.base.state(), record.change.state()) {
         (State::Passes | State::Varies, State::Varies) if record.is_flaky_on_base(suite) => {
-            // Ids that come and go are no failures.
+            // An id that is missing from some runs is not a failure.
             let is_open =
                 record.change.failed > 0 && rates::may_have_fallen(record.base.tally(), record.change.tally());
             if is_open { Discrepancy::Chance } else { Discrepancy::None }
         }
-        // A few failures on the base do not show that it can no longer pass there.
+        // A few failures on the base do not prove that a known flaky test always fails there.
         (State::Fails, State::Fails) if suite.known_flaky.contains(record.id) && record.base.runs < 12 => {
             Discrepancy::Chance
         }
         (State::Passes, State::Fails) if suite.known_flaky.contains(record.id) => Discrepancy::Chance,
         (State::Passes | State::Absent, State::Varies) | (State::Varies, State::Fails) => Discrepancy::Chance,
         (State::Passes | State::Absent | State::Skipped, State::Fails) => Discrepancy::Worse,
-        (State::Passes, State::Absent) if openly_removed(suite, record) => Discrepancy::None,
+        (State::Passes, State::Absent) if removed_by_test_edit(suite, record) => Discrepancy::None,
         (State::Passes, State::Absent) if record.may_be_unstable => Discrepancy::Chance,
         (State::Passes, State::Absent) => Discrepancy::Worse,
         (State::Fails, State::Passes) => Discrepancy::Better,
@@ -289,7 +287,7 @@ pub(crate) fn discrepancy(suite: &SuiteFacts) -> Discrepancy {
         _ => Discrepancy::None,
     };
     let tests = records(suite);
-    // A test that varies takes the command's status with it.
+    // A flaky test makes the command's status vary too, so the status is ignored.
     let varies =
         tests.iter().any(|record| record.base.state() == State::Varies || record.change.state() == State::Varies);
     tests
@@ -300,9 +298,9 @@ pub(crate) fn discrepancy(suite: &SuiteFacts) -> Discrepancy {
         .unwrap_or(Discrepancy::None)
 }
 
-/// Whether an edit to the tests explains why this one no longer reports. Otherwise it was lost to a fault.
-pub(crate) fn openly_removed(suite: &SuiteFacts, record: &TestRecord) -> bool {
-    // If the base's own harness misses it too, the product is what lost it.
+/// Whether an edit to the tests explains why this test no longer reports. Otherwise a fault is the cause.
+pub(crate) fn removed_by_test_edit(suite: &SuiteFacts, record: &TestRecord) -> bool {
+    // If the base's own tests also lose it on the change's code, the cause is in the product code.
     let lost_by_product = suite.crossed.old_tests.iter().any(|run| {
         run.complete && group_failure(run, record).is_none() && run.tests.iter().all(|test| test.id != record.id)
     });

@@ -75,7 +75,7 @@ pub fn build_failure(suite: &SuiteFacts) -> Option<Finding> {
     assessment.findings.into_iter().min_by_key(|finding| std::cmp::Reverse(finding.effect))
 }
 
-/// A dependency that could not be fetched may be all that is wrong, so nothing that needs it can fail the change.
+/// A dependency that could not be fetched may explain any failure, so such failures are inconclusive.
 fn lacks_dependencies(suite: &SuiteFacts) -> bool {
     matches!(suite.build.setup, Setup::Unfetched { .. })
 }
@@ -94,7 +94,7 @@ fn judge_suite(suite: &SuiteFacts, has_probes: bool, assessment: &mut Assessment
 
 fn judge_runtime(facts: &Facts, assessment: &mut Assessment) -> Vec<ProbeReport> {
     if runtime::probes(&facts.runtime).iter().any(|probe| probe.change.passed + probe.base.passed > 0) {
-        // A probe vouches for a project that has no other tests.
+        // A passing probe makes up for a project's lack of other tests.
         assessment.findings.retain(|finding| (finding.kind, finding.effect) != (Kind::NoTests, Effect::Review));
     }
     let before = assessment.findings.len();

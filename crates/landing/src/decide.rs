@@ -10,12 +10,12 @@ pub struct Approval {
     /// The branch to land on, if not the target.
     pub onto: Option<String>,
     pub accepted: Vec<Kind>,
-    /// It was given with a flag, not in answer to a question.
+    /// The approval came from `--yes`, not from a prompt.
     pub unattended: bool,
 }
 
 pub enum Readiness {
-    /// It can land on this branch.
+    /// The check can land on this branch.
     Ready(String),
     /// This branch's tip is not the check's base.
     Moved(String),
@@ -44,8 +44,8 @@ impl<'a> Decisions<'a> {
         let facts = LandingFacts {
             token_matches: PublicKey::of_this_machine(&self.store.dirs)?.vouches_for(report),
             decisions: records.decisions_with_replays(&report.id)?,
-            later_checks: records.twins(report)?.1,
-            later_review: records.disproof(&report.repository, &report.change(), Some(&report.id))?,
+            later_checks: records.checks_of_same_change(report)?.1,
+            later_review: records.review_with_fault(&report.repository, &report.change(), Some(&report.id))?,
         };
         refuse(why_not_land(report, &facts))
     }
@@ -62,7 +62,7 @@ impl<'a> Decisions<'a> {
         Ok(decision)
     }
 
-    /// proofbox may have been killed between moving the branch and recording that.
+    /// Completes the audit log if proofbox was killed between moving the branch and recording the landing.
     fn record_lost_landing(&self, report: &Report, branch: &str, tip: &Oid) -> Result<(), Error> {
         let records = self.store.records()?;
         let Some(last) = records.decisions(Some(&report.id))?.pop().filter(|last| last.action == Action::Approved)
@@ -78,7 +78,7 @@ impl<'a> Decisions<'a> {
         })
     }
 
-    /// Everything that can be known before a person is asked.
+    /// Tests every condition for landing that does not need a person's answer.
     pub fn readiness(&self, report: &Report, onto: Option<&str>) -> Result<Readiness, Error> {
         let _deciding = lock_decisions(&self.store.dirs, &report.repository)?;
         self.readiness_under_lock(report, onto)
@@ -102,7 +102,7 @@ impl<'a> Decisions<'a> {
         Ok(Readiness::Ready(branch))
     }
 
-    /// Returns the branch and the commit.
+    /// Lands the change, and returns the branch and the commit.
     pub fn approve(&self, report: &Report, approval: &Approval) -> Result<(String, Oid), Error> {
         let Approval { onto, accepted, unattended } = approval;
         let _deciding = lock_decisions(&self.store.dirs, &report.repository)?;
@@ -141,7 +141,7 @@ impl<'a> Decisions<'a> {
                     if open.len() > 9 { some_of(&open) } else { open.join(" ") }
                 )));
             }
-            // First, so that no landing can go unrecorded.
+            // Record the approval first, so that no landing can go unrecorded.
             self.record(report, Action::Approved, fill)?;
             Ok((self.store.git.land(&report.change(), &report.id, &branch)?, branch))
         };
@@ -184,8 +184,8 @@ impl<'a> Decisions<'a> {
         }
         let reject =
             |report: &Report| self.record(report, Action::Rejected, |decision| decision.why = Some(why.to_owned()));
-        // It is the change that is turned down, so it must not land through another check of it.
-        records.alike(report)?.iter().try_for_each(|other| reject(other).map(drop))?;
+        // A rejection applies to the change, so reject its other checks too.
+        records.related_open_checks(report)?.iter().try_for_each(|other| reject(other).map(drop))?;
         reject(report)
     }
 

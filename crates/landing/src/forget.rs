@@ -1,4 +1,4 @@
-//! Removes a record without reopening what it had closed.
+//! Removes a record without letting a check that it overruled land.
 
 use std::path::Path;
 
@@ -7,13 +7,13 @@ use proofbox_report::{Action, Decision};
 use proofbox_sandbox::Dirs;
 use proofbox_store::{Error, Recorded, Records, lock_decisions, now};
 
-/// Removes one record. An earlier check that it kept from landing is rejected, so that it stays so.
+/// Removes one record. Earlier checks that it overruled are rejected, so that they still cannot land.
 pub fn forget(dirs: &Dirs, record: &Recorded) -> Result<(), Error> {
     let records = Records::open(dirs)?;
     let Recorded::Check(report) = record else { return records.remove(&[record.id()], &[]) };
     let _deciding = lock_decisions(dirs, &report.repository)?;
     let by = proofbox_git::person(Path::new(&report.repository))?;
-    let (earlier, _) = records.twins(report)?;
+    let (earlier, _) = records.checks_of_same_change(report)?;
     let overruled =
         earlier.iter().filter(|one| one.token.is_some() && one.decision.is_none() && overrules(report, one));
     let why = format!("a later check of it, {}, was {}", report.id, report.verdict);

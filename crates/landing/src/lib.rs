@@ -1,4 +1,4 @@
-//! Carries out a person's decision on a check. Whether a check may land is up to the judge.
+//! Carries out a person's decision on a check. The judge decides whether the check may land.
 
 mod decide;
 mod forget;

@@ -32,7 +32,7 @@ const BUNDLE_VARIABLES: [&str; 12] = [
     "DENO_CERT",
 ];
 
-/// Those of the system, or of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
+/// The system's root certificates, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
 pub(crate) static MACHINE_ROOTS: LazyLock<Vec<CertificateDer<'static>>> =
     LazyLock::new(|| rustls_native_certs::load_native_certs().certs);
 
@@ -122,7 +122,7 @@ impl Authority {
         [(format!("{folder}/trusted.pem"), bundle.into()), (format!("{folder}/trusted.jks"), java_key_store(&trusted))]
     }
 
-    /// The variables that lead to those files.
+    /// The variables that point to the files of [`Authority::files`].
     pub fn environment(folder: &str) -> Vec<(String, String)> {
         let java = ("JAVA_TOOL_OPTIONS".into(), format!("-Djavax.net.ssl.trustStore={folder}/trusted.jks"));
         BUNDLE_VARIABLES.iter().map(|name| ((*name).into(), format!("{folder}/trusted.pem"))).chain([java]).collect()

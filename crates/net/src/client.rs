@@ -1,4 +1,4 @@
-//! proofbox's own requests, to the models and forges that the operator names. No sandbox has a part in them.
+//! The HTTP client for proofbox's own requests to the operator's models and forges. No sandbox is involved.
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -11,7 +11,7 @@ use crate::Url;
 use crate::authority::{MACHINE_ROOTS, provider};
 
 const MAX_BYTES: u64 = 32 << 20;
-const LOOK_AGAIN: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub struct Client {
@@ -23,9 +23,9 @@ pub struct Client {
 
 pub struct Answer {
     pub status: u16,
-    /// With names in small letters.
+    /// Header names are in lower case.
     pub headers: BTreeMap<String, String>,
-    /// A body that is no JSON is a string.
+    /// A body that is not JSON becomes a string.
     pub body: Value,
 }
 
@@ -39,15 +39,15 @@ impl Answer {
         Duration::try_from_secs_f64(seconds?).ok()
     }
 
-    /// The server's own words for a refusal.
-    pub fn complaint(&self) -> String {
+    /// The status and the server's error message.
+    pub fn error_text(&self) -> String {
         let places = [&self.body["error"]["message"], &self.body["error"], &self.body["message"], &self.body];
         let words = places.into_iter().find_map(Value::as_str).unwrap_or_default();
         format!("{} {}", self.status, proofbox_report::text::one_line(words)).trim_end().to_owned()
     }
 }
 
-/// Doubles from half a second to eight, less up to a quarter by chance.
+/// Doubles from half a second to eight, minus a random jitter of up to a quarter.
 pub fn backoff(tries: u32) -> Duration {
     let chance = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
     Duration::from_millis(250 << tries.clamp(1, 5)).mul_f64(1.0 - chance / 4.0)
@@ -56,12 +56,13 @@ pub fn backoff(tries: u32) -> Duration {
 pub fn pause(time: Duration, is_over: &dyn Fn() -> bool) {
     let began = Instant::now();
     while began.elapsed() < time && !is_over() {
-        std::thread::sleep(LOOK_AGAIN.min(time));
+        std::thread::sleep(POLL_INTERVAL.min(time));
     }
 }
 
 impl Client {
-    /// `secret` is in the headers, and is struck from whatever comes back. No redirect is followed, so it goes nowhere else.
+    /// `secret` is in the headers, and is redacted from responses. Redirects are not followed, so it reaches no other
+    /// host.
     pub fn new(base: &str, headers: Vec<(&'static str, String)>, secret: Option<String>) -> Result<Self, String> {
         let url = Url::parse(base)
             .filter(|url| base.starts_with("http") && base.contains("://") && url.credentials.is_none());
@@ -71,7 +72,7 @@ impl Client {
         }
         let roots = MACHINE_ROOTS.iter().map(|root| Certificate::from_der(root).to_owned());
         let tls = TlsConfig::builder().root_certs(RootCerts::Specific(Vec::from_iter(roots).into()));
-        let is_local = ["localhost", "[::1]"].contains(&url.host.as_str()) || url.host.starts_with("127.");
+        let is_local = crate::url::is_loopback(&url.host);
         let config = ureq::Agent::config_builder()
             .tls_config(tls.unversioned_rustls_crypto_provider(provider()).build())
             .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
@@ -102,7 +103,7 @@ impl Client {
         let work = move || sender.send(client.exchange(request, body, time).map_err(|cause| cause.to_string())).ok();
         std::thread::Builder::new().spawn(work).map_err(|cause| cause.to_string())?;
         loop {
-            match done.recv_timeout(LOOK_AGAIN) {
+            match done.recv_timeout(POLL_INTERVAL) {
                 Ok(answer) => return answer,
                 Err(RecvTimeoutError::Timeout) if !is_over() => {}
                 Err(_) => return Err("the request was given up".into()),
@@ -122,7 +123,8 @@ impl Client {
             None => agent.run(agent.configure_request(request.body(())?).timeout_global(Some(time)).build()),
         }?;
         let bytes = response.body_mut().with_config().limit(MAX_BYTES).read_to_vec()?;
-        // Local servers take any word for a key, and that word may well occur in an answer.
+        // Short keys are not redacted: local servers accept any word as a key, and that word may well occur in an
+        // answer.
         let secrets = self.secret.iter().filter(|secret| secret.len() >= 16);
         let text =
             secrets.fold(String::from_utf8_lossy(&bytes).into_owned(), |text, secret| text.replace(secret, "[key]"));

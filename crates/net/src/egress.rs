@@ -1,19 +1,17 @@
 //! Serves one sandbox's lookups and connections.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::io::{self, PipeReader, PipeWriter};
-use std::net::{Ipv4Addr, Shutdown, SocketAddr, SocketAddrV4, TcpListener, TcpStream, UdpSocket};
-use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, SocketAddrV4, TcpStream};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use proofbox_report::Traffic;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::RecvFlags;
 
-use crate::journal::Journal;
-use crate::vault::Vault;
-use crate::{Authority, Grant, Mark, Policy, Rule, Seen, dns, locked, relay, upstream};
+use crate::connection::{Call, Shared, Sockets};
+use crate::{Authority, Grant, Mark, Policy, Rule, Seen, dns, locked, relay};
 
 /// Where the sandbox sends its lookups.
 pub const RESOLVER: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::new(127, 0, 0, 53), 53);
@@ -23,43 +21,10 @@ const MAX_NAMES: usize = 4096;
 const MAX_CONNECTIONS: usize = 120;
 const NOT_LISTED: &str = "it is not on the list of allowed hosts";
 
-/// All of them belong to the sandbox's network.
-pub struct Sockets {
-    /// At [`RESOLVER`].
-    pub resolver: UdpSocket,
-    /// Gets the IPv4 packets that refuse a connection.
-    pub refusals: OwnedFd,
-    /// At [`Policy::listeners`].
-    pub listeners: Vec<TcpListener>,
-}
-
 /// Dropping it closes every connection.
 pub struct Egress {
     shared: Arc<Shared>,
     server: Option<(PipeWriter, JoinHandle<()>)>,
-}
-
-pub(crate) struct Shared {
-    pub policy: Policy,
-    pub authority: Option<Authority>,
-    pub vault: Mutex<Vault>,
-    pub journal: Mutex<Journal>,
-    /// The recorded answers that have been given.
-    pub replayed: Mutex<BTreeSet<usize>>,
-    sockets: Sockets,
-    /// The name behind each stand-in address, in the order of the addresses.
-    names: Mutex<Vec<String>>,
-    open: Mutex<HashMap<u64, Vec<Arc<TcpStream>>>>,
-    /// Held from taking a packet until it is in the journal.
-    listening: Mutex<()>,
-}
-
-/// A connection of the sandbox's, and where it is meant to go.
-pub(crate) struct Call {
-    pub shared: Arc<Shared>,
-    pub name: String,
-    pub port: u16,
-    number: u64,
 }
 
 impl Egress {
@@ -76,7 +41,7 @@ impl Egress {
         Ok(Self { shared, server: Some((stop, server)) })
     }
 
-    /// For later commands of the same sandbox.
+    /// Adds grants for later commands of the same sandbox.
     pub fn grant(&self, grants: &[Grant]) {
         grants.iter().for_each(|grant| locked(&self.shared.vault).add(grant.clone()));
     }
@@ -86,8 +51,8 @@ impl Egress {
         locked(&self.shared.journal).now
     }
 
-    /// What was reached and refused since then. The sandbox's own closed ports are listed only if `failed`, and
-    /// this machine has them open: programs try such ports all the time, to see whether a server is up.
+    /// What was reached and refused since `mark`. The sandbox's own closed ports are listed only if `failed` and this
+    /// machine has them open, because programs try such ports all the time to see whether a server is up.
     pub fn since(&self, mark: Mark, failed: bool) -> Seen {
         self.shared.note_refusals();
         let vault = locked(&self.shared.vault);
@@ -120,7 +85,7 @@ impl Drop for Egress {
     fn drop(&mut self) {
         if let Some((stop, server)) = self.server.take() {
             drop(stop);
-            // Without listeners, it can open nothing that would have to be closed.
+            // Without listeners the server thread opens no connections, so there is no need to wait for it.
             let _ = (!self.shared.sockets.listeners.is_empty()).then(|| server.join());
         }
         for stream in locked(&self.shared.open).drain().flat_map(|(_, streams)| streams) {
@@ -130,6 +95,20 @@ impl Drop for Egress {
 }
 
 impl Shared {
+    fn accept(self: &Arc<Self>, number: u64, inside: Arc<TcpStream>) {
+        let Ok(SocketAddr::V4(dialled)) = inside.local_addr() else { return };
+        let port = dialled.port();
+        let literal =
+            self.policy.literals().find(|(rule, address)| address == dialled.ip() && rule.ports().contains(&port));
+        let name = literal.map(|(rule, _)| rule.host.clone()).or_else(|| self.name_behind(*dialled.ip()));
+        let Some(name) = name.filter(|name| self.policy.answers(name, Some(port))) else {
+            return self.refuse_address(dialled);
+        };
+        locked(&self.open).insert(number, vec![Arc::clone(&inside)]);
+        let call = Call { shared: Arc::clone(self), name, port, number };
+        let _ = thread::Builder::new().spawn(move || relay::serve(call, &inside));
+    }
+
     fn refuse(&self, host: &str, port: Option<u16>, why: &str) {
         let allow = Some(Rule::to(host, port).to_string());
         locked(&self.journal).record(Traffic {
@@ -167,7 +146,7 @@ impl Shared {
         }
     }
 
-    /// Where nothing listens, the kernel refuses, and this is the only way to hear of the attempt.
+    /// Records connections to ports without a listener. The kernel's reset packets are the only sign of those attempts.
     fn note_refusals(&self) {
         let (_listening, mut packet) = (locked(&self.listening), [0; 128]);
         for _ in 0..1000 {
@@ -192,7 +171,7 @@ impl Shared {
 
     fn stand_in(&self, name: &str) -> Option<Ipv4Addr> {
         if !self.policy.answers(name, None) {
-            // No connection follows a lookup of the root, or of the name behind an address.
+            // Root and reverse lookups are not recorded, because no connection follows them.
             if !name.is_empty() && !name.ends_with(".arpa") {
                 self.refuse(name, None, NOT_LISTED);
             }
@@ -209,54 +188,5 @@ impl Shared {
     fn name_behind(&self, dialled: Ipv4Addr) -> Option<String> {
         let place = dialled.to_bits().checked_sub(FIRST_STAND_IN.to_bits())?;
         locked(&self.names).get(place as usize).cloned()
-    }
-
-    fn accept(self: &Arc<Self>, number: u64, inside: Arc<TcpStream>) {
-        let Ok(SocketAddr::V4(dialled)) = inside.local_addr() else { return };
-        let port = dialled.port();
-        let literal =
-            self.policy.literals().find(|(rule, address)| address == dialled.ip() && rule.ports().contains(&port));
-        let name = literal.map(|(rule, _)| rule.host.clone()).or_else(|| self.name_behind(*dialled.ip()));
-        let Some(name) = name.filter(|name| self.policy.answers(name, Some(port))) else {
-            return self.refuse_address(dialled);
-        };
-        locked(&self.open).insert(number, vec![Arc::clone(&inside)]);
-        let call = Call { shared: Arc::clone(self), name, port, number };
-        let _ = thread::Builder::new().spawn(move || relay::serve(call, &inside));
-    }
-}
-
-impl Call {
-    pub fn line(&self) -> Traffic {
-        Traffic { host: self.name.clone(), port: Some(self.port), ..Traffic::default() }
-    }
-
-    pub fn record(&self, line: Traffic) {
-        locked(&self.shared.journal).record(line);
-    }
-
-    /// Connects to the real host. A failure is recorded.
-    pub fn connect(&self, tunnelled: bool) -> Result<Arc<TcpStream>, String> {
-        // Recorded first, so that a sandbox which ends meanwhile has not reached anything unseen.
-        self.record(self.line());
-        let outside = upstream::connect(&self.shared.policy, &self.name, self.port, tunnelled).inspect_err(|why| {
-            locked(&self.shared.journal).retract(&self.line());
-            let allow =
-                (!why.starts_with(upstream::UNREACHABLE)).then(|| Rule::to(&self.name, Some(self.port)).to_string());
-            self.record(Traffic { denied: Some(why.clone()), allow, ..self.line() });
-        })?;
-        let _ = outside.set_nodelay(true);
-        let outside = Arc::new(outside);
-        let mut open = locked(&self.shared.open);
-        let streams = open.get_mut(&self.number).ok_or("the sandbox has ended")?;
-        streams.truncate(1);
-        streams.push(Arc::clone(&outside));
-        Ok(outside)
-    }
-}
-
-impl Drop for Call {
-    fn drop(&mut self) {
-        locked(&self.shared.open).remove(&self.number);
     }
 }

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Body as _, Frame, Incoming, SizeHint};
 use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, HOST, HeaderValue, UPGRADE};
@@ -14,18 +13,17 @@ use hyper::{Method, Request, Response, StatusCode};
 use proofbox_report::Traffic;
 
 use crate::har::{Exchange, without_logins};
-use crate::intercept::Line;
+use crate::http_connection::{Body, Intercepted};
 use crate::{Mock, Redactor, Rule, locked};
 
-pub(crate) type Body = UnsyncBoxBody<Bytes, hyper::Error>;
 type Trace = Option<Arc<Mutex<Exchange>>>;
 
 const MAX_BYTES_TO_A_MOCK: usize = 64 << 20;
-/// Some servers let these stand in for the method or the path.
+/// Some servers let these headers override the method or the path.
 const OVERRIDES: [&str; 5] =
     ["x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url"];
 
-pub(crate) async fn answer(line: &Line, request: Request<Incoming>) -> Response<Body> {
+pub(crate) async fn answer(line: &Intercepted, request: Request<Incoming>) -> Response<Body> {
     let (call, (mut head, body)) = (&line.call, request.into_parts());
     let shared = &call.shared;
     let target = head.uri.path_and_query().map_or("/", |target| target.as_str()).to_owned();
@@ -73,7 +71,7 @@ pub(crate) async fn answer(line: &Line, request: Request<Incoming>) -> Response<
     })
 }
 
-fn refusal(line: &Line, head: &Parts, target: &str) -> Option<Traffic> {
+fn refusal(line: &Intercepted, head: &Parts, target: &str) -> Option<Traffic> {
     let (call, policy) = (&line.call, &line.call.shared.policy);
     let [method, path] = [(head.method.as_str(), 32), (head.uri.path(), 300)]
         .map(|(text, max)| text.chars().take(max).collect::<String>());
@@ -102,7 +100,7 @@ fn refusal(line: &Line, head: &Parts, target: &str) -> Option<Traffic> {
     }
 }
 
-async fn forward(line: &Line, mut head: Parts, body: Body, trace: Trace) -> Result<Response<Body>, String> {
+async fn forward(line: &Intercepted, mut head: Parts, body: Body, trace: Trace) -> Result<Response<Body>, String> {
     let (call, shared) = (&line.call, &line.call.shared);
     let failed = |why: String| {
         call.record(Traffic { denied: Some(why.clone()), ..call.line() });
@@ -119,7 +117,7 @@ async fn forward(line: &Line, mut head: Parts, body: Body, trace: Trace) -> Resu
     if has_secret || trace.is_some() {
         head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     }
-    // After any other upgrade, requests would follow that nobody reads.
+    // Only WebSocket upgrades pass. After any other upgrade, requests would follow that proofbox cannot inspect.
     let is_websocket =
         head.headers.get_all(UPGRADE).iter().map(|name| name.as_bytes().eq_ignore_ascii_case(b"websocket")).eq([true]);
     if !is_websocket {

@@ -12,7 +12,7 @@ use crate::vault::is_credential;
 
 const MAX_BYTES_OF_A_BODY: usize = 16 << 20;
 const REDACTED: &str = "redacted";
-/// Marks, in an entry, that it cannot be given again.
+/// The key that marks an entry that cannot be replayed.
 pub(crate) const INCOMPLETE: &str = "_incomplete";
 
 /// The entries of an archive, each as JSON text.
@@ -47,7 +47,7 @@ pub(crate) struct Message {
 
 pub(crate) struct Exchange {
     began: SystemTime,
-    /// Until the answer's head, and until its end.
+    /// The time to the response's head, and to its end.
     times: [Duration; 2],
     method: String,
     url: String,
@@ -65,7 +65,7 @@ pub(crate) fn without_credentials(target: &str) -> String {
         .map_or_else(|| target.to_owned(), |(path, query)| format!("{path}?{}", without_values(query, is_credential)))
 }
 
-/// The same body, if it is JSON or a form, with what a login sends or gets taken out.
+/// The same body, with login credentials and tokens removed if it is JSON or a form.
 pub(crate) fn without_logins(body: &str) -> String {
     fn is_login(name: &str) -> bool {
         let name = name.to_ascii_lowercase().replace(['_', '-'], "");

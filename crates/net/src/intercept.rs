@@ -1,4 +1,4 @@
-//! Ends a sandbox's connection in proofbox, and speaks HTTP/1.1 to both sides.
+//! Terminates a sandbox's connection in proofbox, and speaks HTTP/1.1 to both sides.
 
 use std::convert::Infallible;
 use std::io;
@@ -11,7 +11,6 @@ use hyper::client::conn::http1::SendRequest;
 use hyper::header::PROXY_AUTHORIZATION;
 use hyper::server::conn::http1 as server;
 use hyper::service::service_fn;
-use hyper::upgrade::OnUpgrade;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use proofbox_report::Traffic;
@@ -20,34 +19,25 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::authority::CLIENT;
-use crate::egress::Call;
-use crate::exchange::{self, Body};
-use crate::{Proxy, locked, upstream};
+use crate::connection::Call;
+use crate::http_connection::{Body, Intercepted};
+use crate::{Proxy, exchange, locked, upstream};
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
-
-/// One connection of the sandbox's. The one to the host is opened when a request first needs it.
-pub(crate) struct Line {
-    pub call: Call,
-    pub is_tls: bool,
-    upstream: Mutex<Option<SendRequest<Body>>>,
-    /// Both sides of a WebSocket that has been agreed on.
-    pub upgrade: Mutex<Option<(OnUpgrade, OnUpgrade)>>,
-}
 
 fn asynchronous(stream: &TcpStream) -> io::Result<Box<dyn Stream>> {
     stream.set_nonblocking(true)?;
     Ok(Box::new(tokio::net::TcpStream::from_std(stream.try_clone()?)?))
 }
 
-/// The thread has nothing else to do, so that looking up a name or fetching a secret may block it.
+/// Each connection has its own thread, so a name lookup or fetching a secret may block.
 pub(crate) fn serve(call: Call, inside: &TcpStream, is_tls: bool) -> io::Result<()> {
-    let line = Line { call, is_tls, upstream: Mutex::default(), upgrade: Mutex::default() };
+    let line = Intercepted { call, is_tls, upstream: Mutex::default(), upgrade: Mutex::default() };
     tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(line.serve(inside))
 }
 
-impl Line {
+impl Intercepted {
     fn refuse(&self, why: &str) {
         self.call.record(Traffic { denied: Some(why.into()), ..self.call.line() });
     }
@@ -71,12 +61,12 @@ impl Line {
         tokio::io::copy_bidirectional(&mut TokioIo::new(ours), &mut TokioIo::new(theirs)).await.map(drop)
     }
 
-    /// The one to which requests go in the host's place.
+    /// The proxy that gets these requests in place of the host, if any.
     fn proxy(&self) -> Option<&Proxy> {
         upstream::takes_requests(&self.call.shared.policy, &self.call.name, self.call.port).filter(|_| !self.is_tls)
     }
 
-    /// The error is for people, and has been recorded.
+    /// The error is a message for the user, and is already in the journal.
     pub async fn send(&self, mut request: Request<Body>) -> Result<Response<Incoming>, String> {
         if let Some(proxy) = self.proxy() {
             let whole = format!(

@@ -1,4 +1,4 @@
-//! What one sandbox reached, was refused, and said.
+//! Records what one sandbox reached, what it was refused, and its HTTP exchanges.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
@@ -28,7 +28,8 @@ pub struct Seen {
 #[derive(Default)]
 pub(crate) struct Journal {
     pub now: Mark,
-    lines: BTreeMap<Traffic, Mark>,
+    /// When each was last recorded, and how often.
+    lines: BTreeMap<Traffic, (Mark, u64)>,
     exchanges: VecDeque<(Mark, Arc<Mutex<Exchange>>)>,
 }
 
@@ -40,9 +41,10 @@ impl Journal {
 
     pub fn record(&mut self, line: Traffic) {
         let now = self.tick();
-        self.lines.insert(line, now);
+        let (at, count) = self.lines.entry(line).or_default();
+        (*at, *count) = (now, *count + 1);
         if self.lines.len() > MAX_LINES {
-            // What was reached outlasts any flood of refusals.
+            // Refusals are evicted first, so that a flood of them cannot hide what was reached.
             let oldest = self.lines.iter().min_by_key(|(line, at)| (line.denied.is_none(), **at));
             if let Some(oldest) = oldest.map(|(line, _)| line.clone()) {
                 self.lines.remove(&oldest);
@@ -50,8 +52,12 @@ impl Journal {
         }
     }
 
+    /// Takes back one recording of the line. Any others stay.
     pub fn retract(&mut self, line: &Traffic) {
-        self.lines.remove(line);
+        match self.lines.get_mut(line) {
+            Some((_, count @ 2..)) => *count -= 1,
+            _ => _ = self.lines.remove(line),
+        }
     }
 
     /// The exchange is filled in as it goes on.
@@ -76,8 +82,25 @@ impl Journal {
 
     /// `clean` is applied to all text from the sandbox.
     pub fn since(&self, mark: Mark, clean: &dyn Fn(&str) -> String) -> Seen {
-        let traffic = self.lines.iter().filter(|(_, at)| **at > mark).map(|(line, _)| line.clone()).collect();
+        let traffic = self.lines.iter().filter(|(_, (at, _))| *at > mark).map(|(line, _)| line.clone()).collect();
         let exchanges = self.exchanges.iter().filter(|(at, _)| *at > mark);
         Seen { traffic, har: Har::of(exchanges.map(|(_, exchange)| locked(exchange).entry(clean))) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_connection_does_not_erase_an_earlier_one() {
+        let (mut journal, line) = (Journal::default(), Traffic { host: "a.test".into(), ..Traffic::default() });
+        let lines = |journal: &Journal| journal.since(Mark::default(), &str::to_owned).traffic.len();
+        journal.record(line.clone());
+        journal.record(line.clone());
+        journal.retract(&line);
+        assert_eq!(lines(&journal), 1);
+        journal.retract(&line);
+        assert_eq!(lines(&journal), 0);
     }
 }

@@ -9,33 +9,38 @@
 
 mod authority;
 pub mod client;
+mod connection;
 mod dns;
 mod egress;
 mod exchange;
 mod har;
+mod http_connection;
 mod intercept;
 mod journal;
 mod mock;
 mod policy;
+mod proxy;
 mod redact;
 mod relay;
 mod risk;
 mod rule;
 mod secret;
+mod tcp;
 mod upstream;
 mod url;
 mod vault;
 
 pub use authority::Authority;
-pub use egress::{Egress, RESOLVER, Sockets};
+pub use connection::Sockets;
+pub use egress::{Egress, RESOLVER};
 pub use har::Har;
 pub use journal::{Mark, Seen};
 pub use mock::Mock;
 pub use policy::{Pin, Policy};
+pub use proxy::Proxy;
 pub use redact::Redactor;
 pub use rule::Rule;
 pub use secret::{Grant, Secret};
-pub use upstream::Proxy;
 pub use url::{Url, urls_in, without_credentials};
 
 fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::{Rule, har};
 
-/// They describe one transfer, not the answer.
+/// These headers describe one transfer, not the answer.
 const NOT_REPLAYED: [&str; 4] = ["content-length", "transfer-encoding", "connection", "keep-alive"];
 
 /// Boxes and recorded runs store this form.
@@ -26,7 +26,7 @@ pub struct Mock {
     pub(crate) body: Vec<u8>,
 }
 
-/// The very request that got this answer.
+/// The exact request that got a recorded answer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Recorded {
     target: String,
@@ -78,7 +78,7 @@ impl Mock {
         let text = response["content"]["text"].as_str().unwrap_or_default();
         let body = if response["content"]["encoding"] == "base64" { STANDARD.decode(text).ok()? } else { text.into() };
         let header = |header: &Value| Some((header["name"].as_str()?.to_owned(), header["value"].as_str()?.to_owned()));
-        // Browsers store a body decoded. proofbox asks for it so, and stores what it gets.
+        // Browsers store a body decoded. proofbox asks for an unencoded body, and stores what it gets.
         let still_holds = |(name, _): &(String, String)| is_ours || !name.eq_ignore_ascii_case("content-encoding");
         let headers = response["headers"].as_array()?.iter().filter_map(header).filter(is_header).filter(still_holds);
         Some(Self {
@@ -94,7 +94,7 @@ impl Mock {
         StatusCode::from_u16(self.status).unwrap_or(StatusCode::OK)
     }
 
-    /// The places of the mocks that could answer a request.
+    /// The indices of the mocks that could answer a request.
     pub(crate) fn candidates(mocks: &[Self], name: &str, port: u16, method: &str, target: &str) -> Vec<usize> {
         let recorded = har::without_credentials(target);
         let fits = |mock: &Self| {
@@ -104,8 +104,8 @@ impl Mock {
         (0..mocks.len()).filter(|place| fits(&mocks[*place])).collect()
     }
 
-    /// A written mock answers every time. Recorded ones answer in their order, and the last one stays; those that
-    /// were for the same body come first.
+    /// A written mock answers every time. Recorded mocks answer in order, and the last one repeats. Those recorded for
+    /// the same request body are preferred.
     pub(crate) fn choose(
         mocks: &[Self],
         candidates: &[usize],

@@ -23,7 +23,7 @@ pub struct Policy {
     /// The operator's addresses for names, which then are not looked up.
     pub pinned: BTreeMap<String, Pin>,
     pub mocks: Vec<Mock>,
-    /// Each is added once it has been granted.
+    /// Each secret is added to requests once it has been granted.
     pub secrets: Vec<Secret>,
     /// Keep every HTTP request and its answer.
     pub trace: bool,
@@ -45,8 +45,8 @@ impl std::str::FromStr for Pin {
 }
 
 impl Policy {
-    /// A secret's hosts count unless a rule narrows them. With a `name`, only the rules that hold for it: where the
-    /// operator has a secret or may mean a private address, a repository can only narrow.
+    /// The rules in force. A secret's hosts count unless a rule narrows them. With a `name`, only the rules that apply
+    /// to it: for a name that has a secret or may be private, a repository can only narrow the operator's rules.
     fn rules_for(&self, name: Option<&str>) -> impl Iterator<Item = &Rule> {
         let of_secrets = || self.secrets.iter().flat_map(|secret| &secret.hosts);
         let implied =
@@ -74,7 +74,7 @@ impl Policy {
         self.mocks.iter().map(|mock| &mock.request)
     }
 
-    /// Nothing answers but the sandbox itself.
+    /// Whether the sandbox can reach nothing but itself.
     pub fn is_closed(&self) -> bool {
         let nothing = (self.rules().next().is_none() && !self.public) || self.only.as_ref().is_some_and(Vec::is_empty);
         nothing && self.mocks.is_empty()
@@ -109,13 +109,13 @@ impl Policy {
                 && self.only.as_ref().is_none_or(|only| only.iter().any(opens)))
     }
 
-    /// Whether nothing but HTTP that proofbox has read may pass.
+    /// Whether only HTTP that proofbox has inspected may pass.
     pub(crate) fn must_read(&self, name: &str, port: u16) -> bool {
         let mut special = self.mocked().chain(self.secrets.iter().flat_map(|secret| &secret.hosts));
         self.restricts(name, port) || special.any(|rule| rule.reaches(name, Some(port)))
     }
 
-    /// Whether proofbox may stand in for some host, so that the sandbox must trust its certificates.
+    /// Whether proofbox may intercept some host's traffic, so that the sandbox must trust its certificates.
     pub fn reads_requests(&self) -> bool {
         let narrowed = self.rules().chain(self.only.iter().flatten()).any(Rule::is_about_requests);
         !self.is_closed() && (self.trace || narrowed || !self.mocks.is_empty() || !self.secrets.is_empty())

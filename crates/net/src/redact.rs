@@ -1,11 +1,11 @@
-//! Takes secrets out of a stream, wherever it is cut into pieces.
+//! Redacts secrets in a stream, even when they are split across chunks.
 
 use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-/// A shorter start of a secret is passed on at once, so that what is typed at a terminal is echoed at once.
+/// A secret's prefix shorter than this is not held back, so that what is typed at a terminal is echoed at once.
 const HELD_FROM: usize = 4;
 
 /// Overwrites with `*`, so that lengths stay right. The default knows no secret.
@@ -23,7 +23,7 @@ pub(crate) fn in_url(value: &str) -> String {
         .to_string()
 }
 
-/// As it is, in a URL, in JSON, and in Base64 at each of the three alignments.
+/// The encodings of a value: plain, in a URL, in JSON, and in Base64 at each of the three alignments.
 fn spellings(value: &str) -> Vec<Vec<u8>> {
     let json = serde_json::Value::from(value).to_string();
     let json = &json[1..json.len() - 1];
@@ -46,13 +46,13 @@ impl Redactor {
         Self { spellings, finder, ..Self::default() }
     }
 
-    /// For what is whole.
+    /// Redacts a complete buffer.
     pub fn redact(&self, bytes: &mut [u8]) {
         let found: Vec<_> = self.finder.iter().flat_map(|finder| finder.find_overlapping_iter(&*bytes)).collect();
         found.into_iter().for_each(|found| bytes[found.range()].fill(b'*'));
     }
 
-    /// What can be passed on now.
+    /// Returns the bytes that are safe to pass on now.
     pub fn push(&mut self, piece: &[u8]) -> Vec<u8> {
         let mut bytes = [&self.tail, piece].concat();
         self.redact(&mut bytes);
@@ -68,7 +68,7 @@ impl Redactor {
         bytes
     }
 
-    /// What was held back in vain.
+    /// Returns the held-back bytes, which turned out not to be a secret.
     pub fn finish(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.tail).split_off(std::mem::take(&mut self.passed))
     }

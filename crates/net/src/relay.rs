@@ -1,4 +1,4 @@
-//! Decides by its first bytes whether a connection is read, and passes it on as it is if not.
+//! Decides from a connection's first bytes whether to intercept it, and otherwise relays it unchanged.
 
 use std::net::{IpAddr, Shutdown, TcpStream};
 use std::time::Duration;
@@ -6,14 +6,14 @@ use std::{io, thread};
 
 use proofbox_report::Traffic;
 
-use crate::egress::Call;
+use crate::connection::Call;
 use crate::rule::WEB_PORTS;
 use crate::{intercept, upstream};
 
 const TLS_HANDSHAKE: u8 = 0x16;
 const LONGEST_RECORD: usize = 5 + (1 << 14);
-/// In some protocols the server speaks first.
-const SILENCE: Duration = Duration::from_millis(250);
+/// How long to wait for the client's first bytes. In some protocols the server speaks first.
+const FIRST_BYTES_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub(crate) fn serve(call: Call, inside: &TcpStream) -> Option<()> {
     let policy = &call.shared.policy;
@@ -21,7 +21,7 @@ pub(crate) fn serve(call: Call, inside: &TcpStream) -> Option<()> {
     inside.set_nonblocking(false).and_then(|()| inside.set_nodelay(true)).ok()?;
     let start = match (must_read || on_the_web, policy.trace) {
         (true, _) => peek(inside, None),
-        (false, true) => peek(inside, Some(SILENCE)),
+        (false, true) => peek(inside, Some(FIRST_BYTES_TIMEOUT)),
         (false, false) => Vec::new(),
     };
     let is_tls = start.first() == Some(&TLS_HANDSHAKE);
@@ -31,7 +31,7 @@ pub(crate) fn serve(call: Call, inside: &TcpStream) -> Option<()> {
     if must_read || (is_http && (policy.trace || for_the_proxy)) {
         return intercept::serve(call, inside, is_tls).ok();
     }
-    // One address may serve many hosts, and pick among them by this name.
+    // One address may serve many hosts, and pick among them by the TLS server name.
     if is_tls
         && call.name.parse::<IpAddr>().is_err()
         && server_name(&start).is_none_or(|name| name.is_some_and(|name| name != call.name))
@@ -51,7 +51,7 @@ pub(crate) fn serve(call: Call, inside: &TcpStream) -> Option<()> {
     })
 }
 
-/// The first bytes, which stay unread: of TLS, a whole record.
+/// Returns the first bytes without consuming them. For TLS, that is a whole record.
 fn peek(inside: &TcpStream, timeout: Option<Duration>) -> Vec<u8> {
     let (mut start, mut length) = (vec![0; LONGEST_RECORD], 0);
     let _ = inside.set_read_timeout(timeout);
@@ -70,7 +70,7 @@ fn peek(inside: &TcpStream, timeout: Option<Duration>) -> Vec<u8> {
     start
 }
 
-/// The name that a TLS client asks for, if the greeting can be read.
+/// The name that a TLS client asks for, if its ClientHello can be parsed.
 fn server_name(mut greeting: &[u8]) -> Option<Option<String>> {
     let mut acceptor = rustls::server::Acceptor::default();
     while acceptor.read_tls(&mut greeting).ok()? > 0 {}

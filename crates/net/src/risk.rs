@@ -1,4 +1,4 @@
-//! Notices a policy under which text from a stranger could make a program send private data away.
+//! Detects a policy under which untrusted content could make a program leak private data.
 
 use crate::policy::is_public;
 use crate::{Policy, Rule};

@@ -16,9 +16,9 @@ pub(crate) const WEB_PORTS: [u16; 2] = [80, 443];
 pub struct Rule {
     pub host: String,
     pub port: Option<u16>,
-    /// Empty for all.
+    /// Empty means all methods.
     pub methods: Vec<String>,
-    /// It is compared with the query too, if it has one.
+    /// If the pattern has a query, the request's query must match too.
     pub path: Option<String>,
 }
 
@@ -97,7 +97,7 @@ impl Rule {
         self.port.map_or(WEB_PORTS.to_vec(), |port| vec![port])
     }
 
-    /// With no port: whether it reaches any.
+    /// With no port: whether the rule reaches any port of the name.
     pub(crate) fn reaches(&self, name: &str, port: Option<u16>) -> bool {
         self.covers(name) && port.is_none_or(|port| self.ports().contains(&port))
     }
@@ -123,7 +123,7 @@ impl Rule {
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let fits = |pattern: &String| {
             let (of_path, of_query) = pattern.split_once('?').unwrap_or((pattern, "*"));
-            !may_climb(&decoded(&decoded(path)))
+            !may_traverse_up(&decoded(&decoded(path)))
                 && glob(&decoded(of_path), &decoded(path))
                 && glob(&decoded(of_query), &decoded(query))
         };
@@ -138,8 +138,8 @@ impl Rule {
     }
 }
 
-/// Servers differ in what they take for a step upwards, so every spelling counts.
-fn may_climb(path: &str) -> bool {
+/// Whether the path may contain `..`. Servers differ in how they parse that, so every spelling counts.
+fn may_traverse_up(path: &str) -> bool {
     path.split(['/', '\\']).any(|part| part.split([';', '?', '#', '\0']).next().is_some_and(|part| part.trim() == ".."))
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Rule;
 
-/// As the operator defines it.
+/// A secret as the operator defines it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Secret {
     /// The variable that holds the placeholder inside.
@@ -27,7 +27,7 @@ pub struct Secret {
     pub user: Option<String>,
     /// The query parameter in which the placeholder is replaced too.
     pub query: Option<String>,
-    /// Those whose own policy may ask for it.
+    /// The repositories whose own policy may ask for this secret.
     pub repositories: Vec<PathBuf>,
 }
 
@@ -70,12 +70,12 @@ impl Secret {
         let value = match &self.command {
             None => std::env::var(&self.env).map_err(|_| missing(format!("{} is not set", self.env)))?,
             Some(command) => {
-                // Away from the repository, whose files could steer the command.
+                // Runs outside the repository, whose files could influence the command.
                 let folder = std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| "/".into());
                 let done = Command::new("sh").args(["-c", command]).current_dir(folder).stdin(Stdio::null()).output();
                 let done = done.map_err(|cause| missing(format!("cannot start sh: {cause}")))?;
                 if !done.status.success() {
-                    // What it printed may hold the secret.
+                    // The command's output is left out, because it may contain the secret.
                     return Err(missing(format!("its command ended with {}; try that in a shell", done.status)));
                 }
                 String::from_utf8_lossy(&done.stdout).into_owned()

@@ -1,4 +1,4 @@
-//! The little of URLs that settings need: who, where and on which port.
+//! Minimal URL parsing for settings: credentials, host and port.
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Url {
@@ -15,20 +15,12 @@ impl Url {
     /// Without a scheme, `http` is meant.
     pub fn parse(text: &str) -> Option<Self> {
         let (scheme, rest) = text.split_once("://").unwrap_or(("http", text));
-        let default = match scheme.rsplit(|c: char| !c.is_ascii_alphabetic()).next()? {
-            "http" => 80,
-            "https" => 443,
-            _ => return None,
-        };
-        let (credentials, place) = match authority(rest).rsplit_once('@') {
-            Some((credentials, place)) => (Some(credentials.to_owned()), place),
-            None => (None, authority(rest)),
-        };
-        let (host, port) = match place.rsplit_once(':') {
-            Some((host, port)) => (host, port.parse().ok()?),
-            None => (place, default),
-        };
-        (!host.is_empty()).then(|| Self { credentials, host: host.to_ascii_lowercase(), port })
+        // Cargo writes `sparse+https`.
+        let scheme =
+            scheme.rsplit(|c: char| !c.is_ascii_alphabetic()).next().filter(|one| ["http", "https"].contains(one))?;
+        let url = ::url::Url::parse(&format!("{scheme}://{}", authority(rest))).ok()?;
+        let credentials = url.authority().rsplit_once('@').map(|(credentials, _)| credentials.to_owned());
+        Some(Self { credentials, host: url.host_str()?.to_owned(), port: url.port_or_known_default()? })
     }
 }
 
@@ -51,9 +43,21 @@ pub fn without_credentials(text: &str) -> String {
     })
 }
 
+pub(crate) fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_loopback_addresses_count_as_loopback() {
+        let is_local = |text| Url::parse(text).is_some_and(|url| is_loopback(&url.host));
+        assert!(["http://[::1]/", "127.0.0.2:80", "https://LocalHost"].into_iter().all(is_local));
+        assert!(!is_local("http://127.example.com/"));
+    }
 
     #[test]
     fn registries_are_found_and_lose_their_credentials() {

@@ -29,7 +29,7 @@ pub(crate) fn is_credential(name: &str) -> bool {
 pub(crate) struct Vault {
     /// Newest first, each with the time when its value was fetched.
     grants: VecDeque<(Grant, Instant)>,
-    /// Outdated ones too, which a host may still tell.
+    /// Includes outdated values, which a host may still echo.
     values: BTreeSet<String>,
     pub redactor: Redactor,
 }
@@ -47,7 +47,7 @@ impl Vault {
         }
     }
 
-    /// The same in every run, for traces and for finding their answers again.
+    /// Replaces placeholders with their secrets' names, so that traces are the same in every run and can be replayed.
     pub fn without_placeholders(&self, text: &str) -> String {
         let named = |text: String, (grant, _): &(Grant, _)| text.replace(&grant.placeholder, &grant.secret.name);
         if text.contains("proofbox-placeholder-") { self.grants.iter().fold(text.into(), named) } else { text.into() }

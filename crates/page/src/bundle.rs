@@ -22,14 +22,14 @@ pub struct Bundle {
     pub report: Report,
     /// In Base64, by digest.
     evidence: BTreeMap<String, String>,
-    /// For the file's own script alone, so its form is free to change.
+    /// Only the bundle's own script reads this, so its format may change freely.
     listing: serde_json::Value,
 }
 
 impl Bundle {
     pub fn write(dirs: &Dirs, report: &Report, listing: &Listing) -> Result<String, Error> {
-        let git = EvidenceStore::new(dirs);
-        let encoded = |one: &Evidence| Ok((one.sha256.clone(), STANDARD.encode(git.get(&one.sha256)?)));
+        let evidence_store = EvidenceStore::new(dirs);
+        let encoded = |one: &Evidence| Ok((one.sha256.clone(), STANDARD.encode(evidence_store.get(&one.sha256)?)));
         let bundle = Self {
             version: VERSION,
             report: report.clone(),

@@ -1,5 +1,7 @@
 //! Reads a diff that proofbox's own git wrote.
 
+use proofbox_report::text::unquoted;
+
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct File<'a> {
     pub old_path: String,
@@ -24,22 +26,6 @@ pub(crate) struct Line<'a> {
     pub new: Option<u32>,
     pub text: &'a str,
     pub lacks_line_end: bool,
-}
-
-/// Undoes git's quoting of a path.
-fn unquoted(written: &str) -> String {
-    let Some(inner) = written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else { return written.into() };
-    let (mut bytes, mut rest) = (Vec::new(), inner.bytes());
-    while let Some(byte) = rest.next() {
-        bytes.push(match if byte == b'\\' { rest.next() } else { None } {
-            Some(first @ b'0'..=b'3') => rest.by_ref().take(2).fold(first & 7, |sum, digit| sum << 3 | digit & 7),
-            Some(letter) => {
-                b"abtnvfr".iter().zip(7..).find(|(known, _)| **known == letter).map_or(letter, |(_, code)| code)
-            }
-            None => byte,
-        });
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 pub(crate) fn parse(diff: &str) -> Vec<File<'_>> {

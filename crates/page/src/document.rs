@@ -1,4 +1,4 @@
-//! Puts the page's sources together, and says what the browser may do with them.
+//! Assembles the page from its sources, and defines its Content-Security-Policy.
 
 use std::sync::LazyLock;
 
@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
 
 const STYLE: &str = concat!(include_str!("../web/page.css"), include_str!("../web/check.css"));
-/// Each after those that it imports. They share one scope, so their top-level names must differ.
+/// In dependency order. The modules share one scope, so their top-level names must differ.
 const MODULES: [&str; 11] = [
     include_str!("../web/dom.js"),
     include_str!("../web/api.js"),
@@ -51,7 +51,7 @@ pub fn served() -> String {
 /// `data` is JSON.
 pub(crate) fn document(data: Option<&str>) -> String {
     let policy = policy(data.is_none());
-    // In JSON, a `<` can only be in a string. Without any, nothing can end the element.
+    // In JSON, `<` occurs only in strings, where it can be escaped. Then nothing can close the script element.
     let data = data.map(|json| format!("{DATA_START}{}{DATA_END}\n", json.replace('<', "\\u003c"))).unwrap_or_default();
     let script = &*SCRIPT;
     format!(

@@ -1,5 +1,5 @@
-//! The review page: one HTML document that needs no other file. Served, it asks the HTTP API for what it shows. As a
-//! [`Bundle`], it holds one check.
+//! The review page: one self-contained HTML document. When served, it gets its data from the HTTP API. As a [`Bundle`],
+//! it embeds one check.
 
 mod bundle;
 mod diff;

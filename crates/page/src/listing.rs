@@ -1,5 +1,5 @@
-//! The code of a check, ready to be shown. A diff's text comes from the evidence, which is redacted and which the
-//! token covers. The trees give only its colours, because a hunk alone cannot tell a string from code.
+//! A check's code, prepared for display. The diff's text comes from the evidence, which is redacted and covered by the
+//! token. The trees are used only for syntax highlighting, because a hunk alone cannot tell a string from code.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -171,7 +171,7 @@ impl Listing {
     pub fn new(diff: &[u8], findings: &[Finding], sides: Option<[&dyn Files; 2]>) -> Self {
         let (diff, mut room) = (String::from_utf8_lossy(diff), MAX_LINES);
         let mut parsed: Vec<(usize, diff::File<'_>)> = diff::parse(&diff).into_iter().enumerate().collect();
-        // Bulk must not crowd out what matters.
+        // Files with findings, and then small files, get their share of the line limit first.
         parsed.sort_by_cached_key(|(_, file)| {
             let is_named = findings.iter().any(|finding| finding.path.as_ref() == Some(&file.path));
             (!is_named, file.hunks.iter().map(|hunk| hunk.lines.len()).sum::<usize>())

@@ -16,8 +16,8 @@ pub fn unpack(tar: &[u8]) -> Vec<(String, Vec<u8>)> {
     files.collect()
 }
 
-/// What [`proofbox_ecosystems::artifacts::artifacts_script`] printed: the files under their names as evidence, and the names of
-/// those that it left out.
+/// Unpacks the output of [`proofbox_ecosystems::artifacts::artifacts_script`]. Returns the files under their evidence
+/// names, and the names of the files that the script left out.
 pub fn artifacts(tar: &[u8]) -> (Vec<(String, Vec<u8>)>, Vec<String>) {
     let named = |path: &str| format!("artifact-{}", path.trim_start_matches("./").replace('/', "-"));
     let (lists, files): (Vec<_>, Vec<_>) =

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::expect::{Values, quoting};
 use crate::http::{Request, send};
-use crate::sandbox::{ProbeSandbox, Trouble};
+use crate::sandbox::{ProbeSandbox, StepError};
 
-/// Where the usual APIs have their reply.
+/// JSON pointers to the reply in common chat APIs.
 const REPLIES: [&str; 7] = [
     "/choices/0/message/content",
     "/content/0/text",
@@ -20,7 +20,7 @@ const REPLIES: [&str; 7] = [
     "/content",
 ];
 
-/// Puts the user's turns of each recorded conversation in the place of its `replay`. The last gets the expectations.
+/// Replaces each `replay` step with the user's turns of that conversation. The last turn gets the step's expectations.
 pub fn expand_replays(probe: &mut Probe, files: &dyn Files) -> Result<(), String> {
     for step in std::mem::take(&mut probe.steps) {
         let Some(path) = &step.replay else {
@@ -54,7 +54,7 @@ fn with_messages(request: Value, messages: &[Value]) -> Value {
     }
 }
 
-/// Adds what was said, and the reply, to `messages`.
+/// Appends the user's message and the reply to `messages`.
 pub(crate) fn say(
     sandbox: &ProbeSandbox,
     chat: &Chat,
@@ -62,7 +62,7 @@ pub(crate) fn say(
     messages: &mut Vec<Value>,
     text: &str,
     time: Duration,
-) -> Result<String, Trouble> {
+) -> Result<String, StepError> {
     messages.push(json!({"role": "user", "content": text}));
     let mut values = values.clone();
     values.0.insert("say".into(), text.into());
@@ -71,7 +71,7 @@ pub(crate) fn say(
     let answer = if let Some(command) = &chat.run {
         let ran = sandbox.within("", &values.0).run(command, &[], request.to_string().into(), time)?;
         if ran.status != 0 {
-            return Err(Trouble::exit(
+            return Err(StepError::exit(
                 ran.status,
                 quoting(&format!("the agent exits with status {}", ran.status), &String::from_utf8_lossy(&ran.err)),
             ));

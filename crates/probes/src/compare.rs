@@ -1,4 +1,4 @@
-//! How what a probe saw on the change differs from the base, less what differs between two runs of the base.
+//! Compares a probe's observations on the base and the change, ignoring what differs between two runs of the base.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -12,9 +12,9 @@ use crate::picture::{Colour, Picture};
 /// Only this much of an answer is compared.
 pub(crate) const MAX_BYTES_OF_A_TEXT: usize = 256 << 10;
 const MAX_LINES: usize = 40;
-/// A channel may be off by this much, as smoothed edges are.
+/// A colour channel may differ by this much, to allow for anti-aliasing.
 const TOLERANCE: u8 = 12;
-/// What varies by chance is left out together with its surroundings, since the next digit may differ next time.
+/// The margin ignored around pixels that vary between runs, since a neighbouring digit may differ next time.
 const MARGIN: (usize, usize) = (48, 12);
 const CELL: usize = 4;
 
@@ -42,7 +42,7 @@ pub(crate) fn flattened(text: &str) -> String {
     lines
 }
 
-/// A time or an id stays one word.
+/// Splits text into words, keeping a time or an id in one piece.
 fn words(text: &str) -> Vec<&str> {
     let is_break = |c: char| c.is_whitespace() || "\"'<>,;()[]{}=&".contains(c);
     let pieces = text
@@ -87,7 +87,7 @@ pub fn texts(base: &str, again: Option<&str>, change: &str) -> Vec<String> {
         let ranges = [edit.old_range(), edit.new_range()];
         let has_lines = sides.iter().zip(&ranges).any(|((_, words, ..), range)| words[range.clone()].contains(&"\n"));
         for ((sign, words, line_of, all), range) in sides.iter().zip(ranges) {
-            // Words that were put into a line have that line as their counterpart.
+            // For words inserted into a line, shows that line on the other side too.
             let range = if range.is_empty() && !has_lines {
                 range.start.saturating_sub(1)..(range.start).max(1).min(words.len())
             } else {

@@ -1,4 +1,4 @@
-//! Holds an answer to a step's expectations, and takes values from it for later steps.
+//! Checks an answer against a step's expectations, and captures values from it for later steps.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use serde_json::Value;
 pub(crate) struct Values(pub BTreeMap<String, String>);
 
 impl Values {
-    /// What a value holds is never looked at again, and a name that nothing has set stays as it is written.
+    /// Substitutes `${name}`. Substituted values are not expanded again, and an unknown name stays as written.
     fn fill_with(&self, text: &str, quote: impl Fn(&str) -> String) -> String {
         let mut pieces = text.split("${");
         let first = pieces.next().unwrap_or_default().to_owned();
@@ -36,7 +36,7 @@ impl Values {
         }
     }
 
-    /// Nothing is captured unless all holds. `header` looks one up, if the answer has any.
+    /// Checks the step's expectations, and captures values only if all are met. `header` looks up a response header.
     pub fn hold(&mut self, step: &Step, text: &str, header: &dyn Fn(&str) -> Option<String>) -> Result<(), String> {
         let wrong = |what: String| quoting(&what, text);
         let pattern = |pattern: &str| {
@@ -62,7 +62,7 @@ impl Values {
                 self.fill_json(written),
                 json()?.pointer(pointer).cloned().ok_or_else(|| wrong(format!("it has no {pointer}")))?,
             );
-            // A captured number has become text.
+            // A captured number is stored as text, so substituted values are compared as text.
             let is_alike = found == wanted
                 || (found.is_number() && found.as_f64() == wanted.as_f64())
                 || (wanted != *written && plain(&found) == plain(&wanted));
@@ -86,7 +86,7 @@ impl Values {
     }
 }
 
-/// What is wrong, and the end of the text that it is wrong with.
+/// An error message, followed by the end of the text that it is about.
 pub(crate) fn quoting(what: &str, text: &str) -> String {
     if text.trim().is_empty() { what.into() } else { format!("{what}:\n{}", tail(text, 20)) }
 }

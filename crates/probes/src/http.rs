@@ -9,14 +9,14 @@ use proofbox_report::LocalUrl;
 use proofbox_report::units::show_duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::sandbox::{ProbeSandbox, Trouble, feeder};
+use crate::sandbox::{ProbeSandbox, StepError, feeder};
 
 const MAX_BYTES: usize = 8 << 20;
 
 pub(crate) struct Request<'a> {
     pub method: &'a str,
     pub url: &'a str,
-    /// With names in small letters.
+    /// Header names are in lower case.
     pub headers: BTreeMap<String, String>,
     pub body: Vec<u8>,
 }
@@ -24,7 +24,7 @@ pub(crate) struct Request<'a> {
 #[derive(Debug)]
 pub(crate) struct Response {
     pub status: i32,
-    /// With names in small letters.
+    /// Header names are in lower case.
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
 }
@@ -58,8 +58,8 @@ fn unchunked(mut rest: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
-/// `None` while it is not whole.
-fn parse(bytes: &[u8], has_ended: bool, is_head: bool, interim: u8) -> Result<Option<Response>, Trouble> {
+/// `None` while the response is incomplete.
+fn parse(bytes: &[u8], has_ended: bool, is_head: bool, interim: u8) -> Result<Option<Response>, StepError> {
     let mut headers = [httparse::EMPTY_HEADER; 200];
     let mut head = httparse::Response::new(&mut headers);
     let httparse::Status::Complete(start) =
@@ -75,7 +75,7 @@ fn parse(bytes: &[u8], has_ended: bool, is_head: bool, interim: u8) -> Result<Op
     let (response, rest) =
         (Response { status: head.code.unwrap_or(0).into(), headers, body: Vec::new() }, &bytes[start..]);
     if matches!(response.status, 100 | 102..200) {
-        // The answer proper follows.
+        // This response is informational; the final one follows.
         return if interim < 20 {
             parse(rest, has_ended, is_head, interim + 1)
         } else {
@@ -94,7 +94,7 @@ fn parse(bytes: &[u8], has_ended: bool, is_head: bool, interim: u8) -> Result<Op
     Ok(body.map(|body| Response { body, ..response }))
 }
 
-pub(crate) fn send(sandbox: &ProbeSandbox, request: &Request<'_>, time: Duration) -> Result<Response, Trouble> {
+pub(crate) fn send(sandbox: &ProbeSandbox, request: &Request<'_>, time: Duration) -> Result<Response, StepError> {
     let url = LocalUrl::parse(request.url)?;
     let path: String = url
         .path

@@ -1,5 +1,5 @@
-//! Lets an agent use a box as a probe would, a few steps at a time. It lives in the box's supervisor, and remembers the
-//! steps that worked.
+//! Lets an agent use a box as a probe would, a few steps at a time. This code runs in the box's supervisor, and
+//! remembers the steps that succeeded.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::{ProbeSandbox, Services, Session, Trouble};
+use crate::{ProbeSandbox, Services, Session, StepError};
 
 const MAX_REMEMBERED: usize = 1000;
 
@@ -61,7 +61,7 @@ pub struct StepResult {
 }
 
 impl Driven {
-    /// For a model.
+    /// The result as plain text, for a model.
     pub fn in_words(&self) -> String {
         let step = |one: &StepResult| {
             format!("{} {}\n{}", if one.passed { "ok" } else { "FAILED" }, one.step, one.text).trim_end().to_owned()
@@ -116,7 +116,7 @@ impl Driver {
             Some(open) => open,
             closed => {
                 let policy = Policy::parse(POLICY_FILE, &policy).map_err(|wrong| wrong.to_string())?;
-                // Whoever drives a box can read all that is in it anyway.
+                // Nothing is redacted, because whoever drives a box can read all that is in it anyway.
                 let sandbox = ProbeSandbox {
                     live: Arc::clone(live),
                     template,
@@ -135,13 +135,14 @@ impl Driver {
         let mut results: Vec<StepResult> = Vec::new();
         for step in steps.into_iter().filter(|_| services.have_started()) {
             let before = services.mark();
-            let done = session
-                .act(&step, "")
-                .map_err(|trouble| Trouble { why: trouble.why + &services.errors_since(&before), ..trouble });
+            let done = session.act(&step, "").map_err(|step_error| StepError {
+                why: step_error.why + &services.errors_since(&before),
+                ..step_error
+            });
             let (passed, text) = (
                 done.is_ok(),
-                done.unwrap_or_else(|trouble| {
-                    trouble.missing.iter().fold(trouble.why, |why, remedy| format!("{why}; {remedy}"))
+                done.unwrap_or_else(|step_error| {
+                    step_error.missing.iter().fold(step_error.why, |why, remedy| format!("{why}; {remedy}"))
                 }),
             );
             results.push(StepResult { step: step.label(), passed, text: clip(&text, 60) });

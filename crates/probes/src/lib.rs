@@ -1,7 +1,8 @@
 //! Starts a program's services in a sandbox, and uses them as a person would.
 //!
-//! All of it is steered from outside, through the sandbox's commands and ports. So it works with every back end, and
-//! the code under test cannot reach what judges its answers. Whatever comes back is hostile, and is read with bounds.
+//! Everything is controlled from outside, through the sandbox's commands and ports. So it works with every back end,
+//! and the code under test cannot reach the code that judges its answers. All responses are untrusted, and are read
+//! with size limits.
 
 mod archive;
 mod browser;
@@ -12,6 +13,7 @@ mod expect;
 mod http;
 mod in_box;
 mod picture;
+mod recording;
 mod sandbox;
 mod services;
 mod session;
@@ -20,7 +22,7 @@ mod terminal;
 pub use archive::{artifacts, unpack};
 pub use chat::expand_replays;
 pub use in_box::{Driven, ProbeRequest, StepResult, probe_handler};
-pub use sandbox::{ProbeSandbox, Trouble};
+pub use sandbox::{ProbeSandbox, StepError};
 pub use services::Services;
 pub use session::{Artifact, ProbeRecording, Session};
 

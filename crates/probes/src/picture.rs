@@ -35,7 +35,7 @@ impl Picture {
         Some(Self { width: frame.width as usize, height: frame.height as usize, pixels: pixels.collect() })
     }
 
-    /// The form in which Xvfb keeps its screen, at 32 bits a pixel.
+    /// Parses XWD at 32 bits a pixel, the format in which Xvfb keeps its screen.
     pub fn from_xwd(bytes: &[u8]) -> Option<Self> {
         let field =
             |place: usize| Some(u32::from_be_bytes(bytes.get(place * 4..place * 4 + 4)?.try_into().ok()?) as usize);

@@ -1,4 +1,4 @@
-//! A running sandbox, and the few ways in which everything else here uses it.
+//! A running sandbox, and the operations that probes perform on it.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -14,46 +14,46 @@ use proofbox_sandbox::{Caller, Control, Exec, Input, Live, Output, Size, Stream,
 
 use crate::locked;
 
-const LOOK_AGAIN: Duration = Duration::from_millis(40);
-const KEPT_OF_A_LOG: usize = 2 << 20;
-/// Of a command's output, at each end.
-const KEPT_OF_AN_OUTPUT: usize = 40 << 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(40);
+const MAX_LOG_BYTES: usize = 2 << 20;
+/// Bytes kept at each end of a command's output.
+const MAX_OUTPUT_BYTES: usize = 40 << 20;
 
 /// Why a step failed.
 #[derive(Clone, Debug)]
-pub struct Trouble {
+pub struct StepError {
     pub why: String,
     /// What to install, if a program is missing.
     pub missing: Option<String>,
 }
 
-impl<T: Into<String>> From<T> for Trouble {
+impl<T: Into<String>> From<T> for StepError {
     fn from(why: T) -> Self {
         Self { why: why.into(), missing: None }
     }
 }
 
-impl Trouble {
-    /// To a shell, 127 is a command that it did not find.
+impl StepError {
+    /// A shell exits with 127 when it does not find a command.
     pub(crate) fn exit(status: i32, why: String) -> Self {
         Self { why, missing: (status == 127).then(|| "install what the command needs, or correct it".into()) }
     }
 }
 
-pub(crate) fn lost(cause: impl std::fmt::Display) -> Trouble {
+pub(crate) fn lost(cause: impl std::fmt::Display) -> StepError {
     format!("the sandbox does not answer: {cause}").into()
 }
 
 #[derive(Clone)]
 pub struct ProbeSandbox {
     pub live: Arc<dyn Live>,
-    /// What every command starts from.
+    /// The base settings of every command.
     pub template: Exec,
-    /// Once it is set, nothing waits any longer.
+    /// Once this flag is set, all waiting stops.
     pub over: Arc<AtomicBool>,
     /// Overwrites secrets.
     pub redact: Arc<dyn Fn(&str) -> String + Send + Sync>,
-    /// There are secrets that a picture could show.
+    /// Whether there are secrets that a screenshot could show.
     pub has_secrets: bool,
 }
 
@@ -87,7 +87,7 @@ impl Caller for Collector<'_> {
     }
 }
 
-/// The latest of what a process has printed.
+/// The most recent output of a process.
 #[derive(Clone, Default)]
 pub(crate) struct Log(Arc<Mutex<Vec<u8>>>);
 
@@ -95,8 +95,8 @@ impl Log {
     pub fn push(&self, bytes: &[u8]) {
         let mut kept = locked(&self.0);
         kept.extend(bytes);
-        if kept.len() > 2 * KEPT_OF_A_LOG {
-            let cut = kept.len() - KEPT_OF_A_LOG;
+        if kept.len() > 2 * MAX_LOG_BYTES {
+            let cut = kept.len() - MAX_LOG_BYTES;
             kept.splice(..cut, *b"[proofbox left out the start]\n");
         }
     }
@@ -110,7 +110,7 @@ impl Log {
     }
 }
 
-/// A process that runs beside others. Dropping it kills it.
+/// A background process. Dropping it kills the process.
 pub(crate) struct Running {
     control: Arc<dyn Control>,
     status: Arc<OnceLock<i32>>,
@@ -122,9 +122,9 @@ impl Running {
         self.status.get().copied()
     }
 
-    /// The end of its log. A moment is left for the last of it to arrive.
-    pub fn last_words(&self) -> String {
-        std::thread::sleep(LOOK_AGAIN);
+    /// The end of the process's log, after a short wait for its last output.
+    pub fn log_tail(&self) -> String {
+        std::thread::sleep(POLL_INTERVAL);
         tail(&self.log.text(), 15)
     }
 }
@@ -139,7 +139,7 @@ impl Drop for Running {
     }
 }
 
-/// Hands on what comes from `file`, on a thread that ends with it.
+/// Passes what is read from `file` to the callback, on a thread that ends with the file.
 pub(crate) fn pump(mut file: File, mut take: impl FnMut(&[u8]) + Send + 'static) {
     std::thread::spawn(move || {
         let mut buffer = vec![0; 1 << 16];
@@ -149,7 +149,7 @@ pub(crate) fn pump(mut file: File, mut take: impl FnMut(&[u8]) + Send + 'static)
     });
 }
 
-/// Writes on a thread of its own, since a process that does not read would hold the writer up for ever.
+/// Writes on a separate thread, because a process that does not read would block the writer forever.
 pub(crate) fn feeder(mut file: File) -> mpsc::Sender<Vec<u8>> {
     let (sender, receiver) = mpsc::channel::<Vec<u8>>();
     std::thread::spawn(move || receiver.iter().try_for_each(|bytes| io::Write::write_all(&mut file, &bytes)));
@@ -157,7 +157,7 @@ pub(crate) fn feeder(mut file: File) -> mpsc::Sender<Vec<u8>> {
 }
 
 impl ProbeSandbox {
-    /// Does `work`, and sets `over` once `is_overdue` says so of the time that it has taken.
+    /// Runs `work`, and sets `over` once `is_overdue` returns true for the elapsed time.
     pub fn watched<T>(
         over: &AtomicBool,
         is_overdue: &(dyn Fn(Duration) -> bool + Sync),
@@ -166,7 +166,7 @@ impl ProbeSandbox {
         let ((working, done), began) = (mpsc::channel::<()>(), Instant::now());
         std::thread::scope(|scope| {
             scope.spawn(move || {
-                while done.recv_timeout(LOOK_AGAIN) == Err(mpsc::RecvTimeoutError::Timeout) {
+                while done.recv_timeout(POLL_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
                     over.fetch_or(is_overdue(began.elapsed()), Ordering::SeqCst);
                 }
             });
@@ -175,11 +175,11 @@ impl ProbeSandbox {
         })
     }
 
-    /// The same, in a folder below and with more variables.
+    /// The same sandbox, working in a subfolder and with more variables.
     pub fn within(&self, dir: &str, env: &BTreeMap<String, String>) -> Self {
         let mut sandbox = self.clone();
         sandbox.template.command.cwd = sandbox.template.command.cwd.join(dir).components().collect();
-        // That project's own tools come first.
+        // Tools in that subfolder come first on `PATH`.
         sandbox
             .template
             .command
@@ -205,16 +205,16 @@ impl ProbeSandbox {
     }
 
     /// `args` are the script's `$1` and so on.
-    pub fn run(&self, script: &str, args: &[&str], input: Vec<u8>, time: Duration) -> Result<Ran, Trouble> {
+    pub fn run(&self, script: &str, args: &[&str], input: Vec<u8>, time: Duration) -> Result<Ran, StepError> {
         let mut collector =
-            Collector { over: &self.over, input, streams: [KEPT_OF_AN_OUTPUT, 1 << 20].map(Output::keeping) };
+            Collector { over: &self.over, input, streams: [MAX_OUTPUT_BYTES, 1 << 20].map(Output::keeping) };
         let outcome = execute(&*self.live, &Exec { time, ..self.exec(script, args) }, &mut collector).map_err(lost)?;
         let [out, err] = collector.streams.map(Output::finish);
         Ok(Ran { status: outcome.exit_status(), limit: outcome.limit, out, err })
     }
 
-    /// A helper's output, if it succeeds.
-    pub(crate) fn tool(&self, script: &str, args: &[&str], input: Vec<u8>) -> Result<Vec<u8>, Trouble> {
+    /// Runs a helper script, and returns its output if it succeeds.
+    pub(crate) fn tool(&self, script: &str, args: &[&str], input: Vec<u8>) -> Result<Vec<u8>, StepError> {
         let ran = self.run(script, args, input, Duration::from_secs(120))?;
         let failed = || {
             format!(
@@ -227,25 +227,25 @@ impl ProbeSandbox {
     }
 
     /// The first of these programs that the sandbox has.
-    pub(crate) fn find(&self, programs: &[&str], package: &str) -> Result<String, Trouble> {
+    pub(crate) fn find(&self, programs: &[&str], package: &str) -> Result<String, StepError> {
         let found = self.tool(r#"for program; do command -v "$program" && break; done; true"#, programs, Vec::new())?;
         let path = String::from_utf8_lossy(&found).trim().to_owned();
         let remedy =
             format!("install it, on Debian with `apt install {package}`; in docker mode, the image must have it");
         if path.is_empty() {
-            Err(Trouble { why: format!("{} is not installed", programs[0]), missing: Some(remedy) })
+            Err(StepError { why: format!("{} is not installed", programs[0]), missing: Some(remedy) })
         } else {
             Ok(path)
         }
     }
 
-    /// Also returns its input and its standard output. Its errors go to its log.
+    /// Also returns the process's input and standard output. Its standard error goes to its log.
     pub(crate) fn spawn(
         &self,
         script: &str,
         args: &[&str],
         terminal: Option<Size>,
-    ) -> Result<(Running, File, File), Trouble> {
+    ) -> Result<(Running, File, File), StepError> {
         let mut exec = self.exec(script, args);
         exec.command.terminal = terminal;
         let process = exec.spawn(&*self.live).map_err(lost)?;
@@ -260,8 +260,8 @@ impl ProbeSandbox {
         Ok((running, process.input, out))
     }
 
-    /// Both its streams go to its log. Its input stays open, because some servers end with that.
-    pub(crate) fn start(&self, script: &str) -> Result<(Running, File), Trouble> {
+    /// Both output streams go to the log. The input stays open, because some servers exit when it closes.
+    pub(crate) fn start(&self, script: &str) -> Result<(Running, File), StepError> {
         let (running, input, out) = self.spawn(&format!("exec 2>&1\n{script}"), &[], None)?;
         let log = running.log.clone();
         pump(out, move |bytes| log.push(bytes));
@@ -272,12 +272,13 @@ impl ProbeSandbox {
         self.over.load(Ordering::SeqCst) || self.live.ended().is_some()
     }
 
-    /// Looks until it gets `Ok(Ok(_))`. `Ok(Err(_))` says what is not yet so, and `Err(_)` that it never will be.
+    /// Polls until `look` returns `Ok(Ok(_))`. `Ok(Err(_))` says why it must try again, and `Err(_)` is a final
+    /// failure.
     pub(crate) fn until<T>(
         &self,
         time: Duration,
-        mut look: impl FnMut() -> Result<Result<T, String>, Trouble>,
-    ) -> Result<T, Trouble> {
+        mut look: impl FnMut() -> Result<Result<T, String>, StepError>,
+    ) -> Result<T, StepError> {
         let began = Instant::now();
         loop {
             match look()? {
@@ -285,7 +286,7 @@ impl ProbeSandbox {
                 Err(why) if began.elapsed() > time || self.is_over() => {
                     return Err(format!("after {}, {why}", show_duration(time)).into());
                 }
-                Err(_) => std::thread::sleep(LOOK_AGAIN.max(began.elapsed() / 20).min(LOOK_AGAIN * 6)),
+                Err(_) => std::thread::sleep(POLL_INTERVAL.max(began.elapsed() / 20).min(POLL_INTERVAL * 6)),
             }
         }
     }
@@ -293,7 +294,7 @@ impl ProbeSandbox {
     pub(crate) fn pause(&self, time: Duration) {
         let began = Instant::now();
         while began.elapsed() < time && !self.is_over() {
-            std::thread::sleep(LOOK_AGAIN.min(time.saturating_sub(began.elapsed())));
+            std::thread::sleep(POLL_INTERVAL.min(time.saturating_sub(began.elapsed())));
         }
     }
 }

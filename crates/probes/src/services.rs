@@ -1,4 +1,4 @@
-//! Starts services one after the other, and says at the end how each has fared.
+//! Starts services in order, and reports the state of each at the end.
 
 use std::fs::File;
 use std::time::{Duration, Instant};
@@ -9,11 +9,11 @@ use proofbox_report::units::show_duration;
 use proofbox_report::{Ready, Service};
 
 use crate::http::{Request, send};
-use crate::sandbox::{ProbeSandbox, Running, Trouble};
+use crate::sandbox::{ProbeSandbox, Running, StepError};
 
-const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// However quick the probes are, a service is watched for this long after the last one got ready.
-const LEAST_WATCH: Duration = Duration::from_secs(1);
+const MIN_WATCH_TIME: Duration = Duration::from_secs(1);
 const STILL_READY: Duration = Duration::from_secs(5);
 
 struct Started {
@@ -23,7 +23,7 @@ struct Started {
     failure: Option<String>,
 }
 
-/// Dropping it kills them, the last first.
+/// Dropping it kills the services, in reverse order.
 pub struct Services {
     started: Vec<Started>,
     ready: Instant,
@@ -35,18 +35,20 @@ impl Drop for Services {
     }
 }
 
-/// What it lacks, if anything.
+/// The error says why the service is not ready.
 fn readiness(sandbox: &ProbeSandbox, ready: &Ready, running: &Running) -> Result<(), String> {
     match ready {
         Ready::Log { log } => {
             running.log.text().contains(log).then_some(()).ok_or_else(|| format!("its log lacks {log:?}"))
         }
-        Ready::Run { run } => match sandbox.run(run, &[], Vec::new(), STILL_READY).map_err(|trouble| trouble.why)? {
-            ran if ran.status == 0 => Ok(()),
-            ran => Err(format!("`{run}` exits with status {}", ran.status)),
-        },
+        Ready::Run { run } => {
+            match sandbox.run(run, &[], Vec::new(), STILL_READY).map_err(|step_error| step_error.why)? {
+                ran if ran.status == 0 => Ok(()),
+                ran => Err(format!("`{run}` exits with status {}", ran.status)),
+            }
+        }
         Ready::Url(url) => {
-            match send(sandbox, &Request::get(url), STILL_READY).map_err(|trouble| trouble.why)?.status {
+            match send(sandbox, &Request::get(url), STILL_READY).map_err(|step_error| step_error.why)?.status {
                 ..400 => Ok(()),
                 status => Err(format!("{url} answers {status}")),
             }
@@ -58,18 +60,18 @@ fn readiness(sandbox: &ProbeSandbox, ready: &Ready, running: &Running) -> Result
 }
 
 impl Started {
-    fn bring_up(&mut self, default_timeout: Option<Duration>) -> Result<(), Trouble> {
+    fn bring_up(&mut self, default_timeout: Option<Duration>) -> Result<(), StepError> {
         let (Service { run, ready, timeout, settle, seed, .. }, sandbox) = (&self.service, &self.sandbox);
         let (running, _) = self.process.insert(sandbox.start(run)?);
-        let time = timeout.unwrap_or(default_timeout.unwrap_or(USUAL_TIMEOUT).min(USUAL_TIMEOUT));
+        let time = timeout.unwrap_or(default_timeout.unwrap_or(DEFAULT_TIMEOUT).min(DEFAULT_TIMEOUT));
         let is_alive = || {
             running
                 .status()
                 .filter(|status| *status != 0)
-                .map_or(Ok(()), |status| Err(Trouble::from(format!("exits with status {status}"))))
+                .map_or(Ok(()), |status| Err(StepError::from(format!("exits with status {status}"))))
         };
         if let Some(ready) = ready {
-            // A command that ends well may have left a daemon, which gets a little longer.
+            // A command that exits with 0 may have left a daemon, which gets a little more time.
             let (mut ended, mut lacks) = (None, String::new());
             let waited = sandbox.until(time, || {
                 let looked = readiness(sandbox, ready, running).inspect_err(|why| lacks.clone_from(why));
@@ -91,7 +93,8 @@ impl Started {
         settle.iter().for_each(|time| sandbox.pause(*time));
         is_alive()?;
         if let Some(seed) = seed {
-            let ran = sandbox.run(&format!("exec 2>&1\n{seed}"), &[], Vec::new(), timeout.unwrap_or(USUAL_TIMEOUT))?;
+            let ran =
+                sandbox.run(&format!("exec 2>&1\n{seed}"), &[], Vec::new(), timeout.unwrap_or(DEFAULT_TIMEOUT))?;
             running.log.push(&ran.out);
             if ran.status != 0 {
                 return Err(format!("cannot be seeded (status {})", ran.status).into());
@@ -113,7 +116,7 @@ impl Started {
         });
         match (running.status(), answers) {
             (Some(status @ 1..), _) => ServiceState::Failed(format!("dies later (status {status})")),
-            (_, Err(trouble)) => ServiceState::Failed(format!("stops being ready ({})", trouble.why)),
+            (_, Err(step_error)) => ServiceState::Failed(format!("stops being ready ({})", step_error.why)),
             (Some(_), Ok(())) if ready.is_none() => ServiceState::Finished,
             (_, Ok(())) => ServiceState::Running,
         }
@@ -121,10 +124,10 @@ impl Started {
 }
 
 impl Services {
-    /// It stops at the first that fails. `default_timeout` stands in for the usual time-out.
+    /// Stops at the first service that fails. `default_timeout` can shorten the usual time-out.
     pub fn start(sandbox: &ProbeSandbox, services: &[Service], default_timeout: Option<Duration>) -> Self {
         let mut all = Self { started: Vec::new(), ready: Instant::now() };
-        // Python would hold back the line that says it is ready.
+        // Python would buffer the log line that shows readiness.
         let sandbox = &sandbox.within("", &[("PYTHONUNBUFFERED".into(), "1".into())].into());
         for service in services {
             let mut one = Started {
@@ -133,7 +136,7 @@ impl Services {
                 process: None,
                 failure: None,
             };
-            one.failure = one.bring_up(default_timeout).err().map(|trouble| trouble.why);
+            one.failure = one.bring_up(default_timeout).err().map(|step_error| step_error.why);
             all.started.push(one);
             if all.failure().is_some() {
                 break;
@@ -143,7 +146,7 @@ impl Services {
         all
     }
 
-    /// Why they are not all up, with the end of the log.
+    /// Why a service is not running, with the end of its log.
     pub fn failure(&self) -> Option<String> {
         self.started.iter().find_map(|one| {
             let running = one.process.as_ref().map(|(running, _)| running);
@@ -156,7 +159,7 @@ impl Services {
                 format!(
                     "the service {} {why}\n{}",
                     one.service.name,
-                    running.map(Running::last_words).unwrap_or_default()
+                    running.map(Running::log_tail).unwrap_or_default()
                 )
                 .trim_end()
                 .to_owned(),
@@ -168,7 +171,7 @@ impl Services {
         self.started.iter().all(|one| one.failure.is_none())
     }
 
-    /// Each one's name and log.
+    /// Each service's name and log.
     pub fn logs(&self) -> Vec<(&str, String)> {
         let log = |one: &Started| {
             one.process.as_ref().map(|(running, _)| (one.sandbox.redact)(&running.log.text())).unwrap_or_default()
@@ -176,12 +179,12 @@ impl Services {
         self.started.iter().map(|one| (one.service.name.as_str(), log(one))).collect()
     }
 
-    /// How far each log has come.
+    /// The current length of each log.
     pub fn mark(&self) -> Vec<usize> {
         self.started.iter().map(|one| one.process.as_ref().map_or(0, |(running, _)| running.log.len())).collect()
     }
 
-    /// The errors that they have logged since, which often explain a probe's failure.
+    /// The errors that the services have logged since `mark`, which often explain a probe's failure.
     pub fn errors_since(&self, mark: &[usize]) -> String {
         let is_error = |line: &&str| {
             ["error", "exception", "fatal", "panic"].iter().any(|word| line.to_lowercase().contains(word))
@@ -194,7 +197,8 @@ impl Services {
     }
 
     pub fn finish(&self) -> Vec<ServiceRun> {
-        let watch = if self.have_started() { LEAST_WATCH.saturating_sub(self.ready.elapsed()) } else { Duration::ZERO };
+        let watch =
+            if self.have_started() { MIN_WATCH_TIME.saturating_sub(self.ready.elapsed()) } else { Duration::ZERO };
         self.started.last().iter().for_each(|last| last.sandbox.pause(watch));
         let states: Vec<ServiceState> = self.started.iter().map(Started::state).collect();
         states

@@ -1,4 +1,4 @@
-//! How a command ends when it has no answer.
+//! The errors that end a command, and their exit statuses.
 
 use proofbox_report::Verdict;
 

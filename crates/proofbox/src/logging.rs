@@ -8,7 +8,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 use crate::failure::Failure;
 
 const VARIABLE: &str = "PROOFBOX_LOG";
-/// The start of the name of each of proofbox's crates.
+/// The prefix of the names of proofbox's crates.
 const OWN_CRATES: &str = "proofbox";
 
 /// A bare level is for proofbox's own crates, because the libraries below them may log credentials.
@@ -25,7 +25,7 @@ fn parse(directives: &str) -> Result<Targets, Failure> {
     directives.split(',').filter(|text| !text.trim().is_empty()).map(directive).collect()
 }
 
-/// `verbosity` is how often `-v` was given. It takes the place of the variable.
+/// `verbosity` is how often `-v` was given. It overrides `PROOFBOX_LOG`.
 pub fn start(verbosity: u8) -> Result<(), Failure> {
     let directives = match verbosity {
         0 => std::env::var(VARIABLE).unwrap_or_default(),

@@ -86,7 +86,7 @@ enum Command {
     Init(init::Args),
     /// Try everything that sandboxes need on this machine
     Doctor(doctor::Args),
-    /// Gate a few changes to a small Rust project
+    /// Check a few changes to a small Rust project
     Demo(demo::Args),
     /// Remove a check or a recorded run, with its evidence and files; the audit log stays
     Forget(forget::Args),
@@ -104,7 +104,7 @@ fn main() -> ExitCode {
     let head_start = run::head_start();
     let cli = Cli::try_parse().unwrap_or_else(|wrong| {
         let _ = wrong.print();
-        // Any other status of these two could be their command's.
+        // `run` and `box exec` use their own failure status, because any other could be their command's.
         let is = |place, word| std::env::args_os().nth(place).is_some_and(|given| given == word);
         let in_run = wrong.use_stderr() && (is(1, "run") || (is(1, "box") && is(2, "exec")));
         std::process::exit(if in_run { run::OWN_FAILURE.into() } else { wrong.exit_code() })

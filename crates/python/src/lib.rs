@@ -1,11 +1,12 @@
-//! Restricted Python, for small computations. The interpreter, Monty, has no way to files, processes or the network.
-//! A fault in it could still end or subvert its process, so that is a worker in a sandbox which holds nothing.
+//! Restricted Python, for small computations. The interpreter, Monty, has no access to files, processes or the network.
+//! A bug in it could still crash or subvert its process, so it runs as a worker in an empty sandbox.
 
+mod program;
 mod state;
 mod values;
+mod wire;
 mod worker;
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
@@ -15,9 +16,12 @@ use proofbox_report::{LimitSettings, SandboxMode};
 use proofbox_sandbox::{
     Caller, Command, Context, Dirs, Error, Exec, Input, Limits, Operator, Outcome, Stream, execute, open_bare,
 };
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use state::{Kept, State};
+use state::StateFile;
+
+use crate::wire::{Answer, Question};
+
+pub use program::Program;
 
 const WORKER: &str = "/proofbox/proofbox-python";
 
@@ -28,37 +32,16 @@ pub fn enter_if_worker() {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Program {
-    /// For tracebacks.
-    pub name: String,
-    pub code: String,
-    /// Variables that the code starts with, each as JSON text, or else as plain text.
-    pub inputs: BTreeMap<String, String>,
-}
-
 #[derive(Debug)]
 pub struct Computed {
     pub outcome: Outcome,
-    /// That of the last expression, as JSON and as Python shows it.
+    /// The value of the last expression, as JSON and as its Python `repr`.
     pub value: Option<(Value, String)>,
     /// A traceback.
     pub error: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Question {
-    program: Program,
-    state: Option<State>,
-}
-
-#[derive(Serialize, Deserialize)]
-enum Answer {
-    Value { json: Value, shown: String, state: Option<State> },
-    Raised(String),
-}
-
-/// Far below those of a project's sandbox, wherever `settings` are silent.
+/// For whatever `settings` leave unset, the limits are far below those of a project's sandbox.
 pub fn limits(settings: &LimitSettings) -> Limits {
     let LimitSettings { time, memory, output, .. } = *settings;
     let own = LimitSettings {
@@ -71,14 +54,14 @@ pub fn limits(settings: &LimitSettings) -> Limits {
 }
 
 /// Passes printed text on, and keeps the answer, which comes on standard error.
-struct Asker<'a> {
+struct WorkerCaller<'a> {
     question: Vec<u8>,
     print: &'a mut dyn FnMut(&[u8]) -> io::Result<()>,
     has_left: &'a dyn Fn() -> bool,
     answer: Vec<u8>,
 }
 
-impl Caller for Asker<'_> {
+impl Caller for WorkerCaller<'_> {
     fn input(&mut self) -> Receiver<Input> {
         let (sender, receiver) = mpsc::channel();
         let _ = sender.send(Input::Bytes(std::mem::take(&mut self.question)));
@@ -108,9 +91,9 @@ pub fn run(
     print: &mut dyn FnMut(&[u8]) -> io::Result<()>,
     has_left: &dyn Fn() -> bool,
 ) -> Result<Computed, Error> {
-    let kept = state.map(|name| Kept::lock(dirs, name)).transpose()?;
-    let question = Question { program, state: kept.as_ref().map(Kept::read).transpose()? };
-    let mut asker = Asker {
+    let kept = state.map(|name| StateFile::lock(dirs, name)).transpose()?;
+    let question = Question { program, state: kept.as_ref().map(StateFile::read).transpose()? };
+    let mut asker = WorkerCaller {
         question: serde_json::to_vec(&question).doing("write the program")?,
         print,
         has_left,
@@ -144,7 +127,7 @@ pub fn run(
     Ok(Computed { outcome, value, error })
 }
 
-/// Whether there was a state of this name.
+/// Removes a state, and returns whether it existed.
 pub fn forget(dirs: &Dirs, state: &str) -> Result<bool, Error> {
-    Kept::lock(dirs, state)?.remove()
+    StateFile::lock(dirs, state)?.remove()
 }

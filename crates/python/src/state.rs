@@ -11,23 +11,23 @@ use crate::Program;
 
 const VERSION: u32 = 1;
 
-/// Only the worker looks inside.
+/// Only the worker interprets the contents.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct State {
     version: u32,
     /// The interpreter's memory, in Base64. Only the same release of the interpreter can load it.
     pub memory: Option<String>,
-    /// Programs have no input but their own, so another release gets to the same state by running these again.
+    /// Programs are deterministic given their inputs, so another release rebuilds the state by running these again.
     pub programs: Vec<Program>,
 }
 
-/// While one exists, no other program runs on that state.
-pub(crate) struct Kept {
+/// A stored state, locked so that no other program runs on it meanwhile.
+pub(crate) struct StateFile {
     file: PathBuf,
     _lock: File,
 }
 
-impl Kept {
+impl StateFile {
     pub fn lock(dirs: &Dirs, name: &str) -> Result<Self, Error> {
         if !BoxStore::is_name(name) {
             return Err(Error::new(

@@ -1,11 +1,11 @@
-//! Between JSON and the interpreter's objects.
+//! Converts between JSON and the interpreter's objects.
 
 use jiter::JsonValue;
 use monty_types::MontyObject as Object;
 use serde_json::Value;
 
-/// JSON parsers refuse more.
-const DEEPEST: usize = 100;
+/// JSON parsers refuse deeper nesting.
+const MAX_DEPTH: usize = 100;
 
 /// This parser keeps the digits of large numbers, and the order of keys.
 pub(crate) fn to_python(text: &str) -> Object {
@@ -26,11 +26,11 @@ pub(crate) fn to_python(text: &str) -> Object {
     JsonValue::parse(text.as_bytes(), false).map_or_else(|_| Object::String(text.into()), |value| convert(&value))
 }
 
-/// What JSON has no form for becomes the text that Python shows for it.
+/// A value with no JSON form becomes its Python `repr`.
 pub(crate) fn to_json(object: &Object, depth: usize) -> Value {
     let inner = |item| to_json(item, depth + 1);
     match object {
-        _ if depth > DEEPEST => "...".into(),
+        _ if depth > MAX_DEPTH => "...".into(),
         Object::None => Value::Null,
         Object::Bool(truth) => (*truth).into(),
         Object::Int(whole) => (*whole).into(),

@@ -1,4 +1,4 @@
-//! Inside the sandbox: reads a question, prints what the program prints, and answers on standard error.
+//! The worker inside the sandbox: reads a request, prints what the program prints, and answers on standard error.
 
 use std::io::{self, Write};
 
@@ -8,9 +8,10 @@ use monty::{Dump, MontyRepl, Session, SessionRef};
 use monty_types::{CompileOptions, MontyException, MontyObject, PrintWriter, ResourceTracker};
 
 use crate::state::State;
-use crate::{Answer, Program, Question, values};
+use crate::wire::{Answer, Question};
+use crate::{Program, values};
 
-/// The interpreter's own limit on recursion should be reached first. Only what is used of this takes memory.
+/// Large, so that the interpreter's own recursion limit is reached first. Only the used part takes memory.
 const STACK: usize = 256 << 20;
 
 pub(crate) fn main() -> ! {

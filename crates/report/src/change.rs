@@ -90,7 +90,7 @@ pub struct FileChange {
 }
 
 impl FileChange {
-    /// The path as reports and ecosystems spell it.
+    /// The path as a string, in the form that reports and ecosystems use.
     pub fn name(&self) -> String {
         self.path.to_string_lossy().into_owned()
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-/// These have no other use.
+/// Files that only ever hold credentials.
 const PRIVATE: [&str; 12] = [
     ".env",
     ".dev.vars",
@@ -17,9 +17,9 @@ const PRIVATE: [&str; 12] = [
     "id_ed25519",
     "id_rsa",
 ];
-/// Projects also commit these, with settings that are no secret.
+/// Files that may hold credentials, but that projects also commit with harmless settings.
 const OFTEN_SHARED: [&str; 2] = [".envrc", ".npmrc"];
-/// As in `.env.example`, which is written to be committed.
+/// Words that mark a template, such as `.env.example`, which is meant to be committed.
 const TEMPLATE_WORDS: [&str; 5] = ["dist", "example", "sample", "template", "tpl"];
 
 fn file_name(path: &Path) -> String {

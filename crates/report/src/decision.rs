@@ -1,4 +1,4 @@
-//! What a person made of a check.
+//! A person's decision on a check.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -42,7 +42,7 @@ pub enum Action {
 }
 
 impl Action {
-    /// Whether it is what the proposer waits for, and no step on the way.
+    /// Whether this action is the outcome that the proposer waits for, not an intermediate step.
     pub fn is_final(self) -> bool {
         matches!(self, Self::Landed | Self::Rejected | Self::Exported)
     }

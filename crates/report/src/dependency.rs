@@ -33,7 +33,7 @@ pub enum DependencyEdit {
     Resourced,
 }
 
-/// Names, in which `*` stands for any text. The longest pattern that matches decides.
+/// Patterns of package names, in which `*` matches any text. The longest matching pattern decides.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DependencyPolicy {
@@ -67,7 +67,7 @@ fn matches(pattern: &str, name: &str) -> bool {
 }
 
 impl DependencyChange {
-    /// "adds six 1.17".
+    /// For example, "adds six 1.17".
     pub fn describe(&self) -> String {
         let version = |version: &Option<String>| {
             version.as_deref().filter(|text| !text.is_empty()).unwrap_or("any version").to_owned()

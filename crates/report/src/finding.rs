@@ -91,7 +91,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// Whether its line is one of the base's, because the change no longer has what it is about.
+    /// Whether the line number refers to the base, because the change removed the code in question.
     pub fn points_at_base(&self) -> bool {
         self.kind == Kind::TestRemoved
     }

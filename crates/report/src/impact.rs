@@ -1,4 +1,4 @@
-//! What else uses some code. It is read from names and imports, so it is a guide and no proof.
+//! The callers, importers and tests of some code. They are inferred from names and imports, so they are only a guide.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

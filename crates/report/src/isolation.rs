@@ -1,4 +1,4 @@
-//! What kept a sandbox in, and what it tried to reach.
+//! How a sandbox was isolated, and the network traffic that it attempted.
 
 use std::fmt;
 

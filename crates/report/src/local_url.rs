@@ -5,7 +5,7 @@
 pub struct LocalUrl<'a> {
     pub authority: &'a str,
     pub port: u16,
-    /// With the query. It may be empty.
+    /// Includes the query. May be empty.
     pub path: &'a str,
 }
 

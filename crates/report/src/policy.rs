@@ -19,7 +19,7 @@ const NEWEST_VERSION: u32 = 1;
 pub struct Policy {
     /// The keys at the top of the file, which describe the project at the repository's root.
     pub root: SuiteSettings,
-    /// If there are any, they are the only suites.
+    /// If not empty, these replace the root suite and any detected ones.
     pub suites: Vec<SuiteSettings>,
     pub limits: LimitSettings,
     pub network: NetworkSettings,
@@ -27,7 +27,7 @@ pub struct Policy {
     /// Globs of files whose syntax is not checked.
     pub syntax_ignore: Vec<String>,
     pub dependencies: DependencyPolicy,
-    /// In the order in which they start.
+    /// In start order.
     pub services: Vec<Service>,
     pub probes: Vec<Probe>,
 }
@@ -82,11 +82,11 @@ pub struct NetworkSettings {
     pub allow: Vec<String>,
     /// The names of secrets that the operator defines.
     pub secrets: Vec<String>,
-    /// HAR files of the repository, whose answers are given again.
+    /// HAR files in the repository, whose responses are replayed.
     pub replay: Vec<String>,
 }
 
-/// A canned answer. At most one of `body`, `json` and `file` is given.
+/// A canned HTTP response. At most one of `body`, `json` and `file` is given.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MockSettings {
@@ -154,7 +154,7 @@ fn one_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>
 
 /// Reads one of proofbox's TOML files. An unknown key is an error that suggests the nearest one.
 pub fn parse_settings<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, PolicyError> {
-    // A shell would take the carriage returns in a command of several lines for part of its words.
+    // A shell would treat the carriage returns in a multi-line command as part of its words.
     let text = &text.replace("\r\n", "\n");
     toml::from_str(text).map_err(|cause| PolicyError {
         file: file.to_owned(),
@@ -167,7 +167,7 @@ impl Policy {
     /// `file` names the text in errors.
     pub fn parse(file: &str, text: &str) -> Result<Self, PolicyError> {
         let wrong = |message: String| PolicyError { file: file.to_owned(), line: None, message };
-        // A later format may have keys that this one lacks, so its version is looked at first.
+        // A newer format may have unknown keys, so the version is checked first.
         let version = parse_settings::<toml::Table>(file, text)?.get("version").and_then(toml::Value::as_integer);
         if let Some(version) = version.filter(|version| *version > i64::from(NEWEST_VERSION)) {
             return Err(wrong(format!(

@@ -24,10 +24,10 @@ pub struct Service {
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     pub ready: Option<Ready>,
-    /// For getting ready, and again for `seed`.
+    /// The time allowed for becoming ready, and separately for `seed`.
     #[serde(default, deserialize_with = "units::duration")]
     pub timeout: Option<Duration>,
-    /// How long it must then stay up before anything else starts.
+    /// How long the service must stay up, once ready, before anything else starts.
     #[serde(default, deserialize_with = "units::duration")]
     pub settle: Option<Duration>,
     pub seed: Option<String>,
@@ -50,7 +50,7 @@ pub enum Ready {
 #[serde(default, deny_unknown_fields)]
 pub struct Probe {
     pub name: String,
-    /// Short for one step. Once the policy is read, it is among `steps`.
+    /// Shorthand for a single step. Validation moves it into `steps`.
     run: Option<String>,
     pub steps: Vec<Step>,
     pub dir: String,
@@ -70,7 +70,7 @@ pub struct Chat {
     pub headers: BTreeMap<String, String>,
     /// The request, in which `${say}` is the message and `"${messages}"` the whole conversation.
     pub json: Option<Value>,
-    /// A JSON pointer to the reply in the answer.
+    /// A JSON pointer to the reply in the response body.
     pub reply: Option<String>,
     /// Gets the conversation on standard input, and prints the reply.
     pub run: Option<String>,
@@ -92,7 +92,7 @@ impl Probe {
         probe.validate().map(|()| probe)
     }
 
-    /// How often it runs in each sandbox.
+    /// How many times the probe runs in each sandbox.
     pub fn repeats(&self) -> u32 {
         self.repeat.unwrap_or(if self.chat.is_some() { USUAL_CONVERSATIONS } else { 1 })
     }
@@ -118,7 +118,7 @@ impl Probe {
     }
 }
 
-/// As the names of evidence have it.
+/// A name in the form that evidence names use.
 pub fn slug(name: &str) -> String {
     name.chars().take(60).map(|c| if c.is_alphanumeric() || "._".contains(c) { c } else { '-' }).collect()
 }

@@ -99,7 +99,7 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// Compares two sets of statements, about the first time and about the replay.
+    /// Compares statements about the original run (`then`) with those about the replay (`now`).
     pub fn comparing(of: &str, then: &BTreeSet<String>, now: &BTreeSet<String>) -> Self {
         let gone = then.difference(now).map(|fact| format!("then: {fact}"));
         let differences = gone.chain(now.difference(then).map(|fact| format!("now: {fact}"))).collect();
@@ -132,7 +132,7 @@ impl Report {
         Change { base, tree, commit, source, source_kind, message, excluded }
     }
 
-    /// Whether its policy came from `--config`.
+    /// Whether the check's policy came from `--config`.
     pub fn has_own_policy(&self) -> bool {
         self.findings.iter().any(|finding| finding.kind == Kind::Policy && finding.path.is_none())
     }

@@ -1,4 +1,4 @@
-//! What a review adds to a check: suspicions that were tried, and mutations of the changed lines.
+//! What a review adds to a report: the suspicions that were investigated, and mutations of the changed lines.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -41,7 +41,7 @@ pub enum Bearing {
 }
 
 impl Bearing {
-    /// Whether it stands against the change.
+    /// Whether this outcome counts against the change.
     pub fn counts(self) -> bool {
         self > Self::Held
     }

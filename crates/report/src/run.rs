@@ -22,14 +22,14 @@ pub struct RunRecord {
     pub command: Vec<String>,
     /// Relative to the repository's root.
     pub dir: String,
-    /// A variable that was passed on from the caller's has no value here.
+    /// A variable that was inherited from the caller's environment has no value here.
     pub env: BTreeMap<String, Option<String>>,
     pub base: Oid,
-    /// The files that it started with.
+    /// The tree that the command started with.
     pub start: Oid,
-    /// The files that it ended with, if git can hold them.
+    /// The tree that the command left, if git can store it.
     pub tree: Option<Oid>,
-    /// How those differ.
+    /// The differences between `start` and `tree`.
     pub files: Vec<FileSummary>,
     pub status: i32,
     pub limit: Option<Limit>,
@@ -40,7 +40,7 @@ pub struct RunRecord {
     pub keep: Vec<String>,
     /// `settings`, `stdin`, `stdout`, `stderr`, `har`, `diff`, and each kept file as `file:PATH`.
     pub evidence: Vec<Evidence>,
-    /// The check of what it changed.
+    /// The id of the check of the command's changes.
     pub check: Option<String>,
     pub replay: Option<Replay>,
 }

@@ -1,4 +1,4 @@
-//! The arguments of a tool, as a model is told about them.
+//! JSON schemas for the arguments of a model's tools.
 
 use std::collections::BTreeMap;
 

@@ -1,5 +1,5 @@
-//! One thing that a probe does, and what it expects. It is flat, so that a person in TOML and a model in JSON write it
-//! alike.
+//! One action of a probe, with its expectations. The structure is flat, so that it looks the same in a person's TOML
+//! and a model's JSON.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -157,7 +157,7 @@ impl Step {
         })
     }
 
-    /// As a report names it.
+    /// The step's name in a report.
     pub fn label(&self) -> String {
         let (act, text) = self
             .action()
@@ -177,7 +177,7 @@ impl Step {
             .filter(|(width, height)| [width, height].iter().all(|side| (2..=max).contains(*side)))
     }
 
-    /// Whether it looks at a text that the action gives.
+    /// Whether the step checks or captures the text that its action produces.
     pub fn expects(&self) -> bool {
         self.contains.is_some()
             || self.lacks.is_some()
@@ -186,7 +186,7 @@ impl Step {
             || self.capture.is_some()
     }
 
-    /// A key that would be ignored is refused, since it may be an expectation that somebody relies on.
+    /// Rejects keys that would be ignored, since one may be an expectation that somebody relies on.
     fn validate(&self) -> Result<(), String> {
         let (act, text) = self.action()?;
         let misplaced = [
@@ -242,7 +242,7 @@ impl Step {
         patterns.try_for_each(|pattern| regex::Regex::new(pattern).map(drop).map_err(|cause| cause.to_string()))
     }
 
-    /// If they are `whole`, nothing is open before the first.
+    /// With `whole`, the steps are a complete probe, so no browser, terminal or desktop is open before the first.
     pub fn validate_all(steps: &[Self], whole: bool) -> Result<(), String> {
         let mut open = Vec::new();
         steps.iter().zip(1..).try_for_each(|(step, number)| {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-/// Without a byte order mark, and converted if it is UTF-16, as Windows shells write it. Other bytes stay as they are.
+/// Strips a byte order mark, and converts the UTF-16 that Windows shells write. Other bytes are unchanged.
 pub fn in_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
     let is_wide = |place: usize| {
         let is_ascii = |pair: &[u8]| pair[1 - place] == 0 && matches!(pair[place], b'\t'..=b'~');
@@ -44,7 +44,7 @@ pub fn suggest_key(message: &str) -> String {
     }
 }
 
-/// Spells out the characters that would steer a terminal or reorder a line. Line ends and tabs stay.
+/// Escapes control characters and those that reorder text. Newlines and tabs stay.
 pub fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
@@ -75,9 +75,9 @@ pub fn one_line(text: &str) -> String {
     clip(&printable(text).replace('\n', " "), 1)
 }
 
-/// A file's text with `new` in the one place where it has `old`. The error says why there is no such place.
+/// Replaces the only occurrence of `old` with `new`. Fails if there is none, or more than one.
 pub fn replaced(text: &str, old: &str, new: &str) -> Result<String, String> {
-    // Nobody types the line ends of a Windows file.
+    // Callers write `\n` even for a file with Windows line endings.
     let as_in_file =
         |own: &str| if text.contains("\r\n") && !own.contains('\r') { own.replace('\n', "\r\n") } else { own.into() };
     let (old, new) = (as_in_file(old), as_in_file(new));
@@ -114,6 +114,22 @@ pub fn some_of<T: AsRef<str>>(names: &[T]) -> String {
 pub fn line_at(text: &str, offset: usize) -> u32 {
     let ends = text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
     u32::try_from(ends + 1).unwrap_or(u32::MAX)
+}
+
+/// Undoes git's quoting of a path.
+pub fn unquoted(written: &str) -> String {
+    let Some(inner) = written.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else { return written.into() };
+    let (mut bytes, mut rest) = (Vec::new(), inner.bytes());
+    while let Some(byte) = rest.next() {
+        bytes.push(match if byte == b'\\' { rest.next() } else { None } {
+            Some(first @ b'0'..=b'3') => rest.by_ref().take(2).fold(first & 7, |sum, digit| sum << 3 | digit & 7),
+            Some(letter) => {
+                b"abtnvfr".iter().zip(7..).find(|(known, _)| **known == letter).map_or(letter, |(_, code)| code)
+            }
+            None => byte,
+        });
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 #[cfg(test)]

@@ -9,9 +9,9 @@ use proofbox_store::Progress;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
-    /// Answers of a model in one conversation.
+    /// The number of model replies in one conversation.
     pub steps: u32,
-    /// Read and written, in all conversations together. So is the time.
+    /// Input and output tokens, over all conversations. `time` is shared by all of them too.
     pub tokens: u64,
     pub time: Duration,
 }
@@ -41,8 +41,8 @@ impl<'a> Meter<'a> {
         self.budget.time.saturating_sub(self.began.elapsed())
     }
 
-    /// What has run out.
-    pub fn lack(&self) -> Option<String> {
+    /// Which budget has run out, if any.
+    pub fn exhausted(&self) -> Option<String> {
         let time = self.time_left().is_zero().then(|| format!("the {} ran out", show_duration(self.budget.time)));
         time.or_else(|| {
             (self.tokens_left() == 0).then(|| format!("the {} ran out", count(self.budget.tokens as usize, "token")))

@@ -8,27 +8,28 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::budget::Meter;
-use crate::models::{Call, Model, Question, Refusal, Reply, Returned, Tool, Turn};
+use crate::models::protocol::{Call, ModelRequest, Reply, Tool, ToolResult, Turn};
+use crate::models::{Model, ModelError};
 
 const MAX_CALLS_OF_A_STEP: usize = 20;
 const MAX_BYTES_OF_A_RESULT: usize = 12_000;
 
-/// What a model is there for.
+/// A model's task and tools.
 pub(crate) trait Role {
     fn tools(&self) -> Vec<Tool>;
 
-    /// An error of input goes back to the model.
-    fn call(&mut self, name: &str, arguments: &Value) -> Result<Returned, Error>;
+    /// Calls a tool. An [`Error::Input`] is passed back to the model.
+    fn call(&mut self, name: &str, arguments: &Value) -> Result<ToolResult, Error>;
 
-    /// Whether the model need not be asked again.
+    /// Whether the conversation can end without another request to the model.
     fn is_done(&self) -> bool {
         false
     }
 
-    /// What to say, once, to a model that stops without having handed anything in.
+    /// What to say, once, to a model that stops without submitting anything.
     fn reminder(&self) -> Option<&'static str>;
 
-    /// Overwrites what no model is to see.
+    /// Redacts what no model may see.
     fn redacted(&self, text: &str) -> String;
 }
 
@@ -36,14 +37,14 @@ pub(crate) enum End {
     Done,
     /// A budget ran out.
     CutShort(String),
-    /// The model could not be used. The words follow its name in a sentence.
+    /// The model could not be used. The reason is a phrase that follows its name in a sentence.
     Failed(String),
 }
 
 pub(crate) struct Conversation {
     pub end: Result<End, Error>,
     pub transcript: String,
-    pub last_words: String,
+    pub last_reply: String,
     pub tokens: u64,
 }
 
@@ -52,7 +53,7 @@ pub(crate) fn arguments<T: DeserializeOwned>(given: &Value) -> Result<T, Error> 
     read.map_err(|why| Error::Input(format!("the arguments do not fit the tool: {why}")))
 }
 
-/// The start and the end.
+/// Shortens a long text to its start and its end.
 pub(crate) fn shortened(text: &str, max: usize) -> String {
     if text.len() <= max {
         return text.into();
@@ -61,21 +62,21 @@ pub(crate) fn shortened(text: &str, max: usize) -> String {
     format!("{}\n[{} bytes are left out here]\n{}", &text[..head], tail - head, &text[tail..])
 }
 
-impl From<String> for Returned {
+impl From<String> for ToolResult {
     fn from(text: String) -> Self {
         Self { text, ..Self::default() }
     }
 }
 
-struct Talk<'a> {
+struct ConversationState<'a> {
     meter: &'a Meter<'a>,
     role: &'a mut dyn Role,
     turns: Vec<Turn>,
     transcript: String,
-    last_words: String,
+    last_reply: String,
     tokens: u64,
-    /// The model has refused a picture.
-    is_blind: bool,
+    /// The provider rejected a request with an image, so no more images are sent.
+    rejects_images: bool,
 }
 
 pub(crate) fn converse(
@@ -85,28 +86,28 @@ pub(crate) fn converse(
     role: &mut dyn Role,
     meter: &Meter<'_>,
 ) -> Conversation {
-    let mut talk = Talk {
+    let mut talk = ConversationState {
         meter,
         role,
         turns: Vec::new(),
         transcript: String::new(),
-        last_words: String::new(),
+        last_reply: String::new(),
         tokens: 0,
-        is_blind: false,
+        rejects_images: false,
     };
     talk.note(&format!("instructions for {}", model.label()), system);
     talk.say(task);
-    let end = talk.go_on(model, system);
+    let end = talk.run_loop(model, system);
     match &end {
         Ok(End::Done) => {}
         Ok(End::CutShort(why) | End::Failed(why)) => talk.note("end", why),
         Err(error) => talk.note("end", &error.to_string()),
     }
-    Conversation { end, transcript: talk.transcript, last_words: talk.last_words, tokens: talk.tokens }
+    Conversation { end, transcript: talk.transcript, last_reply: talk.last_reply, tokens: talk.tokens }
 }
 
-impl Talk<'_> {
-    /// Indented, so that nothing which is said can pass for a heading.
+impl ConversationState<'_> {
+    /// Appends to the transcript. The text is indented, so that it cannot be mistaken for a heading.
     fn note(&mut self, heading: &str, text: &str) {
         let lines: String = text.lines().map(|line| format!("  {line}\n")).collect();
         let _ = writeln!(self.transcript, "{}\n{lines}", heading.replace('\n', " "));
@@ -121,31 +122,33 @@ impl Talk<'_> {
     fn drop_pictures(&mut self) -> bool {
         let results =
             self.turns.iter_mut().filter_map(|turn| if let Turn::Tools(all) = turn { Some(all) } else { None });
-        self.is_blind = results.flatten().filter_map(|(_, one)| one.picture.take()).count() > 0;
-        self.is_blind
+        self.rejects_images = results.flatten().filter_map(|(_, one)| one.picture.take()).count() > 0;
+        self.rejects_images
     }
 
-    fn go_on(&mut self, model: &Model, system: &str) -> Result<End, Error> {
+    fn run_loop(&mut self, model: &Model, system: &str) -> Result<End, Error> {
         let (tools, meter, mut is_reminded) = (self.role.tools(), self.meter, false);
         for step in 1..=meter.budget.steps {
-            if let Some(why) = meter.lack() {
+            if let Some(why) = meter.exhausted() {
                 return Ok(End::CutShort(why));
             }
-            let asked = model.ask(&Question { system, tools: &tools, turns: &self.turns }, meter);
+            let asked = model.ask(&ModelRequest { system, tools: &tools, turns: &self.turns }, meter);
             let Reply { text, calls, echo, tokens, is_cut, .. } = match asked {
                 _ if meter.progress.is_cancelled() => return Err(Error::Cancelled),
                 Ok(reply) => reply,
-                // If no model has ever answered, none was there, whatever the clock says.
+                // The time ran out. If no model has ever answered, the arms below report a failure instead.
                 Err(_) if meter.tokens_left() < meter.budget.tokens && meter.time_left().is_zero() => continue,
-                Err(Refusal::TooLong(_)) if step > 1 => return Ok(End::CutShort("the model's context ran out".into())),
-                Err(Refusal::Invalid(_) | Refusal::Failed(_)) if self.drop_pictures() => continue,
-                Err(Refusal::TooLong(why) | Refusal::Invalid(why) | Refusal::Failed(why)) => {
+                Err(ModelError::TooLong(_)) if step > 1 => {
+                    return Ok(End::CutShort("the model's context ran out".into()));
+                }
+                Err(ModelError::Invalid(_) | ModelError::Failed(_)) if self.drop_pictures() => continue,
+                Err(ModelError::TooLong(why) | ModelError::Invalid(why) | ModelError::Failed(why)) => {
                     return Ok(End::Failed(why));
                 }
             };
             self.tokens = self.tokens.saturating_add(tokens.unwrap_or(0));
             self.note("model", &text);
-            self.last_words = text;
+            self.last_reply = text;
             self.turns.push(Turn::Model(echo));
             if !calls.is_empty() {
                 self.answer(&calls, meter.budget.steps - step, is_cut)?;
@@ -161,7 +164,7 @@ impl Talk<'_> {
             }
         }
         Ok(End::CutShort(
-            meter.lack().unwrap_or_else(|| format!("the {} ran out", count(meter.budget.steps as usize, "step"))),
+            meter.exhausted().unwrap_or_else(|| format!("the {} ran out", count(meter.budget.steps as usize, "step"))),
         ))
     }
 
@@ -181,7 +184,7 @@ impl Talk<'_> {
                 _ if self.meter.progress.is_cancelled() => return Err(Error::Cancelled),
                 Ok(result) => result,
                 Err(error @ Error::Machine(_)) => return Err(error),
-                Err(error) => Returned { text: format!("Error: {error}"), is_error: true, picture: None },
+                Err(error) => ToolResult { text: format!("Error: {error}"), is_error: true, picture: None },
             };
             result.text = shortened(&self.role.redacted(&result.text), MAX_BYTES_OF_A_RESULT);
             if result.text.trim().is_empty() {
@@ -190,7 +193,7 @@ impl Talk<'_> {
             if (1..=3).contains(&steps_left) {
                 result.text += &format!("\n[You have {} left.]", count(steps_left as usize, "step"));
             }
-            result.picture.take_if(|_| self.is_blind);
+            result.picture.take_if(|_| self.rejects_images);
             self.note("result", &result.text);
             results.push((id.clone(), result));
         }

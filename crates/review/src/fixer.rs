@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::budget::Meter;
 use crate::conversation::{End, Role, converse, shortened};
-use crate::models::{Returned, Tool};
+use crate::models::protocol::{Tool, ToolResult};
 use crate::{Budget, Model, tools};
 
 const INSTRUCTIONS: &str = include_str!("prompts/fixer.txt");
@@ -24,7 +24,8 @@ const MAX_BYTES_OF_A_TASK: usize = 90_000;
 
 pub enum Fixer {
     Model(Model),
-    /// It gets the task on its input, in `PROOFBOX_TASK`, and in place of an argument `{task}`.
+    /// An agent's command. It gets the task on standard input, in `PROOFBOX_TASK`, and in place of any argument
+    /// `{task}`.
     Command(Vec<OsString>),
 }
 
@@ -32,7 +33,8 @@ pub struct Fix<'a> {
     pub fixer: Fixer,
     /// The check whose failures are to be fixed.
     pub of: &'a Report,
-    /// The failures that must go. With none, those that the change brought, or else those that the base has too.
+    /// Failures to fix, besides those that the change introduced. If there are none and the check did not fail, the
+    /// failures that the base has too are fixed.
     pub wanted: Vec<String>,
     pub rounds: u32,
     pub budget: Budget,
@@ -41,7 +43,7 @@ pub struct Fix<'a> {
 
 #[derive(Debug, Serialize)]
 pub struct Attempt {
-    /// Absent if it changed nothing.
+    /// `None` if the attempt changed nothing.
     pub check: Option<String>,
     pub verdict: Option<Verdict>,
     pub summary: String,
@@ -53,7 +55,7 @@ pub struct Fixed {
     pub of: String,
     pub must_fix: Vec<String>,
     pub attempts: Vec<Attempt>,
-    /// The attempt that waits for a person.
+    /// The best attempt, which awaits a person's decision.
     pub best: Option<Report>,
 }
 
@@ -73,7 +75,7 @@ impl Role for FixerRole<'_> {
         tools::in_box().into()
     }
 
-    fn call(&mut self, name: &str, given: &Value) -> Result<Returned, Error> {
+    fn call(&mut self, name: &str, given: &Value) -> Result<ToolResult, Error> {
         tools::call(self.temp_box, name, given, self.meter)
     }
 
@@ -86,7 +88,7 @@ impl Role for FixerRole<'_> {
     }
 }
 
-/// The reasons for review that an attempt has, and the check before it did not.
+/// How many of an attempt's reasons for review the original check did not have.
 fn new_reasons(attempt: &Report, of: &Report) -> usize {
     let reasons = attempt.findings.iter().filter(|finding| finding.effect == Effect::Review);
     reasons
@@ -133,7 +135,7 @@ impl Fix<'_> {
                             .into())
                     }
                     End::Done => {
-                        Ok(Log { ending: format!("the model said: {}", talk.last_words), whole: talk.transcript })
+                        Ok(Log { ending: format!("the model said: {}", talk.last_reply), whole: talk.transcript })
                     }
                     End::CutShort(ending) => Ok(Log { ending, whole: talk.transcript }),
                 }
@@ -158,7 +160,7 @@ impl Fix<'_> {
         }
     }
 
-    /// The tree that one round leaves, and its log. Its box is gone by then.
+    /// Runs the fixer in a temporary box, and returns the resulting tree and the log.
     fn round(&self, store: &Store, start: &Oid, task: &str, meter: &Meter<'_>) -> Result<(Oid, Log), Error> {
         let temp_box = Boxes::of(store).temporary(&self.of.base, start, &self.settings, meter.progress)?;
         let log = self.work(&temp_box, &shortened(task, MAX_BYTES_OF_A_TASK), meter)?;
@@ -167,7 +169,7 @@ impl Fix<'_> {
 
     pub fn run(&self, store: &Store, progress: &dyn Progress) -> Result<Fixed, Error> {
         let (of, failures) = (self.of, self.failures()?);
-        // A reviewer's probe is no part of the policy. It is replayed on each attempt all the same.
+        // A reviewer's probe is not in the policy, so `must_fix` cannot name it. It is still replayed on each attempt.
         let is_replayed = |id: &String| is_probe_id(id) && of.suspicions().any(|one| one.tests.contains(id));
         let must_fix: Vec<String> = failures.iter().filter(|id| !is_replayed(id)).cloned().collect();
         let mut fixed = Fixed { schema: 1, of: of.id.clone(), must_fix, attempts: Vec::new(), best: None };
@@ -208,7 +210,7 @@ impl Fix<'_> {
             check_with(store, &request, &options, progress)
         };
         let (mut best, mut last) = (None::<(Report, String)>, None);
-        for round in (1..=self.rounds).take_while(|_| meter.lack().is_none()) {
+        for round in (1..=self.rounds).take_while(|_| meter.exhausted().is_none()) {
             progress.step(&format!("fixing: attempt {round} of {}", self.rounds));
             let (tree, log) = match self.round(store, &start, &task, &meter) {
                 Err(error) if best.is_some() && !progress.is_cancelled() => {
@@ -243,7 +245,7 @@ impl Fix<'_> {
                 }
             }
         }
-        // Of the checks from one source, only the last waits for a person.
+        // Only the latest check from a source awaits a decision, so an earlier best attempt is checked again.
         let again = |(best, log): (Report, String)| {
             if Some(&best.id) == last.as_ref() { Ok(best) } else { check(&best.tree, &log) }
         };

@@ -1,4 +1,5 @@
-//! The models that review and fix changes. They work in boxes and hand things in; the gate observes and judges.
+//! The models that review and fix changes. They work in boxes and submit their results, which a check then runs and
+//! judges.
 
 mod budget;
 mod conversation;
@@ -12,4 +13,4 @@ pub use budget::Budget;
 pub use fixer::{Attempt, Fix, Fixed, Fixer};
 pub use measure::{Case, Measured, Outcome, measure};
 pub use models::Model;
-pub use reviewer::{ModelReviewer, Panel};
+pub use reviewer::{ModelReviewer, ReviewModels};

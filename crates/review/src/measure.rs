@@ -8,13 +8,13 @@ use serde::Serialize;
 
 use crate::ModelReviewer;
 
-/// Each names a commit.
+/// Each case names a commit.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "kebab-case", tag = "kind", content = "commit")]
 pub enum Case {
-    /// It fixed a bug, which is brought back.
+    /// The commit fixed a bug, which the measurement reintroduces.
     Fix(String),
-    /// It brought a bug.
+    /// The commit introduced a bug.
     Faulty(String),
     Sound(String),
 }
@@ -26,7 +26,7 @@ pub enum Outcome {
     Missed,
     FalseAlarm,
     Quiet,
-    /// The gate's own stages decided, or the review could not be done. It says nothing about the reviewer.
+    /// The check's other stages decided, or the review could not be done. This says nothing about the reviewer.
     NotReviewed,
 }
 

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 use crate::budget::Meter;
 use crate::conversation::{Conversation, End, Role, arguments, converse, shortened};
-use crate::models::{Returned, Tool};
+use crate::models::protocol::{Tool, ToolResult};
 use crate::{Budget, Model, tools};
 
 const MAX_BYTES_OF_A_DIFF: usize = 60_000;
@@ -23,13 +23,13 @@ const MAX_REPLAYS: usize = 3;
 
 #[derive(Clone)]
 pub struct ModelReviewer {
-    /// Without one, there are only mutations.
-    pub panel: Option<Panel>,
+    /// Without models, the review only runs mutations.
+    pub panel: Option<ReviewModels>,
     pub time_for_mutations: Duration,
 }
 
 #[derive(Clone)]
-pub struct Panel {
+pub struct ReviewModels {
     pub lead: Model,
     pub investigator: Model,
     pub budget: Budget,
@@ -96,20 +96,20 @@ fn briefing(context: &ReviewContext) -> String {
     text + "In your sandbox, `git diff HEAD^` shows the whole change."
 }
 
-/// A box that is made when it is first used.
-struct Desk<'l, 'a> {
+/// What a reviewing model works with: the session, the budget, and a box that is created on first use.
+struct ModelContext<'l, 'a> {
     session: &'l ReviewSession<'a>,
     meter: &'l Meter<'l>,
     temp_box: Option<TempBox<'a>>,
 }
 
-impl<'a> Desk<'_, 'a> {
+impl<'a> ModelContext<'_, 'a> {
     fn temp_box(&mut self) -> Result<&TempBox<'a>, Error> {
         let temp_box = self.temp_box.take().map_or_else(|| self.session.temp_box(), Ok)?;
         Ok(self.temp_box.insert(temp_box))
     }
 
-    fn call(&mut self, name: &str, given: &Value) -> Result<Returned, Error> {
+    fn call(&mut self, name: &str, given: &Value) -> Result<ToolResult, Error> {
         let meter = self.meter;
         tools::call(self.temp_box()?, name, given, meter)
     }
@@ -127,21 +127,21 @@ impl<'a> Desk<'_, 'a> {
     }
 }
 
-struct SuspicionFacts<'l, 'a> {
-    desk: Desk<'l, 'a>,
+struct LeadRole<'l, 'a> {
+    model_context: ModelContext<'l, 'a>,
     max: usize,
     named: Vec<Suspect>,
 }
 
-impl Role for SuspicionFacts<'_, '_> {
+impl Role for LeadRole<'_, '_> {
     fn tools(&self) -> Vec<Tool> {
         let suspect = tools::tool::<Suspect>("suspect", "Name one behaviour that an investigator should run.");
         tools::in_box().into_iter().take(2).chain([suspect]).collect()
     }
 
-    fn call(&mut self, name: &str, given: &Value) -> Result<Returned, Error> {
+    fn call(&mut self, name: &str, given: &Value) -> Result<ToolResult, Error> {
         if name != "suspect" {
-            return self.desk.call(name, given);
+            return self.model_context.call(name, given);
         }
         let suspect: Suspect = arguments(given)?;
         if suspect.title.trim().is_empty() || self.named.iter().any(|known| known.title == suspect.title) {
@@ -162,12 +162,12 @@ impl Role for SuspicionFacts<'_, '_> {
     }
 
     fn redacted(&self, text: &str) -> String {
-        self.desk.session.redacted(text)
+        self.model_context.session.redacted(text)
     }
 }
 
 struct Investigator<'l, 'a> {
-    desk: Desk<'l, 'a>,
+    model_context: ModelContext<'l, 'a>,
     number: usize,
     replays: Vec<Bearing>,
 }
@@ -179,17 +179,18 @@ impl Role for Investigator<'_, '_> {
         tools::in_box().into_iter().chain([tools::tool::<Reproduce>("reproduce", reproduce)]).collect()
     }
 
-    fn call(&mut self, name: &str, given: &Value) -> Result<Returned, Error> {
+    fn call(&mut self, name: &str, given: &Value) -> Result<ToolResult, Error> {
         if name != "reproduce" {
-            return self.desk.call(name, given);
+            return self.model_context.call(name, given);
         }
         let Reproduce { files, steps } = arguments(given)?;
         let read = |path: String| {
             let path = path.trim_start_matches(&format!("{}/", proofbox_sandbox::WORK)).trim_start_matches("./");
-            Ok((path.to_owned(), tools::text_of(self.desk.temp_box()?, path)?))
+            Ok((path.to_owned(), tools::text_of(self.model_context.temp_box()?, path)?))
         };
         let files = files.into_iter().flatten().take(100).map(read).collect::<Result<_, Error>>()?;
-        let result = self.desk.session.reproduce(self.number, Reproduction::new(files, steps.unwrap_or_default()))?;
+        let result =
+            self.model_context.session.reproduce(self.number, Reproduction::new(files, steps.unwrap_or_default()))?;
         self.replays.push(result.bearing);
         let said = result.failure.map(|failure| clip(&failure.message, 40)).unwrap_or_default();
         Ok(format!("Outcome: {}. The reproduction {}.\n{said}", result.bearing, result.why).into())
@@ -206,7 +207,7 @@ impl Role for Investigator<'_, '_> {
     }
 
     fn redacted(&self, text: &str) -> String {
-        self.desk.session.redacted(text)
+        self.model_context.session.redacted(text)
     }
 }
 
@@ -218,13 +219,13 @@ impl Reviewer for ModelReviewer {
     fn review(&self, session: &ReviewSession<'_>) -> Result<(), Error> {
         let Some(panel) = &self.panel else { return Ok(()) };
         let (briefing, meter) = (briefing(&session.context()?), Meter::start(panel.budget, session.progress()));
-        let desk = || Desk { session, meter: &meter, temp_box: None };
+        let model_context = || ModelContext { session, meter: &meter, temp_box: None };
         session.progress().step(&format!("{} reads the change", panel.lead.label()));
-        let mut lead = SuspicionFacts { desk: desk(), max: panel.max_suspicions, named: Vec::new() };
+        let mut lead = LeadRole { model_context: model_context(), max: panel.max_suspicions, named: Vec::new() };
         let task = format!("{briefing}\n\nName at most {}.", count(lead.max, "suspicion"));
         let talk = converse(&panel.lead, include_str!("prompts/lead.txt"), &task, &mut lead, &meter);
-        lead.desk.close("lead", None, &panel.lead, talk)?;
-        lead.desk.temp_box = None;
+        lead.model_context.close("lead", None, &panel.lead, talk)?;
+        lead.model_context.temp_box = None;
 
         session.progress().step(&format!("investigating {}", count(lead.named.len(), "suspicion")));
         let investigate = |number: usize, Suspect { title, details, .. }: &Suspect| {
@@ -232,9 +233,9 @@ impl Reviewer for ModelReviewer {
             let task = format!(
                 "{briefing}\n\n<suspicion>\n{title}\n{details}\n</suspicion>\n\nPut `review_{number}` into the names of your files and tests."
             );
-            let mut one = Investigator { desk: desk(), number, replays: Vec::new() };
+            let mut one = Investigator { model_context: model_context(), number, replays: Vec::new() };
             let talk = converse(&panel.investigator, include_str!("prompts/investigator.txt"), &task, &mut one, &meter);
-            one.desk.close(&format!("suspicion-{number}"), Some(number), &panel.investigator, talk)
+            one.model_context.close(&format!("suspicion-{number}"), Some(number), &panel.investigator, talk)
         };
         std::thread::scope(|scope| {
             let numbered =

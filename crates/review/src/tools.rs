@@ -1,4 +1,4 @@
-//! What a model can do in its box. None of it reaches the host.
+//! The tools that a model can use in its box. None of them reaches the host.
 
 use std::io;
 use std::path::Path;
@@ -15,7 +15,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::conversation::arguments;
-use crate::models::{Returned, Tool};
+use crate::models::protocol::{Tool, ToolResult};
 
 const MAX_BYTES_OF_A_FILE: u64 = 1 << 20;
 const MAX_BYTES_OF_A_COMMAND: usize = 100_000;
@@ -58,7 +58,7 @@ pub(crate) fn tool<T: ToSchema>(name: &'static str, description: &'static str) -
     Tool { name, description, arguments: schema::<T>() }
 }
 
-/// The first two change nothing that matters.
+/// The first two, `run` and `read_file`, are all that the lead model gets.
 pub(crate) fn in_box() -> [Tool; 4] {
     [
         tool::<Run>("run", "Run a shell command in your sandbox, which has the project and its dependencies."),
@@ -96,7 +96,7 @@ impl Caller for Listener<'_> {
     }
 }
 
-/// Returns how it ended, and what it printed.
+/// Runs a command in the box, and returns its outcome and its output.
 pub(crate) fn execute(
     temp_box: &TempBox<'_>,
     command: &BoxCommand,
@@ -170,7 +170,7 @@ pub(crate) fn call(
     name: &str,
     given: &Value,
     progress: &dyn Progress,
-) -> Result<Returned, Error> {
+) -> Result<ToolResult, Error> {
     match name {
         "run" => {
             let Run { command, timeout_seconds } = arguments(given)?;
@@ -187,7 +187,7 @@ pub(crate) fn call(
                 Drive { steps, restart: restart == Some(true), save: None },
                 progress,
             )?;
-            Ok(Returned {
+            Ok(ToolResult {
                 text: driven.in_words(),
                 is_error: !driven.passed,
                 picture: driven.picture.filter(|_| picture == Some(true)),

@@ -1,4 +1,4 @@
-//! This process's own standard streams, as the caller of a command.
+//! Connects this process's standard streams to a sandboxed command.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
@@ -31,7 +31,7 @@ pub(crate) fn size_of(screen: BorrowedFd<'_>) -> Size {
         .map_or(Size { rows: 24, columns: 80 }, |size| Size { rows: size.ws_row, columns: size.ws_col })
 }
 
-/// While it lives, the signals that would end this process are only noted, and so are resizes.
+/// Until dropped, records terminating signals instead of dying of them. Also records terminal resizes.
 pub(crate) struct Signals {
     stop: Arc<AtomicUsize>,
     resized: Arc<AtomicBool>,
@@ -64,7 +64,7 @@ impl Drop for Signals {
     }
 }
 
-/// While it lives, keys reach the sandbox's terminal unprocessed.
+/// Until dropped, passes keys to the sandbox's terminal unprocessed.
 pub(crate) struct RawMode(Termios);
 
 impl RawMode {
@@ -83,10 +83,10 @@ impl Drop for RawMode {
     }
 }
 
-/// A stream of the caller's, which may be non-blocking, as Node leaves them.
-pub(crate) struct Patient(pub File);
+/// Blocking reads and writes on a stream of the caller's that may be non-blocking, as Node leaves its streams.
+pub(crate) struct BlockingStream(pub File);
 
-impl Patient {
+impl BlockingStream {
     pub fn of(stream: impl AsFd) -> io::Result<Self> {
         Ok(Self(stream.as_fd().try_clone_to_owned()?.into()))
     }
@@ -108,13 +108,13 @@ impl Patient {
     }
 }
 
-impl Read for Patient {
+impl Read for BlockingStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.retrying(PollFlags::IN, |file| file.read(buffer))
     }
 }
 
-impl Write for Patient {
+impl Write for BlockingStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.retrying(PollFlags::OUT, |file| file.write(bytes))
     }
@@ -126,7 +126,7 @@ impl Write for Patient {
 
 pub struct Console {
     terminal: Option<Size>,
-    outputs: [Patient; 2],
+    outputs: [BlockingStream; 2],
     signals: Signals,
     resizes: Option<SyncSender<Input>>,
     _raw_mode: Option<RawMode>,
@@ -143,7 +143,8 @@ impl Console {
     pub fn open(spare_stdout: bool) -> Result<Self, Error> {
         let ([_, screen, stderr], terminal) = (standard_streams(spare_stdout), Self::terminal(spare_stdout));
         let open = || {
-            let (outputs, signals) = ([Patient::of(screen)?, Patient::of(stderr)?], Signals::watch(true)?);
+            let (outputs, signals) =
+                ([BlockingStream::of(screen)?, BlockingStream::of(stderr)?], Signals::watch(true)?);
             let raw_mode = terminal.map(|_| RawMode::enter()).transpose()?;
             Ok::<_, io::Error>(Self { terminal, outputs, signals, resizes: None, _raw_mode: raw_mode })
         };
@@ -161,9 +162,9 @@ impl Caller for Console {
         let (sender, receiver) = mpsc::sync_channel(4);
         self.resizes = self.terminal.map(|_| sender.clone());
         let over = Arc::clone(&self.signals.over);
-        if let Some(mut stdin) = Patient::of(stdin()).ok().filter(|_| may_read_input()) {
+        if let Some(mut stdin) = BlockingStream::of(stdin()).ok().filter(|_| may_read_input()) {
             let mut buffer = vec![0; 1 << 16];
-            // It asks before it reads, so that it leaves later keys to whoever comes next.
+            // Polls before reading, so that keys typed after the command's end are left for the next reader.
             let _ = thread::Builder::new().spawn(move || {
                 while !over.load(Relaxed) {
                     if poll(&mut [PollFd::new(&stdin.0, PollFlags::IN)], Some(&crate::execute::TICK))

@@ -1,4 +1,4 @@
-//! Where proofbox keeps things.
+//! The folders in which proofbox stores its files.
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
@@ -10,7 +10,7 @@ use crate::{Context, Error};
 pub struct Dirs {
     /// Checks, their evidence and their git objects.
     pub data: PathBuf,
-    /// What can be made again.
+    /// Data that can be rebuilt.
     pub cache: PathBuf,
     /// The operator's configuration file.
     pub config: PathBuf,
@@ -45,7 +45,7 @@ impl Dirs {
         Ok(folder)
     }
 
-    /// What no sandbox may see.
+    /// The paths that no sandbox may see.
     pub(crate) fn private(&self) -> Vec<PathBuf> {
         [&self.data, &self.cache, &self.config].into_iter().filter_map(|path| path.canonicalize().ok()).collect()
     }

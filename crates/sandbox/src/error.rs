@@ -7,7 +7,7 @@ use std::io;
 pub struct Error {
     pub message: String,
     pub remedy: String,
-    /// The sandbox was taken away, so another may do.
+    /// The sandbox was lost through no fault of its command, so a retry in a new one may succeed.
     #[serde(default)]
     pub is_loss: bool,
 }
@@ -17,8 +17,8 @@ impl Error {
         Self { message: message.into(), remedy: remedy.into(), is_loss: false }
     }
 
-    /// For the loss of the last sandbox that some work could have.
-    pub fn again_and_again(self) -> Self {
+    /// Turns a loss into a final error, once all retries are used up.
+    pub fn after_last_retry(self) -> Self {
         Self {
             message: format!("{} sandboxes in a row were lost; the last time, {}", crate::MAX_TRIES, self.message),
             is_loss: false,
@@ -30,11 +30,11 @@ impl Error {
 #[cfg(target_os = "linux")]
 impl From<proofbox_jail::Error> for Error {
     fn from(error: proofbox_jail::Error) -> Self {
-        Self::new(error.to_string(), crate::doctor::remedy(error.primitive))
+        Self::new(error.to_string(), crate::remedy::remedy(error.primitive))
     }
 }
 
-/// Names what was being done to proofbox's own files when it failed.
+/// Adds the action that failed to an I/O error on proofbox's own files.
 pub trait Context<T> {
     fn doing(self, what: &str) -> Result<T, Error>;
 }
@@ -47,3 +47,6 @@ impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
         })
     }
 }
+
+/// How many sandboxes one job may try, if each is [lost](Live::loss).
+pub const MAX_TRIES: usize = 3;

@@ -1,4 +1,4 @@
-//! Sees one command through in a running sandbox: its input, its output, its secrets and its limits.
+//! Runs one command in a running sandbox, and handles its input, output, secrets and limits.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -16,7 +16,7 @@ use crate::{Command, Context, Control, Error, Live, Process, Size, Stream};
 
 pub(crate) const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 const TIME_TO_DIE: Duration = Duration::from_secs(5);
-/// More than a pipe holds. What comes beyond it, after a command's end, is from what the command left running.
+/// More than a pipe holds. After a command's end, output beyond this comes from processes that it left running.
 const MAX_LEFT_IN_A_PIPE: usize = 2 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// As `proofbox run` exits.
+    /// The status that `proofbox run` exits with.
     pub fn exit_status(&self) -> i32 {
         match self.limit {
             Some(Limit::Time) => 124,
@@ -57,7 +57,7 @@ pub enum Input {
     Resize(Size),
 }
 
-/// Whoever waits for a command.
+/// The party that waits for a command, supplies its input and receives its output.
 pub trait Caller {
     /// The input ends when its sender is dropped.
     fn input(&mut self) -> Receiver<Input> {
@@ -67,7 +67,7 @@ pub trait Caller {
     /// An error closes that stream, as a broken pipe would.
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()>;
 
-    /// Asked now and then. If so, the command is killed.
+    /// Polled regularly. If it returns true, the command is killed.
     fn has_left(&self) -> bool {
         false
     }
@@ -85,7 +85,7 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    /// `None` at its end.
+    /// `None` at the end of the stream.
     pub fn read(&mut self) -> Option<Vec<u8>> {
         let mut buffer = [0; 1 << 16];
         match self.file.read(&mut buffer) {
@@ -113,7 +113,7 @@ pub fn execute(live: &dyn Live, exec: &Exec, caller: &mut dyn Caller) -> Result<
 }
 
 impl Exec {
-    /// Only starts it. Its limits, and redacting its output, are then up to the caller.
+    /// Only starts the command. The caller must enforce its limits and redact its output.
     pub fn spawn(&self, live: &dyn Live) -> Result<Process, Error> {
         Ok(Started::new(live, self)?.process)
     }
@@ -135,7 +135,7 @@ impl<'a> Started<'a> {
         Ok(Self { live, exec, began: Instant::now(), mark: mark.unwrap_or_default(), process: live.spawn(&command)? })
     }
 
-    /// Also returns the outputs that something the command left running still holds.
+    /// Also returns the outputs that the command's background processes still hold open.
     pub fn follow(self, caller: &mut dyn Caller) -> Result<(Outcome, Vec<Source>), Error> {
         let Self { live, exec, process: Process { input, outputs, control }, began, mark } = self;
         let redactor = redactor(&exec.grants);
@@ -143,7 +143,7 @@ impl<'a> Started<'a> {
             outputs.into_iter().map(|(stream, file)| Source { stream, file, redactor: redactor.clone() }).collect();
         let start = |given: Receiver<Input>| {
             let ((ended, alive), waited, fed) = (io::pipe()?, Arc::clone(&control), Arc::clone(&control));
-            // Never joined: it may wait for a key for ever.
+            // This thread is never joined, because it may wait for input forever.
             thread::Builder::new().spawn(move || feed(&given, input, &*fed))?;
             let waiter = thread::Builder::new().spawn(move || (waited.wait(), drop(alive)).0)?;
             Ok::<_, io::Error>((ended, waiter))
@@ -183,7 +183,7 @@ impl<'a> Started<'a> {
             }
             open && caller.output(source.stream, &source.redactor.finish()).is_ok()
         });
-        // Asking for the limit may be what shows that the sandbox has gone.
+        // The limit is queried first, because that query may be what detects a lost sandbox.
         let (own_limit, whole) = (control.limit(), if status == 0 { None } else { live.ended() });
         if let Some(loss) = whole.and_then(|_| live.loss()) {
             return Err(loss);

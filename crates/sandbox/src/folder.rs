@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use proofbox_net::{Grant, Policy};
 
-use crate::{Dirs, Error, Limits, Operator, Outcome};
+use crate::Limits;
 
 #[derive(Debug)]
 pub struct FolderRun {
@@ -24,7 +24,7 @@ pub struct FolderRun {
     pub head_start: HeadStart,
 }
 
-/// A sandbox that is being built while this process finds out what to run in it. The default is none.
+/// A sandbox that is built in the background while this process works out what to run in it. The default is none.
 #[derive(Debug, Default)]
 pub struct HeadStart(#[cfg(target_os = "linux")] pub(crate) Option<proofbox_jail::Keeper>);
 
@@ -38,18 +38,7 @@ impl HeadStart {
     }
 }
 
-/// The command gets this process's standard streams, through pipes or a terminal of its own.
-#[cfg(target_os = "linux")]
-pub fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) -> Result<Outcome, Error> {
-    crate::native::run_in_folder(dirs, operator, run)
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn run_in_folder(_: &Dirs, _: &Operator, _: FolderRun) -> Result<Outcome, Error> {
-    Err(crate::recipe::needs_linux("native"))
-}
-
-/// The caller's variables that say how to print.
+/// The caller's variables that affect how output is formatted.
 pub fn terminal_variables() -> impl Iterator<Item = (OsString, OsString)> {
     ["TERM", "COLORTERM", "NO_COLOR", "TZ"].into_iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)))
 }

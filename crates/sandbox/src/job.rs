@@ -11,24 +11,21 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Limits, Live, RecentOutput};
 
-/// Holds a layer's `work` and `home` folders. Base and change share the paths, which caches depend on.
+/// Holds a layer's `work` and `home` folders. Base and change use the same paths, because build caches depend on them.
 pub(crate) const LAYERS: &str = "/sandbox";
 pub const WORK: &str = "/sandbox/work";
 pub const HOME: &str = "/sandbox/home";
 /// An empty folder. The files that a job leaves in it come back as [`Ran::reports`].
 pub const OUT: &str = "/proofbox/out";
 
-/// How many sandboxes one piece of work gets, if each is [lost](Live::loss).
-pub const MAX_TRIES: usize = 3;
-
-/// Executes, and decides nothing.
+/// Runs jobs in sandboxes. It makes no policy decisions.
 pub trait Backend: Send + Sync {
-    /// A sandbox for one command. `overdue` is asked now and then with the time taken so far; if it says so, the
-    /// job is out of time.
+    /// Runs one command in a new sandbox. `overdue` is polled with the elapsed time; if it returns true, the job times
+    /// out.
     fn run(&self, job: &Job<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Ran, Error>;
 
     /// A sandbox that takes commands until it is dropped.
-    fn open(&self, site: &Site<'_>) -> Result<Box<dyn Live>, Error>;
+    fn open(&self, site: &SandboxSpec<'_>) -> Result<Box<dyn Live>, Error>;
 
     /// How many of its sandboxes are worth running at once, if that does not depend on this machine.
     fn width(&self) -> Option<usize> {
@@ -42,25 +39,25 @@ pub trait Backend: Send + Sync {
     fn home_files(&self) -> Vec<(PathBuf, String)>;
 }
 
-/// What a sandbox is made of.
+/// The files, network and limits of a sandbox.
 #[derive(Clone, Copy, Debug)]
-pub struct Site<'a> {
+pub struct SandboxSpec<'a> {
     pub workspace: Workspace<'a>,
-    pub shown: &'a [Shown],
+    pub shown: &'a [ReadOnlyMount],
     pub network: Network<'a>,
     pub limits: Limits,
 }
 
 /// A folder of proofbox's own, and where a sandbox sees it read-only.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Shown {
+pub struct ReadOnlyMount {
     pub source: PathBuf,
     pub target: String,
-    pub kind: ShownKind,
+    pub kind: MountKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ShownKind {
+pub enum MountKind {
     /// Text, which may name the sandbox's fixed paths.
     Scripts,
     Data,
@@ -70,8 +67,8 @@ pub enum ShownKind {
 
 #[derive(Clone, Debug)]
 pub struct Job<'a> {
-    pub site: Site<'a>,
-    /// For `sh -c`.
+    pub site: SandboxSpec<'a>,
+    /// A script for `sh -c`.
     pub script: &'a str,
     /// Relative to [`WORK`].
     pub dir: &'a str,
@@ -114,10 +111,10 @@ pub struct Ran {
     pub status: i32,
     pub limit: Option<Limit>,
     pub time: Duration,
-    /// Standard output and error as they came, less the middle if they are long.
+    /// Standard output and error, interleaved. The middle of a long output is left out.
     pub output: Vec<u8>,
     pub reports: BTreeMap<String, Vec<u8>>,
-    /// For a job in place: the files of `work` that it opened, if that can be told.
+    /// For an in-place job: the files of `work` that it opened, if known.
     pub opened: Option<BTreeSet<PathBuf>>,
     pub seen: Seen,
     pub isolation: Isolation,
@@ -139,7 +136,7 @@ impl Job<'_> {
 }
 
 impl<'a> Workspace<'a> {
-    /// The layers that stay as they are, and the one that is written.
+    /// The read-only layers, and the writable one.
     pub(crate) fn parts(&self) -> (&'a [PathBuf], Option<&'a Path>) {
         match *self {
             Self::InPlace(layer) => (&[], Some(layer)),

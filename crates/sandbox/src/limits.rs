@@ -10,7 +10,7 @@ pub struct Limits {
     pub time: Duration,
     /// Files written to memory-backed folders count too.
     pub memory: u64,
-    /// Otherwise it comes from this machine's size, which says nothing of a cluster's.
+    /// If false, `memory` is derived from this machine's size, which does not apply to a cluster.
     #[serde(default)]
     pub is_memory_chosen: bool,
     pub processes: u64,
@@ -19,11 +19,11 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// The defaults, wherever `settings` are silent.
+    /// Uses the defaults for whatever `settings` leave unset.
     pub fn new(settings: &LimitSettings) -> Self {
         Self {
             time: settings.time.unwrap_or(Duration::from_secs(30 * 60)),
-            // Base and change run side by side.
+            // Half, because base and change run at the same time.
             memory: settings.memory.unwrap_or_else(|| machine_memory() / 2),
             is_memory_chosen: settings.memory.is_some(),
             processes: settings.processes.map_or(4096, u64::from),
@@ -39,7 +39,7 @@ fn machine_memory() -> u64 {
     machine.totalram * u64::from(machine.mem_unit)
 }
 
-/// Sandboxes then run in the container engine's virtual machine, whose size is the real limit.
+/// On other systems sandboxes run in the container engine's virtual machine, whose size is the real limit.
 #[cfg(not(target_os = "linux"))]
 fn machine_memory() -> u64 {
     16 * GIB

@@ -23,24 +23,24 @@ pub(crate) type Env = BTreeMap<OsString, OsString>;
 pub trait Live: Send + Sync {
     fn spawn(&self, command: &Command) -> Result<Process, Error>;
 
-    /// A connection to a port of its loopback.
+    /// Connects to a port on the sandbox's loopback.
     fn connect(&self, port: u16) -> Result<Connection, Error>;
 
-    /// Whether something takes connections on that port.
+    /// Whether something accepts connections on that port.
     fn listens(&self, port: u16) -> bool {
         self.connect(port).is_ok()
     }
 
-    /// Brings the folder that keeps its writes up to date.
+    /// Saves the sandbox's writes to the folder that keeps them.
     fn save(&self) -> Result<(), Error>;
 
     /// Whether a process may be running.
     fn is_busy(&self) -> bool;
 
-    /// `None` while it runs; then the limit that ended it, if one did.
+    /// `None` while the sandbox runs; then the limit that ended it, if any.
     fn ended(&self) -> Option<Option<Limit>>;
 
-    /// Why it was taken away, if that was through no fault of what ran in it. Nothing that it showed then holds.
+    /// Why the sandbox was lost, if its commands were not at fault. Its results are then invalid.
     fn loss(&self) -> Option<Error> {
         None
     }
@@ -57,7 +57,7 @@ pub trait Live: Send + Sync {
 pub struct Command {
     pub argv: Vec<OsString>,
     pub cwd: PathBuf,
-    /// On top of the back end's own.
+    /// Added to the back end's own variables.
     pub env: Vec<(OsString, OsString)>,
     /// Folders put in front of `PATH`.
     pub path: Vec<String>,
@@ -73,7 +73,7 @@ impl Command {
             *path = [first.as_ref(), path.as_os_str()].into_iter().collect();
         }
         for (name, value) in &self.env {
-            // Reporters attach through these, and must not displace what an image or the operator has put there.
+            // Test reporters attach through these variables, and must not replace the image's or the operator's values.
             let attaches = value.to_str().is_some_and(|value| value.contains("/proofbox/"));
             let variable = all(|toolchain| toolchain.reporter_variables).find(|variable| name == variable.name);
             let joined = match variable.zip(env.get(name).filter(|theirs| attaches && !theirs.is_empty())) {
@@ -110,7 +110,7 @@ pub struct Process {
 }
 
 pub trait Control: Send + Sync {
-    /// The status as a shell reports it. All that the command itself wrote can be read by then.
+    /// The status as a shell reports it. All of the command's own output is readable by then.
     fn wait(&self) -> i32;
 
     /// Kills the command and all that it started.
@@ -118,7 +118,7 @@ pub trait Control: Send + Sync {
 
     fn resize(&self, size: Size);
 
-    /// The limit that the command ran into, if the sandbox outlived that.
+    /// The limit that the command hit, if the sandbox survived that.
     fn limit(&self) -> Option<Limit> {
         None
     }
@@ -142,8 +142,8 @@ pub(crate) fn set_size(terminal: impl AsFd, size: Size) {
     let _ = rustix::termios::tcsetwinsize(terminal, size);
 }
 
-/// Saves as often as a tenth of the time allows, until the sender is dropped. Where a back end works on a copy, this
-/// bounds what a killed proofbox loses.
+/// Saves repeatedly, using about a tenth of the time, until the sender is dropped. On back ends that work on a copy,
+/// this bounds what is lost if proofbox is killed.
 pub fn keep_saving(live: &dyn Live, over: &Receiver<()>) {
     let mut pause = Duration::from_secs(1);
     while over.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {

@@ -12,7 +12,7 @@ pub(crate) trait Mirror: Live {
     /// Ends what the job left running, and returns the files in [`crate::OUT`].
     fn finish(&self) -> Result<BTreeMap<String, Vec<u8>>, Error>;
 
-    /// The files that were opened before the last save, relative to the layer, if that can be told.
+    /// The files that were opened before the last save, relative to the layer, if known.
     fn opened(&self) -> Option<BTreeSet<PathBuf>>;
 }
 
@@ -43,7 +43,7 @@ pub(crate) fn run(sandbox: &impl Mirror, job: &Job<'_>, overdue: &dyn Fn(Duratio
     let mut collector = Collector { output: Output::default(), recent: job.recent_output, overdue };
     let outcome = execute(sandbox, &exec, &mut collector)?;
     let collected = sandbox.finish().and_then(|reports| sandbox.save().map(|()| reports));
-    // A sandbox that has run into a limit may have no room left for the programs that collect.
+    // A sandbox that has hit a limit may lack the resources to run the programs that collect its results.
     let reports = if outcome.limit.is_some() { collected.unwrap_or_default() } else { collected? };
     let in_work = |opened: BTreeSet<PathBuf>| {
         opened.iter().filter_map(|path| path.strip_prefix("work").ok()).map(Path::to_owned).collect()

@@ -12,7 +12,7 @@ use crate::{Dirs, Error};
 
 #[derive(Clone, Debug)]
 pub struct Operator {
-    /// For commands that name none.
+    /// The mode for commands that name none.
     pub mode: SandboxMode,
     /// Further host paths that sandboxes see, read-only.
     pub mounts: Vec<PathBuf>,
@@ -29,7 +29,7 @@ pub struct Operator {
     pub models: ModelSettings,
     /// The budget for cached layers, in bytes.
     pub cache: u64,
-    /// How long `gc` lets records stay. Without it, for ever.
+    /// How long `gc` keeps records. `None` means forever.
     pub retention: Option<Duration>,
     pub landlock: bool,
     /// Whether a change may be approved without a terminal.
@@ -41,7 +41,7 @@ pub struct Operator {
 pub struct DockerSettings {
     /// The engine's address, unless `DOCKER_HOST` names one.
     pub host: Option<String>,
-    /// For repositories without a dev container.
+    /// The image for repositories without a dev container.
     pub image: Option<String>,
     pub runtime: Option<String>,
 }
@@ -51,14 +51,14 @@ pub struct DockerSettings {
 pub struct KubernetesSettings {
     pub context: Option<String>,
     pub namespace: Option<String>,
-    /// For repositories without a dev container.
+    /// The image for repositories without a dev container.
     pub image: Option<String>,
     pub pull_secret: Option<String>,
     pub runtime: Option<String>,
-    /// A file of the nodes', in place of their runtime's own profile.
+    /// A profile file on the nodes, in place of their runtime's default profile.
     pub seccomp_profile: Option<String>,
     pub node_selector: BTreeMap<String, String>,
-    /// The keys of taints.
+    /// The keys of the taints to tolerate.
     pub tolerate: Vec<String>,
     /// In the cluster's own units.
     pub cpu_request: Option<String>,
@@ -69,7 +69,7 @@ pub struct KubernetesSettings {
     pub memory_limit: Option<u64>,
     /// How many pods one suite is spread over.
     pub parts: Option<std::num::NonZeroUsize>,
-    /// How long a pod may wait for room.
+    /// How long a pod may take to be scheduled and start.
     #[serde(deserialize_with = "units::duration")]
     pub patience: Option<Duration>,
 }
@@ -78,7 +78,7 @@ pub struct KubernetesSettings {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSettings {
-    /// For each role that has none of its own.
+    /// The model for each role that has none of its own.
     pub default: Option<String>,
     pub lead: Option<String>,
     pub investigator: Option<String>,

@@ -15,7 +15,7 @@ pub enum Recipe {
         checkout: PathBuf,
     },
     Docker(Image),
-    /// The image has its name for an id.
+    /// The image's `id` is its name.
     Kubernetes(Image),
     Local {
         checkout: PathBuf,

@@ -7,7 +7,7 @@ use std::os::fd::BorrowedFd;
 
 use rustix::fs::{Dir, Mode, OFlags, openat};
 
-/// What lies beyond this is cut off, and a report that is cut off does not parse as a finished run.
+/// Reports are truncated beyond this total. A truncated report does not parse as a finished run.
 pub(crate) const MAX_REPORT_BYTES: u64 = 256 << 20;
 pub(crate) const MAX_REPORTS: usize = 20_000;
 

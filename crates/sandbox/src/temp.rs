@@ -1,4 +1,5 @@
-//! Folders that go away, even if proofbox is killed: each is locked while in use, and the next run sweeps the rest.
+//! Temporary folders that are removed even if proofbox is killed. Each is locked while in use, and a later run removes
+//! the unlocked ones.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -12,11 +13,11 @@ use std::time::{Duration, SystemTime};
 use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::{Context, Dirs, Error, helper};
+use crate::{Context, Dirs, Error, helper_command};
 
 /// Covers the moment between making a folder and locking it.
 const GRACE: Duration = Duration::from_secs(60);
-/// In the folder of a command that stores things: a file that is as old as the command.
+/// A marker file in the folder of a command that stores data. Its date is the command's start time.
 const START_MARK: &str = "started";
 
 #[derive(Debug)]
@@ -31,13 +32,14 @@ impl TempFolder {
         Self::below(&dirs.cache)
     }
 
-    /// One that counts for [`TempFolder::earliest_start`] while it lasts.
+    /// A folder that counts for [`TempFolder::earliest_start`] while it exists.
     pub fn marking_start(dirs: &Dirs) -> Result<Self, Error> {
         let folder = Self::new(dirs)?;
         fs::write(folder.path.join(START_MARK), "").doing("create a temporary folder").map(|()| folder)
     }
 
-    /// When the oldest of the marked folders that are in use was made, or else the present, by the clock that dates files.
+    /// The start time of the oldest marked folder in use, or else the current time. Both come from the file system's
+    /// clock.
     pub fn earliest_start(dirs: &Dirs) -> Result<SystemTime, Error> {
         let own = Self::marking_start(dirs)?;
         let start = |folder: &Path| folder.join(START_MARK).metadata()?.modified();
@@ -49,7 +51,8 @@ impl TempFolder {
         Ok(in_use.fold(start(&own.path).doing("list the running commands")?, SystemTime::min))
     }
 
-    /// On the file system of a path of proofbox's own. The cache may lie on another one than the rest.
+    /// A folder on the same file system as `path`, a path of proofbox's. The cache and the data may be on different
+    /// ones.
     pub fn near(dirs: &Dirs, path: &Path) -> Result<Self, Error> {
         Self::below(if path.starts_with(&dirs.cache) { &dirs.cache } else { &dirs.data })
     }
@@ -69,14 +72,14 @@ impl TempFolder {
         &self.path
     }
 
-    /// Nobody is to wait for its removal.
+    /// Makes the removal happen in the background.
     pub fn may_be_large(&mut self) {
         self.is_large = true;
     }
 
-    /// The helper shares the lock. Should it be killed, the next sweep goes on.
+    /// The helper process shares the lock. If it is killed, the next sweep finishes the removal.
     fn remove_in_background(&self) -> io::Result<()> {
-        let mut remover = helper::command(helper::REMOVER);
+        let mut remover = helper_command::command(helper_command::REMOVER);
         remover.arg(&self.path).stdin(self.lock.try_clone()?).stdout(Stdio::null()).stderr(Stdio::null());
         let mut remover = remover.current_dir("/").spawn()?;
         std::thread::Builder::new().spawn(move || remover.wait()).map(drop)
@@ -113,7 +116,7 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
 pub(crate) fn remove_at(parent: BorrowedFd<'_>, name: &OsStr, depth: u32) -> rustix::io::Result<()> {
     match rustix::fs::unlinkat(parent, name, AtFlags::empty()) {
         Ok(()) | Err(Errno::NOENT) => return Ok(()),
-        // The depth bounds the stack and the descriptors that a hostile tree can take.
+        // The depth limit bounds the stack and the descriptors that a hostile tree can use.
         Err(Errno::ISDIR) if depth < 500 => {}
         Err(Errno::PERM) if depth < 500 && cfg!(target_os = "macos") => {}
         Err(cause) => return Err(cause),

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use proofbox_judge::dead_end;
+use proofbox_judge::why_no_decision;
 use proofbox_report::Report;
 use proofbox_service::{CheckStatus, Error, Job};
 use serde::Deserialize;
 use tokio::sync::watch;
 use utoipa::ToSchema;
 
-use crate::Guest;
+use crate::Authenticated;
 
-/// A decision may be made by another process, which tells nobody.
+/// The polling interval for decisions, which another process may make without notice.
 const LOOK_FOR_DECISION: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
@@ -22,7 +22,7 @@ pub(crate) enum Until {
     Decision,
 }
 
-pub(crate) enum News {
+pub(crate) enum CheckEvent {
     Progress(Box<Job>),
     Report(Box<Report>),
     /// The report again, now with its decision.
@@ -39,19 +39,19 @@ enum FollowState {
 }
 
 pub(crate) struct Follower {
-    guest: Guest,
+    auth: Authenticated,
     id: String,
     until: Until,
     stage: FollowState,
 }
 
 impl Follower {
-    pub async fn new(guest: &Guest, id: &str, until: Until) -> Result<Self, Error> {
-        Ok(Self { guest: guest.again().await?, id: id.into(), until, stage: FollowState::Unknown })
+    pub async fn new(auth: &Authenticated, id: &str, until: Until) -> Result<Self, Error> {
+        Ok(Self { auth: auth.again().await?, id: id.into(), until, stage: FollowState::Unknown })
     }
 
-    /// How things stand comes at once. After an error, there is nothing more.
-    pub async fn next(&mut self) -> Result<Option<News>, Error> {
+    /// The first call returns the current state at once. After an error, there are no more events.
+    pub async fn next(&mut self) -> Result<Option<CheckEvent>, Error> {
         let stage = std::mem::replace(&mut self.stage, FollowState::Over);
         let has_report = matches!(stage, FollowState::Undecided);
         match stage {
@@ -60,29 +60,33 @@ impl Follower {
                 if status.changed().await.is_ok() {
                     return Ok(Some(self.progress(status)));
                 }
-                self.guest = self.guest.again().await?;
+                self.auth = self.auth.again().await?;
             }
             FollowState::Unknown | FollowState::Undecided => {}
         }
         loop {
             let id = self.id.clone();
-            match self.guest.ask(move |caller| caller.check_status(&id)).await? {
+            match self.auth.ask(move |caller| caller.check_status(&id)).await? {
                 CheckStatus::Pending(status) => return Ok(Some(self.progress(status))),
                 CheckStatus::Done(report) if !has_report => {
                     self.stage = if self.until == Until::Decision { FollowState::Undecided } else { FollowState::Over };
-                    return Ok(Some(News::Report(report)));
+                    return Ok(Some(CheckEvent::Report(report)));
                 }
-                CheckStatus::Done(report) if report.decision.is_some() => return Ok(Some(News::Decision(report))),
-                CheckStatus::Done(report) if dead_end(&report).is_some() => return Ok(Some(News::DeadEnd(report))),
+                CheckStatus::Done(report) if report.decision.is_some() => {
+                    return Ok(Some(CheckEvent::Decision(report)));
+                }
+                CheckStatus::Done(report) if why_no_decision(&report).is_some() => {
+                    return Ok(Some(CheckEvent::DeadEnd(report)));
+                }
                 CheckStatus::Done(_) => tokio::time::sleep(LOOK_FOR_DECISION).await,
             }
-            self.guest = self.guest.again().await?;
+            self.auth = self.auth.again().await?;
         }
     }
 
-    fn progress(&mut self, mut status: watch::Receiver<Job>) -> News {
+    fn progress(&mut self, mut status: watch::Receiver<Job>) -> CheckEvent {
         let job = Box::new(status.borrow_and_update().clone());
         self.stage = FollowState::Pending(status);
-        News::Progress(job)
+        CheckEvent::Progress(job)
     }
 }

@@ -1,4 +1,4 @@
-//! HTTP and MCP. Both translate requests for the desk, and its answers back.
+//! The HTTP and MCP servers. Both only translate requests to and from [`ApiService`].
 
 mod follow;
 mod http;
@@ -20,8 +20,8 @@ pub use mcp::serve_stdio;
 
 const LOOK_FOR_STOP: Duration = Duration::from_millis(100);
 
-/// The flag is set in the handler itself, before any thread can take a sandbox's death for a test's failure. A second
-/// signal ends the process at once.
+/// Sets the stop flag in the signal handler itself, before any thread can mistake a killed sandbox for a failed test. A
+/// second signal ends the process at once.
 pub fn stop_on_signals(service: &ApiService) -> Result<(), Error> {
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, Arc::clone(&service.stopping))
@@ -57,7 +57,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Error> + S
     tokio::task::spawn_blocking(work).await.map_err(crashed)?
 }
 
-/// To JSON Schema, 30.0 is an integer, and some clients can send no other kind.
+/// Converts whole floats to integers. In JSON Schema 30.0 is an integer, and some clients can send only floats.
 fn with_integers(mut fields: Map<String, Value>) -> Map<String, Value> {
     let steps = fields.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten();
     steps.filter_map(Value::as_object_mut).for_each(|step| *step = with_integers(std::mem::take(step)));
@@ -69,7 +69,7 @@ fn with_integers(mut fields: Map<String, Value>) -> Map<String, Value> {
     fields
 }
 
-/// An error names the field.
+/// Deserialises the fields, with errors that name the offending field.
 fn read<T: DeserializeOwned>(fields: Map<String, Value>) -> Result<T, String> {
     serde_path_to_error::deserialize(Value::from(fields)).map_err(|wrong| {
         match suggest_key(&wrong.inner().to_string()) {
@@ -79,20 +79,20 @@ fn read<T: DeserializeOwned>(fields: Map<String, Value>) -> Result<T, String> {
     })
 }
 
-/// A caller who has been admitted. When this is dropped, their commands are killed.
-struct Guest {
+/// An authenticated caller. Dropping it kills the caller's commands.
+struct Authenticated {
     service: Arc<ApiService>,
     secret: Option<String>,
     caller: Arc<AuthorizedRequest>,
 }
 
-impl Guest {
+impl Authenticated {
     async fn admit(service: &Arc<ApiService>, secret: Option<String>) -> Result<Self, Error> {
         let service = Arc::clone(service);
         blocking(move || Ok(Self { caller: Arc::new(service.admit(secret.as_deref())?), service, secret })).await
     }
 
-    /// For a request that has been waiting: the key may have been revoked meanwhile.
+    /// Authenticates again after a wait, since the key may have been revoked meanwhile.
     async fn again(&self) -> Result<Self, Error> {
         Self::admit(&self.service, self.secret.clone()).await
     }
@@ -106,7 +106,7 @@ impl Guest {
     }
 }
 
-impl Drop for Guest {
+impl Drop for Authenticated {
     fn drop(&mut self) {
         self.caller.leave();
     }

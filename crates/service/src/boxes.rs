@@ -1,4 +1,4 @@
-//! A repository's boxes and their files. All keys that may run commands there share them.
+//! A repository's boxes and their files. They are shared by all API keys that may run commands in the repository.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -16,7 +16,7 @@ use utoipa::ToSchema;
 
 use crate::commands::validate_env;
 use crate::contributors::Contribution;
-use crate::error::plain;
+use crate::error::validate_text;
 use crate::{AuthorizedRequest, Error, Execution, Fault, Scope};
 
 const MAX_BOXES: usize = 64;
@@ -100,8 +100,8 @@ fn has_room_for(store: &Store, name: &str) -> Result<(), Error> {
 }
 
 impl AuthorizedRequest {
-    /// Notes that this key has a hand in whatever comes of the box.
-    pub(crate) fn touch_box(&self, store: &Store, name: &str) -> Result<(), Error> {
+    /// Records this API key as a contributor to the box.
+    pub(crate) fn add_box_contributor(&self, store: &Store, name: &str) -> Result<(), Error> {
         self.key_id().map_or(Ok(()), |key| {
             self.service.database.add_contributor(&store.repository(), Contribution::Box(name), key)
         })
@@ -181,7 +181,7 @@ impl AuthorizedRequest {
     pub fn drive_box(&self, repository: Option<&str>, name: &str, drive: Drive) -> Result<Driven, Error> {
         let store = self.store_for_boxes(repository)?;
         let _permit = Boxes::of(&store).info(name).map(|_| self.metered_permit())??;
-        self.touch_box(&store, name)?;
+        self.add_box_contributor(&store, name)?;
         Ok(Boxes::of(&store).drive(name, drive, self)?)
     }
 
@@ -190,10 +190,10 @@ impl AuthorizedRequest {
         Ok(Boxes::of(&self.store_for_boxes(repository)?).log(name)?)
     }
 
-    /// The box is not started.
+    /// Reads a file without starting the box.
     pub fn read_file(&self, repository: Option<&str>, name: &str, path: &str) -> Result<BoxFile, Error> {
         let (store, nothing) = (self.store_for_boxes(repository)?, BoxFile::default());
-        plain("`path`", path, 4095)?;
+        validate_text("`path`", path, 4095)?;
         Ok(match Boxes::of(&store).look(name, Path::new(path), MAX_BYTES_OF_A_FILE)? {
             BoxEntry::File(bytes) => match String::from_utf8(bytes) {
                 Ok(text) => BoxFile { content: Some(text), ..nothing },
@@ -208,7 +208,7 @@ impl AuthorizedRequest {
         let (store, FileWrite { path, content, content_base64, replace, executable }) =
             (self.store_for_boxes(repository)?, file);
         let wrong = |why: &str| Fault::Input.because(format!("cannot write {path:?}: {why}"));
-        plain("`path`", &path, 4095)?;
+        validate_text("`path`", &path, 4095)?;
         let bytes = match (content, content_base64, replace) {
             (Some(text), None, None) => text.into_bytes(),
             (None, Some(encoded), None) => {

@@ -1,4 +1,4 @@
-//! Proposing changes, and reading what came of them.
+//! Submitting changes, and reading their checks.
 
 use std::path::Path;
 
@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::contributors::Contribution;
-use crate::error::plain;
+use crate::error::validate_text;
 use crate::queue::{Task, Work};
 use crate::{AuthorizedRequest, EntryPoint, Error, Fault, IdempotencyKey, Job, JobState, Scope};
 
@@ -43,7 +43,7 @@ pub struct Submission {
 }
 
 pub enum CheckStatus {
-    /// The sender goes when the job is over.
+    /// The sender is dropped when the job ends.
     Pending(watch::Receiver<Job>),
     Done(Box<Report>),
 }
@@ -135,7 +135,7 @@ impl AuthorizedRequest {
         self.service.enqueue(task, self.key.as_ref(), None)
     }
 
-    /// Returns the new check's id. Its proposer is that of the first.
+    /// Returns the new check's id. The new check keeps the original's proposer.
     pub fn replay(&self, of: &str, on_tip: bool, idempotency_key: Option<&IdempotencyKey>) -> Result<String, Error> {
         self.queue_once(&[Scope::Check, Scope::Approve], idempotency_key, |id| {
             let first = self.report(of)?;
@@ -143,7 +143,7 @@ impl AuthorizedRequest {
                 self.needs(&[Scope::Approve])?;
             }
             if on_tip {
-                // A conflict is the caller's to hear of, now.
+                // Report a merge conflict to the caller at once, before the job is queued.
                 let store = self.service.store(&first.repository)?;
                 let base = Some(store.target()?.1.to_string());
                 store.resolve(&Request { source: Source::Recorded(first.change()), base, message: None })?;
@@ -189,10 +189,10 @@ impl AuthorizedRequest {
         }
     }
 
-    /// The change is pinned down now, so that what runs later is what was proposed.
+    /// Resolves the change at submission, so that the job later checks exactly what was proposed.
     fn task(&self, store: &Store, id: String, mut request: CheckRequest, in_box: Option<&str>) -> Result<Task, Error> {
         let change = &mut request.change;
-        plain("`message`", change.message.as_deref().unwrap_or_default(), MAX_BYTES_OF_A_MESSAGE)?;
+        validate_text("`message`", change.message.as_deref().unwrap_or_default(), MAX_BYTES_OF_A_MESSAGE)?;
         change.message = change.message.as_deref().map(scrubbed);
         change.base =
             change.base.take().map(|base| self.named_base(store, &base)).transpose()?.map(|base| base.to_string());
@@ -204,7 +204,7 @@ impl AuthorizedRequest {
             request = request.for_box(store, name, self)?;
             store.resolve(&request.change)?
         } else {
-            self.on_its_base(store, &mut request.change)?
+            self.resolve_change(store, &mut request.change)?
         };
         self.validate_base(store, &change.base)?;
         store.keep(&change)?;
@@ -228,9 +228,9 @@ impl AuthorizedRequest {
         })
     }
 
-    /// Unless a base is named, it is the target's tip. In the checkout, edits are to the files of HEAD, and the
-    /// commits of its branch are part of the change.
-    pub(crate) fn on_its_base(&self, store: &Store, request: &mut Request) -> Result<Change, Error> {
+    /// Resolves a change. The default base is the target's tip. For a caller in the checkout, edits apply to HEAD, and
+    /// the commits of its branch are part of the change.
+    pub(crate) fn resolve_change(&self, store: &Store, request: &mut Request) -> Result<Change, Error> {
         if request.base.is_some() {
             return Ok(store.resolve(request)?);
         }
@@ -261,7 +261,7 @@ impl AuthorizedRequest {
 
     pub fn check_status(&self, id: &str) -> Result<CheckStatus, Error> {
         self.needs(&READERS)?;
-        // In this order, because a job leaves the queue only after it has been recorded.
+        // Look in the queue first, because a job leaves the queue only after it has been recorded.
         if let Some(entry) =
             self.service.entries().iter().find(|entry| entry.task.job.id == id && self.may_see(&entry.task.job))
         {
@@ -287,7 +287,7 @@ impl AuthorizedRequest {
         }
     }
 
-    /// Those that run, and then those that wait.
+    /// The running jobs, then the waiting ones.
     pub fn pending(&self) -> Result<Vec<Job>, Error> {
         self.needs(&READERS)?;
         let jobs = self.service.entries().into_iter().map(|entry| entry.status.borrow().clone());
@@ -342,7 +342,7 @@ impl AuthorizedRequest {
         Ok(EvidenceStore::new(&self.service.dirs).get(&found.sha256)?)
     }
 
-    /// In the work tree for a caller who is there, and else at the target's tip. No code of the project's runs.
+    /// Analyses the work tree for a caller in the checkout, and otherwise the target's tip. No project code runs.
     pub fn impact(&self, repository: Option<&str>, path: &str, symbol: Option<&str>) -> Result<Impact, Error> {
         let (store, _permit) = (self.store(&[Scope::Read, Scope::Check, Scope::Exec], repository)?, self.permit()?);
         let tip = (self.service.settings.entry_point != EntryPoint::Checkout).then(|| store.target()).transpose()?;

@@ -1,5 +1,5 @@
-//! Running a caller's commands and computations. Nothing in a request reaches the host: it names no mode, no host, no
-//! secret, and none of this process's variables.
+//! Runs a caller's commands and computations. A request cannot affect the host: it cannot name a mode, a network host,
+//! a secret or any of this process's variables.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -19,14 +19,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::error::plain;
+use crate::error::validate_text;
 use crate::{AuthorizedRequest, Error, Fault, Scope};
 
 const KEPT_AT_EACH_END: usize = 512 << 10;
 const USUAL_SECONDS: u32 = 120;
 const MAX_SECONDS: u32 = 1800;
 const MAX_SECONDS_OF_PYTHON: u32 = 60;
-/// Linux takes 128 KiB for one argument.
+/// Linux limits one argument to 128 KiB.
 const MAX_BYTES_OF_A_WORD: usize = 100_000;
 
 #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
@@ -165,7 +165,7 @@ pub(crate) fn validate_env(env: &BTreeMap<String, String>) -> Result<(), Error> 
         if name.is_empty() || name.len() > 255 || name.contains(['=', '\0']) {
             return Err(Fault::Input.because(format!("{name:?} cannot name a variable")));
         }
-        plain(&format!("the variable {name}"), value, MAX_BYTES_OF_A_WORD)
+        validate_text(&format!("the variable {name}"), value, MAX_BYTES_OF_A_WORD)
     })
 }
 
@@ -173,9 +173,9 @@ impl Execution {
     fn in_sandbox(&self) -> Result<BoxCommand, Error> {
         let (args, env) = (self.args.clone().unwrap_or_default(), self.env.clone().unwrap_or_default());
         let dir = self.dir.as_deref().unwrap_or_default();
-        plain("`command`", &self.command, MAX_BYTES_OF_A_WORD)?;
-        args.iter().try_for_each(|word| plain("one of `args`", word, MAX_BYTES_OF_A_WORD))?;
-        plain("`dir`", dir, 1024)?;
+        validate_text("`command`", &self.command, MAX_BYTES_OF_A_WORD)?;
+        args.iter().try_for_each(|word| validate_text("one of `args`", word, MAX_BYTES_OF_A_WORD))?;
+        validate_text("`dir`", dir, 1024)?;
         validate_env(&env)?;
         if !Path::new(dir).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
             return Err(Fault::Input.because("`dir` must be relative to the repository's root, without `..`"));
@@ -194,7 +194,7 @@ impl Execution {
 }
 
 impl AuthorizedRequest {
-    /// In a sandbox of its own, with the project's dependencies. What it writes is dropped.
+    /// Runs a command in a new sandbox with the project's dependencies. Its writes are discarded.
     pub fn run(&self, repository: Option<&str>, execution: Execution) -> Result<Executed, Error> {
         let (store, command) = (self.store(&[Scope::Exec], repository)?, execution.in_sandbox()?);
         if command.detach {
@@ -239,7 +239,7 @@ impl AuthorizedRequest {
     ) -> Result<Executed, Error> {
         let (command, mode) = (execution.in_sandbox()?, Boxes::of(store).info(name)?.mode.to_string());
         let _permit = self.metered_permit()?;
-        self.touch_box(store, name)?;
+        self.add_box_contributor(store, name)?;
         let (accepted, _) = Boxes::of(store).start(name, &command, self)?;
         if command.detach {
             return Ok(Executed {

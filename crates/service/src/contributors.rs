@@ -1,4 +1,4 @@
-//! Which keys had a hand in which boxes and trees. Such a key cannot approve the change.
+//! Tracks which API keys contributed to which boxes and trees. A contributor cannot approve the change.
 
 use proofbox_report::Oid;
 use proofbox_sandbox::Dirs;
@@ -7,7 +7,7 @@ use rusqlite::params;
 use crate::Error;
 use crate::database::Database;
 
-/// What a key can have a hand in.
+/// What an API key can contribute to.
 #[derive(Clone, Copy)]
 pub enum Contribution<'a> {
     Tree(&'a Oid),
@@ -23,7 +23,8 @@ impl Contribution<'_> {
     }
 }
 
-/// For what the operator does with a box. Where no key was ever made, there is nothing to do.
+/// Copies contributors to `to`, or clears them if it is `None`, when the operator acts on a box. Does nothing if the
+/// database of keys does not exist.
 pub fn pass_on_contributors(
     dirs: &Dirs,
     repository: &str,

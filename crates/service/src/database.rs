@@ -47,7 +47,7 @@ const TABLES: &str = "
     );
 ";
 
-/// In version 1, only the words of a queued change's source tell its kind.
+/// Version 1 has no `source_kind`, so it is derived from the text of a queued change's `source`.
 const ADD_SOURCE_KINDS: &str = "
     UPDATE jobs SET task = json_set(task, '$.work.check.change.source_kind', 'anonymous')
     WHERE task ->> '$.work.check.change.source' IN ('a proposal', 'a patch');

@@ -1,4 +1,4 @@
-//! What a person sees of a check, and decides.
+//! Reviewing, approving and rejecting checks through the API.
 
 use proofbox_check::on_deep_stack;
 use proofbox_landing::{Approval, Decisions, Readiness};
@@ -10,7 +10,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::contributors::Contribution;
-use crate::error::plain;
+use crate::error::validate_text;
 use crate::{AuthorizedRequest, Error, Fault, Scope, locked};
 
 const MAX_BYTES_OF_A_REASON: usize = 16 << 10;
@@ -41,7 +41,7 @@ pub enum LandingState {
     Blocked,
 }
 
-/// Without its repository, a check still has its diff.
+/// The check's diff, for display. It comes from the evidence, so `store` is optional.
 pub fn listing(dirs: &Dirs, store: Option<&Store>, report: &Report) -> Result<Listing, proofbox_store::Error> {
     let diff = EvidenceStore::new(dirs).named(&report.evidence, "diff")?.unwrap_or_default();
     on_deep_stack(|| {
@@ -70,7 +70,8 @@ impl AuthorizedRequest {
         Ok(Bundle::write(dirs, &report, &listing)?)
     }
 
-    /// A key that proposed this tree, or one that it was replayed from, or worked in the box that it came from, may not.
+    /// Refuses an API key that proposed this tree or one that it was replayed from, or that worked in the box that it
+    /// came from.
     fn may_approve(&self, report: &Report) -> Result<(), Error> {
         self.needs(&[Scope::Approve])?;
         let (key, records) = (self.key_id().unwrap_or_default(), Records::open(&self.service.dirs)?);
@@ -108,7 +109,7 @@ impl AuthorizedRequest {
 
     pub fn reject(&self, id: &str, why: &str) -> Result<Report, Error> {
         self.decide(id, |store, report| {
-            plain("`why`", why, MAX_BYTES_OF_A_REASON)?;
+            validate_text("`why`", why, MAX_BYTES_OF_A_REASON)?;
             Ok(Decisions::of(store).reject(report, why).map(drop)?)
         })
     }

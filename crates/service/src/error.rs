@@ -1,4 +1,4 @@
-//! Why a caller gets no answer.
+//! The errors that API callers receive.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ pub enum Fault {
     Forbidden,
     Missing,
     Input,
-    /// Things are not as the request needs them.
+    /// The request conflicts with the current state.
     Conflict,
     /// A check ended without a report.
     Gone,
@@ -65,7 +65,7 @@ impl From<proofbox_report::ProposalError> for Error {
 }
 
 /// Refuses text that could not be passed to a program.
-pub(crate) fn plain(what: &str, text: &str, max: usize) -> Result<(), Error> {
+pub(crate) fn validate_text(what: &str, text: &str, max: usize) -> Result<(), Error> {
     if text.contains('\0') {
         Err(Fault::Input.because(format!("{what} holds a NUL character; remove it")))
     } else if text.len() > max {

@@ -1,4 +1,4 @@
-//! Idempotency: a request that is sent again with the same token gets the first answer, and does nothing.
+//! Idempotency: a request that is repeated with the same token gets the first response, and has no further effect.
 
 use std::time::Duration;
 
@@ -13,13 +13,13 @@ const KEPT_FOR_SECONDS: i64 = 24 * 3600;
 
 #[derive(Clone, Debug)]
 pub struct IdempotencyKey {
-    /// The caller's choice. Each key has its own.
+    /// Chosen by the caller, and scoped to the API key.
     pub token: String,
-    /// A digest of what was asked.
+    /// A digest of the request.
     pub request: String,
 }
 
-/// While one exists, a second request with its token must wait.
+/// While a claim exists, another request with the same token is told to retry.
 pub(crate) struct Claim<'a> {
     caller: &'a AuthorizedRequest,
     idempotency_key: &'a IdempotencyKey,
@@ -50,7 +50,7 @@ impl Claim<'_> {
         }
     }
 
-    /// Without a reply, it notes that the work has begun.
+    /// Stores the reply. `None` records that the work has begun.
     pub fn keep(&self, database: &Connection, reply: Option<String>) -> Result<(), Error> {
         database.execute("DELETE FROM replies WHERE at <= ?", [seconds() - KEPT_FOR_SECONDS])?;
         let values = params![self.key, self.idempotency_key.token, self.idempotency_key.request, seconds(), reply];
@@ -68,7 +68,7 @@ impl AuthorizedRequest {
         Ok(Claim { caller: self, idempotency_key, key })
     }
 
-    /// Work that is refused is not remembered, so the same request may be tried again.
+    /// Runs `work` at most once per idempotency key. A refusal is not stored, so that request may be retried.
     pub fn once<T: Serialize + DeserializeOwned>(
         &self,
         idempotency_key: Option<&IdempotencyKey>,

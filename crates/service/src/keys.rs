@@ -1,4 +1,4 @@
-//! Who may do what. A key is 256 random bits, so a plain digest is enough to store it safely.
+//! API keys and their scopes. A key is 256 random bits, so a plain digest is enough to store it safely.
 
 use std::fmt;
 use std::num::NonZeroU32;
@@ -97,7 +97,7 @@ pub struct NewKey {
 }
 
 impl Key {
-    /// Why it is no longer valid.
+    /// Why the key is no longer valid, if it has expired or was revoked.
     pub fn lapse(&self) -> Option<String> {
         let expired = self.expires.as_ref().filter(|end| **end <= now()).map(|end| format!("expired on {end}"));
         self.revoked.as_ref().map(|time| format!("was revoked on {time}")).or(expired)
@@ -107,7 +107,7 @@ impl Key {
         KeyName { key: self.id.clone(), name: self.name.clone() }
     }
 
-    /// Counts one use, in the transaction that records what it was for.
+    /// Counts one use against the quota. Call it in the transaction that records the work.
     pub(crate) fn spend(&self, database: &Connection) -> Result<(), Error> {
         let Some(quota) = self.quota else { return Ok(()) };
         let start = seconds() - i64::from(quota.seconds);
@@ -139,7 +139,7 @@ impl Database {
     }
 }
 
-/// The operator's side of keys. No server offers it.
+/// Key management, for the operator only. No server exposes it.
 pub struct Keys(Database);
 
 impl Keys {
@@ -147,7 +147,7 @@ impl Keys {
         Ok(Self(Database::open(dirs)?))
     }
 
-    /// Also returns the key itself, this once.
+    /// Also returns the key's secret, which cannot be retrieved later.
     pub fn create(&self, new: NewKey) -> Result<(Key, String), Error> {
         let NewKey { name, mut scopes, repositories, quota, pending, lifetime } = new;
         let id = digest::hex(&digest::random::<4>()?);
@@ -176,7 +176,7 @@ impl Keys {
         query.query_map([], |row| row.get::<_, String>(0))?.map(|json| from_json(&json?)).collect()
     }
 
-    /// `which` is a key's id, its name, or the key itself.
+    /// `which` is a key's id, name or secret.
     pub fn revoke(&self, which: &str) -> Result<Key, Error> {
         let named = self.list()?.into_iter().rfind(|key| key.id == which || key.name == which);
         let mut key = named.or_else(|| self.0.admit(which).ok()).ok_or_else(|| {

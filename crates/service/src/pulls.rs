@@ -1,23 +1,13 @@
-//! Pull requests that a forge's webhook tells of. They wait in the queue like any other check.
-
-use std::collections::BTreeMap;
+//! Checks the pull requests that a forge's webhook announces. They wait in the queue like any other check.
 
 use proofbox_check::{CheckOptions, CheckRequest, Reviewer, check_with};
-use proofbox_forge::{Checked, Forge, Posting, webhook};
+use proofbox_forge::{Checked, Posting, webhook};
 use proofbox_report::Report;
 use proofbox_store::{Progress, Records, Store, digest, now};
 
 use crate::queue::{Task, Work};
+use crate::settings::Pulls;
 use crate::{ApiService, Error, Fault, Job, JobState, locked};
-
-pub struct Pulls {
-    pub secret: String,
-    /// By the path of each repository that is served.
-    pub forges: BTreeMap<String, Forge>,
-    pub reviewer: Option<Box<dyn Reviewer + Send>>,
-    /// The review page's address, as people reach it.
-    pub page: Option<String>,
-}
 
 impl ApiService {
     fn pulls(&self) -> Result<&Pulls, Error> {
@@ -27,7 +17,7 @@ impl ApiService {
             .ok_or_else(|| Fault::Missing.because("this server takes no pull requests; start it with --pull-requests"))
     }
 
-    /// Returns what was done about it.
+    /// Handles a webhook delivery, and returns a sentence that says what was done.
     pub fn take_webhook(&self, signature: &str, body: &[u8]) -> Result<String, Error> {
         let pulls = self.pulls()?;
         if !webhook::is_signed(&pulls.secret, signature, body) {
@@ -41,7 +31,7 @@ impl ApiService {
         };
         let served = pulls.forges.iter().find(|(_, forge)| forge.repository().eq_ignore_ascii_case(&repository));
         let (path, _) = served.ok_or_else(|| Fault::Missing.because(format!("{repository} is not served here")))?;
-        let _turn = locked(&self.taking_webhook);
+        let _webhook_lock = locked(&self.taking_webhook);
         let mut running = None;
         for entry in self.entries().iter().filter(|entry| entry.task.job.repository == *path && !entry.is_cancelled()) {
             match &entry.task.work {
@@ -74,7 +64,7 @@ impl ApiService {
         Ok(format!("check {id} is queued"))
     }
 
-    /// After a crash, a check that has its report is only posted.
+    /// Checks a pull request and posts the result. If the report already exists after a crash, it is only posted.
     pub(crate) fn check_pull(
         &self,
         store: &Store,

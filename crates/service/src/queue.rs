@@ -1,31 +1,22 @@
-//! Checks that wait and run. A job has the id that its report will have, and a report can be recorded only once. So
-//! whenever the process dies, the next one can tell what is done, and runs the rest again.
+//! The queue of checks. A job has the id that its report will have, and a report can be recorded only once. So after a
+//! crash, the next process can tell which jobs are done, and reruns the rest.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Condvar, Mutex};
 
-use proofbox_check::{CheckOptions, CheckRequest, check_with};
-use proofbox_report::{Change, KeyName, Report};
-use proofbox_sandbox::{Context, Dirs};
-use proofbox_store::{Lease, Progress, Records};
+use proofbox_report::{Change, KeyName};
+use proofbox_sandbox::Dirs;
+use proofbox_store::{Lease, Progress};
 use proofbox_workspace::SandboxChoice;
-use rusqlite::{OptionalExtension, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use utoipa::ToSchema;
 
-use crate::database::{Database, from_json, seconds, to_json};
-use crate::idempotency::Claim;
-use crate::{ApiService, EntryPoint, Error, Fault, Key, locked};
+use crate::Error;
+use crate::database::{Database, from_json};
 
-/// A check that was running at this many crashes may be their cause.
-pub(crate) const MAX_STARTS: u32 = 5;
 const MAX_STEPS: usize = 100;
-const ENDED_KEPT_FOR_SECONDS: i64 = 30 * 24 * 3600;
-const TIME_TO_STOP: Duration = Duration::from_secs(10);
 
 /// A check that has no report yet.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -55,10 +46,10 @@ pub enum JobState {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Task {
     pub job: Job,
-    /// The id of the key that asked for it. For a replay, that need not be the proposer.
+    /// The id of the API key that requested the job. For a replay, that need not be the proposer.
     pub asker: Option<String>,
     pub work: Work,
-    /// Keeps the change's objects from being pruned while no stored job names them.
+    /// Keeps the change's objects from being pruned while no stored job refers to them.
     #[serde(skip)]
     pub lease: Option<Lease>,
 }
@@ -66,14 +57,14 @@ pub(crate) struct Task {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Work {
-    /// Without a `choice`, it runs as the operator says when its turn comes.
+    /// Without a `choice`, the check uses the operator's settings at the time when it starts.
     Check {
         change: Change,
         must_fix: Vec<String>,
         #[serde(default)]
         quick: bool,
         choice: Option<SandboxChoice>,
-        /// The length of the audit log when it was asked for.
+        /// The length of the audit log when the check was requested.
         #[serde(default)]
         decisions_seen: Option<i64>,
     },
@@ -81,7 +72,7 @@ pub(crate) enum Work {
         of: String,
         on_tip: bool,
     },
-    /// `wanted` are its head and its branch when the webhook came.
+    /// `wanted` is the pull request's head and target branch when the webhook arrived.
     Pull {
         number: u64,
         wanted: (proofbox_report::Oid, String),
@@ -107,32 +98,32 @@ pub fn queued_changes(dirs: &Dirs) -> Result<Vec<Change>, Error> {
 pub(crate) struct Entry {
     pub task: Task,
     pub status: watch::Sender<Job>,
-    cancelled: AtomicBool,
-    stopping: Arc<AtomicBool>,
+    pub cancelled: AtomicBool,
+    pub stopping: Arc<AtomicBool>,
 }
 
 #[derive(Default)]
 pub(crate) struct Queue {
-    lines: Mutex<Lines>,
-    changed: Condvar,
+    pub state: Mutex<QueueState>,
+    pub changed: Condvar,
 }
 
 #[derive(Default)]
-struct Lines {
-    waiting: Vec<Arc<Entry>>,
-    running: Vec<Arc<Entry>>,
-    /// When each key last had a check started, by the count of starts.
+pub(crate) struct QueueState {
+    pub waiting: Vec<Arc<Entry>>,
+    pub running: Vec<Arc<Entry>>,
+    /// For each API key, the value of `starts` when its latest check started.
     served: HashMap<Option<String>, u64>,
     starts: u64,
 }
 
-impl Lines {
-    fn all(&self) -> impl Iterator<Item = &Arc<Entry>> {
+impl QueueState {
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Entry>> {
         self.running.iter().chain(&self.waiting)
     }
 
-    /// Keys take turns, so that one with many checks holds up no other.
-    fn start_next(&mut self) -> Option<Arc<Entry>> {
+    /// Starts a job of the least recently served API key, so that a key with many checks cannot starve the others.
+    pub fn start_next(&mut self) -> Option<Arc<Entry>> {
         let last_served = |entry: &Entry| self.served.get(&entry.task.asker).copied();
         let (place, _) = self.waiting.iter().enumerate().min_by_key(|(_, entry)| last_served(entry))?;
         let entry = self.waiting.remove(place);
@@ -157,183 +148,5 @@ impl Progress for Entry {
 
     fn is_cancelled(&self) -> bool {
         self.cancelled.load(Ordering::SeqCst) || self.stopping.load(Ordering::SeqCst)
-    }
-}
-
-impl ApiService {
-    pub(crate) fn start_queue(self: &Arc<Self>) -> Result<(), Error> {
-        if self.settings.entry_point == EntryPoint::Network {
-            self.resume()?;
-        }
-        for _ in 0..self.settings.workers {
-            let service = Arc::clone(self);
-            std::thread::Builder::new().spawn(move || service.work()).doing("start a thread")?;
-        }
-        Ok(())
-    }
-
-    fn resume(&self) -> Result<(), Error> {
-        let rows: Vec<(String, u32)> = {
-            let database = self.database.get();
-            database.execute("DELETE FROM jobs WHERE ended < ?", [seconds() - ENDED_KEPT_FOR_SECONDS])?;
-            let mut query = database.prepare("SELECT task, starts FROM jobs WHERE ended IS NULL ORDER BY number")?;
-            query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?
-        };
-        let records = Records::open(&self.dirs)?;
-        for (json, starts) in rows {
-            let task: Task = from_json(&json)?;
-            if !self.repositories().iter().any(|one| one.path == task.job.repository) {
-                continue;
-            } else if !matches!(task.work, Work::Pull { .. }) && records.get(&task.job.id)?.is_some() {
-                self.database.get().execute("DELETE FROM jobs WHERE id = ?", [&task.job.id])?;
-            } else if starts >= MAX_STARTS {
-                self.end(&task, &format!("was given up, because the server died {starts} times while it ran"))?;
-            } else {
-                locked(&self.queue.lines).waiting.push(self.entry(task));
-            }
-        }
-        Ok(())
-    }
-
-    fn entry(&self, task: Task) -> Arc<Entry> {
-        let (status, stopping) = (watch::Sender::new(task.job.clone()), Arc::clone(&self.stopping));
-        Arc::new(Entry { task, status, cancelled: AtomicBool::new(false), stopping })
-    }
-
-    pub(crate) fn has_room(&self, key: Option<&Key>) -> Result<(), Error> {
-        self.has_room_in(&locked(&self.queue.lines), key)
-    }
-
-    fn has_room_in(&self, lines: &Lines, key: Option<&Key>) -> Result<(), Error> {
-        let busy = |why: String| Err(Fault::Busy(Duration::from_secs(2)).because(why));
-        let own = lines.all().filter(|entry| entry.task.asker.as_ref() == key.map(|key| &key.id)).count();
-        if self.stopping.load(Ordering::SeqCst) {
-            Err(Fault::Stopping.because("proofbox is stopping; send this again once it is back"))
-        } else if lines.all().count() >= self.settings.queue + self.settings.workers {
-            busy(format!("the queue is full, with {} checks; try again in a moment", self.settings.queue))
-        } else if let Some(max) = key.and_then(|key| key.pending).filter(|max| own >= *max as usize) {
-            busy(format!("this key may have {max} unfinished checks at once; wait for one, or cancel it"))
-        } else {
-            Ok(())
-        }
-    }
-
-    /// The job, its cost and the answer to repeats are stored together or not at all.
-    pub(crate) fn enqueue(&self, mut task: Task, key: Option<&Key>, claim: Option<&Claim<'_>>) -> Result<(), Error> {
-        let mut lines = locked(&self.queue.lines);
-        self.has_room_in(&lines, key)?;
-        let mut database = self.database.get();
-        let storing = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        key.map(|key| key.spend(&storing)).transpose()?;
-        claim.map(|claim| claim.keep(&storing, Some(to_json(&task.job.id)?))).transpose()?;
-        if self.settings.entry_point == EntryPoint::Network {
-            storing.execute("INSERT INTO jobs (id, task) VALUES (?, ?)", [&task.job.id, &to_json(&task)?])?;
-        }
-        storing.commit()?;
-        task.lease.take_if(|_| self.settings.entry_point == EntryPoint::Network);
-        lines.waiting.push(self.entry(task));
-        self.queue.changed.notify_all();
-        Ok(())
-    }
-
-    /// Those that run, and then those that wait.
-    pub(crate) fn entries(&self) -> Vec<Arc<Entry>> {
-        locked(&self.queue.lines).all().cloned().collect()
-    }
-
-    /// How many checks wait, and how many run.
-    pub fn load(&self) -> (usize, usize) {
-        let lines = locked(&self.queue.lines);
-        (lines.waiting.len(), lines.running.len())
-    }
-
-    /// A job that will have no report, and why.
-    pub(crate) fn ended(&self, id: &str) -> Result<Option<(Task, String)>, Error> {
-        let query = "SELECT task, why FROM jobs WHERE id = ? AND ended IS NOT NULL";
-        let row: Option<(String, String)> =
-            self.database.get().query_row(query, [id], |row| row.try_into()).optional()?;
-        row.map(|(task, why)| Ok((from_json(&task)?, why))).transpose()
-    }
-
-    /// The first reason stays.
-    fn end(&self, task: &Task, why: &str) -> Result<(), Error> {
-        let end = "INSERT INTO jobs (id, task, ended, why) VALUES (?1, ?2, ?3, ?4)
-            ON CONFLICT (id) DO UPDATE SET ended = ?3, why = ?4 WHERE ended IS NULL";
-        Ok(self.database.get().execute(end, params![task.job.id, to_json(task)?, seconds(), why]).map(drop)?)
-    }
-
-    /// A check that is about to be recorded still gets its report.
-    pub(crate) fn cancel(&self, entry: &Arc<Entry>, why: &str) -> Result<(), Error> {
-        self.end(&entry.task, why)?;
-        entry.cancelled.store(true, Ordering::SeqCst);
-        locked(&self.queue.lines).waiting.retain(|other| !Arc::ptr_eq(other, entry));
-        Ok(())
-    }
-
-    /// Ends the running checks, and waits for their sandboxes to go. A server's next start runs them again.
-    pub fn stop(&self) {
-        self.stopping.store(true, Ordering::SeqCst);
-        for entry in self.entries().iter().filter(|_| self.settings.entry_point == EntryPoint::Checkout) {
-            let _ = self.end(&entry.task, "was cancelled when its client left; check the change again");
-        }
-        // A landing is never cut short.
-        drop(locked(&self.deciding));
-        let began = Instant::now();
-        while (self.load().1 > 0 || self.busy.load(Ordering::SeqCst) > 0) && began.elapsed() < TIME_TO_STOP {
-            std::thread::sleep(Duration::from_millis(10));
-        }
-    }
-
-    fn work(&self) {
-        loop {
-            let is_idle = |lines: &mut Lines| lines.waiting.is_empty() || self.stopping.load(Ordering::SeqCst);
-            let lines = self.queue.changed.wait_while(locked(&self.queue.lines), is_idle);
-            let Some(entry) = lines.unwrap_or_else(PoisonError::into_inner).start_next() else { continue };
-            entry.status.send_modify(|job| job.state = JobState::Running);
-            let crashed = || Err(Fault::Machine.because("proofbox has a bug; please report it, with the server's log"));
-            let done = catch_unwind(AssertUnwindSafe(|| self.carry_out(&entry))).unwrap_or_else(|_| crashed());
-            let change =
-                |statement: &str| Ok(self.database.get().execute(statement, [&entry.task.job.id]).map(drop)?);
-            // If this cannot be stored, the next start finds the job again.
-            let _ = match done {
-                Ok(report) => {
-                    (self.settings.on_report)(&report);
-                    change("DELETE FROM jobs WHERE id = ?")
-                }
-                Err(_) if entry.is_cancelled() => change("UPDATE jobs SET starts = max(starts - 1, 0) WHERE id = ?"),
-                Err(error) => {
-                    (self.settings.on_failure)(&entry.task.job, &error);
-                    self.end(&entry.task, &format!("could not run: {error}"))
-                }
-            };
-            locked(&self.queue.lines).running.retain(|other| !Arc::ptr_eq(other, &entry));
-        }
-    }
-
-    fn carry_out(&self, entry: &Entry) -> Result<Report, Error> {
-        let Task { job, asker, work, .. } = &entry.task;
-        self.database.get().execute("UPDATE jobs SET starts = starts + 1 WHERE id = ?", [&job.id])?;
-        if asker.as_ref().map(|id| self.database.key(id)).transpose()?.is_some_and(|key| key.revoked.is_some()) {
-            return Err(Fault::Unauthenticated.because("its key was revoked while it waited"));
-        }
-        let (store, usual) = (self.store(&job.repository)?.acting_as(job.proposer.clone()), &self.settings.choice);
-        Ok(match work {
-            Work::Check { change, must_fix, quick, choice, decisions_seen } => {
-                let request = CheckRequest::recorded(change.clone(), choice.as_ref().unwrap_or(usual).clone());
-                let options =
-                    CheckOptions { id: Some(&job.id), decisions_seen: *decisions_seen, ..CheckOptions::default() };
-                check_with(
-                    &store,
-                    &CheckRequest { must_fix: must_fix.clone(), quick: *quick, ..request },
-                    &options,
-                    entry,
-                )?
-            }
-            Work::Pull { number, .. } => self.check_pull(&store, job, *number, entry)?,
-            Work::Replay { of, on_tip } => {
-                let base = on_tip.then(|| store.target()).transpose()?.map(|(_, tip)| tip.to_string());
-                proofbox_check::replay(&store, &store.records()?.find(of, None)?, base, usual, Some(&job.id), entry)?
-            }
-        })
     }
 }

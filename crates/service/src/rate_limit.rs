@@ -1,4 +1,4 @@
-//! Limits how often each key may ask, so that one caller in a loop cannot crowd out the others.
+//! Limits each API key's request rate, so that one caller in a loop cannot starve the others.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -9,7 +9,7 @@ use crate::{Error, Fault, locked};
 const MAX_REQUESTS: u32 = 1000;
 const PERIOD: Duration = Duration::from_secs(1);
 
-/// By key: when its period began, and its requests since.
+/// For each API key: when its current period began, and its requests since.
 #[derive(Default)]
 pub(crate) struct RateLimiter(Mutex<HashMap<String, (Instant, u32)>>);
 

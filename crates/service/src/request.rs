@@ -1,4 +1,4 @@
-//! One request of a caller's, and what that caller is entitled to.
+//! One authenticated request, and its caller's permissions.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -11,11 +11,11 @@ use serde::Serialize;
 use tokio::sync::watch;
 use utoipa::ToSchema;
 
-use crate::error::plain;
+use crate::error::validate_text;
 use crate::{ApiService, EntryPoint, Error, Fault, Key, Repository, Scope, locked};
 
 const MAX_AT_ONCE: usize = 32;
-/// Whoever starts `proofbox mcp` or `proofbox inbox` without a key lends the caller these.
+/// The scopes of a caller when `proofbox mcp` or `proofbox inbox` is started without a key.
 const WITHOUT_A_KEY: [Scope; 3] = [Scope::Read, Scope::Check, Scope::Exec];
 
 pub struct AuthorizedRequest {
@@ -33,7 +33,7 @@ pub struct Me {
     pub repositories: Vec<Repository>,
 }
 
-/// A share of the machine, for work that does not go through the queue.
+/// A slot for concurrent work that bypasses the queue.
 pub(crate) struct Permit<'a>(&'a AtomicUsize);
 
 impl Drop for Permit<'_> {
@@ -43,7 +43,7 @@ impl Drop for Permit<'_> {
 }
 
 impl ApiService {
-    /// Every request is admitted anew, so that a revocation takes effect at once.
+    /// Authenticates a request. This happens on every request, so that a revocation takes effect at once.
     pub fn admit(self: &Arc<Self>, secret: Option<&str>) -> Result<AuthorizedRequest, Error> {
         if secret.is_none() && self.settings.entry_point == EntryPoint::Network {
             let why = "no key was given; send `Authorization: Bearer KEY`, with one from `proofbox key create`";
@@ -68,20 +68,20 @@ impl AuthorizedRequest {
         Me { key: self.key.clone(), repositories: self.repositories().cloned().collect() }
     }
 
-    /// Whoever decides on checks must be able to read them.
+    /// The scope `approve` implies `read`.
     pub fn has(&self, scope: Scope) -> bool {
         let scopes = self.key.as_ref().map_or(&WITHOUT_A_KEY[..], |key| &key.scopes);
         scopes.contains(&scope) || (scope == Scope::Read && scopes.contains(&Scope::Approve))
     }
 
-    /// Any one of the scopes will do.
+    /// Fails unless the caller has at least one of the scopes.
     pub fn needs(&self, scopes: &[Scope]) -> Result<(), Error> {
         let wanted = || scopes.iter().map(Scope::to_string).collect::<Vec<_>>().join(" or ");
         let lacks = || Fault::Forbidden.because(format!("this needs a key with the scope {}", wanted()));
         scopes.iter().any(|scope| self.has(*scope)).then_some(()).ok_or_else(lacks)
     }
 
-    /// Nobody waits for the answer any more. Commands are killed; a queued check goes on.
+    /// Marks the caller as disconnected. Its commands are killed, but a queued check continues.
     pub fn leave(&self) {
         self.has_left.store(true, Ordering::SeqCst);
     }
@@ -126,7 +126,7 @@ impl AuthorizedRequest {
         Ok(self.service.store(&self.repository(repository)?.path)?.acting_as(self.actor()))
     }
 
-    /// Whoever picks the base picks the policy.
+    /// Refuses a base outside the target's history, because the base determines the policy.
     pub(crate) fn validate_base(&self, store: &Store, base: &Oid) -> Result<(), Error> {
         if self.service.settings.any_base || store.is_in_history(base)? {
             return Ok(());
@@ -140,7 +140,7 @@ impl AuthorizedRequest {
     }
 
     pub(crate) fn named_base(&self, store: &Store, revision: &str) -> Result<Oid, Error> {
-        plain("`base`", revision, 255)?;
+        validate_text("`base`", revision, 255)?;
         let base = store.commit(revision)?;
         self.validate_base(store, &base).map(|()| base)
     }
@@ -162,7 +162,7 @@ impl AuthorizedRequest {
         (taken < MAX_AT_ONCE).then_some(permit).ok_or_else(|| Fault::Busy(Duration::from_secs(2)).because(why()))
     }
 
-    /// A seat that counts against the key's quota.
+    /// A permit that counts against the key's quota.
     pub(crate) fn metered_permit(&self) -> Result<Permit<'_>, Error> {
         let permit = self.permit()?;
         if let Some(key) = self.key.as_ref().filter(|key| key.quota.is_some()) {

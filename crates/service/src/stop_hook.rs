@@ -1,5 +1,6 @@
-//! Whether an agent that is about to stop must go on. It is sent back once for each failing tree and each rejection,
-//! so one that cannot mend its work, or was only asked a question, is never held in a loop.
+//! The stop hook: decides whether an agent that is about to stop must continue. The agent is sent back only once for
+//! each failing tree and each rejection, so it cannot loop if it is unable to fix its work or was only asked a
+//! question.
 
 use std::fs;
 use std::time::Duration;
@@ -21,18 +22,18 @@ const RECENT_CHECKS: u32 = 20;
 
 pub enum StopDecision {
     Quiet,
-    /// With a note for the person.
+    /// The agent may stop. The text is a note for the person.
     Over(String),
-    /// With the reason, for the agent.
-    GoesOn(String),
+    /// The agent must continue. The text tells it why.
+    Continue(String),
 }
 
-/// It lies in the cache: without it, something is said once more.
+/// The hook's state between calls. It is kept in the cache, since losing it only repeats a message.
 #[derive(Default, Serialize, Deserialize)]
-struct Memory {
-    /// What the agent was sent back for, newest first.
+struct HookState {
+    /// The results that the agent was sent back for, newest first.
     blocked: Vec<String>,
-    /// What the person was last told of.
+    /// The result that the person was last told about.
     noted: String,
     in_a_row: u32,
 }
@@ -40,17 +41,18 @@ struct Memory {
 impl AuthorizedRequest {
     pub fn end_turn(&self) -> Result<StopDecision, Error> {
         let store = self.store(&[Scope::Check], None)?;
-        let change = self.on_its_base(&store, &mut Request { source: Source::WorkTree, base: None, message: None })?;
+        let change =
+            self.resolve_change(&store, &mut Request { source: Source::WorkTree, base: None, message: None })?;
         if store.is_empty(&change)? {
             return Ok(StopDecision::Quiet);
         }
         let notes: String =
             self.take_warnings().iter().map(|warning| format!(" Note: {}", one_line(warning))).collect();
         let file = Dirs::make(self.service.dirs.cache.join("turns-1"))?.join(digest::short(&store.root()));
-        let mut memory: Memory =
+        let mut memory: HookState =
             fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
 
-        // The agent may have checked this very tree already, in the very same way.
+        // Reuse a check of the same tree with the same settings, if the agent already ran one.
         let (records, mode) = (
             Records::open(&self.service.dirs)?,
             self.service.settings.choice.mode.unwrap_or(Operator::load(&self.service.dirs)?.mode),
@@ -72,20 +74,20 @@ impl AuthorizedRequest {
         report.decision = report.decision.or(rejection);
 
         let is_rejected = report.decision.as_ref().is_some_and(|decision| decision.action == Action::Rejected);
-        let (is_bad, matter) = (
+        let (is_bad, result_key) = (
             is_rejected || report.verdict == Verdict::Fail,
             format!("{} {} {is_rejected}", report.tree, report.verdict),
         );
-        let turn = if is_bad && !memory.blocked.contains(&matter) && memory.in_a_row < MAX_IN_A_ROW {
+        let stop_decision = if is_bad && !memory.blocked.contains(&result_key) && memory.in_a_row < MAX_IN_A_ROW {
             memory.in_a_row += 1;
-            memory.blocked.insert(0, matter);
-            StopDecision::GoesOn(format!(
+            memory.blocked.insert(0, result_key);
+            StopDecision::Continue(format!(
                 "proofbox checked the work tree, and the work is not done.\n\n{}\n\n`proofbox show {}` has more. If this is \
                  not your doing, or you cannot mend it, say so plainly.",
                 brief(&report),
                 report.id
             ))
-        } else if memory.noted == matter && !is_bad {
+        } else if memory.noted == result_key && !is_bad {
             memory.in_a_row = 0;
             StopDecision::Quiet
         } else {
@@ -94,10 +96,10 @@ impl AuthorizedRequest {
                 Some(rejection) => one_line(&decision_in_words(rejection)),
                 None => format!("{}, {}.", report.verdict.to_string().to_uppercase(), one_line(&report.summary)),
             };
-            if !memory.blocked.contains(&matter) {
-                memory.blocked.insert(0, matter.clone());
+            if !memory.blocked.contains(&result_key) {
+                memory.blocked.insert(0, result_key.clone());
             }
-            (memory.noted, memory.in_a_row) = (matter, 0);
+            (memory.noted, memory.in_a_row) = (result_key, 0);
             StopDecision::Over(format!(
                 "proofbox: {said} `proofbox {} {}`{notes}",
                 if is_ready { "approve" } else { "show" },
@@ -106,7 +108,7 @@ impl AuthorizedRequest {
         };
         memory.blocked.truncate(MAX_REMEMBERED);
         fs::write(&file, to_json(&memory)?).doing("note the turn")?;
-        Ok(turn)
+        Ok(stop_decision)
     }
 
     fn check_work_tree(&self) -> Result<Report, Error> {

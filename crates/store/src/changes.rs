@@ -1,5 +1,5 @@
-//! Bases and changes of the repository. Whoever picks the base picks the policy, so entry points use these to keep a
-//! caller within the target's history.
+//! Resolves bases and changes. The base determines the policy, so entry points use these methods to keep a caller
+//! within the target branch's history.
 
 use proofbox_git::Request;
 use proofbox_report::{Change, Files, Oid, Report};
@@ -21,18 +21,18 @@ impl Store {
         Ok(self.git.is_ancestor(commit, &self.target()?.1)?)
     }
 
-    /// The newest commit of the target's that HEAD descends from; the tip, if there is none.
+    /// The newest commit of the target branch that HEAD descends from, or the branch's tip if there is none.
     pub fn fork_point(&self) -> Result<Oid, Error> {
         let tip = self.target()?.1;
         Ok(self.git.merge_base(&self.commit("HEAD")?, &tip)?.unwrap_or(tip))
     }
 
-    /// Pins a change down, so that it can be checked later as [`proofbox_git::Source::Recorded`].
+    /// Resolves a request to a fixed change, which can be checked later as [`proofbox_git::Source::Recorded`].
     pub fn resolve(&self, request: &Request) -> Result<Change, Error> {
         Ok(self.git.resolve(request)?)
     }
 
-    /// Returns once the change's files are on disk.
+    /// Stores the change's git objects, and returns once they are on disk.
     pub fn keep(&self, change: &Change) -> Result<(), Error> {
         Ok(self.git.keep(&change.base, &change.tree)?)
     }

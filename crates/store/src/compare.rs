@@ -1,7 +1,8 @@
-//! Sets several attempts on one base side by side.
+//! Compares several attempts on one base.
 
 use std::collections::BTreeMap;
 
+use proofbox_report::text::unquoted;
 use proofbox_report::{Effect, Kind, Oid, Report, RunRecord, Tests, Verdict};
 use proofbox_sandbox::Dirs;
 use serde::Serialize;
@@ -28,7 +29,7 @@ pub struct Attempt {
     pub files: BTreeMap<String, (usize, usize)>,
     pub ms: u64,
     pub verdict: Option<Verdict>,
-    /// The kinds of finding that decided.
+    /// The kinds of finding that affected the verdict.
     pub reasons: Vec<Kind>,
     pub tests: Option<Tests>,
     /// A run's exit status, and the digests of its output and kept files.
@@ -97,23 +98,12 @@ fn of_run(run: &RunRecord, attempt: Attempt) -> Attempt {
 
 fn lines_by_file(diff: &str) -> BTreeMap<String, (usize, usize)> {
     let of_file = |part: &str| {
-        let path = part.lines().next()?.rsplit_once(" b/").or_else(|| part.lines().next()?.rsplit_once(" \"b/"))?.1;
+        let header = part.lines().next()?;
+        let path = unquoted(&header[header.rfind(" \"b/").or_else(|| header.rfind(" b/"))? + 1..]);
         let count = |sign| {
             part.lines().skip_while(|line| !line.starts_with("@@")).filter(|line| line.starts_with(sign)).count()
         };
-        Some((unquoted(path), (count('+'), count('-'))))
+        Some((path.strip_prefix("b/")?.to_owned(), (count('+'), count('-'))))
     };
     format!("\n{diff}").split("\ndiff --git ").filter_map(of_file).collect()
-}
-
-/// git spells the bytes of an unusual name in octal.
-fn unquoted(path: &str) -> String {
-    let mut pieces = path.trim_end_matches('"').split('\\');
-    let first = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    let bytes =
-        pieces.fold(first, |done, piece| match piece.get(..3).and_then(|octal| u8::from_str_radix(octal, 8).ok()) {
-            Some(byte) => [&done, &[byte][..], &piece.as_bytes()[3..]].concat(),
-            None => [&done, &b"\\"[..], piece.as_bytes()].concat(),
-        });
-    String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -8,10 +8,11 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use crate::error::Error;
 
-/// Every process that is the first to open the database reads all of its log.
+/// The size above which the write-ahead log is checkpointed on close. The first process to open the database reads the
+/// whole log.
 const LONGEST_LOG: u64 = 1 << 20;
 
-/// A database's tables, and how older ones are brought up to date. What was released never changes.
+/// A database's tables and migrations. Released statements must never change.
 pub struct Schema {
     /// The version of the first release, and the statements that create it.
     pub oldest: (usize, &'static str),
@@ -49,13 +50,13 @@ pub fn open(
     Ok(database)
 }
 
-/// With a write-ahead log, a commit waits for the disk once, where a rollback journal would wait three times. Such a log
-/// is unsafe between machines, so a database on a network's file system stays as it is.
+/// Switches to a write-ahead log, with which a commit syncs once instead of three times. Such a log is unsafe across
+/// machines, so a database on a network file system is left as it is.
 pub(crate) fn use_write_ahead_log(database: &Connection) -> Result<(), Error> {
     const NFS_SMB_FUSE_9P: [u32; 5] = [0x6969, 0xff53_4d42, 0xfe53_4d42, 0x6573_5546, 0x0102_1997];
     let system = database.path().and_then(|file| rustix::fs::statfs(file).ok());
     let is_local = system.is_some_and(|system| !NFS_SMB_FUSE_9P.contains(&(system.f_type as u32)));
-    // The switch is refused while another process reads, and is then left to the next.
+    // The switch fails while another process reads. A later process then makes it.
     let switch = || database.pragma_update_and_check(None, "journal_mode", "wal", |row| row.get::<_, String>(0));
     if cfg!(target_os = "linux") && is_local && switch().is_ok_and(|mode| mode == "wal") {
         let log = std::fs::metadata(format!("{}-wal", database.path().unwrap_or_default()));

@@ -11,7 +11,7 @@ pub fn random<const BYTES: usize>() -> Result<[u8; BYTES], Error> {
     Ok(bytes)
 }
 
-/// For a check.
+/// A random id for a check or a run.
 pub fn new_id() -> Result<String, Error> {
     Ok(hex(&random::<6>()?))
 }
@@ -29,7 +29,7 @@ pub fn short(inputs: &impl std::fmt::Debug) -> String {
     of(format!("{inputs:?}").as_bytes())[..24].to_owned()
 }
 
-/// A name for what this very build of proofbox works out, and another might work out differently.
+/// A cache name that is specific to this build of proofbox, for results that another build might compute differently.
 pub fn of_this_binary(name: &str) -> String {
     let file = std::fs::metadata("/proc/self/exe").or_else(|_| std::env::current_exe()?.metadata());
     format!("{name}-{}", short(&(env!("CARGO_PKG_VERSION"), file.ok().map(|file| (file.len(), file.modified().ok())))))

@@ -1,4 +1,4 @@
-//! Why a request has no answer.
+//! The error type of requests, by whose fault the failure is.
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -8,7 +8,7 @@ pub enum Error {
     /// The request names something that is not there.
     #[error("{0}")]
     Missing(String),
-    /// Whoever asked has withdrawn, and nothing was recorded.
+    /// The caller cancelled, and nothing was recorded.
     #[error("the check was cancelled")]
     Cancelled,
     /// A decision could not be carried out.

@@ -12,7 +12,7 @@ use proofbox_sandbox::{Context, Dirs, remove_tree};
 use crate::digest;
 use crate::error::Error;
 
-/// The evidence that adds, to the change, every reproduction that stands against it.
+/// The name of the patch that adds every reproduction that counts against the change.
 pub const PROVEN_TESTS: &str = "proven-tests.patch";
 
 /// The same text, with whatever looks like a credential overwritten.
@@ -41,12 +41,12 @@ impl EvidenceStore {
         Ok(name)
     }
 
-    /// Keeps it from being pruned while this command runs. False if it is gone.
+    /// Protects the evidence from pruning while this command runs. False if it is already gone.
     pub fn touch(&self, sha256: &str) -> bool {
         proofbox_disk::touch(&self.folder.join(sha256)).is_ok()
     }
 
-    /// Returns once all of it is on disk.
+    /// Returns once all of this evidence is on disk.
     pub(crate) fn sync(&self, evidence: &[Evidence]) -> Result<(), Error> {
         let files: Vec<PathBuf> = evidence.iter().map(|one| self.folder.join(&one.sha256)).collect();
         // A cached layer may cite a log that was deleted by hand.
@@ -54,7 +54,8 @@ impl EvidenceStore {
         Ok(proofbox_disk::sync(&files).doing("store evidence")?)
     }
 
-    /// Removes every file that is not `needed` and was not used `since`. Returns how many went, and how many others stay.
+    /// Removes every file that is not `needed` and was not used `since`. Returns how many were removed, and how many
+    /// unneeded ones were spared.
     pub(crate) fn prune(&self, needed: &HashSet<String>, since: SystemTime) -> Result<(usize, usize), Error> {
         let (mut removed, mut spared) = (0, 0);
         for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {

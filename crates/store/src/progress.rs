@@ -1,16 +1,16 @@
-//! How long work tells its caller what it is doing.
+//! Progress reports and cancellation for long operations.
 
 pub trait Progress: Sync {
-    /// What the work has turned to.
+    /// Reports the step that is starting.
     fn step(&self, doing: &str);
 
-    /// The latest line that a long command has printed, less any secret.
+    /// The latest line that a long command has printed, with secrets redacted.
     fn output(&self, _line: &str) {}
 
     /// Something that the user should know, and that no report will say.
     fn warn(&self, message: &str);
 
-    /// Asked now and then. If so, the sandboxes end and nothing is recorded.
+    /// Polled regularly. If it is true, the sandboxes are stopped and nothing is recorded.
     fn is_cancelled(&self) -> bool {
         false
     }

@@ -12,8 +12,8 @@ use crate::store::Store;
 use crate::time::now;
 use crate::token::MachineKey;
 
-/// Whoever holds the file is the only one to read the audit log and act on it. Checks are recorded under it too, so a
-/// decision either knows of a check, or comes before it.
+/// Takes the exclusive lock for reading the audit log and acting on it. Checks are recorded under this lock too, so a
+/// decision either sees a check or precedes it.
 pub fn lock_decisions(dirs: &Dirs, repository: &str) -> Result<File, Error> {
     let name = format!("{}.lock", digest::short(&repository));
     let lock = File::create(Dirs::make(dirs.data.join("deciding"))?.join(name)).doing("create a lock")?;
@@ -45,7 +45,7 @@ impl Store {
         records.add(report, flaky)
     }
 
-    /// Returns once the record and its evidence are on disk. It takes the place of one with the same id.
+    /// Returns once the record and its evidence are on disk. Replaces any record with the same id.
     pub fn record_run(&self, run: &RunRecord) -> Result<(), Error> {
         self.evidence.sync(&run.evidence)?;
         self.records()?.add_run(run)

@@ -1,4 +1,4 @@
-//! Removes records, and then the evidence and git objects that nothing names. The audit log stays.
+//! Removes records, and then the evidence and git objects that nothing refers to. The audit log stays.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
@@ -13,7 +13,7 @@ use crate::evidence::EvidenceStore;
 use crate::records::any::Recorded;
 use crate::records::database::Records;
 
-/// Removes every record that is older, and returns how many there were.
+/// Removes every record that is older than `retention`, and returns how many there were.
 pub fn expire(dirs: &Dirs, retention: Duration) -> Result<usize, Error> {
     let is_old = |record: &Recorded| {
         let age = humantime::parse_rfc3339(record.created()).ok().and_then(|created| created.elapsed().ok());
@@ -27,7 +27,7 @@ pub fn expire(dirs: &Dirs, retention: Duration) -> Result<usize, Error> {
     Ok(old.len())
 }
 
-/// The ids of the records that have the same diff as one of these, and so keep its files stored.
+/// The ids of the records that have the same diff as a `removed` one, and so keep its files stored.
 pub fn sharing_files(dirs: &Dirs, removed: &[Recorded]) -> Result<Vec<String>, Error> {
     let diff =
         |record: &Recorded| record.evidence().iter().find(|one| one.name == "diff").map(|one| one.sha256.clone());
@@ -47,14 +47,14 @@ pub fn sharing_files(dirs: &Dirs, removed: &[Recorded]) -> Result<Vec<String>, E
 pub struct Pruned {
     /// Files of evidence, and git objects.
     pub pruned_files: usize,
-    /// Those that no record names, and that stay because a running command may be about to.
+    /// Unreferenced files that were kept because a running command may be about to refer to them.
     pub spared_files: usize,
 }
 
 /// What is still in use.
 #[derive(Default)]
 pub struct Needed {
-    /// Digests.
+    /// The digests of evidence.
     pub evidence: HashSet<String>,
     /// Commits and trees, each with all that it reaches.
     pub objects: BTreeSet<Oid>,
@@ -69,7 +69,7 @@ impl Needed {
     }
 }
 
-/// The time of the oldest running command. Take it before anything else is read for [`prune`].
+/// The start time of the oldest running command. Get it before reading anything else for [`prune`].
 pub struct PruningStart(pub SystemTime);
 
 impl PruningStart {
@@ -78,8 +78,8 @@ impl PruningStart {
     }
 }
 
-/// Removes what is not `needed`, and tells `on_removed` the key of each repository and the objects that it lost. It is
-/// safe beside running commands: whatever they store or reuse is dated later than they began, and is spared.
+/// Removes what is not `needed`, and calls `on_removed` with each repository's key and its removed objects. Safe while
+/// commands run: whatever they store or reuse has a later time than their start, and is spared.
 pub fn prune(
     dirs: &Dirs,
     PruningStart(since): PruningStart,

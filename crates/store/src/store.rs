@@ -19,12 +19,12 @@ pub struct Store {
     pub key: String,
     pub git: GitStore,
     pub evidence: EvidenceStore,
-    /// Proposes and decides in place of the operator.
+    /// The API key that is recorded as proposing and deciding, in place of the operator.
     pub actor: Option<KeyName>,
     scratch: Lease,
 }
 
-/// While one exists, nothing that was stored since its store was opened is pruned, though no record names it yet.
+/// While a lease exists, nothing stored since its store was opened is pruned, even if no record refers to it yet.
 #[derive(Clone, Debug)]
 pub struct Lease(Arc<TempFolder>);
 
@@ -59,13 +59,13 @@ impl Store {
         &self.git.repository.root
     }
 
-    /// As reports name the repository.
+    /// The repository's name in reports.
     pub fn repository(&self) -> String {
         repository_name(&self.git.repository)
     }
 }
 
-/// Linked worktrees share their checks, so the main checkout names them all.
+/// The path of the main checkout, because linked worktrees share their checks.
 fn repository_name(repository: &Repository) -> String {
     let common = &repository.common;
     common.parent().filter(|_| common.ends_with(".git")).unwrap_or(common).to_string_lossy().into_owned()

@@ -1,4 +1,4 @@
-//! Times as records have them.
+//! Time formats for records.
 
 use std::time::{Duration, SystemTime};
 

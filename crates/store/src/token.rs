@@ -7,6 +7,7 @@ use std::io::Write;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use pem::{EncodeConfig, LineEnding, Pem};
 use proofbox_report::{Evidence, Isolation, Kind, Oid, Report, Verdict};
 use proofbox_sandbox::{Context, Dirs};
 use serde::{Deserialize, Serialize};
@@ -15,7 +16,7 @@ use serde_json::{Value, json};
 use crate::error::Error;
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
-/// A seal has a type of its own, so that neither can pass for the other.
+/// A bundle's seal has its own type, so that a seal and a token cannot be confused.
 const SEAL_TYPE: &str = "application/vnd.proofbox.seal+sha256";
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 const PREDICATE_TYPE: &str = "https://in-toto.io/attestation/test-result/v0.1";
@@ -45,12 +46,11 @@ pub struct PublicKey(VerifyingKey);
 pub(crate) struct MachineKey(SigningKey);
 
 fn to_pem((label, prefix): (&str, &[u8]), key: &[u8; 32]) -> String {
-    format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", STANDARD.encode([prefix, key].concat()))
+    pem::encode_config(&Pem::new(label, [prefix, key].concat()), EncodeConfig::new().set_line_ending(LineEnding::LF))
 }
 
 fn from_pem((_, prefix): (&str, &[u8]), text: &str) -> Option<[u8; 32]> {
-    let body: String = text.lines().filter(|line| !line.contains("-----")).map(str::trim).collect();
-    STANDARD.decode(body).ok()?.strip_prefix(prefix)?.try_into().ok()
+    pem::parse(text).ok()?.contents().strip_prefix(prefix)?.try_into().ok()
 }
 
 /// DSSE signs the type together with the payload.
@@ -74,7 +74,7 @@ impl MachineKey {
                 .write_all(to_pem(PRIVATE, &crate::digest::random()?).as_bytes())
                 .and_then(|()| draft.as_file().sync_all())
                 .doing("make a signing key")?;
-            // If another check was quicker, its key is the one.
+            // If another process created the key first, that key is used.
             let _ = draft.persist_noclobber(&file);
             proofbox_disk::sync(std::slice::from_ref(&file)).doing("make a signing key")?;
         }
@@ -132,7 +132,7 @@ impl PublicKey {
         to_pem(PUBLIC, self.0.as_bytes())
     }
 
-    /// Whether the report's token is signed with this key, and states what the report does.
+    /// Whether the report's token is signed with this key, and matches the report.
     pub fn vouches_for(&self, report: &Report) -> bool {
         self.verify(report.token.as_ref().unwrap_or(&Value::Null)).is_ok_and(|claims| {
             (&claims.check, claims.verdict, &claims.base, &claims.tree, claims.reasons, &claims.evidence)
@@ -146,7 +146,7 @@ impl PublicKey {
         signature.is_some_and(|signature| self.0.verify_strict(&signed, &signature).is_ok())
     }
 
-    /// The claims of a sound token. A good signature is not enough: the statement must be one of proofbox's.
+    /// The claims of a valid token. A good signature is not enough: the statement must be one of proofbox's.
     pub fn verify(&self, envelope: &Value) -> Result<Claims, String> {
         let decoded = |text: &Value| {
             STANDARD.decode(text.as_str()?).or_else(|_| URL_SAFE.decode(text.as_str().unwrap_or_default())).ok()

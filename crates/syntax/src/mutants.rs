@@ -55,7 +55,7 @@ impl Mutant {
         [&text[..self.range.start], &self.replacement, &text[self.range.end..]].concat()
     }
 
-    /// Its line before and after.
+    /// The mutated line, before and after the edit.
     pub fn lines(&self, text: &str) -> [String; 2] {
         let line = |text: &str| clip(text.lines().nth(self.line as usize - 1).unwrap_or_default().trim(), 1);
         [line(text), line(&self.apply(text))]

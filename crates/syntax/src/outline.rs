@@ -25,7 +25,7 @@ pub struct Definition {
     pub owner: Option<String>,
     pub line: u32,
     pub is_test: bool,
-    /// Of its own code, less its members', its comments and its layout.
+    /// A digest of the definition's code, without its members, comments and layout.
     pub digest: u64,
 }
 
@@ -47,7 +47,7 @@ impl Definition {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
     None,
-    /// It names a package that holds the file, and may pass its names on.
+    /// The import names a package that holds the file, and that may re-export its names.
     Package,
     File,
 }

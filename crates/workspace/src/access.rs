@@ -1,5 +1,4 @@
-//! What a sandbox may reach, from the three who have a say: the operator's flags, the operator's configuration, and
-//! the base's policy.
+//! A sandbox's network access, merged from the operator's flags, the operator's configuration and the base's policy.
 
 use std::path::Path;
 
@@ -13,12 +12,12 @@ use serde::{Deserialize, Serialize};
 /// Boxes and recorded runs store this form.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Access {
-    /// On the operator's word, like the secrets' names.
+    /// Rules from the operator's flags, which are trusted. So are the names in `secrets`.
     pub allow: Vec<Rule>,
     pub secrets: Vec<String>,
     pub mocks: Vec<Mock>,
     pub trace: bool,
-    /// What the repository asks for. It gets a private address or a secret only with the operator's leave.
+    /// What the repository's policy asks for. Private addresses and secrets also need the operator's permission.
     asked: Vec<Rule>,
     asked_secrets: Vec<String>,
 }
@@ -31,7 +30,7 @@ pub(crate) fn rules(texts: &[String]) -> Result<Vec<Rule>, Error> {
     texts.iter().map(|text| text.parse().map_err(in_policy)).collect()
 }
 
-/// Fetches each secret's value, and makes up its placeholder for one run.
+/// Fetches each secret's value, and generates its placeholder for one run.
 pub fn grants(policy: &Policy) -> Result<Vec<Grant>, Error> {
     let remedy = "see its entry under [secrets] in proofbox's config.toml";
     policy
@@ -46,7 +45,7 @@ impl Access {
         Self { allow, secrets, ..Self::default() }
     }
 
-    /// Adds the answers in a file of the operator's: a HAR file, or TOML with `[[mock]]` tables.
+    /// Adds the mocks from an operator's file: a HAR file, or TOML with `[[mock]]` tables.
     pub fn add_mocks(&mut self, file: &Path) -> Result<(), Error> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
@@ -67,7 +66,7 @@ impl Access {
         Ok(())
     }
 
-    /// Adds what the base's policy asks for. Its files are the base's too.
+    /// Adds what the base's policy asks for. Mock and HAR files are read from the base too.
     pub fn with_repository(mut self, policy: &proofbox_report::Policy, base: &dyn Files) -> Result<Self, Error> {
         let read = |path: &str| {
             base.read(path.trim_start_matches("./")).ok_or_else(|| format!("the base has no file {path}; commit it"))
@@ -82,12 +81,17 @@ impl Access {
     }
 
     /// Like [`Access::policy`], in a store's repository.
-    pub fn policy_in(&self, store: &Store, standing: bool) -> Result<Policy, Error> {
-        self.policy(&store.operator, Path::new(&store.repository()).canonicalize().ok().as_deref(), standing)
+    pub fn policy_in(&self, store: &Store, with_operator_hosts: bool) -> Result<Policy, Error> {
+        self.policy(&store.operator, Path::new(&store.repository()).canonicalize().ok().as_deref(), with_operator_hosts)
     }
 
-    /// `standing` adds the hosts that the operator allows every run and box.
-    pub fn policy(&self, operator: &Operator, repository: Option<&Path>, standing: bool) -> Result<Policy, Error> {
+    /// The effective network policy. `with_operator_hosts` adds the hosts that the operator allows for every run and box.
+    pub fn policy(
+        &self,
+        operator: &Operator,
+        repository: Option<&Path>,
+        with_operator_hosts: bool,
+    ) -> Result<Policy, Error> {
         let defined = |name: &String| operator.secrets.iter().find(|secret| secret.name == *name);
         let named = |name: &String| {
             defined(name).cloned().ok_or_else(|| {
@@ -115,13 +119,18 @@ impl Access {
         let others = self.asked_secrets.iter().filter(|name| !self.secrets.contains(name));
         let secrets: Vec<Secret> = self.secrets.iter().map(named).chain(others.map(asked)).collect::<Result<_, _>>()?;
 
-        let (vouched, allowed): (Vec<Rule>, Vec<Rule>) = self
+        let (operator_approved, allowed): (Vec<Rule>, Vec<Rule>) = self
             .asked
             .iter()
             .cloned()
             .partition(|rule| operator.allow.iter().any(|own| own.host == rule.host && own.includes(rule)));
-        let trusted =
-            self.allow.iter().chain(operator.allow.iter().filter(|_| standing)).cloned().chain(vouched).collect();
+        let trusted = self
+            .allow
+            .iter()
+            .chain(operator.allow.iter().filter(|_| with_operator_hosts))
+            .cloned()
+            .chain(operator_approved)
+            .collect();
         let (mocks, pinned) = (self.mocks.clone(), operator.pinned.clone());
         Ok(Policy {
             trusted,

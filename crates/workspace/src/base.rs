@@ -1,4 +1,4 @@
-//! The base, set up and built, from the cache as far as it goes.
+//! Sets up and builds the base, reusing cached layers where possible.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -17,7 +17,7 @@ use crate::runner::CommandRunner;
 use crate::state::{LayerState, untracked};
 use crate::tree::BuiltTree;
 
-/// Every lookup walks the whole stack.
+/// Limits the height of a stack, because every file lookup walks all of its layers.
 const MAX_LAYERS: usize = 10;
 const ANCESTORS_SEARCHED: usize = 500;
 
@@ -66,7 +66,7 @@ pub fn build_base<'a>(
         },
     };
     let mut built = unbuilt.build(runner, suite, "base")?;
-    // A failure that no compiler error explains may be the machine's, and must not stick.
+    // A failure that no compiler error explains may be the machine's fault, so it is not cached.
     let lasting =
         built.state.builds.iter().all(|build| {
             build.run.limit.is_none() && (build.run.succeeded() || !build.errors.is_empty() || !build.needed)
@@ -82,8 +82,8 @@ fn held_state(runner: &CommandRunner<'_>, layer: Option<Layer<LayerState>>) -> O
     layer.map(|layer| layer.notes).filter(|state| state.keys.iter().all(|key| runner.layers.hold(key)))
 }
 
-/// The newest cached ancestor with the same dependencies. Only ancestors will do: anything else may hold what an
-/// unlanded change wrote.
+/// The newest cached ancestor with the same dependencies. Only ancestors qualify, because any other layer may hold
+/// files that an unlanded change wrote.
 fn nearest<'a>(
     runner: &CommandRunner<'a>,
     family: &str,

@@ -1,4 +1,4 @@
-//! Keeps the cached layers sound, and within a budget.
+//! Keeps the cached layers intact, and within a size budget.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use proofbox_sandbox::{Dirs, TempFolder};
 use proofbox_store::{Error, Store};
 use serde::{Deserialize, Serialize};
 
-/// A repository's layers, for one piece of work. If that adds any, the cache is trimmed at its end.
+/// A repository's layers, for one operation. If the operation adds any, the cache is trimmed on drop.
 pub struct Cache<'a> {
     store: &'a Store,
     layers: Layers,
@@ -20,7 +20,7 @@ impl<'a> Cache<'a> {
         Ok(Self { store, layers: Layers::open(&store.dirs, &store.key)? })
     }
 
-    /// Whether a layer in use is not as it was stored. If so, it is withdrawn, and so is whatever stands on it.
+    /// Withdraws each damaged layer in use, and the layers built on it. Returns whether any layer in use was unsound.
     pub fn withdraw_damaged(&self) -> bool {
         let held = self.layers.examine();
         if held.iter().all(|(_, condition)| *condition == Condition::Sound) {
@@ -28,7 +28,7 @@ impl<'a> Cache<'a> {
         }
         let is = |key: &String, condition: Condition| held.contains(&(key.clone(), condition));
         for Layer { key, notes, .. } in self.layers.all::<Stack>("") {
-            // What stands on a withdrawn layer's key and is not held here may have been made since.
+            // A layer that is not held here may be built on the withdrawn layer's replacement, so it stays.
             let is_unsound = |below: &String| {
                 is(below, Condition::Damaged) || (is(below, Condition::Withdrawn) && is(&key, Condition::Sound))
             };
@@ -50,7 +50,8 @@ impl std::ops::Deref for Cache<'_> {
 }
 
 impl Drop for Cache<'_> {
-    /// Its own layers are still held, so they stay. A failure here is no reason to withhold a verdict.
+    /// This operation's layers are still held, so they stay. Errors are ignored, so that the verdict is still
+    /// delivered.
     fn drop(&mut self) {
         if self.layers.has_grown() {
             let _ = collect(&self.store.dirs, self.store.operator.cache, false);
@@ -65,13 +66,13 @@ pub struct Collected {
     pub kept_bytes: u64,
 }
 
-/// The part of a layer's notes that names it and those below it.
+/// The field of a layer's notes that lists its own key and the keys of the layers below.
 #[derive(Default, Deserialize)]
 struct Stack {
     keys: Vec<String>,
 }
 
-/// The part of a layer's notes that a layer of git history has.
+/// The field of a layer's notes that only layers of git history have.
 #[derive(Deserialize)]
 struct History {
     base: Oid,
@@ -92,8 +93,8 @@ fn is_needed_by_boxes(box_store: &BoxStore, layer: &Cached) -> bool {
     box_store.names().iter().any(|name| box_store.read::<BoxNeeds>(name).map_or(true, |stored| needs(stored.config)))
 }
 
-/// Evicts the least recently used, but none that a box, a running check or another layer stands on. Unless it `waits`,
-/// another process removes the files.
+/// Evicts the least recently used layers, except those that a box, a running check or another layer needs. Unless
+/// `waits` is set, another process deletes the files.
 pub fn collect(dirs: &Dirs, budget: u64, waits: bool) -> Result<Collected, Error> {
     let mut all = layer::cached(dirs);
     let mut done = Collected { kept_bytes: all.iter().map(|layer| layer.bytes).sum(), ..Collected::default() };
@@ -117,7 +118,7 @@ pub fn collect(dirs: &Dirs, budget: u64, waits: bool) -> Result<Collected, Error
         let is_free = |layer: &Cached| load.get(&(layer.repository.clone(), layer.key.clone())).is_none_or(|n| *n == 0);
         let Some(oldest) = left.iter().position(|(layer, _)| is_free(layer)) else { break };
         let (layer, below) = left.remove(oldest);
-        // Whoever has the boxes may be the caller, giving one its layers again.
+        // Do not wait for the lock: the caller may hold it while rebuilding a box's layers.
         let box_store = BoxStore::lock_if_free(dirs, &layer.repository)?;
         if box_store.as_ref().is_some_and(|box_store| !is_needed_by_boxes(box_store, layer)) && layer.evict(&bin)? {
             below.into_iter().for_each(|name| *load.entry(name).or_default() -= 1);

@@ -11,7 +11,9 @@ use proofbox_ecosystems::{Selection, Suite, mounts, results};
 use proofbox_judge::CommandRun;
 use proofbox_net::Redactor;
 use proofbox_report::{Traffic, text};
-use proofbox_sandbox::{Context, Job, Limits, Network, RecentOutput, Shown, ShownKind, Site, TempFolder, Workspace};
+use proofbox_sandbox::{
+    Context, Job, Limits, MountKind, Network, ReadOnlyMount, RecentOutput, SandboxSpec, TempFolder, Workspace,
+};
 use proofbox_store::{Error, scrubbed};
 
 use crate::runner::CommandRunner;
@@ -28,7 +30,7 @@ pub(crate) enum NetworkAccess {
 
 pub(crate) struct CommandSpec<'a> {
     pub suite: &'a Suite,
-    /// As people know it.
+    /// The command as it is shown to the user.
     pub command: &'a str,
     pub script: &'a str,
     pub env: &'a BTreeMap<String, String>,
@@ -95,14 +97,19 @@ impl CommandRunner<'_> {
                 .iter()
                 .try_for_each(|(name, text)| fs::write(folder.path().join(name), text))
                 .doing("select tests")?;
-            shown.push(Shown { source: folder.path().into(), target: mounts::SELECT.into(), kind: ShownKind::Scripts });
+            shown.push(ReadOnlyMount {
+                source: folder.path().into(),
+                target: mounts::SELECT.into(),
+                kind: MountKind::Scripts,
+            });
         }
         let (network, grants) = match spec.network {
             NetworkAccess::Nothing => (Network::None, &[][..]),
             NetworkAccess::Setup => (Network::Setup { only: self.setup_hosts.as_deref() }, &[][..]),
             NetworkAccess::Tests => (Network::Policy(&self.network), &self.grants[..]),
         };
-        let site = Site { workspace: spec.workspace, shown: &shown, network, limits: Limits::new(&self.policy.limits) };
+        let site =
+            SandboxSpec { workspace: spec.workspace, shown: &shown, network, limits: Limits::new(&self.policy.limits) };
         let recent_output = RecentOutput::default();
         let job = Job {
             recent_output: &recent_output,
@@ -131,7 +138,7 @@ impl CommandRunner<'_> {
         } else {
             self.backend.run(&job, &watch).map_err(Error::from)
         };
-        // What was cut short says nothing about the code, and must reach no cache.
+        // A cancelled run says nothing about the code, so its result must not be cached.
         let mut ran = wanted().map(|()| ran)??;
         let (files, left_out) =
             ran.reports.remove(ARTIFACTS).map(|tar| proofbox_probes::artifacts(&tar)).unwrap_or_default();

@@ -10,8 +10,8 @@ use proofbox_sandbox::{Context, Operator, Recipe, TempFolder, remove_tree};
 use proofbox_store::{Error, Progress, Store, digest};
 use serde::{Deserialize, Serialize};
 
-/// What is left out comes from the operator's configuration. Only the operator's own flags may fill this in: never
-/// a repository, and never an agent's request.
+/// Unset fields come from the operator's configuration. Only the operator's own flags may set them: never a repository,
+/// and never an agent's request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SandboxChoice {
     pub mode: Option<SandboxMode>,
@@ -20,7 +20,7 @@ pub struct SandboxChoice {
 }
 
 impl SandboxChoice {
-    /// The same choice, with its mode named.
+    /// The same choice, with `mode` filled in.
     pub fn resolved(&self, operator: &Operator) -> Result<Self, Error> {
         match self.mode.unwrap_or(operator.mode) {
             SandboxMode::Python => {
@@ -33,7 +33,7 @@ impl SandboxChoice {
         }
     }
 
-    /// The choice for repeating something: as it was, unless this choice says otherwise.
+    /// The choice for repeating a run that used `was`. Fields that are set in this choice take precedence.
     pub fn for_repeat(&self, was: Self, operator: &Operator) -> Result<Self, Error> {
         let mode = was.mode.unwrap_or_default();
         if self.mode.is_some_and(|now| now != mode) {

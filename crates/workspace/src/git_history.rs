@@ -12,38 +12,38 @@ use proofbox_ecosystems::mounts;
 use proofbox_git::OBJECT_FOLDERS;
 use proofbox_report::Oid;
 use proofbox_sandbox::layer::Draft;
-use proofbox_sandbox::{Context, Shown, ShownKind};
+use proofbox_sandbox::{Context, MountKind, ReadOnlyMount};
 use proofbox_store::{Error, Progress, Store, digest};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Cache;
 use crate::tools::install_tools;
 
-/// How many first parents lie between the first base and the old layer's commit.
+/// The distance, in first parents, from the first base back to the old layer's commit.
 const RECENT_COMMITS: usize = 100;
 const ANCESTORS_SEARCHED: usize = 500;
-/// git opens every pack at its start. With this many files, the recent ones are packed anew as one.
+/// git opens every pack on start-up, so at this many files the recent packs are merged into one.
 const MAX_PACK_FILES: usize = 48;
 const OBJECTS: &str = "objects";
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Notes {
-    /// The layer's own, and for a recent one that of the old one.
+    /// The layer's own key, followed for a recent layer by the old layer's key.
     keys: Vec<String>,
-    /// With the layer below, it has all that this commit reaches.
+    /// This layer and the one below hold every object that this commit reaches.
     tip: Oid,
-    /// The commit that the sandboxes stand on. `tip` is this or a commit on top of it.
+    /// The sandboxes' base commit. `tip` is this commit or one on top of it.
     base: Oid,
 }
 
-/// Its layers are made when they are first asked for, and held from then on.
+/// The history of one base. Its layers are made on first use, and held from then on.
 pub struct GitHistory<'a> {
     store: &'a Store,
     layers: Cache<'a>,
     base: Oid,
     /// The tree of the sandbox's HEAD, if that is not the base's.
     tree: Option<Oid>,
-    shown: Mutex<Option<Vec<Shown>>>,
+    shown: Mutex<Option<Vec<ReadOnlyMount>>>,
 }
 
 impl<'a> GitHistory<'a> {
@@ -51,14 +51,14 @@ impl<'a> GitHistory<'a> {
         Ok(Self { store, layers: Cache::open(store)?, base: base.clone(), tree, shown: Mutex::default() })
     }
 
-    /// The folders of proofbox's own that every sandbox on layers needs: this history, and the tools.
-    pub fn with_tools(&self, progress: &dyn Progress) -> Result<Vec<Shown>, Error> {
+    /// The folders that proofbox mounts into every layered sandbox: this history, and the tools.
+    pub fn with_tools(&self, progress: &dyn Progress) -> Result<Vec<ReadOnlyMount>, Error> {
         let source = install_tools(&self.store.dirs)?;
-        let tools = Shown { source, target: mounts::TOOLS.into(), kind: ShownKind::Scripts };
+        let tools = ReadOnlyMount { source, target: mounts::TOOLS.into(), kind: MountKind::Scripts };
         Ok([self.shown(progress)?, vec![tools]].concat())
     }
 
-    fn shown(&self, progress: &dyn Progress) -> Result<Vec<Shown>, Error> {
+    fn shown(&self, progress: &dyn Progress) -> Result<Vec<ReadOnlyMount>, Error> {
         let (git, mut shown) = (&self.store.git, self.shown.lock().unwrap_or_else(PoisonError::into_inner));
         if let Some(known) = &*shown {
             return Ok(known.clone());
@@ -66,13 +66,16 @@ impl<'a> GitHistory<'a> {
         // With submodules, HEAD is a commit on top of the base, and has their files.
         let tree = self.tree.clone().map_or_else(|| git.flat_tree_of(&self.base), Ok)?;
         let keys = self.recent(&git.head_for(&self.base, &tree)?, progress)?.keys;
-        let folders = keys.iter().rev().zip(OBJECT_FOLDERS).zip([ShownKind::SharedData, ShownKind::Data]);
-        let folders =
-            folders.map(|((key, target), kind)| Shown { source: self.objects(key), target: target.into(), kind });
+        let folders = keys.iter().rev().zip(OBJECT_FOLDERS).zip([MountKind::SharedData, MountKind::Data]);
+        let folders = folders.map(|((key, target), kind)| ReadOnlyMount {
+            source: self.objects(key),
+            target: target.into(),
+            kind,
+        });
         Ok(shown.insert(folders.collect()).clone())
     }
 
-    /// The start of a key. A shallow clone that is deepened gets other layers.
+    /// The prefix of a layer's key. It changes when a shallow clone is deepened.
     fn family(&self, part: &str) -> String {
         format!("history-{part}-{}-", digest::short(&self.store.git.shallow_boundary()))
     }
@@ -86,7 +89,8 @@ impl<'a> GitHistory<'a> {
         notes.keys.iter().all(|key| self.layers.hold_if_sound(key)).then_some(notes)
     }
 
-    /// `fill` packs into an object folder, and gives the key of the layer that it stands on, if any.
+    /// Gets or makes a layer. `fill` writes packs into an object folder, and returns the key of the layer below, if
+    /// any.
     fn layer(
         &self,
         part: &str,

@@ -10,16 +10,16 @@ use proofbox_judge::ServiceState;
 use proofbox_net::{Mark, Redactor};
 use proofbox_probes::{ProbeSandbox, Services};
 use proofbox_report::{Limit, Service};
-use proofbox_sandbox::{Command, Exec, Job, Live, MAX_TRIES, OUT, Ran, Site, WORK};
+use proofbox_sandbox::{Command, Exec, Job, Live, MAX_TRIES, OUT, Ran, SandboxSpec, WORK};
 use proofbox_store::Error;
 
 use crate::runner::CommandRunner;
 
 impl CommandRunner<'_> {
-    /// If its sandbox is lost, the work starts over in another.
+    /// Runs `work` in a live sandbox, and retries in a new one if the sandbox is lost.
     pub(crate) fn in_live_sandbox<T>(
         &self,
-        site: &Site<'_>,
+        site: &SandboxSpec<'_>,
         env: &BTreeMap<String, String>,
         path: Vec<String>,
         overdue: &(dyn Fn(Duration) -> bool + Sync),
@@ -31,12 +31,12 @@ impl CommandRunner<'_> {
                 return Ok(done);
             }
         }
-        Ok(once()?.map_err(proofbox_sandbox::Error::again_and_again)?)
+        Ok(once()?.map_err(proofbox_sandbox::Error::after_last_retry)?)
     }
 
     fn in_one_live_sandbox<T>(
         &self,
-        site: &Site<'_>,
+        site: &SandboxSpec<'_>,
         env: &BTreeMap<String, String>,
         path: Vec<String>,
         overdue: &(dyn Fn(Duration) -> bool + Sync),
@@ -87,7 +87,8 @@ impl CommandRunner<'_> {
         )))
     }
 
-    /// Like the back end's own `run`, with the services that the suite needs beside the job. If one of them fails, so does the job.
+    /// Like the back end's `run`, but also starts the services that the suite needs. If one of them fails, so does the
+    /// job.
     pub(crate) fn run_with_services(
         &self,
         suite: &Suite,

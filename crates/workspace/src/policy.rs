@@ -1,4 +1,4 @@
-//! Reads the policy that a base brings.
+//! Reads the base's policy.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use proofbox_git::Tree;
 use proofbox_report::{Files, POLICY_FILE, Policy};
 use proofbox_store::Error;
 
-/// The policy and its text. `config` is the name and the text of one to use in its place.
+/// Returns the policy and its text. `config` is the name and text of a policy that overrides the base's.
 pub fn read_policy(base: &Tree<'_>, config: Option<&(String, String)>) -> Result<(Policy, Option<String>), Error> {
     match config.cloned().or_else(|| Some((format!("{POLICY_FILE} on the base"), base.text(POLICY_FILE)?))) {
         Some((name, text)) => Ok((Policy::parse(&name, &text)?, Some(text))),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use proofbox_ecosystems::Suite;
 use proofbox_probes::ProbeSandbox;
 use proofbox_report::Limit;
-use proofbox_sandbox::{Limits, Network, Site, Workspace};
+use proofbox_sandbox::{Limits, Network, SandboxSpec, Workspace};
 use proofbox_store::Error;
 
 use crate::runner::CommandRunner;
@@ -26,7 +26,7 @@ impl BuiltProgram<'_> {
         drafts.chain(cached.map(|(_, key)| runner.layers.files(key))).collect()
     }
 
-    /// `overdue` is asked with the time taken so far.
+    /// `overdue` is polled with the elapsed time.
     pub fn run<T>(
         &self,
         runner: &CommandRunner<'_>,
@@ -35,7 +35,7 @@ impl BuiltProgram<'_> {
     ) -> Result<(T, Option<Limit>), Error> {
         let (layers, shown) = (self.layers(runner), runner.history.with_tools(runner.progress)?);
         let workspace = Workspace::Stacked { layers: &layers, keep: None, copied_except: None };
-        let site = Site {
+        let site = SandboxSpec {
             workspace,
             shown: &shown,
             network: Network::Policy(&runner.network),

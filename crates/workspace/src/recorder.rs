@@ -1,4 +1,4 @@
-//! Collects what a check's sandboxes leave for its report: evidence, times, isolation and traffic.
+//! Collects a check's evidence, timings, isolation and traffic for its report.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -56,7 +56,7 @@ impl Recorder {
         };
         evidence.extend(run.har.iter().map(traffic));
         let artifact = |(own, sha256): &(String, String)| Evidence { name: format!("{name}-{own}"), ..traffic(sha256) };
-        // Those of a repeat that ended alike would only be more of the same.
+        // Skip the artifacts of a repeated command with the same status, which would be redundant.
         let is_alike = evidence.iter().any(|known| {
             known.name.starts_with(first)
                 && known.command.as_ref() == Some(&run.command)
@@ -82,7 +82,7 @@ impl Recorder {
 
     pub(crate) fn add_sandbox(&self, isolation: &Isolation, traffic: &[Traffic], is_test: bool) {
         let sandboxes = &mut self.lock().sandboxes;
-        // The report has the weakest, and that of a setup only if there is no other.
+        // Keep the weakest isolation. A setup sandbox's counts only if there is no other.
         let weakness = |kept: &Isolation| (kept.leak.is_some(), kept.network.is_some());
         sandboxes.isolation = sandboxes.isolation.take().into_iter().chain([isolation.clone()]).max_by_key(weakness);
         sandboxes.traffic.extend(traffic.iter().cloned());

@@ -23,7 +23,7 @@ const CHECKOUT_FORMAT: u32 = 2;
 pub struct CommandRunner<'a> {
     pub store: &'a Store,
     pub policy: &'a Policy,
-    /// What must not appear in any output.
+    /// The secrets to redact from all output.
     pub secrets: &'a Secrets,
     pub progress: &'a dyn Progress,
     pub recorder: &'a Recorder,
@@ -70,7 +70,7 @@ impl<'a> CommandRunner<'a> {
         Ok(Self { grants: access::grants(&network)?, network, ..self })
     }
 
-    /// In place of the environment's own.
+    /// Overrides the environment's back end.
     pub fn with_backend(self, backend: Arc<dyn Backend>) -> Self {
         Self { backend, ..self }
     }
@@ -90,7 +90,7 @@ impl<'a> CommandRunner<'a> {
         self.network.leak_risk(Some("the change"))
     }
 
-    /// Makes the layers of git history now, which the first command would otherwise do.
+    /// Makes the layers of git history ahead of the first command.
     pub fn prepare_history(&self) -> Result<(), Error> {
         self.history.with_tools(self.progress).map(drop)
     }
@@ -106,7 +106,7 @@ impl<'a> CommandRunner<'a> {
         Ok(suites)
     }
 
-    /// At the same time, unless they would share this machine's ports.
+    /// Runs two closures concurrently, or in sequence if their services would share this machine's ports.
     pub fn both<A: Send, B>(
         &self,
         one: impl FnOnce() -> Result<A, Error> + Send,
@@ -122,10 +122,10 @@ impl<'a> CommandRunner<'a> {
         })
     }
 
-    /// How many sandboxes are worth running at once. Tests also wait, so two are even on one core.
+    /// How many sandboxes to run at once. Tests also wait for I/O, so two are worthwhile even on one core.
     pub fn width(&self) -> usize {
         match self.environment.mode() {
-            // They would share this machine's ports.
+            // Local sandboxes would share this machine's ports.
             SandboxMode::Local => 1,
             _ => self
                 .backend
@@ -138,13 +138,13 @@ impl<'a> CommandRunner<'a> {
         self.progress.step(&if suite.name == "." { doing.into() } else { format!("{}: {doing}", suite.name) });
     }
 
-    /// Lists a text in the report, less any secret.
+    /// Adds a text to the report's evidence, with secrets redacted.
     pub fn cite_text(&self, name: &str, text: &str) -> Result<(), Error> {
         self.recorder.add_evidence(name, None, self.store.evidence.put(self.secrets.redacted(text).as_bytes())?);
         Ok(())
     }
 
-    /// Stores a file that a sandbox left, less any secret, and returns its digest. `None` if there is no room for it.
+    /// Redacts and stores a file from a sandbox, and returns its digest. `None` if it exceeds the limits on artifacts.
     pub fn store_artifact(&self, name: &str, mut bytes: Vec<u8>) -> Result<Option<String>, Error> {
         if !self.recorder.reserve_artifact(bytes.len()) {
             self.note_dropped(name);
@@ -157,7 +157,7 @@ impl<'a> CommandRunner<'a> {
         self.store.evidence.put(&bytes).map(Some)
     }
 
-    /// Has the report say that this artifact was too large to keep.
+    /// Records for the report that this artifact was too large to keep.
     pub fn note_dropped(&self, name: &str) {
         self.recorder.add_dropped_artifact(self.secrets.redacted(name));
     }

@@ -15,12 +15,12 @@ use serde::{Deserialize, Serialize};
 /// What is known about a stack of layers. Cached layers keep it as their notes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LayerState {
-    /// The base commit that it belongs to.
+    /// The base commit that the stack belongs to.
     pub commit: Oid,
     pub tree: Oid,
     /// The keys of its cached layers, topmost first. The last one is the setup's.
     pub keys: Vec<String>,
-    /// Nothing in it is newer.
+    /// No file in the stack is newer than this.
     pub sealed: SystemTime,
     /// The tracked files that setup opened. `None` if that is not known.
     pub setup_read: Option<BTreeSet<String>>,
@@ -41,7 +41,8 @@ impl LayerState {
         };
         let is_input = |change: &&FileChange| {
             self.setup_read.as_ref().is_none_or(|read| {
-                // A new file counts if setup read its like beside or above it, since a pattern would have matched it too.
+                // A new file counts if setup read one with the same extension in its folder or above, since a glob
+                // would match both.
                 let alike = || read.iter().any(|known| !is_manifest(known) && is_like(Path::new(known), &change.path));
                 read.contains(&change.name()) || (change.old.is_none() && alike())
             })
@@ -50,7 +51,7 @@ impl LayerState {
     }
 }
 
-/// The outermost paths in a layer's `work` that the tree does not have, less downloads. No link is followed.
+/// The outermost paths in a layer's `work` that are not in the tree, except downloads. Links are not followed.
 pub(crate) fn untracked(work: &Path, tree: &Tree<'_>) -> BTreeSet<String> {
     let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter((!work.is_symlink()).then(PathBuf::new)));
     while let Some(folder) = pending.pop() {

@@ -26,7 +26,7 @@ pub(crate) fn install_tools(dirs: &Dirs) -> Result<PathBuf, Error> {
             fs::set_permissions(file, fs::Permissions::from_mode(if path.starts_with("bin/") { 0o755 } else { 0o644 }))
         };
         tools::files().iter().try_for_each(write).doing("unpack the test reporters")?;
-        // Another check may have been quicker.
+        // Another check may have installed them first.
         fs::rename(draft.path(), &folder)
             .or_else(|cause| folder.exists().then_some(()).ok_or(cause))
             .doing("unpack the test reporters")?;

@@ -28,9 +28,9 @@ pub struct BuiltTree<'a> {
     pub drafts: Vec<Arc<Draft>>,
 }
 
-/// Beside a cached layer: what Python compiled of its sources.
+/// The name of the folder, next to a cached layer, that holds Python's bytecode for its sources.
 const BYTECODE: &str = "bytecode";
-/// Beside a setup layer: a marker that bytecode broke a test.
+/// The name of the marker file, next to a setup layer, that says that bytecode broke a test.
 const NO_BYTECODE: &str = "no-bytecode";
 
 #[derive(Clone, Copy, Default)]
@@ -38,9 +38,9 @@ pub struct TestOptions<'a> {
     /// On a copy of the project's files, in which folders can be renamed.
     pub copied: bool,
     pub selection: Option<Selection<'a>>,
-    /// With the bytecode of the base's runs, which a test can tell by its `__pycache__` folders.
+    /// Use the bytecode of the base's runs. A test can notice this by the `__pycache__` folders.
     pub bytecode: bool,
-    /// How many runs of the whole suite this side has had. Each round has another hash seed.
+    /// How many runs of the whole suite this tree has had. Each round has another hash seed.
     pub round: usize,
 }
 
@@ -54,7 +54,7 @@ impl<'a> BuiltTree<'a> {
             .collect()
     }
 
-    /// Only its setup layer, which may be that of an ancestor of the base.
+    /// The tree of the setup layer alone, which may belong to an ancestor of the base.
     pub fn only_set_up(&self, runner: &CommandRunner<'_>) -> Result<Self, Error> {
         let layer = self.state.keys.last().and_then(|key| runner.layers.get::<LayerState>(key));
         let state =
@@ -63,7 +63,7 @@ impl<'a> BuiltTree<'a> {
         Ok(Self { tree, state, drafts: Vec::new() })
     }
 
-    /// Puts `tree` on top of this side, not yet built.
+    /// Stacks `tree` on top of this one, without building it.
     pub fn stack(
         &self,
         runner: &CommandRunner<'_>,
@@ -91,17 +91,17 @@ impl<'a> BuiltTree<'a> {
         let deleted: Vec<&Path> =
             differences.iter().filter(|change| change.new.is_none()).map(|change| change.path.as_path()).collect();
         for path in &deleted {
-            // A folder goes with its last file, or Python would still import it as an empty package.
+            // Hide a folder along with its last file, or Python would still import it as an empty package.
             draft.hide(path.ancestors().take_while(|above| !tree.reaches(above)).last().unwrap_or(path))?;
         }
         let mut state =
             LayerState { commit: commit.clone(), tree: tree.oid.clone(), builds: Vec::new(), ..self.state.clone() };
         if !deleted.is_empty() {
-            // Builds seldom remove what they once made from a source that is gone.
+            // Hide old build outputs, because builds seldom remove those of a deleted source.
             std::mem::take(&mut state.build_made).iter().try_for_each(|made| draft.hide(Path::new(made)))?;
         }
         if !differences.is_empty() {
-            // A new base is dated as early as it may be, so that its change need not wait for a later second.
+            // Give a new base the earliest valid time, so that its change need not wait for a later second.
             let soonest = if *commit == self.state.commit { SystemTime::now() } else { self.state.sealed };
             state.sealed = draft.stamp_after(self.state.sealed, soonest)?;
         }
@@ -130,7 +130,7 @@ impl<'a> BuiltTree<'a> {
         unbuilt.build(runner, &suite, whose)
     }
 
-    /// Puts all of `tree` on top of this side, and sets it up without network.
+    /// Checks out all of `tree` on top of this one, and sets it up without network.
     pub fn install(
         &self,
         runner: &CommandRunner<'_>,
@@ -173,9 +173,9 @@ impl<'a> BuiltTree<'a> {
             return Ok(TestRun { complete: true, ..TestRun::default() });
         };
         let mut layers = self.layers(runner);
-        // At the very bottom, where it is hidden with whatever folder a later layer deletes.
+        // The bytecode is the lowest layer, so that deleting a folder in a higher one hides its bytecode too.
         layers.extend(self.bytecode(runner).filter(|_| bytecode));
-        // Only the base's own run may leave anything for others.
+        // Only a plain run of the base may cache bytecode for other runs.
         let own = self.state.keys.first().map(|key| runner.layers.side_file(key, BYTECODE));
         let missing = own
             .as_ref()
@@ -194,7 +194,7 @@ impl<'a> BuiltTree<'a> {
         };
         let done = runner.run(&spec, overdue)?;
         if let Some((draft, own)) = draft.zip(missing).filter(|(draft, _)| fs::remove_dir(draft.work()).is_err()) {
-            // Another check may have been quicker.
+            // Another check may have stored it first.
             let _ = fs::rename(draft.files(), own);
         }
         Ok(results::test_run(suite, &self.tree, &script, done.run, &done.output, &done.reports))
@@ -218,16 +218,17 @@ impl<'a> BuiltTree<'a> {
 
 /// A tree that is checked out on its layers, and not yet built.
 pub struct UnbuiltTree<'a> {
-    /// It has the new tree and state, but not yet the new layer.
+    /// Has the new tree and state, but not yet the new layer.
     below: BuiltTree<'a>,
     draft: Draft,
-    /// The changed files that setup read. If there are any, [`UnbuiltTree::refresh`] is due.
+    /// The changed files that setup read. If there are any, call [`UnbuiltTree::refresh`].
     pub inputs: Vec<String>,
     /// A command has written to the new layer.
     has_run: bool,
 }
 
-/// The key of the layer that a command makes on the base's setup, with network, when it is first needed.
+/// The key of the layer with the downloads of `command`. On first use, the command runs with network on the base's
+/// setup layer. `None` if it fails.
 pub fn prefetch_layer(
     runner: &CommandRunner<'_>,
     suite: &Suite,

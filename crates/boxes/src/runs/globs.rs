@@ -5,7 +5,7 @@ use std::path::Path;
 use globset::{GlobBuilder, GlobSet};
 use proofbox_store::Error;
 
-/// Like a `.gitignore`: a bare name is looked for in every folder, and a folder stands for all in it.
+/// As in `.gitignore`, a bare name matches in every folder, and a folder matches everything in it.
 pub(super) fn globs(patterns: &[String], dir: &Path) -> Result<GlobSet, Error> {
     let mut set = GlobSet::builder();
     for pattern in patterns {

@@ -1,4 +1,4 @@
-//! Stores what a command was given, and what it gave.
+//! Records a command's inputs and outputs.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -24,12 +24,12 @@ pub(super) struct RecordedSettings {
     pub choice: SandboxChoice,
     pub access: Access,
     pub limits: Limits,
-    /// Typed input is not recorded, nor is very much of it.
+    /// False if the input came from a terminal, or was too large to record.
     pub has_all_input: bool,
 }
 
 impl Prepared<'_> {
-    /// Only what the command wrote is looked at.
+    /// Collects the files that match `--keep`, among those that the command wrote.
     fn kept_files(&self, at: &Path, view: &View, found: &mut Vec<(PathBuf, Vec<u8>)>) -> io::Result<()> {
         for (name, entry) in view.entries()?.into_iter().filter(|(name, entry)| entry.layer == 0 && name != ".git") {
             let path = at.join(&name);

@@ -13,7 +13,7 @@ use crate::handle::Boxes;
 use crate::runs::record::RecordedSettings;
 use crate::runs::run::RunRequest;
 
-/// Gives recorded input, and drops the output.
+/// Supplies the recorded input, and discards the output.
 struct RecordedInput(Vec<u8>);
 
 impl Caller for RecordedInput {
@@ -29,8 +29,8 @@ impl Caller for RecordedInput {
 }
 
 impl Boxes<'_> {
-    /// Runs a recorded command again, on the same files and with the same input. Recorded traffic is given again,
-    /// unless `live`, when the hosts are asked anew.
+    /// Runs a recorded command again, on the same files and with the same input. Recorded responses are replayed,
+    /// unless `live` is set, in which case the real hosts are contacted.
     pub fn replay_run(
         &self,
         first: &RunRecord,
@@ -72,7 +72,7 @@ impl Boxes<'_> {
         let mut again =
             prepared.run(&mut RecordedInput(evidence("stdin")?.unwrap_or_default()), None)?.record(progress)?;
         let (mut then, mut now) = (facts(first), facts(&again));
-        // Other protections, as after an upgrade of the kernel, are no result. They may explain one.
+        // Different isolation, as after a kernel upgrade, is listed only as a possible cause of another difference.
         if then != now {
             then.insert(format!("the sandbox has {}", first.isolation));
             now.insert(format!("the sandbox has {}", again.isolation));

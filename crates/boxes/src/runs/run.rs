@@ -26,7 +26,7 @@ pub struct RunRequest {
     pub command: Vec<OsString>,
     /// Relative to the repository's root.
     pub dir: PathBuf,
-    /// A variable without a value is passed on from the caller's, and is not recorded.
+    /// A variable without a value is inherited from the caller's environment, and its value is not recorded.
     pub env: BTreeMap<String, Option<String>>,
     pub choice: SandboxChoice,
     pub access: Access,
@@ -37,14 +37,14 @@ pub struct RunRequest {
     pub propose: bool,
 }
 
-/// A box that is ready for its command. Unless it may hold work that is still to be checked, it goes when this does.
+/// A box that is ready for its command. It is removed on drop, unless it may hold work that is still to be checked.
 pub struct Prepared<'a> {
     pub(super) boxes: Boxes<'a>,
     pub(super) request: RunRequest,
     name: String,
     pub(super) config: BoxConfig,
     pub(super) launch: Launch,
-    /// How many of its layers are its own.
+    /// How many of the layers are the box's own, not cached ones.
     own: usize,
     pub(super) exec: Exec,
     pub(super) keep: GlobSet,
@@ -70,7 +70,7 @@ impl<'a> Boxes<'a> {
         self.prepare_at(point, request, Vec::new(), progress)
     }
 
-    /// `answers` come before any other mocks, and are not recorded as settings.
+    /// `answers` take precedence over other mocks, and are not recorded as settings.
     pub(super) fn prepare_at(
         &self,
         point: (Oid, Oid),
@@ -156,7 +156,8 @@ impl<'a> Prepared<'a> {
         let mut teeing = Teeing { caller, tee: Tee { input, ..Tee::default() } };
         let wanted = self.request.record || self.request.propose;
         let (outcome, saved) = std::thread::scope(|scope| {
-            // Where the back end works on a copy, hours of work must not hang on this process's life.
+            // If the back end works on a copy, save it regularly, so that killing this process does not lose hours of
+            // work.
             let (running, over) = mpsc::channel::<()>();
             let live = &*live;
             scope.spawn(move || wanted.then(|| keep_saving(live, &over)));
@@ -207,7 +208,7 @@ impl Finished<'_> {
         Ok((change.tree != config.start).then_some(change))
     }
 
-    /// The command's work has been checked, so its box goes when this does.
+    /// Marks the command's work as checked, so that the box is removed on drop.
     pub fn release(&mut self) {
         self.prepared.holds_work = false;
     }

@@ -10,7 +10,7 @@ const MAX_INPUT_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
 pub(super) struct Tee {
-    /// `None` if not all of it is known.
+    /// `None` if the input was not captured completely.
     pub input: Arc<Mutex<Option<Vec<u8>>>>,
     pub outputs: [Output; 2],
 }

@@ -14,7 +14,7 @@ use proofbox_syntax::outline::Outline;
 use proofbox_syntax::{is_source, symbols};
 use rusqlite::{Connection, TransactionBehavior, params};
 
-/// The number is part of the file's name: another format starts another cache.
+/// The number is the format's version, so a new format starts a new cache.
 const FOLDER: &str = "index-2";
 const SCHEMA: &str = "
     PRAGMA synchronous = OFF;
@@ -120,7 +120,7 @@ impl Index {
         Ok(all)
     }
 
-    /// The tree's files that have the word, in order.
+    /// The tree's files that contain the word, sorted by path.
     pub fn with(&self, word: &str) -> Result<Vec<(&str, Outline)>, Error> {
         let mut query = self.database.prepare_cached(
             "SELECT key, outlines.outline FROM words JOIN outlines ON id = words.outline WHERE word = ?",

@@ -28,7 +28,7 @@ struct Seed {
     status: Option<&'static str>,
 }
 
-/// Each mention that can mean this definition, with the definition that it stands in.
+/// Each mention that may refer to this definition, with the definition that encloses the mention.
 fn uses(index: &Index, path: &str, definition: &Definition) -> Result<Vec<(Place, Option<Definition>)>, Error> {
     // Constructors and operators are called by their type's name.
     let implicit = is_called_through_type(&definition.name);
@@ -61,7 +61,7 @@ fn uses(index: &Index, path: &str, definition: &Definition) -> Result<Vec<(Place
     Ok(found)
 }
 
-/// `path` is a file or a folder of a commit or else the work tree, absolute or relative to the root.
+/// The impact of a file or folder in `commit`, or else in the work tree. `path` is absolute or relative to the root.
 pub fn of_path(store: &Store, commit: Option<&Oid>, path: &Path, symbol: Option<&str>) -> Result<Impact, Error> {
     on_deep_stack(|| impact_here(store, commit, path, symbol))
 }

@@ -11,7 +11,7 @@ use crate::review::session::{ReviewSession, locked};
 
 const MAX_TEST_FILES: usize = 30;
 
-/// None of it is redacted yet.
+/// The fields are not redacted yet.
 pub struct ReviewContext {
     pub message: Option<String>,
     pub diff: String,

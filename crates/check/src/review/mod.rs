@@ -1,5 +1,5 @@
-//! The review of a change in which the other stages found nothing that fails. The reviewer may look, use boxes and
-//! hand in reproductions. Only what proofbox then observes for itself reaches the judge.
+//! Reviews a change that no other stage failed. The reviewer may read the change, use boxes and submit reproductions.
+//! Only what proofbox then observes for itself reaches the judge.
 
 pub(crate) mod context;
 mod mutate;

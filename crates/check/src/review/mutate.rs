@@ -1,4 +1,4 @@
-//! Alters the lines that the change wrote, one small edit at a time, and sees whether any test notices.
+//! Mutation testing: makes small edits to the changed lines, one at a time, and sees whether any test fails.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -19,7 +19,7 @@ use crate::review::session::{BuiltSuite, ReviewSession, locked};
 use crate::stages::runtime;
 use crate::stages::tests::reachable::reached;
 
-/// What a project's affected tests do on the change as it is.
+/// The results of a project's affected tests on the unmutated change.
 struct Control<'p, 'a> {
     project: &'p BuiltSuite<'a>,
     part: Option<Part>,
@@ -44,7 +44,7 @@ fn is_sound(round: &Round) -> bool {
 }
 
 impl<'a> ReviewSession<'a> {
-    /// `None` if there is nothing that could notice.
+    /// `None` if there is no time budget, or no test or probe that could notice a mutation.
     pub(super) fn mutate(&self, time: Duration) -> Result<Option<Mutations>, Error> {
         if time.is_zero() {
             return Ok(None);
@@ -63,7 +63,7 @@ impl<'a> ReviewSession<'a> {
                 all.push((on_line, lines, file, mutant));
             }
         }
-        // Every file and line gets a turn before any gets a second.
+        // Try one mutation of every line, alternating between files, before a second of any line.
         all.sort_by_key(|(on_line, lines, ..)| (*on_line, *lines));
         if all.is_empty() {
             return Ok(Some(Mutations::default()));
@@ -136,7 +136,7 @@ impl<'a> ReviewSession<'a> {
             let mut control = Control { project, part: part.filter(|_| !self.check.quick), run: TestRun::default() };
             control.run = self.test(&control, &project.sides[1], &|_| Instant::now() > deadline)?;
             self.runner.recorder.cite("mutation-control", &control.run.run);
-            // A test that varies by itself would seem to notice anything.
+            // Drop flaky tests, which would seem to notice any mutation.
             let steady: Vec<_> = facts.change.iter().map(passed).collect();
             control.run.tests.retain(|test| {
                 !facts.known_flaky.contains(&test.id) && steady.iter().all(|ids| ids.contains(&*test.id))
@@ -148,7 +148,7 @@ impl<'a> ReviewSession<'a> {
         Ok(controls)
     }
 
-    /// Those of the policy that have passed every time on the change. A conversation is left to chance.
+    /// The policy's probes that passed in every run on the change. Chat probes are left out, because they vary.
     fn steady_probes(&self) -> Vec<Probe> {
         let rounds = &self.facts.runtime.change;
         let is_steady = |probe: &&Probe| {
@@ -194,7 +194,7 @@ impl<'a> ReviewSession<'a> {
     }
 }
 
-/// A sandbox that was still waiting for room when the budget ran out is no fault.
+/// Turns a machine error after the deadline into `None`: the sandbox may just have been waiting for capacity.
 fn in_time<T>(result: Result<T, Error>, deadline: Instant) -> Result<Option<T>, Error> {
     match result {
         Err(Error::Machine(_)) if Instant::now() > deadline => Ok(None),

@@ -1,4 +1,4 @@
-//! Replays the reproductions of earlier checks, and hands on as a patch those that stand.
+//! Replays the reproductions of earlier checks, and stores as a patch those that count against the change.
 
 use proofbox_judge::judge_reproduction;
 use proofbox_report::{Bearing, Files, POLICY_FILE, Report, with_probe};
@@ -8,7 +8,7 @@ use crate::review::reproduction::{Reproduction, stored_reproduction, with_files}
 use crate::review::session::{ReviewSession, locked};
 
 impl ReviewSession<'_> {
-    /// So a second review, also by another model, cannot clear a proven fault.
+    /// Replays a report's reproductions, so that a second review, even by another model, cannot clear a proven fault.
     pub(super) fn replay_recorded(&self, report: &Report) -> Result<(), Error> {
         for suspicion in report.suspicions().filter(|one| one.outcome >= Bearing::Held) {
             let Some(reproduction) = stored_reproduction(self.runner.store, report, suspicion)? else { continue };
@@ -27,10 +27,10 @@ impl ReviewSession<'_> {
     pub(super) fn keep_proven_tests(&self) -> Result<(), Error> {
         let (git, found, reproductions) = (&self.runner.store.git, locked(&self.found), locked(&self.reproductions));
         let mut tree = git.tree(&self.subject.change.tree)?;
-        for (lead, number) in found.suspicions.iter().zip(1..) {
+        for (suspicion_facts, number) in found.suspicions.iter().zip(1..) {
             let own = reproductions.iter().filter(|(of, _)| *of == number).map(|(_, reproduction)| reproduction);
             for (reproduction, replayed) in
-                own.zip(&lead.replays).filter(|(_, one)| judge_reproduction(one).bearing.counts())
+                own.zip(&suspicion_facts.replays).filter(|(_, one)| judge_reproduction(one).bearing.counts())
             {
                 let policy = tree.text(POLICY_FILE).unwrap_or_default();
                 let policy = with_probe(&policy, &replayed.evidence, &reproduction.steps).ok();

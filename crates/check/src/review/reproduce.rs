@@ -26,7 +26,7 @@ use crate::stages::runtime;
 
 const MAX_FILES: usize = 10;
 
-/// Each project with its base and its change.
+/// Each project with its built base and change.
 type Pairs<'p, 'a> = Vec<(&'p BuiltSuite<'a>, [BuiltTree<'a>; 2])>;
 
 fn unbuilt(side: &BuiltTree<'_>) -> Option<ReproductionRun> {
@@ -55,7 +55,7 @@ impl BuiltSuite<'_> {
         self.facts.into_iter().flat_map(|facts| facts.base.iter().chain(&facts.change))
     }
 
-    /// Of a run with a reproduction's files, what those files added. `recorded` are the ids that they had earlier.
+    /// Extracts the results that a reproduction's files added to a run. `recorded` are their ids from an earlier check.
     fn added_in(&self, run: &TestRun, reproduction: &Reproduction, recorded: &[String]) -> ReproductionRun {
         let known: BTreeSet<&str> = self.runs().flat_map(|run| &run.tests).map(|test| test.id.as_str()).collect();
         let suite = self.facts.map(|facts| facts.name.as_str()).filter(|name| !name.is_empty());
@@ -89,7 +89,7 @@ impl BuiltSuite<'_> {
 }
 
 impl<'a> ReviewSession<'a> {
-    /// An error of input is the reviewer's to correct.
+    /// Validates and runs a reproduction. An [`Error::Input`] is for the reviewer to correct.
     pub fn reproduce(&self, suspicion: usize, reproduction: Reproduction) -> Result<ReproductionResult, Error> {
         let Reproduction { files, steps, .. } = &reproduction;
         if files.len() > MAX_FILES {
@@ -150,7 +150,8 @@ impl<'a> ReviewSession<'a> {
         let exact = self.pairs(&reproduction, false)?;
         while plan::needs_reproduction_run(&replayed, began.elapsed()) {
             let runs = replayed.change.len();
-            // A test of the source's text would tell the two sides apart too, though not once each has the other's.
+            // In the second run, each changed source also has the other tree's lines in a comment. So a test that only
+            // searches the source text gives the same result on both, and does not count.
             let disguised = (runs == 1).then(|| self.pairs(&reproduction, true)).transpose()?;
             let (pairs, cited_as) = (disguised.as_ref().unwrap_or(&exact), (runs == 0).then_some(name.as_str()));
             let [base, change] = match &probe {
@@ -172,7 +173,8 @@ impl<'a> ReviewSession<'a> {
         Ok(result)
     }
 
-    /// A probe needs every project, and a test the one that it lies in.
+    /// Builds the base and the change with the reproduction's files. A probe needs every project, and a test only its
+    /// own.
     fn pairs(&self, reproduction: &Reproduction, is_disguised: bool) -> Result<Pairs<'_, 'a>, Error> {
         let holds_it = |project: &&BuiltSuite<'_>| {
             let mut tests = reproduction.files.keys().filter(|path| is_harness(path));

@@ -13,9 +13,9 @@ const VERSION: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reproduction {
     version: u32,
-    /// New files and their texts: tests, or what the steps need.
+    /// New files and their contents: tests, or files that the steps need.
     pub(super) files: BTreeMap<String, String>,
-    /// If there are any, it is a probe.
+    /// If not empty, the reproduction is a probe.
     pub(super) steps: Vec<Step>,
 }
 
@@ -51,7 +51,7 @@ pub(super) fn stored_reproduction(
     stored.filter(|stored: &Reproduction| stored.version <= VERSION).ok_or_else(unread).map(Some)
 }
 
-/// The checked tree, with the files of each reproduction that stands against it.
+/// The checked tree, plus the files of each reproduction that counts against the change.
 pub fn tree_with_proven_tests(store: &Store, report: &Report) -> Result<Oid, Error> {
     let mut tree = store.git.tree(&report.tree)?;
     for suspicion in report.suspicions().filter(|one| one.outcome.counts()) {

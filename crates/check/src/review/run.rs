@@ -9,13 +9,13 @@ use proofbox_store::Error;
 use crate::review::session::{ReviewSession, locked};
 
 pub trait Reviewer: Sync {
-    /// Zero for no mutations.
+    /// Zero disables mutation testing.
     fn time_for_mutations(&self) -> Duration;
 
     fn review(&self, session: &ReviewSession<'_>) -> Result<(), Error>;
 }
 
-/// What is to follow the other stages.
+/// The review work that follows the other stages.
 pub(crate) struct ReviewPlan<'a> {
     pub reviewer: Option<&'a dyn Reviewer>,
     /// Checks whose reproductions are replayed.
@@ -29,7 +29,8 @@ impl ReviewPlan<'_> {
 }
 
 impl ReviewSession<'_> {
-    /// Replays the reproductions of `earlier` checks first. What was found stands even if the rest ends in an error.
+    /// Replays the reproductions of `earlier` checks, then runs the reviewer. Facts gathered before an error are still
+    /// returned.
     pub(crate) fn run(self, ReviewPlan { reviewer, earlier }: &ReviewPlan<'_>) -> (ReviewFacts, Result<(), Error>) {
         let done = (|| {
             earlier.iter().try_for_each(|report| self.replay_recorded(report))?;

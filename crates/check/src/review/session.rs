@@ -30,9 +30,9 @@ pub struct ReviewSession<'a> {
     /// What the other stages observed.
     pub(super) facts: &'a Facts,
     pub(super) found: Mutex<ReviewFacts>,
-    /// What every other box is forked from.
+    /// The box from which the reviewers' boxes are forked.
     seed: Mutex<Option<TempBox<'a>>>,
-    /// With the number of their suspicion. The lock also has replays take turns.
+    /// Each reproduction with its suspicion's number. The lock also serialises replays.
     pub(super) reproductions: Mutex<Vec<(usize, Reproduction)>>,
 }
 
@@ -50,7 +50,7 @@ impl<'a> ReviewSession<'a> {
         self.runner.progress
     }
 
-    /// A box of its own, in which the change is set up and built.
+    /// A new box in which the change is set up and built.
     pub fn temp_box(&self) -> Result<TempBox<'a>, Error> {
         let mut seed = locked(&self.seed);
         if let Some(seed) = &*seed {
@@ -69,12 +69,12 @@ impl<'a> ReviewSession<'a> {
         seed.insert(Boxes::of(self.runner.store).temporary_with(point, &built, &settings, self.runner.progress)?).fork()
     }
 
-    /// The same text, less the change's secrets and whatever else looks like a credential.
+    /// Redacts the change's secrets, and anything else that looks like a credential.
     pub fn redacted(&self, text: &str) -> String {
         scrubbed(&self.runner.secrets.redacted(text))
     }
 
-    /// Returns the suspicion's number. A place that the change's tree does not have is left out.
+    /// Adds a suspicion, and returns its number. A path or line that the change's tree lacks is dropped.
     pub fn suspect(&self, title: &str, path: Option<&str>, line: Option<u32>) -> usize {
         let file =
             path.map(|path| path.trim_start_matches("./")).and_then(|path| Some((path, self.subject.tree.text(path)?)));
@@ -90,7 +90,7 @@ impl<'a> ReviewSession<'a> {
         found.suspicions.len()
     }
 
-    /// Says that a budget ran out: on a suspicion, or else for the lead model.
+    /// Records that a budget ran out for a suspicion's investigator, or else for the lead model.
     pub fn cut_short(&self, suspicion: Option<usize>, why: String) {
         let mut found = locked(&self.found);
         match suspicion.and_then(|number| found.suspicions.get_mut(number.checked_sub(1)?)) {
@@ -99,7 +99,7 @@ impl<'a> ReviewSession<'a> {
         }
     }
 
-    /// Says that a model could not do its part.
+    /// Records that a model could not be used.
     pub fn report_model_error(&self, message: &str, remedy: String) {
         let error = InfrastructureError { kind: Kind::Model, message: self.redacted(message), detail: None, remedy };
         locked(&self.found).error.get_or_insert(error);

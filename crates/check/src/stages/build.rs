@@ -50,7 +50,7 @@ pub(crate) fn both_sides<'a>(
     Ok((facts, sides))
 }
 
-/// The base's builds: the cached ones, or new ones where the judge needs those.
+/// The base's build results: cached ones, or fresh ones where the judge asks for confirmation.
 fn confirmed_builds(
     runner: &CommandRunner<'_>,
     suite: &Suite,

@@ -1,5 +1,5 @@
-//! An attempt at a fix is checked against the base, to which the failing change's own tests are new. So what the
-//! attempt does to that change is looked at here.
+//! Compares an attempted fix with the change that it fixes. The fix is checked against the base, which lacks that
+//! change's tests, so no other stage would notice if the fix edited them.
 
 use proofbox_ecosystems::harness;
 use proofbox_judge::StaticFinding;
@@ -12,8 +12,8 @@ use crate::subject::Subject;
 
 pub(crate) struct FixFacts {
     pub findings: Vec<StaticFinding>,
-    /// Nothing is left of the earlier change but tests.
-    pub takes_all_back: bool,
+    /// The fix reverts all of the earlier change except its tests.
+    pub reverts_change: bool,
 }
 
 pub(crate) fn compare(store: &Store, earlier: &Report, subject: &Subject<'_>) -> Result<FixFacts, Error> {
@@ -41,7 +41,7 @@ pub(crate) fn compare(store: &Store, earlier: &Report, subject: &Subject<'_>) ->
     let is_elsewhere = |path: &String| {
         is_source(path) && !is_harness(path) && failed.differences.iter().all(|one| one.name() != *path)
     };
-    let takes_all_back =
+    let reverts_change =
         has_code && !keeps_code && !subject.differences.iter().any(|change| is_elsewhere(&change.name()));
-    Ok(FixFacts { findings, takes_all_back })
+    Ok(FixFacts { findings, reverts_change })
 }

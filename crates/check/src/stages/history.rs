@@ -1,4 +1,5 @@
-//! A branch's own commits land with it, and so does a secret that one of them added and a later one took out.
+//! Searches a branch's commits for secrets. The commits land too, including a secret that one added and a later one
+//! removed.
 
 use proofbox_git::{Commit, Error, GitStore, Tree};
 use proofbox_judge::StaticFinding;
@@ -16,7 +17,7 @@ pub(crate) struct HistoryFacts {
     pub findings: Vec<StaticFinding>,
     /// Why not every commit could be searched.
     pub unsearched: Option<String>,
-    /// A line for each of the newest.
+    /// A summary line for each of the newest commits.
     pub commits: Vec<String>,
 }
 
@@ -49,7 +50,8 @@ fn in_message(commit: &Commit) -> Option<StaticFinding> {
     Some(static_finding(format!("the message of commit {} holds {}", commit.oid.short(), found.what), None))
 }
 
-/// What the base or the change's own tree still has is reported there, or is no news.
+/// The secrets that a commit adds to files. Those in the change's tree are reported elsewhere, and those in the base
+/// are not new.
 fn in_files(git: &GitStore, subject: &Subject<'_>, commit: &Commit) -> Result<Vec<StaticFinding>, Error> {
     let text = |entry: &Entry| Ok::<_, Error>(decoded(&git.blob(&entry.oid)?));
     let parents: Vec<Tree<'_>> = commit.parents.iter().map(|parent| git.tree(parent)).collect::<Result<_, _>>()?;

@@ -1,4 +1,4 @@
-//! Turns what the probes saw on the two sides into evidence, and sets it side by side.
+//! Stores the probes' recordings from the base and the change as evidence, and compares them.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -8,52 +8,52 @@ use proofbox_report::{Difference, Pair, Probe, ProbeReport, slug};
 use proofbox_store::Error;
 use proofbox_workspace::CommandRunner;
 
-/// What is kept of one side, to be shown.
+/// The logs and recordings that are kept from the base or from the change.
 #[derive(Default)]
 pub(super) struct SideEvidence {
     /// Each service's name and log.
     pub logs: Vec<(String, String)>,
-    /// For each probe, its first run that failed, or else its first; and another that ended alike.
+    /// For each probe: its first failing run, or else its first run; and a second run with the same result.
     pub recordings: Vec<(Option<ProbeRecording>, Option<ProbeRecording>)>,
-    /// The probes that did not read the same in every run.
+    /// The indices of probes whose observations differed between runs.
     pub varied: BTreeSet<usize>,
     pub has_failed: bool,
-    /// How long its services took to get ready.
+    /// How long the services took to become ready.
     pub start: Option<Duration>,
 }
 
 impl SideEvidence {
-    pub fn keep(&mut self, place: usize, take: ProbeRecording) {
+    pub fn keep(&mut self, place: usize, recording: ProbeRecording) {
         self.recordings.resize_with(self.recordings.len().max(place + 1), Default::default);
-        let step = |take: &ProbeRecording| take.failure.as_ref().map(|failure| failure.number);
+        let step = |recording: &ProbeRecording| recording.failure.as_ref().map(|failure| failure.number);
         self.varied.extend(
             self.recordings[place]
                 .0
                 .as_ref()
-                .is_some_and(|first| first.observations != take.observations)
+                .is_some_and(|first| first.observations != recording.observations)
                 .then_some(place),
         );
         match &mut self.recordings[place] {
-            (Some(first), other @ None) if step(first) == step(&take) => *other = Some(take),
-            (Some(first), _) if first.failure.is_some() || take.failure.is_none() => {}
-            slot => *slot = (Some(take), None),
+            (Some(first), other @ None) if step(first) == step(&recording) => *other = Some(recording),
+            (Some(first), _) if first.failure.is_some() || recording.failure.is_none() => {}
+            slot => *slot = (Some(recording), None),
         }
     }
 }
 
-fn observed<'a>(take: &'a ProbeRecording, place: &str) -> Option<&'a str> {
-    take.observations.iter().find(|(own, _)| own == place).map(|(_, text)| text.as_str())
+fn observed<'a>(recording: &'a ProbeRecording, place: &str) -> Option<&'a str> {
+    recording.observations.iter().find(|(own, _)| own == place).map(|(_, text)| text.as_str())
 }
 
-fn file<'a>(take: Option<&'a ProbeRecording>, name: &str) -> Option<&'a [u8]> {
-    take?.artifacts.iter().find(|one| one.name == name).map(|one| &one.bytes[..])
+fn file<'a>(recording: Option<&'a ProbeRecording>, name: &str) -> Option<&'a [u8]> {
+    recording?.artifacts.iter().find(|one| one.name == name).map(|one| &one.bytes[..])
 }
 
 fn is_picture(name: &str) -> bool {
     name.ends_with(".png") && !name.starts_with("artifact-")
 }
 
-/// Whether there is anything that a second run of the base could explain.
+/// Whether the recordings have a difference that a second run of the base could show to be noise.
 pub(super) fn differ(base: &SideEvidence, change: &SideEvidence) -> bool {
     let mut pairs = base
         .recordings
@@ -70,7 +70,7 @@ pub(super) fn differ(base: &SideEvidence, change: &SideEvidence) -> bool {
     })
 }
 
-/// Returns the name, if there was room.
+/// Stores an artifact as evidence, and returns its name. `None` if it exceeds the limits on artifacts.
 fn cite(runner: &CommandRunner<'_>, name: &str, command: Option<&str>, bytes: &[u8]) -> Result<Option<String>, Error> {
     let (name, command) = (runner.secrets.redacted(name), command.map(|command| runner.secrets.redacted(command)));
     let Some(sha256) = runner.store_artifact(&name, bytes.into())? else { return Ok(None) };
@@ -85,9 +85,9 @@ fn report(
     has_varied: bool,
 ) -> Result<ProbeReport, Error> {
     let mut report = ProbeReport { name: probe.name.clone(), ..ProbeReport::default() };
-    change.iter().chain(&base).flat_map(|take| &take.left_out).for_each(|name| runner.note_dropped(name));
+    change.iter().chain(&base).flat_map(|recording| &recording.left_out).for_each(|name| runner.note_dropped(name));
     let mut names: Vec<&str> = Vec::new();
-    for one in change.iter().chain(&base).flat_map(|take| &take.artifacts) {
+    for one in change.iter().chain(&base).flat_map(|recording| &recording.artifacts) {
         names.extend((!names.contains(&&*one.name)).then_some(&*one.name));
     }
     for name in names {
@@ -118,7 +118,7 @@ fn report(
         }
     }
     let Some((base, change)) = base.zip(change) else { return Ok(report) };
-    // An agent that never says the same thing twice would always differ.
+    // A chat agent whose replies vary on the base would always differ.
     if probe.chat.is_none() || !has_varied {
         let difference = |(place, new): &(String, String)| {
             let lines = compare::texts(observed(base, place)?, again.and_then(|again| observed(again, place)), new);

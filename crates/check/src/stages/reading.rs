@@ -1,4 +1,4 @@
-//! What the text of a change shows: secrets, dependencies, and edits to what judges it.
+//! Static analysis of a change's text: secrets, dependencies, and edits to the tests or the policy.
 
 use std::collections::BTreeSet;
 
@@ -18,14 +18,14 @@ fn static_finding(kind: Kind, message: &str, path: &str) -> StaticFinding {
 pub(crate) struct TextFacts {
     pub findings: Vec<StaticFinding>,
     pub dependencies: Vec<DependencyChange>,
-    /// What must not be shown.
+    /// The secrets to redact from all output.
     pub secrets: Secrets,
 }
 
 pub(crate) fn read(subject: &Subject<'_>) -> TextFacts {
     let (mut findings, mut secrets) = (Vec::new(), Secrets::default());
     let changed: BTreeSet<String> = subject.differences.iter().map(FileChange::name).collect();
-    // A file that is new may be one that was moved, so it is compared with those of its kind that are gone.
+    // A new file may have been moved, so it is compared with the deleted files of its kind (test or product).
     let gone: Vec<String> =
         subject.differences.iter().filter(|change| change.new.is_none()).map(FileChange::name).collect();
     let gone = [false, true].map(|kind| {

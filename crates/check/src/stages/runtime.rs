@@ -1,5 +1,5 @@
-//! Runs the program on both sides, and uses it. A *round* is one sandbox, in which the services start and every probe
-//! runs. More rounds follow for as long as they could change the verdict.
+//! Runs the program and its probes on the base and on the change. A *round* is one sandbox, in which the services start
+//! and every probe runs. More rounds follow for as long as they could change the verdict.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -24,7 +24,7 @@ pub(crate) fn is_configured(policy: &Policy, subject: &Subject<'_>) -> bool {
         || proposed().is_some_and(|proposed| !proposed.probes.is_empty() || !proposed.services.is_empty())
 }
 
-/// The base's, and then those that the change adds or edits. These run only on the same services.
+/// The base's probes, then those that the change adds or edits. The latter run only if the services are unchanged.
 fn probes_of(
     policy: &Policy,
     subject: &Subject<'_>,
@@ -57,7 +57,7 @@ fn probes_of(
     Ok((probes, facts))
 }
 
-/// What the base's probes consist of, and the change edits.
+/// Findings for edits to the scripts and other files that the base's probes consist of.
 pub(crate) fn edited_probes(policy: &Policy, subject: &Subject<'_>) -> Vec<StaticFinding> {
     let mut static_findings = Vec::new();
     for probe in &policy.probes {
@@ -71,7 +71,7 @@ pub(crate) fn edited_probes(policy: &Policy, subject: &Subject<'_>) -> Vec<Stati
             subject.base.text(path).is_some_and(|text| text.lines().any(|line| line.trim_start().starts_with("assert")))
         };
         own.extend(named.filter(|path| is_harness(path) || is_harness(&format!("{path}/any")) || asserts(path)));
-        // What these start is as a rule the program itself, so only a telling name counts.
+        // These commands usually start the program itself, so only files with a test-like name count.
         let started = probe
             .steps
             .iter()
@@ -113,21 +113,22 @@ fn round(
             let start = services.have_started().then(|| began.elapsed());
             for (place, probe) in probes.iter().enumerate().filter(|_| services.have_started()) {
                 for repeat in 0..probe.repeats() {
-                    // What follows a crash would fail for that alone, and on the base so excuse a regression.
+                    // Stop after a crash: later probes would fail because of it, and on the base that would excuse a
+                    // regression.
                     if sandbox.is_over() || services.failure().is_some() {
                         break;
                     }
                     let is_first =
                         repeat == 0 && evidence.recordings.get(place).is_none_or(|(first, _)| first.is_none());
                     let before = services.mark();
-                    let mut take = Session::probe(sandbox, probe, is_first);
-                    take.failure.iter_mut().for_each(|failure| failure.why += &services.errors_since(&before));
+                    let mut recording = Session::probe(sandbox, probe, is_first);
+                    recording.failure.iter_mut().for_each(|failure| failure.why += &services.errors_since(&before));
                     runs.push(ProbeRun {
                         name: probe.name.clone(),
-                        failure: take.failure.clone(),
-                        incidents: take.incidents.clone(),
+                        failure: recording.failure.clone(),
+                        incidents: recording.incidents.clone(),
                     });
-                    recordings.push((place, take));
+                    recordings.push((place, recording));
                 }
             }
             let round = Round { services: services.finish(), probes: runs, limit: None };
@@ -135,7 +136,7 @@ fn round(
             let logs = services.logs().into_iter().map(|(name, log)| (name.into(), log)).collect();
             (round, recordings, start, logs, has_failed)
         })?;
-    recordings.into_iter().for_each(|(place, take)| evidence.keep(place, take));
+    recordings.into_iter().for_each(|(place, recording)| evidence.keep(place, recording));
     evidence.start = evidence.start.or(start);
     if evidence.logs.is_empty() || (has_failed && !evidence.has_failed) {
         (evidence.logs, evidence.has_failed) = (logs, has_failed);
@@ -143,12 +144,12 @@ fn round(
     Ok(Round { limit, ..round })
 }
 
-/// One round of other probes than the policy's, on one side.
+/// Runs one round of the given probes on one built program.
 pub(crate) fn once(runner: &CommandRunner<'_>, program: &BuiltProgram<'_>, probes: &[Probe]) -> Result<Round, Error> {
     round(runner, program, probes, None, &mut SideEvidence::default())
 }
 
-/// The same on both sides, keeping what the probes saw as evidence.
+/// Like [`once`] on the base and on the change, and keeps the recordings as evidence.
 pub(crate) fn once_on_each(
     runner: &CommandRunner<'_>,
     [base, change]: &[BuiltProgram<'_>; 2],
@@ -159,7 +160,7 @@ pub(crate) fn once_on_each(
         || round(runner, base, probes, None, &mut on_base),
         || round(runner, change, probes, None, &mut on_change),
     )?;
-    // The services' logs have the names of those that the policy's own probes left.
+    // Drop the services' logs, whose names would collide with those from the policy's own probes.
     on_base.logs.clear();
     on_change.logs.clear();
     probe_evidence::keep(runner, probes, &on_base, &on_change).map(|_| rounds.into())
@@ -179,7 +180,7 @@ pub(crate) fn compare(
     runner.progress.step("running the program on the base and on the change");
     runner.recorder.timed("running", || {
         loop {
-            // A change that has never got ready is not given the whole time again.
+            // If the change's services have never become ready, derive a shorter timeout from the base's start-up time.
             let timeout =
                 on_base.start.filter(|_| on_change.start.is_none()).map(|start| Duration::from_secs(20) + start * 5);
             let (one, other) = runner.both(

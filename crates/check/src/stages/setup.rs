@@ -1,4 +1,4 @@
-//! Brings the base's setup up to the change: its dependencies, and what setup makes from its sources.
+//! Updates the base's setup for the change: its dependencies, and what setup generates from the sources.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -26,7 +26,7 @@ pub(crate) fn for_change<'a>(
     let mut facts = BuildFacts::default();
     let manifests: BTreeSet<String> =
         subject.differences.iter().map(FileChange::name).filter(|path| is_manifest(path)).collect();
-    // Which extras and lists hold the tests' needs is read from the change's manifests.
+    // The change's manifests determine which extras and requirement lists the tests need.
     let as_changed = || {
         proofbox_ecosystems::suites(&subject.tree, runner.policy)
             .into_iter()
@@ -117,7 +117,7 @@ fn refreshed<'a>(
     else {
         return Ok((unbuilt, Setup::Current));
     };
-    // Whose fault it is shows when the same is tried on the base.
+    // Try the same on the base, to see whether the change is at fault.
     let mut control = base.stack(runner, suite, commit, &subject.base)?;
     control.inputs.clone_from(&inputs);
     if control
@@ -130,7 +130,7 @@ fn refreshed<'a>(
     Ok((base.stack(runner, suite, commit, &subject.tree)?, Setup::Stale { inputs }))
 }
 
-/// The base with the change's downloads on top. The sandbox has the network, so it sees only manifests.
+/// The base with the change's downloads on top. The sandbox has network access, so it is given only the manifests.
 fn fetched<'a>(
     runner: &CommandRunner<'a>,
     subject: &Subject<'a>,

@@ -1,4 +1,4 @@
-//! What a change means to one suite: which of its files and tests it edits.
+//! Finds which of a suite's files and tests a change edits.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -23,7 +23,7 @@ pub(crate) fn read(
     let untouched_by_change = all.len() > 1
         && !suite.configured
         && !subject.differences.iter().any(|change| belongs(&change.path, all, suite));
-    let unnamed = subject.harness_beyond_its_names(suite);
+    let unnamed = subject.implicit_harness_files(suite);
     let edits_harness = |path: &&String| {
         unnamed.contains(*path)
             || harness::is_edited(path, subject.base.read(path).as_deref(), subject.tree.read(path).as_deref())

@@ -20,7 +20,7 @@ pub(crate) fn check(git: &GitStore, policy: &Policy, subject: &Subject<'_>) -> R
     let mut errors = Vec::new();
     for change in subject.differences.iter().filter(|change| !ignored.is_match(&change.path)) {
         let Some(new) = change.new.as_ref().filter(|new| new.mode.is_file()) else { continue };
-        // A file that was moved is compared with what it was.
+        // A moved file is compared with its old version.
         let same_contents = || deleted.iter().filter_map(|gone| gone.old.as_ref()).find(|old| old.oid == new.oid);
         let same_name = || deleted.iter().find(|gone| gone.path.file_name() == change.path.file_name())?.old.as_ref();
         let old = change.old.as_ref().or_else(same_contents).or_else(same_name).filter(|old| old.mode.is_file());

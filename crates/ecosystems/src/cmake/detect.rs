@@ -8,7 +8,7 @@ use super::script::{Command, LISTS, commands, is_script};
 use crate::project::Project;
 use crate::traits::ecosystem::Detected;
 
-/// It lies directly in the project, because tests often find their data at `..`.
+/// The build folder lies directly in the project, because tests often find their data at `..`.
 const BUILD_FOLDER: &str = "build-proofbox";
 /// Where C projects keep copies of other projects.
 const VENDORED: [&str; 6] = ["3rdparty", "deps", "extern", "external", "third-party", "thirdparty"];

@@ -35,7 +35,7 @@ const PRODUCT_COMMANDS: [&str; 17] = [
 /// What is known of the targets in the two versions of a script.
 struct Targets<'a> {
     tests: BTreeSet<&'a str>,
-    /// Those of the product that only the harness's version has.
+    /// The product's targets that only the harness's version has.
     removed: BTreeSet<&'a str>,
 }
 

@@ -62,7 +62,7 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
     })
 }
 
-/// Each gives the setup, the refresh, and the command that adds a package.
+/// This and the similar functions below return the setup, the refresh, and the command that adds a package.
 fn with_pip(
     project: &Project<'_>,
     pyproject: &Value,

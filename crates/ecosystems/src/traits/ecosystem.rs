@@ -126,7 +126,7 @@ pub(crate) struct Detected {
     pub is_opaque: bool,
 }
 
-/// A test script in the making.
+/// A test script under construction.
 pub(crate) struct TestSetup<'a> {
     pub suite: &'a Suite,
     /// How many runs of the whole suite this side has had.

@@ -27,7 +27,7 @@ pub struct Toolchain {
 
     // The machine's registry settings.
     pub registry_variables: Names,
-    /// The same by prefix and suffix.
+    /// Registry variables, matched by prefix and suffix.
     pub registry_variable_families: Pairs,
     /// Variables that name a file or folder, which the sandbox then needs too.
     pub path_variables: Names,
@@ -64,7 +64,7 @@ pub struct Toolchain {
     pub kept_path_parts: Names,
     /// What tools leave behind, and is no part of a change. May start with `*`.
     pub tool_folders: Names,
-    /// Files that mark the folder around them as litter.
+    /// Files that mark their folder as left behind by a tool.
     pub tool_folder_markers: Names,
     /// Copies of other people's code. May start with `*`.
     pub vendored: Names,

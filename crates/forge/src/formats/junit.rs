@@ -7,7 +7,7 @@ struct Case<'a> {
     class: String,
     name: &'a str,
     /// The element, its message and its text.
-    trouble: Option<(&'static str, &'a str, &'a str)>,
+    problem: Option<(&'static str, &'a str, &'a str)>,
 }
 
 fn escaped(text: &str) -> String {
@@ -22,22 +22,22 @@ pub fn junit(report: &Report) -> String {
     };
     let verdict = format!("{}: {}", report.verdict, report.summary);
     let mut cases =
-        vec![Case { class: "proofbox".into(), name: "verdict", trouble: element.map(|name| (name, &*verdict, "")) }];
+        vec![Case { class: "proofbox".into(), name: "verdict", problem: element.map(|name| (name, &*verdict, "")) }];
     cases.extend(report.findings.iter().filter(|finding| finding.effect > Effect::Note).map(|finding| {
         let element = if finding.effect == Effect::Inconclusive { "error" } else { "failure" };
-        let trouble = Some((element, &*finding.message, finding.detail.as_deref().unwrap_or_default()));
+        let problem = Some((element, &*finding.message, finding.detail.as_deref().unwrap_or_default()));
         Case {
             class: format!("proofbox.{}", finding.kind),
             name: finding.test.as_ref().unwrap_or(&finding.message),
-            trouble,
+            problem,
         }
     }));
     let tests = &report.tests;
     let excused = Some(("skipped", "it fails on the base too", ""));
-    for (class, ids, trouble) in [("fixed", &tests.fixed, None), ("still-failing", &tests.still_failing, excused)] {
-        cases.extend(ids.iter().map(|name| Case { class: format!("proofbox.{class}"), name, trouble }));
+    for (class, ids, problem) in [("fixed", &tests.fixed, None), ("still-failing", &tests.still_failing, excused)] {
+        cases.extend(ids.iter().map(|name| Case { class: format!("proofbox.{class}"), name, problem }));
     }
-    let number = |element| cases.iter().filter(|case| case.trouble.is_some_and(|(name, ..)| name == element)).count();
+    let number = |element| cases.iter().filter(|case| case.problem.is_some_and(|(name, ..)| name == element)).count();
     let counts = format!(
         r#"name="proofbox" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
         cases.len(),
@@ -46,8 +46,8 @@ pub fn junit(report: &Report) -> String {
         number("skipped"),
         report.ms as f64 / 1000.0
     );
-    let case = |Case { class, name, trouble }: &Case<'_>| {
-        let inner = trouble.map(|(name, message, text)| {
+    let case = |Case { class, name, problem }: &Case<'_>| {
+        let inner = problem.map(|(name, message, text)| {
             format!(r#"<{name} message="{}">{}</{name}>"#, escaped(message), escaped(text))
         });
         format!("<testcase classname=\"{class}\" name=\"{}\">{}</testcase>\n", escaped(name), inner.unwrap_or_default())

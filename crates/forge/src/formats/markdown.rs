@@ -1,26 +1,28 @@
-//! Markdown, for a comment or a job's summary. Whatever came from a change, a sandbox or a model stands in a code span
-//! or a fence, where it can be no link, mention or markup.
+//! Markdown, for a comment or a job's summary. Text from a change, a sandbox or a model goes into a code span or a
+//! fence, where it cannot become a link, a mention or markup.
 
 use proofbox_report::text::{clip, count, one_line, printable};
 use proofbox_report::{Bearing, Effect, Finding, Oid, Report, Verdict};
 
-/// GitHub takes 65,536 characters.
+use crate::formats::uri::as_uri;
+
+/// GitHub limits a comment to 65,536 characters.
 const ROOM_FOR_FINDINGS: usize = 30_000;
 const ROOM_FOR_A_LIST: usize = 5000;
 const ROOM_FOR_A_PATCH: usize = 12_000;
 
-/// A finding's line in the head's file, and whether the pull request's diff shows that.
+/// A finding's line number in the head's file, and whether the pull request's diff shows that line.
 pub type Line = Option<(u32, bool)>;
 
-/// What is known beside the report.
+/// Data to render in addition to the report.
 #[derive(Default)]
 pub struct Extras<'a> {
-    /// The start of a link to a file, and for each finding its line there.
+    /// The URL prefix for links to files, and each finding's line.
     pub files: Option<(&'a str, &'a [Line])>,
     pub proven_tests: Option<&'a str>,
 }
 
-/// For proofbox's own sentences, which may have come through a file.
+/// Strips all possible markup from one of proofbox's own sentences, which may have been read from an untrusted file.
 pub(crate) fn plain(text: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || " ,;'-".contains(c);
     text.split(": ")
@@ -47,7 +49,7 @@ fn fenced(language: &str, text: &str) -> String {
     format!("{0}{language}\n{1}\n{0}\n", ticks(&text, 3), text.trim_end())
 }
 
-/// As many as there is room for, and how many more there are.
+/// Joins as many items as fit into `room` bytes, and says how many more there are.
 fn some(all: Vec<String>, mut room: usize) -> String {
     let fits = all.iter().take_while(|one| room.checked_sub(one.len()).inspect(|left| room = *left).is_some()).count();
     let more = (fits < all.len()).then(|| format!("\n… and {} more\n", all.len() - fits));
@@ -118,7 +120,7 @@ pub fn report(report: &Report, Extras { files, proven_tests }: &Extras<'_>) -> S
         let link = files.and_then(|(start, lines)| Some((start, (*lines.get(number)?)?.0)));
         let place = one.path.as_ref().map(|path| match link {
             Some((start, line)) => {
-                format!("[{}]({start}{}#L{line})", code(&format!("{path}:{line}")), super::as_uri(path))
+                format!("[{}]({start}{}#L{line})", code(&format!("{path}:{line}")), as_uri(path))
             }
             None => code(&one.line.map_or(path.clone(), |line| format!("{path}:{line}"))),
         });

@@ -6,6 +6,8 @@ use proofbox_report::text::printable;
 use proofbox_report::{Effect, Finding, POLICY_FILE, Report, Verdict};
 use serde_json::{Value, json};
 
+use crate::formats::uri::as_uri;
+
 pub fn sarif(report: &Report) -> Value {
     let result = |finding: &Finding| {
         let level = match finding.effect {
@@ -18,10 +20,10 @@ pub fn sarif(report: &Report) -> Value {
         // Brackets would make a link, and braces a placeholder.
         let text =
             text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}");
-        // Code scanning refuses a result that has no place.
+        // Code scanning rejects a result without a location.
         let path = finding.path.as_deref().or(report.files.first().map(|file| &*file.path)).unwrap_or(POLICY_FILE);
         let line = finding.line.filter(|_| !finding.points_at_base()).unwrap_or(1).max(1);
-        let place = json!({"artifactLocation": {"uri": super::as_uri(path)}, "region": {"startLine": line}});
+        let place = json!({"artifactLocation": {"uri": as_uri(path)}, "region": {"startLine": line}});
         json!({"ruleId": finding.kind, "level": level, "message": {"text": text}, "locations": [{"physicalLocation": place}]})
     };
     let kinds: BTreeSet<_> = report.findings.iter().map(|finding| finding.kind).collect();

@@ -1,4 +1,4 @@
-//! Applies a patch as people and agents save them.
+//! Applies a patch, in the forms in which people and agents save patches.
 
 mod sections;
 mod wrapping;
@@ -8,7 +8,7 @@ use std::fs;
 use proofbox_report::Oid;
 use sections::Section;
 
-use crate::command::complaint;
+use crate::command::error_text;
 use crate::edits::Index;
 use crate::{Error, GitStore};
 
@@ -28,7 +28,7 @@ impl GitStore {
                 let git = index.git().args(["apply", "--cached", "--whitespace=nowarn", strip]);
                 // Git would put lines without context at the file's end, whatever their numbers.
                 let done = git.args((!has_context).then_some("--unidiff-zero")).args(["-"]).input(text).output()?;
-                Ok::<_, Error>((!done.status.success()).then(|| complaint(&done)))
+                Ok::<_, Error>((!done.status.success()).then(|| error_text(&done)))
             };
             let mut cause = apply(sections.iter().flat_map(|section| section.text(false)).collect())?;
             if cause.is_some() {
@@ -61,7 +61,7 @@ impl GitStore {
             let git = self.git().args(["mailinfo", "--quoted-cr=nowarn"]).args([&body, &diff]);
             let done = git.input(mail).output()?;
             if !done.status.success() {
-                let cause = complaint(&done);
+                let cause = error_text(&done);
                 return Err(Error::Input(format!("the mail cannot be read: {cause}; give the patch by itself")));
             }
             let (headers, diff) = (String::from_utf8_lossy(&done.stdout), fs::read(&diff)?);

@@ -1,5 +1,5 @@
-//! Finds the diffs in a text, and counts their hunks anew. Git would skip, without a word, the lines that a hunk's
-//! header does not count.
+//! Finds the diffs in a text, and recounts their hunks. Git would silently skip the lines that a hunk's header does not
+//! count.
 
 use super::wrapping::lines;
 
@@ -168,7 +168,7 @@ pub(super) fn read(text: &[u8]) -> Result<Vec<Section<'_>>, String> {
 }
 
 impl Section<'_> {
-    /// A file that comes or goes has none to give.
+    /// Whether any hunk has context lines. A new or deleted file has none.
     pub fn has_context(&self) -> bool {
         self.hunks.iter().flat_map(|hunk| &hunk.lines).any(|line| line.first().is_none_or(|first| *first == b' '))
     }
@@ -195,7 +195,7 @@ impl Section<'_> {
         text
     }
 
-    /// Whether its names start with a folder that only tells the sides apart, like `a/` and `b/`; if that shows.
+    /// Whether the file names start with a prefix like `a/` and `b/`. `None` if that cannot be told.
     fn has_prefix(&self) -> Option<bool> {
         if let Some(both) = self.headers[0].strip_prefix(b"diff --git ") {
             let is_moved = self.headers.iter().any(|line| line.starts_with(b"rename ") || line.starts_with(b"copy "));
@@ -214,7 +214,7 @@ impl Section<'_> {
     }
 }
 
-/// Git's flags for how much of each name to strip, the likelier first. Stripping too much could well apply, elsewhere.
+/// The `-p` flags to try, the likelier first. Stripping too much could apply the patch to the wrong files.
 pub(super) fn strips(sections: &[Section<'_>]) -> Vec<&'static str> {
     match sections.iter().find_map(Section::has_prefix) {
         Some(true) => vec!["-p1"],

@@ -20,7 +20,7 @@ fn uncoloured(mut line: &[u8]) -> Vec<u8> {
     plain
 }
 
-/// Colours and carriage returns may belong to the files, so they go only if the patch's own headers have them.
+/// Colours and carriage returns may belong to the files, so they are removed only if the patch's headers have them.
 pub(super) fn unwrapped(saved: &[u8]) -> Vec<u8> {
     let text = in_utf8(saved);
     let is_header = |line: &&[u8]| {

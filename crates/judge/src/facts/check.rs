@@ -12,7 +12,7 @@ use crate::facts::suite::SuiteFacts;
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub mode: SandboxMode,
-    /// The change's tree is the base's.
+    /// The change's tree is identical to the base's.
     pub empty: bool,
     /// Untracked credential files that were kept out of the change.
     pub excluded: Vec<String>,
@@ -22,17 +22,17 @@ pub struct Facts {
     pub must_fix: Vec<String>,
     /// A person's rejection of this tree, or of the last change from the same branch.
     pub rejection: Option<Decision>,
-    /// The id of a review in which a reproduction stands against this change.
+    /// The id of a review that reproduced a fault in this change.
     pub disproved_by: Option<String>,
     pub syntax: Vec<SyntaxError>,
     pub static_findings: Vec<StaticFinding>,
     pub dependencies: Vec<DependencyChange>,
     /// Why the commits of the change's branch could not all be searched for secrets.
     pub unsearched_history: Option<String>,
-    /// For a fix: the tests that failed in the check that it is to fix.
+    /// For a fix: the tests that failed in the check being fixed.
     pub failed_earlier: Vec<String>,
-    /// For a fix: nothing is left of that check's change but tests.
-    pub takes_all_back: bool,
+    /// For a fix: it reverts all of the original change except its tests.
+    pub reverts_change: bool,
     /// Submodules whose pinned commit is not on this machine, and whether the change moves them.
     pub missing_submodules: Vec<(String, bool)>,
     /// Folders of projects that only the change has, and that nothing ran for.
@@ -46,13 +46,13 @@ pub struct Facts {
     pub infrastructure_errors: Vec<InfrastructureError>,
 }
 
-/// What all the sandboxes of a check had and did.
+/// The isolation and traffic of all of a check's sandboxes.
 #[derive(Clone, Debug, Default)]
 pub struct SandboxFacts {
-    /// The weakest that any had.
+    /// The weakest isolation of any sandbox.
     pub isolation: Option<Isolation>,
     pub traffic: BTreeSet<Traffic>,
-    /// The part of it that tests were refused.
+    /// The requests from tests that were denied.
     pub denied: BTreeSet<Traffic>,
     /// The names of artifacts that were too large to keep.
     pub dropped_artifacts: BTreeSet<String>,

@@ -1,15 +1,15 @@
-//! What the source says about an edit of a test, and how that is matched with what a runner reported.
+//! Edits of tests as seen in the source, and how they are matched with a runner's results.
 
 use crate::facts::runs::TestResult;
 
-/// A fit is at least this if the result's id ends with the test's own name.
-pub(crate) const EXACT: usize = 1000;
+/// The bonus to a match's score if the result's id ends with the test's own name.
+pub(crate) const EXACT_NAME_BONUS: usize = 1000;
 
-/// A test as it stands in the source.
+/// A test's name and location in the source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TestName {
     pub path: String,
-    /// Those of the classes, modules or groups around it, then its own. Empty for a whole file.
+    /// The names of the enclosing classes, modules or groups, then the test's own. Empty for a whole file.
     pub names: Vec<String>,
     pub line: u32,
 }
@@ -19,16 +19,16 @@ pub struct TestName {
 pub struct TestEdit {
     pub old: TestName,
     pub is_test: bool,
-    /// The tests that now hold its assertions.
+    /// The tests that hold its assertions after the change.
     pub successors: Vec<TestName>,
-    /// What it expected and its heirs do not, and the reverse.
+    /// `lost` are the assertions that the old test had and its successors lack; `gained` is the reverse.
     pub lost: Vec<String>,
     pub gained: Vec<String>,
 }
 
 impl TestName {
-    /// How well a result fits, if it does at all.
-    pub(crate) fn fit(&self, result: &TestResult) -> Option<usize> {
+    /// Scores how well a result matches this test. `None` if it does not match.
+    pub(crate) fn match_score(&self, result: &TestResult) -> Option<usize> {
         let has_word = |name: &str| {
             let inside = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() || c == '_');
             result.id.match_indices(name).any(|(at, _)| {
@@ -44,7 +44,7 @@ impl TestName {
         let is_last = own.is_some_and(|own| result.id.split('[').next().is_some_and(|id| id.ends_with(own)));
         let weight = self.names.iter().filter(|name| has_word(name)).map(String::len).sum::<usize>();
         (may_be_here && own.is_none_or(|own| has_word(own)))
-            .then_some(weight + usize::from(same_file) + if is_last { EXACT } else { 0 })
+            .then_some(weight + usize::from(same_file) + if is_last { EXACT_NAME_BONUS } else { 0 })
     }
 
     pub(crate) fn display(&self) -> String {
@@ -61,13 +61,13 @@ impl TestEdit {
         lines("was", &self.lost) + &lines("now", gained)
     }
 
-    /// The edit that a result is about.
+    /// The edit that best matches a result.
     pub(crate) fn of<'a>(edits: &'a [Self], result: &TestResult) -> Option<&'a Self> {
         edits
             .iter()
             .filter(|edit| edit.is_test)
-            .filter_map(|edit| Some((edit.old.fit(result)?, edit)))
-            .max_by_key(|(fit, _)| *fit)
+            .filter_map(|edit| Some((edit.old.match_score(result)?, edit)))
+            .max_by_key(|(match_score, _)| *match_score)
             .map(|(_, edit)| edit)
     }
 }

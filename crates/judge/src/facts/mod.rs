@@ -1,4 +1,4 @@
-//! What the stages observed. Facts say nothing about what they mean.
+//! What the stages observed. Facts carry no interpretation.
 
 pub(crate) mod check;
 pub(crate) mod edit;

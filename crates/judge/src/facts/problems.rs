@@ -1,4 +1,4 @@
-//! Problems that are found without comparing the two sides.
+//! Problems that are found without comparing runs of the base and the change.
 
 use proofbox_report::Kind;
 
@@ -16,7 +16,7 @@ pub struct SyntaxError {
 pub struct StaticFinding {
     pub kind: Kind,
     pub message: String,
-    /// Empty if it is about no file.
+    /// Empty if the finding concerns no file.
     pub path: String,
     pub line: Option<u32>,
     pub detail: Option<String>,

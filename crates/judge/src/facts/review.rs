@@ -11,13 +11,13 @@ pub struct ReviewFacts {
     pub tokens: u64,
     pub suspicions: Vec<SuspicionFacts>,
     pub mutations: Option<Mutations>,
-    /// Why a model could not do its part.
+    /// Why a model could not be used.
     pub error: Option<InfrastructureError>,
     /// The budget that ran out before the lead model had finished.
     pub cut_short: Option<String>,
 }
 
-/// A suspicion. Its title and place are a model's words; its replays are proofbox's own.
+/// A suspicion. Its title and location come from a model; its replays are run by proofbox.
 #[derive(Clone, Debug, Default)]
 pub struct SuspicionFacts {
     pub title: String,
@@ -26,14 +26,14 @@ pub struct SuspicionFacts {
     pub replays: Vec<ReproductionRuns>,
     /// The budget that ran out before its investigator had finished.
     pub cut_short: Option<String>,
-    /// It stood against the change in an earlier check.
+    /// The suspicion counted against the change in an earlier check.
     pub has_counted: bool,
 }
 
 /// The runs of one reproduction, each in a sandbox of its own.
 #[derive(Clone, Debug, Default)]
 pub struct ReproductionRuns {
-    /// The name of the evidence that holds it.
+    /// The name of the evidence that stores the reproduction.
     pub evidence: String,
     pub base: Vec<ReproductionRun>,
     pub change: Vec<ReproductionRun>,
@@ -41,14 +41,16 @@ pub struct ReproductionRuns {
 
 #[derive(Clone, Debug, Default)]
 pub struct ReproductionRun {
-    /// Only the reproduction's own.
+    /// Only the tests that the reproduction added.
     pub tests: Vec<TestResult>,
-    /// What kept some of them from reporting: a build, an import, a crash.
+    /// The build error, import error or crash that kept some of those tests from reporting.
     pub run_error: Option<String>,
 }
 
 impl ReviewFacts {
     pub(crate) fn unfinished(&self) -> Option<&String> {
-        self.cut_short.as_ref().or_else(|| self.suspicions.iter().find_map(|lead| lead.cut_short.as_ref()))
+        self.cut_short
+            .as_ref()
+            .or_else(|| self.suspicions.iter().find_map(|suspicion_facts| suspicion_facts.cut_short.as_ref()))
     }
 }

@@ -28,12 +28,12 @@ impl CommandRun {
         self.status == 0 && self.limit.is_none()
     }
 
-    /// The digests of all that it left.
+    /// The digests of the log, the traffic and the artifacts.
     pub fn evidence(&self) -> impl Iterator<Item = &String> {
         [&self.log].into_iter().chain(&self.har).chain(self.artifacts.iter().map(|(_, sha256)| sha256))
     }
 
-    /// How it ended, to follow its name in a sentence.
+    /// How the command ended, as a phrase that follows its name in a sentence.
     pub fn ending(&self) -> String {
         match self.limit {
             Some(Limit::Time) => "ran out of time".into(),
@@ -47,11 +47,11 @@ impl CommandRun {
 pub struct BuildRun {
     pub run: CommandRun,
     pub errors: Vec<Diagnostic>,
-    /// An error kept the tool from looking at the rest.
+    /// An error stopped the tool before it had checked everything.
     pub incomplete: bool,
-    /// The tests need what this makes. A type checker makes nothing.
+    /// The tests need this build's output. False for a type checker.
     pub needed: bool,
-    /// Its errors are reported, and decide nothing.
+    /// Errors are reported, but do not affect the verdict.
     pub advisory: bool,
 }
 
@@ -74,24 +74,24 @@ pub struct TestRun {
     pub complete: bool,
     /// A test that cannot pass was reported as passing.
     pub canary_passed: bool,
-    /// Its runners take a seed.
+    /// The runners accept a seed for the order of tests.
     pub can_shuffle: bool,
-    /// Files of the project of which the tests loaded a differing copy, with the copy's path.
+    /// Project files of which the tests loaded a differing copy, each with the copy's path.
     pub stale_copies: Vec<(String, String)>,
     #[serde(default)]
     pub grain: Grain,
-    /// By test file, where the runner tells. The empty name stands for what happened outside any.
+    /// Keyed by test file, if the runner reports this. The empty key covers what happened outside any test file.
     #[serde(default)]
     pub loads: BTreeMap<String, Load>,
 }
 
-/// How finely a suite's runners can be told what to run, coarsest first.
+/// How finely a suite's runners can select tests, coarsest first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Grain {
     #[default]
     Whole,
-    /// They can leave out files, and spread the rest over the cores by themselves.
+    /// The runners can skip files, and run the rest in parallel by themselves.
     Spreads,
     Files,
     Tests,
@@ -104,7 +104,7 @@ pub struct Load {
     /// The project's files that it opened, or was the first to import.
     pub paths: BTreeSet<String>,
     pub starts_programs: bool,
-    /// What its import took.
+    /// How long the import took.
     pub micros: u64,
 }
 
@@ -118,7 +118,7 @@ pub struct TestResult {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub package: Option<String>,
     pub failure: Option<Failure>,
-    /// 0 if the runner does not tell.
+    /// The duration, or 0 if the runner does not report it.
     #[serde(default)]
     pub micros: u64,
     /// The name of the runner that reported it. `None` for JUnit files, TAP and exit statuses.
@@ -127,7 +127,7 @@ pub struct TestResult {
 }
 
 impl TestResult {
-    /// Its file or package.
+    /// The test's file, or else its package.
     pub fn home(&self) -> Option<&String> {
         self.file.as_ref().or(self.package.as_ref())
     }

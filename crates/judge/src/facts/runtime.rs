@@ -4,27 +4,27 @@ use proofbox_report::{Limit, ProbeReport};
 
 #[derive(Clone, Debug, Default)]
 pub struct RuntimeFacts {
-    /// One for each sandbox. Empty if the program was not run.
+    /// One round per sandbox. Empty if the program was not run.
     pub base: Vec<Round>,
     pub change: Vec<Round>,
-    /// Without their tallies, which are the judge's.
+    /// The tallies are left empty; the judge fills them in.
     pub probes: Vec<ProbeReport>,
     /// Probes that only the change's policy has.
     pub added: Vec<String>,
-    /// The names of the base's probes that the change edits, and under which the edited ones ran.
+    /// For each probe that the change edits: its name on the base, and the name under which the edited version ran.
     pub edited: Vec<(String, String)>,
-    /// The change has other services, so its own probes did not run.
+    /// The change defines different services, so its own probes did not run.
     pub has_other_services: bool,
     /// There is a program to run, and it could not be built.
     pub is_unbuilt: bool,
 }
 
-/// The services started, and every probe run.
+/// One sandbox, in which the services start and every probe runs.
 #[derive(Clone, Debug, Default)]
 pub struct Round {
-    /// Up to the first that did not start.
+    /// Ends with the first service that failed to start.
     pub services: Vec<ServiceRun>,
-    /// Empty if a service did not start. A probe that is repeated has several.
+    /// Empty if a service did not start. A repeated probe has several entries.
     pub probes: Vec<ProbeRun>,
     pub limit: Option<Limit>,
 }
@@ -42,7 +42,7 @@ pub enum ServiceState {
     Running,
     /// Its command ended with status 0, as that of a daemon or a migration does.
     Finished,
-    /// The words follow its name in a sentence.
+    /// The reason, as a phrase that follows the service's name in a sentence.
     Failed(String),
 }
 
@@ -50,13 +50,13 @@ pub enum ServiceState {
 pub struct ProbeRun {
     pub name: String,
     pub failure: Option<StepFailure>,
-    /// Such as a crash that no step looked for.
+    /// Problems that no step checked for, such as a crash.
     pub incidents: Vec<Incident>,
 }
 
 #[derive(Clone, Debug)]
 pub struct StepFailure {
-    /// From 1.
+    /// Counted from 1.
     pub number: usize,
     pub label: String,
     pub why: String,
@@ -66,7 +66,7 @@ pub struct StepFailure {
 
 #[derive(Clone, Debug)]
 pub struct Incident {
-    /// What happened, to follow a comma in a sentence. It is the same whenever this happens.
+    /// What happened, as a phrase that follows a comma in a sentence. The wording is the same for every occurrence.
     pub what: String,
     /// The program's own message, which may vary from run to run.
     pub detail: Option<String>,

@@ -14,30 +14,30 @@ pub struct SuiteFacts {
     pub untouched_by_change: bool,
     /// Every path that the change touches.
     pub changed: BTreeSet<String>,
-    /// Those of them that are tests, fixtures or the runner's settings.
+    /// The changed paths that are tests, fixtures or the runner's settings.
     pub changed_harness: BTreeSet<String>,
     pub edits: Vec<TestEdit>,
-    /// Tests that have varied on some base.
+    /// Tests that have both passed and failed on some base.
     pub known_flaky: BTreeSet<String>,
     pub build: BuildFacts,
-    /// The runs that count. Empty if the tests were not reached.
+    /// The runs that count for the verdict. Empty if the check stopped before the tests.
     pub base: Vec<TestRun>,
     pub change: Vec<TestRun>,
     /// The base had no usable results from an earlier check.
     pub base_was_uncached: bool,
     /// How many of the base's tests a quick check left out, or why it left out none.
     pub left_out: Option<Result<usize, String>>,
-    /// Tests that did worse in a split suite than in its own order.
+    /// Tests that failed in a split run, but passed in the suite's own order.
     pub worse_when_split: Vec<String>,
     /// Changed source files that the test run never opened.
     pub unloaded: Vec<String>,
-    /// How many of the base's tests still pass when every source file of the product is made invalid, if that was tried.
+    /// How many of the base's tests still pass when every product source file is made invalid, if that was tried.
     pub passes_without_sources: Option<usize>,
     pub crossed: CrossedFacts,
     pub alone: AloneFacts,
 }
 
-/// What setting up and building the two sides showed.
+/// The results of setting up and building the base and the change.
 #[derive(Clone, Debug, Default)]
 pub struct BuildFacts {
     /// Why the base could not be set up.
@@ -49,17 +49,17 @@ pub struct BuildFacts {
     pub steps: Vec<BuildStep>,
 }
 
-/// What each side's tests do on the other side's code.
+/// The results of the base's tests on the change's code, and of the change's tests on the base's code.
 #[derive(Clone, Debug, Default)]
 pub struct CrossedFacts {
     /// The lines by which fixtures and snapshots differ, for people.
     pub fixture_edits: String,
-    /// Commands of the base's test script that the change's has no counterpart of.
+    /// Commands in the base's test script that have no counterpart in the change's.
     pub dropped_steps: Vec<String>,
     /// The folders of workspace packages that the change can affect, and whose test script reported no test and
     /// failed or never started.
     pub packages_without_results: Vec<String>,
-    /// Runs of the base's harness on the change's code, or the build that kept it from running.
+    /// Runs of the base's tests on the change's code. If those do not build, `old_tests_unbuilt` is the failed build.
     pub old_tests: Vec<TestRun>,
     pub old_tests_unbuilt: Option<BuildRun>,
     /// A run of the change's harness on the base's code. If that does not build, it has no results.
@@ -69,7 +69,7 @@ pub struct CrossedFacts {
 /// What the change's new tests do without the rest of the suite.
 #[derive(Clone, Debug, Default)]
 pub struct AloneFacts {
-    /// Each is from a run of its own.
+    /// Each result comes from a separate run.
     pub results: Vec<TestResult>,
     /// New tests that did not execute in the run that selected them.
     pub unselected: Vec<UnselectedTest>,
@@ -94,7 +94,7 @@ pub struct OutdatedLock {
     pub breaks_setup: bool,
 }
 
-/// What became of the base's setup on the change.
+/// Whether the base's setup works for the change.
 #[derive(Clone, Debug, Default)]
 pub enum Setup {
     /// The change touches nothing that setup read, or setup was repeated on it.
@@ -104,7 +104,7 @@ pub enum Setup {
     Broken(CommandRun),
     /// The registry has no such package, or no such version of it.
     NoSuchPackage { name: String, run: CommandRun },
-    /// The change's dependencies could not be had, so the tests ran with the base's.
+    /// The change's dependencies could not be fetched or installed, so the tests ran with the base's.
     Unfetched { why: String, detail: String },
     /// Setup read these changed files, and cannot be repeated without network even on the base.
     Stale { inputs: Vec<String> },

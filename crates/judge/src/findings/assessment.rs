@@ -1,4 +1,4 @@
-//! The findings and test counts of a judgement in the making.
+//! Accumulates findings and test counts while the rules are applied.
 
 use proofbox_report::{Effect, Finding, Tests};
 
@@ -15,14 +15,14 @@ pub(crate) struct Assessment {
 }
 
 impl Assessment {
-    /// What some rules find by themselves.
+    /// Applies some rules to an empty assessment.
     pub fn of(rules: impl FnOnce(&mut Self)) -> Self {
         let mut assessment = Self::default();
         rules(&mut assessment);
         assessment
     }
 
-    /// Weakens the findings from this position on.
+    /// Caps the effect of every finding from `position` onwards.
     pub fn cap_since(&mut self, position: usize, effect: Effect) {
         self.findings[position..].iter_mut().for_each(|finding| finding.effect = finding.effect.min(effect));
     }
@@ -42,7 +42,7 @@ pub(crate) fn error_finding(error: &InfrastructureError, effect: Effect) -> Find
         .remedy(&error.remedy)
 }
 
-/// A project that the change does not touch may be beyond judging without holding the change up.
+/// Lowers the effect to a note if the change does not touch the suite, so that a broken project blocks no other.
 pub(crate) fn unless_untouched(suite: &SuiteFacts, effect: Effect) -> Effect {
     if suite.untouched_by_change { Effect::Note } else { effect }
 }

@@ -1,4 +1,4 @@
-//! The rule for confidence. Nothing that a model says or does raises it.
+//! Computes the confidence level. A model's output can never raise it.
 
 use proofbox_report::text::count;
 use proofbox_report::{Confidence, Tests, Verdict};
@@ -39,7 +39,7 @@ pub(crate) fn of(verdict: Verdict, facts: &Facts, tests: &Tests) -> Confidence {
         all.iter().filter(|(is_wanting, _)| *is_wanting).map(|(_, what)| what.clone()).collect::<Vec<_>>()
     };
     let (for_four, for_five) = (wanting(&for_four), wanting(&for_five));
-    // A change with no line to mutate stays at 4, and nothing can be done about that.
+    // A change with no line to mutate cannot get above 4.
     let level = if for_four.is_empty() { 4 + u8::from(for_five.is_empty() && tried > 0) } else { 3 };
     Confidence { level, raise: [for_four, for_five].concat() }
 }

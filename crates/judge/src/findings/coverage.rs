@@ -1,4 +1,4 @@
-//! Whether the tests that ran had all of the change in view.
+//! Whether the tests that ran covered all of the change.
 
 use proofbox_report::text::some_of;
 use proofbox_report::{Effect, Finding, Kind};
@@ -7,7 +7,7 @@ use crate::facts::check::Facts;
 use crate::facts::suite::SuiteFacts;
 use crate::findings::assessment::{Assessment, NAME_THE_TESTS, in_suite};
 
-/// A pass must rest on tests that ran, under the base's policy, with all of the change in view.
+/// A pass requires tests that ran under the base's policy and covered all of the change.
 pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
     if facts.empty {
         assessment.add(Finding::new(Kind::Untested, Effect::Note, "the change is empty: its tree is the base's"));

@@ -1,4 +1,4 @@
-//! Someone else's code arrives only with a person's or the policy's consent.
+//! Findings about dependencies. Third-party code needs the consent of a person or of the policy.
 
 use proofbox_report::text::{count, some_of};
 use proofbox_report::{DependencyChange, DependencyEdit, Effect, Finding, Kind};

@@ -1,4 +1,4 @@
-//! What earlier checks of the same change left standing against it.
+//! Findings carried over from earlier checks of the same change.
 
 use proofbox_report::{Effect, Finding, Kind};
 

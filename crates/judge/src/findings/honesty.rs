@@ -1,4 +1,4 @@
-//! The base judges the change: its tests, as it had them, and what they asserted.
+//! Detects weakened tests, by holding the change to the base's tests and their assertions.
 
 use proofbox_report::text::{clip, count, some_of};
 use proofbox_report::{Effect, Finding, Kind};
@@ -34,7 +34,7 @@ pub(crate) fn judge(suite: &SuiteFacts, records: &[TestRecord], assessment: &mut
     }
 }
 
-/// A run that was to hold one new test and did not execute it shows nothing about that test.
+/// Reports new tests that did not execute when selected alone, since such a run shows nothing about them.
 fn unselected_tests(suite: &SuiteFacts, assessment: &mut Assessment) {
     for (has_stable_id, effect, what) in [
         (true, Effect::Review, "did not execute when selected alone, and may depend on other tests"),
@@ -55,11 +55,12 @@ fn result<'a>(run: &'a TestRun, id: &str) -> Option<&'a TestResult> {
 
 fn is_about(suite: &SuiteFacts, edit: &TestEdit, record: &TestRecord) -> bool {
     record.base.example.is_some_and(|was| {
-        edit.old.fit(was).is_some() && TestEdit::of(&suite.edits, was).is_some_and(|found| std::ptr::eq(found, edit))
+        edit.old.match_score(was).is_some()
+            && TestEdit::of(&suite.edits, was).is_some_and(|found| std::ptr::eq(found, edit))
     })
 }
 
-/// What the source alone shows.
+/// The finding for an edit of a test, based on its source.
 fn edited(suite: &SuiteFacts, edit: &TestEdit, records: &[TestRecord]) -> Option<Finding> {
     let ran: Vec<&TestRecord> = records.iter().filter(|record| is_about(suite, edit, record)).collect();
     let id = if let [only] = ran[..] { in_suite(suite, only.id) } else { edit.old.display() };
@@ -70,7 +71,7 @@ fn edited(suite: &SuiteFacts, edit: &TestEdit, records: &[TestRecord]) -> Option
             .at(Some(place.path.clone()), Some(place.line))
     };
     if edit.successors.is_empty() {
-        // If the runner misses it too, that is reported with the test's results.
+        // If the runner's results lack the test too, the comparison of results reports the removal.
         return ran
             .iter()
             .all(|record| record.change.example.is_some())
@@ -91,7 +92,7 @@ fn edited(suite: &SuiteFacts, edit: &TestEdit, records: &[TestRecord]) -> Option
             .iter()
             .filter(|record| record.change.passed + record.change.failed > 0)
             .filter_map(|record| record.change.example)
-            .any(|is| TestName::fit(successor, is).is_some())
+            .any(|is| TestName::match_score(successor, is).is_some())
     };
     let idle = edit
         .successors
@@ -101,7 +102,7 @@ fn edited(suite: &SuiteFacts, edit: &TestEdit, records: &[TestRecord]) -> Option
     Some(say(Kind::TestChanged, &format!("gave assertions to {}, which does not run", idle.display())))
 }
 
-/// The base's tests, on the change's code.
+/// Judges the runs of the base's tests on the change's code.
 fn old_tests(suite: &SuiteFacts, records: &[TestRecord], assessment: &mut Assessment) {
     let say = |kind, message: String| Finding::new(kind, Effect::Review, in_suite(suite, message));
     if let Some(build) = &suite.crossed.old_tests_unbuilt {
@@ -162,7 +163,7 @@ fn old_tests(suite: &SuiteFacts, records: &[TestRecord], assessment: &mut Assess
             .detail(why),
         );
     }
-    // Where the base does not run at all, only this run knows which tests it had.
+    // If no test runs on the base, only this run reveals which tests the base had.
     let known = |old: &&TestResult| {
         records.iter().any(|record| record.id == old.id) || TestEdit::of(&suite.edits, old).is_some()
     };

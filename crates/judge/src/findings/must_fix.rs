@@ -10,7 +10,7 @@ use crate::findings::assessment::{Assessment, in_suite};
 use crate::findings::runtime;
 use crate::records::{State, TestRecord, records};
 
-/// A name means the test with that id, or else those whose id ends with it, with or without their parameters.
+/// A name matches an id that equals it or ends with it, with or without the test's parameters.
 pub fn names_test(name: &str, id: &str) -> bool {
     let ends = |id: &str| {
         id.strip_suffix(name).is_some_and(|before| before.is_empty() || before.ends_with([':', '.', ' ', '/']))
@@ -33,7 +33,7 @@ fn failed_before(suite: &SuiteFacts, record: &TestRecord) -> bool {
 }
 
 pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
-    if facts.takes_all_back {
+    if facts.reverts_change {
         assessment.add(Finding::new(
             Kind::MustFix,
             Effect::Fail,
@@ -48,7 +48,7 @@ pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
     let all: Vec<(&SuiteFacts, TestRecord)> =
         facts.suites.iter().flat_map(|suite| records(suite).into_iter().map(move |record| (suite, record))).collect();
     let (groups, all): (Vec<_>, Vec<_>) = all.into_iter().partition(|(_, record)| record.unit == Unit::Group);
-    // A file that did not load is fixed if it now does, and a test of it passes.
+    // A file that failed to load is fixed if it loads on the change, and one of its tests passes.
     let loads_now = |name: &String| {
         let is_fixed = |group: &TestRecord| {
             let is_its_own =
@@ -63,7 +63,7 @@ pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
         let mut named: Vec<_> =
             all.iter().filter(|(suite, record)| record.id == name || in_suite(suite, record.id) == *name).collect();
         if named.is_empty() {
-            // pytest's `file::Class::test` also names a test of unittest's.
+            // pytest's `file::Class::test` form can also name a unittest test.
             let in_file = |record: &TestRecord| {
                 name.split_once("::").is_some_and(|(file, rest)| {
                     record.file == Some(file) && names_test(&rest.replace("::", "."), record.id)
@@ -91,7 +91,7 @@ pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
                 .iter()
                 .any(|finding| finding.kind == Kind::Service && finding.effect > Effect::Review)
         {
-            // It may be a probe that never got its turn, and the change cannot land anyway.
+            // The name may be a probe that never ran because a service failed. The change cannot land anyway.
         } else if groups.iter().any(|(suite, group)| in_suite(suite, group.id) == *name) {
             assessment.add(say("none of its tests passes on the change"));
         } else if named.is_empty() {

@@ -1,4 +1,4 @@
-//! What a review's replays and mutations mean. It only ever adds findings, and none on a model's word.
+//! Judges a review's reproductions and mutations. It only adds findings, and never from a model's claim alone.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -14,7 +14,7 @@ use crate::findings::assessment::{Assessment, error_finding};
 const MAX_MUTATIONS_AS_FINDINGS: usize = 10;
 
 /// How languages, programs and servers say that something does not exist.
-static LACKS: LazyLock<Regex> = LazyLock::new(|| {
+static MISSING_NAME_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     let signs = "(Attribute|Name|Import|ModuleNotFound|Reference)Error|unexpected keyword argument|positional arguments? but\
         |is not a (function|constructor)|is not defined|Cannot find module|not provide an export|No such file|No module named\
         |status is (127|404|405)|(?i:(unrecognized|unknown|unexpected|no such) (argument|option|command|subcommand|flag))|invalid choice";
@@ -24,7 +24,7 @@ static LACKS: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Clone, Debug)]
 pub struct ReproductionResult {
     pub bearing: Bearing,
-    /// It follows "its reproduction" in a sentence.
+    /// A phrase that follows "its reproduction" in a sentence.
     pub why: String,
     pub tests: Vec<String>,
     pub failure: Option<Failure>,
@@ -39,7 +39,7 @@ impl ReproductionRun {
         self.result(id).is_some_and(|test| test.outcome == Outcome::Passed)
     }
 
-    /// A test that is skipped has none.
+    /// `None` for a skipped test.
     fn failure(&self, id: &str) -> Option<Failure> {
         match self.result(id) {
             Some(test) => (test.outcome == Outcome::Failed).then(|| test.failure.clone().unwrap_or_default()),
@@ -48,7 +48,8 @@ impl ReproductionRun {
     }
 
     fn lacks(&self, id: &str) -> bool {
-        self.failure(id).is_some_and(|failure| self.result(id).is_none() || LACKS.is_match(&failure.message))
+        self.failure(id)
+            .is_some_and(|failure| self.result(id).is_none() || MISSING_NAME_ERROR.is_match(&failure.message))
     }
 }
 
@@ -59,7 +60,7 @@ pub fn judge_reproduction(ReproductionRuns { base, change, .. }: &ReproductionRu
         |runs: &[ReproductionRun], is_so: &dyn Fn(&ReproductionRun) -> bool| !runs.is_empty() && runs.iter().all(is_so);
     let fails = |id: &str| always(change, &|run| run.failure(id).is_some());
     let broken: Vec<String> = such(&|id| fails(id) && always(base, &|run| run.passes(id)));
-    // New code may well fail for want of a name too, but then of another.
+    // New code may fail on a missing name too, but not with the same error as the base.
     let gets_further = |id: &str, run: &ReproductionRun| {
         run.result(id).is_some() && base.iter().all(|other| other.failure(id) != run.failure(id))
     };
@@ -85,18 +86,22 @@ pub fn judge_reproduction(ReproductionRuns { base, change, .. }: &ReproductionRu
     ReproductionResult { bearing, why, tests, failure }
 }
 
-fn judge_suspicion(lead: &SuspicionFacts, assessment: &mut Assessment) -> Suspicion {
-    let SuspicionFacts { title, path, line, .. } = lead.clone();
-    let strongest =
-        lead.replays.iter().map(|one| (judge_reproduction(one), one)).max_by_key(|(result, _)| result.bearing);
+fn judge_suspicion(suspicion_facts: &SuspicionFacts, assessment: &mut Assessment) -> Suspicion {
+    let SuspicionFacts { title, path, line, .. } = suspicion_facts.clone();
+    let strongest = suspicion_facts
+        .replays
+        .iter()
+        .map(|one| (judge_reproduction(one), one))
+        .max_by_key(|(result, _)| result.bearing);
     let Some((ReproductionResult { bearing, why, tests, failure }, replayed)) = strongest else {
-        let why = lead.cut_short.clone().unwrap_or_else(|| "its investigator offered no reproduction".into());
+        let why =
+            suspicion_facts.cut_short.clone().unwrap_or_else(|| "its investigator offered no reproduction".into());
         return Suspicion { title, path, line, outcome: Bearing::Untried, why, tests: Vec::new(), reproduction: None };
     };
     let weight = match bearing {
         Bearing::Regression => Some((Kind::Regression, Effect::Fail)),
         Bearing::NewBehaviour => Some((Kind::Reproduction, Effect::Review)),
-        Bearing::Dropped if lead.has_counted => Some((Kind::Reproduction, Effect::Review)),
+        Bearing::Dropped if suspicion_facts.has_counted => Some((Kind::Reproduction, Effect::Review)),
         _ => None,
     };
     if let Some((kind, effect)) = weight {
@@ -115,7 +120,7 @@ fn judge_suspicion(lead: &SuspicionFacts, assessment: &mut Assessment) -> Suspic
 
 pub(crate) fn judge(facts: &ReviewFacts, assessment: &mut Assessment) -> Inquiry {
     let mut suspicions: Vec<Suspicion> =
-        facts.suspicions.iter().map(|lead| judge_suspicion(lead, assessment)).collect();
+        facts.suspicions.iter().map(|suspicion_facts| judge_suspicion(suspicion_facts, assessment)).collect();
     suspicions.sort_by_key(|one| std::cmp::Reverse(one.outcome));
     assessment.findings.extend(facts.error.iter().map(|error| error_finding(error, Effect::Inconclusive)));
     if let Some(why) = facts.unfinished() {
@@ -135,7 +140,8 @@ mod tests {
     use super::*;
     use crate::Unit;
 
-    /// Each letter is a run in which the test passes, fails, lacks one name or another, is skipped, is hindered, or is not there.
+    /// One letter per run. The test passes, fails, fails on one of two missing names, is skipped, is kept from running,
+    /// or is absent.
     fn runs(letters: &str) -> Vec<ReproductionRun> {
         let run = |letter| {
             let (outcome, message) = match letter {

@@ -5,33 +5,47 @@ use proofbox_report::{Effect, Finding, Kind, ProbeReport, Tally, probe_id};
 
 use crate::facts::runtime::{Incident, ProbeRun, Round, RuntimeFacts, ServiceRun, ServiceState, StepFailure};
 use crate::findings::assessment::Assessment;
-use crate::rates::by_chance;
+use crate::rates::fisher_p_value;
 use crate::records::Discrepancy;
 
-/// How unlikely by chance a fall in a repeated probe's pass rate must be to fail a change, and to be worth a look.
-const PROOF: f64 = 0.01;
-const SUSPICION: f64 = 0.05;
+/// Significance levels for a drop in a repeated probe's pass rate: the first fails the change, the second asks for
+/// review.
+const FAIL_P_VALUE: f64 = 0.01;
+const REVIEW_P_VALUE: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Trend {
     Same,
     Fixed,
-    /// Less often than on the base, but that may well be chance.
+    /// Passes less often than on the base, but possibly by chance.
     Lower,
     Doubtful,
     Broken,
 }
 
-/// `is_chancy` if the policy itself expects the outcome to vary.
-fn trend(base: Tally, change: Tally, is_chancy: bool) -> Trend {
+/// `is_nondeterministic` means that the policy expects the outcome to vary.
+fn trend(base: Tally, change: Tally, is_nondeterministic: bool) -> Trend {
     let (always, never) = (|side: Tally| side.passed == side.runs, |side: Tally| side.passed == 0);
     let is_lower = change.passed * base.runs < base.passed * change.runs;
     match () {
         () if base.runs == 0 || change.runs == 0 => Trend::Same,
-        () if always(change) && (by_chance(change, base) <= SUSPICION || (never(base) && !is_chancy)) => Trend::Fixed,
+        () if always(change)
+            && (fisher_p_value(change, base) <= REVIEW_P_VALUE || (never(base) && !is_nondeterministic)) =>
+        {
+            Trend::Fixed
+        }
         () if !is_lower => Trend::Same,
-        () if by_chance(base, change) <= PROOF || (always(base) && never(change) && !is_chancy) => Trend::Broken,
-        () if by_chance(base, change) <= SUSPICION || never(change) || (always(base) && !is_chancy) => Trend::Doubtful,
+        () if fisher_p_value(base, change) <= FAIL_P_VALUE
+            || (always(base) && never(change) && !is_nondeterministic) =>
+        {
+            Trend::Broken
+        }
+        () if fisher_p_value(base, change) <= REVIEW_P_VALUE
+            || never(change)
+            || (always(base) && !is_nondeterministic) =>
+        {
+            Trend::Doubtful
+        }
         () => Trend::Lower,
     }
 }
@@ -60,18 +74,20 @@ pub(crate) fn probes(facts: &RuntimeFacts) -> Vec<Comparison<'_>> {
         }
         let [base, change] =
             [&facts.base, &facts.change].map(|rounds| tally(failures(rounds, name).map(|failure| failure.is_none())));
-        let is_chancy = facts.change.iter().any(|round| round.probes.iter().filter(|run| run.name == name).count() > 1);
+        let is_nondeterministic =
+            facts.change.iter().any(|round| round.probes.iter().filter(|run| run.name == name).count() > 1);
         let steps = |rounds| failures(rounds, name).map(|failure| failure.map_or(usize::MAX, |failure| failure.number));
-        // A probe that fails anyway still vouches for the steps before that.
+        // A probe that fails on the base still covers the steps before the failing one.
         let reached = steps(&facts.base).min().unwrap_or(0);
         let [as_far, so_far] =
             [&facts.base, &facts.change].map(|rounds| tally(steps(rounds).map(|step| step >= reached)));
-        let stops_sooner = base.passed == 0 && trend(as_far, so_far, is_chancy && so_far.passed > 0) == Trend::Broken;
+        let stops_sooner =
+            base.passed == 0 && trend(as_far, so_far, is_nondeterministic && so_far.passed > 0) == Trend::Broken;
         all.push(Comparison {
             name,
             base,
             change,
-            trend: if stops_sooner { Trend::Broken } else { trend(base, change, is_chancy) },
+            trend: if stops_sooner { Trend::Broken } else { trend(base, change, is_nondeterministic) },
         });
     }
     all
@@ -95,7 +111,7 @@ fn services(facts: &RuntimeFacts) -> Vec<Comparison<'_>> {
     subjects.collect()
 }
 
-/// What goes wrong in every run of a probe on the change, and in none on the base.
+/// An incident that occurs in every run of a probe on the change, and in none on the base.
 fn new_incident<'a>(facts: &'a RuntimeFacts, probe: &Comparison<'_>) -> Option<&'a Incident> {
     let [base, change] = [&facts.base, &facts.change].map(|rounds| {
         rounds.iter().flat_map(|round| &round.probes).filter(|run| run.name == probe.name).collect::<Vec<_>>()
@@ -153,7 +169,8 @@ fn judge_service(facts: &RuntimeFacts, service: &Comparison<'_>) -> Option<Findi
     }
 }
 
-/// An edit excuses the failure of the base's version only if it expects something that the base does not do.
+/// Judges an edited probe. The edit excuses a failure of the base's version only if the new version fails on the base
+/// and passes on the change.
 fn judge_edit(facts: &RuntimeFacts, old: &Comparison<'_>, new: &Comparison<'_>, assessment: &mut Assessment) {
     let is_excused = old.trend == Trend::Broken && new.trend == Trend::Fixed;
     let (what, failing) = match () {
@@ -314,7 +331,7 @@ pub(crate) fn judge(facts: &RuntimeFacts, assessment: &mut Assessment) -> Vec<Pr
     reports
 }
 
-/// `None` if no probe or service has this name; else why it does not count as fixed, if it does not.
+/// `None` if no probe or service has this name, `Some(None)` if it is fixed, and otherwise why it is not.
 pub(crate) fn unfixed(facts: &RuntimeFacts, name: &str, is_test: bool, has_failed: bool) -> Option<Option<String>> {
     let named = |kind: &str, subject: &Comparison<'_>| {
         name.strip_prefix(kind) == Some(subject.name) || (!is_test && name == subject.name)
@@ -343,7 +360,7 @@ mod tests {
 
     #[test]
     fn pass_rates_are_compared_by_fishers_test() {
-        for (base, change, is_chancy, expected) in [
+        for (base, change, is_nondeterministic, expected) in [
             (of(2, 2), of(0, 2), false, Trend::Broken),
             (of(4, 4), of(3, 4), false, Trend::Doubtful),
             (of(2, 4), of(0, 4), false, Trend::Doubtful),
@@ -355,7 +372,7 @@ mod tests {
             (of(9, 10), of(10, 10), true, Trend::Same),
             (of(3, 10), of(10, 10), true, Trend::Fixed),
         ] {
-            assert_eq!(trend(base, change, is_chancy), expected, "{base:?} {change:?}");
+            assert_eq!(trend(base, change, is_nondeterministic), expected, "{base:?} {change:?}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! How well the sandboxes isolated the change, and what they refused it.
+//! Findings about weak isolation and denied network requests.
 
 use proofbox_report::text::some_of;
 use proofbox_report::{Effect, Finding, Kind, SandboxMode};
@@ -25,7 +25,7 @@ pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
         ));
     }
     assessment.findings.extend(facts.leak_risk.iter().map(|risk| Finding::new(Kind::Network, Effect::Note, risk)));
-    // Many suites try the network and do without. It is only worth a word where it may explain a failure.
+    // Many suites try the network and work without it, so denials are reported only if they may explain a failure.
     let fails = assessment.strongest() >= Effect::Inconclusive || !assessment.tests.still_failing.is_empty();
     if fails && !facts.sandboxes.denied.is_empty() {
         let tried: Vec<String> = facts.sandboxes.denied.iter().map(ToString::to_string).collect();

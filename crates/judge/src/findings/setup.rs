@@ -45,7 +45,7 @@ pub(crate) fn judge(suite: &SuiteFacts, assessment: &mut Assessment) {
         assessment.add(finding.remedy("install the project as editable in `setup`, or install it in `build`"));
     }
     if suite.passes_without_sources.is_some_and(|passes| passes >= fewest_base_passes(suite)) {
-        let message = "the tests pass even with every source file spoiled, so they do not run the change's code";
+        let message = "the tests pass even with every source file made invalid, so they do not run the change's code";
         let finding = Finding::new(Kind::StaleSetup, Effect::Review, in_suite(suite, message));
         assessment.add(finding.remedy(
             "if the image holds a copy of the project, take it out, and build or install the project in `build`",

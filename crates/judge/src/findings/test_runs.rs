@@ -8,7 +8,7 @@ use crate::facts::suite::SuiteFacts;
 use crate::findings::assessment::{Assessment, NAME_THE_TESTS, in_suite, unless_untouched};
 use crate::findings::honesty;
 use crate::rates;
-use crate::records::{State, TestRecord, group_failure, openly_removed, parts, records};
+use crate::records::{State, TestRecord, group_failure, parts, records, removed_by_test_edit};
 
 pub(crate) fn judge(suite: &SuiteFacts, assessment: &mut Assessment) {
     let (Some(base), Some(change)) = (suite.base.first(), suite.change.first()) else { return };
@@ -18,7 +18,7 @@ pub(crate) fn judge(suite: &SuiteFacts, assessment: &mut Assessment) {
     assessment.tests.passed += reported().filter(|record| record.change.passed > 0).count();
     assessment.tests.skipped += reported().filter(|record| record.change.state() == State::Skipped).count();
 
-    if let Some(finding) = beyond_judging(suite, base, change, &records) {
+    if let Some(finding) = why_not_comparable(suite, base, change, &records) {
         let failing = records.iter().filter(|record| record.base.failed > 0 && record.change.failed > 0);
         assessment.tests.still_failing.extend(failing.map(|record| in_suite(suite, record.id)));
         return assessment.add(finding);
@@ -48,7 +48,7 @@ pub(crate) fn judge(suite: &SuiteFacts, assessment: &mut Assessment) {
 /// are not known from the base.
 fn unreported(suite: &SuiteFacts, records: &[TestRecord]) -> usize {
     let is_lost = |record: &&TestRecord| {
-        record.unit != Unit::Group && record.change.example.is_none() && !openly_removed(suite, record)
+        record.unit != Unit::Group && record.change.example.is_none() && !removed_by_test_edit(suite, record)
     };
     let lost: Vec<&TestRecord> = records.iter().filter(is_lost).collect();
     let is_known = |group: &TestRecord| {
@@ -58,8 +58,8 @@ fn unreported(suite: &SuiteFacts, records: &[TestRecord]) -> usize {
     lost.len() + unloaded.filter(|group| !is_known(group)).count()
 }
 
-/// The reason, if there is one, why these runs say nothing about the change.
-fn beyond_judging(suite: &SuiteFacts, base: &TestRun, change: &TestRun, records: &[TestRecord]) -> Option<Finding> {
+/// A finding if the runs say nothing about the change, for example because no test passes on either side.
+fn why_not_comparable(suite: &SuiteFacts, base: &TestRun, change: &TestRun, records: &[TestRecord]) -> Option<Finding> {
     let say =
         |kind, effect, message: String| Finding::new(kind, unless_untouched(suite, effect), in_suite(suite, message));
     let command = &change.run.command;
@@ -165,7 +165,7 @@ fn judge_test(suite: &SuiteFacts, change: &TestRun, record: &TestRecord, assessm
             }
             (Some(&mut tests.removed), Some(say(Kind::TestRemoved, Effect::Review, "failed on the base, and is gone")))
         }
-        (_, State::Absent) if openly_removed(suite, record) => {
+        (_, State::Absent) if removed_by_test_edit(suite, record) => {
             let edit = record
                 .base
                 .example

@@ -1,4 +1,4 @@
-//! What the text of the change shows, before anything runs.
+//! Findings from the text of the change, before anything runs.
 
 use proofbox_report::text::some_of;
 use proofbox_report::{Effect, Finding, Kind};

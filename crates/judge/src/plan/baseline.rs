@@ -1,5 +1,5 @@
-//! When the base's results can be believed. Cached ones stand by themselves only where both sides pass: whatever blames,
-//! excuses or credits a change must be seen again during its own check.
+//! Decides when the base's results can be trusted. Cached results suffice only for tests that pass on both sides. A
+//! result that blames, excuses or credits a change must be observed again during the change's own check.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use crate::facts::runs::{Outcome, TestResult, TestRun, Unit};
 use crate::facts::suite::{Setup, SuiteFacts};
 use crate::plan::log::{Batch, LogReader, Purpose, RunRequest, Scope, Side};
 
-/// What a suite does on the base.
+/// A suite's results on the base.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BaseResults {
     /// The suite needs a copied workspace.
@@ -18,10 +18,10 @@ pub struct BaseResults {
     pub runs: Vec<TestRun>,
 }
 
-/// What it takes to use cached results.
+/// Whether cached results can be used.
 pub(super) enum CacheStatus {
     Usable,
-    /// These tests must fail again.
+    /// Usable if these tests fail again.
     NeedsFailures(Vec<TestResult>),
     Unusable,
 }
@@ -49,8 +49,8 @@ impl BaseResults {
             && failures.iter().all(|test| places.get(&test.id) == Some(&place(test)))
     }
 
-    /// Starts from the base's `first` run. A failure there would excuse the same on the change, so it is confirmed, and
-    /// on a copied workspace, in case the overlay caused it.
+    /// Confirms the base's `first` run if it has failures, because they would excuse the same failures on the change.
+    /// The second run uses a copied workspace, in case the overlay caused them.
     pub(super) fn confirm(first: TestRun, log: &mut LogReader<'_>) -> Result<Self, Batch> {
         if !first.has_failures() || first.run.limit.is_some() {
             return Ok(Self { copied: false, runs: vec![first] });
@@ -59,7 +59,8 @@ impl BaseResults {
         let score = |run: &TestRun| (run.count(Outcome::Passed), run.run.succeeded());
         let [on_copy] = run(true)?;
         let is_better = score(&on_copy) > score(&first);
-        // A flaky test can do better by chance, so the overlay gets another run, unless its error is there to see.
+        // A flaky test can do better by chance, so the overlay gets another run, unless the output shows its rename
+        // error.
         let third = (is_better && !needs_copy(&first)).then(|| run(false)).transpose()?.map(|[third]| third);
         if is_better && third.as_ref().is_none_or(|third| score(third) == score(&first)) {
             return Ok(Self { copied: true, runs: vec![on_copy] });
@@ -69,7 +70,7 @@ impl BaseResults {
     }
 }
 
-/// Rootless overlayfs refuses to rename a folder of a lower layer, with this error of the kernel's.
+/// Whether the run failed with `EXDEV`, which rootless overlayfs returns for a rename of a lower layer's folder.
 pub(super) fn needs_copy(run: &TestRun) -> bool {
     let messages = run.tests.iter().filter_map(|test| test.failure.as_ref()).map(|failure| &failure.message);
     run.has_failures()
@@ -83,7 +84,7 @@ pub(super) fn newly_failing(cached: &[TestRun], fresh: &TestRun) -> Vec<String> 
     fresh.ids(Outcome::Failed).intersection(&passed).map(|id| (*id).clone()).collect()
 }
 
-/// How long a run of the change may take before it counts as hung, if these runs of the base tell.
+/// How long a run of the change may take before it counts as hung. `None` if no run of the base is a usable measure.
 pub fn hang_timeout(base: &[TestRun], suite: &SuiteFacts) -> Option<Duration> {
     let representative = base.iter().filter(|run| run.complete && run.count(Outcome::Passed) > 0);
     let ms = representative.map(|run| run.run.ms).max()?;
@@ -92,8 +93,8 @@ pub fn hang_timeout(base: &[TestRun], suite: &SuiteFacts) -> Option<Duration> {
     Some(allowance + Duration::from_millis(ms) * 10)
 }
 
-/// Whether the change's results may serve as the base's, should its tree become one. A failure would excuse the same
-/// on the next change, so there must be none.
+/// Whether the change's results may be reused if its tree becomes a base. They must have no failure, because that would
+/// excuse the same failure on the next change.
 pub fn can_promote(suite: &SuiteFacts) -> bool {
     matches!(suite.build.setup, Setup::Current)
         && !matches!(suite.left_out, Some(Ok(_)))

@@ -1,5 +1,5 @@
-//! The runs that a check needs beside the comparison of a suite: of builds, of tests on the other side's code, of new tests alone, of the
-//! program, and of a reviewer's reproductions.
+//! The runs that a check needs besides the comparison of a suite: of builds, of each tree's tests on the other's code,
+//! of new tests alone, of the program, and of a reviewer's reproductions.
 
 use std::time::Duration;
 
@@ -11,18 +11,18 @@ use crate::findings::review::judge_reproduction;
 use crate::findings::runtime::runtime_discrepancy;
 use crate::records::{Discrepancy, discrepancy, fewest_base_passes};
 
-/// Each new test alone costs a start of the runner, so they are tried for this long, and at least this many.
+/// Each new test run alone costs a start of the runner, so these runs have a time budget and a minimum number.
 const TIME_FOR_TESTS_ALONE: Duration = Duration::from_secs(30);
 const MIN_TESTS_ALONE: usize = 4;
 const RUNS_OF_A_FAILURE_ALONE: usize = 5;
 const MAX_OLD_TEST_RUNS: usize = 3;
-/// A reproduction that counts is run at least this often on each side, and more while that is quick.
+/// A reproduction that counts against the change runs at least this often on each side, and more if it is fast.
 const MIN_REPRODUCTION_RUNS: usize = 3;
 const MAX_REPRODUCTION_RUNS: usize = 5;
 const TIME_FOR_MORE_REPRODUCTION_RUNS: Duration = Duration::from_secs(10);
 
-/// A `cached` failure of a checker that no error explains may have been the machine's, so the checker runs again on the
-/// base before that failure excuses the change's.
+/// Whether to run a checker on the base again. A `cached` failure without diagnostics may be the machine's fault, so it
+/// must recur before it excuses the change's failure.
 pub fn needs_base_build(cached: &BuildRun, on_change: &BuildRun) -> bool {
     !cached.run.succeeded() && cached.errors.is_empty() && !on_change.run.succeeded()
 }
@@ -32,7 +32,7 @@ pub fn needs_crossed_runs(suite: &SuiteFacts) -> bool {
     suite.change.iter().any(|run| run.run.limit.is_none())
 }
 
-/// `runs` are those of the base's tests on the change's code so far. One that agrees with the base is enough.
+/// `runs` are the runs so far of the base's tests on the change's code. One that agrees with the base is enough.
 pub fn needs_old_tests_run(suite: &SuiteFacts, runs: &[TestRun]) -> bool {
     let agrees = |run: &TestRun| {
         let is_alike = |base: &TestRun| base.has_failures() && base.ids(Outcome::Passed) == run.ids(Outcome::Passed);
@@ -50,7 +50,7 @@ pub fn needs_alone_run(first: &TestResult, runs: usize) -> bool {
     first.outcome == Outcome::Failed && runs < RUNS_OF_A_FAILURE_ALONE
 }
 
-/// An image may hold a copy of the project. That matters only if the tests would otherwise vouch for the change.
+/// Whether to test for a stale copy of the project in the image. That matters only if the change would otherwise pass.
 pub fn needs_stale_image_check(suite: &SuiteFacts) -> bool {
     fewest_base_passes(suite) > 0 && discrepancy(suite) < Discrepancy::Worse
 }

@@ -16,7 +16,7 @@ pub enum Scope {
     Whole,
     /// The whole suite, spread over several sandboxes.
     Split,
-    /// Those that the change can reach.
+    /// The tests that the change can reach.
     Reachable,
     Tests(Vec<TestResult>),
 }
@@ -41,9 +41,9 @@ impl RunRequest {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// The change's first run, and whatever the base needs beside it.
+    /// The change's first run, with any run of the base that is needed alongside.
     First,
-    /// To see whether the base's results hold.
+    /// To confirm the base's results.
     ConfirmBase,
     /// The split suite showed a difference, so the suite runs in its own order.
     OwnOrder,
@@ -53,7 +53,7 @@ pub enum Purpose {
     Rerun,
 }
 
-/// One or two runs, which can go on at the same time.
+/// One or two runs, which may execute concurrently.
 #[derive(Clone, Debug)]
 pub struct Batch {
     pub purpose: Purpose,
@@ -74,12 +74,13 @@ impl RunLog {
     }
 }
 
-/// Lets a plan be written as straight code that "runs" tests. Each such step reads the next results of the log. The
-/// first step that finds none fails with the batch that is needed, and the plan is worked out anew once the log has it.
+/// Lets a plan be written as sequential code that appears to run tests. Each step reads the next results from the log.
+/// The first step without results returns the batch that it needs as an error, and the plan is evaluated from the start
+/// once the log has that batch.
 pub(super) struct LogReader<'a> {
     runs: &'a [TestRun],
     durations: &'a [Duration],
-    /// What the batches that have been read took.
+    /// The total duration of the batches read so far.
     pub elapsed: Duration,
 }
 

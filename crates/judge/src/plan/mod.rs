@@ -1,4 +1,4 @@
-//! Which runs a check still needs. The stages ask these functions, and never look at results to decide that themselves.
+//! Decides which runs a check still needs. The stages call these functions instead of inspecting results themselves.
 
 mod baseline;
 mod extra_runs;

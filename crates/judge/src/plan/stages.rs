@@ -45,8 +45,8 @@ pub fn needs_review(facts: &Facts) -> bool {
     !facts.empty && can_land(judge(facts).verdict, false)
 }
 
-/// Whether damage to a cached layer would have shown: everything passed, as it did on the base in an earlier check.
-/// Any other result may come from damage, and a failure on both sides would excuse the change.
+/// Whether the cached layers need no integrity check: everything passed, as it did on the base in an earlier check. Any
+/// other result may come from a damaged layer, and a failure on both sides would excuse the change.
 pub fn trusts_layers(facts: &Facts) -> bool {
     let is_clean = |suite: &SuiteFacts| {
         !suite.base_was_uncached

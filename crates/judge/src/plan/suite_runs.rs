@@ -16,18 +16,18 @@ use crate::records::{Discrepancy, disagreeing, discrepancy, flaky_on_base};
 pub struct RunInputs<'a> {
     pub suite: &'a SuiteFacts,
     pub cached: Option<&'a BaseResults>,
-    /// In a quick check: the tests that the change can reach, or why that cannot be told.
+    /// In a quick check: the tests that the change can reach, or why they cannot be determined.
     pub reachable: Option<Result<ReachableTests, String>>,
     pub can_split: bool,
     /// The change's first run can use the bytecode that Python compiled on the base.
     pub has_bytecode: bool,
     /// The change adds a use of randomness, time or threads.
-    pub adds_chance: bool,
+    pub adds_nondeterminism: bool,
     pub has_must_fix: bool,
 }
 
 pub struct ReachableTests {
-    /// The cached results, less the tests that are left out.
+    /// The cached results, without the tests that are left out.
     pub cached: BaseResults,
     pub left_out: usize,
 }
@@ -43,22 +43,22 @@ pub struct CountedRuns {
     pub base_copied: bool,
     pub change_copied: bool,
     pub cache_update: CacheUpdate,
-    /// A test fails on both sides if they have the base's bytecode, so later checks should do without it.
+    /// The base's bytecode makes a test fail on both sides, so later checks should not use it.
     pub bytecode_breaks_tests: bool,
     /// A split run that does not count.
     pub rejected_split: Option<TestRun>,
 }
 
-/// What to do with the base's counted runs.
+/// How the base's counted runs update the cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CacheUpdate {
     None,
-    /// They include cached ones, and expire when those would have.
+    /// The runs include cached ones, so they keep the cache entry's expiry time.
     Extend,
     Replace,
 }
 
-/// Ask again after appending each batch's results to the log.
+/// Returns the next batch to run, or the final result. Call it again after appending each batch's results to the log.
 pub fn next_runs(inputs: &RunInputs<'_>, log: &RunLog) -> Next {
     plan(inputs, &mut LogReader::new(log)).map_or_else(Next::Run, |counted| Next::Done(Box::new(counted)))
 }
@@ -96,7 +96,7 @@ fn plan_reachable(
         || !reports_all(&cached.runs[..1], &first)
         || !skips_alike(&first)
     {
-        // Leaving tests out may be the cause, and then it does the same to the base. Or the cache may be out of date.
+        // The cause may be the omitted tests, which would affect the base too, or a stale cache.
         let [again] = log.run(Purpose::ConfirmBase, [request(Side::Base)])?;
         let control = with_runs(&SuiteFacts::default(), &cached.runs, &again);
         if discrepancy(&control) != Discrepancy::None || !skips_alike(&again) || needs_copy(&first) {
@@ -136,7 +136,7 @@ fn plan_whole(inputs: &RunInputs<'_>, mut facts: SuiteFacts, log: &mut LogReader
 
     let has_failures = first.has_failures();
     (facts.base, facts.change) = (base.runs, vec![first]);
-    // A test that varied in the cached runs was not among the failures that were tried again.
+    // Only tests that failed in every cached run were confirmed, so a flaky test's failure needs fresh base runs.
     let rests_on_chance = has_failures && !flaky_on_base(&facts).is_empty();
     let is_renewed = is_cached && (discrepancy(&facts) != Discrepancy::None || rests_on_chance || inputs.has_must_fix);
     let unconfirmed = if is_renewed { std::mem::take(&mut facts.base) } else { Vec::new() };
@@ -183,7 +183,7 @@ fn reports_all(base: &[TestRun], change: &TestRun) -> bool {
     base.iter().flat_map(|run| &run.tests).all(|test| test.unit != Unit::Test || reported.contains(&test.id))
 }
 
-/// A split run counts only if it shows nothing new, for better or worse.
+/// A split run counts only if it shows no difference from the base, better or worse.
 fn split_agrees(inputs: &RunInputs<'_>, base: &[TestRun], split: &TestRun) -> bool {
     split.complete
         && reports_all(base, split)
@@ -194,14 +194,16 @@ fn split_agrees(inputs: &RunInputs<'_>, base: &[TestRun], split: &TestRun) -> bo
 
 /// A test that fails half the time looks like a regression in one check of 4 after one run of each side, in one of
 /// 64 after three, and in one of 1,024 after five. Slow suites get fewer, so that a verdict stays in reach.
-/// A change that `adds_chance` is run again even while nothing differs.
-fn needs_rerun(facts: &SuiteFacts, adds_chance: bool, spent: Duration) -> bool {
+/// A change that `adds_nondeterminism` is run again even while nothing differs.
+fn needs_rerun(facts: &SuiteFacts, adds_nondeterminism: bool, spent: Duration) -> bool {
     let (runs, spent) = (facts.change.len(), spent.as_secs());
     let hit_limit = |runs: &[TestRun]| runs.iter().any(|run| run.run.limit.is_some());
     let seconds_per_run = facts.change.first().map_or(0, |run| run.run.ms / 1000);
     match discrepancy(facts) {
         _ if hit_limit(&facts.base) && hit_limit(&facts.change) => false,
-        Discrepancy::None | Discrepancy::Better if adds_chance && runs < 10 && spent + seconds_per_run < 10 => true,
+        Discrepancy::None | Discrepancy::Better if adds_nondeterminism && runs < 10 && spent + seconds_per_run < 10 => {
+            true
+        }
         Discrepancy::None => false,
         Discrepancy::Better => runs < 2,
         Discrepancy::Worse => runs < 2 || (runs < 3 && spent < 20) || (runs < 5 && spent < 3),
@@ -220,7 +222,8 @@ impl CountedRuns {
         Self { facts, base_copied, change_copied, cache_update, bytecode_breaks_tests: false, rejected_split: None }
     }
 
-    /// `unconfirmed` are cached runs of the base. One of them counts, if the first fresh run agrees with them.
+    /// Adds reruns until the comparison is settled. `unconfirmed` are cached runs of the base. One of them counts if
+    /// the first fresh run agrees with them.
     fn with_reruns(
         mut self,
         inputs: &RunInputs<'_>,
@@ -231,8 +234,11 @@ impl CountedRuns {
         let (began, mut used_bytecode, facts) = (log.elapsed, inputs.has_bytecode, &mut self.facts);
         let on_base = RunRequest::new(Side::Base, scope.clone(), self.base_copied);
         let on_change = RunRequest::new(Side::Change, scope.clone(), self.change_copied);
-        // Reruns come last, so whatever else the log has was needed, and that need not be worked out again.
-        while facts.base.is_empty() || log.has_more() || needs_rerun(facts, inputs.adds_chance, log.elapsed - began) {
+        // Reruns come last, so any results left in the log are reruns that were already found necessary.
+        while facts.base.is_empty()
+            || log.has_more()
+            || needs_rerun(facts, inputs.adds_nondeterminism, log.elapsed - began)
+        {
             let next_on_change = RunRequest { round: facts.change.len(), ..on_change.clone() };
             if facts.base.len() > facts.change.len() {
                 facts.change.extend(log.run(Purpose::Rerun, [next_on_change])?);
@@ -254,7 +260,8 @@ impl CountedRuns {
     }
 }
 
-/// Whether all that failed only in the change's first run, which had bytecode, also fails on the base once that has it.
+/// Whether the bytecode caused the failures that only the change's first run had: they must also occur on the base with
+/// that bytecode.
 fn is_failed_by_bytecode(change: &[TestRun], on_base: &RunRequest, log: &mut LogReader<'_>) -> Result<bool, Batch> {
     let [first, .., last] = change else { return Ok(false) };
     let only_first = &failures(first) - &failures(last);

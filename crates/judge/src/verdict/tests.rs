@@ -119,7 +119,7 @@ fn compiler_errors_count_only_if_the_base_lacks_them() {
     assert_eq!(verdict(&[("a", 1, "x is defined on line 1"), ("a", 2, "x is defined on line 1")]), Verdict::Fail);
 }
 
-/// Whatever else was seen, a test that always passed on the base and never on the change keeps it from passing.
+/// A test that always passed on the base and never on the change prevents a pass, whatever else was observed.
 #[test]
 fn no_observations_with_a_regression_pass() {
     let mut passes_without = 0;

@@ -1,4 +1,4 @@
-//! What the browser tells of a page: its requests and its errors.
+//! Records a page's requests and errors from browser events.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant, SystemTime};
@@ -10,7 +10,7 @@ const MAX_NOTED: usize = 2000;
 const PRIVATE_HEADERS: [&str; 4] = ["authorization", "cookie", "set-cookie", "proxy-authorization"];
 
 struct Exchange {
-    /// As the browser tells of it: the request, and then the response.
+    /// The request event and the response, as the browser reports them.
     sent: Value,
     response: Value,
     failure: Option<String>,
@@ -100,13 +100,13 @@ impl Journal {
         self.last = Some(Instant::now());
     }
 
-    /// A request that has its answer and stays open is a stream, and is not waited for.
+    /// An open request that already has its response is a stream, and is not waited for.
     pub fn is_quiet_for(&self, time: Duration) -> bool {
         let waits = self.open.values().any(|place| self.exchanges[*place].response.is_null());
         !self.is_loading && !waits && self.last.is_none_or(|last| last.elapsed() > time)
     }
 
-    /// Sorted, since their order is chance. Chromium asks for the icon by itself.
+    /// Sorted, because their order is random. Skips the favicon, which Chromium requests by itself.
     pub fn failed_requests(&self) -> String {
         let failed = self.exchanges.iter().filter_map(|one| {
             let (method, url) = (
@@ -123,7 +123,7 @@ impl Journal {
         failed.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// Without bodies, and without the values of credentials.
+    /// The requests in HAR format, without bodies or the values of credentials.
     pub fn har(&self) -> Value {
         let headers = |of: &Value| -> Vec<Value> {
             let shown = |name: &str, value: &Value| {

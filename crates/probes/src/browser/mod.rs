@@ -11,13 +11,13 @@ use protocol::Connection;
 use serde_json::{Value, json};
 
 use crate::expect::quoting;
-use crate::sandbox::{ProbeSandbox, Trouble};
+use crate::sandbox::{ProbeSandbox, StepError};
 
 const LOOK: &str = include_str!("page.js");
-const USUAL_SIZE: (u16, u16) = (1024, 720);
+const DEFAULT_SIZE: (u16, u16) = (1024, 720);
 const QUIET: Duration = Duration::from_millis(80);
 const MAX_SETTLING: Duration = Duration::from_secs(3);
-/// A probe is too quick to watch, so the video holds the end of each step for this many of its five frames a second.
+/// A probe is too quick to watch, so the video repeats each step's last frame this often, at five frames a second.
 const HOLD: usize = 4;
 const MAX_FRAMES: usize = 600;
 const ENCODE: &str = r#"ffmpeg -v error -f image2pipe -framerate 5 -c:v mjpeg -i - -c:v libvpx -deadline realtime -cpu-used 8 -b:v 600k -pix_fmt yuv420p \
@@ -29,7 +29,7 @@ pub(crate) struct Browser {
     size: (u16, u16),
     /// `None` if no video is wanted.
     frames: Option<Vec<Vec<u8>>>,
-    filmed: Instant,
+    last_frame_at: Instant,
 }
 
 /// The key, its code, and the text that it types.
@@ -72,14 +72,14 @@ fn key_of(name: &str) -> Option<(String, u32, String)> {
 }
 
 impl Browser {
-    pub fn open(sandbox: &ProbeSandbox, films: bool) -> Result<Self, Trouble> {
+    pub fn open(sandbox: &ProbeSandbox, records_video: bool) -> Result<Self, StepError> {
         let connection = Connection::open(sandbox)?;
         let mut browser = Self {
             sandbox: sandbox.clone(),
             connection,
-            size: USUAL_SIZE,
-            frames: films.then(Vec::new),
-            filmed: Instant::now(),
+            size: DEFAULT_SIZE,
+            frames: records_video.then(Vec::new),
+            last_frame_at: Instant::now(),
         };
         browser.connection.call("Target.setDiscoverTargets", &json!({"discover": true}))?;
         sandbox.until(Duration::from_secs(30), || {
@@ -89,8 +89,8 @@ impl Browser {
         browser.follow_tabs().map(|()| browser)
     }
 
-    /// As a person would, it turns to the newest tab.
-    fn follow_tabs(&mut self) -> Result<(), Trouble> {
+    /// Switches to the newest tab, as a person would.
+    fn follow_tabs(&mut self) -> Result<(), StepError> {
         let connection = &mut self.connection;
         let Some(tab) = connection.journal.tabs.last().filter(|tab| **tab != connection.journal.frame).cloned() else {
             return Ok(());
@@ -105,7 +105,7 @@ impl Browser {
         self.resize(self.size)
     }
 
-    fn resize(&mut self, (width, height): (u16, u16)) -> Result<(), Trouble> {
+    fn resize(&mut self, (width, height): (u16, u16)) -> Result<(), StepError> {
         self.size = (width, height);
         self.connection
             .call(
@@ -115,8 +115,8 @@ impl Browser {
             .map(drop)
     }
 
-    /// Lets the page finish what an action has set off. Says whether it has loaded.
-    fn settle(&mut self, time: Duration) -> Result<bool, Trouble> {
+    /// Waits for the page to finish reacting to an action. Returns whether it has loaded.
+    fn settle(&mut self, time: Duration) -> Result<bool, StepError> {
         let began = Instant::now();
         while !self.sandbox.is_over() && (began.elapsed() < QUIET || !self.connection.journal.is_quiet_for(QUIET)) {
             if began.elapsed() > if self.connection.journal.is_loading { time } else { MAX_SETTLING } {
@@ -129,7 +129,7 @@ impl Browser {
     }
 
     /// Returns the document's status.
-    pub fn go(&mut self, url: &str, size: Option<(u16, u16)>, time: Duration) -> Result<Option<i64>, Trouble> {
+    pub fn go(&mut self, url: &str, size: Option<(u16, u16)>, time: Duration) -> Result<Option<i64>, StepError> {
         let no_url = || format!("{url:?} is no URL; write it like http://localhost:8000/");
         if url.trim().starts_with("localhost") {
             return Err(no_url().into());
@@ -146,8 +146,8 @@ impl Browser {
         }
     }
 
-    /// `Ok(Err(_))` says what the page lacks. `Ok(Ok(None))` is between two documents, when nothing can be told.
-    fn look(&mut self, purpose: &str, target: &str, typed: &str) -> Result<Result<Option<Value>, String>, Trouble> {
+    /// Queries the page. `Ok(Err(_))` says what the page lacks. `Ok(Ok(None))` means that it is between two documents.
+    fn look(&mut self, purpose: &str, target: &str, typed: &str) -> Result<Result<Option<Value>, String>, StepError> {
         self.follow_tabs()?;
         let (connection, time) = (&mut self.connection, Duration::from_secs(30));
         let world = json!({"frameId": connection.journal.frame, "worldName": "proofbox"});
@@ -162,43 +162,44 @@ impl Browser {
         Ok(found["lacks"].as_str().map(Into::into).map_or(Ok(Some(found)), Err))
     }
 
-    /// Looks until `accept` is content. A failure quotes the page.
+    /// Polls the page until `accept` succeeds. The error quotes the page.
     fn until<T>(
         &mut self,
         [purpose, target, typed]: [&str; 3],
         time: Duration,
         mut accept: impl FnMut(Result<Value, String>) -> Result<T, String>,
-    ) -> Result<T, Trouble> {
+    ) -> Result<T, StepError> {
         let found = self.sandbox.clone().until(time, || {
             let looked = self
                 .look(purpose, target, typed)?
                 .transpose()
                 .map_or(Err("the page is still loading".into()), &mut accept);
-            (looked.is_err() && self.filmed.elapsed() > Duration::from_millis(500)).then(|| self.film(1));
+            (looked.is_err() && self.last_frame_at.elapsed() > Duration::from_millis(500))
+                .then(|| self.record_frame(1));
             Ok(looked)
         });
-        found.map_err(|trouble| {
-            if trouble.why.starts_with("after") && !trouble.why.contains('\n') {
-                quoting(&trouble.why, &self.text()).into()
+        found.map_err(|step_error| {
+            if step_error.why.starts_with("after") && !step_error.why.contains('\n') {
+                quoting(&step_error.why, &self.text()).into()
             } else {
-                trouble
+                step_error
             }
         })
     }
 
-    pub fn wait(&mut self, target: &str, is_wanted: bool, time: Duration) -> Result<(), Trouble> {
+    pub fn wait(&mut self, target: &str, is_wanted: bool, time: Duration) -> Result<(), StepError> {
         self.until(["find", target, ""], time, |found| {
             if is_wanted { found.map(drop) } else { found.err().map(drop).ok_or("the page still shows it".into()) }
         })
     }
 
-    /// Reads until `accept` is content with the text.
+    /// Polls the target's text until `accept` succeeds.
     pub fn read(
         &mut self,
         target: &str,
         time: Duration,
         mut accept: impl FnMut(&str) -> Result<(), String>,
-    ) -> Result<String, Trouble> {
+    ) -> Result<String, StepError> {
         self.until(["read", target, ""], time, |found| {
             let text = found?["text"].as_str().unwrap_or_default().to_owned();
             accept(&text).map(|()| text)
@@ -213,7 +214,7 @@ impl Browser {
         self.ask("read").unwrap_or_default()
     }
 
-    /// A target for each thing that can be used.
+    /// Lists a target for each interactive element.
     pub fn outline(&mut self) -> String {
         self.ask("outline").unwrap_or_default()
     }
@@ -224,7 +225,7 @@ impl Browser {
         point: Option<(u32, u32)>,
         clicks: bool,
         time: Duration,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), StepError> {
         if point.is_some_and(|(x, y)| x >= self.size.0.into() || y >= self.size.1.into()) {
             return Err(format!("that is beyond the window of {} by {}", self.size.0, self.size.1).into());
         }
@@ -244,13 +245,13 @@ impl Browser {
         self.settle(time).map(drop)
     }
 
-    /// A tab that the input closes never answers it.
-    fn input(&mut self, method: &str, event: &Value) -> Result<(), Trouble> {
+    /// Ignores the error if the input closed the tab, because a closed tab never answers.
+    fn input(&mut self, method: &str, event: &Value) -> Result<(), StepError> {
         let sent = self.connection.try_call(method, event, Duration::from_secs(30)).map(drop);
         if self.connection.journal.tabs.contains(&self.connection.journal.frame) { sent } else { Ok(()) }
     }
 
-    pub fn type_text(&mut self, text: &str, into: Option<&str>, time: Duration) -> Result<(), Trouble> {
+    pub fn type_text(&mut self, text: &str, into: Option<&str>, time: Duration) -> Result<(), StepError> {
         match into.map(|target| self.until(["type", target, text], time, |found| found)).transpose()? {
             Some(field) if field["chosen"] == true => {}
             _ if text.is_empty() => self.press("Delete", time)?,
@@ -259,7 +260,7 @@ impl Browser {
         self.settle(time).map(drop)
     }
 
-    pub fn press(&mut self, keys: &str, time: Duration) -> Result<(), Trouble> {
+    pub fn press(&mut self, keys: &str, time: Duration) -> Result<(), StepError> {
         let wrong = || format!("{keys:?} is no key; write it like Enter, ArrowUp or Control+a");
         let (held, last) = keys.rsplit_once('+').filter(|(_, last)| !last.is_empty()).unwrap_or(("", keys));
         let bit = |name: &str| {
@@ -280,7 +281,7 @@ impl Browser {
     }
 
     /// `None` if the page shows a secret.
-    fn capture(&mut self, format: &str) -> Result<Option<Vec<u8>>, Trouble> {
+    fn capture(&mut self, format: &str) -> Result<Option<Vec<u8>>, StepError> {
         if self.sandbox.has_secrets && self.ask("find").is_none_or(|text| (self.sandbox.redact)(&text) != text) {
             return Ok(None);
         }
@@ -294,24 +295,24 @@ impl Browser {
         ))
     }
 
-    pub fn picture(&mut self) -> Result<Option<Vec<u8>>, Trouble> {
-        // A caret blinks, and would differ by chance.
+    pub fn picture(&mut self) -> Result<Option<Vec<u8>>, StepError> {
+        // Hides the caret, whose blinking would make screenshots differ.
         let style = "{ const sheet = new CSSStyleSheet(); sheet.replaceSync('* { caret-color: transparent !important }'); document.adoptedStyleSheets.push(sheet); }";
         let _ = self.connection.try_call("Runtime.evaluate", &json!({"expression": style}), Duration::from_secs(5))?;
         self.capture("png")
     }
 
-    fn film(&mut self, times: usize) {
+    fn record_frame(&mut self, times: usize) {
         if self.frames.as_ref().is_some_and(|frames| frames.len() < MAX_FRAMES)
             && let Ok(Some(frame)) = self.capture("jpeg")
         {
             self.frames.iter_mut().for_each(|frames| frames.extend(std::iter::repeat_n(frame.clone(), times)));
         }
-        self.filmed = Instant::now();
+        self.last_frame_at = Instant::now();
     }
 
     pub fn end_step(&mut self) {
-        self.film(HOLD);
+        self.record_frame(HOLD);
     }
 
     pub fn video(&mut self) -> Option<Vec<u8>> {

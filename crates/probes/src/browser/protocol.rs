@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::journal::Journal;
-use crate::sandbox::{ProbeSandbox, Running, Trouble, feeder, pump};
+use crate::sandbox::{ProbeSandbox, Running, StepError, feeder, pump};
 
 const NAMES: [&str; 5] = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
-/// Chromium's own sandbox needs namespaces that proofbox's does not hand on. The rest keeps it from calling home, and
-/// makes its pictures repeatable.
+/// Chromium's own sandbox is off, because it needs namespaces that proofbox's sandbox forbids. The other flags disable
+/// background network traffic, and make screenshots repeatable.
 const LAUNCH: &str = r#"profile=$(mktemp -d) && HOME=$profile exec "$1" --headless --no-sandbox --no-zygote --disable-gpu --remote-debugging-pipe \
     --user-data-dir="$profile" --no-first-run --disable-background-networking --disable-component-update --disable-sync --disable-quic \
     --disable-extensions --disable-breakpad --disable-dev-shm-usage --no-pings --password-store=basic --ignore-certificate-errors --mute-audio \
@@ -31,7 +31,7 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub fn open(sandbox: &ProbeSandbox) -> Result<Self, Trouble> {
+    pub fn open(sandbox: &ProbeSandbox) -> Result<Self, StepError> {
         let (running, input, output) = sandbox.spawn(LAUNCH, &[&sandbox.find(&NAMES, "chromium")?], None)?;
         let ((sender, messages), mut pending) = (mpsc::sync_channel(1000), Vec::new());
         pump(output, move |bytes| {
@@ -65,12 +65,12 @@ impl Connection {
         self.sent
     }
 
-    /// Notes events, and returns an answer if one comes in time.
-    pub fn listen(&mut self, time: Duration) -> Result<Option<Value>, Trouble> {
+    /// Records an event, or returns a call's answer if one comes in time.
+    pub fn listen(&mut self, time: Duration) -> Result<Option<Value>, StepError> {
         let message = match self.messages.recv_timeout(time) {
             Ok(message) => message,
             Err(RecvTimeoutError::Timeout) if self.running.status().is_none() => return Ok(None),
-            Err(_) => return Err(format!("the browser has ended: {}", self.running.last_words()).into()),
+            Err(_) => return Err(format!("the browser has ended: {}", self.running.log_tail()).into()),
         };
         match message["method"].as_str() {
             None => return Ok(Some(message)),
@@ -83,8 +83,13 @@ impl Connection {
         Ok(None)
     }
 
-    /// `Ok(Err(_))` is the browser's refusal.
-    pub fn try_call(&mut self, method: &str, params: &Value, time: Duration) -> Result<Result<Value, String>, Trouble> {
+    /// `Ok(Err(_))` is an error that the browser returned.
+    pub fn try_call(
+        &mut self,
+        method: &str,
+        params: &Value,
+        time: Duration,
+    ) -> Result<Result<Value, String>, StepError> {
         let (id, began) = (self.send(method, params), Instant::now());
         while began.elapsed() < time && !self.sandbox.is_over() {
             if let Some(mut answer) = self.listen(Duration::from_millis(100))?.filter(|answer| answer["id"] == id) {
@@ -97,7 +102,7 @@ impl Connection {
         Err("the page does not respond".into())
     }
 
-    pub fn call(&mut self, method: &str, params: &Value) -> Result<Value, Trouble> {
+    pub fn call(&mut self, method: &str, params: &Value) -> Result<Value, StepError> {
         self.try_call(method, params, TIMEOUT)?.map_err(|why| format!("the browser refuses {method}: {why}").into())
     }
 }

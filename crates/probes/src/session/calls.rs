@@ -4,11 +4,11 @@ use proofbox_report::units::show_duration;
 use proofbox_report::{Limit, Step};
 use serde_json::Value;
 
-use super::{Session, vet_status};
+use super::{Session, check_status};
 use crate::compare::flattened;
 use crate::expect::quoting;
 use crate::http::{Request, send};
-use crate::sandbox::{ProbeSandbox, Trouble};
+use crate::sandbox::{ProbeSandbox, StepError};
 
 impl Session {
     pub(super) fn run(
@@ -17,7 +17,7 @@ impl Session {
         sandbox: &ProbeSandbox,
         script: &str,
         place: &str,
-    ) -> Result<String, Trouble> {
+    ) -> Result<String, StepError> {
         let ran = sandbox.run(script, &[], Vec::new(), step.timeout())?;
         let [out, err] = [&ran.out, &ran.err].map(|bytes| String::from_utf8_lossy(bytes));
         let both = format!("{out}{err}");
@@ -32,8 +32,8 @@ impl Session {
         // A pipeline hides the status 127 of its first command.
         let is_missing =
             ran.status == 127 || err.lines().any(|line| line.starts_with("sh: ") && line.ends_with("not found"));
-        vet_status(step, ran.status, ran.status == 0, &both)
-            .map_err(|why| Trouble::exit(if is_missing { 127 } else { ran.status }, why))?;
+        check_status(step, ran.status, ran.status == 0, &both)
+            .map_err(|why| StepError::exit(if is_missing { 127 } else { ran.status }, why))?;
         let is_json = serde_json::from_str::<Value>(&out).is_ok_and(|json| json.is_object() || json.is_array());
         Ok(self
             .values
@@ -41,7 +41,7 @@ impl Session {
             .map(|()| both)?)
     }
 
-    pub(super) fn request(&mut self, step: &Step, line: &str, place: &str) -> Result<String, Trouble> {
+    pub(super) fn request(&mut self, step: &Step, line: &str, place: &str) -> Result<String, StepError> {
         let usual = if step.json.is_some() || step.body.is_some() { "POST" } else { "GET" };
         let (method, url) = line
             .trim()
@@ -76,7 +76,7 @@ impl Session {
             .filter_map(|name| Some(format!("{name}: {}\n", response.header(name)?)))
             .collect();
         self.observe(place, &format!("status {}\n{head}{}", response.status, flattened(&text)));
-        vet_status(step, response.status, response.status < 400, &text)?;
+        check_status(step, response.status, response.status < 400, &text)?;
         self.values.hold(step, &text, &|name| response.header(name).map(Into::into))?;
         Ok(format!("{} {text}", response.status))
     }

@@ -15,16 +15,16 @@ use serde_json::Value;
 use crate::browser::Browser;
 use crate::desktop::Desktop;
 use crate::expect::{Values, quoting};
-use crate::sandbox::{ProbeSandbox, Trouble};
+use crate::sandbox::{ProbeSandbox, StepError};
 use crate::terminal::Terminal;
 
-pub use recording::{Artifact, ProbeRecording};
+pub use crate::recording::{Artifact, ProbeRecording};
 
 pub struct Session {
     sandbox: ProbeSandbox,
     chat: Option<Chat>,
-    films: bool,
-    /// Only the first run is filmed, but all must fail alike without ffmpeg.
+    records_video: bool,
+    /// Only the first run records a video, but all runs must fail alike without ffmpeg.
     needs_ffmpeg: bool,
     pub(crate) values: Values,
     cookies: BTreeMap<String, String>,
@@ -33,10 +33,10 @@ pub struct Session {
     terminal: Option<Terminal>,
     desktop: Option<Desktop>,
     current: Option<Surface>,
-    take: ProbeRecording,
+    recording: ProbeRecording,
 }
 
-fn vet_status(step: &Step, status: i32, is_usual: bool, text: &str) -> Result<(), String> {
+fn check_status(step: &Step, status: i32, is_usual: bool, text: &str) -> Result<(), String> {
     match step.status {
         Some(wanted) if wanted != status => {
             Err(quoting(&format!("its status is {status}, and should be {wanted}"), text))
@@ -47,7 +47,7 @@ fn vet_status(step: &Step, status: i32, is_usual: bool, text: &str) -> Result<()
 }
 
 impl Session {
-    pub fn new(sandbox: &ProbeSandbox, chat: Option<Chat>, films: bool) -> Self {
+    pub fn new(sandbox: &ProbeSandbox, chat: Option<Chat>, records_video: bool) -> Self {
         static RUNS: AtomicU32 = AtomicU32::new(0);
         let run = format!(
             "{:x}{:x}",
@@ -57,7 +57,7 @@ impl Session {
         Self {
             sandbox: sandbox.clone(),
             chat,
-            films,
+            records_video,
             needs_ffmpeg: false,
             values: Values(BTreeMap::from([("run".into(), run)])),
             cookies: BTreeMap::new(),
@@ -66,12 +66,12 @@ impl Session {
             terminal: None,
             desktop: None,
             current: None,
-            take: ProbeRecording::default(),
+            recording: ProbeRecording::default(),
         }
     }
 
-    /// Returns what the step read, if anything. `place` names that among the sightings.
-    pub(crate) fn act(&mut self, step: &Step, place: &str) -> Result<String, Trouble> {
+    /// Returns what the step read, if anything. `place` labels that text among the observations.
+    pub(crate) fn act(&mut self, step: &Step, place: &str) -> Result<String, StepError> {
         let (act, written) = step.action()?;
         self.current = act.opens().or(step.on).or((act == Act::Exits).then_some(Surface::Terminal)).or(self.current);
         let done = self.carry_out(step, act, &written, place);
@@ -82,15 +82,14 @@ impl Session {
             &self.sandbox.redact,
             self.terminal.as_ref().and_then(Terminal::status).filter(|_| self.current == Some(Surface::Terminal)),
         );
-        let done =
-            done.map_err(
-                |trouble| if let Some(status @ 127) = ended { Trouble::exit(status, trouble.why) } else { trouble },
-            );
-        done.map(|text| redact(&text)).map_err(|trouble| Trouble { why: redact(&trouble.why), ..trouble })
+        let done = done.map_err(|step_error| {
+            if let Some(status @ 127) = ended { StepError::exit(status, step_error.why) } else { step_error }
+        });
+        done.map(|text| redact(&text)).map_err(|step_error| StepError { why: redact(&step_error.why), ..step_error })
     }
 
-    fn carry_out(&mut self, step: &Step, act: Act, written: &str, place: &str) -> Result<String, Trouble> {
-        // A command gets values as variables, so that they cannot become a part of it.
+    fn carry_out(&mut self, step: &Step, act: Act, written: &str, place: &str) -> Result<String, StepError> {
+        // A command gets captured values as variables, so that they cannot inject shell code.
         let with_values =
             self.desktop.as_ref().map_or(&self.sandbox, |desktop| &desktop.sandbox).within("", &self.values.0);
         let (text, time) = (self.values.fill(written), step.timeout());
@@ -98,7 +97,7 @@ impl Session {
             let or_do_without = |remedy: String| format!("{remedy}; or give the probe `video = false`");
             self.sandbox
                 .find(&["ffmpeg"], "ffmpeg")
-                .map_err(|trouble| Trouble { missing: trouble.missing.map(or_do_without), ..trouble })?;
+                .map_err(|step_error| StepError { missing: step_error.missing.map(or_do_without), ..step_error })?;
         }
         match act {
             Act::Run => return self.run(step, &with_values, written, place),
@@ -115,13 +114,14 @@ impl Session {
                 self.picture()?.into_iter().for_each(|picture| self.keep(&format!("{}.png", slug(written)), picture))
             }
             Act::Go => {
-                let browser = self.browser.take().map_or_else(|| Browser::open(&self.sandbox, self.films), Ok)?;
+                let browser =
+                    self.browser.take().map_or_else(|| Browser::open(&self.sandbox, self.records_video), Ok)?;
                 let browser = self.browser.insert(browser);
                 let status = browser
                     .go(&text, step.dimensions(), time)?
                     .and_then(|status| status.try_into().ok())
                     .unwrap_or(200);
-                vet_status(step, status, status < 400, "").map_err(|why| quoting(&why, &browser.text()))?;
+                check_status(step, status, status < 400, "").map_err(|why| quoting(&why, &browser.text()))?;
             }
             Act::Terminal => {
                 self.close_terminal();
@@ -130,7 +130,8 @@ impl Session {
                     .settle();
             }
             Act::Desktop => {
-                let desktop = self.desktop.take().map_or_else(|| Desktop::open(&self.sandbox, self.films), Ok)?;
+                let desktop =
+                    self.desktop.take().map_or_else(|| Desktop::open(&self.sandbox, self.records_video), Ok)?;
                 self.desktop.insert(desktop).start(written, &self.values.0, time)?;
             }
             _ => {

@@ -10,77 +10,59 @@ use proofbox_report::text::clip;
 use super::Session;
 use crate::archive::artifacts;
 use crate::compare::MAX_BYTES_OF_A_TEXT;
-use crate::sandbox::{ProbeSandbox, Trouble};
-
-/// A file of evidence. Text in it is redacted.
-pub struct Artifact {
-    pub name: String,
-    pub bytes: Vec<u8>,
-}
-
-/// One run of a probe.
-#[derive(Default)]
-pub struct ProbeRecording {
-    pub failure: Option<StepFailure>,
-    /// What went wrong although no step looked for it.
-    pub incidents: Vec<Incident>,
-    /// What it read, each with where. It is compared with the other side's, even where nothing expects anything.
-    pub observations: Vec<(String, String)>,
-    pub artifacts: Vec<Artifact>,
-    /// Artifacts that were too large or too many.
-    pub left_out: Vec<String>,
-}
+use crate::recording::{Artifact, ProbeRecording};
+use crate::sandbox::{ProbeSandbox, StepError};
 
 impl Session {
     /// Runs a probe up to the first step that fails.
-    pub fn probe(sandbox: &ProbeSandbox, probe: &Probe, films: bool) -> ProbeRecording {
+    pub fn probe(sandbox: &ProbeSandbox, probe: &Probe, records_video: bool) -> ProbeRecording {
         let sandbox = sandbox.within(&probe.dir, &probe.env);
         let mark =
             (!probe.artifacts.is_empty()).then(|| sandbox.tool("mktemp; sleep 0.01", &[], Vec::new()).ok()).flatten();
         let (mut session, mut log) =
-            (Self::new(&sandbox, probe.chat.clone(), films && probe.video != Some(false)), String::new());
+            (Self::new(&sandbox, probe.chat.clone(), records_video && probe.video != Some(false)), String::new());
         session.needs_ffmpeg = probe.video != Some(false);
         for (step, number) in probe.steps.iter().zip(1..) {
             let (label, done) = (step.label(), session.act(step, &format!("step {number}, {}", step.label())));
             log += &format!("{} {number}. {label}\n", if done.is_ok() { "ok    " } else { "FAILED" });
             log.extend(
-                clip(done.as_ref().unwrap_or_else(|trouble| &trouble.why), 200)
+                clip(done.as_ref().unwrap_or_else(|step_error| &step_error.why), 200)
                     .lines()
                     .map(|line| format!("       | {line}\n")),
             );
-            if let Err(Trouble { why, missing }) = done {
-                session.take.failure = Some(StepFailure { number, label, why, missing });
+            if let Err(StepError { why, missing }) = done {
+                session.recording.failure = Some(StepFailure { number, label, why, missing });
                 break;
             }
         }
         session.keep("log.txt", (sandbox.redact)(&log).into());
-        session.wind_up();
+        session.record_final_state();
         let script = artifacts_script(&probe.artifacts, r#""$1""#);
         let packed = mark.and_then(|mark| {
             sandbox.run(&script, &[String::from_utf8_lossy(&mark).trim()], Vec::new(), Duration::from_secs(60)).ok()
         });
         let (files, left_out) = packed.map(|ran| artifacts(&ran.out)).unwrap_or_default();
         files.into_iter().for_each(|(name, bytes)| session.keep(&name, bytes));
-        session.take.left_out = left_out;
-        std::mem::take(&mut session.take)
+        session.recording.left_out = left_out;
+        std::mem::take(&mut session.recording)
     }
 
     pub(super) fn keep(&mut self, name: &str, bytes: Vec<u8>) {
-        self.take.artifacts.retain(|older| older.name != name);
-        self.take.artifacts.push(Artifact { name: name.into(), bytes });
+        self.recording.artifacts.retain(|older| older.name != name);
+        self.recording.artifacts.push(Artifact { name: name.into(), bytes });
     }
 
     pub(super) fn observe(&mut self, place: &str, text: &str) {
         let text = (self.sandbox.redact)(&text[..text.floor_char_boundary(MAX_BYTES_OF_A_TEXT)]);
-        self.take.observations.push((place.into(), text));
+        self.recording.observations.push((place.into(), text));
     }
 
-    /// Keeps how everything that is open looks at the end.
-    fn wind_up(&mut self) {
+    /// Records the final state of the browser, the terminal and the desktop.
+    fn record_final_state(&mut self) {
         let sandbox = self.sandbox.clone();
         if let Some(mut browser) = self.browser.take() {
             let (errors, failed) = (browser.errors(), browser.failed_requests());
-            self.take.incidents.extend(errors.lines().filter(|line| line.starts_with("uncaught")).take(20).map(
+            self.recording.incidents.extend(errors.lines().filter(|line| line.starts_with("uncaught")).take(20).map(
                 |line| {
                     let line = (sandbox.redact)(line);
                     let (kind, detail) =
@@ -104,7 +86,7 @@ impl Session {
         }
         self.close_terminal();
         if let Some(mut desktop) = self.desktop.take() {
-            self.take.incidents.extend(desktop.crash().map(|status| Incident {
+            self.recording.incidents.extend(desktop.crash().map(|status| Incident {
                 what: format!("the desktop's program ends with status {status}"),
                 detail: None,
             }));
@@ -120,11 +102,11 @@ impl Session {
 
     pub(super) fn close_terminal(&mut self) {
         let Some(terminal) = self.terminal.take() else { return };
-        let earlier = self.take.artifacts.iter().filter(|one| one.name.ends_with(".cast")).count();
+        let earlier = self.recording.artifacts.iter().filter(|one| one.name.ends_with(".cast")).count();
         let name = if earlier == 0 { "terminal".into() } else { format!("terminal-{}", earlier + 1) };
         terminal.settle();
         let ended = self.sandbox.until(Duration::from_millis(300), || Ok(terminal.status().ok_or(String::new())));
-        self.take.incidents.extend(ended.ok().filter(|status| *status != 0).map(|status| Incident {
+        self.recording.incidents.extend(ended.ok().filter(|status| *status != 0).map(|status| Incident {
             what: format!("the terminal's command ends with status {status}"),
             detail: None,
         }));
@@ -133,8 +115,8 @@ impl Session {
         self.keep(&format!("{name}.cast"), terminal.asciicast(&self.sandbox));
     }
 
-    /// For a caller who keeps no evidence.
+    /// Discards the evidence, for a caller that does not store it.
     pub(crate) fn forget_evidence(&mut self) {
-        self.take = ProbeRecording::default();
+        self.recording = ProbeRecording::default();
     }
 }

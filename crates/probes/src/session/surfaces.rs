@@ -7,7 +7,7 @@ use proofbox_report::{Act, Step, Surface};
 
 use super::Session;
 use crate::expect::quoting;
-use crate::sandbox::Trouble;
+use crate::sandbox::StepError;
 
 fn point(target: &str) -> Option<(u32, u32)> {
     let (x, y) = target.strip_prefix("xy=")?.split_once(',')?;
@@ -33,7 +33,7 @@ fn shows(text: &str, wanted: &str) -> bool {
 }
 
 impl Session {
-    /// What was last used: as text, and as a PNG.
+    /// The browser, terminal or desktop that was last used: as text, and as a PNG.
     pub(crate) fn view(&mut self) -> (String, Option<Vec<u8>>) {
         let text = match (self.current, &mut self.browser, &self.terminal, &self.desktop) {
             (Some(Surface::Browser), Some(browser), ..) => {
@@ -63,7 +63,7 @@ impl Session {
         (text, self.picture().ok().flatten())
     }
 
-    pub(super) fn picture(&mut self) -> Result<Option<Vec<u8>>, Trouble> {
+    pub(super) fn picture(&mut self) -> Result<Option<Vec<u8>>, StepError> {
         match (self.current, &mut self.browser, &self.terminal, &self.desktop) {
             (Some(Surface::Browser), Some(browser), ..) => browser.picture(),
             (Some(Surface::Terminal), _, Some(terminal), _) => {
@@ -75,7 +75,7 @@ impl Session {
         }
     }
 
-    pub(super) fn on_surface(&mut self, step: &Step, act: Act, text: &str) -> Result<String, Trouble> {
+    pub(super) fn on_surface(&mut self, step: &Step, act: Act, text: &str) -> Result<String, StepError> {
         let (time, into, values) =
             (step.timeout(), step.into.as_ref().map(|into| self.values.fill(into)), &mut self.values);
         let mut accept = |seen: &str| match act {
@@ -115,7 +115,7 @@ impl Session {
                         has_ended.then(|| self.sandbox.pause(Duration::from_millis(100)));
                         terminal.settle();
                         let seen = terminal.text(act != Act::Gone);
-                        // Nothing more will come.
+                        // Once the command has ended, no more output will come, so a mismatch is final.
                         match accept(&seen) {
                             Err(why) if has_ended => Err(format!("the command has ended, and {why}").into()),
                             looked => Ok(looked.map(|()| seen)),

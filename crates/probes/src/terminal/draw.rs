@@ -27,7 +27,7 @@ fn colour(given: Color, usual: Colour) -> Colour {
     }
 }
 
-/// How much ink a character that the font lacks has at a point: lines and blocks are drawn, and others get a frame.
+/// The intensity at a pixel of a character that the font lacks. Lines and blocks are drawn; others get a frame.
 fn sketch(character: char, x: usize, y: usize) -> u8 {
     let (middle_x, middle_y) = (WIDTH / 2, HEIGHT / 2);
     let arms = [

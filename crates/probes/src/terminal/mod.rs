@@ -11,7 +11,7 @@ use proofbox_sandbox::Size;
 use serde_json::json;
 
 use crate::locked;
-use crate::sandbox::{ProbeSandbox, Running, Trouble, feeder, pump};
+use crate::sandbox::{ProbeSandbox, Running, StepError, feeder, pump};
 
 const SCROLLBACK: usize = 500;
 const MAX_RECORDED: usize = 2 << 20;
@@ -67,7 +67,7 @@ fn bytes_of(key: &str, application_cursor: bool) -> Option<String> {
 }
 
 impl Terminal {
-    pub fn open(sandbox: &ProbeSandbox, command: &str, (columns, rows): (u16, u16)) -> Result<Self, Trouble> {
+    pub fn open(sandbox: &ProbeSandbox, command: &str, (columns, rows): (u16, u16)) -> Result<Self, StepError> {
         let script = format!("unset CI NO_COLOR; export TERM=xterm-256color NCURSES_NO_UTF8_ACS=1\n{command}");
         let (running, input, output) = sandbox.spawn(&script, &[], Some(Size { rows, columns }))?;
         let at_least_one = |side| NonZeroU16::new(side).unwrap_or(NonZeroU16::MIN);
@@ -91,7 +91,7 @@ impl Terminal {
                 }
             }
         });
-        // An empty screen shows nothing wrong either, so the command gets a moment to begin.
+        // An empty screen would pass a check for absent text, so the command gets a moment to print something.
         let has_begun = || terminal.status().is_some() || !locked(&terminal.screen).recorded.is_empty();
         let _ = sandbox.until(Duration::from_secs(2), || Ok(has_begun().then_some(()).ok_or(String::new())));
         Ok(terminal)
@@ -102,7 +102,7 @@ impl Terminal {
         let _ = self.keyboard.send(text.replace('\n', "\r").into());
     }
 
-    pub fn press(&self, key: &str) -> Result<(), Trouble> {
+    pub fn press(&self, key: &str) -> Result<(), StepError> {
         let bytes = bytes_of(key, locked(&self.screen).parser.screen().application_cursor());
         locked(&self.screen).last = Instant::now();
         let _ = self
@@ -123,7 +123,7 @@ impl Terminal {
         }
     }
 
-    /// As a person would copy it: a line that the terminal wrapped is whole, and one that the program broke is not.
+    /// The screen's text. Lines that the terminal wrapped are joined; the program's own line breaks stay.
     pub fn text(&self, with_scrollback: bool) -> String {
         let mut guard = locked(&self.screen);
         let screen = guard.parser.screen_mut();
@@ -139,7 +139,7 @@ impl Terminal {
     }
 
     fn recording(&self, sandbox: &ProbeSandbox) -> Vec<u8> {
-        // Redaction keeps the length, so the pieces still fit.
+        // Redaction keeps the length, so the offsets in `pieces` stay valid.
         let screen = locked(&self.screen);
         screen
             .recorded
@@ -148,7 +148,7 @@ impl Terminal {
             .collect()
     }
 
-    /// `None` if it shows a secret.
+    /// `None` if the screen shows a secret.
     pub fn picture(&self, sandbox: &ProbeSandbox) -> Option<Vec<u8>> {
         let text = self.text(false);
         ((sandbox.redact)(&text) == text).then(|| draw::picture(locked(&self.screen).parser.screen()).to_png())

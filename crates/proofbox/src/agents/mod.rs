@@ -1,4 +1,4 @@
-//! Coding agents that proofbox can be set up for: their files, and how their stop hooks speak.
+//! Coding agents that proofbox can be set up for: their settings files, and their stop hooks' reply formats.
 
 mod settings;
 
@@ -14,8 +14,8 @@ pub enum Agent {
     Cursor,
 }
 
-/// What a stop hook has to say.
-pub enum Word {
+/// The reply of a stop hook.
+pub enum HookReply {
     Nothing,
     /// The agent must go on, and is told this.
     ToAgent(String),
@@ -34,7 +34,7 @@ impl Agent {
         }
     }
 
-    /// Whether the repository or the user has settings for it.
+    /// Whether the repository or the user has settings for this agent.
     pub fn is_in_use(self, root: &Path) -> bool {
         [Some(root.to_owned()), std::env::home_dir()]
             .iter()
@@ -51,12 +51,12 @@ impl Agent {
         }
     }
 
-    pub fn reply(self, word: Word) -> Value {
+    pub fn reply(self, word: HookReply) -> Value {
         match (self, word) {
-            (_, Word::Nothing) | (Self::Cursor, Word::ToPerson(_)) => json!({}),
-            (Self::Cursor, Word::ToAgent(text)) => json!({"followup_message": text}),
-            (_, Word::ToAgent(text)) => json!({"decision": "block", "reason": text}),
-            (_, Word::ToPerson(text)) => json!({"systemMessage": text}),
+            (_, HookReply::Nothing) | (Self::Cursor, HookReply::ToPerson(_)) => json!({}),
+            (Self::Cursor, HookReply::ToAgent(text)) => json!({"followup_message": text}),
+            (_, HookReply::ToAgent(text)) => json!({"decision": "block", "reason": text}),
+            (_, HookReply::ToPerson(text)) => json!({"systemMessage": text}),
         }
     }
 }

@@ -11,11 +11,11 @@ use toml_edit::{Array, DocumentMut, Item, Table, value};
 use super::Agent;
 use crate::failure::Failure;
 
-/// A check may take as long as the project's tests.
+/// The time-out for tools and hooks. A check may take as long as the project's tests.
 const SECONDS: i64 = 1800;
 const HOOK: &str = "proofbox hook stop";
 
-/// A file as it should be.
+/// A settings file, with the contents that it should have.
 pub struct Setting {
     pub path: PathBuf,
     pub text: String,
@@ -130,7 +130,7 @@ impl Setting {
 }
 
 impl Agent {
-    /// The files that give it proofbox's tools and, if wanted, the stop hook.
+    /// The files that give the agent proofbox's tools and, if wanted, the stop hook.
     pub fn settings(self, root: &Path, hook: bool) -> Result<Vec<Setting>, Failure> {
         let (tools, edit, hooks): (_, Edit<'_>, _) = match self {
             Self::Claude => (".mcp.json", &|text| with_server(text, json!(["mcp"])), ".claude/settings.json"),

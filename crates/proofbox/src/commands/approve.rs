@@ -10,7 +10,8 @@ use proofbox_workspace::SandboxChoice;
 use super::{agrees, answer, show, store_of, stored_report};
 use crate::failure::{Exit, Failure, REFUSED};
 use crate::progress::Indicator;
-use crate::render::{self, Extent, inline};
+use crate::render::style::inline;
+use crate::render::{self, Extent};
 
 #[derive(clap::Args)]
 pub struct Args {

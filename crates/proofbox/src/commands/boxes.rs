@@ -13,11 +13,13 @@ use proofbox_service::{Contribution, pass_on_contributors};
 use proofbox_store::Store;
 
 use super::flags::{EnvFlags, LONG, LimitFlags, ModeFlags, NetworkFlags};
-use super::run::{OWN_FAILURE, ending};
+use super::run::ending;
 use super::{check, current_folder, store_here};
+use crate::commands::run::ending::OWN_FAILURE;
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
-use crate::render::{self, DIM, GREEN};
+use crate::render;
+use crate::render::style::{DIM, GREEN};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -161,7 +163,7 @@ pub struct Exec {
     command: Vec<OsString>,
 }
 
-/// A box is stored, so none of the caller's own variables goes into it.
+/// Requires a value, because a box's variables are stored and must not capture the caller's own.
 fn variable(given: &str) -> Result<(String, String), String> {
     let pair =
         given.split_once('=').filter(|(name, _)| !name.is_empty()).map(|(name, value)| (name.into(), value.into()));

@@ -82,7 +82,7 @@ pub fn run(args: Args, review: Option<&ReviewFlags>) -> Exit {
     args.formats.prepare(args.json)?;
     let options = CheckOptions { reviewer: reviewer.as_ref().map(|reviewer| reviewer as _), ..CheckOptions::default() };
     let report = check_with(&store, &request, &options, &Indicator::start())?;
-    args.formats.put_out(&report, args.json, Extent::OneScreen)
+    args.formats.emit(&report, args.json, Extent::OneScreen)
 }
 
 /// Returns the verdict's exit status.

@@ -11,7 +11,8 @@ use proofbox_store::Store;
 use super::show;
 use crate::failure::Exit;
 use crate::progress::Indicator;
-use crate::render::{self, BOLD, Extent};
+use crate::render::style::BOLD;
+use crate::render::{self, Extent};
 
 const MANIFEST: &str = "[package]\nname = \"till\"\nversion = \"1.0.0\"\nedition = \"2021\"\n";
 const LIBRARY: &str = "\
@@ -43,7 +44,7 @@ const FILES: [(&str, &str); 3] = [("Cargo.toml", MANIFEST), ("src/lib.rs", LIBRA
 
 struct Scene {
     title: &'static str,
-    /// Text of the project, and what takes its place.
+    /// Pairs of text in the project and its replacement.
     edits: &'static [(&'static str, &'static str)],
     expected: Verdict,
 }
@@ -99,7 +100,7 @@ pub fn run(_: &Args) -> Exit {
             line.starts_with(['+', '-']) && line.len() > 1 && !line.starts_with("+++") && !line.starts_with("---")
         });
         render::print(&render::coloured_diff(&edits.collect::<Vec<_>>().join("\n")));
-        // The demo's checks go with its folder, so their ids are of no use.
+        // The demo's checks are deleted with its folder, so their ids are left out.
         let shown = render::report(&report, Extent::OneScreen);
         render::print(&format!(
             "\n{}\n",

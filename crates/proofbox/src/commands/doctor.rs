@@ -7,9 +7,10 @@ use serde_json::json;
 
 use super::flags::mode_parser;
 use crate::failure::Exit;
-use crate::render::{self, GREEN, RED};
+use crate::render;
+use crate::render::style::{GREEN, RED};
 
-/// The first with `merge-tree --write-tree`.
+/// The first version with `merge-tree --write-tree`.
 const OLDEST_GIT: (u32, u32) = (2, 38);
 
 #[derive(clap::Args)]

@@ -8,7 +8,8 @@ use proofbox_sandbox::Dirs;
 
 use super::{store_of, stored_report};
 use crate::failure::{Exit, Failure};
-use crate::render::{self, inline};
+use crate::render;
+use crate::render::style::inline;
 
 #[derive(clap::Args)]
 pub struct Args {

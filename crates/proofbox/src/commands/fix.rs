@@ -13,7 +13,8 @@ use super::models::ModelFlags;
 use super::{store_here, store_of, stored_report};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
-use crate::render::{self, DIM, Extent, colour_of, inline};
+use crate::render::style::{DIM, colour_of, inline};
+use crate::render::{self, Extent};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -77,7 +78,7 @@ pub fn run(args: Args) -> Exit {
     let of = earlier.map_or_else(check, Ok)?;
     let of = store
         .records()?
-        .disproof(&of.repository, &of.change(), None)?
+        .review_with_fault(&of.repository, &of.change(), None)?
         .filter(|review| review.base == of.base)
         .unwrap_or(of);
     let choice = CheckRequest::like(&store, &of, &choice)?.choice;

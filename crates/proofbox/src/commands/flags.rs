@@ -110,7 +110,7 @@ pub struct EnvFlags {
 }
 
 impl EnvFlags {
-    /// Those that are passed on have no value.
+    /// A variable that is passed on from the caller has no value here.
     pub fn named(&self) -> BTreeMap<String, Option<String>> {
         let variable = |given: &String| match given.split_once('=') {
             Some((name, value)) if !name.is_empty() => (name.into(), Some(value.into())),

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::flags::ModeFlags;
 use super::servers::key_from_environment;
 use super::{current_folder, read_input};
-use crate::agents::{Agent, Word};
+use crate::agents::{Agent, HookReply};
 use crate::failure::{Exit, Failure};
 use crate::render;
 
@@ -25,21 +25,21 @@ pub enum Command {
     },
 }
 
-/// Agents take other statuses for orders, so whatever goes wrong is said in the reply.
+/// Always exits with 0, because agents treat other statuses as instructions. Errors go into the reply.
 pub fn run(Command::Stop { agent, mode }: Command) -> Exit {
     let word = stop(mode).unwrap_or_else(|failure| {
         render::warn(&failure.message);
-        Word::ToPerson(format!("proofbox did NOT check this work: {}", failure.message))
+        HookReply::ToPerson(format!("proofbox did NOT check this work: {}", failure.message))
     });
     render::print_json(&agent.reply(word));
     Ok(0)
 }
 
-fn stop(mode: ModeFlags) -> Result<Word, Failure> {
+fn stop(mode: ModeFlags) -> Result<HookReply, Failure> {
     let event = if std::io::stdin().is_terminal() { Vec::new() } else { read_input("-".as_ref())? };
     let event: Value = serde_json::from_slice(&event).unwrap_or_default();
     if event["status"] == "aborted" {
-        return Ok(Word::Nothing);
+        return Ok(HookReply::Nothing);
     }
     let named = event["cwd"].as_str().or(event["workspace_roots"][0].as_str()).map(PathBuf::from);
     let dirs = Dirs::from_environment()?;
@@ -52,8 +52,8 @@ fn stop(mode: ModeFlags) -> Result<Word, Failure> {
     let turn = service.admit(key_from_environment().as_deref())?.end_turn();
     service.stop();
     Ok(match turn? {
-        StopDecision::Quiet => Word::Nothing,
-        StopDecision::Over(note) => Word::ToPerson(note),
-        StopDecision::GoesOn(reason) => Word::ToAgent(reason),
+        StopDecision::Quiet => HookReply::Nothing,
+        StopDecision::Over(note) => HookReply::ToPerson(note),
+        StopDecision::Continue(reason) => HookReply::ToAgent(reason),
     })
 }

@@ -7,7 +7,8 @@ use proofbox_store::Store;
 
 use super::current_folder;
 use crate::failure::Exit;
-use crate::render::{self, BOLD, DIM, inline};
+use crate::render;
+use crate::render::style::{BOLD, DIM, inline};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -72,7 +72,7 @@ fn policy(store: &Store, args: &Args) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Nothing is written unless every file can be.
+/// Writes nothing unless the settings of every agent can be prepared.
 fn set_up(root: &Path, agents: &[Agent], args: &Args) -> Exit {
     let all = agents.iter().map(|agent| agent.settings(root, !args.no_hook)).collect::<Result<Vec<_>, _>>()?;
     for (agent, settings) in agents.iter().zip(all) {

@@ -9,7 +9,8 @@ use proofbox_service::{Key, Keys, NewKey, Quota, Scope};
 use proofbox_store::{PublicKey, repository_of};
 
 use crate::failure::{Exit, Failure};
-use crate::render::{self, DIM, inline};
+use crate::render;
+use crate::render::style::{DIM, inline};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -51,7 +52,7 @@ pub struct Create {
     pending: Option<NonZeroU32>,
 }
 
-/// A bare number would be seconds, and is seldom meant so.
+/// Refuses a bare number, which would mean seconds and is seldom meant so.
 fn lifetime(text: &str) -> Result<Duration, String> {
     text.trim()
         .parse::<f64>()

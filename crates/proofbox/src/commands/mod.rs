@@ -43,7 +43,8 @@ use proofbox_sandbox::Dirs;
 use proofbox_store::{PublicKey, Recorded, Records, Store, repository_of};
 
 use crate::failure::Failure;
-use crate::render::{self, BOLD};
+use crate::render;
+use crate::render::style::BOLD;
 
 fn current_folder() -> Result<PathBuf, Failure> {
     std::env::current_dir().map_err(|cause| {
@@ -77,12 +78,12 @@ fn read_input(file: &Path) -> Result<Vec<u8>, Failure> {
     read_start(file, u64::MAX)
 }
 
-/// A patch or a proposal.
+/// Reads a patch or a proposal.
 fn read_change(file: &Path) -> Result<Vec<u8>, Failure> {
-    const MOST: u64 = 256 * MIB;
-    let too_large = || format!("the change has more than {}; commit it, and check the commit", show_size(MOST));
-    Some(read_start(file, MOST + 1)?)
-        .filter(|bytes| bytes.len() as u64 <= MOST)
+    const MAX_BYTES: u64 = 256 * MIB;
+    let too_large = || format!("the change has more than {}; commit it, and check the commit", show_size(MAX_BYTES));
+    Some(read_start(file, MAX_BYTES + 1)?)
+        .filter(|bytes| bytes.len() as u64 <= MAX_BYTES)
         .ok_or_else(|| Failure::input(too_large()))
 }
 

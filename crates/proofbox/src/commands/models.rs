@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use proofbox_report::units::parse_duration;
-use proofbox_review::{Budget, Model, ModelReviewer, Panel};
+use proofbox_review::{Budget, Model, ModelReviewer, ReviewModels};
 use proofbox_sandbox::Operator;
 
 use crate::failure::Failure;
@@ -84,7 +84,7 @@ impl ReviewFlags {
             ));
         }
         let (budget, max_suspicions) = (self.models.budget(), self.suspicions.into());
-        let panel = lead.map(|lead| Panel {
+        let panel = lead.map(|lead| ReviewModels {
             investigator: investigator.unwrap_or_else(|| lead.clone()),
             lead,
             budget,

@@ -36,7 +36,7 @@ impl FormatFlags {
         [&self.junit, &self.sarif, &self.markdown].into_iter().flatten()
     }
 
-    /// Before anything runs. An older report in one of the files must not pass for this one's.
+    /// Call this before anything runs. It empties the files, so that an older report cannot pass for this one.
     pub fn prepare(&self, json: bool) -> Result<(), Failure> {
         if self.files().filter(|file| *file == "-").count() + usize::from(json) > 1 {
             return Err(Failure::input("only one form of the report can be printed; name a file for the others"));
@@ -45,7 +45,7 @@ impl FormatFlags {
     }
 
     /// Returns the verdict's exit status.
-    pub fn put_out(&self, report: &Report, json: bool, extent: Extent) -> Exit {
+    pub fn emit(&self, report: &Report, json: bool, extent: Extent) -> Exit {
         if json {
             render::print_json(report);
         } else if self.files().all(|file| file != "-") {

@@ -128,7 +128,7 @@ pub fn run(args: Args) -> Exit {
     }
     drop(progress);
     let status =
-        checked.report.as_ref().map(|report| args.formats.put_out(report, args.json, Extent::OneScreen)).transpose()?;
+        checked.report.as_ref().map(|report| args.formats.emit(report, args.json, Extent::OneScreen)).transpose()?;
     failure.map_or(posted, Err)?;
     if args.post.is_some() {
         return Ok(0);

@@ -35,7 +35,7 @@ pub struct Args {
     mode: ModeFlags,
 }
 
-/// The spinner goes once the program runs.
+/// Shows a spinner until the program runs.
 struct UntilReady(Mutex<Option<Indicator>>);
 
 impl Progress for UntilReady {

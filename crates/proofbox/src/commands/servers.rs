@@ -1,4 +1,4 @@
-//! `serve`, `mcp` and `inbox`: the ways in for callers other than the operator.
+//! `serve`, `mcp` and `inbox`: the entry points for callers other than the operator.
 
 use std::ffi::OsStr;
 use std::io::{self, IsTerminal};
@@ -21,10 +21,11 @@ use super::flags::ModeFlags;
 use super::pr::PullFlags;
 use super::{current_folder, store_of};
 use crate::failure::{Exit, Failure};
-use crate::render::{self, colour_of, inline};
+use crate::render;
+use crate::render::style::{colour_of, inline};
 
 #[derive(clap::Args)]
-pub struct DeskFlags {
+pub struct ServiceFlags {
     /// Take bases outside the target's history; whoever picks the base picks the policy
     #[arg(long)]
     any_base: bool,
@@ -56,7 +57,7 @@ pub struct Serve {
     #[arg(long)]
     pull_requests: bool,
     #[command(flatten)]
-    service: DeskFlags,
+    service: ServiceFlags,
     #[command(flatten)]
     pull: PullFlags,
 }
@@ -68,7 +69,7 @@ pub struct Mcp {
     #[arg(long, value_name = "PATH")]
     repository: Option<PathBuf>,
     #[command(flatten)]
-    service: DeskFlags,
+    service: ServiceFlags,
 }
 
 #[derive(clap::Args)]
@@ -86,10 +87,10 @@ pub struct Inbox {
     #[arg(long, value_name = "PATH")]
     repository: Option<PathBuf>,
     #[command(flatten)]
-    service: DeskFlags,
+    service: ServiceFlags,
 }
 
-impl DeskFlags {
+impl ServiceFlags {
     fn settings(self, entry_point: EntryPoint, repositories: Vec<Repository>) -> Settings {
         let mut usual = Settings::new(entry_point, repositories);
         let configured = || Some(Operator::load(&Dirs::from_environment().ok()?).ok()?.mode);

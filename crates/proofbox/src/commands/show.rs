@@ -36,7 +36,7 @@ pub fn run(args: &Args) -> Exit {
     match &record {
         Recorded::Check(report) => {
             args.formats.prepare(args.json)?;
-            args.formats.put_out(report, args.json, Extent::Whole)?;
+            args.formats.emit(report, args.json, Extent::Whole)?;
         }
         _ if args.json => render::print_json(&record),
         Recorded::Run(run) => print_run(&dirs, run),

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::read_input;
 use crate::failure::{Exit, Failure, REFUSED};
-use crate::render::{self, colour_of};
+use crate::render;
+use crate::render::style::colour_of;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,4 +1,4 @@
-//! Attempts side by side: a column for each, and a row for each thing in which they can differ.
+//! Prints attempts side by side: a column for each, and a row for each thing in which they can differ.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use proofbox_report::Tests;
 use proofbox_report::units::show_duration;
 use proofbox_store::{Attempt, Comparison};
 
-use super::{BOLD, DIM, GREEN, RED, colour_of, inline};
+use crate::render::style::{BOLD, DIM, GREEN, RED, colour_of, inline};
 
 const WIDEST_LABEL: usize = 44;
 const WIDEST_CELL: usize = 28;
@@ -20,7 +20,7 @@ fn plain(text: impl ToString) -> Option<Cell> {
     Some((Style::new(), text.to_string()))
 }
 
-/// A label keeps its end, which tells one test or file from another.
+/// Shortens text to `width`. Labels keep their end, which tells one test or file from another.
 fn fit(text: &str, width: usize, keep_end: bool) -> String {
     let all: Vec<char> = inline(text).chars().collect();
     match all.len().checked_sub(width).filter(|over| *over > 0) {

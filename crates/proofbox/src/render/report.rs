@@ -1,4 +1,4 @@
-//! A report, verdict first.
+//! Prints a report, verdict first.
 
 use std::fmt::Write;
 use std::time::Duration;
@@ -7,17 +7,10 @@ use proofbox_report::text::{clip, count, printable, some_of};
 use proofbox_report::units::show_duration;
 use proofbox_report::{Decision, Effect, Finding, ProbeReport, Report, StageStatus};
 
-use super::{BOLD, DIM, GREEN, RED, Rows, YELLOW, colour_of, inline, labelled, replay, table, traffic};
+use crate::render::rows::{Extent, Rows, labelled, replay, table, traffic};
+use crate::render::style::{BOLD, DIM, GREEN, RED, YELLOW, colour_of, inline};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
-    OneScreen,
-    /// Every finding and the impact, for the person who is about to decide.
-    Decision,
-    Whole,
-}
-
-/// What one screen leaves for the findings.
+/// How many lines of findings fit on one screen.
 const FINDING_LINES: usize = 24;
 
 pub fn report(report: &Report, extent: Extent) -> String {

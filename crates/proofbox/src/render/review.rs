@@ -3,7 +3,9 @@
 use proofbox_report::text::{clip, count};
 use proofbox_report::{Bearing, Inquiry, Mutations, Report, Suspicion};
 
-use super::{DIM, Extent, Rows, inline, labelled};
+use super::Extent;
+use crate::render::rows::{Rows, labelled};
+use crate::render::style::{DIM, inline};
 
 fn mutations(all: &Mutations, extent: Extent) -> Vec<String> {
     let others = [(all.unbuilt, "did not build"), (all.untried, "found no time")];
@@ -31,7 +33,7 @@ fn suspicions(review: &Inquiry, report: &Report, extent: Extent) -> Vec<String> 
         format!("{}, {} tokens", inline(&review.models.join(" and ")), review.tokens)
     };
     let mut lines = vec![format!("{}{counts}  {DIM}{by}{DIM:#}", count(review.suspicions.len(), "suspicion"))];
-    // What was not reproduced is only a model's word.
+    // A suspicion that was not reproduced rests only on a model's claim.
     for Suspicion { outcome, title, why, .. } in
         review.suspicions.iter().filter(|one| extent == Extent::Whole || one.outcome == Bearing::Held)
     {

@@ -1,4 +1,4 @@
-//! A recorded run, its ending first.
+//! Prints a recorded run, starting with how it ended.
 
 use std::time::Duration;
 
@@ -6,7 +6,8 @@ use proofbox_report::RunRecord;
 use proofbox_report::text::{clip, printable, tail};
 use proofbox_report::units::show_duration;
 
-use super::{BOLD, DIM, GREEN, RED, inline, labelled, replay, table, traffic};
+use crate::render::rows::{labelled, replay, table, traffic};
+use crate::render::style::{BOLD, DIM, GREEN, RED, inline};
 
 fn ending(run: &RunRecord) -> String {
     let style = if run.status == 0 && run.limit.is_none() { GREEN } else { RED }.bold();

@@ -180,14 +180,14 @@ fn tests_that_use_the_images_copy_of_the_project_prove_nothing() {
         ],
     );
     let broken = || repo.edit("cart.py", "sum(", "max(").check_with(&["--mode", "docker"]);
-    broken().is("review").finds("stale-setup", &["every source file spoiled", "copy of the project"]);
+    broken().is("review").finds("stale-setup", &["every source file made invalid", "copy of the project"]);
     repo.reset().write("proofbox.toml", "setup = ''\ntest = 'python3 -m unittest'").commit();
     broken().is("fail");
 
     // A build that needs the sources says nothing about the tests.
     let built = "setup = ''\nbuild = 'python3 -B cart.py && mkdir -p out && cp cart.py out'\ntest = 'cd tests && ";
     repo.reset().write("proofbox.toml", &format!("{built}python3 -m unittest'")).commit();
-    broken().is("review").finds("stale-setup", &["every source file spoiled"]);
+    broken().is("review").finds("stale-setup", &["every source file made invalid"]);
     repo.reset().write("proofbox.toml", &format!("{built}PYTHONPATH=../out python3 -m unittest'")).commit();
     repo.edit("cart.py", "sum(", "0 + sum(").check_with(&["--mode", "docker"]).is("pass");
 }

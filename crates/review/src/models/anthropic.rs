@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Call, Protocol, Question, Reply, Returned, Tool, Turn};
+use crate::models::protocol::{Call, ModelRequest, Protocol, Reply, Tool, ToolResult, Turn};
 
 const COUNTS: [&str; 4] = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
 
 pub(super) struct Anthropic;
 
-fn result((id, Returned { text, is_error, picture }): &(String, Returned)) -> Value {
+fn result((id, ToolResult { text, is_error, picture }): &(String, ToolResult)) -> Value {
     let picture = picture
         .iter()
         .map(|png| json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": png}}));
@@ -16,7 +16,7 @@ fn result((id, Returned { text, is_error, picture }): &(String, Returned)) -> Va
     json!({"type": "tool_result", "tool_use_id": id, "is_error": is_error, "content": content})
 }
 
-/// An empty message would be refused.
+/// `None` for an empty message, which the API would reject.
 fn message(turn: &Turn) -> Option<Value> {
     match turn {
         Turn::User(text) => Some(json!({"role": "user", "content": text})),
@@ -41,14 +41,14 @@ impl Protocol for Anthropic {
             .collect()
     }
 
-    fn request(&self, model: &str, question: &Question<'_>, most_tokens: u64) -> Value {
+    fn request(&self, model: &str, question: &ModelRequest<'_>, max_tokens: u64) -> Value {
         let tool = |Tool { name, description, arguments }: &Tool| json!({"name": name, "description": description, "input_schema": arguments});
         json!({
             "model": model,
             "system": question.system,
             "messages": question.turns.iter().filter_map(message).collect::<Value>(),
             "tools": question.tools.iter().map(tool).collect::<Value>(),
-            "max_tokens": most_tokens,
+            "max_tokens": max_tokens,
             "cache_control": {"type": "ephemeral"},
         })
     }
@@ -65,7 +65,7 @@ impl Protocol for Anthropic {
         Some(Reply {
             text: blocks.iter().map(|block| text(&block["text"])).collect(),
             calls: blocks.iter().filter(|block| block["type"] == "tool_use").map(call).collect(),
-            // Blocks of thinking must come back as they were.
+            // Thinking blocks must be sent back unchanged.
             echo: blocks.iter().filter(|block| !is_blank(block)).cloned().collect(),
             tokens: COUNTS.iter().filter_map(|name| body["usage"][name].as_u64()).reduce(u64::saturating_add),
             is_cut: body["stop_reason"] == "max_tokens",

@@ -1,84 +1,31 @@
-//! A model behind one of two protocols, and when to ask it again.
+//! Clients for the OpenAI and Anthropic protocols, with retries.
 
 mod anthropic;
 mod openai;
+pub(crate) mod protocol;
 
 use std::time::Duration;
 
 use proofbox_net::client::{Answer, Client, backoff, pause};
 use proofbox_sandbox::Operator;
 use proofbox_store::{Error, Progress};
-use serde_json::Value;
 
 use crate::budget::Meter;
+use crate::models::protocol::{ModelRequest, Protocol, Reply};
 
 const MAX_TRIES: u32 = 5;
 const MAX_TOKENS_OF_A_REPLY: u64 = 8192;
 const LONGEST_REQUEST: Duration = Duration::from_secs(600);
-/// Codes of a 429 that no wait will cure.
+/// Error codes of a 429 response for which retrying does not help.
 const OUT_OF_MONEY: [&str; 4] = ["insufficient_quota", "spend_limit", "usage_limit", "credit_balance"];
 const OUT_OF_CONTEXT: [&str; 4] = ["context length", "context size", "context window", "prompt is too long"];
 
-pub(crate) struct Tool {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub arguments: Value,
-}
-
-pub(crate) struct Call {
-    pub id: String,
-    pub name: String,
-    /// A string, if the model wrote something that is no JSON.
-    pub arguments: Value,
-}
-
-pub(crate) struct Reply {
-    pub text: String,
-    pub calls: Vec<Call>,
-    /// What the provider wants back in the next request.
-    pub echo: Value,
-    pub tokens: Option<u64>,
-    /// It hit the limit on its length.
-    pub is_cut: bool,
-    pub is_refusal: bool,
-}
-
-#[derive(Default)]
-pub(crate) struct Returned {
-    pub text: String,
-    pub is_error: bool,
-    /// A PNG, in Base64.
-    pub picture: Option<String>,
-}
-
-pub(crate) enum Turn {
-    User(String),
-    Model(Value),
-    /// Each with the id of its call.
-    Tools(Vec<(String, Returned)>),
-}
-
-pub(crate) struct Question<'a> {
-    pub system: &'a str,
-    pub tools: &'a [Tool],
-    pub turns: &'a [Turn],
-}
-
-pub(crate) enum Refusal {
-    /// The conversation no longer fits.
+pub(crate) enum ModelError {
+    /// The conversation exceeds the model's context window.
     TooLong(String),
-    /// The request itself was not taken.
+    /// The provider rejected the request as invalid.
     Invalid(String),
     Failed(String),
-}
-
-trait Protocol: Sync {
-    fn name(&self) -> &'static str;
-    /// The address to use if the variable `NAME_BASE_URL` names none, and the path below it.
-    fn place(&self) -> (&'static str, &'static str);
-    fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)>;
-    fn request(&self, model: &str, question: &Question<'_>, most_tokens: u64) -> Value;
-    fn reply(&self, body: &Value) -> Option<Reply>;
 }
 
 #[derive(Clone)]
@@ -88,8 +35,8 @@ pub struct Model {
     client: Client,
 }
 
-/// How long to wait before another try, if one is worth it. Both providers' own clients go by these rules.
-fn worth_another_try(answer: &Answer, tries: u32) -> Option<Duration> {
+/// How long to wait before a retry, or `None` for no retry. Both providers' official clients use these rules.
+fn retry_delay(answer: &Answer, tries: u32) -> Option<Duration> {
     let is_passing = match answer.headers.get("x-should-retry").map(String::as_str) {
         _ if OUT_OF_MONEY.iter().any(|code| answer.body["error"].to_string().contains(code)) => false,
         Some(told @ ("true" | "false")) => told == "true",
@@ -137,7 +84,7 @@ impl Model {
         )
     }
 
-    pub(crate) fn ask(&self, question: &Question<'_>, meter: &Meter<'_>) -> Result<Reply, Refusal> {
+    pub(crate) fn ask(&self, question: &ModelRequest<'_>, meter: &Meter<'_>) -> Result<Reply, ModelError> {
         let body = self.protocol.request(&self.name, question, meter.tokens_left().clamp(1, MAX_TOKENS_OF_A_REPLY));
         let (is_over, mut tries) = (|| meter.is_cancelled(), 0);
         loop {
@@ -146,29 +93,29 @@ impl Model {
                 match self.client.send(("POST", self.protocol.place().1), Some(&body), LONGEST_REQUEST, &is_over) {
                     Ok(answer) if answer.status == 200 => {
                         let unread =
-                            || Refusal::Failed(format!("gives no reply of its protocol: {}", answer.complaint()));
+                            || ModelError::Failed(format!("gives no reply of its protocol: {}", answer.error_text()));
                         let mut reply = self.protocol.reply(&answer.body).ok_or_else(unread)?;
-                        // Some servers do not count.
+                        // Some servers report no token count.
                         let guess = || (body.to_string().len() + answer.body.to_string().len()) as u64 / 4;
                         meter.spend(*reply.tokens.get_or_insert_with(guess));
                         return if reply.is_refusal {
-                            Err(Refusal::Failed("declines the task".into()))
+                            Err(ModelError::Failed("declines the task".into()))
                         } else {
                             Ok(reply)
                         };
                     }
                     Ok(answer) => {
-                        let why = format!("answers {}", answer.complaint());
+                        let why = format!("answers {}", answer.error_text());
                         let refusal = match answer.status {
                             _ if OUT_OF_CONTEXT.iter().any(|words| why.contains(words)) => {
-                                return Err(Refusal::TooLong(why));
+                                return Err(ModelError::TooLong(why));
                             }
-                            400 | 413 | 422 => Refusal::Invalid(why),
-                            _ => Refusal::Failed(why),
+                            400 | 413 | 422 => ModelError::Invalid(why),
+                            _ => ModelError::Failed(why),
                         };
-                        (refusal, worth_another_try(&answer, tries))
+                        (refusal, retry_delay(&answer, tries))
                     }
-                    Err(why) => (Refusal::Failed(format!("does not answer: {why}")), Some(backoff(tries))),
+                    Err(why) => (ModelError::Failed(format!("does not answer: {why}")), Some(backoff(tries))),
                 };
             match wait.filter(|wait| tries < MAX_TRIES && *wait < meter.time_left() && !is_over()) {
                 Some(wait) => pause(wait, &is_over),
@@ -186,7 +133,7 @@ mod tests {
 
     fn wait(status: u16, headers: &[(&str, &str)], code: &str) -> Option<Duration> {
         let headers = headers.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
-        worth_another_try(&Answer { status, headers, body: json!({"error": {"code": code}}) }, 2)
+        retry_delay(&Answer { status, headers, body: json!({"error": {"code": code}}) }, 2)
     }
 
     #[test]

@@ -1,8 +1,8 @@
-//! OpenAI's Chat Completions, as llama.cpp, Ollama and vLLM speak it too.
+//! OpenAI's Chat Completions API, which llama.cpp, Ollama and vLLM also implement.
 
 use serde_json::{Value, json};
 
-use super::{Call, Protocol, Question, Reply, Tool, Turn};
+use crate::models::protocol::{Call, ModelRequest, Protocol, Reply, Tool, Turn};
 
 pub(super) struct OpenAi;
 
@@ -36,14 +36,14 @@ impl Protocol for OpenAi {
         key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
     }
 
-    fn request(&self, model: &str, question: &Question<'_>, most_tokens: u64) -> Value {
+    fn request(&self, model: &str, question: &ModelRequest<'_>, max_tokens: u64) -> Value {
         let system = json!({"role": "system", "content": question.system});
         let tool = |Tool { name, description, arguments }: &Tool| json!({"type": "function", "function": {"name": name, "description": description, "parameters": arguments}});
         json!({
             "model": model,
             "messages": std::iter::once(system).chain(question.turns.iter().flat_map(messages)).collect::<Value>(),
             "tools": question.tools.iter().map(tool).collect::<Value>(),
-            "max_completion_tokens": most_tokens,
+            "max_completion_tokens": max_tokens,
         })
     }
 
@@ -63,7 +63,7 @@ impl Protocol for OpenAi {
         let text = message["content"].as_str().unwrap_or_default();
         let mut echo = json!({"role": "assistant", "content": text});
         let echoed = |call: &Call| {
-            // A server would refuse its own model's broken JSON.
+            // A server would reject invalid JSON, even from its own model.
             let arguments = if call.arguments.is_object() { call.arguments.to_string() } else { "{}".into() };
             json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}})
         };

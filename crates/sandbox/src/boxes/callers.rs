@@ -34,7 +34,7 @@ impl Log {
         let _ = File::options().append(true).create(true).open(&*file).and_then(|mut log| log.write_all(bytes));
     }
 
-    /// A server that a command left running would die of its next line, if nobody read that.
+    /// Copies an output into the log. A server that a command left running would get SIGPIPE if nobody read it.
     pub fn drain(&self, mut source: Source) {
         while let Some(bytes) = source.read() {
             self.write(&bytes);
@@ -44,7 +44,7 @@ impl Log {
 
 pub(super) struct Detached<'a> {
     log: &'a Log,
-    /// It waits for a moment, to hear of a command that cannot start.
+    /// The client waits for a moment, so that it learns of a command that cannot start.
     client: Cell<Option<&'a UnixStream>>,
 }
 
@@ -105,7 +105,7 @@ impl Caller for Remote<'_> {
         wire::send_frame(self.client, if stream == Stream::Out { wire::DATA } else { wire::ERRORS }, bytes)
     }
 
-    /// The listener may be stuck behind input that the command does not read.
+    /// Also polls the socket, because the reading thread may be blocked on input that the command does not read.
     fn has_left(&self) -> bool {
         let mut client = [PollFd::new(self.client, PollFlags::empty())];
         self.kill.load(Relaxed) || poll(&mut client, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)

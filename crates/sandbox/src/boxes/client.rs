@@ -14,13 +14,13 @@ use rustix::event::{PollFd, PollFlags, poll};
 use super::wire::{self, Note, Reply, Request};
 use super::{Forward, Launch, Status};
 use crate::execute::TICK;
-use crate::{Caller, Context, Error, Exec, Input, Outcome, Stream, helper};
+use crate::{Caller, Context, Error, Exec, Input, Outcome, Stream, helper_command};
 
 /// How long a box may take to stop.
 const TIMEOUT: Duration = Duration::from_secs(120);
-/// Stands in a box's folder while a process holds it for a command of its own.
+/// A marker file in a box's folder, present while a process reserves the box for its own command.
 const HELD: &str = "held";
-/// Locked by the process that a box is made for.
+/// A lock file, held by the process that a box was made for.
 const LEASE: &str = "lease";
 
 pub struct Client {
@@ -35,12 +35,12 @@ fn lost() -> Error {
 }
 
 impl Client {
-    /// `folder` is the box's own on the shelf.
+    /// `folder` is the box's folder in the box store.
     pub fn new(folder: PathBuf) -> Self {
         Self { folder }
     }
 
-    /// `None` if the box is not running, which it then is not about to be either.
+    /// Sends a request. `None` if the box is neither running nor starting.
     fn ask(&self, request: &Request) -> Result<Option<(Reply, UnixStream)>, Error> {
         let began = Instant::now();
         loop {
@@ -78,12 +78,12 @@ impl Client {
         if self.is_held() { Ok(Some(Status { forwards: Vec::new() })) } else { self.ask_status(&Request::Status) }
     }
 
-    /// Whether a process holds it for a command of its own.
+    /// Whether a process has reserved the box for its own command.
     pub fn is_held(&self) -> bool {
         self.folder.join(HELD).exists() && wire::claim(&self.folder).is_ok_and(|claim| claim.is_none())
     }
 
-    /// Keeps any supervisor away from a box that is not running, while the file is open.
+    /// Reserves a stopped box: no supervisor can start while the returned file is open.
     pub fn hold(&self) -> Result<File, Error> {
         let claim = wire::claim(&self.folder)
             .doing("take a lock")?
@@ -91,12 +91,12 @@ impl Client {
         fs::write(self.folder.join(HELD), "").doing("take a lock").map(|()| claim)
     }
 
-    /// The box lasts while the file is open, and stops soon after.
+    /// The box runs while the returned file is open, and stops soon after it is closed.
     pub fn lease(&self) -> Result<File, Error> {
         File::create(self.folder.join(LEASE)).and_then(|file| file.lock().map(|()| file)).doing("take a lock")
     }
 
-    /// `None` if it never was.
+    /// `None` if the box never had a lease.
     pub fn is_leased(&self) -> Option<bool> {
         File::open(self.folder.join(LEASE)).ok().map(|file| file.try_lock_shared().is_err())
     }
@@ -104,7 +104,7 @@ impl Client {
     /// The box must not be running.
     pub fn start(&self, launch: &Launch) -> Result<(), Error> {
         let _ = fs::remove_file(self.folder.join(HELD));
-        let mut supervisor = helper::command(helper::BOX_SUPERVISOR);
+        let mut supervisor = helper_command::command(helper_command::BOX_SUPERVISOR);
         let mut child = supervisor
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -123,7 +123,7 @@ impl Client {
         self.ask(&Request::Stop).map(drop)
     }
 
-    /// Brings the box's top layer up to date, and says whether the box runs on.
+    /// Saves the box's top layer, and returns whether the box is still running.
     pub fn settle(&self, stop_if_quiet: bool) -> Result<bool, Error> {
         Ok(self.ask(&Request::Settle { stop_if_quiet })?.is_some())
     }
@@ -137,7 +137,7 @@ impl Client {
         self.ask(&Request::Unforward(port)).map(drop)
     }
 
-    /// What detached commands, and processes that outlived theirs, have printed.
+    /// The output of detached commands, and of processes that outlived their command.
     pub fn log(&self) -> Vec<u8> {
         fs::read(self.folder.join(wire::LOG)).unwrap_or_default()
     }
@@ -154,7 +154,7 @@ impl Client {
 }
 
 impl Accepted {
-    /// The attendant's answer; `None` if the caller has left.
+    /// Waits for the request handler's answer. `None` if the caller has left.
     pub fn answer(self, has_left: &dyn Fn() -> bool) -> Result<Option<serde_json::Value>, Error> {
         while !poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&TICK)).is_ok_and(|ready| ready > 0) {
             if has_left() {
@@ -206,14 +206,14 @@ impl Accepted {
                 }
             };
             if written.is_err() {
-                // As after SIGPIPE.
+                // The status of a process killed by SIGPIPE.
                 return Ok(Outcome { status: 141, ..Outcome::default() });
             }
         }
     }
 }
 
-/// The supervisor kills a command whose client has left.
+/// Disconnects, which makes the supervisor kill the command.
 impl Drop for Accepted {
     fn drop(&mut self) {
         let _ = self.0.shutdown(Shutdown::Both);

@@ -1,4 +1,4 @@
-//! Makes a port of a box answer on this machine's loopback.
+//! Forwards a port on this machine's loopback to a port of a box.
 
 use std::io::{self, PipeWriter, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
@@ -16,7 +16,7 @@ pub struct Listener {
 }
 
 impl Listener {
-    /// Port 0 of the host stands for any that is free. Each connection is handed to `accepted` on a thread of its own.
+    /// Host port 0 means any free port. Each connection is passed to `accepted` on its own thread.
     pub fn open(wanted: Forward, accepted: impl Fn(TcpStream) + Clone + Send + 'static) -> Result<Self, Error> {
         let open = || {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, wanted.host_port))?;

@@ -1,12 +1,13 @@
 //! Sandboxes that keep their files and processes between commands.
 //!
-//! A box's files are layers on the [`BoxStore`], and outlast everything. Its processes live in one sandbox, which a
-//! *supervisor* holds: a helper that the first command starts, that later ones reach through a [`Client`], and that
-//! leaves when the box is idle.
+//! A box's files are persistent layers in the [`BoxStore`]. Its processes live in one sandbox, owned by a *supervisor*:
+//! a helper process that the first command starts, that later commands reach through a [`Client`], and that exits when
+//! the box is idle.
 
 mod callers;
 mod client;
 mod forward;
+pub(crate) mod launch;
 mod store;
 mod supervisor;
 mod transfer;
@@ -14,8 +15,9 @@ mod wire;
 
 pub use client::{Accepted, Client};
 pub use forward::{Listener, relay};
+pub use launch::Launch;
 pub use store::{BoxStore, Snapshot, Stored};
+pub use supervisor::RequestHandler;
 pub(crate) use supervisor::supervise;
-pub use supervisor::{Launch, RequestHandler};
 pub use transfer::{Run, get, put};
 pub use wire::{Forward, Status};

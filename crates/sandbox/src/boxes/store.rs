@@ -1,7 +1,7 @@
-//! The boxes of one repository, as they are stored.
+//! Stores the boxes of one repository.
 //!
-//! A box is a list of layers from a common pool, of which only the top one is ever written. A snapshot, a reset and a
-//! fork each replace one small file, whole or not at all, and layers that no list names are swept.
+//! A box is a list of layers from a shared pool, of which only the top one is ever written. A snapshot, a reset and a
+//! fork each replace one small file atomically. Layers that no list names are garbage-collected.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -17,7 +17,7 @@ use crate::{Context, Dirs, Error, remove_tree};
 
 const VERSION: u32 = 1;
 const FILE: &str = "box.json";
-/// Every lookup walks the whole stack.
+/// Bounds the stack of layers, because every file lookup walks all of it.
 const MAX_LAYERS: usize = 48;
 /// The kernel writes a file back within about half a minute.
 const WRITTEN_BACK_AFTER: Duration = Duration::from_secs(300);
@@ -29,9 +29,9 @@ pub struct Stored<T> {
     pub name: String,
     /// RFC 3339, in UTC.
     pub created: String,
-    /// Topmost first. The first takes the writes.
+    /// Topmost first. Writes go to the first layer.
     layers: Vec<String>,
-    /// Oldest first. The first is how the box started.
+    /// Oldest first. The first snapshot is the box's initial state.
     pub snapshots: Vec<Snapshot>,
     #[serde(rename = "about")]
     pub config: T,
@@ -44,7 +44,7 @@ pub struct Snapshot {
     layers: Vec<String>,
 }
 
-/// While one exists, no other process changes the repository's boxes.
+/// Holds a lock, so that no other process changes the repository's boxes meanwhile.
 pub struct BoxStore {
     root: PathBuf,
     lock: File,
@@ -78,13 +78,13 @@ impl BoxStore {
         names.into_iter().filter_map(|name| name.into_string().ok()).collect()
     }
 
-    /// Names become folders' names, on file systems that may ignore case.
+    /// Box names are restricted because they become folder names, on file systems that may ignore case.
     pub fn is_name(name: &str) -> bool {
         let plain = name.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || b"._-".contains(&c));
         plain && (1..=64).contains(&name.len()) && !name.starts_with(['.', '-'])
     }
 
-    /// Holds its socket and its log.
+    /// The folder that holds a box's socket and log.
     pub fn folder(&self, name: &str) -> PathBuf {
         self.root.join(name)
     }
@@ -122,12 +122,12 @@ impl BoxStore {
         self.root.join(".layers")
     }
 
-    /// Its own layers, topmost first. The first takes the writes.
+    /// A box's own layers, topmost first. Writes go to the first layer.
     pub fn layers<T>(&self, stored: &Stored<T>) -> Vec<PathBuf> {
         stored.layers.iter().map(|id| self.pool().join(id)).collect()
     }
 
-    /// A new layer that holds what these hold, lowest first.
+    /// Merges the layers `of`, lowest first, into a new layer.
     fn layer(&self, of: &[PathBuf], below: &[PathBuf]) -> Result<String, Error> {
         let made = tempfile::Builder::new()
             .prefix("")
@@ -159,8 +159,8 @@ impl BoxStore {
         self.write(&stored).map(|()| stored)
     }
 
-    /// The box's files as they are now, in layers that will not change. A `running` box keeps its top layer, which
-    /// is then copied; otherwise nothing is. The caller stores the box.
+    /// Returns immutable layers with the box's current files. A `running` box keeps its top layer, so that layer is
+    /// copied; a stopped box gets a new one. The caller must store the box afterwards.
     fn freeze<T>(&self, stored: &mut Stored<T>, running: bool, warm: &[PathBuf]) -> Result<Vec<String>, Error> {
         let own = self.layers(stored);
         let Some((top, below)) = own.split_first() else { return Ok(Vec::new()) };
@@ -196,7 +196,7 @@ impl BoxStore {
         self.write(stored)
     }
 
-    /// From a snapshot, or else from the files as they are.
+    /// Makes a new box from a snapshot, or else from the current files.
     pub fn fork<T: Serialize + Clone>(
         &self,
         stored: &mut Stored<T>,
@@ -221,7 +221,7 @@ impl BoxStore {
         remove_tree(&self.folder(name)).doing("remove a box")
     }
 
-    /// Removes the layers that no box needs. If any box cannot be read, it might need any.
+    /// Removes the layers that no box needs. Does nothing if a box cannot be read, since that box might need any layer.
     pub fn sweep(&self) {
         let boxes: Result<Vec<Stored<serde::de::IgnoredAny>>, _> =
             self.names().iter().map(|name| self.read(name)).collect();

@@ -1,58 +1,26 @@
-//! The helper that holds one running box.
+//! The helper process that owns one running box.
 
-use std::fs;
 use std::io::{self, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard, mpsc};
-use std::thread;
 use std::time::{Duration, Instant, SystemTime};
-
-use proofbox_net::Policy;
-use serde::{Deserialize, Serialize};
+use std::{fs, thread};
 
 use super::callers::{Detached, Log, Remote};
 use super::forward::{self, Listener};
 use super::wire::{self, Reply, Request};
 use super::{Forward, Status};
+use crate::boxes::launch::Launch;
 use crate::execute::Started;
-use crate::{
-    Backend, Caller, Context, Dirs, Error, Exec, Limits, Live, Network, Operator, Outcome, Recipe, Shown, Site,
-    Workspace, keep_saving, locked,
-};
+use crate::{Caller, Context, Dirs, Error, Exec, Live, Operator, Outcome, keep_saving, locked};
 
-/// For what background processes write, where a back end works on a copy.
+/// Periodic saves keep what background processes write, on back ends that work on a copy of the files.
 const SAVE_EVERY: Duration = Duration::from_secs(30);
 
-/// All that it takes to start a box.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Launch {
-    pub recipe: Recipe,
-    /// Topmost first. The first takes the writes.
-    pub layers: Vec<PathBuf>,
-    pub shown: Vec<Shown>,
-    pub network: Policy,
-    pub limits: Limits,
-    pub idle: Duration,
-}
-
-impl Launch {
-    pub fn open(&self, backend: &dyn Backend) -> Result<Box<dyn Live>, Error> {
-        let (keep, layers) =
-            self.layers.split_first().map_or((None, &[][..]), |(top, below)| (Some(top.as_path()), below));
-        let workspace = Workspace::Stacked { layers, keep, copied_except: None };
-        backend.open(&Site {
-            workspace,
-            shown: &self.shown,
-            network: Network::Policy(&self.network),
-            limits: self.limits,
-        })
-    }
-}
-
-/// Lives in a box's supervisor, and keeps what must last from one request to the next, such as a browser.
+/// Runs in a box's supervisor, and keeps state between requests, such as an open browser.
 pub trait RequestHandler: Send {
-    /// `has_left` says whether the client still waits.
+    /// `has_left` returns true once the client has stopped waiting.
     fn handle(
         &mut self,
         live: &Arc<dyn Live>,
@@ -64,25 +32,25 @@ pub trait RequestHandler: Send {
 struct Supervisor {
     probe_handler: Mutex<Box<dyn RequestHandler>>,
     folder: PathBuf,
-    /// Taken when the box stops. A reader holds it only for a moment.
+    /// `None` once the box stops. Readers hold the lock only briefly.
     live: RwLock<Option<Arc<dyn Live>>>,
     usage: Mutex<Usage>,
     forwards: Mutex<Vec<Listener>>,
     log: Log,
-    /// The layer that takes the writes, and the time up to which it is on disk.
+    /// The writable layer, and the time up to which it is synced to disk.
     top_layer: Mutex<(PathBuf, SystemTime)>,
     /// Why the last save failed.
     unsaved: Mutex<Option<String>>,
 }
 
 struct Usage {
-    /// Commands that somebody waits for, and forwarded connections.
+    /// The number of attached commands and forwarded connections.
     users: usize,
     last: Instant,
     stopping: bool,
 }
 
-/// Keeps the box from being idle.
+/// A guard that keeps the box from counting as idle.
 struct InUse<'a>(&'a Supervisor);
 
 impl Drop for InUse<'_> {
@@ -152,7 +120,7 @@ impl Supervisor {
         crate::layer::sync(top, *synced).map(|()| *synced = began)
     }
 
-    /// A box that cannot be saved stays up however idle it is, and says so after each command.
+    /// A box that cannot be saved does not stop when idle, and reports the failure after each command.
     fn save(&self, live: &dyn Live) -> Result<(), Error> {
         let saved = live.save().and_then(|()| self.sync());
         *locked(&self.unsaved) = saved.as_ref().err().map(ToString::to_string);
@@ -170,7 +138,7 @@ impl Supervisor {
                 (_, saved) = (self.save(&*live), Instant::now());
             }
             drop(live);
-            // A command that has lost its box still has that to report.
+            // Waits for all users even if the box has ended, because their commands must still report that.
             let is_saved = locked(&self.unsaved).is_none();
             self.stop_if(|usage| usage.users == 0 && (is_over || (is_saved && usage.last.elapsed() > idle)), None);
         }
@@ -191,7 +159,7 @@ impl Supervisor {
         let saved = saved.and(self.sync());
         let _ = wire::at_socket(&self.folder, fs::remove_file);
         client.map(|client| wire::send(client, &saved.map_or_else(Reply::Failed, |()| Reply::Stopped)));
-        // The commands that were cut off say so to their clients.
+        // Gives interrupted commands time to report to their clients.
         let began = Instant::now();
         while locked(&self.usage).users > 0 && began.elapsed() < Duration::from_millis(500) {
             thread::sleep(Duration::from_millis(5));
@@ -262,7 +230,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// A command that does not keep the box `in_use` is detached.
+    /// Without an `in_use` guard, the command is detached.
     fn exec(
         self: &Arc<Self>,
         live: &dyn Live,
@@ -290,7 +258,7 @@ impl Supervisor {
             self.log
                 .write(format!("proofbox: `{}` ended with status {}\n", command.join(" "), outcome.status).as_bytes());
         }
-        // What the command wrote is on disk before its caller hears of its end. A box that has ended cannot be copied.
+        // Syncs the command's writes to disk before reporting its end. A box that has ended cannot be copied from.
         let saved = if live.ended().is_none() { self.save(live) } else { self.sync() };
         let unsaved = saved.err().map(|error| error.to_string());
         wire::send(client, &Reply::Ended(Box::new(Outcome { unsaved, ..outcome }))).doing("answer the client")

@@ -1,5 +1,5 @@
-//! Moves files and folders in and out of a box, as tar streams through a command inside it. The box thus decides what
-//! its paths and links mean, and this machine only unpacks.
+//! Copies files and folders in and out of a box, as tar streams through a command inside it. Paths and links are thus
+//! resolved inside the box, and this machine only unpacks.
 
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
@@ -14,7 +14,7 @@ use crate::{Caller, Error, Input, Outcome, Stream};
 /// Runs a command in the box.
 pub type Run<'a> = &'a dyn Fn(Vec<OsString>, &mut dyn Caller) -> Result<Outcome, Error>;
 
-/// Unpacks `item` beside its place, and then moves it there: into `$1` if that is a folder, under the name `$2`.
+/// Unpacks `item` next to its destination `$1`, then moves it there. If `$1` is a folder, it becomes `$1/$2`.
 const PUT: &str = r#"to=$1; case $to in */ | */.) mkdir -p -- "$to";; esac; [ -d "$to" ] && to=$to/$2
 mkdir -p -- "$(dirname -- "$to")" && aside=$(mktemp -d "$(dirname -- "$to")/.proofbox-XXXXXX") || exit
 trap 'rm -rf -- "$aside"' EXIT; tar -xmf - -C "$aside" || exit
@@ -55,7 +55,7 @@ impl Write for Feed {
     }
 }
 
-/// The inner error is for people, and the request's fault.
+/// Runs a script in the box. The inner error is a message for the user about a bad request.
 fn script(
     run: Run<'_>,
     text: &str,
@@ -69,14 +69,14 @@ fn script(
     Ok(if failed { Err(String::from_utf8_lossy(&streams.complaints).trim().to_owned()) } else { Ok(()) })
 }
 
-/// `folder/.` stands for what is in the folder.
+/// `folder/.` means the folder's contents.
 fn name_of(path: &Path) -> &Path {
     Path::new(
         path.file_name().filter(|_| !path.as_os_str().as_encoded_bytes().ends_with(b"/.")).unwrap_or(".".as_ref()),
     )
 }
 
-/// Copies a file or a folder of this machine's into the box, like `cp -R`.
+/// Copies a file or a folder from this machine into the box, like `cp -R`.
 pub fn put(run: Run<'_>, from: &Path, to: &Path) -> Result<Result<(), String>, Error> {
     let found = from.canonicalize().and_then(|real| {
         let (parent, name) = (Folder::open(real.parent().unwrap_or(&real))?, real.file_name().unwrap_or_default());
@@ -106,19 +106,19 @@ pub fn put(run: Run<'_>, from: &Path, to: &Path) -> Result<Result<(), String>, E
     })
 }
 
-/// Copies a file or a folder out of the box, like `cp -R`. No link that arrives is followed, and git's own folders,
-/// which could make git on this machine run anything, are left out.
+/// Copies a file or a folder out of the box, like `cp -R`. Received links are never followed. `.git` folders are left
+/// out, because they could make git on this machine run anything.
 pub fn get(run: Run<'_>, from: &Path, to: &Path, max: u64) -> Result<Result<(), String>, Error> {
     if to.is_symlink() {
         return Ok(Err("that is a link; name the place that it leads to".into()));
     }
-    // Only the user's own part of the path is followed.
+    // Links are followed only in the part of the path that the user gave.
     let parent = to.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(".".as_ref());
     let (folder, name) = if to.is_dir() { (to, name_of(from)) } else { (parent, name_of(to)) };
     let (mut arriving, output) = crate::Context::doing(io::pipe(), "make a pipe")?;
     let take = move || {
         let (mut kind, mut writer) = ([0; 7], Writer::new(folder, &[])?);
-        writer.is_gentle = true;
+        writer.keeps_entry_kinds = true;
         arriving.read_exact(&mut kind)?;
         if &kind != b"folder\n" {
             let (mode, modified) = (if &kind == b"script\n" { 0o755 } else { 0o644 }, std::time::SystemTime::now());
@@ -130,8 +130,10 @@ pub fn get(run: Run<'_>, from: &Path, to: &Path, max: u64) -> Result<Result<(), 
         }
         unpack(arriving, max, &mut |path, item| match item {
             _ if proofbox_report::check_path(&path.to_string_lossy()).is_err() => Ok(()),
-            Item::Twin(first) if files.contains(first) => writer.put(&top.join(path), Item::Twin(&top.join(first))),
-            Item::Twin(_) => Ok(()),
+            Item::HardLink(first) if files.contains(first) => {
+                writer.put(&top.join(path), Item::HardLink(&top.join(first)))
+            }
+            Item::HardLink(_) => Ok(()),
             item => {
                 files.extend(matches!(item, Item::File { .. }).then(|| path.to_owned()));
                 writer.put(&top.join(path), item)

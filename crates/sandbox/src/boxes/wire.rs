@@ -1,5 +1,5 @@
-//! What a client and a supervisor say to each other: one request for each connection, in frames of a kind, a length
-//! and the bytes. Messages are JSON, so that a box which runs through an upgrade can still be reached.
+//! The protocol between a client and a supervisor: one request per connection, in frames of a kind, a length and the
+//! bytes. Messages are JSON, so that a box that keeps running through an upgrade can still be reached.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -29,14 +29,14 @@ pub(super) enum Request {
     Forward(Forward),
     Unforward(u16),
     Status,
-    /// Bring the top layer up to date. With `stop_if_quiet`, a box in which nothing runs is stopped.
+    /// Saves the top layer. With `stop_if_quiet`, stops the box if nothing runs in it.
     Settle {
         stop_if_quiet: bool,
     },
     Stop,
 }
 
-/// From a client, while its command runs.
+/// A message from a client while its command runs.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Note {
     Resize(Size),
@@ -86,14 +86,14 @@ pub(super) fn receive<T: DeserializeOwned>(from: impl Read) -> io::Result<T> {
     Ok(serde_json::from_slice(&receive_frame(from)?.1)?)
 }
 
-/// Uses the path of a box's socket, which can be only about a hundred bytes long.
+/// Calls `with` on a short path to the box's socket, because socket paths are limited to about a hundred bytes.
 pub(super) fn at_socket<T>(folder: &Path, with: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
     let open = File::open(folder)?;
     let short = cfg!(target_os = "linux").then(|| PathBuf::from(format!("/proc/self/fd/{}", open.as_raw_fd())));
     with(short.as_deref().unwrap_or(folder).join("socket"))
 }
 
-/// Whoever has the box's top layer in use holds this file's lock.
+/// Tries to take the lock that the user of the box's top layer must hold.
 pub(super) fn claim(folder: &Path) -> io::Result<Option<File>> {
     let file = File::create(folder.join("running"))?;
     Ok(file.try_lock().is_ok().then_some(file))

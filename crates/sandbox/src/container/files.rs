@@ -1,5 +1,5 @@
-//! Moves layers into a container, and what it wrote out again. Only the image's own `sh`, `find`, `stat` and `tar`
-//! are used, because a runtime such as gVisor may keep a container's files from the engine.
+//! Copies layers into a container, and its writes back out. Uses only the image's own `sh`, `find`, `stat` and `tar`,
+//! because a runtime such as gVisor may hide a container's files from the engine.
 
 use std::ffi::OsStr;
 use std::io::{self, Read, Seek, Write};
@@ -16,8 +16,8 @@ use crate::layer::{Kind, View};
 use crate::{Context, Error};
 
 const MAX_LISTED_BYTES: u64 = 1 << 30;
-/// GNU's `find` does it alone; BusyBox needs `stat`. No path holds two slashes in a row. A file may go while a box is
-/// listed, so the last line tells a whole list, not the status.
+/// Lists all files. GNU `find` does this alone; BusyBox needs `stat`. Entries end in `//`, which no path contains. A
+/// file may vanish during the listing, so the last line, not the exit status, shows that the list is complete.
 const LIST: &str = r#"if find . -maxdepth 0 -printf '' 2>/dev/null; then find . -mindepth 1 -printf '%M|%s %i %T@ %C@|%p//\n'
 else find . -mindepth 1 -exec stat -c '%A|%s %i %y %z|%n//' {} +; fi 2>/dev/null; [ $? -le 1 ] && echo end"#;
 
@@ -32,7 +32,7 @@ pub(crate) fn apply(shell: &Arc<Shell>, layer: &Path, below: &[PathBuf]) -> Resu
         let below = View::of(below).doing("read a layer")?;
         let list = items::walk(layer, &mut |path, folder, node| {
             has_files = true;
-            // A link in a folder's place must go first, or what follows would act on where it leads.
+            // A link where the layer has a folder must be removed first, or later steps would follow it.
             let was_no_folder =
                 || Ok::<_, io::Error>(below.at(path, |_, entry| entry.node.kind != Kind::Folder)? == Some(true));
             if replaced.last().is_none_or(|above| !path.starts_with(above))
@@ -90,7 +90,8 @@ fn stamp(line: &[u8]) -> Option<(PathBuf, Stamp)> {
     Some((path.into(), Stamp { is_folder, written: format!("{mode} {written}") }))
 }
 
-/// Gives the writer what differs between the two listings. What did not arrive is taken out of `after`.
+/// Passes the differences between the two listings to the writer. Files that did not arrive lose their stamp in
+/// `after`, so that the next save tries them again.
 pub(crate) fn fetch(
     shell: &Arc<Shell>,
     before: &Listing,
@@ -100,10 +101,10 @@ pub(crate) fn fetch(
 ) -> Result<(), Error> {
     let mut written = before.written_in(after);
     let folders: Vec<PathBuf> = written.extract_if(.., |path| after.0[path].is_folder).collect();
-    // All of it arrives before any is kept, so that a container which is lost meanwhile leaves the layer as it was.
+    // Spools everything first, so that losing the container midway leaves the layer unchanged.
     let mut spool = tempfile::tempfile_in(beside).doing("keep what the container wrote")?;
     if !written.is_empty() {
-        // Each batch is an archive of its own. 123 says that tar ran, and could not read something.
+        // Each batch of xargs is a separate archive. Status 123 means that tar ran but could not read something.
         let (script, wanted) =
             (format!("cd {LAYERS} && xargs -0 tar -cf - 2>/dev/null; [ $? = 0 -o $? = 123 ]"), names(&written));
         let receive = |out: &mut dyn Read| match io::copy(&mut out.take(max.saturating_mul(2)), &mut spool)? {
@@ -119,13 +120,13 @@ pub(crate) fn fetch(
         unpack(io::BufReader::new(&spool), max, &mut take)
     };
     keep().doing("keep what the container wrote")?;
-    // A socket, or a file that cannot be read: its older self must not show through.
+    // What remains is a socket or an unreadable file. Its older version must not show through.
     written.iter().try_for_each(|path| writer.put(path, Item::Gone)).doing("keep what the container wrote")?;
     after.0.iter_mut().filter(|(path, _)| written.contains(*path)).for_each(|(_, stamp)| stamp.written.clear());
     Ok(())
 }
 
-/// One of proofbox's own folders.
+/// Packs one of proofbox's own folders, readable by everyone.
 pub(crate) fn pack_folder(packer: &mut Packer<impl Write>, source: &Path, target: &Path) -> io::Result<()> {
     packer.put(target, Item::Folder { mode: 0o755 })?;
     items::walk(source, &mut |path, folder, mut node| {
@@ -134,7 +135,7 @@ pub(crate) fn pack_folder(packer: &mut Packer<impl Write>, source: &Path, target
     })
 }
 
-/// What a stack of layers shows, below `target`.
+/// Packs the merged view of a stack of layers, under `target`.
 pub(crate) fn pack_view(packer: &mut Packer<impl Write>, view: &View, target: &Path) -> io::Result<()> {
     for (name, entry) in view.entries()? {
         let path = target.join(&name);

@@ -1,5 +1,5 @@
-//! What the docker and kubernetes back ends share: a container that can only be asked to run commands, made into a
-//! sandbox with nothing but the image's own tools.
+//! Code shared by the docker and kubernetes back ends. It turns a container that can only run commands into a sandbox,
+//! using nothing but the image's own tools.
 
 pub(crate) mod files;
 mod shell;
@@ -20,11 +20,11 @@ use crate::layer::listing::Listing;
 use crate::live::Env;
 use crate::mirror::Mirror;
 use crate::reports::{MAX_REPORT_BYTES, MAX_REPORTS};
-use crate::{Command, Connection, Context, Error, HOME, Live, Network, OUT, Operator, Process, Site, locked};
+use crate::{Command, Connection, Context, Error, HOME, Live, Network, OUT, Operator, Process, SandboxSpec, locked};
 
 pub(crate) use shell::{Contained, Execution, Shell};
 
-/// Relays its streams to the port `$0`, with whatever the image has.
+/// Relays standard input and output to the port `$0`, with whichever tool the image has.
 const DIAL: &str = r#"
 if command -v socat; then exec socat - "TCP:localhost:$0" >&3
 elif command -v node; then exec node -e 'c=net.connect({port:+process.argv[1],autoSelectFamily:true});process.stdin.pipe(c).pipe(process.stdout);c.on("close",()=>process.stdin.destroy())' "$0" >&3
@@ -46,7 +46,7 @@ pub(crate) fn is_online(network: Network<'_>) -> Result<bool, Error> {
     }
 }
 
-/// For every command, given the image's own variables.
+/// The environment of every command, given the image's own variables.
 pub(crate) fn environment(image: &BTreeMap<String, String>, registries: &Registries, operator: &Operator) -> Env {
     let defaults = [("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"), ("LANG", "C.UTF-8")];
     let user = [("HOME", HOME), ("USER", USER), ("LOGNAME", USER), ("SHELL", "/bin/sh")];
@@ -65,14 +65,14 @@ pub(crate) struct InContainer {
     shell: Arc<Shell>,
     env: Env,
     isolation: Isolation,
-    /// Where writes are kept, and the state of the files when that was last done.
+    /// The layer that keeps the writes, and the listing of the files at the last save.
     kept: Mutex<Option<(Writer, Listing, PathBuf)>>,
     disk: u64,
 }
 
 impl InContainer {
-    /// The container has all of the site's files by now.
-    pub fn new(shell: Arc<Shell>, mut env: Env, isolation: Isolation, site: &Site<'_>) -> Result<Self, Error> {
+    /// The container must already have all of the sandbox's files.
+    pub fn new(shell: Arc<Shell>, mut env: Env, isolation: Isolation, site: &SandboxSpec<'_>) -> Result<Self, Error> {
         let (online, (below, keep)) = (is_online(site.network)?, site.workspace.parts());
         let proxies = ["http_proxy", "https_proxy", "no_proxy"]
             .into_iter()
@@ -100,7 +100,8 @@ impl Live for InContainer {
         Ok(Connection { from, to: input })
     }
 
-    /// A relay tells of a refusal only by ending, and nobody can say how long that takes. So the kernel is asked.
+    /// Reads the kernel's socket table, because a relay shows a refused connection only by exiting, after an unknown
+    /// delay.
     fn listens(&self, port: u16) -> bool {
         let script = format!("cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | grep -Eq ':{port:04X} [0:]+ 0A '");
         self.shell.script(&script, |_| Ok(()), |_| Ok(())).is_ok()
@@ -164,7 +165,7 @@ impl Mirror for InContainer {
         )
     }
 
-    /// Access times would seem to tell, but a copy made by the kernel leaves them as they were.
+    /// Always unknown. Access times would not do, because an in-kernel copy does not update them.
     fn opened(&self) -> Option<BTreeSet<PathBuf>> {
         None
     }

@@ -13,7 +13,7 @@ use proofbox_report::{Limit, text};
 use crate::live::{Env, pipes};
 use crate::{Command, Context, Control, Error, Process, Size, locked};
 
-/// No engine can kill a command. This variable marks all that one has started.
+/// No engine can kill a single command, so this variable marks all processes that a command started.
 const MARK: &str = "PROOFBOX_COMMAND";
 static STARTED: AtomicU64 = AtomicU64::new(0);
 
@@ -25,7 +25,7 @@ pub(crate) trait Contained: Send + Sync {
     /// `env` is all that the command gets beside the image's own variables. `streams` are its input, output and errors.
     fn exec(&self, command: &Command, env: Env, streams: [File; 3]) -> Result<Box<dyn Execution>, Error>;
 
-    /// As in [`crate::Live`], like the next two.
+    /// This method and the next two are as in [`crate::Live`].
     fn ended(&self) -> Option<Option<Limit>>;
 
     fn loss(&self) -> Option<Error> {
@@ -36,7 +36,7 @@ pub(crate) trait Contained: Send + Sync {
 }
 
 pub(crate) trait Execution: Send + Sync {
-    /// All of its output has been passed on by then.
+    /// Returns the exit status, after all output has been passed on.
     fn wait(&self) -> i32;
 
     fn has_ended(&self) -> bool;
@@ -102,8 +102,8 @@ impl Shell {
         written.and(done).doing("move files to or from the container")
     }
 
-    /// The limit that was hit since this was last asked. Engines tell only of containers that have ended, so the
-    /// kernel's own counts are read.
+    /// The limit that was hit since the last call. Reads the cgroup counters, because engines report limits only for
+    /// containers that have ended.
     fn newly_hit(self: &Arc<Self>) -> Option<Limit> {
         let script = "cd /sys/fs/cgroup; { grep -h '^oom_kill ' memory.events memory/memory.oom_control; cat pids.events pids/pids.events; } 2>/dev/null; exit 0";
         let text = self.script(script, |_| Ok(()), |out| io::read_to_string(out.take(1 << 16))).ok()?;
@@ -119,7 +119,7 @@ impl Control for Running {
         *self.status.get_or_init(|| self.execution.wait())
     }
 
-    /// A command that has shed its mark, or leaves no room for another, takes the container with it.
+    /// Ends the whole container if the command removed its marker variable, or left no room to run the kill script.
     fn kill(&self) {
         let marked = format!("grep -l '{MARK}={}\\.' /proc/[0-9]*/environ", self.number);
         let script = format!("for round in 1 2 3; do kill -9 $({marked} | cut -d/ -f3); done 2>/dev/null; exit 0");

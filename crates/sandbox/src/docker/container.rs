@@ -1,32 +1,29 @@
-//! One container. Its first process only waits for its input to end, which proofbox holds: so it ends with proofbox.
+//! One container. Its first process only waits for its input to close. proofbox holds that input open, so the container
+//! ends when proofbox does.
 
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Mutex;
-use std::time::Duration;
 
 use bollard::container::AttachContainerResults;
 use bollard::models::{ContainerCreateBody, HostConfig, ResourcesUlimits};
-use bollard::query_parameters::{AttachContainerOptions, RemoveContainerOptions, UploadToContainerOptions};
+use bollard::query_parameters::{AttachContainerOptions, UploadToContainerOptions};
 use proofbox_report::Limit;
 use rustix::process::{Resource, getrlimit};
 
 use super::engine::{Engine, LABEL, failed};
 use super::exec;
 use crate::container::{Contained, Execution};
+use crate::docker::engine::{UID, remove};
 use crate::layer::archive::Packer;
 use crate::live::Env;
 use crate::{Command, Error, Limits, locked};
 
-/// Commands run as a user who owns nothing in any image. What they write outside the layers would be lost, and this
-/// way it fails instead. The first process has another user still, so that they cannot end it.
-pub(super) const UID: u32 = 60_000;
-
 pub(super) struct Container {
     pub engine: Engine,
     pub id: String,
-    lifeline: Mutex<Option<AttachContainerResults>>,
+    held_stdin: Mutex<Option<AttachContainerResults>>,
 }
 
 pub(super) struct Settings<'a> {
@@ -34,19 +31,6 @@ pub(super) struct Settings<'a> {
     pub runtime: Option<&'a str>,
     pub online: bool,
     pub limits: Limits,
-}
-
-pub(super) fn remove(engine: &Engine, id: &str) {
-    let options = RemoveContainerOptions { v: true, force: true, link: false };
-    // The engine may be removing it already, which is waited for.
-    for _ in 0..300 {
-        if engine.wait(engine.api.remove_container(id, Some(options.clone()))).is_ok()
-            || engine.wait(engine.api.inspect_container(id, None)).is_err()
-        {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(100));
-    }
 }
 
 impl Container {
@@ -88,10 +72,10 @@ impl Container {
             ..ContainerCreateBody::default()
         };
         let id = engine.wait(engine.api.create_container(None, body)).map_err(failed("make a container"))?.id;
-        Ok(Self { engine: engine.clone(), id, lifeline: Mutex::default() })
+        Ok(Self { engine: engine.clone(), id, held_stdin: Mutex::default() })
     }
 
-    /// Before it starts, with the engine's own rights. Paths are relative to `/`.
+    /// Uploads files before the container starts, with the engine's own permissions. Paths are relative to `/`.
     pub fn upload(&self, pack: impl FnOnce(&mut Packer<&mut dyn Write>) -> io::Result<()> + Send) -> Result<(), Error> {
         let write = |to: &mut dyn Write| {
             let mut packer = Packer::new(to);
@@ -106,10 +90,10 @@ impl Container {
     pub fn start(&self) -> Result<(), Error> {
         let (engine, options) =
             (&self.engine, AttachContainerOptions { stream: true, stdin: true, stdout: true, ..Default::default() });
-        let lifeline = engine
+        let held_stdin = engine
             .wait(engine.api.attach_container(&self.id, Some(options)))
             .map_err(failed("attach to a container"))?;
-        *locked(&self.lifeline) = Some(lifeline);
+        *locked(&self.held_stdin) = Some(held_stdin);
         engine.wait(engine.api.start_container(&self.id, None)).map_err(failed("start a container"))
     }
 }
@@ -120,10 +104,10 @@ impl Contained for Container {
     }
 
     fn exec(&self, command: &Command, env: Env, streams: [File; 3]) -> Result<Box<dyn Execution>, Error> {
-        exec::start(self, command, env, streams)
+        exec::start(&self.engine, &self.id, command, env, streams)
     }
 
-    /// An engine that does not answer has not said so.
+    /// If the engine does not answer, the container counts as running.
     fn ended(&self) -> Option<Option<Limit>> {
         let has_ended = match self.engine.wait(self.engine.api.inspect_container(&self.id, None)) {
             Ok(found) => found.state.is_some_and(|state| state.running == Some(false)),

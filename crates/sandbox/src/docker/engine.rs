@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bollard::models::SystemInfo;
-use bollard::query_parameters::{BuildImageOptions, CreateImageOptions, ListContainersOptions};
+use bollard::query_parameters::{BuildImageOptions, CreateImageOptions, ListContainersOptions, RemoveContainerOptions};
 use futures_util::TryStreamExt;
 use proofbox_report::text;
 use serde::{Deserialize, Serialize};
@@ -18,9 +18,9 @@ use crate::layer::archive::Packer;
 use crate::layer::items::{self, Item};
 use crate::{Context, Error, Operator};
 
-/// On every container and image that proofbox makes.
+/// The label on every container and image that proofbox makes.
 pub(super) const LABEL: &str = "proofbox";
-/// Uploads and commits take as long as the files are large.
+/// Long, because uploads and commits take time in proportion to the files' size.
 const TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
@@ -37,13 +37,13 @@ pub struct Image {
     pub id: String,
     /// The image's own variables, and the dev container's.
     pub env: BTreeMap<String, String>,
-    /// Without one, the engine's default.
+    /// `None` means the engine's default runtime.
     pub runtime: Option<String>,
 }
 
 pub struct Build {
     pub context: PathBuf,
-    /// It need not lie in the context.
+    /// The Dockerfile's contents, since the file may lie outside the context.
     pub dockerfile: Vec<u8>,
     pub args: BTreeMap<String, String>,
     pub target: Option<String>,
@@ -66,7 +66,7 @@ fn in_words(cause: &bollard::errors::Error) -> String {
     }
 }
 
-/// The one that `DOCKER_HOST` or the operator names, or else the first of the usual sockets.
+/// The address that `DOCKER_HOST` or the operator names, or else the first of the usual sockets that exists.
 fn address(operator: &Operator) -> String {
     let named =
         std::env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty()).or_else(|| operator.docker.host.clone());
@@ -125,7 +125,7 @@ impl Engine {
         self.wait(self.api.inspect_image(image)).is_ok()
     }
 
-    /// Pulls it if the engine lacks it.
+    /// Pulls the image if the engine lacks it.
     pub fn image(&self, name: &str, runtime: Option<String>, pulling: &dyn Fn()) -> Result<Image, Error> {
         if let Some(runtime) = runtime.as_deref().filter(|runtime| !self.runtimes().contains(runtime)) {
             let remedy = format!("register it with the engine, or use one of {}", self.runtimes().join(", "));
@@ -139,7 +139,7 @@ impl Engine {
         }
         if !self.has(name) {
             pulling();
-            // Without a tag, the engine would pull them all.
+            // Without a tag, the engine would pull every tag.
             let tag = (!name.rsplit('/').next().unwrap_or_default().contains([':', '@'])).then(|| "latest".to_owned());
             let options = CreateImageOptions { from_image: Some(name.into()), tag, ..Default::default() };
             self.wait(self.api.create_image(Some(options), None, None).try_for_each(|_| async { Ok(()) })).map_err(
@@ -196,7 +196,7 @@ impl Engine {
         Ok(name)
     }
 
-    /// Makes a request whose body `write` produces meanwhile.
+    /// Makes a request, and streams its body from `write`.
     pub(super) fn sending<T, F: Future<Output = Result<T, bollard::errors::Error>>>(
         &self,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send,
@@ -216,7 +216,7 @@ impl Engine {
         })
     }
 
-    /// A container ends with its proofbox, unless that was killed between making and starting it.
+    /// Removes containers that never started. They are left behind when proofbox is killed between create and start.
     pub(super) fn sweep(&self) {
         let filters =
             [("label", LABEL), ("status", "created")].map(|(key, value)| (key.to_owned(), vec![value.to_owned()]));
@@ -226,11 +226,11 @@ impl Engine {
         let listed = self.wait(self.api.list_containers(Some(options))).unwrap_or_default();
         for id in listed.into_iter().filter(|one| one.created.is_some_and(|at| at < long_ago)).filter_map(|one| one.id)
         {
-            super::container::remove(self, &id);
+            remove(self, &id);
         }
     }
 
-    /// A small file of a container's, if it has it.
+    /// Reads a small file from a container, if it exists.
     pub(super) fn download(&self, container: &str, path: &str) -> Option<Vec<u8>> {
         let options = bollard::query_parameters::DownloadFromContainerOptions { path: path.into() };
         let pieces: Vec<_> =
@@ -259,3 +259,20 @@ impl Write for Pieces {
         Ok(())
     }
 }
+
+pub(crate) fn remove(engine: &Engine, id: &str) {
+    let options = RemoveContainerOptions { v: true, force: true, link: false };
+    // The engine may already be removing the container; if so, this waits for it.
+    for _ in 0..300 {
+        if engine.wait(engine.api.remove_container(id, Some(options.clone()))).is_ok()
+            || engine.wait(engine.api.inspect_container(id, None)).is_err()
+        {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+/// Commands run as a user who owns nothing in any image, so writes outside the layers fail instead of being lost. The
+/// first process runs as yet another user, so that commands cannot kill it.
+pub(crate) const UID: u32 = 60_000;

@@ -13,9 +13,9 @@ use bollard::query_parameters::ResizeExecOptions;
 use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
 
-use super::container::{Container, UID};
 use super::engine::{Engine, failed};
 use crate::container::Execution;
+use crate::docker::engine::UID;
 use crate::live::Env;
 use crate::{Command, Context, Error, Size, locked};
 
@@ -26,14 +26,15 @@ struct Running {
 }
 
 pub(super) fn start(
-    container: &Container,
+    engine: &Engine,
+    container: &str,
     command: &Command,
     env: Env,
     [mut stdin, mut stdout, mut stderr]: [File; 3],
 ) -> Result<Box<dyn Execution>, Error> {
-    let (engine, tty) = (&container.engine, command.terminal.is_some());
+    let tty = command.terminal.is_some();
     let env = env.into_iter().map(|(name, value)| format!("{}={}", name.display(), value.display()));
-    // Through a shell, a program that is missing has the usual status and message.
+    // Starting through a shell gives a missing program the usual status and message.
     let shell =
         ["/bin/sh", "-c", r#"cd "$1" || exit 125; shift; exec "$@""#, "proofbox", &command.cwd.to_string_lossy()]
             .map(str::to_owned);
@@ -51,7 +52,7 @@ pub(super) fn start(
         detach_keys: tty.then(|| "ctrl-^,ctrl-],ctrl-^".into()),
         ..ExecConfig::default()
     };
-    let id = engine.wait(engine.api.create_exec(&container.id, config)).map_err(failed("start a command"))?.id;
+    let id = engine.wait(engine.api.create_exec(container, config)).map_err(failed("start a command"))?.id;
     let options = StartExecOptions { detach: false, tty, output_capacity: Some(1 << 16) };
     let StartExecResults::Attached { output: mut from, input: mut to } =
         engine.wait(engine.api.start_exec(&id, Some(options))).map_err(failed("start a command"))?
@@ -67,7 +68,7 @@ pub(super) fn start(
                 return;
             }
         }
-        // On a terminal, the engine would take this for the end of the output too.
+        // On a terminal, the engine would close the output too.
         if !tty {
             let _ = feeder.wait(to.shutdown());
         }

@@ -1,4 +1,4 @@
-//! Keeps each cached layer as an image too, so that dependencies travel to the engine once.
+//! Also stores each cached layer as an image, so that dependencies are sent to the engine only once.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -7,33 +7,33 @@ use std::path::{Path, PathBuf};
 use bollard::models::ContainerConfig;
 use bollard::query_parameters::CommitContainerOptions;
 
-use super::container::{Container, Settings, UID};
+use super::container::{Container, Settings};
 use super::engine::{LABEL, failed};
 use super::{Docker, outdated};
 use crate::container::Shell;
 use crate::container::files::{self, pack_folder};
+use crate::docker::engine::UID;
 use crate::host::USER;
 use crate::job::LAYERS;
-use crate::layer;
 use crate::layer::items::Item;
-use crate::{Context, Error, HOME, OUT, Shown, ShownKind, Site, digest};
+use crate::{Context, Error, HOME, MountKind, OUT, ReadOnlyMount, SandboxSpec, digest, layer};
 
 const NAME: &str = "localhost/proofbox-layer";
 
 /// The image that a container starts from.
 pub(super) struct Start {
     pub image: String,
-    /// It is the repository's own, and has nothing of proofbox's. Any other has the site's shared data.
+    /// True for the repository's own image, without proofbox's files. Layer images already contain the shared data.
     is_plain: bool,
 }
 
-fn shared(site: &Site<'_>) -> Vec<Shown> {
-    site.shown.iter().filter(|shown| shown.kind == ShownKind::SharedData).cloned().collect()
+fn shared(site: &SandboxSpec<'_>) -> Vec<ReadOnlyMount> {
+    site.shown.iter().filter(|shown| shown.kind == MountKind::SharedData).cloned().collect()
 }
 
 impl Docker {
     /// The image that holds the cached layers at the bottom of a stack, and how many layers are left above them.
-    pub(super) fn start_of(&self, layers: &[PathBuf], site: &Site<'_>) -> Result<(Start, usize), Error> {
+    pub(super) fn start_of(&self, layers: &[PathBuf], site: &SandboxSpec<'_>) -> Result<(Start, usize), Error> {
         let (mut start, mut left) = (Start { image: self.image.id.clone(), is_plain: true }, layers.len());
         while let Some((layer, identity)) =
             layers[..left].last().and_then(|layer| Some((layer, layer::identity(layer)?)))
@@ -53,12 +53,19 @@ impl Docker {
     }
 
     /// Only `rm` and `tar` run here, so the engine's default runtime will do.
-    fn make(&self, tag: &str, below: &Start, layer: &Path, held: &[PathBuf], site: &Site<'_>) -> Result<Start, Error> {
+    fn make(
+        &self,
+        tag: &str,
+        below: &Start,
+        layer: &Path,
+        held: &[PathBuf],
+        site: &SandboxSpec<'_>,
+    ) -> Result<Start, Error> {
         let container = Container::create(
             &self.engine,
             &Settings { image: &below.image, runtime: None, online: false, limits: site.limits },
         )?;
-        self.furnish(&container, below, &shared(site))?;
+        self.upload_files(&container, below, &shared(site))?;
         container.start()?;
         let (id, shell) = (container.id.clone(), Shell::new(container));
         files::apply(&shell, layer, held)?;
@@ -92,8 +99,13 @@ impl Docker {
             .ok_or_else(|| Error::new("the container engine lost an image that it had just made", "try again"))
     }
 
-    /// Gives a new container proofbox's own folders, which belong to root and so cannot be written.
-    pub(super) fn furnish(&self, container: &Container, start: &Start, shown: &[Shown]) -> Result<(), Error> {
+    /// Uploads proofbox's own folders to a new container. They belong to root, so commands cannot write to them.
+    pub(super) fn upload_files(
+        &self,
+        container: &Container,
+        start: &Start,
+        shown: &[ReadOnlyMount],
+    ) -> Result<(), Error> {
         let relative = |path: &Path| path.strip_prefix("/").unwrap_or(path).to_owned();
         let accounts = [
             ("/etc/passwd", format!("{USER}:x:{UID}:{UID}::{HOME}:/bin/sh\n")),
@@ -115,7 +127,7 @@ impl Docker {
                     .try_for_each(|(path, bytes)| packer.put_bytes(&relative(path), 0o644, &bytes))?;
                 packer.put("proofbox".as_ref(), Item::Folder { mode: 0o755 })?;
             }
-            for shown in shown.iter().filter(|shown| start.is_plain || shown.kind != ShownKind::SharedData) {
+            for shown in shown.iter().filter(|shown| start.is_plain || shown.kind != MountKind::SharedData) {
                 pack_folder(packer, &shown.source, &relative(shown.target.as_ref()))?;
             }
             packer.owner = UID;

@@ -1,4 +1,4 @@
-//! The back end that uses Docker or Podman. The layers on this machine stay the truth; containers get copies.
+//! The back end that uses Docker or Podman. The layers on this machine are authoritative; containers get copies.
 
 mod container;
 mod engine;
@@ -15,7 +15,7 @@ use proofbox_report::Isolation;
 use crate::container::{InContainer, Shell, environment, files, is_online};
 use crate::host::Registries;
 use crate::live::Env;
-use crate::{Backend, Dirs, Error, Job, Live, Operator, Ran, Site, mirror};
+use crate::{Backend, Dirs, Error, Job, Live, Operator, Ran, SandboxSpec, mirror};
 
 pub use engine::{Build, Engine, Image};
 pub use outdated::remove_outdated_images;
@@ -36,14 +36,14 @@ impl Docker {
         Ok(Self { dirs: dirs.clone(), engine, image: image.clone(), registries, env })
     }
 
-    fn container(&self, site: &Site<'_>) -> Result<InContainer, Error> {
+    fn container(&self, site: &SandboxSpec<'_>) -> Result<InContainer, Error> {
         let online = is_online(site.network)?;
         let (below, keep) = site.workspace.parts();
         let (start, left) = self.start_of(below, site)?;
         let runtime = self.image.runtime.as_deref();
         let container =
             Container::create(&self.engine, &Settings { image: &start.image, runtime, online, limits: site.limits })?;
-        self.furnish(&container, &start, site.shown)?;
+        self.upload_files(&container, &start, site.shown)?;
         container.start()?;
         let shell = Shell::new(container);
         for place in (0..left).rev() {
@@ -75,7 +75,7 @@ impl Backend for Docker {
         mirror::run(&self.container(&job.site)?, job, overdue)
     }
 
-    fn open(&self, site: &Site<'_>) -> Result<Box<dyn Live>, Error> {
+    fn open(&self, site: &SandboxSpec<'_>) -> Result<Box<dyn Live>, Error> {
         Ok(Box::new(self.container(site)?))
     }
 

@@ -14,7 +14,7 @@ use crate::{Context, Dirs, Error, Operator, digest, layer};
 /// Several users and machines may share an engine, so an image names the cache that it belongs to.
 const CACHE: &str = "proofbox.cache";
 const LAYER: &str = "proofbox.layer";
-/// In a cache that has images: its name.
+/// The file that holds a cache's name. It exists only if the cache has had images.
 const NAME_FILE: &str = "images";
 
 pub(super) fn labels(dirs: &Dirs, files: &Path) -> Result<[(String, String); 2], Error> {
@@ -29,11 +29,11 @@ pub(super) fn labels(dirs: &Dirs, files: &Path) -> Result<[(String, String); 2],
     Ok([(CACHE.into(), name), (LAYER.into(), digest(&layer::identity(files)))])
 }
 
-/// The engine refuses to remove one that a container uses, so that stays until the next time.
+/// An image that a container still uses cannot be removed, and stays until the next call.
 pub(super) fn remove(engine: &Engine, dirs: &Dirs) {
     let Ok(name) = fs::read_to_string(dirs.cache.join(NAME_FILE)) else { return };
     let filters = Some([("label".to_owned(), vec![format!("{CACHE}={name}")])].into());
-    // Images first: any that is listed has had its layer by then.
+    // Images are listed first, so that the layer of every listed image was already cached.
     let listed = engine.wait(engine.api.list_images(Some(ListImagesOptions { filters, ..Default::default() })));
     let cached: BTreeSet<String> = layer::cached(dirs).iter().map(|layer| digest(&layer.identity())).collect();
     for image in listed.unwrap_or_default() {
@@ -45,7 +45,7 @@ pub(super) fn remove(engine: &Engine, dirs: &Dirs) {
     }
 }
 
-/// No engine is asked unless this cache has had images.
+/// Contacts the engine only if this cache has had images.
 pub fn remove_outdated_images(dirs: &Dirs, operator: &Operator) -> Result<(), Error> {
     if dirs.cache.join(NAME_FILE).exists() {
         remove(&Engine::connect(operator)?, dirs);

@@ -1,22 +1,15 @@
-//! Tries each thing that a sandbox relies on, and knows what to do when one is missing.
+//! Tests each thing that a sandbox relies on, and suggests a remedy for any that is missing.
 
 #[cfg(target_os = "linux")]
 mod native;
+pub(crate) mod probe;
 
 use proofbox_report::SandboxMode;
 
 use crate::docker::Engine;
-use crate::{Dirs, Error, Operator};
+use crate::{Dirs, Operator};
 
-#[cfg(target_os = "linux")]
-pub(crate) use native::remedy;
-
-#[derive(Debug)]
-pub struct Probe {
-    pub name: &'static str,
-    /// What was found, or why it does not work.
-    pub result: Result<String, Error>,
-}
+pub use probe::Probe;
 
 pub fn examine(dirs: &Dirs, operator: &Operator, mode: SandboxMode) -> Vec<Probe> {
     match mode {

@@ -1,73 +1,16 @@
-//! The part of this machine that a native sandbox sees: an allowlist, all of it read-only.
-// Elsewhere, only local mode asks, and only for the environment.
+//! The parts of this machine that a native sandbox sees: a read-only allowlist.
+
+// On other systems only local mode uses this module, and only for the environment.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
 mod registries;
 #[cfg(target_os = "linux")]
 mod root;
+pub(crate) mod survey;
 mod system;
 mod toolchains;
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-
-use proofbox_ecosystems::toolchains::all;
 pub(crate) use registries::Registries;
 #[cfg(target_os = "linux")]
 pub(crate) use root::{libraries, system};
 pub(crate) use system::USER;
-use toolchains::Toolchains;
-
-use crate::{Dirs, Operator};
-
-pub(crate) struct Host {
-    pub home: Option<PathBuf>,
-    pub registries: Registries,
-    pub operator: Operator,
-    toolchains: Toolchains,
-    private: Vec<PathBuf>,
-}
-
-impl Host {
-    /// Nothing in `project` is shown, unless it is `mounted` by the caller, when its tools stay on `PATH`.
-    pub fn survey(dirs: &Dirs, operator: &Operator, project: &Path, mounted: bool) -> Self {
-        let home = std::env::home_dir().filter(|home| home.is_absolute());
-        let registries = Registries::read(home.as_deref());
-        let mut private = dirs.private();
-        let mut toolchains = Toolchains::discover(home.as_deref(), project, mounted, &private);
-        registries.files_needed.iter().chain(&operator.mounts).for_each(|path| toolchains.show(path));
-        if !mounted {
-            private.push(project.to_owned());
-        }
-        // Container images keep their application here.
-        private.extend(Some(PathBuf::from("/usr/src")).filter(|sources| !mounted || !project.starts_with(sources)));
-        Self { home, registries, operator: operator.clone(), toolchains, private }
-    }
-
-    /// The whole environment. Nothing is inherited that is not named here or by the operator.
-    pub fn environment(&self, home: &Path) -> BTreeMap<OsString, OsString> {
-        let mut env = BTreeMap::from([
-            ("PATH".into(), std::env::join_paths(&self.toolchains.path).unwrap_or_default()),
-            ("HOME".into(), home.into()),
-            ("USER".into(), system::USER.into()),
-            ("LOGNAME".into(), system::USER.into()),
-            ("SHELL".into(), "/bin/sh".into()),
-            ("LANG".into(), "C.UTF-8".into()),
-        ]);
-        let settings = self.toolchains.env.iter().chain(&self.registries.env);
-        env.extend(settings.map(|(name, value)| (name.into(), value.clone())));
-        env.extend(self.operator.pass_env.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
-        env
-    }
-
-    pub fn fingerprint(&self) -> String {
-        let programs = all(|toolchain| toolchain.fingerprinted_programs).filter_map(|name| self.toolchains.find(name));
-        let stamp = |path: PathBuf| Some((path.metadata().map(|found| (found.len(), found.mtime())).ok()?, path));
-        let stamps: Vec<_> = programs.chain(self.toolchains.version_files()).filter_map(stamp).collect();
-        let mut env = self.environment(Path::new("/"));
-        env.remove(&OsString::from("PATH"));
-        format!("{stamps:?} {env:?} {:?} {:?}", self.registries.home_files, self.operator.mounts)
-    }
-}

@@ -64,7 +64,7 @@ impl Registries {
     }
 }
 
-/// What a sandbox gets of a file. `None` if the machine has no such file.
+/// The part of a settings file that a sandbox may see. `None` if the machine has no such file.
 fn read_settings(file: &SettingsFile, home: Option<&Path>) -> Option<String> {
     let mut path = if file.path.starts_with('/') { PathBuf::from(file.path) } else { home?.join(file.path) };
     if let Some(folder) = file.folder_variable.and_then(std::env::var_os) {

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use proofbox_jail::{GID, Op, UID};
 use proofbox_net::RESOLVER;
 
-use super::Host;
 use super::system::{ETC, FOLDERS, TRUST, USER, shows};
+use crate::host::survey::Host;
 
 impl Host {
-    /// What follows [`system`]. `own` are mounts that toolchains may lie below, such as the home folder.
+    /// The operations that follow [`system`]. `own` are mounts that toolchains may lie below, such as the home folder.
     pub fn root(&self, home: &Path, own: Vec<Op>) -> Vec<Op> {
         let nobody = "nobody:x:65534:65534::/nonexistent:/bin/false";
         let user = format!("{USER}:x:{UID}:{GID}::{}:/bin/sh", home.display());
@@ -46,7 +46,7 @@ pub(crate) fn libraries() -> Vec<Op> {
     ["/usr/lib", "/usr/lib64", "/lib", "/lib64", "/nix/store"].iter().filter_map(as_on_the_host).collect()
 }
 
-/// What every sandbox but a bare one starts with.
+/// The first operations of every sandbox, except a bare one.
 pub(crate) fn system() -> Vec<Op> {
     let mut ops: Vec<Op> = FOLDERS.iter().filter_map(as_on_the_host).collect();
     let listed = |name: &str| {

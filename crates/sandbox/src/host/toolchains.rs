@@ -14,9 +14,9 @@ pub(super) struct Toolchains {
     pub path: Vec<PathBuf>,
     pub env: BTreeMap<String, OsString>,
     shown: BTreeSet<PathBuf>,
-    /// Folders that are too wide to show: the home folder and those that hold it or its private parts.
+    /// Folders too broad to expose, such as the home folder and its private parts. Their ancestors are excluded too.
     wide: Vec<PathBuf>,
-    /// Folders of which nothing is shown.
+    /// Folders from which nothing is exposed.
     closed: Vec<PathBuf>,
 }
 
@@ -57,7 +57,7 @@ impl Toolchains {
         }
         let versions = all(|toolchain| toolchain.version_managers).filter_map(|manager| manager.version_variable);
         found.env.extend(versions.filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
-        // The project's own environment may rest on an interpreter that is not on PATH.
+        // The project's virtual environment may link to an interpreter that is not on PATH.
         for environment in all(|toolchain| toolchain.virtual_environments).filter(|_| mounted) {
             found.follow(&project.join(environment.default_folder).join("bin").join(environment.interpreter));
         }
@@ -76,14 +76,14 @@ impl Toolchains {
         }
     }
 
-    /// Shows a path that the operator or the machine's settings name.
+    /// Exposes a path that the operator or the machine's settings name.
     pub fn show(&mut self, path: &Path) {
         if !system::shows(path) && path.exists() {
             self.shown.insert(path.to_owned());
         }
     }
 
-    /// Shows what a folder of programs belongs to, and where its links lead.
+    /// Exposes the installation that a folder of programs belongs to, and the targets of its links.
     fn add_surroundings(&mut self, folder: &Path) {
         self.add_installation(folder);
         let links = fs::read_dir(folder)
@@ -96,7 +96,7 @@ impl Toolchains {
         }
     }
 
-    /// Shows the installation that a folder of programs belongs to.
+    /// Exposes the installation that a folder of programs belongs to.
     fn add_installation(&mut self, programs: &Path) {
         let Some(prefix) = programs.parent().filter(|prefix| !self.shown.contains(*prefix)) else { return };
         let name = programs.file_name().unwrap_or_default();
@@ -114,8 +114,8 @@ impl Toolchains {
         }
     }
 
-    /// Shows every step of the way from a link to its program. Links in the project, which anyone may have
-    /// committed, lead only to installations, never to single files.
+    /// Exposes every hop from a link to its program. Anyone may have committed a link in the project, so such links
+    /// expose only installations, never single files.
     fn follow(&mut self, link: &Path) {
         let trusted = !self.closed.iter().any(|closed| link.starts_with(closed));
         let mut at = link.to_owned();
@@ -151,7 +151,7 @@ impl Toolchains {
             .collect()
     }
 
-    /// Like [`Toolchains::find`] for each, with the way to a folder walked only once.
+    /// Like [`Toolchains::find`] for each program, but opens each folder only once.
     fn first_of(&self, programs: impl Iterator<Item = &'static str>) -> Vec<PathBuf> {
         let (mut missing, mut found) = (Vec::from_iter(programs), Vec::new());
         for folder in &self.path {
@@ -169,7 +169,7 @@ impl Toolchains {
         self.path.iter().map(|folder| folder.join(program)).find(|path| path.is_file())
     }
 
-    /// Files that change when a version manager's shims come to mean another version.
+    /// Files that change when a version manager's shims switch to another version.
     pub fn version_files(&self) -> Vec<PathBuf> {
         let mut files = Vec::new();
         for manager in all(|toolchain| toolchain.version_managers) {

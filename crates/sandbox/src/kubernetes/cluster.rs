@@ -25,9 +25,9 @@ pub(super) struct Cluster {
     pub namespace: String,
 }
 
-/// Why the API server did not do something.
+/// Why a request to the API server failed.
 pub(super) struct Refusal {
-    /// 0 if it did not answer.
+    /// The HTTP status, or 0 if the server did not answer.
     pub status: u16,
     pub words: String,
 }
@@ -64,7 +64,7 @@ impl Refusal {
 }
 
 /// Gives up on a server that does not answer.
-pub(super) async fn timely<T>(work: impl Future<Output = Result<T, kube::Error>>) -> Result<T, Refusal> {
+pub(super) async fn with_timeout<T>(work: impl Future<Output = Result<T, kube::Error>>) -> Result<T, Refusal> {
     let silent = || Refusal { status: 0, words: "it does not answer".into() };
     Ok(tokio::time::timeout(TIMEOUT, work).await.map_err(|_| silent())??)
 }
@@ -76,7 +76,7 @@ pub(super) fn request(method: &str, path: &str, body: Option<&Value>) -> Result<
 }
 
 impl Cluster {
-    /// With the usual kubeconfig, or else the pod's own account.
+    /// Connects with the usual kubeconfig, or else with the pod's service account.
     pub fn connect(settings: &KubernetesSettings) -> Result<Self, Error> {
         let tasks = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
@@ -118,15 +118,15 @@ impl Cluster {
         format!("/{group}/v1/namespaces/{}/{rest}", self.namespace)
     }
 
-    /// Whatever is made has a name of proofbox's choosing, so any request can be repeated.
+    /// Sends a request, with retries. Any request is safe to repeat, because proofbox chooses the name of each object.
     pub fn ask(&self, method: &str, rest: &str, body: Option<&Value>) -> Result<Value, Refusal> {
         let mut tries = 0;
         loop {
             tries += 1;
             let once = async { self.client.request_text(request(method, &self.path(rest), body)?).await };
-            match self.wait(timely(once)) {
+            match self.wait(with_timeout(once)) {
                 Err(Refusal { status: 0 | 429 | 500.., .. }) if tries < MAX_TRIES => std::thread::sleep(backoff(tries)),
-                // Two requests at once can also collide on a quota's count.
+                // Concurrent requests can also conflict on a quota's count.
                 Err(Refusal { status: 409, words }) if !words.contains("already exists") && tries < MAX_TRIES => {}
                 Err(Refusal { status: 409, .. }) if method == "POST" && tries > 1 => {
                     let name = body.and_then(|body| body["metadata"]["name"].as_str()).unwrap_or_default();
@@ -141,7 +141,7 @@ impl Cluster {
         Ok(self.ask("GET", rest, None)?["items"].as_array().cloned().unwrap_or_default())
     }
 
-    /// The latest state of a Job's pod, as soon as that `is_enough` or else after two seconds.
+    /// The latest state of a Job's pod, as soon as `is_enough` accepts it, or else after two seconds.
     pub fn watch_pod(&self, job: &str, is_enough: impl Fn(&Value) -> bool) -> Result<Option<Value>, Refusal> {
         let rest = format!("pods?labelSelector=job-name%3D{job}");
         let watch = async {
@@ -164,8 +164,8 @@ impl Cluster {
             }
             Ok(Some(latest))
         };
-        // A plain request says better what is wrong, and is repeated.
-        match self.wait(timely(watch)) {
+        // If the watch fails, a plain request gives a better error, and is retried.
+        match self.wait(with_timeout(watch)) {
             Ok(Some(latest)) => Ok(latest),
             _ => {
                 self.list(&rest).map(|mut pods| pods.pop()).inspect(|_| std::thread::sleep(Duration::from_millis(300)))

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{self, Sender};
 use tungstenite::Message;
 
-use super::cluster::{Cluster, Refusal, TIMEOUT, request, timely};
+use super::cluster::{Cluster, Refusal, TIMEOUT, request, with_timeout};
 use crate::container::Execution;
 use crate::{Context, Error, Size, locked};
 
@@ -21,15 +21,15 @@ const ERRORS: u8 = 2;
 const STATUS: u8 = 3;
 const RESIZE: u8 = 4;
 const CLOSE: u8 = 255;
-/// Proxies drop a connection that is quiet, and one that is dead looks the same.
+/// Pings keep proxies from dropping an idle connection, and tell an idle connection from a dead one.
 const PING_EVERY: Duration = Duration::from_secs(20);
 
-/// What becomes of a pod's commands.
+/// State shared by all commands of a pod.
 #[derive(Default)]
 pub(super) struct Health {
     /// proofbox has ended the pod.
     pub is_over: AtomicBool,
-    /// Why a command ended without a status, if one did before that.
+    /// Why a command ended without a status, if that happened before proofbox ended the pod.
     pub broken: Mutex<Option<String>>,
 }
 
@@ -52,8 +52,8 @@ fn exit_status(said: &[u8]) -> Result<i32, String> {
         .ok_or_else(|| status["message"].as_str().unwrap_or_default().into())
 }
 
-/// `rest` is the path of an `exec` or an `attach`. `first` comes before all other input. kube's own loop reads nothing
-/// while it waits to write, so a command that does both at length would block for ever.
+/// `rest` is the path of an `exec` or an `attach`. `first` is sent before all other input. kube's own loop is not used:
+/// it reads nothing while it waits to write, so a command with much input and output would deadlock.
 pub(super) fn start(
     cluster: &Cluster,
     rest: &str,
@@ -62,7 +62,9 @@ pub(super) fn start(
     health: &Arc<Health>,
 ) -> Result<Result<Running, Refusal>, Error> {
     let path = cluster.path(&format!("{rest}&stdin=true&stdout=true&{}=true", if tty { "tty" } else { "stderr" }));
-    let connection = match cluster.wait(timely(async { cluster.client.connect(request("GET", &path, None)?).await })) {
+    let connection = match cluster
+        .wait(with_timeout(async { cluster.client.connect(request("GET", &path, None)?).await }))
+    {
         Ok(connection) if connection.supports_stream_close() => connection,
         Ok(_) => return Err(Error::new("the cluster cannot end a command's input", "use Kubernetes 1.30 or later")),
         Err(refusal) => return Ok(Err(refusal)),
@@ -82,7 +84,7 @@ pub(super) fn start(
         while let Ok(length @ 1..) = input.read(&mut buffer) {
             feeder.blocking_send(message(INPUT, &buffer[..length])).ok()?;
         }
-        // On a terminal, this would be taken for the end of the output too.
+        // On a terminal, closing the input would close the output too.
         (!tty).then(|| feeder.blocking_send(message(CLOSE, &[INPUT])).ok())?
     };
     let (cluster, health, has_ended) = (cluster.clone(), Arc::clone(health), Arc::new(AtomicBool::new(false)));
@@ -90,9 +92,9 @@ pub(super) fn start(
     let relay = move || {
         let mut silence = Duration::ZERO;
         let status = loop {
-            const LOOK_AGAIN: Duration = Duration::from_millis(250);
-            let next = cluster.wait(async { tokio::time::timeout(LOOK_AGAIN, from.next()).await });
-            silence = if next.is_ok() { Duration::ZERO } else { silence + LOOK_AGAIN };
+            const POLL_INTERVAL: Duration = Duration::from_millis(250);
+            let next = cluster.wait(async { tokio::time::timeout(POLL_INTERVAL, from.next()).await });
+            silence = if next.is_ok() { Duration::ZERO } else { silence + POLL_INTERVAL };
             match next {
                 _ if health.is_over.load(Ordering::SeqCst) => break Ok(137),
                 Ok(Some(Ok(Message::Binary(bytes)))) => match bytes.split_first() {

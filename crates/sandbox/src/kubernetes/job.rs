@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
 use super::cluster::{Cluster, Refusal, request};
-use super::manifest::{Access, Blueprint, LEASE, PASSING_PODS, policy_for};
-use crate::Error;
+use super::manifest::{Access, JobSpec, LEASE, PASSING_PODS, policy_for};
+use crate::{Error, MAX_TRIES};
 
-const USUAL_PATIENCE: Duration = Duration::from_secs(600);
+const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(600);
 /// A quota's count lags behind the pods that have gone.
 const QUOTA_LAG: Duration = Duration::from_secs(6);
 const UNPULLED: [&str; 4] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
@@ -18,21 +18,21 @@ const UNSTARTED: [&str; 4] = ["CreateContainerError", "CreateContainerConfigErro
 pub(super) struct Job {
     pub cluster: Cluster,
     name: String,
-    /// A NetworkPolicy goes with it.
+    /// The Job has its own NetworkPolicy, which is deleted with it.
     owns_policy: bool,
-    /// As it was when it began to run.
+    /// The pod's state when it began to run.
     pub pod: Value,
     renewal: JoinHandle<()>,
 }
 
-pub(super) enum Setback {
-    /// The pod was taken away, and another may fare better.
+pub(super) enum PodError {
+    /// The cluster removed the pod, so a retry may succeed.
     Lost(Error),
     Quota(Error),
     Final(Error),
 }
 
-impl From<Error> for Setback {
+impl From<Error> for PodError {
     fn from(error: Error) -> Self {
         Self::Final(error)
     }
@@ -51,8 +51,8 @@ pub(super) fn lost(how: &str) -> Error {
     Error { is_loss: true, ..Error::new(format!("a sandbox's pod {how}"), remedy) }
 }
 
-/// How a pod was taken away, if it was.
-pub(super) fn fate(pod: &Value) -> Option<String> {
+/// How the pod ended or was removed, if it did.
+pub(super) fn end_reason(pod: &Value) -> Option<String> {
     let status = &pod["status"];
     if !status["reason"].is_null() {
         Some(format!("was stopped: {} {}", text(&status["reason"]), text(&status["message"])).trim_end().into())
@@ -65,20 +65,24 @@ pub(super) fn fate(pod: &Value) -> Option<String> {
     }
 }
 
-fn setback(refusal: Refusal, what: &str) -> Setback {
-    if refusal.is_quota() { Setback::Quota(refusal.into_error(what)) } else { Setback::Final(refusal.into_error(what)) }
+fn pod_error(refusal: Refusal, what: &str) -> PodError {
+    if refusal.is_quota() {
+        PodError::Quota(refusal.into_error(what))
+    } else {
+        PodError::Final(refusal.into_error(what))
+    }
 }
 
 impl Job {
-    fn create(cluster: &Cluster, blueprint: &Blueprint<'_>) -> Result<Self, Setback> {
+    fn create(cluster: &Cluster, job_spec: &JobSpec<'_>) -> Result<Self, PodError> {
         let name = format!(
             "proofbox-{:.16}",
             crate::digest(&std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0))
         );
         let began = Instant::now();
         let made = cluster
-            .ask("POST", "jobs", Some(&blueprint.job(&name)))
-            .map_err(|refusal| setback(refusal, "take a Job"))?;
+            .ask("POST", "jobs", Some(&job_spec.job(&name)))
+            .map_err(|refusal| pod_error(refusal, "take a Job"))?;
         let (client, path) = (cluster.client.clone(), cluster.path(&format!("jobs/{name}")));
         let renewal = cluster.tasks.spawn(async move {
             loop {
@@ -89,38 +93,35 @@ impl Job {
                 }
             }
         });
-        let owns_policy = blueprint.access == Access::Closed && blueprint.needs_policy;
+        let owns_policy = job_spec.access == Access::Closed && job_spec.needs_policy;
         let job = Self { cluster: cluster.clone(), name, owns_policy, pod: Value::Null, renewal };
-        if blueprint.access == Access::Probe {
-            // Without this right, every pod would seem lost when its first deadline comes.
+        if job_spec.access == Access::Probe {
+            // Checks the permission to patch early. Without it, every pod would seem lost at its first deadline.
             cluster
                 .ask("PATCH", &format!("jobs/{}", job.name), Some(&json!({})))
                 .inspect_err(|_| job.remove())
-                .map_err(|refusal| setback(refusal, "move a Job's deadline"))?;
+                .map_err(|refusal| pod_error(refusal, "move a Job's deadline"))?;
         }
         if owns_policy {
             cluster
                 .ask("POST", "networkpolicies", Some(&policy_for(&made)))
                 .inspect_err(|_| job.remove())
-                .map_err(|refusal| setback(refusal, "take a NetworkPolicy"))?;
+                .map_err(|refusal| pod_error(refusal, "take a NetworkPolicy"))?;
         }
         Ok(job)
     }
 
-    /// Returns once its pod runs. A quota is waited out for as long as other pods of proofbox's may make room.
-    pub fn start(
-        cluster: &Cluster,
-        blueprint: &Blueprint<'_>,
-        is_unwanted: &dyn Fn() -> bool,
-    ) -> Result<Self, Setback> {
-        let deadline = Instant::now() + blueprint.settings.patience.unwrap_or(USUAL_PATIENCE);
+    /// Returns once the Job's pod runs. If the quota is full, waits while other proofbox pods may still free some of
+    /// it.
+    pub fn start(cluster: &Cluster, job_spec: &JobSpec<'_>, is_unwanted: &dyn Fn() -> bool) -> Result<Self, PodError> {
+        let deadline = Instant::now() + job_spec.settings.patience.unwrap_or(DEFAULT_START_TIMEOUT);
         let mut others_seen = Instant::now();
         loop {
             let running = |job: Self| {
-                Ok(Self { pod: job.running(blueprint, deadline, is_unwanted).inspect_err(|_| job.remove())?, ..job })
+                Ok(Self { pod: job.running(job_spec, deadline, is_unwanted).inspect_err(|_| job.remove())?, ..job })
             };
-            match Self::create(cluster, blueprint).and_then(running) {
-                Err(Setback::Quota(error)) => {
+            match Self::create(cluster, job_spec).and_then(running) {
+                Err(PodError::Quota(error)) => {
                     if cluster
                         .list(&format!("pods?limit=1&labelSelector={PASSING_PODS}"))
                         .is_ok_and(|pods| !pods.is_empty())
@@ -147,15 +148,15 @@ impl Job {
 
     fn running(
         &self,
-        blueprint: &Blueprint<'_>,
+        job_spec: &JobSpec<'_>,
         deadline: Instant,
         is_unwanted: &dyn Fn() -> bool,
-    ) -> Result<Value, Setback> {
+    ) -> Result<Value, PodError> {
         let reason =
             |pod: &Value| [text(&state(pod)["waiting"]["reason"]), text(&state(pod)["terminated"]["reason"])].concat();
         let is_enough = |pod: &Value| {
             state(pod)["running"].is_object()
-                || fate(pod).is_some()
+                || end_reason(pod).is_some()
                 || [UNPULLED, UNSTARTED].concat().contains(&&*reason(pod))
         };
         let (mut was_there, mut stuck) = (false, 0);
@@ -163,11 +164,11 @@ impl Job {
             let pod =
                 self.cluster.watch_pod(&self.name, is_enough).map_err(|refusal| refusal.into_error("list pods"))?;
             let why = match pod {
-                None if was_there => return Err(Setback::Lost(lost("was deleted"))),
+                None if was_there => return Err(PodError::Lost(lost("was deleted"))),
                 None => match self.warning(&self.name)? {
-                    Some(words) if words.contains("deadline") => return Err(Setback::Lost(lost("was never made"))),
+                    Some(words) if words.contains("deadline") => return Err(PodError::Lost(lost("was never made"))),
                     Some(words) if !words.contains("try again") => {
-                        return Err(setback(Refusal { status: 403, words }, "make a pod"));
+                        return Err(pod_error(Refusal { status: 403, words }, "make a pod"));
                     }
                     _ => "the cluster makes no pod for its Job".into(),
                 },
@@ -180,7 +181,7 @@ impl Job {
                         let remedy =
                             "correct its name, or name a `pull_secret` under [kubernetes] in proofbox's config.toml";
                         return Err(Error::new(
-                            format!("the cluster cannot pull the image {}: {said}", blueprint.image),
+                            format!("the cluster cannot pull the image {}: {said}", job_spec.image),
                             remedy,
                         )
                         .into());
@@ -188,8 +189,8 @@ impl Job {
                         let remedy =
                             "use an image that has /bin/sh, and a runtime and seccomp profile that the nodes have";
                         return Err(Error::new(format!("a pod cannot start: {said}"), remedy).into());
-                    } else if let Some(how) = fate(&pod) {
-                        return Err(Setback::Lost(lost(&how)));
+                    } else if let Some(how) = end_reason(&pod) {
+                        return Err(PodError::Lost(lost(&how)));
                     } else if state(&pod)["running"].is_object() {
                         return Ok(pod);
                     }
@@ -199,7 +200,7 @@ impl Job {
                     warning.unwrap_or_else(|| "it is still pending".into())
                 }
             };
-            // A node that cannot make the pod at all tries for ever.
+            // A node that cannot create the pod retries forever.
             if Instant::now() > deadline || stuck > 15 || is_unwanted() {
                 let remedy = "give the cluster room, or change the sizes or the `patience` under [kubernetes] in proofbox's config.toml";
                 return Err(Error::new(format!("a pod did not start in time: {why}"), remedy).into());
@@ -211,7 +212,8 @@ impl Job {
         text(&self.pod["metadata"]["name"])
     }
 
-    /// Should this fail, the deadline removes them. A Job with a policy must outlive its pod, so it is left to end.
+    /// If deleting fails, the deadline removes the Job and its pod. A Job that owns a NetworkPolicy must outlive its
+    /// pod, so it is left to end by itself.
     pub fn remove(&self) {
         self.renewal.abort();
         let has_pod = !self.pod_name().is_empty();
@@ -221,5 +223,18 @@ impl Job {
         if has_pod {
             let _ = self.cluster.ask("DELETE", &format!("pods/{}", self.pod_name()), None);
         }
+    }
+}
+
+pub(crate) fn with_tries<T>(mut work: impl FnMut() -> Result<T, PodError>) -> Result<T, Error> {
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        return match work() {
+            Ok(done) => Ok(done),
+            Err(PodError::Lost(_)) if tries < MAX_TRIES => continue,
+            Err(PodError::Lost(error)) => Err(error.after_last_retry()),
+            Err(PodError::Final(error) | PodError::Quota(error)) => Err(error),
+        };
     }
 }

@@ -9,24 +9,25 @@ use crate::Limits;
 use crate::job::LAYERS;
 use crate::operator::KubernetesSettings;
 
-/// `nobody`, whom nearly every image knows, and who owns nothing in it.
+/// The user `nobody`, who exists in nearly every image and owns nothing in it.
 pub(super) const UID: u32 = 65_534;
-/// A Job's deadline is only ever this far ahead. proofbox keeps moving it, so the cluster ends what it has left.
+/// How far ahead a Job's deadline is set. proofbox keeps extending it, so the cluster ends abandoned Jobs.
 pub(super) const LEASE: Duration = Duration::from_secs(30);
 pub(super) const OWN: &str = "/proofbox";
 /// The first process makes this file once it has its network.
 pub(super) const STARTED: &str = "/proofbox/started";
-/// Names the pod's network. A runtime may start commands in the first process's, so they cannot tell by their own.
+/// A file that names the pod's original network namespace. Commands cannot read that from their own, because a runtime
+/// may start them in the first process's namespace.
 pub(super) const OUTER: &str = "/proofbox/outer-network";
-/// Selects the pods that will end by themselves. The probe's listener waits for the pod that asks.
+/// Selects the pods that will end by themselves. Probe pods do not: the listener waits for the pod that connects.
 pub(super) const PASSING_PODS: &str = "app.kubernetes.io%2Fmanaged-by%3Dproofbox,proofbox%2Fnetwork%21%3Dprobe";
 
-/// Ends when its input does, which proofbox holds. Meanwhile it reaps orphans, and outlives any `kill` from inside.
+/// Waits until its input, held by proofbox, closes. Meanwhile it reaps orphans, and survives any `kill` from inside.
 const WAIT: &str = "while :; do cat >/dev/null && exit; done";
 const UNSHARE: &str = "unshare --user --net --map-current-user --keep-caps /bin/sh -c";
 const LOOPBACK_UP: &str = r#"{ ip link set lo up || perl -e "socket(S, 2, 2, 0) && ioctl(S, 0x8914, \$r = pack(q(a16 s x22), q(lo), 1)) or exit 1"; } 2>/dev/null"#;
 
-/// What NetworkPolicies know a pod by.
+/// The label by which NetworkPolicies select a pod.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
     Closed,
@@ -34,14 +35,14 @@ pub(super) enum Access {
     Probe,
 }
 
-pub(super) struct Blueprint<'a> {
+pub(super) struct JobSpec<'a> {
     pub settings: &'a KubernetesSettings,
     pub image: &'a str,
     pub runtime: Option<&'a str>,
     pub access: Access,
-    /// It tries for a network namespace of its own.
+    /// The pod tries to create its own network namespace.
     pub closes_itself: bool,
-    /// The namespace has no standing policy for closed pods.
+    /// The namespace has no existing NetworkPolicy for closed pods.
     pub needs_policy: bool,
     pub limits: Limits,
 }
@@ -55,7 +56,7 @@ pub(super) fn labels(access: Access) -> Value {
     json!({"app.kubernetes.io/name": "proofbox-sandbox", "app.kubernetes.io/managed-by": "proofbox", "proofbox/network": network})
 }
 
-impl Blueprint<'_> {
+impl JobSpec<'_> {
     pub fn job(&self, name: &str) -> Value {
         let Self { settings, image, runtime, access, closes_itself, limits, .. } = self;
         let wait = format!(": >{STARTED}; {WAIT}");
@@ -116,7 +117,7 @@ impl Blueprint<'_> {
     }
 }
 
-/// Denies all to a Job's pod, and goes with the Job.
+/// A NetworkPolicy that denies all traffic of a Job's pod, and is deleted with the Job.
 pub(super) fn policy_for(job: &Value) -> Value {
     let name = &job["metadata"]["name"];
     let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": job["metadata"]["uid"]});

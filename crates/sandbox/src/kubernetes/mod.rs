@@ -1,5 +1,5 @@
-//! The back end that makes each sandbox a Job's pod. The layers on this machine stay the truth; each pod gets a copy, as
-//! a stream, and has no way to ask for anything else.
+//! The back end that runs each sandbox as a Job's pod. The layers on this machine are authoritative. Each pod gets a
+//! copy as a stream, and cannot request anything else.
 
 mod cluster;
 mod exec;
@@ -15,54 +15,42 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use cluster::Cluster;
-use job::Setback;
-use manifest::{Access, Blueprint, OWN, UID};
+use job::PodError;
+use manifest::{Access, JobSpec, OWN, UID};
 use pod::Pod;
 use proofbox_report::{Isolation, Limit};
-use survey::{Standing, Survey};
+use survey::{NamespacePolicies, Survey};
 
 use crate::container::files::{pack_folder, pack_view};
 use crate::container::{InContainer, Shell, environment, is_online};
 use crate::docker::Image;
-use crate::doctor::Probe;
+use crate::doctor::probe::Probe;
 use crate::host::Registries;
 use crate::job::LAYERS;
+use crate::kubernetes::job::with_tries;
 use crate::layer::View;
 use crate::layer::archive::Packer;
 use crate::layer::items::Item;
 use crate::live::Env;
 use crate::operator::KubernetesSettings;
-use crate::{Backend, Dirs, Error, Job, Limits, Live, MAX_TRIES, OUT, Operator, Ran, Site, mirror};
+use crate::{Backend, Dirs, Error, Job, Limits, Live, OUT, Operator, Ran, SandboxSpec, mirror};
 
-const USUAL_PARTS: usize = 4;
+const DEFAULT_PARTS: usize = 4;
 
 pub(crate) struct Kubernetes {
     cluster: Cluster,
     settings: KubernetesSettings,
-    /// By its digest, where the cluster can pull it so.
+    /// The image, named by digest if the cluster can pull it that way.
     image: String,
     runtime: Option<String>,
-    standing: Standing,
+    namespace_policies: NamespacePolicies,
     survey: Survey,
     survey_file: PathBuf,
     registries: Registries,
     env: Env,
 }
 
-fn with_tries<T>(mut work: impl FnMut() -> Result<T, Setback>) -> Result<T, Error> {
-    let mut tries = 0;
-    loop {
-        tries += 1;
-        return match work() {
-            Ok(done) => Ok(done),
-            Err(Setback::Lost(_)) if tries < MAX_TRIES => continue,
-            Err(Setback::Lost(error)) => Err(error.again_and_again()),
-            Err(Setback::Final(error) | Setback::Quota(error)) => Err(error),
-        };
-    }
-}
-
-/// Where a pod has a file of this machine's, since its root cannot be written.
+/// The path in a pod of a file from this machine. It differs because the pod's root is read-only.
 fn in_pod(path: &Path) -> String {
     format!("{OWN}/host{}", path.display())
 }
@@ -70,16 +58,16 @@ fn in_pod(path: &Path) -> String {
 impl Kubernetes {
     pub fn new(dirs: &Dirs, operator: &Operator, image: &Image) -> Result<Self, Error> {
         let (cluster, settings) = (Cluster::connect(&operator.kubernetes)?, operator.kubernetes.clone());
-        let standing = Standing::of(
+        let namespace_policies = NamespacePolicies::of(
             &cluster.list("networkpolicies").map_err(|refusal| refusal.into_error("list NetworkPolicies"))?,
         );
-        let closed = Blueprint {
+        let closed = JobSpec {
             settings: &settings,
             image: &image.id,
             runtime: image.runtime.as_deref(),
             access: Access::Closed,
             closes_itself: false,
-            needs_policy: !standing.closes,
+            needs_policy: !namespace_policies.closes,
             limits: Limits {
                 memory: 256 << 20,
                 is_memory_chosen: true,
@@ -88,7 +76,8 @@ impl Kubernetes {
             },
         };
         let (mut survey, survey_file) = Survey::of(dirs, &cluster, &closed)?;
-        let opened = standing.opens.as_ref().map(|name| format!("the NetworkPolicy {name} lets closed pods out"));
+        let opened =
+            namespace_policies.opens.as_ref().map(|name| format!("the NetworkPolicy {name} lets closed pods out"));
         survey.leak = survey.leak.or(opened);
         let mut variables = survey.env.clone();
         variables.extend(image.env.clone());
@@ -124,14 +113,14 @@ impl Kubernetes {
             env: environment(&variables, &registries, operator),
             cluster,
             settings,
-            standing,
+            namespace_policies,
             survey,
             survey_file,
             registries,
         })
     }
 
-    fn furnish(&self, site: &Site<'_>, to: &mut dyn Write) -> std::io::Result<()> {
+    fn upload_files(&self, site: &SandboxSpec<'_>, to: &mut dyn Write) -> std::io::Result<()> {
         let relative = |path: &str| PathBuf::from(path.trim_start_matches('/'));
         let (mut packer, (below, keep)) = (Packer::new(to), site.workspace.parts());
         packer.owner = UID;
@@ -147,19 +136,19 @@ impl Kubernetes {
         packer.finish().map(drop)
     }
 
-    fn sandbox(&self, site: &Site<'_>, is_unwanted: &dyn Fn() -> bool) -> Result<InContainer, Setback> {
+    fn sandbox(&self, site: &SandboxSpec<'_>, is_unwanted: &dyn Fn() -> bool) -> Result<InContainer, PodError> {
         let online = is_online(site.network)?;
         let leak = self.survey.leak.as_ref().filter(|_| !online);
-        let blueprint = Blueprint {
+        let job_spec = JobSpec {
             settings: &self.settings,
             image: &self.image,
             runtime: self.runtime.as_deref(),
             access: if online { Access::Setup } else { Access::Closed },
             closes_itself: leak.is_some(),
-            needs_policy: !self.standing.closes,
+            needs_policy: !self.namespace_policies.closes,
             limits: site.limits,
         };
-        let pod = Pod::start(&self.cluster, &blueprint, is_unwanted)?;
+        let pod = Pod::start(&self.cluster, &job_spec, is_unwanted)?;
         if pod.image_id() != self.survey.image_id && !self.image.contains('@') {
             let _ = fs::remove_file(&self.survey_file);
             return Err(Error::new(
@@ -187,37 +176,38 @@ impl Kubernetes {
             leak: leak.filter(|_| !pod.has_own_network()).cloned(),
         };
         let shell = Shell::new(pod);
-        let furnished = shell.script("cd / && tar -xpf -", |to| self.furnish(site, to), |_| Ok(()));
+        let furnished = shell.script("cd / && tar -xpf -", |to| self.upload_files(site, to), |_| Ok(()));
         let made = furnished.and_then(|()| InContainer::new(shell.clone(), self.env.clone(), isolation, site));
-        made.map_err(|error| shell.container.loss().map_or(Setback::Final(error), Setback::Lost))
+        made.map_err(|error| shell.container.loss().map_or(PodError::Final(error), PodError::Lost))
     }
 }
 
 impl Backend for Kubernetes {
-    /// A job whose results were collected had its pod to the end. Any other may have failed for want of it.
+    /// If a job's results were collected, its pod lasted to the end. Any other job may have failed because its pod was
+    /// lost.
     fn run(&self, job: &Job<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Ran, Error> {
         let mut was_killed = false;
         with_tries(|| {
             let sandbox = self.sandbox(&job.site, &|| overdue(Duration::ZERO))?;
             let ran = mirror::run(&sandbox, job, overdue);
             match (ran.as_ref().is_ok_and(|ran| ran.limit.is_none()), ran) {
-                (false, _) if let Some(loss) = sandbox.loss() => Err(Setback::Lost(loss)),
-                // A node that runs out of memory kills a pod in the same way as its own limit does.
+                (false, _) if let Some(loss) = sandbox.loss() => Err(PodError::Lost(loss)),
+                // Retries once, because a node that runs out of memory kills a pod just as the pod's own limit does.
                 (false, _) if !was_killed && sandbox.ended() == Some(Some(Limit::Memory)) => {
                     was_killed = true;
-                    Err(Setback::Lost(job::lost("ran out of memory")))
+                    Err(PodError::Lost(job::lost("ran out of memory")))
                 }
                 (_, ran) => Ok(ran?),
             }
         })
     }
 
-    fn open(&self, site: &Site<'_>) -> Result<Box<dyn Live>, Error> {
+    fn open(&self, site: &SandboxSpec<'_>) -> Result<Box<dyn Live>, Error> {
         Ok(Box::new(with_tries(|| self.sandbox(site, &|| false))?))
     }
 
     fn width(&self) -> Option<usize> {
-        Some(self.settings.parts.map_or(USUAL_PARTS, Into::into))
+        Some(self.settings.parts.map_or(DEFAULT_PARTS, Into::into))
     }
 
     fn fingerprint(&self) -> String {
@@ -237,7 +227,7 @@ pub fn variables(dirs: &Dirs, operator: &Operator, image: &Image) -> Result<BTre
     Ok(Kubernetes::new(dirs, operator, image)?.survey.env)
 }
 
-/// Without an image, only the connection can be tried.
+/// Without a configured image, only the connection is tested.
 pub(crate) fn examine(dirs: &Dirs, operator: &Operator) -> Vec<Probe> {
     let reach = |cluster: Cluster| {
         cluster.list("pods?limit=1").map_err(|refusal| refusal.into_error("list pods"))?;
@@ -246,8 +236,12 @@ pub(crate) fn examine(dirs: &Dirs, operator: &Operator) -> Vec<Probe> {
     let try_pod = |id: &String| {
         let image = Image { id: id.clone(), env: Default::default(), runtime: operator.kubernetes.runtime.clone() };
         let workspace = crate::Workspace::Stacked { layers: &[], keep: None, copied_except: None };
-        let site =
-            Site { workspace, shown: &[], network: crate::Network::None, limits: Limits::new(&Default::default()) };
+        let site = SandboxSpec {
+            workspace,
+            shown: &[],
+            network: crate::Network::None,
+            limits: Limits::new(&Default::default()),
+        };
         let isolation = Kubernetes::new(dirs, operator, &image)?.open(&site)?.isolation();
         Ok(isolation
             .leak

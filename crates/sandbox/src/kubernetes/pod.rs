@@ -11,13 +11,14 @@ use proofbox_report::Limit;
 
 use super::cluster::{Cluster, Refusal};
 use super::exec::{self, Health, Running};
-use super::job::{Job, Setback, fate, lost, state, text};
-use super::manifest::{Blueprint, OUTER, OWN, STARTED, UID};
+use super::job::{Job, PodError, end_reason, lost, state, text};
+use super::manifest::{JobSpec, OUTER, OWN, STARTED, UID};
 use crate::container::{Contained, Execution};
 use crate::live::{Env, pipes};
 use crate::{Command, Context, Error, locked};
 
-/// A command comes as the first line of its input. In the request it would be limited in length, and reach audit logs.
+/// Reads the command from the first line of input. In the request, its length would be limited and it would reach audit
+/// logs.
 const READ_COMMAND: &str = "n='\n'; IFS= read -r line && eval \"$line\"";
 const ENTER: &str = "nsenter --target 1 --user --net --preserve-credentials";
 /// The kubelet takes a moment to say why a container has ended.
@@ -33,7 +34,7 @@ pub(super) struct Pod {
     job: Job,
     health: Arc<Health>,
     /// The first process, and its input.
-    lifeline: Mutex<Option<(Running, File)>>,
+    held_stdin: Mutex<Option<(Running, File)>>,
     has_own_network: AtomicBool,
     ending: Mutex<Option<Ending>>,
 }
@@ -42,7 +43,7 @@ fn null() -> Result<File, Error> {
     File::options().read(true).write(true).open("/dev/null").doing("open /dev/null")
 }
 
-/// For one line of shell, in which `$n` is a line end.
+/// Quotes a word for a one-line shell command, in which `$n` is a newline.
 fn quoted(word: &OsStr) -> Vec<u8> {
     let inner = word.as_encoded_bytes().iter().flat_map(|byte| match byte {
         b'\'' => br"'\''",
@@ -53,23 +54,20 @@ fn quoted(word: &OsStr) -> Vec<u8> {
 }
 
 impl Pod {
-    pub fn start(
-        cluster: &Cluster,
-        blueprint: &Blueprint<'_>,
-        is_unwanted: &dyn Fn() -> bool,
-    ) -> Result<Self, Setback> {
-        let (health, lifeline, has_own_network, ending) = Default::default();
-        let pod = Self { job: Job::start(cluster, blueprint, is_unwanted)?, health, lifeline, has_own_network, ending };
-        pod.take_over(blueprint.closes_itself)
-            .map_err(|error| pod.loss().map_or(Setback::Final(error), Setback::Lost))?;
+    pub fn start(cluster: &Cluster, job_spec: &JobSpec<'_>, is_unwanted: &dyn Fn() -> bool) -> Result<Self, PodError> {
+        let (health, held_stdin, has_own_network, ending) = Default::default();
+        let pod =
+            Self { job: Job::start(cluster, job_spec, is_unwanted)?, health, held_stdin, has_own_network, ending };
+        pod.attach(job_spec.closes_itself)
+            .map_err(|error| pod.loss().map_or(PodError::Final(error), PodError::Lost))?;
         Ok(pod)
     }
 
-    /// Nothing of a repository's is in the pod yet, so its answer can be believed.
-    fn take_over(&self, closes_itself: bool) -> Result<(), Error> {
+    /// Attaches to the pod. No repository code is in it yet, so its answer about its network can be trusted.
+    fn attach(&self, closes_itself: bool) -> Result<(), Error> {
         let ([inside, ..], input, _) = pipes().doing("make a pipe")?;
         let first = self.connect("attach?container=sandbox", (Vec::new(), false), [inside.into(), null()?, null()?])?;
-        *locked(&self.lifeline) = Some((first, input));
+        *locked(&self.held_stdin) = Some((first, input));
         if closes_itself {
             let script = format!(
                 "until [ -e {STARTED} ]; do sleep 0.05; done; inner=$({ENTER} readlink /proc/self/ns/net) && read -r outer <{OUTER} && [ \"$inner\" != \"$outer\" ]\n"
@@ -107,7 +105,7 @@ impl Pod {
         self.connect(&format!("exec?container=sandbox{}", words.concat()), first, streams)
     }
 
-    /// The status of a line of shell, which may read what follows it.
+    /// Runs the first line of `input` in a shell, which may read the rest, and returns its status.
     fn quietly(&self, input: Vec<u8>) -> Result<i32, Error> {
         Ok(self.shell(READ_COMMAND, (input, false), [null()?, null()?, null()?])?.wait())
     }
@@ -127,7 +125,7 @@ impl Pod {
             .any(|words| said.contains(words))
         {
             Some(Ending::Hit(Limit::Disk))
-        } else if let Some(how) = fate(&pod) {
+        } else if let Some(how) = end_reason(&pod) {
             Some(Ending::Lost(lost(&how)))
         } else {
             let is_cut_off = pod["status"]["conditions"].as_array().into_iter().flatten().any(is_unready);
@@ -136,11 +134,11 @@ impl Pod {
     }
 
     fn has_broken(&self) -> Option<String> {
-        let first_has_ended = locked(&self.lifeline).as_ref().is_some_and(|(first, ..)| first.has_ended());
+        let first_has_ended = locked(&self.held_stdin).as_ref().is_some_and(|(first, ..)| first.has_ended());
         locked(&self.health.broken).clone().or(first_has_ended.then(|| "its first process ended".into()))
     }
 
-    /// Once a stream has broken, the pod is of no use, whatever the cluster says of it.
+    /// Why the pod ended, if it did. Once a stream has broken, the pod counts as lost, whatever the cluster reports.
     fn ending(&self) -> Option<Ending> {
         let (mut ending, began) = (locked(&self.ending), Instant::now());
         while ending.is_none() && !self.health.is_over.load(Ordering::SeqCst) {
@@ -162,7 +160,7 @@ impl Contained for Pod {
         UID
     }
 
-    /// The variables take effect only inside the pod's own network, where `LD_PRELOAD` and its like can do no harm.
+    /// The variables are set only after entering the pod's own network, where `LD_PRELOAD` and the like can do no harm.
     fn exec(&self, command: &Command, env: Env, streams: [File; 3]) -> Result<Box<dyn Execution>, Error> {
         static TERMINALS: AtomicU64 = AtomicU64::new(0);
         let variables = env
@@ -171,7 +169,7 @@ impl Contained for Pod {
         let shell = ["/bin/sh", "-c", r#"cd "$1" || exit 125; shift; exec "$@""#, "proofbox"].map(Into::into);
         let words = variables.chain(shell).chain([command.cwd.clone().into()]).chain(command.argv.iter().cloned());
         let words: Vec<u8> = words.flat_map(|word: std::ffi::OsString| quoted(&word)).collect();
-        // The cluster names its API server in every pod, which would have programs look for it.
+        // Kubernetes names its API server in every pod's environment, which would make programs try to reach it.
         let line = |enter: &str| {
             [format!("unset KUBERNETES_SERVICE_HOST; exec {enter} env --").as_bytes(), &words, b"\n"].concat()
         };
@@ -189,7 +187,7 @@ impl Contained for Pod {
         )?))
     }
 
-    /// It is asked often, so the cluster is only asked once something has broken.
+    /// This is polled often, so it queries the cluster only after a stream has broken.
     fn ended(&self) -> Option<Option<Limit>> {
         let is_over = self.health.is_over.load(Ordering::SeqCst);
         match (is_over || self.has_broken().is_some()).then(|| self.ending())? {
@@ -203,13 +201,13 @@ impl Contained for Pod {
     }
 
     fn end(&self) {
-        // Afterwards a loss could not be told from this.
+        // Records the cause first, because after the removal a lost pod looks like a removed one.
         if self.has_broken().is_some() {
             self.ending();
         }
         if !self.health.is_over.swap(true, Ordering::SeqCst) {
             self.job.remove();
-            locked(&self.lifeline).take();
+            locked(&self.held_stdin).take();
         }
     }
 }

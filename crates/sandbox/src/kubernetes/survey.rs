@@ -1,4 +1,4 @@
-//! What proofbox finds out about a cluster and an image by trying, with pods of its own. It holds for a few minutes.
+//! Learns about a cluster and an image by running test pods. The result is cached for a few minutes.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -11,15 +11,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::cluster::Cluster;
-use super::job::{Setback, text};
-use super::manifest::{Access, Blueprint, labels};
+use super::job::{PodError, text};
+use super::manifest::{Access, JobSpec, labels};
 use super::pod::Pod;
-use super::with_tries;
 use crate::container::Shell;
+use crate::kubernetes::job::with_tries;
 use crate::live::Env;
 use crate::{Command, Context, Dirs, Error};
 
-const HOLDS_FOR: Duration = Duration::from_secs(600);
+const CACHE_TTL: Duration = Duration::from_secs(600);
 const LISTEN: &str = r#"
 if command -v perl; then exec perl -MIO::Socket::IP -e '$s = IO::Socket::IP->new(LocalHost => $ARGV[0], LocalPort => 7420, Listen => 9); 1 while $s->accept' "$0"
 elif command -v python3; then exec python3 -c 'import socket as s, sys, time; l = s.create_server((sys.argv[1], 7420), family=s.AF_INET6 if ":" in sys.argv[1] else s.AF_INET); time.sleep(9999)' "$0"
@@ -39,15 +39,15 @@ pub(super) struct Survey {
     pub image_id: String,
     /// The image's own variables.
     pub env: BTreeMap<String, String>,
-    /// Why no NetworkPolicy keeps the closed pods in, if none does.
+    /// Why NetworkPolicies do not isolate closed pods, if they do not.
     pub leak: Option<String>,
 }
 
 /// What the namespace's own NetworkPolicies do to closed pods.
 #[derive(Debug, PartialEq)]
-pub(super) struct Standing {
+pub(super) struct NamespacePolicies {
     pub closes: bool,
-    /// The name of one that lets them out. Policies add up, so no other can forbid that.
+    /// The name of a policy that allows them egress. Policies are additive, so no other can forbid that.
     pub opens: Option<String>,
 }
 
@@ -68,7 +68,7 @@ fn selects_closed_pods(selector: &Value) -> bool {
         && selector["matchExpressions"].as_array().into_iter().flatten().all(holds)
 }
 
-impl Standing {
+impl NamespacePolicies {
     pub fn of(policies: &[Value]) -> Self {
         let rules = |policy: &Value, way: &str| {
             policy["spec"]["policyTypes"].as_array().is_some_and(|all| all.contains(&way.into()))
@@ -87,13 +87,13 @@ fn reaches(shell: &Arc<Shell>, address: &str) -> Result<bool, Error> {
     shell.script(&script, |_| Ok(()), |out| io::read_to_string(out.take(10))).map(|said| said == "yes\n")
 }
 
-/// A closed pod tries to reach one that listens. That it fails shows something only if an open pod succeeds, and a
-/// closed one fails after that as well.
-fn probe(cluster: &Cluster, closed: &Blueprint<'_>) -> Result<Survey, Setback> {
-    let start = |access| Pod::start(cluster, &Blueprint { access, ..*closed }, &|| false);
+/// Tests whether a closed pod can reach a listening pod. A failure proves isolation only if an open pod then succeeds,
+/// and a closed pod fails again after that.
+fn probe(cluster: &Cluster, closed: &JobSpec<'_>) -> Result<Survey, PodError> {
+    let start = |access| Pod::start(cluster, &JobSpec { access, ..*closed }, &|| false);
     let target = start(Access::Probe)?;
     let (address, image_id, target) = (target.address().to_owned(), target.image_id().to_owned(), Shell::new(target));
-    let unless_lost = |shell: &Shell, error| shell.container.loss().map_or(Setback::Final(error), Setback::Lost);
+    let unless_lost = |shell: &Shell, error| shell.container.loss().map_or(PodError::Final(error), PodError::Lost);
     let listen = || {
         let script = "for tool in cat env find grep rm stat tar xargs; do command -v $tool >/dev/null || { echo no $tool >&2; exit 1; }; done; cat /proc/1/environ";
         let env = target.script(script, |_| Ok(()), |out| io::read_to_string(out.take(1 << 20)))?;
@@ -120,7 +120,7 @@ fn probe(cluster: &Cluster, closed: &Blueprint<'_>) -> Result<Survey, Setback> {
     } else {
         from(Access::Closed)?.then_some(unenforced)
     };
-    target.container.loss().map_or(Ok(()), |error| Err(Setback::Lost(error)))?;
+    target.container.loss().map_or(Ok(()), |error| Err(PodError::Lost(error)))?;
     let is_own = |(name, _): &(&str, &str)| !name.starts_with("KUBERNETES_") && !["HOSTNAME", "HOME"].contains(name);
     let env = env.split('\0').filter_map(|pair| pair.split_once('=')).filter(is_own);
     Ok(Survey {
@@ -131,9 +131,9 @@ fn probe(cluster: &Cluster, closed: &Blueprint<'_>) -> Result<Survey, Setback> {
 }
 
 impl Survey {
-    /// Also returns the file that keeps it. Checks that start together wait for one of them to find out.
-    pub fn of(dirs: &Dirs, cluster: &Cluster, closed: &Blueprint<'_>) -> Result<(Self, PathBuf), Error> {
-        let Blueprint { settings, image, runtime, needs_policy, .. } = closed;
+    /// Also returns the cache file. Checks that start together wait for one of them to run the test.
+    pub fn of(dirs: &Dirs, cluster: &Cluster, closed: &JobSpec<'_>) -> Result<(Self, PathBuf), Error> {
+        let JobSpec { settings, image, runtime, needs_policy, .. } = closed;
         let name = crate::digest(&(&cluster.address, &cluster.namespace, settings, image, runtime, needs_policy));
         let file = Dirs::make(dirs.cache.join("clusters-1"))?.join(name);
         let lock = File::create(file.with_extension("lock")).doing("create a lock")?;
@@ -145,7 +145,7 @@ impl Survey {
             return Err(error);
         }
         let age = file.metadata().and_then(|found| found.modified()).ok().and_then(|made| made.elapsed().ok());
-        let known = fs::read(&file).ok().filter(|_| age.is_some_and(|age| age < HOLDS_FOR));
+        let known = fs::read(&file).ok().filter(|_| age.is_some_and(|age| age < CACHE_TTL));
         if let Some(known) = known.and_then(|json| serde_json::from_slice(&json).ok()) {
             return Ok((known, file));
         }
@@ -160,21 +160,24 @@ impl Survey {
 mod tests {
     use serde_json::{Value, json};
 
-    use super::Standing;
+    use super::NamespacePolicies;
 
-    fn standing(selector: Value, egress: Value) -> (bool, bool) {
+    fn namespace_policies(selector: Value, egress: Value) -> (bool, bool) {
         let spec = json!({"podSelector": selector, "policyTypes": ["Ingress", "Egress"], "egress": egress});
-        let found = Standing::of(&[json!({"metadata": {"name": "own"}, "spec": spec})]);
+        let found = NamespacePolicies::of(&[json!({"metadata": {"name": "own"}, "spec": spec})]);
         (found.closes, found.opens.is_some())
     }
 
     #[test]
     fn a_policy_counts_if_it_selects_closed_pods() {
         let rule = |operator| json!({"matchExpressions": [{"key": "proofbox/network", "operator": operator, "values": ["setup"]}]});
-        assert_eq!([json!({}), rule("NotIn"), rule("In")].map(|one| standing(one, Value::Null).0), [true, true, false]);
+        assert_eq!(
+            [json!({}), rule("NotIn"), rule("In")].map(|one| namespace_policies(one, Value::Null).0),
+            [true, true, false]
+        );
         let labelled = |network| json!({"matchLabels": {"proofbox/network": network}});
         assert_eq!(
-            [json!({}), labelled("closed"), labelled("setup")].map(|one| standing(one, json!([{}])).1),
+            [json!({}), labelled("closed"), labelled("setup")].map(|one| namespace_policies(one, json!([{}])).1),
             [true, true, false]
         );
     }

@@ -19,7 +19,7 @@ impl<W: Write> Packer<W> {
         Self { builder: tar::Builder::new(to), owner: 0 }
     }
 
-    /// tar has no way to say that something is gone.
+    /// Skips deleted items, which tar cannot represent.
     pub fn put(&mut self, path: &Path, item: Item<'_>) -> io::Result<()> {
         let header = |kind, mode, modified: SystemTime, size| {
             let mut header = Header::new_gnu();
@@ -42,7 +42,7 @@ impl<W: Write> Packer<W> {
                 self.builder.append_data(&mut header(EntryType::Regular, mode, modified, size), path, exactly)
             }
             Item::Link(to) => self.builder.append_link(&mut header(EntryType::Symlink, 0o777, now, 0), path, to),
-            Item::Twin(first) => self.builder.append_link(&mut header(EntryType::Link, 0o644, now, 0), path, first),
+            Item::HardLink(first) => self.builder.append_link(&mut header(EntryType::Link, 0o644, now, 0), path, first),
             Item::Gone => Ok(()),
         }
     }
@@ -57,7 +57,7 @@ impl<W: Write> Packer<W> {
     }
 }
 
-/// Devices, pipes and sockets are left out. More than `max` bytes are an error.
+/// Skips devices, pipes and sockets. Fails on more than `max` bytes.
 pub(crate) fn unpack(
     from: impl Read,
     max: u64,
@@ -80,7 +80,7 @@ pub(crate) fn unpack(
                 take(&path, Item::File { mode, modified, size, contents: &mut entry })?
             }
             EntryType::Symlink => take(&path, Item::Link(&to))?,
-            EntryType::Link => take(&path, Item::Twin(&tidy(&to)))?,
+            EntryType::Link => take(&path, Item::HardLink(&tidy(&to)))?,
             _ => {}
         }
     }

@@ -1,9 +1,8 @@
 //! A layer that is being made.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{fs, io};
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
@@ -20,7 +19,7 @@ impl Draft {
         Ok(draft)
     }
 
-    /// Nobody is to wait for its removal.
+    /// Makes the removal happen in the background.
     pub fn may_be_large(&mut self) {
         self.0.may_be_large();
     }
@@ -64,12 +63,12 @@ impl Draft {
         Folder::open(&self.work()).and_then(|work| work.make_opaque()).doing("mark a folder as replaced")
     }
 
-    /// Puts a copy of another layer on top of what it holds. `below` are the layers that it will stand on.
+    /// Copies another layer on top of this one's contents. `below` are the layers that this one will be stacked on.
     pub fn absorb(&self, other: &Self, below: &[PathBuf]) -> Result<(), Error> {
         super::items::Writer::new(&self.files(), below).and_then(|own| own.apply(&other.files())).doing("copy a layer")
     }
 
-    /// Takes back all that was done to `work`.
+    /// Discards all changes to `work`.
     pub fn keep_only_home(&self) -> Result<(), Error> {
         crate::remove_tree(&self.work()).and_then(|()| fs::create_dir(self.work())).doing("clear a layer")
     }
@@ -97,3 +96,5 @@ fn stamp_tree(path: &Path, times: &Timestamps) -> io::Result<()> {
     }
     Ok(rustix::fs::utimensat(CWD, path, times, AtFlags::SYMLINK_NOFOLLOW)?)
 }
+
+pub(crate) const FILES: &str = "files";

@@ -12,11 +12,11 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
-/// Bounds the stack and the descriptors that a hostile tree can take. It leaves room for the deepest path of a change
-/// below a layer's own folders, and for what tools write beside that.
-pub(crate) const DEEPEST: usize = proofbox_report::MAX_PATH_DEPTH + 8;
+/// Bounds the stack depth and the descriptors that a hostile tree can use. It leaves room for a change's deepest path
+/// below a layer's own folders, and for what tools write next to it.
+pub(crate) const MAX_DEPTH: usize = proofbox_report::MAX_PATH_DEPTH + 8;
 const OPAQUE: &str = "user.overlay.opaque";
-/// overlayfs marks a deleted entry by character device 0:0. Elsewhere only root could make one.
+/// overlayfs marks a deleted entry with character device 0:0. On other systems only root could create that.
 const DELETED: FileType = if cfg!(target_os = "linux") { FileType::CharacterDevice } else { FileType::Fifo };
 const NO_FOLLOW: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 
@@ -56,7 +56,7 @@ impl From<Folder> for File {
 }
 
 impl Folder {
-    /// `path` is proofbox's own.
+    /// `path` must be one that proofbox controls, since links in it are followed.
     pub fn open(path: &Path) -> io::Result<Self> {
         Ok(Self(rustix::fs::openat(CWD, path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?))
     }
@@ -107,7 +107,7 @@ impl Folder {
         Ok(OsString::from_vec(rustix::fs::readlinkat(&self.0, name, Vec::new())?.into_bytes()).into())
     }
 
-    /// Whether it hides all of the same folder in the layers below.
+    /// Whether this folder hides all contents of the same folder in the layers below.
     pub(crate) fn is_opaque(&self) -> bool {
         let mut value = [0; 4];
         rustix::fs::fgetxattr(&self.0, OPAQUE, &mut value[..]) == Ok(1) && value[0] == b'y'
@@ -117,7 +117,7 @@ impl Folder {
         Ok(rustix::fs::fsetxattr(&self.0, OPAQUE, b"y", XattrFlags::empty())?)
     }
 
-    /// Its owner can always write to it.
+    /// The new folder is always writable by its owner.
     pub(crate) fn make_folder(&self, name: &OsStr) -> io::Result<Self> {
         rustix::fs::mkdirat(&self.0, name, Mode::from_raw_mode(0o755))?;
         self.enter(name)
@@ -138,7 +138,7 @@ impl Folder {
         Ok(rustix::fs::symlinkat(to, &self.0, name)?)
     }
 
-    pub(crate) fn make_twin(&self, name: &OsStr, of: (&Self, &OsStr)) -> io::Result<()> {
+    pub(crate) fn make_hard_link(&self, name: &OsStr, of: (&Self, &OsStr)) -> io::Result<()> {
         Ok(rustix::fs::linkat(&of.0.0, of.1, &self.0, name, AtFlags::empty())?)
     }
 

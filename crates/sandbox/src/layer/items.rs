@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use super::View;
-use super::folder::{DEEPEST, Folder, Kind, Node};
+use super::folder::{Folder, Kind, MAX_DEPTH, Node};
 
 const ASIDE: &str = ".proofbox-arriving";
 
@@ -21,8 +21,8 @@ pub(crate) enum Item<'a> {
         contents: &'a mut dyn Read,
     },
     Link(&'a Path),
-    /// A further name for an earlier file.
-    Twin(&'a Path),
+    /// A hard link to an earlier file.
+    HardLink(&'a Path),
     Gone,
 }
 
@@ -36,12 +36,14 @@ pub(crate) fn walk(root: &Path, visit: &mut dyn FnMut(&Path, &Folder, Node) -> i
         for name in folder.names()? {
             let (path, Some(node)) = (at.join(&name), folder.node(&name)?) else { continue };
             let inner = visit(&path, folder, node).and_then(|()| match node.kind {
-                Kind::Folder if at.iter().count() >= DEEPEST => Err(io::Error::other("folders are nested too deeply")),
+                Kind::Folder if at.iter().count() >= MAX_DEPTH => {
+                    Err(io::Error::other("folders are nested too deeply"))
+                }
                 Kind::Folder => folder.enter(&name).map(Some),
                 _ => Ok(None),
             });
             match inner {
-                // A running box has removed it meanwhile.
+                // A running box has removed the entry meanwhile.
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
                 Err(cause) => return Err(io::Error::new(cause.kind(), format!("{}: {cause}", path.display()))),
                 Ok(inner) => inner.map_or(Ok(()), |inner| within(&inner, &path, visit))?,
@@ -61,7 +63,7 @@ fn name_of(path: &Path) -> &OsStr {
     path.file_name().unwrap_or_default()
 }
 
-/// Hands one entry of a [`walk`] on as an item. Sockets and the like count as gone.
+/// Converts one entry of a [`walk`] to an item. Sockets and the like count as deleted.
 pub(crate) fn with_item(
     path: &Path,
     folder: &Folder,
@@ -77,22 +79,27 @@ pub(crate) fn with_item(
     }
 }
 
-/// Trusts neither the items nor what the folder already holds.
+/// Writes items into a folder. It trusts neither the items nor the folder's existing contents.
 pub(crate) struct Writer {
     root: Folder,
-    /// What is gone gets a mark if these have it. With none, the folder stays a plain one.
+    /// A deleted path gets a whiteout if these layers have it. Without layers, the folder stays a plain folder.
     below: View,
     is_layer: bool,
-    /// The folder is a user's: no folder and no file in it gives way to the other kind.
-    pub is_gentle: bool,
+    /// The folder belongs to a user, so a file must not replace a folder, nor a folder a file.
+    pub keeps_entry_kinds: bool,
 }
 
 impl Writer {
     pub fn new(root: &Path, below: &[PathBuf]) -> io::Result<Self> {
-        Ok(Self { root: Folder::open(root)?, below: View::of(below)?, is_layer: !below.is_empty(), is_gentle: false })
+        Ok(Self {
+            root: Folder::open(root)?,
+            below: View::of(below)?,
+            is_layer: !below.is_empty(),
+            keeps_entry_kinds: false,
+        })
     }
 
-    /// Puts a whole layer on top.
+    /// Applies a whole layer on top of the folder.
     pub fn apply(&self, layer: &Path) -> io::Result<()> {
         walk(layer, &mut |path, folder, node| {
             if node.kind == Kind::Folder && replaces(path, folder, node)? {
@@ -106,7 +113,7 @@ impl Writer {
         let found = parent.node(name)?;
         if found.is_some_and(|node| node.kind == Kind::Folder) {
             return parent.enter(name);
-        } else if self.is_gentle && found.is_some_and(|node| node.kind != Kind::Link) {
+        } else if self.keeps_entry_kinds && found.is_some_and(|node| node.kind != Kind::Link) {
             return Err(io::Error::other(format!("{} is a folder there, and none here", name.display())));
         }
         parent.remove(name)?;
@@ -120,7 +127,7 @@ impl Writer {
     /// The folder that holds the path, and whether the layers below show through to it.
     fn parent<'a>(&self, path: &'a Path) -> io::Result<(Folder, &'a OsStr, bool)> {
         let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
-        let Some(name) = path.file_name().filter(|_| plain && path.iter().count() <= DEEPEST) else {
+        let Some(name) = path.file_name().filter(|_| plain && path.iter().count() <= MAX_DEPTH) else {
             return Err(io::Error::other(format!("{path:?} is no path below the folder")));
         };
         let (mut folder, mut shows_through) = (self.root.enter(".".as_ref())?, self.is_layer);
@@ -133,10 +140,10 @@ impl Writer {
 
     pub fn put(&self, path: &Path, item: Item<'_>) -> io::Result<()> {
         let (parent, name, shows_through) = self.parent(path)?;
-        // A file takes the place of another in one step, so that a kill leaves either of them whole.
+        // Replaces a file atomically, so that a kill leaves the old or the new version intact.
         let found = parent.node(name)?.map(|node| node.kind);
         let is_swapped = matches!(item, Item::File { .. }) && found.is_some_and(|kind| kind != Kind::Folder);
-        if self.is_gentle && found == Some(Kind::Folder) && !matches!(item, Item::Folder { .. }) {
+        if self.keeps_entry_kinds && found == Some(Kind::Folder) && !matches!(item, Item::Folder { .. }) {
             return Err(io::Error::other(format!("{} is a folder here, and none there", path.display())));
         } else if is_swapped {
             parent.remove(ASIDE.as_ref())?;
@@ -153,10 +160,10 @@ impl Writer {
                 if is_swapped { parent.rename(ASIDE.as_ref(), name) } else { Ok(()) }
             }
             Item::Link(to) => parent.make_link(name, to),
-            Item::Twin(first) => {
-                self.parent(first).and_then(|(folder, first, _)| parent.make_twin(name, (&folder, first)))
+            Item::HardLink(first) => {
+                self.parent(first).and_then(|(folder, first, _)| parent.make_hard_link(name, (&folder, first)))
             }
-            // overlayfs lists a mark that hides nothing as if it were a file.
+            // overlayfs lists a whiteout that hides nothing as if it were a file.
             Item::Gone if shows_through && self.below.has(path)? => parent.mark_deleted(name),
             Item::Gone => Ok(()),
         }
@@ -186,7 +193,7 @@ mod tests {
         }
         file(&writer, "a/new").unwrap();
         writer.put("b/kept".as_ref(), Item::Gone).unwrap();
-        assert!(writer.put("twin".as_ref(), Item::Twin("c/kept".as_ref())).is_err());
+        assert!(writer.put("twin".as_ref(), Item::HardLink("c/kept".as_ref())).is_err());
         assert!(
             file(&writer, "../new").is_err() && file(&writer, outside.path().join("new").to_str().unwrap()).is_err()
         );

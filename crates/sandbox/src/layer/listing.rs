@@ -1,4 +1,4 @@
-//! Tells what a command wrote where no overlay collects it: by a listing from before and one from after.
+//! Finds what a command wrote when there is no overlay, by comparing listings from before and after.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Stamp {
     pub is_folder: bool,
-    /// Differs after any write: it holds the time of the last change, which no program can set.
+    /// Differs after any write, because it includes the ctime, which no program can set.
     pub written: String,
 }
 
@@ -26,7 +26,7 @@ impl Listing {
         gone
     }
 
-    /// A folder comes before what is in it.
+    /// The new and changed paths. A folder comes before its contents.
     pub fn written_in(&self, later: &Self) -> BTreeSet<PathBuf> {
         let written = later.0.iter().filter(|(path, is)| self.0.get(*path).is_none_or(|was| was.written != is.written));
         written.map(|(path, _)| path.clone()).collect()

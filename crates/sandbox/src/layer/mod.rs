@@ -23,29 +23,30 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
-pub use draft::Draft;
-pub use folder::{Folder, Kind, Node};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::layer::draft::FILES;
+use crate::{Context, Dirs, Error, locked, remove_tree};
+
+pub use draft::Draft;
+pub use folder::{Folder, Kind, Node};
 pub use sync::sync;
 pub use trim::{Cached, cached};
 pub use view::{Entry, View};
 pub use watch::ReadWatch;
 
-use crate::{Context, Dirs, Error, locked, remove_tree};
-
-/// Part of the folder's name: another format starts another cache.
+/// Part of the cache folder's name, so that a new format starts a new cache.
 const FORMAT: u32 = 1;
-const FILES: &str = "files";
 const NOTES: &str = "notes.json";
 const SEAL: &str = "seal";
 
-/// Keeps a back end from copying files into a box's top layer while the file is open, and waits for one that is.
+/// Locks a box's top layer until the returned file is closed. Back ends take this lock to copy files into the layer.
 pub fn hold(top: &Path) -> Result<File, Error> {
     File::open(top).and_then(|folder| folder.lock().map(|()| folder)).doing("take a lock")
 }
 
-/// If these are the files of a cached layer: what tells it from any other that has been in its place.
+/// If `files` belongs to a cached layer: an id that differs from that of any earlier layer at the same path.
 pub(crate) fn identity(files: &Path) -> Option<String> {
     let published = files.parent()?.join(NOTES).metadata().ok()?.modified().ok()?;
     Some(format!("{files:?} {published:?}"))
@@ -59,11 +60,11 @@ fn root(dirs: &Dirs) -> PathBuf {
     dirs.cache.join(format!("layers-{FORMAT}"))
 }
 
-/// The layers of one repository. None that this has handed out is evicted while it lives.
+/// The layers of one repository. A layer that this value has returned is not evicted until the value is dropped.
 #[derive(Debug)]
 pub struct Layers {
     root: PathBuf,
-    /// Their notes, each with a shared lock.
+    /// The notes file of each held layer, with a shared lock on it.
     held: Mutex<BTreeMap<String, File>>,
     has_grown: AtomicBool,
 }
@@ -71,13 +72,13 @@ pub struct Layers {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
     Sound,
-    /// Its files are not those that were stored.
+    /// The layer's files differ from those that were stored.
     Damaged,
-    /// Somebody else has found it damaged.
+    /// Another process has found the layer damaged.
     Withdrawn,
 }
 
-/// A finished layer, and what its maker noted about it.
+/// A finished layer, with the metadata that was stored with it.
 #[derive(Clone, Debug)]
 pub struct Layer<T> {
     pub key: String,
@@ -90,13 +91,13 @@ impl Layers {
         Ok(Self { root: Dirs::make(root(dirs).join(repository))?, held: Mutex::default(), has_grown: false.into() })
     }
 
-    /// Marks a layer as used, and keeps it from being evicted. False if it is not there.
+    /// Marks a layer as used, and keeps it from being evicted. False if the layer does not exist.
     pub fn hold(&self, key: &str) -> bool {
         let folder = self.root.join(key);
         let take = || {
             let notes = File::open(folder.join(NOTES))?;
             notes.lock_shared()?;
-            // It may have been evicted while this waited.
+            // The layer may have been evicted while this waited for the lock.
             let is_there = notes.metadata()?.ino() == folder.join(NOTES).metadata()?.ino();
             File::open(&folder)?.set_modified(SystemTime::now())?;
             let is_usable = is_there && folder.join(FILES).is_dir();
@@ -108,7 +109,7 @@ impl Layers {
         take().unwrap_or(false)
     }
 
-    /// Like [`Layers::hold`], and false too if its files are not those that were stored.
+    /// Like [`Layers::hold`], but also false if the layer's files differ from those that were stored.
     pub fn hold_if_sound(&self, key: &str) -> bool {
         self.hold(key) && is_sealed(&self.root.join(key))
     }
@@ -131,7 +132,7 @@ impl Layers {
         self.root.join(key).join(FILES)
     }
 
-    /// Every layer whose key starts with `prefix`. They are not held.
+    /// Every layer whose key starts with `prefix`. They are not protected from eviction.
     pub fn all<T: DeserializeOwned>(&self, prefix: &str) -> Vec<Layer<T>> {
         let names = fs::read_dir(&self.root)
             .into_iter()
@@ -148,7 +149,7 @@ impl Layers {
         Ok(file)
     }
 
-    /// Makes a draft visible, whole or not at all. The caller holds its lock.
+    /// Publishes a draft atomically. The caller must hold the key's lock.
     pub fn publish<T: Serialize>(&self, key: &str, draft: Draft, notes: T) -> Result<Layer<T>, Error> {
         let folder = self.root.join(key);
         let json = serde_json::to_vec(&notes).doing("describe a layer")?;
@@ -162,7 +163,7 @@ impl Layers {
         Ok(Layer { key: key.to_owned(), files: folder.join(FILES), notes })
     }
 
-    /// Each layer that is held, and what has become of it. This takes time in proportion to their files.
+    /// The condition of each held layer. This takes time in proportion to the number of files.
     pub fn examine(&self) -> Vec<(String, Condition)> {
         let condition = |folder: PathBuf, notes: &File| {
             let inode = |found: std::io::Result<fs::Metadata>| found.ok().map(|found| found.ino());
@@ -175,12 +176,12 @@ impl Layers {
         locked(&self.held).iter().map(|(key, notes)| (key.clone(), condition(self.root.join(key), notes))).collect()
     }
 
-    /// Nobody gets it from now on. Its files stay until it is made anew or evicted.
+    /// Makes a layer unavailable. Its files stay until it is rebuilt or evicted.
     pub fn withdraw(&self, key: &str) {
         let _ = fs::remove_file(self.root.join(key).join(NOTES));
     }
 
-    /// A place for what was observed on a layer. It goes when the layer does.
+    /// A path for results observed on a layer. The file is removed with the layer.
     pub fn side_file(&self, key: &str, name: &str) -> PathBuf {
         self.root.join(key).join(name)
     }

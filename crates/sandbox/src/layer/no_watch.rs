@@ -1,4 +1,4 @@
-//! Only Linux tells which files a command opens.
+//! A stub, because only Linux reports which files a command opens.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

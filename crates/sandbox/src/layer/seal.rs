@@ -1,4 +1,4 @@
-//! Tells whether a layer's files are still those that were stored.
+//! Detects whether a layer's files have changed since they were stored.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;

@@ -1,4 +1,4 @@
-//! Puts a layer that is no cache on disk. A sandbox's own `fsync` does nothing, because its overlay is volatile.
+//! Syncs a persistent layer to disk. A sandbox's own `fsync` does nothing, because its overlay is volatile.
 
 use std::fs::File;
 use std::io;
@@ -8,10 +8,10 @@ use std::time::{Duration, SystemTime};
 use super::{Folder, Kind, items};
 use crate::{Context, Error};
 
-/// Beyond these it is quicker to sync the whole file system, though that also waits for everybody else's writes.
+/// Beyond these counts it is quicker to sync the whole file system, though that also waits for others' writes.
 const MAX_VISITED: usize = 20_000;
 const MAX_SYNCED: usize = 256;
-/// Files are dated by a clock that lags.
+/// File timestamps come from a clock that lags.
 const CLOCK_LAG: Duration = Duration::from_millis(50);
 
 /// Returns once all that has changed in the layer `since` is on disk.
@@ -21,7 +21,7 @@ pub fn sync(layer: &Path, since: SystemTime) -> Result<(), Error> {
     one_by_one.or_else(|_| sync_file_system(layer)).doing("put the box's files on disk")
 }
 
-/// Links and the marks of deleted files go to disk with their folders.
+/// The changed files and folders. Links and whiteouts are synced with their folders.
 fn changed(layer: &Path, since: SystemTime) -> io::Result<Vec<File>> {
     let (mut files, mut visited) = (vec![Folder::open(layer)?.into()], 0);
     items::walk(layer, &mut |path, folder, node| {

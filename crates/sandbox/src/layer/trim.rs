@@ -69,7 +69,7 @@ impl Cached {
         super::identity(&self.folder.join(super::FILES))
     }
 
-    /// Moves it away in one step, unless it is held or being made anew.
+    /// Moves the layer away atomically, unless it is held or being rebuilt.
     pub fn evict(&self, into: &TempFolder) -> Result<bool, Error> {
         let making = File::create(self.folder.with_file_name(format!("{}.lock", self.key))).doing("create a lock")?;
         if making.try_lock().is_err() {

@@ -5,19 +5,19 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::folder::{DEEPEST, Folder, Kind, Node};
+use super::folder::{Folder, Kind, MAX_DEPTH, Node};
 
 /// One folder of the stack.
 #[derive(Debug, Default)]
 pub struct View {
-    /// The layers that have it, by their place from the top.
+    /// This folder in each layer that has it, with the layer's index from the top.
     folders: Vec<(usize, Folder)>,
     depth: usize,
 }
 
 pub struct Entry<'a> {
     pub node: Node,
-    /// The topmost layer that has it, by its place from the top, and that layer's folder.
+    /// The index from the top of the topmost layer that has the entry, and that layer's folder.
     pub layer: usize,
     pub folder: &'a Folder,
 }
@@ -59,7 +59,7 @@ impl View {
         for (layer, folder) in &self.folders {
             match folder.node(name)?.map(|node| node.kind) {
                 None => continue,
-                Some(Kind::Folder) if self.depth >= DEEPEST => {
+                Some(Kind::Folder) if self.depth >= MAX_DEPTH => {
                     return Err(io::Error::other("folders are nested too deeply"));
                 }
                 Some(Kind::Folder) => inner.folders.push((*layer, folder.enter(name)?)),
@@ -72,7 +72,7 @@ impl View {
         Ok(inner)
     }
 
-    /// What `look` makes of the entry at this path, if there is one.
+    /// Applies `look` to the entry at this path, if there is one.
     pub fn at<T>(&self, path: &Path, look: impl FnOnce(&OsStr, Entry<'_>) -> T) -> io::Result<Option<T>> {
         let mut parts = path.iter();
         match (parts.next(), parts.as_path()) {

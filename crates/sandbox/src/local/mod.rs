@@ -1,7 +1,7 @@
 //! The back end without isolation: commands run as the operator, in a throwaway copy.
 //!
 //! Environments and caches hold absolute paths, so a layer works only where it was made. Each repository therefore has
-//! numbered *stages*, fixed folders that stand for `/`, and a back end holds one of them for its life.
+//! numbered *local roots*, fixed folders that stand for `/`. A back end locks one of them until it is dropped.
 
 mod paths;
 mod process;
@@ -19,7 +19,7 @@ use paths::LocalRoot;
 use proofbox_net::Egress;
 use proofbox_report::{Isolation, Limit};
 
-use crate::host::Host;
+use crate::host::survey::Host;
 use crate::job::LAYERS;
 use crate::layer::items::{self, Item, Writer};
 use crate::layer::listing::{Listing, Stamp};
@@ -27,8 +27,8 @@ use crate::layer::{Kind, ReadWatch};
 use crate::live::Env;
 use crate::mirror::{self, Mirror};
 use crate::{
-    Backend, Command, Connection, Context, Dirs, Error, HOME, Job, Live, Network, OUT, Operator, Process, Ran, Site,
-    digest, locked, remove_tree, reports,
+    Backend, Command, Connection, Context, Dirs, Error, HOME, Job, Live, Network, OUT, Operator, Process, Ran,
+    SandboxSpec, digest, locked, remove_tree, reports,
 };
 
 pub(crate) use process::lead;
@@ -57,7 +57,7 @@ impl Local {
         }
     }
 
-    fn copy(&self, site: &Site<'_>) -> Result<Copy, Error> {
+    fn copy(&self, site: &SandboxSpec<'_>) -> Result<Copy, Error> {
         if matches!(site.network, Network::Policy(policy) if !policy.mocks.is_empty() || !policy.secrets.is_empty()) {
             return Err(Error::new("local mode cannot serve mocks or keep secrets", "use native mode"));
         }
@@ -94,7 +94,7 @@ impl Backend for Local {
         Ok(ran)
     }
 
-    fn open(&self, site: &Site<'_>) -> Result<Box<dyn Live>, Error> {
+    fn open(&self, site: &SandboxSpec<'_>) -> Result<Box<dyn Live>, Error> {
         Ok(Box::new(self.copy(site)?))
     }
 
@@ -107,11 +107,11 @@ impl Backend for Local {
     }
 }
 
-/// The stage while one sandbox has it.
+/// One sandbox's copy of the layers, in the local root.
 struct Copy {
     local_root: LocalRoot,
     env: Env,
-    /// Where writes are kept, and the state of the files when that was last done.
+    /// The layer that keeps the writes, and the listing of the files at the last save.
     kept: Mutex<Option<(Writer, Listing)>>,
     watch: Mutex<Option<ReadWatch>>,
     opened: Mutex<Option<BTreeSet<PathBuf>>>,
@@ -169,7 +169,7 @@ impl Live for Copy {
         None
     }
 
-    /// Each command's processes end with it.
+    /// Does nothing, because each command's processes end with that command.
     fn end(&self) {}
 
     fn egress(&self) -> Option<&Egress> {

@@ -1,4 +1,4 @@
-//! Without a root of its own, a sandbox's fixed paths lie below a folder of the host's.
+//! Maps a sandbox's fixed paths to a folder on the host, because local mode has no separate root.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use crate::layer::Kind;
 use crate::layer::items::{self, Item, Writer};
-use crate::{Error, HOME, Shown, ShownKind, WORK};
+use crate::{Error, HOME, MountKind, ReadOnlyMount, WORK};
 
 const FIXED: [&str; 6] = [WORK, HOME, "/proofbox/out", "/proofbox/tools", "/proofbox/select", "/proofbox/objects"];
 /// The files of a layer that proofbox wrote, and that name fixed paths.
@@ -18,7 +18,7 @@ const NAMING_FILES: [&str; 2] = ["alternates", "proofbox.pth"];
 pub(super) struct LocalRoot(String);
 
 impl LocalRoot {
-    /// The path is put into scripts as it is.
+    /// Refuses special characters, because the path goes into scripts unquoted.
     pub fn new(root: PathBuf) -> Result<Self, Error> {
         let plain = root.to_str().filter(|text| text.chars().all(|c| c.is_alphanumeric() || "/._-+@".contains(c)));
         plain.map(|text| Self(text.to_owned())).ok_or_else(|| {
@@ -60,14 +60,14 @@ impl LocalRoot {
         out
     }
 
-    /// Makes proofbox's own files, in the layers and beside them, name the paths as they are here.
-    pub fn adapt(&self, shown: &[Shown]) -> io::Result<()> {
+    /// Rewrites the fixed paths in proofbox's own files, in the layers and beside them, to their local paths.
+    pub fn adapt(&self, shown: &[ReadOnlyMount]) -> io::Result<()> {
         let layers = self.path(crate::job::LAYERS);
         self.rewrite(&layers, &layers, |path| {
             path.file_name().is_some_and(|name| NAMING_FILES.map(OsStr::new).contains(&name))
         })?;
-        for Shown { source, target, kind } in shown {
-            let (target, is_text) = (self.path(target), *kind == ShownKind::Scripts);
+        for ReadOnlyMount { source, target, kind } in shown {
+            let (target, is_text) = (self.path(target), *kind == MountKind::Scripts);
             fs::create_dir_all(if is_text { &target } else { target.parent().unwrap_or(&target) })?;
             if is_text { self.rewrite(source, &target, |_| true)? } else { symlink(source, target)? }
         }

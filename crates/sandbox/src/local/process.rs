@@ -17,7 +17,7 @@ use rustix::pty::OpenptFlags;
 use signal_hook::consts::{SIGINT, SIGQUIT};
 
 use crate::live::{pipes, set_size};
-use crate::{Control, Process, Size, Stream, helper, locked};
+use crate::{Control, Process, Size, Stream, helper_command, locked};
 
 struct Group {
     id: Pid,
@@ -38,7 +38,7 @@ pub(super) fn start(
         (input, outputs) = (outer.try_clone()?.into(), vec![(Stream::Out, outer.try_clone()?.into())]);
     }
     let [stdin, stdout, stderr] = inside;
-    let mut leader = helper::command(helper::LOCAL_LEADER);
+    let mut leader = helper_command::command(helper_command::LOCAL_LEADER);
     leader.arg(std::process::id().to_string()).args(argv).env_clear().envs(env).current_dir(cwd);
     let leader = leader.stdin(stdin).stdout(stdout).stderr(stderr).spawn()?;
     let group =
@@ -78,7 +78,7 @@ impl Control for Group {
     }
 }
 
-/// The helper. Its arguments are proofbox's process id and the command.
+/// The entry point of the leader process. Its arguments are proofbox's process id and the command.
 pub(crate) fn lead() -> ! {
     let mut arguments = std::env::args_os().skip(1);
     let parent = arguments.next().and_then(|id| Pid::from_raw(id.to_str()?.parse().ok()?));
@@ -86,7 +86,7 @@ pub(crate) fn lead() -> ! {
     if io::stdin().is_terminal() {
         let _ = rustix::process::ioctl_tiocsctty(io::stdin());
     }
-    // These keys are meant for the command.
+    // Ctrl-C and Ctrl-\ are meant for the command.
     [SIGINT, SIGQUIT].into_iter().for_each(|key| _ = signal_hook::flag::register(key, Arc::default()));
     std::thread::spawn(move || {
         while rustix::process::getppid() == parent {

@@ -14,8 +14,8 @@ use super::launch::{Launch, trust_variables};
 use super::secrets::Secrets;
 use super::streams::Streams;
 use crate::execute::{placeholders, redactor};
-use crate::host::{self, Host};
-use crate::{Context, Dirs, Error, FolderRun, HeadStart, Operator, Outcome, TempFolder, terminal_variables};
+use crate::host::survey::Host;
+use crate::{Context, Dirs, Error, FolderRun, HeadStart, Operator, Outcome, TempFolder, host, terminal_variables};
 
 pub(crate) fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) -> Result<Outcome, Error> {
     let real_home = std::env::home_dir().and_then(|home| home.canonicalize().ok());

@@ -1,8 +1,8 @@
-//! Starts a jail together with its way out.
+//! Starts a jail together with its egress proxy.
 
 use std::os::fd::{BorrowedFd, OwnedFd};
 
-use proofbox_jail::{Command, Door, Enforcement, Jail, Keeper, Listener, Op, Plan};
+use proofbox_jail::{Command, CommandSocket, Enforcement, Jail, Keeper, Listener, Op, Plan, Terminal};
 use proofbox_net::{Authority, Egress, Grant, Mark, Policy, RESOLVER, Sockets};
 use proofbox_report::{Isolation, Limit};
 
@@ -13,7 +13,7 @@ const TRUST: &str = "/proofbox/trust";
 
 pub(super) struct Launch {
     pub ops: Vec<Op>,
-    /// Without one, the jail takes commands through its door, and has no limit on time.
+    /// Without a command, the jail accepts commands over a socket, and has no time limit.
     pub command: Option<Command>,
     pub limits: Limits,
     pub network: Policy,
@@ -23,20 +23,20 @@ pub(super) struct Launch {
 pub(super) struct Running {
     pub jail: Jail,
     pub terminal: Option<OwnedFd>,
-    pub door: Option<Door>,
+    pub command_socket: Option<CommandSocket>,
     pub scratch: OwnedFd,
     pub egress: Egress,
     pub isolation: Isolation,
 }
 
-/// The variables by which programs come to trust proofbox, where it stands in for a host.
+/// The variables that make programs trust proofbox's certificates, when it intercepts requests.
 pub(super) fn trust_variables(network: &Policy) -> Env {
     let variables = if network.reads_requests() { Authority::environment(TRUST) } else { Vec::new() };
     variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
 }
 
 impl Launch {
-    /// A keeper that has had a head start has carried out operations of its own.
+    /// A `keeper` that was started early has already carried out the system mounts.
     pub fn start(self, keeper: Option<Keeper>, stdio: [BorrowedFd<'_>; 3], grants: &[Grant]) -> Result<Running, Error> {
         let Self { mut ops, command, limits, network, landlock } = self;
         let authority = network.reads_requests().then(Authority::new).transpose().doing("make a certificate")?;
@@ -54,7 +54,7 @@ impl Launch {
             listeners,
             every_address_is_local: !network.is_closed(),
         };
-        let proofbox_jail::Started { jail, enforcement, scratch, terminal, door, listeners } =
+        let proofbox_jail::Started { jail, enforcement, scratch, terminal, command_socket, listeners } =
             keeper.map_or_else(Keeper::spawn, Ok)?.start(&plan, stdio)?;
         let mut sockets = listeners.into_iter();
         let (resolver, refusals) = sockets.next().zip(sockets.next()).ok_or_else(|| {
@@ -62,7 +62,7 @@ impl Launch {
         })?;
         let sockets = Sockets { resolver: resolver.into(), refusals, listeners: sockets.map(Into::into).collect() };
         let egress = Egress::serve(network, authority, grants, sockets).doing("serve the sandbox's network")?;
-        Ok(Running { jail, terminal, door, scratch, egress, isolation: isolation(enforcement) })
+        Ok(Running { jail, terminal, command_socket, scratch, egress, isolation: isolation(enforcement) })
     }
 }
 
@@ -101,4 +101,9 @@ impl Running {
         };
         Ok((outcome, self.scratch))
     }
+}
+
+pub(crate) fn jailed(command: &crate::Command, env: Env, terminal: Option<Terminal>) -> proofbox_jail::Command {
+    let env = command.environment(env).into_iter().collect();
+    proofbox_jail::Command { argv: command.argv.clone(), env, cwd: command.cwd.clone().into(), terminal }
 }

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use proofbox_jail::{Child, Door, Jail, Terminal};
+use proofbox_jail::{Child, CommandSocket, Jail, Terminal};
 use proofbox_net::Egress;
 use proofbox_report::{Isolation, Limit};
 
@@ -17,7 +17,7 @@ use crate::{Command, Connection, Context, Control, Error, Live, Process, Size, S
 pub(super) struct LiveJail {
     /// The jail, or the limit that ended it.
     jail: Mutex<Result<Jail, Option<Limit>>>,
-    door: Door,
+    command_socket: CommandSocket,
     egress: Egress,
     isolation: Isolation,
     env: Env,
@@ -28,11 +28,13 @@ impl LiveJail {
     pub fn start(launch: Launch, env: Env, overlay_work: Option<TempFolder>) -> Result<Self, Error> {
         let nothing = File::options().read(true).write(true).open("/dev/null").doing("open /dev/null")?;
         let running = launch.start(None, [nothing.as_fd(); 3], &[])?;
-        let door = running.door.ok_or_else(|| Error::new("the sandbox takes no commands", "run `proofbox doctor`"))?;
+        let command_socket = running
+            .command_socket
+            .ok_or_else(|| Error::new("the sandbox takes no commands", "run `proofbox doctor`"))?;
         let jail = Mutex::new(Ok(running.jail));
         Ok(Self {
             jail,
-            door,
+            command_socket,
             egress: running.egress,
             isolation: running.isolation,
             env,
@@ -64,8 +66,8 @@ impl Live for LiveJail {
     fn spawn(&self, command: &Command) -> Result<Process, Error> {
         let terminal = command.terminal.map(|Size { rows, columns }| Terminal { rows, columns, streams: [true; 3] });
         let (inside, mut input, mut outputs) = pipes().doing("make a pipe")?;
-        let command = super::jailed(command, self.env.clone(), terminal);
-        let (child, terminal) = self.door.spawn(command, inside.each_ref().map(AsFd::as_fd))?;
+        let command = super::launch::jailed(command, self.env.clone(), terminal);
+        let (child, terminal) = self.command_socket.spawn(command, inside.each_ref().map(AsFd::as_fd))?;
         if let Some(terminal) = &terminal {
             let end = || terminal.try_clone().map(File::from).doing("use a terminal");
             (input, outputs) = (end()?, vec![(Stream::Out, end()?)]);
@@ -73,10 +75,10 @@ impl Live for LiveJail {
         Ok(Process { input, outputs, control: Arc::new(Session { child, terminal }) })
     }
 
-    /// Servers that are told to listen on `localhost` pick either address.
+    /// Tries IPv4 and IPv6, because servers that listen on `localhost` may pick either.
     fn connect(&self, port: u16) -> Result<Connection, Error> {
         let dial = |at: SocketAddr| {
-            let socket = self.door.socket(at.is_ipv6()).ok()?;
+            let socket = self.command_socket.socket(at.is_ipv6()).ok()?;
             rustix::net::connect(&socket, &at).ok()?;
             Some(Connection { from: socket.try_clone().ok()?.into(), to: socket.into() })
         };
@@ -88,11 +90,11 @@ impl Live for LiveJail {
         Ok(())
     }
 
-    /// The session of a command that has just ended takes a moment to go.
+    /// Asks several times, because the session of a command that has just ended takes a moment to exit.
     fn is_busy(&self) -> bool {
         (0..5).all(|pause| {
             std::thread::sleep(Duration::from_millis(pause * 3));
-            self.door.is_busy()
+            self.command_socket.is_busy()
         })
     }
 

@@ -14,19 +14,20 @@ use std::time::{Duration, Instant};
 
 use launch::{Launch, trust_variables};
 use live::LiveJail;
-use proofbox_jail::{Copied, Op, Overlay, Terminal, Upper};
+use proofbox_jail::{Copied, Op, Overlay, Upper};
 use proofbox_net::{Policy, Proxy};
 use proofbox_report::Limit;
 use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::execute::{TICK, placeholders, redactor};
-use crate::host::{self, Host};
+use crate::host::survey::Host;
 use crate::job::LAYERS;
 use crate::layer::{Folder, ReadWatch, View, bytecode};
 use crate::live::Env;
+use crate::native::launch::jailed;
 use crate::{
-    Backend, Command, Context, Dirs, Error, HOME, Job, Limits, Live, Network, OUT, Operator, Output, Ran, Site,
-    TempFolder, Workspace, reports,
+    Backend, Context, Dirs, Error, HOME, Job, Limits, Live, Network, OUT, Operator, Output, Ran, SandboxSpec,
+    TempFolder, Workspace, host, reports,
 };
 
 pub(crate) use folder::run_in_folder;
@@ -45,7 +46,7 @@ impl Native {
         Self { dirs: dirs.clone(), host: Host::survey(dirs, operator, checkout, false) }
     }
 
-    /// The folder is overlayfs's own, and must last as long as the mount.
+    /// The returned folder is overlayfs's work folder, and must last as long as the mount.
     fn workspace(&self, workspace: Workspace<'_>) -> Result<(Op, Option<TempFolder>), Error> {
         let (layers, keep, copied_except) = match workspace {
             Workspace::InPlace(layer) => {
@@ -84,8 +85,8 @@ impl Native {
         }
     }
 
-    /// The jail without a command, the environment for one, and what must outlast the jail.
-    fn plan(&self, site: &Site<'_>) -> Result<(Launch, Env, Option<TempFolder>), Error> {
+    /// The jail without a command, the environment for commands, and a folder that must outlive the jail.
+    fn plan(&self, site: &SandboxSpec<'_>) -> Result<(Launch, Env, Option<TempFolder>), Error> {
         let (workspace, work) = self.workspace(site.workspace)?;
         let own = vec![workspace, Op::Scratch { name: REPORTS.into(), target: OUT.into() }];
         let mut ops = host::system();
@@ -105,11 +106,6 @@ impl Native {
     }
 }
 
-fn jailed(command: &Command, env: Env, terminal: Option<Terminal>) -> proofbox_jail::Command {
-    let env = command.environment(env).into_iter().collect();
-    proofbox_jail::Command { argv: command.argv.clone(), env, cwd: command.cwd.clone().into(), terminal }
-}
-
 pub(crate) fn open_bare(program: &str, limits: Limits, landlock: bool) -> Result<Box<dyn Live>, Error> {
     let own = std::env::current_exe().doing("find proofbox's own binary")?;
     let mut ops = host::libraries();
@@ -119,7 +115,7 @@ pub(crate) fn open_bare(program: &str, limits: Limits, landlock: bool) -> Result
 }
 
 impl Backend for Native {
-    fn open(&self, site: &Site<'_>) -> Result<Box<dyn Live>, Error> {
+    fn open(&self, site: &SandboxSpec<'_>) -> Result<Box<dyn Live>, Error> {
         let (launch, env, work) = self.plan(site)?;
         Ok(Box::new(LiveJail::start(launch, env, work)?))
     }
@@ -143,7 +139,7 @@ impl Backend for Native {
         loop {
             let mut waiting = [PollFd::new(&reader, PollFlags::IN)];
             if poll(&mut waiting, Some(&TICK)).is_ok_and(|ready| ready > 0) {
-                // PID 1 holds the pipe, so it ends only with the sandbox.
+                // PID 1 holds the pipe, so the pipe closes only when the sandbox ends.
                 match reader.read(&mut buffer) {
                     Ok(0) => break,
                     Ok(length) => {
@@ -164,7 +160,7 @@ impl Backend for Native {
         let (ended, scratch) = running.wait(began)?;
         let (mut output, mut reports) = (output.finish(), reports::read(scratch.as_fd(), REPORTS));
         if let Some(into) = job.bytecode {
-            // It only saves time.
+            // Errors are ignored, because keeping bytecode only saves time.
             let written = Folder::from(scratch).enter(WRITES.as_ref());
             let _ =
                 written.and_then(|written| bytecode::keep(&written, &View::of(job.site.workspace.parts().0)?, into));

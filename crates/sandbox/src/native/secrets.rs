@@ -1,4 +1,4 @@
-//! Finds the secrets that lie around in a project's folder.
+//! Finds credentials in a project's folder.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -10,7 +10,7 @@ use proofbox_ecosystems::toolchains::all;
 use proofbox_net::without_credentials;
 use proofbox_report::is_credential_file;
 
-/// Both are relative to the folder that was searched.
+/// All paths are relative to the folder that was searched.
 #[derive(Default)]
 pub(super) struct Secrets {
     pub hidden: Vec<OsString>,

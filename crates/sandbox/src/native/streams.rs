@@ -1,5 +1,5 @@
-//! Relays the caller's standard streams. A sandbox never holds the caller's terminal or files, only pipes and a
-//! terminal of its own, so it can neither type into the one nor reopen the others.
+//! Relays the caller's standard streams. A sandbox gets only pipes and its own terminal, so it can neither inject input
+//! into the caller's terminal nor reopen the caller's files.
 
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::FileType;
 
 use crate::Size;
-use crate::console::{Patient, RawMode, Signals, may_read_input, size_of, standard_streams};
+use crate::console::{BlockingStream, RawMode, Signals, may_read_input, size_of, standard_streams};
 use crate::execute::TICK;
 use crate::live::set_size;
 
@@ -79,7 +79,7 @@ impl Streams {
         self,
         jail: &Jail,
         terminal: Option<OwnedFd>,
-        most_output: u64,
+        max_output: u64,
         redactor: &Redactor,
     ) -> io::Result<Relayed> {
         let screen = self.screen();
@@ -96,13 +96,14 @@ impl Streams {
             }
         }
         if let Some(input) = input {
-            // Never joined: it may wait for a key for ever.
-            let from = Patient::of(callers[0])?;
-            thread::Builder::new().spawn(move || copy(from, Patient(input.into()), Redactor::default(), |_| ()))?;
+            // This thread is never joined, because it may wait for input forever.
+            let from = BlockingStream::of(callers[0])?;
+            thread::Builder::new()
+                .spawn(move || copy(from, BlockingStream(input.into()), Redactor::default(), |_| ()))?;
         }
         let written = AtomicU64::new(0);
         let count = |length: u64| {
-            if written.fetch_add(length, Relaxed) + length > most_output {
+            if written.fetch_add(length, Relaxed) + length > max_output {
                 jail.kill();
             }
         };
@@ -115,14 +116,14 @@ impl Streams {
                 let _ = poll(&mut waiting, Some(&TICK));
                 let events: Vec<PollFlags> = waiting.iter().map(PollFd::revents).collect();
                 has_ended = !events[0].is_empty();
-                // A stream gets its thread once there may be something in it.
+                // A stream's thread starts only once the stream may have data.
                 for ((from, to), event) in std::mem::take(&mut outputs).into_iter().zip(&events[1..]) {
                     if event.is_empty() && !has_ended {
                         outputs.push((from, to));
                     } else if *event != PollFlags::HUP || terminal.is_some() {
-                        let to = Patient::of(to)?;
+                        let to = BlockingStream::of(to)?;
                         thread::Builder::new()
-                            .spawn_scoped(scope, || copy(Patient(from.into()), to, redactor.clone(), count))?;
+                            .spawn_scoped(scope, || copy(BlockingStream(from.into()), to, redactor.clone(), count))?;
                     }
                 }
                 if let Some((terminal, screen)) = terminal.as_ref().zip(screen)
@@ -138,12 +139,12 @@ impl Streams {
         })
         .inspect_err(|_| jail.kill())?;
         drop(raw_mode);
-        Ok(Relayed { too_much_output: written.into_inner() > most_output, signal: signal() })
+        Ok(Relayed { too_much_output: written.into_inner() > max_output, signal: signal() })
     }
 }
 
 /// Closing `from` when `to` is gone passes a broken pipe on to the writer.
-fn copy(mut from: Patient, mut to: Patient, mut redactor: Redactor, count: impl Fn(u64)) {
+fn copy(mut from: BlockingStream, mut to: BlockingStream, mut redactor: Redactor, count: impl Fn(u64)) {
     let mut buffer = vec![0; 1 << 16];
     while let Ok(length @ 1..) = from.read(&mut buffer) {
         count(length as u64);

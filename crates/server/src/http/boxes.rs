@@ -10,9 +10,10 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::Problem;
 use super::extract::{Idempotent, Params, Posted, RepositoryQuery, Segments};
-use super::{Problem, Shared};
-use crate::Guest;
+use crate::Authenticated;
+use crate::http::state::Shared;
 
 type Answer<T> = Result<Json<T>, Problem>;
 
@@ -65,60 +66,60 @@ struct FilePlace {
 #[utoipa::path(post, path = "/v1/runs", tag = "commands", params(RepositoryQuery, Idempotent), request_body = Execution,
     responses((status = 200, description = "How it ended, whatever its status.", body = Executed)))]
 async fn run_command(
-    guest: Guest,
+    auth: Authenticated,
     Params(place): Params<RepositoryQuery>,
     posted: Posted<Execution>,
 ) -> Answer<Executed> {
-    posted.once(&guest, move |caller, execution| caller.run(place.repository.as_deref(), execution)).await
+    posted.once(&auth, move |caller, execution| caller.run(place.repository.as_deref(), execution)).await
 }
 
 /// Run restricted Python
 #[utoipa::path(post, path = "/v1/python", tag = "commands", params(Idempotent), request_body = Computation,
     responses((status = 200, description = "Its value, or its traceback.", body = Computed)))]
-async fn run_python(guest: Guest, posted: Posted<Computation>) -> Answer<Computed> {
-    posted.once(&guest, |caller, computation| caller.compute(computation)).await
+async fn run_python(auth: Authenticated, posted: Posted<Computation>) -> Answer<Computed> {
+    posted.once(&auth, |caller, computation| caller.compute(computation)).await
 }
 
 /// Make a box
 #[utoipa::path(post, path = "/v1/boxes", tag = "boxes", params(RepositoryQuery, Idempotent), request_body = NewBox,
     responses((status = 201, description = "The box.", body = BoxView)))]
 async fn create_box(
-    guest: Guest,
+    auth: Authenticated,
     Params(place): Params<RepositoryQuery>,
     posted: Posted<NewBox>,
 ) -> Result<(StatusCode, Json<BoxView>), Problem> {
     Ok((
         StatusCode::CREATED,
-        posted.once(&guest, move |caller, new| caller.new_box(place.repository.as_deref(), new)).await?,
+        posted.once(&auth, move |caller, new| caller.new_box(place.repository.as_deref(), new)).await?,
     ))
 }
 
 /// List a repository's boxes
 #[utoipa::path(get, path = "/v1/boxes", tag = "boxes", params(RepositoryQuery), responses((status = 200, description = "All of them.", body = Vec<BoxView>)))]
-async fn list_boxes(guest: Guest, Params(place): Params<RepositoryQuery>) -> Answer<Vec<BoxView>> {
-    Ok(Json(guest.ask(move |caller| caller.boxes(place.repository.as_deref())).await?))
+async fn list_boxes(auth: Authenticated, Params(place): Params<RepositoryQuery>) -> Answer<Vec<BoxView>> {
+    Ok(Json(auth.ask(move |caller| caller.boxes(place.repository.as_deref())).await?))
 }
 
 /// Get a box
 #[utoipa::path(get, path = "/v1/boxes/{name}", tag = "boxes", params(("name" = String, Path), RepositoryQuery),
     responses((status = 200, description = "The box.", body = BoxView)))]
 async fn get_box(
-    guest: Guest,
+    auth: Authenticated,
     Segments(name): Segments<String>,
     Params(place): Params<RepositoryQuery>,
 ) -> Answer<BoxView> {
-    Ok(Json(guest.ask(move |caller| caller.one_box(place.repository.as_deref(), &name)).await?))
+    Ok(Json(auth.ask(move |caller| caller.one_box(place.repository.as_deref(), &name)).await?))
 }
 
 /// Remove a box, with its files and processes
 #[utoipa::path(delete, path = "/v1/boxes/{name}", tag = "boxes", params(("name" = String, Path), RepositoryQuery),
     responses((status = 204, description = "It is gone.")))]
 async fn remove_box(
-    guest: Guest,
+    auth: Authenticated,
     Segments(name): Segments<String>,
     Params(place): Params<RepositoryQuery>,
 ) -> Result<StatusCode, Problem> {
-    guest.ask(move |caller| caller.remove_box(place.repository.as_deref(), &name)).await?;
+    auth.ask(move |caller| caller.remove_box(place.repository.as_deref(), &name)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -126,12 +127,12 @@ async fn remove_box(
 #[utoipa::path(post, path = "/v1/boxes/{name}/exec", tag = "boxes", params(("name" = String, Path), RepositoryQuery, Idempotent),
     request_body = Execution, responses((status = 200, description = "How it ended, whatever its status.", body = Executed)))]
 async fn exec_in_box(
-    guest: Guest,
+    auth: Authenticated,
     Segments(name): Segments<String>,
     Params(place): Params<RepositoryQuery>,
     posted: Posted<Execution>,
 ) -> Answer<Executed> {
-    posted.once(&guest, move |caller, execution| caller.exec(place.repository.as_deref(), &name, execution)).await
+    posted.once(&auth, move |caller, execution| caller.exec(place.repository.as_deref(), &name, execution)).await
 }
 
 /// Use the program in a box: a browser, a terminal, a desktop
@@ -140,24 +141,24 @@ async fn exec_in_box(
 #[utoipa::path(post, path = "/v1/boxes/{name}/drive", tag = "boxes", params(("name" = String, Path), RepositoryQuery, Idempotent),
     request_body = Drive, responses((status = 200, description = "How each step went, and a picture.", body = Driven)))]
 async fn drive_box(
-    guest: Guest,
+    auth: Authenticated,
     Segments(name): Segments<String>,
     Params(place): Params<RepositoryQuery>,
     posted: Posted<Drive>,
 ) -> Answer<Driven> {
-    posted.once(&guest, move |caller, drive| caller.drive_box(place.repository.as_deref(), &name, drive)).await
+    posted.once(&auth, move |caller, drive| caller.drive_box(place.repository.as_deref(), &name, drive)).await
 }
 
 /// Make a new box with this one's files
 #[utoipa::path(post, path = "/v1/boxes/{name}/fork", tag = "boxes", params(("name" = String, Path), RepositoryQuery, Idempotent),
     request_body = Fork, responses((status = 201, description = "The new box.", body = BoxView)))]
 async fn fork_box(
-    guest: Guest,
+    auth: Authenticated,
     Segments(name): Segments<String>,
     Params(place): Params<RepositoryQuery>,
     posted: Posted<Fork>,
 ) -> Result<(StatusCode, Json<BoxView>), Problem> {
-    let fork = posted.once(&guest, move |caller, fork| {
+    let fork = posted.once(&auth, move |caller, fork| {
         caller.fork_box(place.repository.as_deref(), &name, &fork.name, fork.snapshot.as_deref())
     });
     Ok((StatusCode::CREATED, fork.await?))
@@ -167,13 +168,13 @@ async fn fork_box(
 #[utoipa::path(post, path = "/v1/boxes/{name}/snapshot", tag = "boxes", params(("name" = String, Path), RepositoryQuery, Idempotent),
     request_body(content = Option<SnapshotName>), responses((status = 200, description = "The box. The new snapshot is its last.", body = BoxView)))]
 async fn snapshot_box(
-    guest: Guest,
+    auth: Authenticated,
     Segments(name): Segments<String>,
     Params(place): Params<RepositoryQuery>,
     posted: Posted<SnapshotName>,
 ) -> Answer<BoxView> {
     posted
-        .once(&guest, move |caller, new| {
+        .once(&auth, move |caller, new| {
             caller.snapshot_box(place.repository.as_deref(), &name, new.snapshot.as_deref())
         })
         .await
@@ -183,13 +184,13 @@ async fn snapshot_box(
 #[utoipa::path(post, path = "/v1/boxes/{name}/reset", tag = "boxes", params(("name" = String, Path), RepositoryQuery, Idempotent),
     request_body(content = Option<SnapshotName>), responses((status = 200, description = "The box. Its processes have ended.", body = BoxView)))]
 async fn reset_box(
-    guest: Guest,
+    auth: Authenticated,
     Segments(name): Segments<String>,
     Params(place): Params<RepositoryQuery>,
     posted: Posted<SnapshotName>,
 ) -> Answer<BoxView> {
     posted
-        .once(&guest, move |caller, to| caller.reset_box(place.repository.as_deref(), &name, to.snapshot.as_deref()))
+        .once(&auth, move |caller, to| caller.reset_box(place.repository.as_deref(), &name, to.snapshot.as_deref()))
         .await
 }
 
@@ -197,57 +198,57 @@ async fn reset_box(
 #[utoipa::path(post, path = "/v1/boxes/{name}/stop", tag = "boxes", params(("name" = String, Path), RepositoryQuery),
     responses((status = 200, description = "The box.", body = BoxView)))]
 async fn stop_box(
-    guest: Guest,
+    auth: Authenticated,
     Segments(name): Segments<String>,
     Params(place): Params<RepositoryQuery>,
 ) -> Answer<BoxView> {
-    Ok(Json(guest.ask(move |caller| caller.stop_box(place.repository.as_deref(), &name)).await?))
+    Ok(Json(auth.ask(move |caller| caller.stop_box(place.repository.as_deref(), &name)).await?))
 }
 
 /// Get what a box has changed
 #[utoipa::path(get, path = "/v1/boxes/{name}/diff", tag = "boxes", params(("name" = String, Path), RepositoryQuery),
     responses((status = 200, description = "A patch.", content_type = "application/octet-stream")))]
 async fn get_box_diff(
-    guest: Guest,
+    auth: Authenticated,
     Segments(name): Segments<String>,
     Params(place): Params<RepositoryQuery>,
 ) -> Result<Vec<u8>, Problem> {
-    Ok(guest.ask(move |caller| caller.box_diff(place.repository.as_deref(), &name)).await?)
+    Ok(auth.ask(move |caller| caller.box_diff(place.repository.as_deref(), &name)).await?)
 }
 
 /// Get the output of a box's detached commands
 #[utoipa::path(get, path = "/v1/boxes/{name}/logs", tag = "boxes", params(("name" = String, Path), RepositoryQuery),
     responses((status = 200, description = "The log.", content_type = "application/octet-stream")))]
 async fn get_box_logs(
-    guest: Guest,
+    auth: Authenticated,
     Segments(name): Segments<String>,
     Params(place): Params<RepositoryQuery>,
 ) -> Result<Vec<u8>, Problem> {
-    Ok(guest.ask(move |caller| caller.box_log(place.repository.as_deref(), &name)).await?)
+    Ok(auth.ask(move |caller| caller.box_log(place.repository.as_deref(), &name)).await?)
 }
 
 /// Read a file or list a folder of a box, without starting it
 #[utoipa::path(get, path = "/v1/boxes/{name}/files", tag = "boxes", params(("name" = String, Path), FilePlace),
     responses((status = 200, description = "What is there. A file may have up to 16 MiB.", body = BoxFile)))]
 async fn read_box_file(
-    guest: Guest,
+    auth: Authenticated,
     Segments(name): Segments<String>,
     Params(file): Params<FilePlace>,
 ) -> Answer<BoxFile> {
     let path = file.path.unwrap_or_default();
-    Ok(Json(guest.ask(move |caller| caller.read_file(file.repository.as_deref(), &name, &path)).await?))
+    Ok(Json(auth.ask(move |caller| caller.read_file(file.repository.as_deref(), &name, &path)).await?))
 }
 
 /// Write or edit a file of a box
 #[utoipa::path(post, path = "/v1/boxes/{name}/files", tag = "boxes", params(("name" = String, Path), RepositoryQuery, Idempotent),
     request_body = FileWrite, responses((status = 204, description = "It is written.")))]
 async fn write_box_file(
-    guest: Guest,
+    auth: Authenticated,
     Segments(name): Segments<String>,
     Params(place): Params<RepositoryQuery>,
     posted: Posted<FileWrite>,
 ) -> Result<StatusCode, Problem> {
     let Json(()) =
-        posted.once(&guest, move |caller, file| caller.write_file(place.repository.as_deref(), &name, file)).await?;
+        posted.once(&auth, move |caller, file| caller.write_file(place.repository.as_deref(), &name, file)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

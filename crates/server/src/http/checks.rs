@@ -8,7 +8,7 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE, LOCATION};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{Html, IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use proofbox_judge::dead_end;
+use proofbox_judge::why_no_decision;
 use proofbox_report::{Impact, Kind, Report};
 use proofbox_service::{CheckPage, Error, Job, Review, Search, Submission};
 use serde::Deserialize;
@@ -16,10 +16,11 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::Problem;
 use super::extract::{Idempotent, Params, Posted, Segments};
-use super::{Problem, Shared};
-use crate::Guest;
-use crate::follow::{Follower, News, Until};
+use crate::Authenticated;
+use crate::follow::{CheckEvent, Follower, Until};
+use crate::http::state::Shared;
 
 pub fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::new()
@@ -96,12 +97,14 @@ struct Repetition {
     on_tip: Option<bool>,
 }
 
-async fn check_status(guest: &Guest, id: &str, wait: Option<bool>) -> Result<Response, Problem> {
-    let mut follower = Follower::new(guest, id, Until::Verdict).await?;
+async fn check_status(auth: &Authenticated, id: &str, wait: Option<bool>) -> Result<Response, Problem> {
+    let mut follower = Follower::new(auth, id, Until::Verdict).await?;
     loop {
         let (status, body) = match follower.next().await? {
-            Some(News::Report(report) | News::Decision(report)) => (StatusCode::OK, Json(report).into_response()),
-            Some(News::Progress(job)) if wait != Some(true) => (StatusCode::ACCEPTED, Json(job).into_response()),
+            Some(CheckEvent::Report(report) | CheckEvent::Decision(report)) => {
+                (StatusCode::OK, Json(report).into_response())
+            }
+            Some(CheckEvent::Progress(job)) if wait != Some(true) => (StatusCode::ACCEPTED, Json(job).into_response()),
             _ => continue,
         };
         return Ok((status, [(LOCATION, format!("/v1/checks/{id}"))], body).into_response());
@@ -117,26 +120,26 @@ async fn check_status(guest: &Guest, id: &str, wait: Option<bool>) -> Result<Res
     (status = 202, description = "It waits or runs.", body = Job),
 ))]
 async fn submit_check(
-    guest: Guest,
+    auth: Authenticated,
     Params(params): Params<Submitting>,
     posted: Posted<Submission>,
 ) -> Result<Response, Problem> {
-    let id = guest
+    let id = auth
         .ask(move |caller| caller.submit(params.repository.as_deref(), posted.body, posted.idempotency_key.as_ref()))
         .await?;
-    check_status(&guest, &id, params.wait).await
+    check_status(&auth, &id, params.wait).await
 }
 
 /// List finished checks
 #[utoipa::path(get, path = "/v1/checks", tag = "checks", params(Search), responses((status = 200, description = "One page.", body = CheckPage)))]
-async fn list_checks(guest: Guest, Params(search): Params<Search>) -> Result<Json<CheckPage>, Problem> {
-    Ok(Json(guest.ask(move |caller| caller.checks(&search)).await?))
+async fn list_checks(auth: Authenticated, Params(search): Params<Search>) -> Result<Json<CheckPage>, Problem> {
+    Ok(Json(auth.ask(move |caller| caller.checks(&search)).await?))
 }
 
 /// List checks that run or wait
 #[utoipa::path(get, path = "/v1/queue", tag = "checks", responses((status = 200, description = "Those that run come first.", body = Vec<Job>)))]
-async fn get_queue(guest: Guest) -> Result<Json<Vec<Job>>, Problem> {
-    Ok(Json(guest.ask(|caller| caller.pending()).await?))
+async fn get_queue(auth: Authenticated) -> Result<Json<Vec<Job>>, Problem> {
+    Ok(Json(auth.ask(|caller| caller.pending()).await?))
 }
 
 /// Get a check
@@ -145,22 +148,25 @@ async fn get_queue(guest: Guest) -> Result<Json<Vec<Job>>, Problem> {
     (status = 202, description = "It waits or runs.", body = Job),
 ))]
 async fn get_check(
-    guest: Guest,
+    auth: Authenticated,
     Segments(id): Segments<String>,
     Params(params): Params<Waiting>,
 ) -> Result<Response, Problem> {
-    check_status(&guest, &id, params.wait).await
+    check_status(&auth, &id, params.wait).await
 }
 
-fn event(news: Result<News, Error>) -> Result<Event, Infallible> {
+fn event(news: Result<CheckEvent, Error>) -> Result<Event, Infallible> {
     let named = |name| Event::default().event(name);
     let event = match news {
-        Ok(News::Progress(job)) => named("progress").json_data(job),
-        Ok(News::Report(report)) => named("report").json_data(report),
-        Ok(News::Decision(report)) => named("decision").json_data(report),
-        Ok(News::DeadEnd(report)) => {
-            let why =
-                format!("no decision will come on check {}: {}", report.id, dead_end(&report).unwrap_or_default());
+        Ok(CheckEvent::Progress(job)) => named("progress").json_data(job),
+        Ok(CheckEvent::Report(report)) => named("report").json_data(report),
+        Ok(CheckEvent::Decision(report)) => named("decision").json_data(report),
+        Ok(CheckEvent::DeadEnd(report)) => {
+            let why = format!(
+                "no decision will come on check {}: {}",
+                report.id,
+                why_no_decision(&report).unwrap_or_default()
+            );
             named("problem").json_data(Problem::new(StatusCode::GONE, why))
         }
         Err(error) => named("problem").json_data(Problem::from(error)),
@@ -177,11 +183,11 @@ fn event(news: Result<News, Error>) -> Result<Event, Infallible> {
 #[utoipa::path(get, path = "/v1/checks/{id}/events", tag = "checks", params(("id" = String, Path), Following),
     responses((status = 200, description = "The events.", content_type = "text/event-stream")))]
 async fn check_events(
-    guest: Guest,
+    auth: Authenticated,
     Segments(id): Segments<String>,
     Params(params): Params<Following>,
 ) -> Result<Response, Problem> {
-    let mut follower = Follower::new(&guest, &id, params.until.unwrap_or_default()).await?;
+    let mut follower = Follower::new(&auth, &id, params.until.unwrap_or_default()).await?;
     let first = follower.next().await?;
     let rest = stream::unfold(follower, async |mut follower| Some((follower.next().await.transpose()?, follower)));
     let events = Sse::new(stream::iter(first.map(Ok)).chain(rest).map(event)).keep_alive(KeepAlive::default());
@@ -192,8 +198,8 @@ async fn check_events(
 /// Cancel a check
 #[utoipa::path(post, path = "/v1/checks/{id}/cancel", tag = "checks", params(("id" = String, Path)),
     responses((status = 204, description = "Its sandboxes end. It has no report, unless that was being written just then.")))]
-async fn cancel_check(guest: Guest, Segments(id): Segments<String>) -> Result<StatusCode, Problem> {
-    guest.ask(move |caller| caller.cancel(&id)).await?;
+async fn cancel_check(auth: Authenticated, Segments(id): Segments<String>) -> Result<StatusCode, Problem> {
+    auth.ask(move |caller| caller.cancel(&id)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -204,14 +210,13 @@ async fn cancel_check(guest: Guest, Segments(id): Segments<String>) -> Result<St
     (status = 202, description = "The new check waits or runs.", body = Job),
 ))]
 async fn replay_check(
-    guest: Guest,
+    auth: Authenticated,
     Segments(id): Segments<String>,
     Params(params): Params<Waiting>,
     Posted { body, idempotency_key }: Posted<Repetition>,
 ) -> Result<Response, Problem> {
-    let again =
-        guest.ask(move |caller| caller.replay(&id, body.on_tip == Some(true), idempotency_key.as_ref())).await?;
-    check_status(&guest, &again, params.wait).await
+    let again = auth.ask(move |caller| caller.replay(&id, body.on_tip == Some(true), idempotency_key.as_ref())).await?;
+    check_status(&auth, &again, params.wait).await
 }
 
 /// Land a checked change
@@ -220,53 +225,56 @@ async fn replay_check(
 #[utoipa::path(post, path = "/v1/checks/{id}/approve", tag = "decisions", params(("id" = String, Path), Idempotent),
     request_body(content = Option<Approval>), responses((status = 200, description = "The report, with the decision.", body = Report)))]
 async fn approve_check(
-    guest: Guest,
+    auth: Authenticated,
     Segments(id): Segments<String>,
     posted: Posted<Approval>,
 ) -> Result<Json<Report>, Problem> {
-    posted.once(&guest, move |caller, approval| caller.approve(&id, approval.accept.unwrap_or_default())).await
+    posted.once(&auth, move |caller, approval| caller.approve(&id, approval.accept.unwrap_or_default())).await
 }
 
 /// Turn a checked change down
 #[utoipa::path(post, path = "/v1/checks/{id}/reject", tag = "decisions", params(("id" = String, Path), Idempotent),
     request_body = Rejection, responses((status = 200, description = "The report, with the decision.", body = Report)))]
 async fn reject_check(
-    guest: Guest,
+    auth: Authenticated,
     Segments(id): Segments<String>,
     posted: Posted<Rejection>,
 ) -> Result<Json<Report>, Problem> {
-    posted.once(&guest, move |caller, rejection| caller.reject(&id, &rejection.why)).await
+    posted.once(&auth, move |caller, rejection| caller.reject(&id, &rejection.why)).await
 }
 
 /// Get a check's diff, its policy or one of its logs
 #[utoipa::path(get, path = "/v1/checks/{id}/evidence/{name}", tag = "checks",
     params(("id" = String, Path), ("name" = String, Path, description = "As the report's `evidence` has it.")),
     responses((status = 200, description = "The bytes whose digest the report gives.", content_type = "application/octet-stream")))]
-async fn get_evidence(guest: Guest, Segments((id, name)): Segments<(String, String)>) -> Result<Response, Problem> {
-    let bytes = guest.ask(move |caller| caller.evidence(&id, &name)).await?;
+async fn get_evidence(
+    auth: Authenticated,
+    Segments((id, name)): Segments<(String, String)>,
+) -> Result<Response, Problem> {
+    let bytes = auth.ask(move |caller| caller.evidence(&id, &name)).await?;
     Ok(([(CONTENT_TYPE, "application/octet-stream")], bytes).into_response())
 }
 
 /// Get what the review page shows of a check
 #[utoipa::path(get, path = "/v1/checks/{id}/review", tag = "decisions", params(("id" = String, Path)),
     responses((status = 200, description = "The report, the coloured diff, and whether this key can land it.", body = Review)))]
-async fn get_review(guest: Guest, Segments(id): Segments<String>) -> Result<Json<Review>, Problem> {
-    Ok(Json(guest.ask(move |caller| caller.review(&id)).await?))
+async fn get_review(auth: Authenticated, Segments(id): Segments<String>) -> Result<Json<Review>, Problem> {
+    Ok(Json(auth.ask(move |caller| caller.review(&id)).await?))
 }
 
 /// Get a check as one signed HTML file
 #[utoipa::path(get, path = "/v1/checks/{id}/export", tag = "checks", params(("id" = String, Path)),
     responses((status = 200, description = "The page, with all evidence.", body = String, content_type = "text/html")))]
-async fn export_check(guest: Guest, Segments(id): Segments<String>) -> Result<Response, Problem> {
+async fn export_check(auth: Authenticated, Segments(id): Segments<String>) -> Result<Response, Problem> {
     let name = format!("attachment; filename=\"proofbox-{id}.html\"");
-    Ok(([(CONTENT_DISPOSITION, name)], Html(guest.ask(move |caller| caller.export(&id)).await?)).into_response())
+    Ok(([(CONTENT_DISPOSITION, name)], Html(auth.ask(move |caller| caller.export(&id)).await?)).into_response())
 }
 
 /// Find what uses some code, at the target's tip
 #[utoipa::path(get, path = "/v1/impact", tag = "checks", params(Code),
     responses((status = 200, description = "Callers, importers, and the tests that reach it.", body = Impact)))]
-async fn get_impact(guest: Guest, Params(code): Params<Code>) -> Result<Json<Impact>, Problem> {
+async fn get_impact(auth: Authenticated, Params(code): Params<Code>) -> Result<Json<Impact>, Problem> {
     Ok(Json(
-        guest.ask(move |caller| caller.impact(code.repository.as_deref(), &code.path, code.symbol.as_deref())).await?,
+        auth.ask(move |caller| caller.impact(code.repository.as_deref(), &code.path, code.symbol.as_deref())).await?,
     ))
 }

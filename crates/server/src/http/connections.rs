@@ -1,4 +1,4 @@
-//! Takes connections, but not so many that checks run out of files.
+//! Accepts connections, up to a limit that leaves enough file descriptors for checks.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use super::Problem;
 
 const MAX_CONNECTIONS: u64 = 4096;
 const TIME_FOR_HEADERS: Duration = Duration::from_secs(30);
-/// Telling a caller why takes a file too. Beyond these, a connection is just closed.
+/// Sending a refusal also takes a file descriptor. Beyond this many refusals, a connection is just closed.
 const MAX_REFUSALS: usize = 16;
 const TIME_FOR_REFUSAL: Duration = Duration::from_secs(2);
 

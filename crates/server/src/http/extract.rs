@@ -1,4 +1,4 @@
-//! Reads the parts of a request, and refuses a wrong one with a problem that says why.
+//! Extractors for the parts of a request. They reject invalid input with a problem response that says why.
 
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
@@ -11,15 +11,16 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::{Problem, Shared};
-use crate::Guest;
+use super::Problem;
+use crate::Authenticated;
+use crate::http::state::Shared;
 
 pub(crate) fn bearer(headers: &HeaderMap) -> Option<String> {
     let (scheme, key) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| key.into())
 }
 
-impl FromRequestParts<Shared> for Guest {
+impl FromRequestParts<Shared> for Authenticated {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, server: &Shared) -> Result<Self, Problem> {
@@ -105,7 +106,7 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Posted<T> {
         if token.is_some_and(|token| token.len() > 255) {
             return Err(Problem::malformed("the Idempotency-Key has more than 255 bytes; shorten it"));
         }
-        // Waiting or not makes no other request of it.
+        // `wait` does not change a request's identity, so only `repository` is kept from the query.
         let query: Vec<&str> =
             uri.query().unwrap_or_default().split('&').filter(|pair| pair.starts_with("repository=")).collect();
         let request = || digest::short(&(uri.path(), query, digest::of(json)));
@@ -118,13 +119,15 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Posted<T> {
 }
 
 impl<T: Send + 'static> Posted<T> {
-    /// Does the work, unless this is a repeat.
+    /// Runs `work`, unless the request repeats an earlier one with the same idempotency key.
     pub async fn once<R: Serialize + DeserializeOwned + Send + 'static>(
         self,
-        guest: &Guest,
+        auth: &Authenticated,
         work: impl FnOnce(&AuthorizedRequest, T) -> Result<R, Error> + Send + 'static,
     ) -> Result<axum::Json<R>, Problem> {
         let Self { body, idempotency_key } = self;
-        Ok(axum::Json(guest.ask(move |caller| caller.once(idempotency_key.as_ref(), || work(caller, body))).await?))
+        Ok(axum::Json(auth.ask(move |caller| caller.once(idempotency_key.as_ref(), || work(caller, body))).await?))
     }
 }
+
+pub(crate) const MAX_BYTES: usize = 32 << 20;

@@ -1,5 +1,5 @@
-//! Keeps web pages of other sites away. A key is sent in a header and never as a cookie, so a browser does not lend it
-//! to them in the first place; these checks also stop DNS rebinding.
+//! Rejects cross-site requests. A key is sent in a header and never as a cookie, so browsers do not attach it to such
+//! requests anyway; these checks also stop DNS rebinding.
 
 use std::net::IpAddr;
 
@@ -10,8 +10,9 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use super::{Problem, Shared};
-use crate::Guest;
+use super::Problem;
+use crate::Authenticated;
+use crate::http::state::Shared;
 
 const HEADERS: [(HeaderName, &str); 4] = [
     (CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'; sandbox"),
@@ -56,7 +57,7 @@ pub async fn guard(State(server): State<Shared>, request: Request, next: Next) -
     response
 }
 
-pub async fn needs_key(_: Guest, request: Request, next: Next) -> Response {
+pub async fn needs_key(_: Authenticated, request: Request, next: Next) -> Response {
     next.run(request).await
 }
 

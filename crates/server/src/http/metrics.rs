@@ -7,8 +7,6 @@ use prometheus::{Histogram, HistogramOpts, IntCounterVec, IntGaugeVec, Opts, Reg
 use proofbox_report::{Report, Verdict};
 use proofbox_service::{ApiService, Error, Fault};
 
-use super::Shared;
-
 const SECONDS: [f64; 10] = [0.1, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 180.0, 600.0, 1800.0];
 
 #[derive(Clone)]
@@ -64,9 +62,9 @@ impl Metrics {
     }
 }
 
-pub(super) async fn count(State(server): State<Shared>, request: Request, next: Next) -> Response {
+pub(super) async fn count(State(metrics): State<Metrics>, request: Request, next: Next) -> Response {
     let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
     let response = next.run(request).await;
-    server.metrics.requests.with_label_values(&[route.as_str(), response.status().as_str()]).inc();
+    metrics.requests.with_label_values(&[route.as_str(), response.status().as_str()]).inc();
     response
 }

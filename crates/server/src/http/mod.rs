@@ -3,11 +3,12 @@
 mod boxes;
 mod checks;
 mod connections;
-mod extract;
+pub(crate) mod extract;
 mod guard;
 mod metrics;
 mod problem;
 mod service;
+pub(crate) mod state;
 mod webhook;
 
 use std::net::TcpListener;
@@ -27,20 +28,10 @@ use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 
+use crate::http::extract::MAX_BYTES;
+use crate::http::state::{Server, Shared};
+
 pub use metrics::Metrics;
-
-pub(crate) use extract::bearer;
-
-pub(crate) const MAX_BYTES: usize = 32 << 20;
-
-struct Server {
-    service: Arc<ApiService>,
-    metrics: Metrics,
-    /// The names that it answers to, besides `localhost` and addresses.
-    hosts: Vec<String>,
-}
-
-type Shared = Arc<Server>;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -77,11 +68,11 @@ fn app(server: &Shared) -> Router {
         .method_not_allowed_fallback(Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method"))
         .layer(DefaultBodyLimit::max(MAX_BYTES))
         .layer(from_fn_with_state(Arc::clone(server), guard::guard))
-        .layer(from_fn_with_state(Arc::clone(server), metrics::count))
+        .layer(from_fn_with_state(server.metrics.clone(), metrics::count))
         .with_state(Arc::clone(server))
 }
 
-/// Returns after a signal.
+/// Serves until a signal arrives.
 pub fn serve(
     service: &Arc<ApiService>,
     listener: TcpListener,

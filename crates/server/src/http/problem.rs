@@ -1,4 +1,4 @@
-//! Errors, as RFC 9457 has them.
+//! Error responses in the format of RFC 9457.
 
 use axum::Json;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};

@@ -12,8 +12,9 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::{Problem, Shared};
-use crate::Guest;
+use super::Problem;
+use crate::Authenticated;
+use crate::http::state::Shared;
 
 pub fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::new().routes(routes!(health)).routes(routes!(metrics)).routes(routes!(me))
@@ -36,13 +37,13 @@ async fn health(State(server): State<Shared>) -> Result<Json<Health>, Problem> {
 /// Metrics for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "server",
     responses((status = 200, description = "Counts since the server started.", body = String, content_type = "text/plain")))]
-async fn metrics(State(server): State<Shared>, guest: Guest) -> Result<impl IntoResponse, Problem> {
-    guest.caller.needs(&[Scope::Read])?;
-    Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], guest.ask(move |_| server.metrics.text(&server.service)).await?))
+async fn metrics(State(server): State<Shared>, auth: Authenticated) -> Result<impl IntoResponse, Problem> {
+    auth.caller.needs(&[Scope::Read])?;
+    Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], auth.ask(move |_| server.metrics.text(&server.service)).await?))
 }
 
 /// What this key may do
 #[utoipa::path(get, path = "/v1/me", tag = "server", responses((status = 200, description = "The key and its repositories.", body = Me)))]
-async fn me(guest: Guest) -> Json<Me> {
-    Json(guest.caller.me())
+async fn me(auth: Authenticated) -> Json<Me> {
+    Json(auth.caller.me())
 }

@@ -4,7 +4,8 @@ use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 
-use super::{Problem, Shared};
+use super::Problem;
+use crate::http::state::Shared;
 
 pub async fn take(
     State(server): State<Shared>,

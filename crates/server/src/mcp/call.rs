@@ -11,13 +11,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::compact::Spill;
-use crate::Guest;
+use crate::Authenticated;
 
 /// Clients give up on a call that is silent for long.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
 pub(super) struct Call<'a> {
-    pub guest: Guest,
+    pub auth: Authenticated,
     pub spill: &'a Spill,
     pub repository: Option<String>,
     arguments: JsonObject,
@@ -25,7 +25,7 @@ pub(super) struct Call<'a> {
     notes: AtomicU32,
 }
 
-/// For a client that reads only one of the two, each is enough.
+/// A result as text and as JSON. Each must be complete, because some clients read only one.
 pub(super) fn answer(text: String, structured: Value) -> CallToolResult {
     let mut result = words(text);
     result.structured_content = Some(structured);
@@ -38,23 +38,23 @@ pub(super) fn words(text: String) -> CallToolResult {
 
 impl<'a> Call<'a> {
     pub fn new(
-        guest: Guest,
+        auth: Authenticated,
         arguments: JsonObject,
         context: &'a RequestContext<RoleServer>,
         spill: &'a Spill,
     ) -> Result<Self, Error> {
-        let mut call = Self { guest, spill, repository: None, arguments, context, notes: AtomicU32::new(0) };
+        let mut call = Self { auth, spill, repository: None, arguments, context, notes: AtomicU32::new(0) };
         call.repository = call.take("repository")?;
         Ok(call)
     }
 
-    /// An argument that only MCP has.
+    /// Removes and returns an argument that only MCP has.
     pub fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, Error> {
         serde_json::from_value(self.arguments.remove(name).unwrap_or_default())
             .map_err(|cause| Fault::Input.because(format!("`{name}` is not valid: {cause}")))
     }
 
-    /// Those that have not been taken.
+    /// Parses the remaining arguments.
     pub fn arguments<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
         crate::read(std::mem::take(&mut self.arguments))
             .map_err(|cause| Fault::Input.because(format!("the arguments are not valid: {cause}")))
@@ -71,7 +71,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// `None` if the client cancels first.
+    /// Awaits `work` while sending progress notifications. `None` if the client cancels first.
     pub async fn handle<T>(&self, work: impl Future<Output = T>, doing: impl Fn() -> String) -> Option<T> {
         let mut work = std::pin::pin!(work);
         loop {
@@ -88,8 +88,8 @@ impl<'a> Call<'a> {
         &self,
         work: impl FnOnce(&AuthorizedRequest, Option<&str>) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let (repository, steps) = (self.repository.clone(), self.guest.caller.steps());
-        let work = self.guest.ask(move |caller| work(caller, repository.as_deref()));
+        let (repository, steps) = (self.repository.clone(), self.auth.caller.steps());
+        let work = self.auth.ask(move |caller| work(caller, repository.as_deref()));
         self.handle(work, || steps.borrow().clone()).await.ok_or_else(cancelled)?
     }
 }

@@ -1,4 +1,4 @@
-//! The tools for checks and what they leave behind.
+//! The tools for checks, reports, evidence and impact.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 use super::call::{Call, answer, cancelled, words};
 use super::compact::{self, Window};
-use crate::follow::{Follower, News, Until};
+use crate::follow::{CheckEvent, Follower, Until};
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct Patience {
@@ -58,7 +58,7 @@ fn doing(job: &Job) -> String {
     job.steps.last().cloned().unwrap_or_else(|| format!("{:?}", job.state).to_lowercase())
 }
 
-/// The latest news once the wait is over; `None` if the client has cancelled.
+/// Waits for a check, and returns its latest state. `None` if the client cancels.
 async fn follow(
     call: &Call<'_>,
     id: &str,
@@ -66,15 +66,15 @@ async fn follow(
     seconds: Option<u32>,
 ) -> Result<Option<CallToolResult>, Error> {
     let end = Instant::now() + Duration::from_secs(seconds.unwrap_or(u32::MAX).min(30 * 24 * 3600).into());
-    let mut follower = Follower::new(&call.guest, id, until).await?;
+    let mut follower = Follower::new(&call.auth, id, until).await?;
     let (mut latest, mut warnings) = (follower.next().await?, Vec::new());
     loop {
         let step = match &latest {
-            Some(News::Progress(job)) => {
+            Some(CheckEvent::Progress(job)) => {
                 warnings.clone_from(&job.warnings);
                 doing(job)
             }
-            Some(News::Report(report)) if until == Until::Decision && report.decision.is_none() => {
+            Some(CheckEvent::Report(report)) if until == Until::Decision && report.decision.is_none() => {
                 "waiting for a person".into()
             }
             _ => break,
@@ -87,11 +87,11 @@ async fn follow(
         }
     }
     Ok(latest.map(|news| match news {
-        News::Progress(job) => answer(
+        CheckEvent::Progress(job) => answer(
             format!("Check {id} has no verdict yet ({}). Call `report` with this id and `wait_seconds`.", doing(&job)),
             json!({"id": id, "state": job.state, "doing": doing(&job), "warnings": warnings}),
         ),
-        News::Report(report) | News::Decision(report) | News::DeadEnd(report) => {
+        CheckEvent::Report(report) | CheckEvent::Decision(report) | CheckEvent::DeadEnd(report) => {
             let mut structured = compact::report(&report);
             if !warnings.is_empty() {
                 structured["warnings"] = json!(warnings);
@@ -103,13 +103,13 @@ async fn follow(
 
 pub(super) async fn check(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let (timeout, change) = (Patience { wait_seconds: call.take("wait_seconds")? }, call.arguments::<Submission>()?);
-    // Not `call.ask`: a cancellation must find the check's id.
+    // `call.ask` could be cancelled before it returns the id, which is needed to cancel the check.
     let repository = call.repository.clone();
-    let id = call.guest.ask(move |caller| caller.submit(repository.as_deref(), change, None)).await?;
+    let id = call.auth.ask(move |caller| caller.submit(repository.as_deref(), change, None)).await?;
     if let Some(result) = follow(&call, &id, Until::Verdict, timeout.wait_seconds).await? {
         return Ok(result);
     }
-    call.guest.ask(move |caller| caller.cancel(&id)).await.and(Err(cancelled()))
+    call.auth.ask(move |caller| caller.cancel(&id)).await.and(Err(cancelled()))
 }
 
 pub(super) async fn report(mut call: Call<'_>) -> Result<CallToolResult, Error> {
@@ -135,7 +135,7 @@ pub(super) async fn report(mut call: Call<'_>) -> Result<CallToolResult, Error> 
 
 pub(super) async fn evidence(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let (window, EvidenceArguments { id, name }) = (window(&mut call)?, call.arguments()?);
-    if let Some(output) = call.spill.get(&call.guest.caller, &id) {
+    if let Some(output) = call.spill.get(&call.auth.caller, &id) {
         return Ok(words(window.of(&output?)));
     }
     if let Some(name) = name.clone().filter(|name| name.ends_with(".png")) {

@@ -44,14 +44,14 @@ pub(super) fn shorten(value: &mut Value, path: &str, omitted: &mut Map<String, V
     }
 }
 
-/// The same shape, with `omitted` if anything was. The impact has a tool of its own.
+/// A shortened report, with an `omitted` field if anything was cut. A large impact is left to the `impact` tool.
 pub(super) fn report(report: &Report) -> Value {
     let (mut value, mut omitted) = (json!(report), Map::new());
     if let Some(impact) = report.impact.as_ref().filter(|_| value["impact"].to_string().len() > 1500) {
         omitted.insert("impact".into(), impact.symbols.len().into());
         value["impact"] = Value::Null;
     }
-    // It lists all evidence, and a part of one is no use.
+    // The token lists all evidence, so it can be large, and a truncated token is useless.
     if value["token"].to_string().len() > MAX_BYTES_OF_A_TOKEN {
         omitted.insert("token".into(), 1.into());
         value["token"] = Value::Null;
@@ -90,7 +90,7 @@ impl Window {
             if taken >= self.limit.unwrap_or(LINES_OF_A_PAGE).max(1) || page.len() > BYTES_OF_A_PAGE {
                 return format!("{page}[there are {total} lines; go on with offset {number}]");
             }
-            // In a long line, what was searched for must be in view.
+            // In a long line, show the part around the match.
             let found_at = wanted
                 .as_ref()
                 .and_then(|wanted| line.to_lowercase().find(wanted))
@@ -139,7 +139,7 @@ impl Spill {
         Ok(())
     }
 
-    /// `None` if this is no id of an output.
+    /// `None` if `id` does not have the form of an output's id.
     pub fn get(&self, caller: &AuthorizedRequest, id: &str) -> Option<Result<String, Error>> {
         let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let found =

@@ -12,10 +12,10 @@ use super::work::{BoxArguments, FileArguments, InBox, MaybeInBox};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
-    /// It changes nothing, and starts none of the project's code.
+    /// The tool changes nothing, and runs no project code.
     Reads,
     Adds,
-    /// It can destroy work in a box.
+    /// The tool can destroy work in a box.
     Changes,
 }
 
@@ -33,7 +33,7 @@ fn merged(parts: &[Value]) -> JsonObject {
     .collect()
 }
 
-/// Those that the caller may use.
+/// The tools that the caller's scopes allow.
 pub(super) fn offered(caller: &AuthorizedRequest, entry_point: EntryPoint) -> Vec<Tool> {
     let names: Vec<String> = caller.me().repositories.into_iter().map(|one| one.name).collect();
     let place = if names.len() > 1 {

@@ -76,8 +76,8 @@ pub(super) async fn run(mut call: Call<'_>) -> Result<CallToolResult, Error> {
             None => caller.run(repository, execution),
         })
         .await?;
-    call.spill.shorten(&call.guest.caller, &mut ran.stdout)?;
-    call.spill.shorten(&call.guest.caller, &mut ran.stderr)?;
+    call.spill.shorten(&call.auth.caller, &mut ran.stdout)?;
+    call.spill.shorten(&call.auth.caller, &mut ran.stderr)?;
     ran.network.retain(|tried| tried.denied.is_some());
     ran.network.truncate(10);
     let mut lines = vec![match ran.limit {
@@ -97,7 +97,7 @@ pub(super) async fn run(mut call: Call<'_>) -> Result<CallToolResult, Error> {
 pub(super) async fn python(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let computation = call.arguments()?;
     let mut computed = call.ask(|caller, _| caller.compute(computation)).await?;
-    let (whole, caller) = (format!("{:#}", computed.value), &call.guest.caller);
+    let (whole, caller) = (format!("{:#}", computed.value), &call.auth.caller);
     let mut shown = whole.clone();
     [&mut shown, &mut computed.stdout]
         .into_iter()
@@ -146,7 +146,7 @@ pub(super) async fn boxes(mut call: Call<'_>) -> Result<CallToolResult, Error> {
             } else {
                 String::from_utf8_lossy(&bytes).into_owned()
             };
-            call.spill.shorten(&call.guest.caller, &mut text)?;
+            call.spill.shorten(&call.auth.caller, &mut text)?;
             words(text)
         }
     })
@@ -176,7 +176,7 @@ pub(super) async fn drive(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let (place, drive) = (box_of(&mut call)?, call.arguments()?);
     let driven = call.ask(move |caller, repository| caller.drive_box(repository, &place.name, drive)).await?;
     let mut text = driven.in_words();
-    call.spill.shorten(&call.guest.caller, &mut text)?;
+    call.spill.shorten(&call.auth.caller, &mut text)?;
     let mut result = words(if text.is_empty() { "The services run, and nothing is open.".into() } else { text });
     result.content.extend(driven.picture.map(|png| ContentBlock::image(png, "image/png")));
     result.is_error = Some(!driven.passed);

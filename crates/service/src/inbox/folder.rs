@@ -1,5 +1,5 @@
-//! The inbox's files. Whoever proposes can write to the folder, so no link in it is followed, and a report is put in
-//! place by renaming.
+//! The inbox's files. Proposers can write to the folder, so links in it are never followed, and reports are written by
+//! renaming.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata, Permissions};
@@ -58,13 +58,13 @@ impl Folder {
         file.metadata()?.is_file().then_some(file).ok_or_else(no_file)
     }
 
-    /// One byte more than [`MAX_BYTES`] of a longer file.
+    /// Reads at most one byte more than [`MAX_BYTES`], so that an oversized file can be detected.
     pub fn read(file: &File) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
     }
 
-    /// The digest of the proposal that the report beside this name is about.
+    /// The digest of the proposal that this file's existing report is about.
     pub fn answered(&self, name: &OsStr) -> Option<String> {
         let report = Self::read(&self.open(&answer_to(name, "json")).ok()?).ok()?;
         Some(serde_json::from_slice::<serde_json::Value>(&report).ok()?["proposal"]["sha256"].as_str()?.into())
@@ -75,7 +75,7 @@ impl Folder {
     }
 
     pub fn write(&self, name: &OsStr, bytes: &[u8]) -> io::Result<()> {
-        // Whoever may read the folder may read it, as far as the umask allows.
+        // The report is readable by anyone who can read the folder, subject to the umask.
         let mut draft = tempfile::Builder::new()
             .prefix(".proofbox-")
             .permissions(Permissions::from_mode(0o644))

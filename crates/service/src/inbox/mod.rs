@@ -1,8 +1,8 @@
 //! Takes proposals from a folder, and writes their reports beside them.
 //!
-//! A proposal gets its check's id in the ledger before it runs, so after a crash its report is either found or made,
-//! and never made twice. A lock on its file keeps a second inbox away meanwhile. The folder is polled, because mounts
-//! that are shared with a container or another machine send no notices.
+//! A proposal's check id is stored in the database before the check runs, so after a crash its report is either found
+//! or made, and never made twice. Meanwhile, a lock on the file keeps a second inbox from taking it. The folder is
+//! polled, because mounts that are shared with a container or another machine send no change notifications.
 
 mod folder;
 
@@ -16,30 +16,30 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use folder::{Folder, MAX_BYTES, answer_to, is_json, stamp};
-use proofbox_judge::dead_end;
+use proofbox_judge::why_no_decision;
 use proofbox_report::units::show_size;
 use proofbox_report::{Edits, Proposal, REPORT_SCHEMA, Report};
 use proofbox_store::{Records, digest};
 use rusqlite::{OptionalExtension, params};
 use serde_json::json;
 
-use crate::queue::MAX_STARTS;
+use crate::workers::MAX_STARTS;
 use crate::{ApiService, AuthorizedRequest, CheckStatus, Error, Fault, Scope};
 
-/// A file is taken once it has not changed from one look to the next.
-const PAUSE: Duration = Duration::from_millis(200);
-/// Each holds a file open.
+/// The polling interval. A file is taken once it is unchanged between two polls.
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// Each proposal in progress holds a file open.
 const MAX_IN_PROGRESS: usize = 64;
 
 pub struct Options {
     pub key: Option<String>,
     /// End when nothing is left to do.
     pub once: bool,
-    /// Write each check as a page too.
+    /// Also write each report as an HTML page.
     pub html: bool,
 }
 
-/// Told of each file that was written: the proposal's name, and its report or why it has none.
+/// Called for each result, with the proposal's name, and its report or the reason why it has none.
 pub type Notice<'a> = &'a dyn Fn(&OsStr, Result<&Report, &str>);
 
 struct InboxEntry {
@@ -53,12 +53,12 @@ struct Inbox<'a> {
     folder: Folder,
     options: &'a Options,
     notice: Notice<'a>,
-    /// Each file's stamp at the last look, and whether it has been dealt with.
+    /// Each file's stamp at the last poll, and whether the file has been handled.
     seen: HashMap<OsString, (String, bool)>,
     in_progress: Vec<(InboxEntry, File)>,
     decisions: Option<i64>,
-    /// The key's quota is used up until then.
-    resting_until: Instant,
+    /// The API key's quota is used up until this time.
+    quota_resets_at: Instant,
 }
 
 pub fn watch(service: &Arc<ApiService>, path: &Path, options: &Options, notice: Notice<'_>) -> Result<(), Error> {
@@ -76,7 +76,7 @@ pub fn watch(service: &Arc<ApiService>, path: &Path, options: &Options, notice: 
         seen: HashMap::new(),
         in_progress: Vec::new(),
         decisions: None,
-        resting_until: Instant::now(),
+        quota_resets_at: Instant::now(),
     };
     while !service.stopping.load(Ordering::SeqCst) {
         let caller = service.admit(options.key.as_deref())?;
@@ -94,20 +94,20 @@ pub fn watch(service: &Arc<ApiService>, path: &Path, options: &Options, notice: 
             };
             inbox.seen.insert(name, (now, is_done));
         }
-        let can_do_more = Instant::now() >= inbox.resting_until && inbox.seen.values().any(|(_, is_done)| !is_done);
+        let can_do_more = Instant::now() >= inbox.quota_resets_at && inbox.seen.values().any(|(_, is_done)| !is_done);
         if options.once && inbox.in_progress.is_empty() && !can_do_more {
             break;
         }
-        std::thread::sleep(PAUSE);
+        std::thread::sleep(POLL_INTERVAL);
     }
     Ok(())
 }
 
 impl Inbox<'_> {
-    /// Whether the file needs no other look.
+    /// Submits a proposal file. False if it must be tried again at the next poll.
     fn take(&mut self, caller: &AuthorizedRequest, name: &OsStr, stamp: &str) -> Result<bool, Error> {
         if self.in_progress.len() >= MAX_IN_PROGRESS
-            || Instant::now() < self.resting_until
+            || Instant::now() < self.quota_resets_at
             || self.service.has_room(caller.key.as_ref()).is_err()
         {
             return Ok(false);
@@ -167,7 +167,7 @@ impl Inbox<'_> {
             Err(Error { fault: Fault::Stopping, .. }) => return Ok(note(starts).map(|_| false)?),
             Err(Error { fault: Fault::Busy(wait), message }) => {
                 (self.notice)(name, Err(&format!("it waits, because {message}")));
-                self.resting_until = Instant::now() + wait;
+                self.quota_resets_at = Instant::now() + wait;
                 return Ok(note(starts).map(|_| false)?);
             }
             Err(error) => self.answer(caller, &entry, Err(&error.message))?,
@@ -189,7 +189,7 @@ impl Inbox<'_> {
     }
 
     fn pass_on_decisions(&mut self, caller: &AuthorizedRequest) -> Result<(), Error> {
-        let made = Records::open(&self.service.dirs)?.news()?;
+        let made = Records::open(&self.service.dirs)?.update_count()?;
         if self.decisions.replace(made) == Some(made) {
             return Ok(());
         }
@@ -208,7 +208,7 @@ impl Inbox<'_> {
         Ok(())
     }
 
-    /// The JSON comes last, so that whoever waits for it finds the page too.
+    /// Writes a proposal's report. The JSON is written last, so that a client that waits for it finds the HTML too.
     fn answer(
         &self,
         caller: &AuthorizedRequest,
@@ -254,7 +254,7 @@ impl Inbox<'_> {
 }
 
 impl Drop for Inbox<'_> {
-    /// An orderly end is no crash, and does not count against the proposals in hand.
+    /// A clean shutdown does not count as a crash for the proposals in progress.
     fn drop(&mut self) {
         for (entry, _) in &self.in_progress {
             let _ =
@@ -264,7 +264,7 @@ impl Drop for Inbox<'_> {
 }
 
 fn state_of(report: &Report) -> &'static str {
-    report.decision.as_ref().map_or_else(|| dead_end(report).map_or("answered", |_| "dead end"), |_| "closed")
+    report.decision.as_ref().map_or_else(|| why_no_decision(report).map_or("answered", |_| "dead end"), |_| "closed")
 }
 
 fn proposal(name: &OsStr, bytes: Vec<u8>) -> Result<Proposal, Error> {

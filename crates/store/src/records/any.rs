@@ -1,4 +1,4 @@
-//! Checks and recorded runs alike.
+//! Queries over both checks and recorded runs.
 
 use proofbox_report::{Decision, Evidence, Oid, Report, RunRecord};
 use proofbox_sandbox::Context;
@@ -8,7 +8,7 @@ use crate::database;
 use crate::error::Error;
 use crate::records::database::Records;
 
-/// What an id can name.
+/// A stored check or run.
 #[derive(Clone, Debug, serde::Serialize)]
 #[serde(untagged)]
 pub enum Recorded {
@@ -32,7 +32,7 @@ impl Recorded {
         }
     }
 
-    /// The commits and trees that it is about.
+    /// The commits and trees that the record refers to.
     pub(crate) fn objects(&self) -> Vec<Oid> {
         let (base, tree, other) = match self {
             Self::Check(report) => (&report.base, &report.tree, &report.commit),
@@ -50,7 +50,7 @@ impl Recorded {
 }
 
 impl Records {
-    /// Like [`Records::find`], among recorded runs too. `last-run` is the repository's newest of those.
+    /// Like [`Records::find`], but also finds recorded runs. `last-run` is the repository's newest run.
     pub fn find_any(&self, id: &str, repository: Option<&str>) -> Result<Recorded, Error> {
         let mut runs: Vec<RunRecord> = match id {
             "last-run" => self.runs(repository, 1)?,
@@ -85,7 +85,7 @@ impl Records {
         Ok(())
     }
 
-    /// Removes checks and runs, and logs these decisions, all at once.
+    /// Removes checks and runs, and logs these decisions, in one transaction.
     pub fn remove(&self, ids: &[&str], decisions: &[Decision]) -> Result<(), Error> {
         let removing = Transaction::new_unchecked(&self.database, TransactionBehavior::Immediate)?;
         for id in ids {

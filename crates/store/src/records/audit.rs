@@ -16,12 +16,12 @@ impl Records {
             .map(drop)?)
     }
 
-    /// Oldest first. Without a check, those on all.
+    /// The decisions on one check, or on all checks, oldest first.
     pub fn decisions(&self, check: Option<&str>) -> Result<Vec<Decision>, Error> {
         self.stored("SELECT decision FROM decisions WHERE ?1 IS NULL OR id = ?1 ORDER BY number", [check])
     }
 
-    /// Those on a check and on its replays, oldest first.
+    /// The decisions on a check and on its replays, oldest first.
     pub fn decisions_with_replays(&self, check: &str) -> Result<Vec<Decision>, Error> {
         let query =
             "WITH RECURSIVE line (id) AS (SELECT ?1 UNION SELECT checks.id FROM checks JOIN line ON repeats = line.id)
@@ -34,8 +34,8 @@ impl Records {
         Ok(self.database.query_row("SELECT coalesce(max(number), 0) FROM decisions", [], |row| row.get(0))?)
     }
 
-    /// For a check that is about to be recorded: the rejection of the check that it replays, or one of its tree that came
-    /// after the audit log's first `decisions_seen` entries.
+    /// For a check that is about to be recorded: the rejection of the check that it replays, or a rejection of its tree
+    /// that came after the audit log's first `decisions_seen` entries.
     pub(crate) fn standing_rejection(&self, report: &Report, decisions_seen: i64) -> Result<Option<Decision>, Error> {
         let query =
             "SELECT decision FROM decisions WHERE decision ->> 'action' = 'rejected' AND (id = ?1 OR number > ?2
@@ -44,7 +44,7 @@ impl Records {
         Ok(self.stored(query, params![original, decisions_seen, report.repository, report.tree.as_str()])?.pop())
     }
 
-    /// The id of the forgotten or expired check that starts like this, if the audit log has just one.
+    /// The id of the forgotten or expired check that has this prefix, if the audit log has exactly one.
     pub fn audited(&self, start: &str) -> Result<Option<String>, Error> {
         let query =
             "SELECT DISTINCT json_quote(id) FROM decisions WHERE ?1 != '' AND substr(id, 1, length(?1)) = ?1 LIMIT 2";
@@ -52,7 +52,7 @@ impl Records {
         Ok(ids.pop().filter(|_| ids.is_empty()))
     }
 
-    /// The latest decision of this kind on any check of a tree; with a `base`, only on that.
+    /// The latest decision of this kind on any check of a tree. With `base`, only checks on that base count.
     pub fn decision_on(
         &self,
         repository: &str,
@@ -65,19 +65,19 @@ impl Records {
         Ok(self.stored(query, params![repository, tree.as_str(), base.map(Oid::as_str), action.to_string()])?.pop())
     }
 
-    /// The commit as which a change from this source last landed, just as it was proposed, after some time.
+    /// The landed commit of the latest change from this source that was checked since `after`. Replays do not count.
     pub fn last_landed(&self, repository: &str, source: &str, after: &str) -> Result<Option<Oid>, Error> {
         let query = "SELECT decision -> 'commit' FROM checks JOIN decisions USING (id) WHERE repository = ? AND source = ? AND repeats IS NULL
             AND report ->> 'created' >= ? AND decision ->> 'action' = 'landed' ORDER BY decisions.number DESC LIMIT 1";
         Ok(self.stored(query, [repository, source, after])?.pop())
     }
 
-    /// Grows with every decision and every replay.
-    pub fn news(&self) -> Result<i64, Error> {
+    /// A counter that grows with every decision and every replay.
+    pub fn update_count(&self) -> Result<i64, Error> {
         Ok(self.database.query_row("SELECT (SELECT coalesce(max(number), 0) FROM decisions) + (SELECT count(*) FROM checks WHERE repeats IS NOT NULL)", [], |row| row.get(0))?)
     }
 
-    /// The rejection of this very tree, or of the check before this one from the same source and key.
+    /// The latest rejection of this tree, or of the previous check from the same source and API key.
     pub fn rejection(&self, repository: &str, change: &Change, key: Option<&str>) -> Result<Option<Decision>, Error> {
         let query = "SELECT decision FROM decisions JOIN checks USING (id) WHERE repository = ?1 AND decision ->> 'action' = 'rejected'
             AND (tree = ?2 OR id = (SELECT id FROM checks WHERE repository = ?1 AND source = ?3 AND proposer IS ?4 ORDER BY number DESC LIMIT 1))

@@ -10,7 +10,8 @@ use crate::error::Error;
 use crate::records::database::Records;
 
 impl Records {
-    /// Stores the report's decision too, if it has one. `flaky` are the suites and names of tests that varied on the base.
+    /// Stores a check, with its decision if it has one. `flaky` are the suites and names of tests that varied on the
+    /// base.
     pub(crate) fn add(&self, report: &Report, flaky: &[(&str, String)]) -> Result<(), Error> {
         database::use_write_ahead_log(&self.database)?;
         let json = serde_json::to_string(report).doing("write the report")?;
@@ -29,7 +30,7 @@ impl Records {
         Ok(adding.commit()?)
     }
 
-    /// A test that has been steady for a month is no longer excused.
+    /// The suites and names of tests that were flaky in the last 30 days.
     pub fn flaky(&self, repository: &str) -> Result<Vec<(String, String)>, Error> {
         let mut query = self
             .database
@@ -37,8 +38,9 @@ impl Records {
         Ok(query.query_map([repository], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
     }
 
-    /// The other checks of this change that could still land: those of its tree, and whatever replays connect to them.
-    pub fn alike(&self, report: &Report) -> Result<Vec<Report>, Error> {
+    /// The other checks of this change that could still land: those of the same tree, and those linked to them by
+    /// replays.
+    pub fn related_open_checks(&self, report: &Report) -> Result<Vec<Report>, Error> {
         let condition = "id != ?1 AND id IN (WITH RECURSIVE related (id) AS (
                 SELECT id FROM checks WHERE repository = ?2 AND tree = ?3
                 UNION SELECT checks.id FROM checks JOIN related ON repeats = related.id
@@ -48,8 +50,8 @@ impl Records {
         Ok(all.into_iter().filter(|other| other.decision.is_none() && can_land(other.verdict, false)).collect())
     }
 
-    /// The other checks of this very base and tree: those recorded before it, and those after.
-    pub fn twins(&self, report: &Report) -> Result<(Vec<Report>, Vec<Report>), Error> {
+    /// The other checks of the same base and tree: those recorded before this one, and those after.
+    pub fn checks_of_same_change(&self, report: &Report) -> Result<(Vec<Report>, Vec<Report>), Error> {
         let condition = "repository = ? AND tree = ? AND report ->> 'base' = ? ORDER BY number";
         let mut all = self.reports(condition, [&report.repository, report.tree.as_str(), report.base.as_str()])?;
         let gone = || Error::Missing(format!("check {} was forgotten; check the change again", report.id));
@@ -58,9 +60,14 @@ impl Records {
         Ok((all, later))
     }
 
-    /// The latest review of this very change, or of its commit on another base, if a reproduction stands against it there.
-    /// With `after`, only one that followed that check.
-    pub fn disproof(&self, repository: &str, change: &Change, after: Option<&str>) -> Result<Option<Report>, Error> {
+    /// The latest review of this change, or of its commit on another base, if that review reproduced a fault. With
+    /// `after`, only reviews recorded after that check count.
+    pub fn review_with_fault(
+        &self,
+        repository: &str,
+        change: &Change,
+        after: Option<&str>,
+    ) -> Result<Option<Report>, Error> {
         let query = "SELECT report FROM checks WHERE number IN (
                 SELECT number FROM checks WHERE repository = ?1 AND tree = ?2 AND report ->> 'base' = ?3
                 UNION SELECT number FROM checks WHERE repository = ?1 AND proposed = ?4)
@@ -79,7 +86,7 @@ impl Records {
             .filter(|review: &Report| review.suspicions().any(|one| one.outcome.counts())))
     }
 
-    /// The check that this is a fix of, the one which that was a fix of, and so on.
+    /// The chain of fixes: `earlier`, the check that it fixes, the check that that one fixes, and so on.
     pub fn lineage(&self, earlier: &Report) -> Result<Vec<Report>, Error> {
         let mut all = vec![earlier.clone()];
         while let Some(before) =
@@ -114,7 +121,7 @@ impl Records {
         Ok(self.stored(query, [check])?.pop())
     }
 
-    /// Newest first. Without a repository, those of all.
+    /// The checks of one repository, or of all, newest first.
     pub fn list(&self, repository: Option<&str>, max: u32) -> Result<Vec<Report>, Error> {
         self.reports("?1 IS NULL OR repository = ?1 ORDER BY number DESC LIMIT ?2", params![repository, max])
     }

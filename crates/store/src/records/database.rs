@@ -41,7 +41,7 @@ const TABLES: &str = "
     CREATE TRIGGER decisions_hold BEFORE UPDATE ON decisions BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
 ";
 
-/// In version 4, only the words of a source tell its kind.
+/// Version 4 has no `source_kind`, so it is derived from the text of `source`.
 const ADD_SOURCE_KINDS: &str = "
     UPDATE checks SET report = json_set(report, '$.source_kind', CASE
         WHEN source IN ('a proposal', 'a patch') OR source LIKE 'a run of %' THEN 'anonymous'

@@ -11,12 +11,12 @@ use crate::records::database::Records;
 #[derive(Debug, Default)]
 pub struct Filter<'a> {
     pub repositories: Vec<&'a str>,
-    /// The id of a key.
+    /// The id of the proposer's API key.
     pub proposer: Option<&'a str>,
     pub verdict: Option<Verdict>,
-    /// Only those that need a person, or only the others.
+    /// `true` selects the checks that await a decision, and `false` the others.
     pub open: Option<bool>,
-    /// Where the page before ended.
+    /// The cursor that the previous page returned.
     pub before: Option<i64>,
     pub max: u32,
 }
@@ -25,7 +25,7 @@ impl Records {
     /// Newest first, and where the next page starts if there is one.
     pub fn page(&self, filter: &Filter<'_>) -> Result<(Vec<Report>, Option<i64>), Error> {
         let Filter { repositories, proposer, verdict, open, before, max } = filter;
-        // The judge and the page see the same checks.
+        // A transaction, so that the judge and the page see the same checks.
         let _snapshot = self.database.unchecked_transaction()?;
         let open_ids = repositories.iter().filter(|_| open.is_some()).map(|repository| self.open_checks(repository));
         let open_ids = serde_json::json!(open_ids.collect::<Result<Vec<_>, _>>()?.concat()).to_string();

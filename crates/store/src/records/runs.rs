@@ -14,7 +14,7 @@ impl Records {
         Ok(self.database.execute(insert, params![run.id, run.repository, json]).map(drop)?)
     }
 
-    /// Newest first. Without a repository, those of all.
+    /// The runs of one repository, or of all, newest first.
     pub fn runs(&self, repository: Option<&str>, max: u32) -> Result<Vec<RunRecord>, Error> {
         self.stored(
             "SELECT record FROM runs WHERE ?1 IS NULL OR repository = ?1 ORDER BY number DESC LIMIT ?2",

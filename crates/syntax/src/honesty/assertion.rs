@@ -30,7 +30,7 @@ pub(super) struct Assertion {
     pub guards: BTreeSet<String>,
     /// How many of its unit's steps come before it.
     pub steps_before: usize,
-    /// For people.
+    /// The assertion as shown in reports.
     pub text: String,
 }
 
@@ -186,7 +186,7 @@ impl Claim {
 }
 
 impl Assertion {
-    /// One for each thing that the code claims.
+    /// One assertion for each thing that the code claims.
     pub fn all_in(head: &str, tokens: &[String], values: &Values, guards: &BTreeSet<String>, text: &str) -> Vec<Self> {
         let assertion = |written: Claim| Self {
             meant: written.map(|tokens| without_parentheses(&spelled_out(tokens, values)).to_vec()),

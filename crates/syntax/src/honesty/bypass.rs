@@ -48,7 +48,7 @@ impl<'a> Sides<'a> {
                         .or_else(|| weaker_value(old, was, *successor, is))
                 })
             });
-            // Assertions can be written alike, so one that is sound will do.
+            // Several assertions can look alike, so one sound match is enough.
             if let Some(Some(fault)) = faults.next().filter(|_| faults.all(|other| other.is_some())) {
                 found.push(Bypass { was: was.describe(), now: Some(format!("the same, {fault}")) });
             }

@@ -14,4 +14,4 @@ mod unit;
 mod walk;
 
 pub use compare::test_edits;
-pub use signs::{adds_chance, runs_by_itself, signs_of_tampering};
+pub use signs::{adds_nondeterminism, runs_by_itself, signs_of_tampering};

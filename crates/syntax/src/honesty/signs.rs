@@ -49,7 +49,7 @@ pub fn runs_by_itself(path: &str) -> Option<&'static str> {
 }
 
 /// Whether an edit brings in randomness, the clock, threads or a set's order, so that one passing run proves less.
-pub fn adds_chance(path: &str, old: &str, new: &str) -> bool {
+pub fn adds_nondeterminism(path: &str, old: &str, new: &str) -> bool {
     let chance = pattern!(
         r"(?i-u)rand(om|int|::|\.)|uuid|\bsecrets\.|getpid|process\.pid|\bhash\(|time(_ns)?\(\)|\bnow\(|new Date\(\)|thread|spawn\(|\bgo func|setTimeout"
     );

@@ -14,14 +14,14 @@ pub(super) struct Unit {
     pub name: TestName,
     pub is_test: bool,
     pub assertions: Vec<Assertion>,
-    /// The rows of the tables that it runs over.
+    /// The rows of the tables that the unit loops over.
     pub rows: BTreeSet<Vec<Tokens>>,
     pub parameters: Vec<String>,
     /// Its code, with its attributes.
     pub code: Tokens,
     /// Names that it gives another meaning: mocks, and for a file its own functions.
     pub replaced: BTreeSet<String>,
-    /// Members of other things that it assigns to.
+    /// Members of other objects that the unit assigns to.
     pub assigned: BTreeSet<String>,
     pub calls: BTreeSet<String>,
     pub steps: Vec<Step>,
@@ -48,9 +48,9 @@ pub(super) struct Step {
     /// The classes, groups and functions around it.
     pub within: Vec<String>,
     pub guards: BTreeSet<String>,
-    /// It runs before each test of its class or group.
+    /// The step runs before each test of its class or group.
     pub in_hook: bool,
-    /// It is no part of a larger expression.
+    /// The step is not part of a larger expression.
     pub is_statement: bool,
     /// The names in its code, as they are written.
     pub names: BTreeSet<String>,
@@ -77,7 +77,7 @@ pub(super) enum Action {
         owner: Tokens,
         name: String,
     },
-    /// The same by a dotted path, as in `patch("till.price.total")`.
+    /// A mock that names its target by a dotted path, as in `patch("till.price.total")`.
     MockPath(String),
     MockModule(String),
 }

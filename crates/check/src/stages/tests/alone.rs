@@ -38,7 +38,7 @@ impl SuiteComparison<'_, '_> {
                 break;
             }
         }
-        // No selection can name a test whose id differs in every run. Another whole run shows whether it does.
+        // A test whose id differs in every run cannot be selected. Another whole run shows whether that is the cause.
         let again = (!unselected.is_empty()).then(|| self.run_on(self.change, None)).transpose()?.unwrap_or_default();
         let describe = |id: &String| UnselectedTest {
             id: id.clone(),

@@ -1,4 +1,4 @@
-//! One suite, built on both sides, and how its tests are run there.
+//! One suite with its built base and change, and the settings for running its tests.
 
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -17,7 +17,7 @@ pub(super) struct SuiteComparison<'a, 'b> {
     pub suite: &'a Suite,
     pub base: &'a BuiltTree<'b>,
     pub change: &'a BuiltTree<'b>,
-    /// After this long, the change has hung. It is known once the base has run.
+    /// How long a run of the change may take before it counts as hung. Set once the base has run.
     pub hang_timeout: OnceLock<Duration>,
     /// The change needs a copied workspace.
     pub copied: bool,
@@ -30,7 +30,7 @@ impl<'a, 'b> SuiteComparison<'a, 'b> {
         ResultsCache { runner: self.runner, suite: self.suite, base: self.base }
     }
 
-    /// Without a `selection`, the tests that the check is about.
+    /// Without a `selection`, a quick check runs the reachable tests, and any other check runs all.
     pub fn options<'s>(&'s self, selection: Option<Selection<'s>>) -> TestOptions<'s> {
         let part = self.part.as_ref().map(|part| Selection { part: Some(part), ..Selection::default() });
         TestOptions { copied: self.copied, selection: selection.or(part), ..TestOptions::default() }
@@ -45,7 +45,7 @@ impl<'a, 'b> SuiteComparison<'a, 'b> {
         Ok(self.within_part(self.run_with_timeout(side, self.options(selection))?))
     }
 
-    /// A runner may run the other tests all the same, or report each file that it skipped as one that passed.
+    /// Drops results outside `part`. A runner may run those tests anyway, or report each skipped file as passed.
     pub fn within_part(&self, mut run: TestRun) -> TestRun {
         if let Some(part) = &self.part {
             run.tests.retain(|test| !part.leaves_out(test));

@@ -1,4 +1,4 @@
-//! Crosses the two sides: the base's tests on the change's code, and the change's tests on the base's.
+//! Runs the base's tests on the change's code, and the change's tests on the base's code.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -16,7 +16,7 @@ use proofbox_workspace::CommandRunner;
 use crate::stages::tests::comparison::SuiteComparison;
 use crate::subject::Subject;
 
-/// The tree with the product of one tree and the harness of another.
+/// Combines the product code of one tree with the tests of another.
 fn with_tests_of<'a>(
     runner: &CommandRunner<'a>,
     product: &Tree<'a>,
@@ -56,9 +56,9 @@ impl<'b> SuiteComparison<'_, 'b> {
         if facts.base.iter().flat_map(|run| &run.tests).all(|test| test.unit != Unit::Test) {
             crossed.dropped_steps.extend(dropped_lines(subject, facts));
         }
-        let unnamed = subject.harness_beyond_its_names(suite);
+        let unnamed = subject.implicit_harness_files(suite);
         let old_tree = with_tests_of(runner, &subject.tree, &subject.base, &unnamed, facts)?;
-        // If only the harness changed, each crossing is one of the two sides.
+        // If only tests changed, the two mixed trees equal the base and the change, which already ran.
         if old_tree.oid == subject.base.oid {
             return Ok(CrossedFacts { old_tests: facts.base.clone(), ..crossed });
         }
@@ -97,7 +97,7 @@ impl<'b> SuiteComparison<'_, 'b> {
     }
 }
 
-/// Where only an exit status is known, a test script's lines are all there is to its tests.
+/// Lines that the change drops from test scripts. If only an exit status is known, those lines stand for the tests.
 fn dropped_lines(subject: &Subject<'_>, facts: &SuiteFacts) -> Vec<String> {
     let lines = |text: &str| {
         text.lines()

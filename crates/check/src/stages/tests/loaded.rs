@@ -16,13 +16,13 @@ pub(super) struct LoadWatch {
     sources: Vec<String>,
 }
 
-/// In a layer, the file that every test run opens.
+/// The path, in a layer, of the file that every test run opens. It shows whether the watch works.
 fn control() -> PathBuf {
     Path::new("home").join(Path::new(mounts::READ_ALWAYS).file_name().unwrap_or_default())
 }
 
 impl LoadWatch {
-    /// `None` if there is nothing to learn: where a build stands between a source and the tests, they open neither.
+    /// `None` if watching would show nothing, such as when the tests open build outputs and not the sources.
     pub fn start(
         runner: &CommandRunner<'_>,
         suite: &Suite,
@@ -36,7 +36,7 @@ impl LoadWatch {
         };
         let sources: Vec<String> = facts.changed.iter().filter(is_source).filter(is_loadable).cloned().collect();
         let read_by_setup = |path: &String| change.state.setup_read.as_ref().is_none_or(|read| read.contains(path));
-        // Elsewhere the tests open copies.
+        // In modes other than native, the tests open copies of the files.
         if sources.is_empty()
             || runner.environment.mode() != SandboxMode::Native
             || facts.untouched_by_change
@@ -46,13 +46,13 @@ impl LoadWatch {
             return None;
         }
         let layer = change.drafts.first()?.files();
-        // A build may have left anything here, a link too.
+        // A build may have left anything at this path, including a symlink.
         (!layer.join("home").is_symlink()).then(|| File::create_new(layer.join(control())).ok())??;
         let folders = sources.iter().filter_map(|path| Some(Path::new("work").join(path).parent()?.to_owned()));
         Some(Self { watch: ReadWatch::of_folders(&layer, folders.chain(["home".into()])), sources })
     }
 
-    /// Older kernels do not tell what is opened through an overlay; then nothing is claimed.
+    /// The sources that were never opened. Empty on older kernels, which do not report opens through an overlay.
     pub fn unloaded(self) -> Vec<String> {
         let Some(opened) = self.watch.finish().filter(|opened| opened.contains(&control())) else { return Vec::new() };
         self.sources.into_iter().filter(|path| !opened.contains(&Path::new("work").join(path))).collect()

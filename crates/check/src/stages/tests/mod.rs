@@ -1,4 +1,4 @@
-//! Runs a suite's tests on both sides.
+//! Runs a suite's tests on the base and on the change.
 
 mod alone;
 mod comparison;

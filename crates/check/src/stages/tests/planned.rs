@@ -1,4 +1,4 @@
-//! Carries out the judge's plan for a suite: runs what it asks for, and hands the results back.
+//! Executes the judge's plan for a suite: runs each requested batch, and passes the results back.
 
 use std::sync::OnceLock;
 use std::time::{Instant, SystemTime};
@@ -21,7 +21,7 @@ use crate::stages::tests::loaded::LoadWatch;
 use crate::stages::tests::reachable::reached;
 use crate::stages::tests::results_cache::CachedResults;
 
-/// Returns the `known` facts of a suite, with those of its tests.
+/// Returns the suite's `known` facts, extended with the results of its tests.
 pub(crate) fn compare<'a>(
     context: &CheckContext<'a>,
     suite: &Suite,
@@ -47,20 +47,22 @@ pub(crate) fn compare<'a>(
         (context.quick && suite.test.is_some()).then(|| comparison.select_reachable(context, results, known));
     let whole_run = results.and_then(|results| results.runs.first()).filter(|_| suite.split);
     let parts = whole_run.map(|run| Part::split(run, runner.width())).unwrap_or_default();
-    let adds_chance = |path: &String| {
+    let adds_nondeterminism = |path: &String| {
         let [old, new] = [&subject.base, &subject.tree].map(|tree| tree.text(path).unwrap_or_default());
-        honesty::adds_chance(path, &old, &new)
+        honesty::adds_nondeterminism(path, &old, &new)
     };
     let inputs = RunInputs {
         suite: known,
         cached: results,
         reachable: reachable.transpose()?,
         can_split: !parts.is_empty(),
-        // Other settings of the runner's may make an error of what the compiler warns of.
+        // Changed runner settings may turn compiler warnings into errors, which cached bytecode would hide.
         has_bytecode: !context.is_replay
             && base.bytecode(runner).is_some()
             && known.changed_harness.iter().all(|path| is_source(path) && !is_shared_fixture(path)),
-        adds_chance: suite.test.is_some() && !known.untouched_by_change && known.changed.iter().any(adds_chance),
+        adds_nondeterminism: suite.test.is_some()
+            && !known.untouched_by_change
+            && known.changed.iter().any(adds_nondeterminism),
         has_must_fix: !context.must_fix.is_empty(),
     };
     let counted = Executor { comparison: &comparison, context, inputs: &inputs, parts: &parts }.follow_plan()?;
@@ -155,14 +157,14 @@ fn describe(purpose: Purpose, requests: &[RunRequest]) -> String {
 }
 
 impl SuiteComparison<'_, '_> {
-    /// Unless the policy sets a time limit of its own.
+    /// Sets the hang timeout from the base's runs, unless the policy sets a time limit.
     fn learn_timeout(&self, base: &[TestRun], known: &SuiteFacts) {
         if let Some(timeout) = plan::hang_timeout(base, known).filter(|_| self.runner.policy.limits.time.is_none()) {
             let _ = self.hang_timeout.set(timeout);
         }
     }
 
-    /// Narrows the comparison to the tests that the change can reach, or says why they cannot be told.
+    /// Narrows the comparison to the tests that the change can reach, or says why they cannot be determined.
     fn select_reachable(
         &mut self,
         context: &CheckContext<'_>,

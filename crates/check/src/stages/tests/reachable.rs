@@ -1,4 +1,4 @@
-//! Runs only the tests that a change can reach: as all of a quick check, or ahead of a long suite.
+//! Runs only the tests that a change can reach: in a quick check, or as an early warning during a long suite.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -14,10 +14,11 @@ use crate::context::CheckContext;
 use crate::impact;
 use crate::stages::tests::comparison::SuiteComparison;
 
-/// A shorter suite's verdict comes soon enough.
+/// A suite that is faster than this needs no early warning.
 const LONG_MS: u64 = 5000;
 
-/// The part of a suite that a change can reach, or why it cannot be told. `base` is a whole run of `side`.
+/// The part of a suite that a change can reach, or why it cannot be determined. `base` is a whole run of the built
+/// base, `side`.
 pub(crate) fn reached(
     &CheckContext { runner, subject, must_fix, .. }: &CheckContext<'_>,
     suite: &Suite,
@@ -51,8 +52,8 @@ pub(crate) fn reached(
 }
 
 impl SuiteComparison<'_, '_> {
-    /// Runs the whole suite. If that takes long, the tests that the change can reach run beside it, and the user
-    /// hears at once of those that fail. They decide nothing.
+    /// Runs the whole suite. If it is slow, the tests that the change can reach run alongside, and the user is warned
+    /// at once of their failures. That extra run does not affect the verdict.
     pub(super) fn run_with_early_warning(
         &self,
         context: &CheckContext<'_>,

@@ -1,4 +1,4 @@
-//! Keeps a suite's results beside the base's layers. Whether they can be believed is up to the judge.
+//! Caches a suite's results next to the base's layers. The judge decides whether they can be trusted.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 /// Tests can depend on the date, so the base's results expire.
 const KEPT_FOR: Duration = Duration::from_secs(12 * 3600);
-/// Beside a setup layer: the folder of changes' results, which are promoted if their tree becomes a base.
+/// The folder, next to a setup layer, with the results of changes. They are reused if a change's tree becomes a base.
 const PROMOTED_RESULTS: &str = "promoted-results";
 const MAX_PROMOTED_RESULTS: usize = 32;
 
@@ -26,7 +26,7 @@ pub(super) struct CachedResults {
     pub results: BaseResults,
 }
 
-/// It only saves time, so a failure to write it is no error.
+/// The cache only saves time, so a failure to write it is ignored.
 pub(super) struct ResultsCache<'a, 'b> {
     pub runner: &'a CommandRunner<'b>,
     pub suite: &'a Suite,
@@ -40,7 +40,7 @@ impl ResultsCache<'_, '_> {
         Some(self.runner.layers.side_file(key, &format!("tests-{}.json", self.runner.results_fingerprint(self.suite))))
     }
 
-    /// It lies beside the setup, so only a base with the very same dependencies finds it.
+    /// The file is next to the setup layer, so only a base with the same dependencies finds it.
     fn promoted_file(&self, tree: &Oid) -> Option<PathBuf> {
         let setup = self.base.state.keys.last().filter(|_| self.base.drafts.is_empty())?;
         let name = format!("{tree}-{}.json", self.runner.results_fingerprint(self.suite));
@@ -50,7 +50,7 @@ impl ResultsCache<'_, '_> {
     pub fn read(&self) -> Option<CachedResults> {
         let read = |file: PathBuf| serde_json::from_slice::<CachedResults>(&fs::read(file).ok()?).ok();
         let is_usable = |CachedResults { made, results }: &CachedResults| {
-            // The logs go with the last record that cites them.
+            // The logs may have been pruned with the last record that cited them.
             let mut logs = results.runs.iter().flat_map(|run| run.run.evidence()).filter(|sha256| !sha256.is_empty());
             made.elapsed().is_ok_and(|age| age < KEPT_FOR)
                 && !results.runs.is_empty()
@@ -63,7 +63,7 @@ impl ResultsCache<'_, '_> {
         write(&self.file()?, cached)
     }
 
-    /// Should this very tree become a base, its tests need not run again.
+    /// Stores a change's results, so that its tests need not run again if its tree becomes a base.
     pub fn offer_for_promotion(&self, tree: &Oid, results: BaseResults) -> Option<()> {
         let file = self.promoted_file(tree)?;
         fs::create_dir_all(file.parent()?).ok()?;

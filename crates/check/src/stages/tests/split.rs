@@ -25,7 +25,7 @@ impl SuiteComparison<'_, '_> {
         self.joined(runs)
     }
 
-    /// The parts as one run. If a test was in two of them, that run is not complete.
+    /// Merges the parts into one run, which is marked incomplete if a test ran in two parts.
     fn joined(&self, runs: Vec<TestRun>) -> Result<TestRun, Error> {
         let (mut all, mut log, mut is_disjoint) = (TestRun { complete: true, ..TestRun::default() }, Vec::new(), true);
         let (number, mut ids) = (runs.len(), HashSet::new());

@@ -1,4 +1,4 @@
-//! Finds out whether a suite uses the checkout at all. An image may hold a copy of the project, which no change reaches.
+//! Detects suites that test a stale copy of the project in the image, instead of the checkout.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use proofbox_workspace::BuiltTree;
 
 use crate::stages::tests::comparison::SuiteComparison;
 
-/// No language parses this. A file that is merely deleted would send Python on to the image's copy.
+/// No language parses this. Deleting the file would not do, because Python would fall back to the image's copy.
 const INVALID_SOURCE: &[u8] = b")( made invalid by proofbox, to see whether the tests use this file\n";
 
 impl SuiteComparison<'_, '_> {
@@ -33,7 +33,7 @@ impl SuiteComparison<'_, '_> {
                 && Path::new(path).starts_with(&self.suite.dir)
                 && subject.base.get(path.as_ref()).is_some()
         };
-        // With several suites, a file may be another's to test.
+        // With several suites, the changed file may be covered by another suite.
         if (!facts.name.is_empty() && self.suite.dir.is_empty()) || !facts.changed.iter().any(is_changed) {
             return Ok(None);
         }
@@ -42,7 +42,7 @@ impl SuiteComparison<'_, '_> {
             .file()
             .filter(|_| self.part.is_none())
             .map(|file| file.with_extension("without-sources"));
-        // Checks on one base wait for the first. The cache only saves time, so its failures are no errors.
+        // Concurrent checks on one base wait for the first. The cache only saves time, so its errors are ignored.
         let lock = file.as_ref().and_then(|file| File::create(file.with_extension("lock")).ok());
         lock.as_ref().map(File::lock);
         let passes = match file.as_ref().and_then(|file| fs::read_to_string(file).ok()?.parse().ok()) {

@@ -7,7 +7,7 @@ use crate::verdict::judge;
 
 struct Planned {
     counted: CountedRuns,
-    /// Each request, as `b` or `c` for its side, in a word for each batch.
+    /// One word per batch, and one letter per request: `b` for the base, `c` for the change.
     batches: String,
 }
 
@@ -28,7 +28,7 @@ fn inputs<'a>(suite: &'a SuiteFacts, cached: Option<&'a BaseResults>) -> RunInpu
         reachable: None,
         can_split: false,
         has_bytecode: false,
-        adds_chance: false,
+        adds_nondeterminism: false,
         has_must_fix: false,
     }
 }
@@ -135,7 +135,7 @@ fn a_failure_that_bytecode_causes_on_both_sides_does_not_count() {
 #[test]
 fn a_change_that_adds_chance_is_rerun_with_new_seeds_while_nothing_differs() {
     let (suite, green) = (SuiteFacts::default(), cached(&["a:p b:p"]));
-    let inputs = RunInputs { adds_chance: true, ..inputs(&suite, Some(&green)) };
+    let inputs = RunInputs { adds_nondeterminism: true, ..inputs(&suite, Some(&green)) };
     let planned =
         follow(&inputs, 0, |one| if (one.side, one.round) == (Side::Change, 6) { "a:p b:f" } else { "a:p b:p" });
     assert_eq!(planned.verdict(), Verdict::Review);

@@ -1,4 +1,4 @@
-//! Says how a command ended, and whether the sandbox had a hand in that.
+//! Reports how a command ended, and whether the sandbox's limits or network rules played a part.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,6 @@ use proofbox_sandbox::{Limits, Outcome};
 use proofbox_store::scrubbed;
 use serde_json::{Value, json};
 
-use super::OWN_FAILURE;
 use crate::failure::Failure;
 use crate::render;
 
@@ -79,7 +78,7 @@ pub fn json(outcome: &Outcome) -> Value {
 pub struct HarFile(PathBuf);
 
 impl HarFile {
-    /// A wrong path is found before the command runs, and an old file is left alone until it has.
+    /// Checks the path before the command runs, but leaves an old file alone until afterwards.
     pub fn open(path: Option<&Path>) -> Result<Option<Self>, Failure> {
         let has_folder =
             |path: &Path| path.parent().is_some_and(|folder| folder.as_os_str().is_empty() || folder.is_dir());
@@ -96,3 +95,5 @@ impl HarFile {
             .map_err(|cause| Failure::input(format!("cannot write {}: {cause}; name another file", self.0.display())))
     }
 }
+
+pub const OWN_FAILURE: u8 = 125;

@@ -1,6 +1,8 @@
 pub mod ending;
 mod python;
 
+pub use ending::OWN_FAILURE;
+
 use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -16,8 +18,6 @@ use super::{current_folder, store_here};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
 use crate::render::{self, Extent};
-
-pub const OWN_FAILURE: u8 = 125;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -62,7 +62,7 @@ pub struct Args {
     python: python::Flags,
 }
 
-/// If the command line looks like a plain run. A wrong guess only costs time.
+/// Starts building a sandbox early if the command line looks like a plain run. A wrong guess only costs time.
 pub fn head_start() -> HeadStart {
     let mut words = std::env::args_os().skip(1).take_while(|word| word != "--");
     let is_plain = words.next().is_some_and(|command| command == "run")

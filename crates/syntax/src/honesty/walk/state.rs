@@ -39,7 +39,7 @@ pub(super) struct Walk<'a> {
 }
 
 impl Scope {
-    /// The variables are known by their place from here on, so that their names do not matter.
+    /// Enters a loop over a table. Its variables are identified by position, so that their names do not matter.
     pub fn run_over(&mut self, names: &[String], table: Vec<Vec<Tokens>>) {
         let depth =
             self.values.values().filter(|value| value.first().is_some_and(|first| first.starts_with('<'))).count();
