@@ -1061,6 +1061,7 @@ export interface components {
             /** Format: int32 */
             schema: number;
             source: string;
+            source_kind?: components["schemas"]["SourceKind"];
             stages: components["schemas"]["Stage"][];
             successor?: components["schemas"]["Successor"] | null;
             /** @description One sentence on why. */
@@ -1093,6 +1094,11 @@ export interface components {
             /** @description By default the next number for a new one, and the latest for a reset. */
             snapshot?: string | null;
         };
+        /**
+         * @description Whether two checks with the same `source` are versions of the same work.
+         * @enum {string}
+         */
+        SourceKind: "named" | "anonymous" | "measurement";
         Span: {
             /** @description `keyword`, `comment`, `string`, `type`, `constant` or `function`; `remark` for proofbox's own words. */
             class?: string | null;

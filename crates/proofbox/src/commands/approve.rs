@@ -10,8 +10,7 @@ use proofbox_workspace::SandboxChoice;
 use super::{agrees, answer, show, store_of, stored_report};
 use crate::failure::{Exit, Failure, REFUSED};
 use crate::progress::Indicator;
-use crate::render::style::inline;
-use crate::render::{self, Extent};
+use crate::render::{self, Extent, inline};
 
 #[derive(clap::Args)]
 pub struct Args {

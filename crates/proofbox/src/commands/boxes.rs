@@ -18,8 +18,7 @@ use super::{check, current_folder, store_here};
 use crate::commands::run::ending::OWN_FAILURE;
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
-use crate::render;
-use crate::render::style::{DIM, GREEN};
+use crate::render::{self, DIM, GREEN};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -11,8 +11,7 @@ use proofbox_store::Store;
 use super::show;
 use crate::failure::Exit;
 use crate::progress::Indicator;
-use crate::render::style::BOLD;
-use crate::render::{self, Extent};
+use crate::render::{self, BOLD, Extent};
 
 const MANIFEST: &str = "[package]\nname = \"till\"\nversion = \"1.0.0\"\nedition = \"2021\"\n";
 const LIBRARY: &str = "\

@@ -7,8 +7,7 @@ use serde_json::json;
 
 use super::flags::mode_parser;
 use crate::failure::Exit;
-use crate::render;
-use crate::render::style::{GREEN, RED};
+use crate::render::{self, GREEN, RED};
 
 /// The first version with `merge-tree --write-tree`.
 const OLDEST_GIT: (u32, u32) = (2, 38);

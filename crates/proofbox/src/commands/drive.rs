@@ -11,8 +11,7 @@ use proofbox_report::{Step, parse_settings};
 use super::store_here;
 use crate::failure::{Exit, Failure, REFUSED};
 use crate::progress::Indicator;
-use crate::render;
-use crate::render::style::{DIM, GREEN, RED, inline};
+use crate::render::{self, DIM, GREEN, RED, inline};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,8 +8,7 @@ use proofbox_sandbox::Dirs;
 
 use super::{store_of, stored_report};
 use crate::failure::{Exit, Failure};
-use crate::render;
-use crate::render::style::inline;
+use crate::render::{self, inline};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -13,8 +13,7 @@ use super::models::ModelFlags;
 use super::{store_here, store_of, stored_report};
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
-use crate::render::style::{DIM, colour_of, inline};
-use crate::render::{self, Extent};
+use crate::render::{self, DIM, Extent, colour_of, inline};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,8 +7,7 @@ use proofbox_store::Store;
 
 use super::current_folder;
 use crate::failure::Exit;
-use crate::render;
-use crate::render::style::{BOLD, DIM, inline};
+use crate::render::{self, BOLD, DIM, inline};
 
 #[derive(clap::Args)]
 pub struct Args {

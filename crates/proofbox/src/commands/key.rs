@@ -9,8 +9,7 @@ use proofbox_service::{Key, Keys, NewKey, Quota, Scope};
 use proofbox_store::{PublicKey, repository_of};
 
 use crate::failure::{Exit, Failure};
-use crate::render;
-use crate::render::style::{DIM, inline};
+use crate::render::{self, DIM, inline};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -4,8 +4,7 @@ use proofbox_store::{Records, repository_of};
 
 use super::current_folder;
 use crate::failure::Exit;
-use crate::render;
-use crate::render::style::{DIM, colour_of, inline};
+use crate::render::{self, DIM, colour_of, inline};
 
 #[derive(clap::Args)]
 pub struct Args {

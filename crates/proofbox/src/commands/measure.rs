@@ -6,8 +6,7 @@ use super::models::ReviewFlags;
 use super::store_here;
 use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
-use crate::render;
-use crate::render::style::inline;
+use crate::render::{self, inline};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("cases").required(true).multiple(true))]

@@ -43,8 +43,7 @@ use proofbox_sandbox::Dirs;
 use proofbox_store::{PublicKey, Recorded, Records, Store, repository_of};
 
 use crate::failure::Failure;
-use crate::render;
-use crate::render::style::BOLD;
+use crate::render::{self, BOLD};
 
 fn current_folder() -> Result<PathBuf, Failure> {
     std::env::current_dir().map_err(|cause| {

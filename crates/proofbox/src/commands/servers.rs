@@ -21,8 +21,7 @@ use super::flags::ModeFlags;
 use super::pr::PullFlags;
 use super::{current_folder, store_of};
 use crate::failure::{Exit, Failure};
-use crate::render;
-use crate::render::style::{colour_of, inline};
+use crate::render::{self, colour_of, inline};
 
 #[derive(clap::Args)]
 pub struct ServiceFlags {

@@ -6,8 +6,7 @@ use super::flags::ModeFlags;
 use super::store_here;
 use crate::failure::Exit;
 use crate::progress::Indicator;
-use crate::render;
-use crate::render::style::{BOLD, DIM, inline};
+use crate::render::{self, BOLD, DIM, inline};
 
 #[derive(clap::Args)]
 pub struct Args {

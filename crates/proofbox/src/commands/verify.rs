@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 
 use super::read_input;
 use crate::failure::{Exit, Failure, REFUSED};
-use crate::render;
-use crate::render::style::colour_of;
+use crate::render::{self, colour_of};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,7 +11,7 @@ use std::io::{IsTerminal, Write};
 
 use proofbox_report::text::printable;
 
-pub use style::{BOLD, DIM, GREEN, RED, YELLOW, colour_of, coloured_diff, inline};
+pub use style::{BOLD, DIM, GREEN, RED, colour_of, coloured_diff, inline};
 
 pub use report::{decision, report};
 pub use rows::Extent;
