@@ -82,19 +82,14 @@ fn test_suites<'a>(
             let no_tests = TestRun { complete: true, ..TestRun::default() };
             (known.base, known.change) = (vec![no_tests.clone()], vec![no_tests]);
         }
-        let (known, sides) = match has_commands || runs_program {
+        let (mut known, sides) = match has_commands || runs_program {
             true => build::both_sides(runner, subject, suite, known, &facts.dependencies)?,
             false => (known, None),
         };
-        let test = |sides| runner.recorder.timed("tests", || planned::compare(context, suite, sides, &known));
+        let test = |sides| runner.recorder.timed("tests", || planned::compare(context, suite, sides, &mut known));
         let tested = sides.as_ref().filter(|_| has_commands).map(test).transpose();
-        match tested {
-            Ok(tested) => facts.suites.push(tested.unwrap_or(known)),
-            Err(error) => {
-                facts.suites.push(known);
-                return Err(error);
-            }
-        }
+        facts.suites.push(known);
+        tested?;
         built.extend(sides.map(|sides| (place, sides)));
     }
     Ok(built)

@@ -11,14 +11,15 @@ use std::time::Duration;
 
 use proofbox_check::{CheckOptions, CheckRequest, check_with};
 use proofbox_git::{Request, Source};
-use proofbox_report::{Isolation, Kind, Report, Verdict};
+use proofbox_report::{Isolation, Kind, Limit, Report, Verdict};
 use proofbox_sandbox::{Backend, Dirs, Error, Job, Live, Ran, SandboxSpec, Workspace};
 use proofbox_store::{Progress, Store};
 
 const POLICY: &str = "setup = 'run-setup'\nbuild = 'run-build'\ntest = 'run-tests'\n";
 
 /// A project is one file, `product.txt`. Its build fails if that says `unbuildable`, its sandbox cannot be made if it
-/// says `unlucky`, and a test fails if it says the test's name, or if the test is down.
+/// says `unlucky`, and a test fails if it says the test's name, or if the test is down. With `renames`, the second
+/// test needs a copied workspace, where it takes a minute.
 #[derive(Default)]
 struct ScriptedBackend {
     /// Each command, and the first word of the product that it ran on.
@@ -27,7 +28,7 @@ struct ScriptedBackend {
 }
 
 impl Backend for ScriptedBackend {
-    fn run(&self, job: &Job<'_>, _: &dyn Fn(Duration) -> bool) -> Result<Ran, Error> {
+    fn run(&self, job: &Job<'_>, is_overdue: &dyn Fn(Duration) -> bool) -> Result<Ran, Error> {
         let layers: Vec<PathBuf> = match job.site.workspace {
             Workspace::InPlace(layer) => vec![layer.into()],
             Workspace::Stacked { layers, keep, .. } => {
@@ -37,7 +38,13 @@ impl Backend for ScriptedBackend {
         let product = layers.iter().find_map(|layer| fs::read_to_string(layer.join("work/product.txt")).ok()).unwrap();
         let command = ["setup", "build", "tests"].into_iter().find(|name| job.script.contains(&format!("run-{name}")));
         self.commands.lock().unwrap().push(format!("{}:{}", command.unwrap(), product.split(' ').next().unwrap()));
-        let fails = |test: &str| product.contains(test) || self.down.lock().unwrap().contains(&test);
+        let renames = command == Some("tests") && product.contains("renames");
+        let is_copied = matches!(job.site.workspace, Workspace::Stacked { copied_except: Some(_), .. });
+        let time = if renames && is_copied { Duration::from_secs(60) } else { Duration::from_millis(1) };
+        let cannot_rename = renames && !is_copied;
+        let fails = |test: &str| {
+            product.contains(test) || self.down.lock().unwrap().contains(&test) || (cannot_rename && test == "rounds")
+        };
         let line =
             |(test, number): (&str, u8)| format!("{}ok {number} - {test}\n", if fails(test) { "not " } else { "" });
         let (has_failed, output) = match command {
@@ -50,9 +57,9 @@ impl Backend for ScriptedBackend {
         };
         Ok(Ran {
             status: has_failed.into(),
-            limit: None,
-            time: Duration::from_millis(1),
-            output: output.into(),
+            limit: is_overdue(time).then_some(Limit::Time),
+            time,
+            output: (output + if cannot_rename { "# EXDEV\n" } else { "" }).into(),
             reports: BTreeMap::new(),
             opened: Some([].into()),
             seen: Default::default(),
@@ -165,6 +172,14 @@ fn a_failure_that_is_cached_on_the_base_excuses_nothing_once_it_is_over() {
     assert_eq!((during.verdict, &during.tests.still_failing[..]), (Verdict::Pass, &["rounds".into()][..]));
     project.backend.down.lock().unwrap().clear();
     assert_eq!(project.check("second rounds").0.verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_quick_failure_on_the_wrong_workspace_does_not_set_the_hang_timeout() {
+    let project = Project::new();
+    project.write("product.txt", "base renames").commit();
+    let (report, _) = project.check("first renames");
+    assert_eq!((report.verdict, report.tests.passed), (Verdict::Pass, 2), "{:?}", report.findings);
 }
 
 #[test]

@@ -62,6 +62,7 @@ pub fn why_closed(decisions: &[Decision]) -> Option<String> {
 /// that come only from the later check's options (`--must-fix`, a policy, a mode) do not count.
 pub fn overrules(later: &Report, earlier: &Report) -> bool {
     let is_replay = later.replay.as_ref().is_some_and(|replay| replay.of == earlier.id);
+    let is_measurement = later.source_kind == SourceKind::Measurement && later.replay.is_none();
     let accepted = earlier.reasons();
     let stands_against = |finding: &Finding| match finding.effect {
         Effect::Fail => finding.kind != Kind::MustFix || later.must_fix == earlier.must_fix,
@@ -69,7 +70,7 @@ pub fn overrules(later: &Report, earlier: &Report) -> bool {
         Effect::Inconclusive | Effect::Note => false,
     };
     later.verdict != Verdict::Inconclusive
-        && (is_replay || !(later.has_own_policy() || later.source_kind == SourceKind::Measurement))
+        && (is_replay || !(later.has_own_policy() || is_measurement))
         && later.findings.iter().any(stands_against)
 }
 

@@ -57,16 +57,26 @@ impl RecentOutput {
         *has_changed = true;
     }
 
-    /// `None` if nothing was printed since the last call.
+    /// Starts with a whole line, so that no secret is cut in half. `None` if nothing was printed since the last call.
     pub fn if_changed(&self) -> Option<Vec<u8>> {
         let (kept, has_changed) = &mut *locked(&self.0);
-        std::mem::take(has_changed).then(|| kept.iter().copied().collect())
+        let is_cut = kept.len() == Self::KEPT;
+        std::mem::take(has_changed).then(|| kept.iter().copied().skip_while(|byte| is_cut && *byte != b'\n').collect())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn recent_output_never_starts_inside_a_line() {
+        let recent = RecentOutput::default();
+        recent.push(b"first\n");
+        assert_eq!((recent.if_changed(), recent.if_changed()), (Some(b"first\n".into()), None));
+        [&vec![b'x'; RecentOutput::KEPT][..], b"\nlast\n"].iter().for_each(|bytes| recent.push(bytes));
+        assert_eq!(recent.if_changed(), Some(b"\nlast\n".into()));
+    }
 
     #[test]
     fn long_output_loses_its_middle() {

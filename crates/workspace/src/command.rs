@@ -52,7 +52,7 @@ impl CommandRunner<'_> {
     /// Only whole lines are shown, since half a secret would not be recognised.
     fn show_latest_line(&self, recent: &RecentOutput) {
         let Some(mut bytes) = recent.if_changed() else { return };
-        Redactor::new(self.grants.iter().map(|grant| grant.value.as_str())).redact(&mut bytes);
+        Redactor::new(self.grants.iter().flat_map(|grant| grant.value.lines())).redact(&mut bytes);
         self.secrets.redact(&mut bytes);
         let text = scrubbed(&results::readable(&bytes));
         if let Some(line) = text.rsplit(['\n', '\r']).skip(1).map(str::trim).find(|line| !line.is_empty()) {

@@ -41,13 +41,14 @@ const TABLES: &str = "
     CREATE TRIGGER decisions_hold BEFORE UPDATE ON decisions BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
 ";
 
-/// Version 4 has no `source_kind`, so it is derived from the text of `source`.
+/// Version 4 has no `source_kind`, so it is derived from the text of `source`. The column derives it too, for a check
+/// that was running during the upgrade.
 const ADD_SOURCE_KINDS: &str = "
-    UPDATE checks SET report = json_set(report, '$.source_kind', CASE
+    ALTER TABLE checks ADD COLUMN source_kind TEXT AS (coalesce(report ->> 'source_kind', CASE
         WHEN source IN ('a proposal', 'a patch') OR source LIKE 'a run of %' THEN 'anonymous'
         WHEN source LIKE 'a measurement on %' THEN 'measurement'
-        ELSE 'named' END);
-    ALTER TABLE checks ADD COLUMN source_kind TEXT AS (report ->> 'source_kind');
+        ELSE 'named' END));
+    UPDATE checks SET report = json_set(report, '$.source_kind', source_kind);
 ";
 
 pub struct Records {
@@ -89,6 +90,10 @@ mod tests {
         let kinds: Vec<String> =
             Records::open(&dirs)?.stored("SELECT report -> 'source_kind' FROM checks ORDER BY number", [])?;
         assert_eq!(kinds, ["named", "anonymous", "anonymous", "anonymous", "measurement", "named"]);
+
+        released.execute("INSERT INTO checks (id, repository, report) VALUES ('late', '', '{}')", [])?;
+        let late = "SELECT json_quote(source_kind) FROM checks WHERE id = 'late'";
+        assert_eq!(Records::open(&dirs)?.stored::<String>(late, [])?, ["named"]);
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! One suite with its built base and change, and the settings for running its tests.
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use proofbox_ecosystems::{Part, Selection, Suite};
@@ -17,8 +17,8 @@ pub(super) struct SuiteComparison<'a, 'b> {
     pub suite: &'a Suite,
     pub base: &'a BuiltTree<'b>,
     pub change: &'a BuiltTree<'b>,
-    /// How long a run of the change may take before it counts as hung. Set once the base has run.
-    pub hang_timeout: OnceLock<Duration>,
+    /// How long a run of the change may take before it counts as hung. 0 until the base has run.
+    pub hang_timeout_ms: AtomicU64,
     /// The change needs a copied workspace.
     pub copied: bool,
     /// In a quick check, the tests that the change can reach.
@@ -37,7 +37,10 @@ impl<'a, 'b> SuiteComparison<'a, 'b> {
     }
 
     pub fn run_with_timeout(&self, side: &BuiltTree<'_>, options: TestOptions<'_>) -> Result<TestRun, Error> {
-        let is_overdue = |taken| self.hang_timeout.get().is_some_and(|timeout| taken > *timeout);
+        let is_overdue = |taken| {
+            let timeout = Duration::from_millis(self.hang_timeout_ms.load(Ordering::Relaxed));
+            !timeout.is_zero() && taken > timeout
+        };
         side.test(self.runner, self.suite, options, &is_overdue)
     }
 

@@ -1,6 +1,6 @@
 //! Executes the judge's plan for a suite: runs each requested batch, and passes the results back.
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Instant, SystemTime};
 
 use proofbox_ecosystems::{Part, Selection, Suite, is_manifest};
@@ -21,21 +21,21 @@ use crate::stages::tests::loaded::LoadWatch;
 use crate::stages::tests::reachable::reached;
 use crate::stages::tests::results_cache::CachedResults;
 
-/// Returns the suite's `known` facts, extended with the results of its tests.
+/// Adds the results of the suite's tests to `facts`. If one of the extra runs ends in an error, the results stay.
 pub(crate) fn compare<'a>(
     context: &CheckContext<'a>,
     suite: &Suite,
     [base, change]: &[BuiltTree<'a>; 2],
-    known: &SuiteFacts,
-) -> Result<SuiteFacts, Error> {
-    let CheckContext { runner, subject, .. } = *context;
+    facts: &mut SuiteFacts,
+) -> Result<(), Error> {
+    let (CheckContext { runner, subject, .. }, known) = (*context, &*facts);
     let mut comparison = SuiteComparison {
         runner,
         subject,
         suite,
         base,
         change,
-        hang_timeout: OnceLock::new(),
+        hang_timeout_ms: AtomicU64::default(),
         copied: false,
         part: None,
     };
@@ -70,13 +70,13 @@ pub(crate) fn compare<'a>(
     comparison.part.take_if(|_| !matches!(counted.facts.left_out, Some(Ok(_))));
     comparison.keep_results(&counted, cached.as_ref());
 
-    let mut facts = counted.facts;
-    facts.passes_without_sources = comparison.passes_without_sources(&facts)?;
-    if plan::needs_crossed_runs(&facts) {
-        facts.crossed = comparison.cross(&facts)?;
-        facts.alone = comparison.each_alone(&facts)?;
+    *facts = counted.facts;
+    facts.passes_without_sources = comparison.passes_without_sources(facts)?;
+    if plan::needs_crossed_runs(facts) {
+        facts.crossed = comparison.cross(facts)?;
+        facts.alone = comparison.each_alone(facts)?;
     }
-    Ok(facts)
+    Ok(())
 }
 
 struct Executor<'a, 'b> {
@@ -89,8 +89,8 @@ struct Executor<'a, 'b> {
 
 impl Executor<'_, '_> {
     fn follow_plan(&self) -> Result<CountedRuns, Error> {
-        let (SuiteComparison { runner, suite, change, .. }, mut log, mut unloaded) =
-            (self.comparison, RunLog::default(), Vec::new());
+        let SuiteComparison { runner, suite, change, .. } = self.comparison;
+        let (mut log, mut watch, mut unloaded) = (RunLog::default(), None, Vec::new());
         loop {
             let Batch { purpose, requests } = match plan::next_runs(self.inputs, &log) {
                 Next::Run(batch) => batch,
@@ -102,14 +102,17 @@ impl Executor<'_, '_> {
             tracing::info!(suite = ?suite.name, ?purpose, ?sides, "the judge needs test runs");
             runner.say(suite, &describe(purpose, &requests));
             let is_whole = requests.iter().all(|request| request.scope != Scope::Reachable);
-            let watch = (purpose == Purpose::First && is_whole)
-                .then(|| LoadWatch::start(runner, suite, change, self.inputs.suite));
+            if purpose == Purpose::First && is_whole {
+                watch = LoadWatch::start(runner, suite, change, self.inputs.suite);
+            }
             let (began, run) = (Instant::now(), |request| self.run(purpose, request));
             let runs: Vec<TestRun> = match &requests[..] {
                 [one, other] => <[TestRun; 2]>::from(runner.both(|| run(one), || run(other))?).into(),
                 all => all.iter().map(run).collect::<Result<_, _>>()?,
             };
-            if let Some(watch) = watch.flatten().filter(|_| runs.last().is_some_and(|on_change| on_change.complete)) {
+            let ran_whole_suite = matches!(purpose, Purpose::First | Purpose::OwnOrder)
+                && runs.last().is_some_and(|on_change| on_change.complete);
+            if let Some(watch) = watch.take_if(|_| ran_whole_suite) {
                 unloaded = watch.unloaded();
             }
             log.append(runs, began.elapsed());
@@ -157,10 +160,11 @@ fn describe(purpose: Purpose, requests: &[RunRequest]) -> String {
 }
 
 impl SuiteComparison<'_, '_> {
-    /// Sets the hang timeout from the base's runs, unless the policy sets a time limit.
+    /// Raises the hang timeout to suit these runs of the base, unless the policy sets a time limit. The longest run
+    /// counts, because an earlier one may have failed quickly on the wrong kind of workspace.
     fn learn_timeout(&self, base: &[TestRun], known: &SuiteFacts) {
         if let Some(timeout) = plan::hang_timeout(base, known).filter(|_| self.runner.policy.limits.time.is_none()) {
-            let _ = self.hang_timeout.set(timeout);
+            self.hang_timeout_ms.fetch_max(timeout.as_millis() as u64, Ordering::Relaxed);
         }
     }
 

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 /// Tests can depend on the date, so the base's results expire.
 const KEPT_FOR: Duration = Duration::from_secs(12 * 3600);
 /// The folder, next to a setup layer, with the results of changes. They are reused if a change's tree becomes a base.
-const PROMOTED_RESULTS: &str = "promoted-results";
+const PROMOTED_RESULTS: &str = "heirs";
 const MAX_PROMOTED_RESULTS: usize = 32;
 
 #[derive(Serialize, Deserialize)]
