@@ -42,9 +42,9 @@ impl GitStore {
             let mut next = (kind == b"tag").then(|| command::oid(&rest[..base.as_str().len()])).transpose()?;
             // A tag may name another tag.
             while let Some(tag) =
-                next.map(|oid| self.required(oid.as_str())).transpose()?.filter(|one| one.kind == "tag")
+                next.map(|oid| self.required(oid.as_str())).transpose()?.filter(|one| one.kind.is_tag())
             {
-                next = tag.named("object").pop();
+                next = tag.target();
                 tags.push(tag.oid);
             }
         }

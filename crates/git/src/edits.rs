@@ -12,7 +12,7 @@ use crate::{Error, GitStore, Repository};
 
 /// The input of `git update-index -z --index-info`.
 pub(crate) fn index_lines(repository: &Repository, edits: &[(PathBuf, Option<Entry>)]) -> Vec<u8> {
-    let null = "0".repeat(if repository.object_format == "sha1" { 40 } else { 64 });
+    let null = repository.object_format.null();
     let (removed, written): (Vec<_>, Vec<_>) = edits.iter().partition(|(_, entry)| entry.is_none());
     let line = |(path, entry): &(PathBuf, Option<Entry>)| {
         let head =

@@ -13,6 +13,13 @@ pub enum Error {
     Machine(String),
 }
 
+impl Error {
+    /// For data that cannot be read or written in one of git's formats.
+    pub(crate) fn format(cause: impl std::fmt::Display) -> Self {
+        Self::Machine(format!("cannot read or write git's data: {cause}; run `git fsck`"))
+    }
+}
+
 impl From<std::io::Error> for Error {
     fn from(cause: std::io::Error) -> Self {
         Self::Machine(format!("cannot use proofbox's object store: {cause}"))

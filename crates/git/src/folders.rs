@@ -1,15 +1,14 @@
 //! Reads git's tree objects one folder at a time, so that work grows with a change and not with its repository.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use proofbox_report::{Entry, FileChange, MAX_PATH_DEPTH, Mode, Oid};
+use proofbox_report::{FileChange, MAX_PATH_DEPTH, Oid};
 
+use crate::object::hash_kind;
 use crate::store::locked;
-use crate::tree_object::{Folder, Node};
+use crate::tree_object::{self, Folder};
 use crate::{Error, GitStore};
 
 /// Bounds a comparison, because a few trees that refer to each other can expand to billions of files.
@@ -20,32 +19,13 @@ pub(crate) fn too_deep(path: &Path) -> Error {
     Error::Input(format!("a path in {top} is more than {MAX_PATH_DEPTH} folders deep; flatten it"))
 }
 
-/// `None` for a tree that git itself would not have written.
-pub(crate) fn parse(mut bytes: &[u8], oid_length: usize) -> Option<Folder> {
-    let mut folder = Folder::new();
-    while !bytes.is_empty() {
-        let (head, rest) = bytes.split_at(bytes.iter().position(|byte| *byte == 0)?);
-        let (mode, name) = head.split_at(head.iter().position(|byte| *byte == b' ')?);
-        let (oid, name) = (Oid::from_bytes(rest.get(1..=oid_length)?)?, &name[1..]);
-        let node = match std::str::from_utf8(mode).ok()?.trim_start_matches('0') {
-            "40000" => Node::Folder(oid),
-            mode => Node::Entry(Entry { mode: Mode::parse(mode)?, oid }),
-        };
-        if name.is_empty() || name.contains(&b'/') || folder.insert(OsStr::from_bytes(name).into(), node).is_some() {
-            return None;
-        }
-        bytes = &rest[1 + oid_length..];
-    }
-    Some(folder)
-}
-
 impl GitStore {
     /// A commit stands for its tree.
     pub(crate) fn folder(&self, oid: &Oid) -> Result<Arc<Folder>, Error> {
         if let Some(known) = locked(&self.folders).get(oid) {
             return Ok(Arc::clone(known));
         }
-        let folder = parse(&self.required(&format!("{oid}^{{tree}}"))?.contents, oid.as_str().len() / 2);
+        let folder = tree_object::decode(&self.required(&format!("{oid}^{{tree}}"))?.contents, hash_kind(oid));
         let malformed = || Error::Input(format!("the tree {oid} is malformed; `git fsck` says how"));
         let folder = Arc::new(folder.ok_or_else(malformed)?);
         locked(&self.folders).insert(oid.clone(), Arc::clone(&folder));
@@ -82,21 +62,5 @@ impl GitStore {
         }
         changes.sort_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
         Ok((changes, folders))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::parse;
-
-    #[test]
-    fn only_well_formed_trees_are_read() {
-        let tree = |heads: &[&str]| heads.iter().flat_map(|head| [head.as_bytes(), &[0], &[7; 20]].concat()).collect();
-        let read = |bytes: Vec<u8>| parse(&bytes, 20).map(|folder| folder.len());
-        assert_eq!(read(tree(&["100644 a b", "40000 c", "040000 d"])), Some(3));
-        for heads in [&["120000 a", "40000 a"][..], &["100644 a/b"], &["100644 "], &["777 a"], &["100644"]] {
-            assert_eq!(read(tree(heads)), None, "{heads:?}");
-        }
-        assert_eq!(read(b"100644 a\0short".to_vec()), None);
     }
 }

@@ -17,7 +17,7 @@ impl GitStore {
         let object = self.required(oid.as_str())?;
         let text = String::from_utf8_lossy(&object.contents);
         let message = text.split_once("\n\n").map(|(_, message)| message.trim_end().to_owned());
-        Ok(Commit { oid: oid.clone(), parents: object.named("parent"), message })
+        Ok(Commit { oid: oid.clone(), parents: object.parents(), message })
     }
 
     pub fn is_ancestor(&self, older: &Oid, newer: &Oid) -> Result<bool, Error> {

@@ -6,18 +6,13 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use gix_object::Kind;
 use proofbox_report::{Mode, Oid};
-use sha1::Sha1;
-use sha2::{Digest, Sha256};
 
 use crate::{Error, GitStore};
 
 /// More objects than this go into a pack. Fewer stay loose, because every pack slows down every later start of git.
 const MAX_LOOSE: usize = 100;
-
-fn encoded(kind: &str, contents: &[u8]) -> Vec<u8> {
-    [format!("{kind} {}\0", contents.len()).as_bytes(), contents].concat()
-}
 
 fn loose_file(objects: &Path, oid: &Oid) -> PathBuf {
     let (start, rest) = oid.as_str().split_at(2);
@@ -29,11 +24,12 @@ fn is_present(file: &Path) -> bool {
     file.metadata().is_ok_and(|found| found.len() > 0) && proofbox_disk::touch(file).is_ok()
 }
 
-fn write_object(file: &Path, object: &[u8]) -> Result<(), Error> {
+fn write_object(file: &Path, kind: Kind, contents: &[u8]) -> Result<(), Error> {
+    let object = [&gix_object::encode::loose_header(kind, contents.len() as u64), contents].concat();
     let folder = file.parent().unwrap_or(file);
     fs::create_dir_all(folder)?;
     let mut draft = tempfile::Builder::new().prefix("tmp_obj_").tempfile_in(folder)?;
-    draft.write_all(&miniz_oxide::deflate::compress_to_vec_zlib(object, 1))?;
+    draft.write_all(&miniz_oxide::deflate::compress_to_vec_zlib(&object, 1))?;
     // Readable by all, because a container runs as another user.
     draft.as_file().set_permissions(PermissionsExt::from_mode(0o444))?;
     Ok(draft.persist(file).map(drop).map_err(|failed| failed.error)?)
@@ -76,28 +72,18 @@ impl GitStore {
         let file = loose_file(into, oid);
         if !is_present(&file) {
             let object = self.required(oid.as_str())?;
-            write_object(&file, &encoded(&object.kind, &object.contents))?;
+            write_object(&file, object.kind, &object.contents)?;
         }
         Ok(file)
     }
 
-    pub(crate) fn write_loose(&self, kind: &str, contents: &[u8]) -> Result<Oid, Error> {
-        let object = encoded(kind, contents);
-        let oid =
-            Oid::from_bytes(&self.digest(&object)).ok_or_else(|| Error::Machine("cannot name an object".into()))?;
+    pub(crate) fn write_loose(&self, kind: Kind, contents: &[u8]) -> Result<Oid, Error> {
+        let hash = gix_object::compute_hash(self.repository.object_format, kind, contents).map_err(Error::format)?;
+        let oid = Oid::from_bytes(hash.as_slice()).ok_or_else(|| Error::format(hash))?;
         let file = loose_file(&self.objects(), &oid);
         if !is_present(&file) {
-            write_object(&file, &object)?;
+            write_object(&file, kind, contents)?;
         }
         Ok(oid)
-    }
-
-    /// Hashes with the repository's object format.
-    fn digest(&self, bytes: &[u8]) -> Vec<u8> {
-        if self.repository.object_format == "sha1" {
-            Sha1::digest(bytes).to_vec()
-        } else {
-            Sha256::digest(bytes).to_vec()
-        }
     }
 }

@@ -15,6 +15,7 @@ mod keep;
 mod landing;
 mod locks;
 mod memo;
+mod object;
 mod patch;
 mod prune;
 mod reader;

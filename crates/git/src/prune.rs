@@ -6,12 +6,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use gix_object::Kind;
 use proofbox_report::{Mode, Oid};
 
+use crate::Error;
 use crate::command::Git;
+use crate::object::hash_kind;
 use crate::reader::Reader;
-use crate::tree_object::Node;
-use crate::{Error, folders};
+use crate::tree_object::{self, Node};
 
 #[derive(Debug, Default)]
 pub struct Pruned {
@@ -63,10 +65,10 @@ fn reach(reader: &mut Reader, mut pending: Vec<Oid>, unreached: &mut HashSet<Oid
         let Some(object) = unreached.remove(&oid).then(|| reader.read(oid.as_str())).transpose()?.flatten() else {
             continue;
         };
-        match &*object.kind {
-            "commit" => pending.extend([object.named("tree"), object.named("parent")].concat()),
-            "tree" => {
-                for node in folders::parse(&object.contents, oid.as_str().len() / 2).unwrap_or_default().into_values() {
+        match object.kind {
+            Kind::Commit => pending.extend(object.tree().into_iter().chain(object.parents())),
+            Kind::Tree => {
+                for node in tree_object::decode(&object.contents, hash_kind(&oid)).unwrap_or_default().into_values() {
                     match node {
                         Node::Folder(oid) => pending.push(oid),
                         Node::Entry(entry) if entry.mode == Mode::Submodule => pending.push(entry.oid),
@@ -74,7 +76,7 @@ fn reach(reader: &mut Reader, mut pending: Vec<Oid>, unreached: &mut HashSet<Oid
                     }
                 }
             }
-            _ => {}
+            Kind::Blob | Kind::Tag => {}
         }
     }
     Ok(())

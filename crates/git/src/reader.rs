@@ -3,30 +3,15 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout};
 
-use proofbox_report::Oid;
+use gix_object::Kind;
 
 use crate::Error;
 use crate::command::{self, Git};
+use crate::object::Object;
 
 pub(crate) struct Reader {
     child: Child,
     answers: BufReader<ChildStdout>,
-}
-
-pub(crate) struct Object {
-    pub oid: Oid,
-    /// `blob`, `tree`, `commit` or `tag`.
-    pub kind: String,
-    pub contents: Vec<u8>,
-}
-
-impl Object {
-    /// The objects that a commit's or a tag's header names under this key.
-    pub fn named(&self, key: &str) -> Vec<Oid> {
-        let text = String::from_utf8_lossy(&self.contents);
-        let header = text.lines().take_while(|line| !line.is_empty());
-        header.filter_map(|line| Oid::parse(line.strip_prefix(key)?.strip_prefix(' ')?)).collect()
-    }
 }
 
 fn stopped() -> Error {
@@ -50,7 +35,8 @@ impl Reader {
                 let mut contents = vec![0; size.parse::<usize>().map_err(|_| stopped())? + 1];
                 self.answers.read_exact(&mut contents)?;
                 contents.pop();
-                Ok(Some(Object { oid: command::oid(oid.as_bytes())?, kind: kind.into(), contents }))
+                let kind = Kind::from_bytes(kind.as_bytes()).map_err(Error::format)?;
+                Ok(Some(Object { oid: command::oid(oid.as_bytes())?, kind, contents }))
             }
             _ => Err(stopped()),
         }

@@ -14,7 +14,7 @@ pub struct Repository {
     /// Shared by all linked worktrees, and so the repository's identity.
     pub common: PathBuf,
     pub(crate) git_dir: PathBuf,
-    pub(crate) object_format: String,
+    pub(crate) object_format: gix_hash::Kind,
     pub(crate) bare: bool,
 }
 
@@ -32,7 +32,7 @@ impl Repository {
             root: command::path(top.first().unwrap_or(git_dir)),
             common: command::path(common),
             git_dir: command::path(git_dir),
-            object_format: String::from_utf8_lossy(format).into_owned(),
+            object_format: String::from_utf8_lossy(format).parse().map_err(Error::format)?,
             bare: top.is_empty(),
         })
     }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use gix_object::Kind;
 use proofbox_report::{Entry, MAX_PATH_DEPTH, Oid};
 
 use crate::edits::Index;
 use crate::folders::too_deep;
-use crate::tree_object::{Folder, Node};
+use crate::tree_object::{self, Folder, Node};
 use crate::{Error, GitStore};
 
 type Edit<'a> = (&'a Path, Option<&'a Entry>);
@@ -54,16 +55,6 @@ impl GitStore {
     }
 
     fn write_folder(&self, folder: &Folder) -> Result<Oid, Error> {
-        let mut nodes: Vec<_> = folder.iter().map(|(name, node)| (name.as_encoded_bytes(), node)).collect();
-        // git sorts a folder as if its name ended in a slash.
-        nodes.sort_by_cached_key(|(name, node)| [*name, node.folder().map_or(&b""[..], |_| b"/")].concat());
-        let line = |(name, node): (&[u8], &Node)| {
-            let (mode, oid) = match node {
-                Node::Folder(oid) => ("40000", oid),
-                Node::Entry(entry) => (entry.mode.octal(), &entry.oid),
-            };
-            [mode.as_bytes(), b" ", name, b"\0", &oid.to_bytes()].concat()
-        };
-        self.write_loose("tree", &nodes.into_iter().flat_map(line).collect::<Vec<_>>())
+        self.write_loose(Kind::Tree, &tree_object::encode(folder)?)
     }
 }

@@ -6,11 +6,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use gix_object::Kind;
 use proofbox_report::{FileChange, FileSummary, Oid};
 use tempfile::TempDir;
 
 use crate::command::{self, Git};
-use crate::reader::{Object, Reader};
+use crate::object::Object;
+use crate::reader::Reader;
 use crate::tree_object::Folder;
 use crate::{Error, Repository};
 
@@ -140,7 +142,7 @@ impl GitStore {
     }
 
     pub fn empty_tree(&self) -> Result<Oid, Error> {
-        self.write_loose("tree", b"")
+        self.write_loose(Kind::Tree, b"")
     }
 
     /// The same tree and parent always give the same commit.
@@ -150,7 +152,7 @@ impl GitStore {
             parent_text.lines().find(|line| line.starts_with("committer ")).and_then(|line| line.rsplit(' ').nth(1));
         let who = format!("proofbox <proofbox@localhost> {} +0000", time.unwrap_or("0"));
         let commit = format!("tree {tree}\nparent {parent}\nauthor {who}\ncommitter {who}\n\nThe change under test\n");
-        self.write_loose("commit", commit.as_bytes())
+        self.write_loose(Kind::Commit, commit.as_bytes())
     }
 
     /// The files that differ, as in [`GitStore::patch`]: a renamed file counts once.
@@ -190,8 +192,8 @@ impl GitStore {
 }
 
 pub(crate) fn config(repository: &Repository, core: &str) -> String {
-    match repository.object_format.as_str() {
-        "sha1" => format!("[core]\nrepositoryformatversion = 0\n{core}\n"),
+    match repository.object_format {
+        gix_hash::Kind::Sha1 => format!("[core]\nrepositoryformatversion = 0\n{core}\n"),
         other => format!("[core]\nrepositoryformatversion = 1\n{core}\n[extensions]\nobjectformat = {other}\n"),
     }
 }

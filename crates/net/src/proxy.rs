@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
 use base64::Engine;
+use hyper_util::client::proxy::matcher::Matcher;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,7 @@ use crate::tcp::{TIMEOUT, connect_to_any, resolve};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Proxy {
     pub(crate) url: Url,
-    /// Names that are reached directly, with their subdomains.
+    /// What is reached directly: names with their subdomains, addresses and ranges of them.
     pub(crate) except: Vec<String>,
 }
 
@@ -31,8 +32,11 @@ impl Proxy {
     }
 
     pub(crate) fn serves(&self, name: &str) -> bool {
-        let excepted = |except: &String| except == "*" || name == except || name.ends_with(&format!(".{except}"));
-        !crate::url::is_loopback(name) && !self.except.iter().any(excepted)
+        // The matcher's `*` covers only names.
+        let except = self.except.iter().map(|entry| if entry == "*" { "*,0.0.0.0/0,::/0" } else { entry });
+        let matcher = Matcher::builder().http("proxy").no(except.collect::<Vec<_>>().join(",")).build();
+        let is_excepted = format!("http://{name}").parse().is_ok_and(|uri| matcher.intercept(&uri).is_none());
+        !crate::url::is_loopback(name) && !is_excepted
     }
 
     /// The value of `Proxy-Authorization`.
@@ -61,5 +65,22 @@ impl Proxy {
         }
         stream.set_read_timeout(None)?;
         Ok(stream)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exceptions_cover_subdomains_and_ranges_of_addresses() {
+        let served = |except: &[&str]| {
+            let except = except.iter().map(ToString::to_string).collect();
+            let proxy = Proxy { url: Url::parse("http://proxy.test:3128").unwrap(), except };
+            ["a.test", "b.a.test", "ba.test", "192.0.2.7", "localhost"].map(|name| proxy.serves(name))
+        };
+        assert_eq!(served(&[]), [true, true, true, true, false]);
+        assert_eq!(served(&["a.test", "192.0.2.0/24"]), [false, false, true, false, false]);
+        assert_eq!(served(&["*"]), [false; 5]);
     }
 }

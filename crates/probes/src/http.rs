@@ -1,17 +1,25 @@
 //! One HTTP/1.1 request to a port of the sandbox.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
+use std::io;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::client::conn::http1;
+use hyper_util::rt::TokioIo;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use proofbox_report::LocalUrl;
 use proofbox_report::units::show_duration;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use proofbox_sandbox::Connection;
+use tokio::net::unix::pipe;
 
-use crate::sandbox::{ProbeSandbox, StepError, feeder};
+use crate::sandbox::{ProbeSandbox, StepError, lost};
 
 const MAX_BYTES: usize = 8 << 20;
+const MAX_HEADERS: usize = 200;
+/// What a request's target cannot hold, beside all that is not ASCII.
+const ENCODED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
 pub(crate) struct Request<'a> {
     pub method: &'a str,
@@ -41,125 +49,120 @@ impl Response {
     }
 }
 
-fn readable(file: &File, wait: Duration) -> bool {
-    poll(&mut [PollFd::new(file, PollFlags::IN)], Timespec::try_from(wait).ok().as_ref()).is_ok_and(|ready| ready > 0)
+fn build(request: &Request<'_>, url: &LocalUrl<'_>) -> Result<hyper::Request<Full<Bytes>>, StepError> {
+    let slash = if url.path.starts_with('/') { "" } else { "/" };
+    let length = (!request.body.is_empty() || !["GET", "HEAD"].contains(&request.method))
+        .then(|| ("content-length", request.body.len().to_string()));
+    let usual = [("host", url.authority), ("accept", "*/*"), ("user-agent", "proofbox"), ("connection", "close")];
+    let own = request.headers.iter().map(|(name, value)| (name.as_str(), value.replace(['\r', '\n'], " ")));
+    let headers: BTreeMap<&str, String> =
+        usual.into_iter().map(|(name, value)| (name, value.into())).chain(own).chain(length).collect();
+    let target = format!("{slash}{}", utf8_percent_encode(url.path, ENCODED));
+    let builder = hyper::Request::builder().method(request.method).uri(target);
+    headers
+        .into_iter()
+        .fold(builder, |builder, (name, value)| builder.header(name, value))
+        .body(Full::from(request.body.clone()))
+        .map_err(|cause| format!("the request cannot be sent: {cause}").into())
 }
 
-fn unchunked(mut rest: &[u8]) -> Option<Vec<u8>> {
-    let mut body = Vec::new();
-    loop {
-        let httparse::Status::Complete((start, size)) = httparse::parse_chunk_size(rest).ok()? else { return None };
-        if size == 0 {
-            return Some(body);
-        }
-        let (chunk, after) = rest[start..].split_at_checked(size.try_into().ok()?)?;
-        body.extend(chunk);
-        rest = after.strip_prefix(b"\r\n")?;
-    }
+/// Each end is a pipe or a socket, and tokio's pipes can drive both.
+fn stream(Connection { from, to }: Connection) -> io::Result<tokio::io::Join<pipe::Receiver, pipe::Sender>> {
+    [&from, &to].into_iter().try_for_each(|end| rustix::io::ioctl_fionbio(end, true))?;
+    Ok(tokio::io::join(pipe::Receiver::from_file_unchecked(from)?, pipe::Sender::from_file_unchecked(to)?))
 }
 
-/// `None` while the response is incomplete.
-fn parse(bytes: &[u8], has_ended: bool, is_head: bool, interim: u8) -> Result<Option<Response>, StepError> {
-    let mut headers = [httparse::EMPTY_HEADER; 200];
-    let mut head = httparse::Response::new(&mut headers);
-    let httparse::Status::Complete(start) =
-        head.parse(bytes).map_err(|cause| format!("the answer is not HTTP: {cause}"))?
-    else {
-        return Ok(None);
+async fn exchange(
+    connection: Connection,
+    request: hyper::Request<Full<Bytes>>,
+    port: u16,
+) -> Result<Response, StepError> {
+    let stream = TokioIo::new(stream(connection).map_err(lost)?);
+    let (mut sender, driver) = http1::Builder::new().max_headers(MAX_HEADERS).handshake(stream).await.map_err(lost)?;
+    tokio::spawn(driver);
+    let (head, body) = match sender.send_request(request).await {
+        Ok(response) => response.into_parts(),
+        Err(cause) if cause.is_parse() => return Err(format!("the answer is not HTTP: {cause}").into()),
+        Err(_) => return Err(format!("port {port} closed the connection without an answer").into()),
     };
-    let headers = head
-        .headers
-        .iter()
-        .map(|one| (one.name.to_ascii_lowercase(), String::from_utf8_lossy(one.value).into_owned()))
-        .collect();
-    let (response, rest) =
-        (Response { status: head.code.unwrap_or(0).into(), headers, body: Vec::new() }, &bytes[start..]);
-    if matches!(response.status, 100 | 102..200) {
-        // This response is informational; the final one follows.
-        return if interim < 20 {
-            parse(rest, has_ended, is_head, interim + 1)
-        } else {
-            Err("it sends only interim answers".into())
-        };
-    }
-    let length = response.header("content-length").and_then(|length| length.trim().parse::<usize>().ok());
-    let body = match length {
-        _ if is_head || matches!(response.status, ..200 | 204 | 304) => Some(Vec::new()),
-        _ if response.header("transfer-encoding").is_some() => {
-            rest.ends_with(b"\r\n\r\n").then(|| unchunked(rest)).flatten()
+    let body = Limited::new(body, MAX_BYTES).collect().await.map_err(|cause| match cause.is::<LengthLimitError>() {
+        true => "the answer has more than 8 MiB; fetch it with `run`".into(),
+        false => format!("port {port} closed the connection in mid-answer"),
+    })?;
+    let headers =
+        head.headers.iter().map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()));
+    Ok(Response { status: head.status.as_u16().into(), headers: headers.collect(), body: body.to_bytes().into() })
+}
+
+/// `None` if `is_over` returned true before the answer was whole.
+fn send_until(
+    connection: Connection,
+    request: &Request<'_>,
+    url: &LocalUrl<'_>,
+    is_over: &dyn Fn() -> bool,
+) -> Result<Option<Response>, StepError> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(lost)?;
+    let request = build(request, url)?;
+    runtime.block_on(async {
+        let mut answer = std::pin::pin!(exchange(connection, request, url.port));
+        while !is_over() {
+            if let Ok(answer) = tokio::time::timeout(Duration::from_millis(100), &mut answer).await {
+                return answer.map(Some);
+            }
         }
-        Some(length) => rest.get(..length).map(Into::into),
-        None => has_ended.then(|| rest.into()),
-    };
-    Ok(body.map(|body| Response { body, ..response }))
+        Ok(None)
+    })
 }
 
 pub(crate) fn send(sandbox: &ProbeSandbox, request: &Request<'_>, time: Duration) -> Result<Response, StepError> {
     let url = LocalUrl::parse(request.url)?;
-    let path: String = url
-        .path
-        .bytes()
-        .map(|byte| if byte.is_ascii_graphic() { char::from(byte).into() } else { format!("%{byte:02X}") })
-        .collect();
-    let length = (!request.body.is_empty() || !["GET", "HEAD"].contains(&request.method))
-        .then(|| ("content-length", request.body.len().to_string()));
-    let usual = [
-        ("host", url.authority.into()),
-        ("accept", "*/*".into()),
-        ("user-agent", "proofbox".into()),
-        ("connection", "close".into()),
-    ];
-    let headers: BTreeMap<&str, String> = usual
-        .into_iter()
-        .chain(request.headers.iter().map(|(name, value)| (name.as_str(), value.clone())))
-        .chain(length)
-        .collect();
-    let lines: String =
-        headers.iter().map(|(name, value)| format!("{name}: {}\r\n", value.replace(['\r', '\n'], " "))).collect();
-    let head =
-        format!("{} {}{path} HTTP/1.1\r\n{lines}\r\n", request.method, if path.starts_with('/') { "" } else { "/" });
-
-    let mut connection = sandbox.live.connect(url.port).map_err(|_| format!("nothing listens on port {}", url.port))?;
-    let writer = feeder(connection.to);
-    let _ = writer.send([head.as_bytes(), &request.body].concat());
-    let (began, mut bytes, mut buffer) = (Instant::now(), Vec::new(), vec![0; 1 << 16]);
-    while began.elapsed() < time && !sandbox.is_over() {
-        if !readable(&connection.from, Duration::from_millis(100)) {
-            continue;
-        }
-        let length = connection.from.read(&mut buffer).unwrap_or(0);
-        bytes.extend(&buffer[..length]);
-        if let Some(response) = parse(&bytes, length == 0, request.method == "HEAD", 0)? {
-            return Ok(response);
-        } else if length == 0 {
-            return Err(format!(
-                "port {} closed the connection {}",
-                url.port,
-                if bytes.is_empty() { "without an answer" } else { "in mid-answer" }
-            )
-            .into());
-        } else if bytes.len() > MAX_BYTES {
-            return Err("the answer has more than 8 MiB; fetch it with `run`".into());
-        }
-    }
-    Err(format!("there was no whole answer within {}", show_duration(time)).into())
+    let connection = sandbox.live.connect(url.port).map_err(|_| format!("nothing listens on port {}", url.port))?;
+    let began = Instant::now();
+    send_until(connection, request, &url, &|| began.elapsed() >= time || sandbox.is_over())?
+        .ok_or_else(|| format!("there was no whole answer within {}", show_duration(time)).into())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::os::fd::OwnedFd;
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+
+    /// Also returns the first line that the server received.
+    fn ask(url: &str, answer: String) -> (Result<(i32, String), String>, String) {
+        let (client, mut server) = UnixStream::pair().unwrap();
+        let serving = std::thread::spawn(move || {
+            let first = BufReader::new(&server).lines().next().unwrap().unwrap();
+            _ = server.write_all(answer.as_bytes());
+            first
+        });
+        let [from, to] = [client.try_clone().unwrap(), client].map(|end| OwnedFd::from(end).into());
+        let response =
+            send_until(Connection { from, to }, &Request::get(url), &LocalUrl::parse(url).unwrap(), &|| false);
+        let response = response.map(Option::unwrap).map(|one| (one.status, String::from_utf8(one.body).unwrap()));
+        (response.map_err(|error| error.why), serving.join().unwrap())
+    }
+
     #[test]
     fn an_answer_counts_only_when_it_is_whole() {
-        let body = |text: &str, has_ended| {
-            super::parse(format!("HTTP/1.1 200 OK\r\n{text}").as_bytes(), has_ended, false, 0)
-                .unwrap()
-                .map(|one| one.body)
-        };
-        assert_eq!(body("Content-Length: 2\r\n\r\nab", false), Some(b"ab".into()));
-        let hinted = super::parse(b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 500 No\r\n\r\n", true, false, 0);
-        assert_eq!(hinted.unwrap().unwrap().status, 500);
-        assert_eq!(body("Content-Length: 3\r\n\r\nab", true), None);
-        assert_eq!((body("\r\nab", false), body("\r\nab", true)), (None, Some(b"ab".into())));
-        assert_eq!(body("Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n1\r\nb\r\n0\r\n\r\n", false), Some(b"ab".into()));
-        assert_eq!(body("Transfer-Encoding: chunked\r\n\r\nffffffffffffffff\r\n\r\n", true), None);
+        let answer = |text: &str| ask("http://localhost:80/", text.into()).0;
+        let ok = |rest: &str| answer(&format!("HTTP/1.1 200 OK\r\n{rest}"));
+        for whole in ["Content-Length: 2\r\n\r\nab", "\r\nab", "Transfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\n\r\n"]
+        {
+            assert_eq!(ok(whole), Ok((200, "ab".into())));
+        }
+        assert_eq!(answer("HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 500 No\r\n\r\n"), Ok((500, String::new())));
+        assert!(ok("Content-Length: 3\r\n\r\nab").unwrap_err().contains("mid-answer"));
+        assert!(ok(&format!("\r\n{}", "x".repeat(MAX_BYTES + 1))).unwrap_err().contains("8 MiB"));
+        assert!(answer("").unwrap_err().contains("without an answer"));
+        assert!(answer("+OK ready\r\n").unwrap_err().contains("not HTTP"));
+    }
+
+    #[test]
+    fn a_target_is_encoded_once() {
+        let (_, line) = ask("http://localhost:80/caf\u{e9} <b>%20?q={\"a\"}|[^]\\", String::new());
+        assert_eq!(line, "GET /caf%C3%A9%20%3Cb%3E%20?q={%22a%22}|[^]\\ HTTP/1.1");
     }
 }

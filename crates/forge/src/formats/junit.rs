@@ -1,59 +1,51 @@
 //! JUnit XML: a case for the verdict, one for each finding that bears on it, and one for each test that changed.
 
+use std::time::Duration;
+
 use proofbox_report::text::printable;
 use proofbox_report::{Effect, Report, Verdict};
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-struct Case<'a> {
-    class: String,
-    name: &'a str,
-    /// The element, its message and its text.
-    problem: Option<(&'static str, &'a str, &'a str)>,
+/// XML cannot hold these two characters, even escaped.
+fn xml_text(text: &str) -> String {
+    printable(text).replace(['\u{fffe}', '\u{ffff}'], "")
 }
 
-fn escaped(text: &str) -> String {
-    quick_xml::escape::escape(printable(text).replace(['\u{fffe}', '\u{ffff}'], "")).into_owned()
+fn case(class: &str, name: &str, status: TestCaseStatus) -> TestCase {
+    let mut case = TestCase::new(xml_text(name), status);
+    case.set_classname(class);
+    case
 }
 
-pub fn junit(report: &Report) -> String {
-    let element = match report.verdict {
-        Verdict::Pass => None,
-        Verdict::Fail | Verdict::Review => Some("failure"),
-        Verdict::Inconclusive => Some("error"),
-    };
-    let verdict = format!("{}: {}", report.verdict, report.summary);
-    let mut cases =
-        vec![Case { class: "proofbox".into(), name: "verdict", problem: element.map(|name| (name, &*verdict, "")) }];
-    cases.extend(report.findings.iter().filter(|finding| finding.effect > Effect::Note).map(|finding| {
-        let element = if finding.effect == Effect::Inconclusive { "error" } else { "failure" };
-        let problem = Some((element, &*finding.message, finding.detail.as_deref().unwrap_or_default()));
-        Case {
-            class: format!("proofbox.{}", finding.kind),
-            name: finding.test.as_ref().unwrap_or(&finding.message),
-            problem,
-        }
-    }));
-    let tests = &report.tests;
-    let excused = Some(("skipped", "it fails on the base too", ""));
-    for (class, ids, problem) in [("fixed", &tests.fixed, None), ("still-failing", &tests.still_failing, excused)] {
-        cases.extend(ids.iter().map(|name| Case { class: format!("proofbox.{class}"), name, problem }));
+fn explained(mut status: TestCaseStatus, message: &str, detail: Option<&str>) -> TestCaseStatus {
+    status.set_message(xml_text(message));
+    if let Some(detail) = detail {
+        status.set_description(xml_text(detail));
     }
-    let number = |element| cases.iter().filter(|case| case.problem.is_some_and(|(name, ..)| name == element)).count();
-    let counts = format!(
-        r#"name="proofbox" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
-        cases.len(),
-        number("failure"),
-        number("error"),
-        number("skipped"),
-        report.ms as f64 / 1000.0
-    );
-    let case = |Case { class, name, problem }: &Case<'_>| {
-        let inner = problem.map(|(name, message, text)| {
-            format!(r#"<{name} message="{}">{}</{name}>"#, escaped(message), escaped(text))
-        });
-        format!("<testcase classname=\"{class}\" name=\"{}\">{}</testcase>\n", escaped(name), inner.unwrap_or_default())
+    status
+}
+
+fn unsuccessful(is_inconclusive: bool) -> TestCaseStatus {
+    TestCaseStatus::non_success(if is_inconclusive { NonSuccessKind::Error } else { NonSuccessKind::Failure })
+}
+
+pub fn junit(report: &Report) -> Result<String, quick_junit::SerializeError> {
+    let verdict = match report.verdict {
+        Verdict::Pass => TestCaseStatus::success(),
+        other => explained(unsuccessful(other == Verdict::Inconclusive), &format!("{other}: {}", report.summary), None),
     };
-    let all: String = cases.iter().map(case).collect();
-    format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n<testsuite {counts}>\n{all}</testsuite>\n</testsuites>\n"
-    )
+    let mut suite = TestSuite::new("proofbox");
+    suite.set_time(Duration::from_millis(report.ms)).add_test_case(case("proofbox", "verdict", verdict));
+    for finding in report.findings.iter().filter(|finding| finding.effect > Effect::Note) {
+        let status = unsuccessful(finding.effect == Effect::Inconclusive);
+        let status = explained(status, &finding.message, finding.detail.as_deref());
+        let name = finding.test.as_ref().unwrap_or(&finding.message);
+        suite.add_test_case(case(&format!("proofbox.{}", finding.kind), name, status));
+    }
+    let excused = explained(TestCaseStatus::skipped(), "it fails on the base too", None);
+    suite.add_test_cases(report.tests.fixed.iter().map(|id| case("proofbox.fixed", id, TestCaseStatus::success())));
+    suite.add_test_cases(
+        report.tests.still_failing.iter().map(|id| case("proofbox.still-failing", id, excused.clone())),
+    );
+    quick_junit::Report::new("proofbox").add_test_suite(suite).to_string()
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use proofbox_forge::formats::{self, markdown};
 use proofbox_report::Report;
+use proofbox_sandbox::Context;
 
 use crate::failure::{Exit, Failure};
 use crate::render::{self, Extent};
@@ -51,7 +52,10 @@ impl FormatFlags {
         } else if self.files().all(|file| file != "-") {
             render::print(&render::report(report, extent));
         }
-        self.junit.iter().try_for_each(|file| write(file, formats::junit(report).as_bytes()))?;
+        if let Some(file) = &self.junit {
+            let xml = formats::junit(report).map_err(std::io::Error::other).doing("write the report as JUnit XML")?;
+            write(file, xml.as_bytes())?;
+        }
         self.sarif.iter().try_for_each(|file| write(file, format!("{:#}\n", formats::sarif(report)).as_bytes()))?;
         self.markdown
             .iter()
