@@ -103,15 +103,16 @@ fn send_until(
 ) -> Result<Option<Response>, StepError> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(lost)?;
     let request = build(request, url)?;
-    runtime.block_on(async {
-        let mut answer = std::pin::pin!(exchange(connection, request, url.port));
-        while !is_over() {
-            if let Ok(answer) = tokio::time::timeout(Duration::from_millis(100), &mut answer).await {
-                return answer.map(Some);
-            }
+    let mut answer = std::pin::pin!(exchange(connection, request, url.port));
+    // `is_over` may ask a back end that has a runtime of its own, so it is called outside this one.
+    while !is_over() {
+        if let Ok(answer) =
+            runtime.block_on(async { tokio::time::timeout(Duration::from_millis(100), &mut answer).await })
+        {
+            return answer.map(Some);
         }
-        Ok(None)
-    })
+    }
+    Ok(None)
 }
 
 pub(crate) fn send(sandbox: &ProbeSandbox, request: &Request<'_>, time: Duration) -> Result<Response, StepError> {
