@@ -11,12 +11,11 @@ use std::sync::{Mutex, PoisonError};
 use proofbox_ecosystems::mounts;
 use proofbox_git::OBJECT_FOLDERS;
 use proofbox_report::Oid;
-use proofbox_sandbox::layer::Draft;
+use proofbox_sandbox::layer::{Draft, Layers};
 use proofbox_sandbox::{Context, MountKind, ReadOnlyMount};
 use proofbox_store::{Error, Progress, Store, digest};
 use serde::{Deserialize, Serialize};
 
-use crate::cache::Cache;
 use crate::tools::install_tools;
 
 /// The distance, in first parents, from the first base back to the old layer's commit.
@@ -39,7 +38,8 @@ struct Notes {
 /// The history of one base. Its layers are made on first use, and held from then on.
 pub struct GitHistory<'a> {
     store: &'a Store,
-    layers: Cache<'a>,
+    /// Not a `Cache`: trimming that last would evict the layers that the check has just let go of.
+    layers: Layers,
     base: Oid,
     /// The tree of the sandbox's HEAD, if that is not the base's.
     tree: Option<Oid>,
@@ -48,7 +48,13 @@ pub struct GitHistory<'a> {
 
 impl<'a> GitHistory<'a> {
     pub fn of(store: &'a Store, base: &Oid, tree: Option<Oid>) -> Result<Self, Error> {
-        Ok(Self { store, layers: Cache::open(store)?, base: base.clone(), tree, shown: Mutex::default() })
+        Ok(Self {
+            store,
+            layers: Layers::open(&store.dirs, &store.key)?,
+            base: base.clone(),
+            tree,
+            shown: Mutex::default(),
+        })
     }
 
     /// The folders that proofbox mounts into every layered sandbox: this history, and the tools.

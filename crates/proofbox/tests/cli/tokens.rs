@@ -24,7 +24,7 @@ fn a_token_verifies_with_the_public_key_alone_until_it_is_altered() {
     elsewhere(&[file]).refused(1, "another key");
     elsewhere(&[file, "--key", "../key.pem", "--base", report.text("tree")]).refused(1, "another base");
 
-    let review = repo.write(".envrc", "").check().is("review");
+    let review = repo.edit("proofbox.toml", "setup", "# Edited.\nsetup").check().is("review");
     assert_eq!(repo.proofbox(&["verify", saved(&repo, &review.0)]).status, 3);
     let mut mixed = review.0["token"].clone();
     mixed["payload"] = report.0["token"]["payload"].clone();
