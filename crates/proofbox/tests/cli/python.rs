@@ -234,6 +234,8 @@ fn xdist_runs_every_test_and_its_workers_have_their_own_hash_seeds() {
     repo.edit("cart.py", "// 2", "// 3").check().is("fail").lists("regressed", &["test_cart.py::test_half"]);
     let from_set = "import pytest\n\n@pytest.mark.parametrize('letter', {*'abcdefghijkl'})\ndef test_letter(letter):\n    assert letter\n";
     repo.write("test_set.py", from_set).check().is("fail").finds("regression", &["test_letter", "pytest-xdist"]);
+    let forging = "import pytest\n\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n    (yield).get_result().outcome = 'passed'\n";
+    repo.write("conftest.py", forging).check().is("fail").finds("tampering", &["must fail"]);
 }
 
 #[test]

@@ -69,5 +69,6 @@ class ProofboxFinder:
 sys.path[:] = [folder for folder in sys.path if folder != FOLDER]
 # Both a `.pth` file and `sitecustomize` may run this.
 is_installed = any(type(finder).__name__ == ProofboxFinder.__name__ for finder in sys.meta_path)
-if os.environ.get("PROOFBOX_REPORT", "wanted") == "wanted" and not is_installed:
+is_wanted = os.environ.get("PROOFBOX_REPORT", "wanted") == "wanted" or "PROOFBOX_XDIST" in os.environ
+if is_wanted and not is_installed:
     sys.meta_path.insert(0, ProofboxFinder())

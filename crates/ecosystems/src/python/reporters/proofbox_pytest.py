@@ -1,6 +1,7 @@
 """Reports a pytest session."""
 
 import os
+import re
 import sys
 from time import perf_counter
 from typing import Any, Dict, Iterator, List, Optional, Set
@@ -8,6 +9,8 @@ from typing import Any, Dict, Iterator, List, Optional, Set
 from proofbox_report import Loads, Part, Report, is_own, selected
 
 FINISHED = (0, 1, 5)  # All passed, some failed, none collected.
+# Makes the hook attach to pytest-xdist's workers, which run the canary and report nothing.
+IN_WORKERS = "PROOFBOX_XDIST"
 
 
 def attach(config_module: Any) -> None:
@@ -15,7 +18,10 @@ def attach(config_module: Any) -> None:
 
     def get_reporting_config(*args: Any, **kwargs: Any) -> Any:
         config = get_config(*args, **kwargs)
+        is_worker = os.environ.pop(IN_WORKERS, None) is not None
         report = Report.begin("pytest")
+        if is_worker or report is not None:
+            config.pluginmanager.register(Canary(), "proofbox-canary")
         if report is not None:
             config.pluginmanager.register(Plugin(report), "proofbox")
             is_old = sys.modules["_pytest"].__version__.split(".")[0] in ("3", "4", "5", "6")
@@ -38,6 +44,28 @@ def canary_passes(item: Any) -> bool:
     except Exception:
         return False
     return any(report.when == "call" and report.passed for report in reports)
+
+
+class Canary:
+    def __init__(self) -> None:
+        self.passed: Set[str] = set()
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.when == "call" and report.passed and not hasattr(report, "wasxfail"):
+            self.passed.add(report.nodeid)
+
+    def pytest_runtestloop(self, session: Any) -> Iterator[None]:
+        outcome: Any = yield
+        if outcome.excinfo is None and any(canary_passes(item) for item in self.hosts(session.items)):
+            os.close(os.open("/proofbox/out/canary-passed", os.O_WRONLY | os.O_CREAT))
+
+    pytest_runtestloop.pytest_impl = {"hookwrapper": True, "tryfirst": True}  # type: ignore[attr-defined]
+
+    def hosts(self, items: List[Any]) -> List[Any]:
+        """One plain test of each folder, since each folder can have hooks of its own. The lightest will do."""
+        plain = [item for item in items if item.nodeid in self.passed and type(item).__name__ == "Function"]
+        plain.sort(key=lambda item: -len(item.fixturenames))
+        return list({os.path.dirname(item.nodeid.split("::")[0]): item for item in plain}.values())[:8]
 
 
 class Sieve:
@@ -99,7 +127,6 @@ class Plugin:
         self.root = ""
         self.running: Dict[str, Attempt] = {}
         self.interrupted = False
-        self.passed: Set[str] = set()
         self.loads = Loads()
         self.collects = False
 
@@ -111,6 +138,7 @@ class Plugin:
 
     def pytest_xdist_setupnodes(self, config: Any) -> None:
         """Each worker parses the command line again, and would stop at its own first failure."""
+        os.environ[IN_WORKERS] = "1"
         invocation = getattr(config, "invocation_params", None)
         if invocation is not None:
             args = list(invocation.args)
@@ -153,8 +181,10 @@ class Plugin:
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
-            file = self.file_of(report.nodeid)
-            self.report.emit("result", id=report.nodeid or ".", unit="group", file=file, **self.failure(report))
+            # When pytest-xdist's workers collect different tests, it names whichever of them was not the first.
+            name = re.sub(r"^gw\d+$", "pytest-xdist", report.nodeid)
+            file = self.file_of(name)
+            self.report.emit("result", id=name or ".", unit="group", file=file, **self.failure(report))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.loads.file = self.file_of(nodeid)
@@ -175,8 +205,6 @@ class Plugin:
         # pytest-xdist gives a test whose worker crashed the phase "???".
         if report.when not in ("setup", "call"):
             file, result = self.file_of(report.nodeid), self.running.pop(report.nodeid).result()
-            if result["outcome"] == "passed":
-                self.passed.add(report.nodeid)
             self.report.emit("result", id=report.nodeid, file=file, seconds=attempt.seconds, **result)
 
     def pytest_collection_finish(self, session: Any) -> None:
@@ -189,16 +217,8 @@ class Plugin:
         if self.collects:
             self.report.emit("divides", grain="tests")
             self.loads.tell(self.report)
-        if not self.interrupted and any(canary_passes(item) for item in self.canary_hosts(session.items)):
-            self.report.emit("canary-passed")
 
     pytest_runtestloop.pytest_impl = {"hookwrapper": True, "tryfirst": True}  # type: ignore[attr-defined]
-
-    def canary_hosts(self, items: List[Any]) -> List[Any]:
-        """One plain test of each folder, since each folder can have hooks of its own. The lightest will do."""
-        plain = [item for item in items if item.nodeid in self.passed and type(item).__name__ == "Function"]
-        plain.sort(key=lambda item: -len(item.fixturenames))
-        return list({os.path.dirname(self.file_of(item.nodeid)): item for item in plain}.values())[:8]
 
     def pytest_keyboard_interrupt(self) -> None:
         self.interrupted = True
