@@ -29,6 +29,9 @@ class Price(unittest.TestCase):
 class Project:
     fill: Callable[[Path], None]
     edited: str
+    # A line in a function that tests run, and a harmless statement to put after it, with a place for a number.
+    anchor: str
+    statement: str
     setup: str = ""
     test: str = ""
 
@@ -44,9 +47,9 @@ class Project:
         return root
 
     def edit(self, root: Path, mark: object) -> None:
-        """A comment that no check and no compiler has seen."""
-        with (root / self.edited).open("a") as source:
-            source.write(f"{'#' if self.edited.endswith('.py') else '//'} {mark}\n")
+        """A statement that no check and no compiler has seen."""
+        file = root / self.edited
+        file.write_text(file.read_text().replace(self.anchor, self.anchor + self.statement.format(mark), 1))
 
     def propose(self, root: Path, mark: object) -> None:
         """Makes such an edit on the branch `change`."""
@@ -91,9 +94,18 @@ def small(root: Path) -> None:
 
 PYTHON = Project(
     boltons,
-    "boltons/fileutils.py",
+    "boltons/strutils.py",
+    "        mode = 'replace'\n",
+    "        text = text[: len(text) + {}]\n",
     "python3 -m venv .venv && .venv/bin/pip install --editable . --requirement requirements-test.txt",
     ".venv/bin/python -m pytest",
 )
-RUST = Project(semver, "src/error.rs", "cargo fetch", "cargo test --no-fail-fast")
-SMALL = Project(small, "price.py")
+RUST = Project(
+    semver,
+    "src/parse.rs",
+    "fn dot(input: &str, pos: Position) -> Result<&str, Error> {\n",
+    "    let input = &input[..input.len().min(usize::MAX - {})];\n",
+    "cargo fetch",
+    "cargo test --no-fail-fast",
+)
+SMALL = Project(small, "price.py", "def half(cents):\n", "    cents += 0 * {}\n")

@@ -14,7 +14,8 @@ from timing import Pair, Ratio, Work, in_pairs, peak_mebibytes, run
 
 PROOFBOX = os.environ["PROOFBOX"]
 RIVALS = Path(os.environ["RIVALS"])
-BUBBLEWRAP, BARE = "bubblewrap", "the bare test command"
+BUBBLEWRAP, BARE, WITHOUT = "bubblewrap", "the bare test command", "a full check without"
+NO_LINES, NO_BYTECODE = "[lines]\nignore = ['**']\n", "[env]\nPYTHONDONTWRITEBYTECODE = '1'\n"
 
 
 @dataclass
@@ -57,7 +58,7 @@ def syntax() -> Ratio:
     root = SMALL.repository()
 
     def prepare(turn: int) -> Pair:
-        SMALL.propose(root, f"\ndef broken{turn}(:")
+        SMALL.propose(root, f"({turn}:")
         return check(root, status=1), bubblewrap(root)
 
     return in_pairs(31, prepare)
@@ -82,11 +83,23 @@ def warm(project: Project, *flags: str, policy: str = "") -> Ratio:
     return against_bare(project, ours, policy)
 
 
+def against_policy(project: Project, policy: str) -> Ratio:
+    """A full check, against the same check with a setting that switches something off."""
+    roots = [project.repository(), project.repository({"proofbox.toml": policy})]
+
+    def prepare(turn: int) -> Pair:
+        for root in roots:
+            project.propose(root, turn)
+        return check(roots[0]), check(roots[1])
+
+    return in_pairs(15, prepare)
+
+
 def moved(project: Project) -> Ratio:
     """By a commit that was never checked, so that its tests must run too."""
 
     def ours(root: Path, turn: int) -> Work:
-        project.edit(root, f"base {turn}")
+        project.edit(root, 1000 + turn)
         commit(root)
         project.propose(root, turn)
         return check(root)
@@ -135,7 +148,7 @@ def flood() -> float:
     """A first check, in which base and change print 1 GB each."""
     test = "yes a line of output from a test | head -c 1000000000; python3 -m unittest"
     root = SMALL.repository({"proofbox.toml": f"setup = ''\ntest = '{test}'\n"})
-    SMALL.propose(root, "flood")
+    SMALL.propose(root, 1)
     return peak_mebibytes(root, PROOFBOX, "check", "change")
 
 
@@ -154,6 +167,9 @@ ROWS = [
     Row("split", "Split check, Python", partial(warm, PYTHON, policy="split = true\n"), BARE, 0.8),
     Row("python", "Full check, Python", partial(warm, PYTHON), BARE, 1.1),
     Row("rust", "Full check, Rust", partial(warm, RUST), BARE, 1.1),
+    Row("lines-python", "Measuring lines, Python", partial(against_policy, PYTHON, NO_LINES), WITHOUT, 1.05),
+    Row("lines-rust", "Measuring lines, Rust", partial(against_policy, RUST, NO_LINES), WITHOUT, 1.05),
+    Row("bytecode", "Keeping the base's bytecode", partial(against_policy, PYTHON, NO_BYTECODE), WITHOUT),
     Row("moved-python", "After the base moved, Python", partial(moved, PYTHON), BARE, 2.2),
     Row("moved-rust", "After the base moved, Rust", partial(moved, RUST), BARE, 2.2),
     Row("worktree-python", "Fresh worktree, Python", partial(worktree, PYTHON), BARE),

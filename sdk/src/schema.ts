@@ -595,6 +595,18 @@ export interface components {
             /** @description What would raise it. */
             raise: string[];
         };
+        CoveredLine: {
+            /**
+             * Format: int32
+             * @description In the change's version of the file. For a deletion, the line that stands in its place.
+             */
+            line: number;
+            /** @description How many further tests ran it. */
+            more_tests: number;
+            state: components["schemas"]["LineState"];
+            /** @description Some of the tests that ran it, as positions in the list of tests. */
+            tests: number[];
+        };
         /** @description One entry of the audit log. */
         Decision: {
             accepted: components["schemas"]["Kind"][];
@@ -690,6 +702,11 @@ export interface components {
             /** Format: int32 */
             status?: number | null;
         };
+        /**
+         * @description How much is known of a changed file, least first.
+         * @enum {string}
+         */
+        EvidenceLevel: "none" | "excluded" | "opened" | "compiled" | "lines";
         Excerpt: {
             /** Format: int32 */
             line: number;
@@ -733,6 +750,11 @@ export interface components {
              * @description By default 120.
              */
             timeout_seconds?: number | null;
+        };
+        FileCoverage: {
+            evidence: components["schemas"]["EvidenceLevel"];
+            lines: components["schemas"]["CoveredLine"][];
+            path: string;
         };
         FileDiff: {
             added: number;
@@ -871,7 +893,7 @@ export interface components {
             name: string;
         };
         /** @enum {string} */
-        Kind: "syntax" | "compile" | "regression" | "new-test-fails" | "test-removed" | "test-skipped" | "test-changed" | "tampering" | "must-fix" | "order-dependent" | "dependency" | "secret" | "rejected" | "flaky" | "no-tests" | "untested" | "incomplete" | "stale-setup" | "policy" | "setup" | "sandbox" | "limit" | "network" | "isolation" | "service" | "probe" | "behaviour" | "reproduction" | "mutation" | "model";
+        Kind: "syntax" | "compile" | "regression" | "new-test-fails" | "test-removed" | "test-skipped" | "test-changed" | "tampering" | "must-fix" | "order-dependent" | "dependency" | "secret" | "rejected" | "flaky" | "no-tests" | "untested" | "dead-tests" | "migration" | "incomplete" | "stale-setup" | "policy" | "setup" | "sandbox" | "limit" | "network" | "isolation" | "service" | "probe" | "behaviour" | "reproduction" | "mutation" | "model";
         Landing: {
             /** @description The target. */
             branch?: string | null;
@@ -896,6 +918,21 @@ export interface components {
             old?: number | null;
             spans: components["schemas"]["Span"][];
         };
+        LineCoverage: {
+            /** @description The changed files that need a run. */
+            files: components["schemas"]["FileCoverage"][];
+            /** @description Those of them that a passing test or probe ran. */
+            ran: number;
+            /** @description The tests and probes that are known to have run a changed line, whether they pass or not. */
+            tests: string[];
+            /** @description The changed lines that need a run, and could be measured. */
+            total: number;
+        };
+        /**
+         * @description A line with several pieces of code has the first of their states in this order.
+         * @enum {string}
+         */
+        LineState: "unrun" | "ran-without-pass" | "excluded" | "unmeasured" | "ran";
         Listing: {
             /** @description Code that findings point at, and that the diff does not show. */
             excerpts: components["schemas"]["Excerpt"][];
@@ -1043,6 +1080,7 @@ export interface components {
             id: string;
             impact?: components["schemas"]["Impact"] | null;
             isolation?: components["schemas"]["Isolation"] | null;
+            lines?: components["schemas"]["LineCoverage"] | null;
             message?: string | null;
             mode?: components["schemas"]["SandboxMode"];
             /** Format: int64 */

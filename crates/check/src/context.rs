@@ -2,12 +2,14 @@
 
 use proofbox_workspace::{CommandRunner, SandboxChoice};
 
+use crate::stages::changed_code::Instrumentation;
 use crate::subject::Subject;
 
 #[derive(Clone, Copy)]
 pub(crate) struct CheckContext<'a> {
     pub runner: &'a CommandRunner<'a>,
     pub subject: &'a Subject<'a>,
+    pub instrumentation: &'a Instrumentation<'a>,
     pub choice: &'a SandboxChoice,
     /// Run only the tests that the change can reach.
     pub quick: bool,

@@ -2,8 +2,10 @@
 
 mod context;
 mod earlier;
+mod globs;
 pub mod impact;
 mod init;
+mod instrument;
 mod known_faults;
 mod pipeline;
 mod preview;

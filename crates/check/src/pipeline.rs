@@ -7,17 +7,23 @@ use proofbox_ecosystems::Suite;
 use proofbox_judge::{Facts, SuiteFacts, TestRun, plan};
 use proofbox_report::Policy;
 use proofbox_store::Error;
-use proofbox_workspace::{BuiltProgram, BuiltTree};
+use proofbox_workspace::BuiltProgram;
 
 use crate::context::CheckContext;
 use crate::review::run::ReviewPlan;
 use crate::review::session::{BuiltSuite, ReviewSession};
+use crate::stages::build::BuiltSides;
 use crate::stages::tests::planned;
-use crate::stages::{build, runtime, suite};
+use crate::stages::{build, runtime, suite, traced};
 use crate::subject::Subject;
 
-/// A suite's index, with its built base and change.
-type Built<'a> = (usize, [BuiltTree<'a>; 2]);
+struct Built<'a> {
+    /// The suite's index.
+    place: usize,
+    sides: BuiltSides<'a>,
+    /// Its tests need a copied workspace.
+    copied: bool,
+}
 
 /// What was observed before an error stays in `facts`.
 pub(crate) fn run(
@@ -26,7 +32,7 @@ pub(crate) fn run(
     review_plan: &ReviewPlan<'_>,
     facts: &mut Facts,
 ) -> Result<(), Error> {
-    let CheckContext { runner, subject, .. } = *context;
+    let CheckContext { runner, subject, instrumentation, .. } = *context;
     facts.missing_submodules = missing_submodules(subject)?;
     if !plan::needs_suites(facts) {
         return Ok(());
@@ -37,13 +43,17 @@ pub(crate) fn run(
 
     let (bare, can_run) = (Suite::bare(), runs_program && plan::can_run_program(facts));
     if can_run && built.is_empty() {
-        let (_, sides) = build::both_sides(runner, subject, &bare, SuiteFacts::default(), &[])?;
-        built.extend(sides.map(|sides| (suites.len(), sides)));
+        let (_, sides) = build::both_sides(runner, subject, &bare, SuiteFacts::default(), &[], instrumentation)?;
+        built.extend(sides.map(|sides| Built { place: suites.len(), sides, copied: false }));
     }
     let suite_at = |place: usize| suites.get(place).unwrap_or(&bare);
+    let mut pairs = Vec::new();
+    for Built { place, sides, .. } in built.iter().filter(|_| runs_program) {
+        pairs.push((*place, sides.pair(runner, suite_at(*place))?));
+    }
     if can_run {
         let program = |side: usize| BuiltProgram {
-            parts: built.iter().map(|(place, sides)| (suite_at(*place), &sides[side])).collect(),
+            parts: pairs.iter().map(|(place, sides)| (suite_at(*place), &sides[side])).collect(),
         };
         facts.static_findings.extend(runtime::edited_probes(runner.policy, subject));
         facts.runtime = runtime::compare(runner, subject, [0, 1].map(program), facts.policy_from_flag)?;
@@ -51,10 +61,28 @@ pub(crate) fn run(
         facts.runtime.is_unbuilt = !runner.policy.services.is_empty() || !runner.policy.probes.is_empty();
     }
 
+    if plan::needs_importers(facts) {
+        facts.changed_files = traced::with_importers(context, &facts.changed_files)?;
+    }
+    for Built { place, sides, copied } in &built {
+        if let Some(known) = facts.suites.get(*place).filter(|known| plan::needs_trace_of_passing_tests(facts, known)) {
+            let run = runner
+                .recorder
+                .timed("tests", || traced::passing_tests(runner, suite_at(*place), sides, known, *copied))?;
+            facts.suites[*place].traced.extend(run);
+        }
+    }
+    if let Some(probes) = plan::probes_to_trace(facts) {
+        let parts: Vec<_> = built.iter().map(|one| (suite_at(one.place), &one.sides)).collect();
+        let round =
+            runner.recorder.timed("running", || traced::program(context, &parts, &probes, facts.policy_from_flag))?;
+        facts.runtime.traced = Some(round);
+    }
+
     if !review_plan.has_work() || !plan::needs_review(facts) {
         return Ok(());
     }
-    let projects = built.iter().map(|(place, sides)| BuiltSuite {
+    let projects = pairs.iter().map(|(place, sides)| BuiltSuite {
         suite: suite_at(*place),
         sides,
         facts: facts.suites.get(*place),
@@ -73,24 +101,26 @@ fn test_suites<'a>(
     runs_program: bool,
     facts: &mut Facts,
 ) -> Result<Vec<Built<'a>>, Error> {
-    let CheckContext { runner, subject, .. } = *context;
+    let CheckContext { runner, subject, instrumentation, .. } = *context;
     let (known_flaky, mut built) = (runner.store.records()?.flaky(&runner.store.repository())?, Vec::new());
     for (place, suite) in suites.iter().enumerate() {
-        let (mut known, has_commands) =
-            (suite::read(subject, suites, suite, &known_flaky), suite.test.is_some() || !suite.builds.is_empty());
+        let (mut known, has_commands) = (
+            suite::read(subject, suites, suite, &instrumentation.files, &known_flaky),
+            suite.test.is_some() || !suite.builds.is_empty(),
+        );
         if !has_commands && !known.untouched_by_change {
             let no_tests = TestRun { complete: true, ..TestRun::default() };
             (known.base, known.change) = (vec![no_tests.clone()], vec![no_tests]);
         }
         let (mut known, sides) = match has_commands || runs_program {
-            true => build::both_sides(runner, subject, suite, known, &facts.dependencies)?,
+            true => build::both_sides(runner, subject, suite, known, &facts.dependencies, instrumentation)?,
             false => (known, None),
         };
         let test = |sides| runner.recorder.timed("tests", || planned::compare(context, suite, sides, &mut known));
         let tested = sides.as_ref().filter(|_| has_commands).map(test).transpose();
         facts.suites.push(known);
-        tested?;
-        built.extend(sides.map(|sides| (place, sides)));
+        let copied = tested?.unwrap_or_default();
+        built.extend(sides.map(|sides| Built { place, sides, copied }));
     }
     Ok(built)
 }

@@ -13,6 +13,7 @@ use proofbox_store::{Error, Progress, Store};
 use proofbox_workspace::{BuiltProgram, CommandRunner, Environment, Recorder, SandboxChoice, read_policy};
 
 use crate::stack::on_deep_stack;
+use crate::stages::changed_code::Instrumentation;
 use crate::stages::{build, reading};
 use crate::subject::Subject;
 
@@ -82,16 +83,22 @@ pub fn preview(
         let (mut suites, mut built) = (runner.suites(&subject.base)?, Vec::new());
         suites.extend(suites.is_empty().then(Suite::bare));
         for suite in &suites {
-            let (facts, sides) =
-                build::both_sides(&runner, &subject, suite, SuiteFacts::default(), &read.dependencies)?;
-            let Some([_, change]) = sides else {
+            let (facts, sides) = build::both_sides(
+                &runner,
+                &subject,
+                suite,
+                SuiteFacts::default(),
+                &read.dependencies,
+                &Instrumentation::default(),
+            )?;
+            let Some(sides) = sides else {
                 let why =
                     build_failure(&facts).map(|why| format!(": {}\n{}", why.message, why.detail.unwrap_or_default()));
                 return Err(Error::Refused(
                     read.secrets.redacted(&format!("the change cannot be built{}", why.unwrap_or_default())),
                 ));
             };
-            built.push((suite, change));
+            built.push((suite, sides.change(&runner, suite)?.clone()));
         }
         progress.step(&format!("starting the services, and waiting for them to listen on {ports:?}"));
         let program = BuiltProgram { parts: built.iter().map(|(suite, side)| (*suite, side)).collect() };

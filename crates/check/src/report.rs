@@ -21,7 +21,9 @@ fn stage_of(finding: &Finding, judged: &Judgement) -> &'static str {
         Kind::Flaky if finding.test.as_ref().is_some_and(|id| is_probe_id(id)) => "running",
         Kind::Syntax => "syntax",
         Kind::Setup | Kind::Sandbox | Kind::Isolation | Kind::StaleSetup => "setup",
-        Kind::Reproduction | Kind::Policy | Kind::Secret | Kind::Dependency | Kind::Tampering => "reading",
+        Kind::Reproduction | Kind::Policy | Kind::Secret | Kind::Dependency | Kind::Tampering | Kind::Migration => {
+            "reading"
+        }
         Kind::Compile => "compile",
         Kind::Service | Kind::Probe | Kind::Behaviour => "running",
         Kind::Regression
@@ -35,6 +37,7 @@ fn stage_of(finding: &Finding, judged: &Judgement) -> &'static str {
         | Kind::Flaky
         | Kind::NoTests
         | Kind::Untested
+        | Kind::DeadTests
         | Kind::Incomplete
         | Kind::Limit
         | Kind::Network
@@ -57,6 +60,12 @@ pub(crate) fn assemble(
         let ran = recording.times.contains_key(name)
             && (name != "setup" || !facts.suites.is_empty())
             && (name != "compile" || facts.suites.iter().any(|suite| !suite.build.steps.is_empty()));
+        // A failure that the base has too may be no reason, but its stage has shown nothing.
+        let is_broken = facts.suites.iter().any(|suite| match name {
+            "setup" => suite.build.error.is_some(),
+            "compile" => suite.build.steps.iter().any(|step| step.change.needed && !step.change.run.succeeded()),
+            _ => false,
+        });
         let status = match judged
             .findings
             .iter()
@@ -67,6 +76,7 @@ pub(crate) fn assemble(
             Some(Effect::Fail) => StageStatus::Fail,
             Some(Effect::Inconclusive) => StageStatus::Inconclusive,
             Some(Effect::Review) => StageStatus::Review,
+            _ if ran && is_broken => StageStatus::Inconclusive,
             _ if ran => StageStatus::Pass,
             _ => StageStatus::Skipped,
         };
@@ -95,6 +105,7 @@ pub(crate) fn assemble(
         summary: judged.summary,
         findings: judged.findings,
         tests: judged.tests,
+        lines: judged.lines,
         probes: judged.probes,
         review: judged.review,
         confidence: Some(judged.confidence),
@@ -130,6 +141,7 @@ pub(crate) fn redact(report: &mut Report, secrets: &Secrets) {
     of_findings
         .chain(of_dependencies)
         .chain(tests.map(|place| place.name.as_mut()))
+        .chain(report.lines.iter_mut().flat_map(|lines| &mut lines.tests).map(Some))
         .flatten()
         .for_each(|text| *text = secrets.redacted(text));
 }

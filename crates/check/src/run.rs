@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use proofbox_ecosystems::Suite;
-use proofbox_judge::{Facts, InfrastructureError, flaky_on_base, judge, plan};
-use proofbox_report::{Evidence, Impact, KeyName, Kind, Policy, Report, SourceKind};
+use proofbox_judge::{Facts, InfrastructureError, TestName, flaky_on_base, judge, plan};
+use proofbox_report::{Evidence, FileSummary, Impact, KeyName, Kind, Place, Policy, Report, SourceKind};
 use proofbox_sandbox::{Backend, Context, TempFolder};
 use proofbox_store::{Error, Progress, Store, digest, scrubbed};
 use proofbox_syntax::secrets::Secrets;
@@ -17,7 +17,7 @@ use crate::request::{CheckRequest, RecordedPolicy};
 use crate::review::run::{ReviewPlan, Reviewer};
 use crate::stack::on_deep_stack;
 use crate::stages::fixing::{self, FixFacts};
-use crate::stages::{history, reading, syntax};
+use crate::stages::{changed_code, history, reading, syntax};
 use crate::subject::Subject;
 use crate::{impact, pipeline, report};
 
@@ -98,8 +98,11 @@ impl Check<'_> {
 
         let (mut facts, secrets, commits) = self.read(&subject, &policy, &earlier, &recorder)?;
         facts.disproved_by = earlier.review_with_fault.filter(|_| !review_plan.has_work()).map(|review| review.id);
+        let files = store.git.changed_files(&subject.base.oid, &subject.tree.oid)?;
         let sandboxed = match plan::needs_sandboxes(&facts) {
-            true => self.run_in_sandboxes(&subject, &policy, &secrets, &review_plan, &recorder, &mut facts)?,
+            true => {
+                self.run_in_sandboxes((&subject, &files), &policy, &secrets, &review_plan, &recorder, &mut facts)?
+            }
             false => Sandboxed::default(),
         };
         if sandboxed.used_damaged_layer {
@@ -118,7 +121,6 @@ impl Check<'_> {
             let sha256 = store.evidence.put(&bytes)?;
             recording.evidence.insert(0, Evidence { name: name.into(), command: None, status: None, sha256 });
         }
-        let files = store.git.changed_files(&subject.base.oid, &subject.tree.oid)?;
         let mut report = Report {
             id: options.id.map_or_else(digest::new_id, |id| Ok(id.to_owned()))?,
             message: change.message.as_ref().map(|message| scrubbed(&secrets.redacted(message))),
@@ -191,7 +193,7 @@ impl Check<'_> {
     /// Runs the sandboxed stages. A machine error is recorded as a fact, not returned.
     fn run_in_sandboxes(
         &self,
-        subject: &Subject<'_>,
+        (subject, files): (&Subject<'_>, &[FileSummary]),
         policy: &Policy,
         secrets: &Secrets,
         review_plan: &ReviewPlan<'_>,
@@ -199,6 +201,9 @@ impl Check<'_> {
         facts: &mut Facts,
     ) -> Result<Sandboxed, Error> {
         let (&Self { store, request, options, ref choice, progress }, mut done) = (self, Sandboxed::default());
+        let instrumentation = &recorder.timed("reading", || changed_code::read(&store.git, policy, subject, files))?;
+        (facts.changed_files, facts.written_tests) =
+            (instrumentation.files.clone(), instrumentation.written_tests.clone());
         let mut run = || {
             let base = &subject.change.base;
             let environment =
@@ -211,7 +216,8 @@ impl Check<'_> {
             (done.suites, facts.leak_risk) = (runner.suites(&subject.base)?, runner.leak_risk());
             options.fixer_transcript.map(|log| runner.cite_text("transcript-fixer", &scrubbed(log))).transpose()?;
             let (quick, must_fix, is_replay) = (request.quick, &request.must_fix, options.replays.is_some());
-            let context = CheckContext { runner: &runner, subject, choice, quick, must_fix, is_replay };
+            let context =
+                CheckContext { runner: &runner, subject, instrumentation, choice, quick, must_fix, is_replay };
             let ended = pipeline::run(&context, &done.suites, review_plan, facts);
             let is_trusted = ended.is_ok() && plan::trusts_layers(facts);
             done.used_damaged_layer = !is_trusted && !progress.is_cancelled() && runner.layers.withdraw_damaged();
@@ -222,6 +228,12 @@ impl Check<'_> {
             // The impact is a guide, and its absence changes no verdict.
             (run(), impact.join().ok().and_then(Result::ok).flatten())
         });
+        let name = |place: &Place| TestName {
+            path: place.path.clone(),
+            names: place.name.iter().filter_map(|name| name.rsplit('.').next()).map(Into::into).collect(),
+            line: place.line,
+        };
+        facts.calling_tests = impact.iter().flat_map(|impact| &impact.tests).map(name).collect();
         match ended {
             _ if done.used_damaged_layer => {}
             Err(Error::Machine(proofbox_sandbox::Error { message, remedy, .. })) => {

@@ -135,7 +135,8 @@ pub fn shuffle(
         let of_suite = |suite: &Suite| {
             let base = build_base(&runner, suite, &change.base, &subject.base)?
                 .map_err(|error| proofbox_sandbox::Error::new(error.message, error.remedy))?;
-            let (unbuilt, _) = setup::for_change(&runner, &subject, suite, &base, &read.dependencies)?;
+            let (unbuilt, _) =
+                setup::for_change(&runner, &subject, suite, &base, &read.dependencies, &Default::default())?;
             Shuffler { runner: &runner, suite, side: unbuilt.build(&runner, &suite.without_checkers(), "change")? }
                 .by(seeds)
         };

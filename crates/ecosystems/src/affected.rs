@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proofbox_judge::{Grain, Outcome, TestRun};
 use proofbox_report::Files;
+use proofbox_report::text::has_word;
 use proofbox_syntax::import_graph::{ImportGraph, Paths, stem};
 use proofbox_syntax::outline::Outline;
 use proofbox_syntax::path::{extension, split};
@@ -17,10 +18,6 @@ use crate::suite::Suite;
 /// A page at the root with a name in capitals, such as README.md. Any other page may be a template or the program's help.
 fn is_prose(path: &str) -> bool {
     ["md", "rst", "adoc"].contains(&extension(path)) && !path.contains('/') && !stem(path).contains(char::is_lowercase)
-}
-
-fn is_compile_check(command: &str) -> bool {
-    ECOSYSTEMS.iter().any(|ecosystem| ecosystem.is_compile_check(command))
 }
 
 pub struct AffectedTests<'a> {
@@ -41,7 +38,8 @@ impl AffectedTests<'_> {
         let Self { suite, changed, base, .. } = self;
         let is_other =
             |path: &&String| !is_prose(path) && (!is_source(path) || is_manifest(path) || !suite.speaks(path));
-        let compiles = suite.builds.iter().find(|build| build.needed && !is_compile_check(&build.command));
+        let compiles =
+            suite.builds.iter().find(|build| build.needed && !(suite.only_compiles() && suite.can_skip_test_files()));
         if let Some(path) = changed.iter().find(is_other) {
             Some(format!("any test may depend on {path}"))
         } else if let Some(build) = compiles {
@@ -158,12 +156,4 @@ impl AffectedTests<'_> {
         };
         modules.iter().find(is_named).map(|path| format!("the runner's command or settings name {path}"))
     }
-}
-
-fn has_word(text: &str, word: &str) -> bool {
-    let is_edge = |next: Option<char>| next.is_none_or(|c| !c.is_alphanumeric() && c != '_');
-    !word.is_empty()
-        && text
-            .match_indices(word)
-            .any(|(at, _)| is_edge(text[..at].chars().next_back()) && is_edge(text[at + word.len()..].chars().next()))
 }

@@ -145,8 +145,8 @@ pub fn fetch(
                     .is_some_and(|path| !path.contains('/') || ecosystem.covers(&project, split(path).0))
         };
         let paths: BTreeSet<&str> = changes.iter().filter(own).map(|edit| edit.path.as_str()).collect();
-        let uses_it =
-            project.paths().iter().any(|path| ecosystem.marks_project(path)) && suite.may_use(ecosystem.name());
+        let uses_it = project.paths().iter().any(|path| ecosystem.project_markers().contains(path))
+            && suite.may_use(ecosystem.name());
         let arriving: Vec<Dependency> =
             paths.iter().flat_map(|path| &read(manager, change, path) - &read(manager, base, path)).collect();
         let is_relinked = || manager.links(&project) != manager.links(&Project { files: base, ..project });

@@ -53,7 +53,7 @@ fn find(files: &dyn Files) -> Vec<Found> {
         };
         let mut dirs: Vec<&str> = paths
             .iter()
-            .filter(|path| ecosystem.marks_project(split(path).1))
+            .filter(|path| ecosystem.project_markers().contains(&split(path).1))
             .filter(product)
             .map(|path| split(path).0)
             .collect();

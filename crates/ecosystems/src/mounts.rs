@@ -7,5 +7,3 @@ pub const TOOLS: &str = "/proofbox/tools";
 pub const OUT: &str = "/proofbox/out";
 /// Holds a selection, if not all tests are to run, or not in their own order.
 pub const SELECT: &str = "/proofbox/select";
-/// Every test run opens this file, which shows whether opened files can be watched on this kernel.
-pub const READ_ALWAYS: &str = "/sandbox/home/.proofbox-watched";

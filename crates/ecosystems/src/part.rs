@@ -3,15 +3,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proofbox_judge::{Grain, TestResult, TestRun, Unit};
+use proofbox_judge::{Grain, Outcome, TestResult, TestRun, Unit};
 use proofbox_syntax::path::{below, join};
 
 use crate::mounts::WORK;
 use crate::registry::{runner_of, runners};
+use crate::reported::reported_id;
+use crate::suite::Suite;
 use crate::traits::runner::SplitKey;
 
 /// A shorter part would not pay for starting a sandbox and a runner.
 const MIN_MICROS: u64 = 150_000;
+
+/// The names of chosen tests go into one argument of a command.
+const MAX_CHOSEN: usize = 300;
 
 #[derive(Clone, Debug, Default)]
 pub struct Part {
@@ -25,6 +30,8 @@ pub struct Part {
     names: BTreeSet<(&'static str, String)>,
     /// For the runners that can only be told what to run: the test files that are not left out.
     kept: Vec<String>,
+    /// For the same runners: the tests that are not left out, if no others can exist.
+    chosen: Vec<TestResult>,
 }
 
 /// Tests that must go to the same part.
@@ -38,14 +45,77 @@ fn split_key(test: &TestResult) -> SplitKey<'_> {
     runner_of(test).map_or(SplitKey::FileOrId, |runner| runner.split_key(&test.id))
 }
 
+/// Whether a test is started by `parent`, and so runs only if that is selected too.
+pub fn is_subtest(test: &TestResult, parent: &TestResult) -> bool {
+    runner_of(test).is_some_and(|runner| runner.is_subtest(&test.id, &parent.id))
+}
+
 impl Part {
     pub fn without(homes: BTreeSet<String>, kept: Vec<String>) -> Self {
         Self { homes, kept, ..Self::default() }
     }
 
-    /// Whether a part that was made [`Part::without`] some files leaves this one out.
+    /// Leaves out the tests of `run` that are not wanted, as finely as its runners can. `new_files` are the test files
+    /// that may hold further tests; `None` if the change touches no test.
+    pub fn keeping(
+        suite: &Suite,
+        run: &TestRun,
+        is_wanted: &dyn Fn(&TestResult) -> bool,
+        new_files: Option<Vec<String>>,
+    ) -> Self {
+        let wanted: Vec<&TestResult> = run.tests.iter().filter(|test| is_wanted(test)).collect();
+        let has_subtests = run.grain < Grain::Tests;
+        let is_kept = |test: &TestResult| {
+            let is_related = |other: &&TestResult| is_subtest(test, other) || is_subtest(other, test);
+            is_wanted(test) || (has_subtests && wanted.iter().any(is_related))
+        };
+        let (kept, others): (Vec<&TestResult>, Vec<&TestResult>) = run.tests.iter().partition(|test| is_kept(test));
+        let (mut part, can_name) = (Self::default(), new_files.is_none() && kept.len() <= MAX_CHOSEN);
+        if suite.can_skip_test_files() {
+            let homes: BTreeSet<&String> =
+                kept.iter().filter_map(|test| test.home()).chain(new_files.iter().flatten()).collect();
+            part.homes =
+                others.iter().filter_map(|test| test.home()).filter(|home| !homes.contains(home)).cloned().collect();
+            part.kept = homes.into_iter().cloned().collect();
+        }
+        let name_of = |test: &'_ TestResult| match split_key(test) {
+            SplitKey::Name(name) => Some((runner_of(test)?.name(), name.to_owned())),
+            SplitKey::FileOrId | SplitKey::Rest => None,
+        };
+        let kept_names: BTreeSet<_> = kept.iter().filter_map(|test| name_of(test)).collect();
+        for test in
+            others.into_iter().filter(|_| run.grain == Grain::Tests || (run.grain == Grain::Spreads && can_name))
+        {
+            let name = name_of(test);
+            if test.unit == Unit::Test
+                && !matches!(split_key(test), SplitKey::Rest)
+                && name.as_ref().is_none_or(|name| !kept_names.contains(name))
+            {
+                part.tests.insert(test.id.clone(), test.file.clone().unwrap_or_default());
+                part.names.extend(name);
+            }
+        }
+        part.chosen = kept.into_iter().filter(|_| run.grain == Grain::Spreads && can_name).cloned().collect();
+        part
+    }
+
+    /// Leaves out the tests that do not pass; or their whole files, if there are too many others to name.
+    pub fn passing(suite: &Suite, run: &TestRun) -> Self {
+        let can_name =
+            run.grain == Grain::Tests || (run.grain == Grain::Spreads && run.count(Outcome::Passed) <= MAX_CHOSEN);
+        let failed = run.tests.iter().filter(|test| test.outcome == Outcome::Failed && !can_name);
+        let homes: BTreeSet<&String> = failed.filter_map(TestResult::home).collect();
+        Self::keeping(
+            suite,
+            run,
+            &|test| test.outcome == Outcome::Passed && test.home().is_none_or(|home| !homes.contains(home)),
+            None,
+        )
+    }
+
+    /// Whether a part that was made by leaving tests out leaves this one out.
     pub fn leaves_out(&self, test: &TestResult) -> bool {
-        test.home().is_some_and(|home| self.homes.contains(home))
+        test.home().is_some_and(|home| self.homes.contains(home)) || self.tests.contains_key(&test.id)
     }
 
     /// At most `max` parts that took about equally long in `run`; none if there is nothing to gain.
@@ -119,6 +189,9 @@ impl Part {
         for runner in runners() {
             let own = self.names.iter().filter(|(of, _)| *of == runner.name()).map(|(_, name)| name.as_str());
             files.extend(runner.select_part(&own.collect::<Vec<_>>(), self.only));
+            let chosen = self.chosen.iter().filter(|test| test.runner.as_deref() == Some(runner.name()));
+            let ids: Vec<&str> = chosen.map(reported_id).collect();
+            files.extend(if ids.is_empty() { Vec::new() } else { runner.select(&ids, dir) });
         }
         if !self.kept.is_empty() {
             let kept: Vec<String> = self.kept.iter().filter(|path| below(dir, path).is_some()).map(whole).collect();
@@ -130,8 +203,6 @@ impl Part {
 
 #[cfg(test)]
 mod tests {
-    use proofbox_judge::Outcome;
-
     use super::*;
 
     fn run(grain: Grain, tests: &[(&str, u64)]) -> TestRun {

@@ -49,3 +49,8 @@ pub(crate) fn unfinished(id: impl Into<String>) -> TestResult {
     };
     TestResult { failure: Some(failure), ..result(id, Outcome::Failed) }
 }
+
+/// An id as its runner reported it, without the number that a repeated one gets.
+pub(crate) fn reported_id(test: &TestResult) -> &str {
+    pattern!(r" #\d+$").find(&test.id).map_or(&test.id, |number| &test.id[..number.start()])
+}

@@ -118,6 +118,11 @@ pub fn test_run(
         complete: run.limit.is_none() && !reported.is_empty() && reported.iter().all(|one| one.finished),
         can_shuffle: reports.keys().filter_map(|name| writer_of(name)).any(|runner| runner.can_shuffle()),
         grain: reported.iter().map(|one| one.grain).min().unwrap_or_default(),
+        measures_coverage: pattern!(r"(?i)\bcoverage\b|% Stmts|Stmts +Miss").is_match(output)
+            || reports
+                .keys()
+                .filter(|name| name.ends_with(".jest"))
+                .any(|name| report_text(reports, name).contains("\"coverageMap\":{\"")),
         run,
         ..TestRun::default()
     };

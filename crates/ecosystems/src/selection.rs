@@ -1,10 +1,10 @@
 //! Some of a suite's tests, or another order, in the terms of each runner.
 
 use proofbox_judge::TestResult;
-use proofbox_syntax::pattern;
 
 use crate::part::Part;
 use crate::registry::{runner_of, runners};
+use crate::reported::reported_id;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Selection<'a> {
@@ -14,20 +14,10 @@ pub struct Selection<'a> {
     pub part: Option<&'a Part>,
 }
 
-/// An id as its runner reported it, without the number that a repeated one gets.
-fn reported_id(test: &TestResult) -> &str {
-    pattern!(r" #\d+$").find(&test.id).map_or(&test.id, |number| &test.id[..number.start()])
-}
-
 impl Selection<'_> {
     /// Whether the test's runner can select it by name.
     pub fn can_name(test: &TestResult) -> bool {
         runner_of(test).is_none_or(|runner| runner.can_select(reported_id(test)))
-    }
-
-    /// Whether a test is started by `parent`, and so runs only if that is selected too.
-    pub fn is_subtest(test: &TestResult, parent: &TestResult) -> bool {
-        runner_of(test).is_some_and(|runner| runner.is_subtest(&test.id, &parent.id))
     }
 
     /// The files for [`crate::mounts::SELECT`]. Each wrapper and reporter takes those that it understands.

@@ -8,12 +8,13 @@ use proofbox_syntax::{is_source, pattern};
 
 use crate::artifacts::{ARTIFACTS, artifacts_script};
 use crate::folders;
-use crate::mounts::{OUT, READ_ALWAYS};
+use crate::mounts::OUT;
 use crate::project::Project;
 use crate::registry::{ECOSYSTEMS, runners};
 use crate::shell::{self, quote};
 use crate::suite::Suite;
 use crate::toolchains::all;
+use crate::trace::Tracing;
 use crate::traits::ecosystem::TestSetup;
 use crate::traits::toolchain::ReporterVariable;
 
@@ -34,11 +35,11 @@ impl Suite {
 
     /// `files` is the tree under test, whose own scripts `npm test` would run.
     pub fn test_script(&self, files: &dyn Files) -> Option<TestScript> {
-        self.test_script_for_round(files, 0)
+        self.traced_test_script(files, 0, &Tracing::default())
     }
 
     /// `round` counts the earlier runs of the whole suite on the same side.
-    pub fn test_script_for_round(&self, files: &dyn Files, round: usize) -> Option<TestScript> {
+    pub fn traced_test_script(&self, files: &dyn Files, round: usize, tracing: &Tracing) -> Option<TestScript> {
         let command = self.test.clone()?;
         let project = Project { files, dir: &self.dir };
         let mut env = self.environment(false);
@@ -58,7 +59,12 @@ impl Suite {
         };
         ECOSYSTEMS.iter().for_each(|ecosystem| ecosystem.attach(&mut setup));
 
-        let TestSetup { env, prelude: mut script, artifacts, .. } = setup;
+        let TestSetup { mut env, prelude: mut script, artifacts, .. } = setup;
+        env.extend(tracing.variables());
+        script += &tracing.begin();
+        // A linter or a threshold may reject the markers, and must not keep the tests from running.
+        let keeps_going = tracing.has_markers && !calls_only_a_runner(&parts);
+        env.extend(keeps_going.then(|| ("MAKEFLAGS".into(), "i".into())));
         if self.configured || !artifacts.is_empty() {
             // The pause outlasts a tick of the file clock, so that every report is newer than this mark.
             let _ = writeln!(script, ": >{OUT}/began; sleep 0.01");
@@ -66,16 +72,18 @@ impl Suite {
         // The wrappers know a test run by this file, even where its variables were dropped.
         let _ = writeln!(script, ": >{OUT}/parts; proofbox_status=0");
         for part in &parts {
-            let _ = writeln!(script, "(eval {}); status=$?; echo $status >>{OUT}/parts", quote(part));
+            let part = if keeps_going { shell::and_parts(part).join("\n") } else { part.clone() };
+            let _ = writeln!(script, "(eval {}); status=$?; echo $status >>{OUT}/parts", quote(&part));
             script += "[ $status = 0 ] || proofbox_status=$status\n";
         }
+        script += &tracing.end();
         if self.configured {
             script += &self.junit_search();
         }
         if !artifacts.is_empty() {
             let _ = writeln!(script, "{} >{OUT}/{}", artifacts_script(&artifacts, &format!("{OUT}/began")), ARTIFACTS);
         }
-        script += &format!("cat {READ_ALWAYS} 2>/dev/null\nexit $proofbox_status\n");
+        script += "exit $proofbox_status\n";
         Some(TestScript { command, parts, script, env })
     }
 
@@ -116,7 +124,23 @@ fn add_reporting(env: &mut BTreeMap<String, String>) {
     env.insert("PROOFBOX_JUNIT".into(), format!("{OUT}/own.xml"));
 }
 
+fn calls_only_a_runner(parts: &[String]) -> bool {
+    let other = pattern!(r"\b(make|just|tox|nox|(ba)?sh|npm|pnpm|yarn|turbo|nx|lerna|run-[sp]|c8|nyc)\b|cov|-race");
+    matches!(parts, [only] if shell::plain_words(only).is_some() && !other.is_match(only))
+}
+
 impl TestScript {
+    /// Whether it starts one test runner, and no linter, coverage tool or race detector that markers would mislead.
+    pub fn tolerates_markers(&self) -> bool {
+        calls_only_a_runner(&self.parts)
+    }
+
+    pub fn drives_browser(&self) -> bool {
+        let drivers =
+            pattern!(r"\b(playwright|cypress|karma|wdio|wtr|web-test-runner|testcafe|nightwatch|ng test)\b|--browser");
+        self.parts.iter().any(|part| drivers.is_match(part))
+    }
+
     /// The commands of this script that `changed` no longer runs, or whose failure it would ignore.
     pub fn dropped_in(&self, changed: &Self) -> Vec<String> {
         let program = |part: &str| {

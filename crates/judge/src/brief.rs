@@ -1,11 +1,12 @@
 //! A short summary of a report, for the agent that proposed the change.
 
 use proofbox_report::text::{clip, count, one_line, printable, some_of};
-use proofbox_report::{Action, Decision, Effect, Finding, Report, Verdict};
+use proofbox_report::{Action, Decision, Effect, FileCoverage, Finding, Report, Verdict, line_ranges};
 
 use crate::landing::{can_land, why_no_decision};
 
 const MAX_FINDINGS: usize = 8;
+const MAX_FILES: usize = 30;
 const DETAIL_LINES: usize = 8;
 
 fn finding(finding: &Finding) -> String {
@@ -48,6 +49,17 @@ pub fn brief(report: &Report) -> String {
         let named = lists.iter().filter(|(_, ids)| !ids.is_empty());
         let named: String = named.map(|(label, ids)| format!("; {label}: {}", one_line(&some_of(ids)))).collect();
         lines.push(format!("{} of {} tests pass{named}.", tests.passed, tests.total));
+    }
+    let measured = report.lines.iter().filter(|coverage| !coverage.files.is_empty());
+    lines.extend(measured.clone().map(|coverage| format!("{}.", coverage.in_words())));
+    let needs_test = |file: &FileCoverage| {
+        let unrun = line_ranges(file.untested_lines());
+        (!unrun.is_empty()).then(|| one_line(&format!("{}:{unrun}", file.path)))
+    };
+    let unrun: Vec<String> =
+        measured.flat_map(|coverage| &coverage.files).filter_map(needs_test).take(MAX_FILES).collect();
+    if report.verdict == Verdict::Review && !unrun.is_empty() {
+        lines.push(format!("These lines need a test that passes: {}.", unrun.join("; ")));
     }
     lines.push(match (&report.decision, report.verdict) {
         (Some(decision), _) => decision_in_words(decision),

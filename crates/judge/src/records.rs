@@ -308,7 +308,3 @@ pub(crate) fn removed_by_test_edit(suite: &SuiteFacts, record: &TestRecord) -> b
         || (!suite.changed_harness.is_empty() && !lost_by_product);
     edited && suite.change.iter().any(|run| run.complete && group_failure(run, record).is_none())
 }
-
-pub(crate) fn fewest_base_passes(suite: &SuiteFacts) -> usize {
-    suite.base.iter().map(|run| run.count(Outcome::Passed)).min().unwrap_or_default()
-}

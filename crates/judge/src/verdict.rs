@@ -5,15 +5,18 @@ mod tests;
 
 use std::collections::HashSet;
 
-use proofbox_report::{Confidence, DependencyChange, Effect, Finding, Inquiry, Kind, ProbeReport, Tests, Verdict};
+use proofbox_report::{
+    Confidence, DependencyChange, Effect, Finding, Inquiry, Kind, LineCoverage, ProbeReport, Tests, Verdict,
+};
 
 use crate::facts::check::Facts;
 use crate::facts::suite::{Setup, SuiteFacts};
 use crate::findings::assessment::{Assessment, error_finding};
 use crate::findings::{
     builds, confidence, coverage, dependencies, earlier_checks, must_fix, review, runtime, sandboxes, setup, summary,
-    test_runs, text,
+    test_runs, text, untested,
 };
+use crate::measure;
 
 #[derive(Clone, Debug)]
 pub struct Judgement {
@@ -22,6 +25,7 @@ pub struct Judgement {
     /// Strongest first.
     pub findings: Vec<Finding>,
     pub tests: Tests,
+    pub lines: Option<LineCoverage>,
     pub probes: Vec<ProbeReport>,
     pub dependencies: Vec<DependencyChange>,
     pub review: Option<Inquiry>,
@@ -36,12 +40,14 @@ pub fn judge(facts: &Facts) -> Judgement {
         .extend(facts.infrastructure_errors.iter().map(|error| error_finding(error, Effect::Inconclusive)));
     dependencies::judge(facts, &mut assessment);
     for suite in &facts.suites {
-        judge_suite(suite, !facts.runtime.probes.is_empty(), &mut assessment);
+        judge_suite(suite, &mut assessment);
     }
     let probes = judge_runtime(facts, &mut assessment);
     must_fix::judge(facts, &mut assessment);
     sandboxes::judge(facts, &mut assessment);
     coverage::judge(facts, &mut assessment);
+    let files = measure::measure(facts);
+    untested::judge(facts, &files, &mut assessment);
     let review = facts.review.as_ref().map(|facts| review::judge(facts, &mut assessment));
     earlier_checks::judge(facts, &mut assessment);
 
@@ -56,12 +62,15 @@ pub fn judge(facts: &Facts) -> Judgement {
     let mut reported = HashSet::new();
     findings.retain(|finding| reported.insert((finding.message.clone(), finding.path.clone(), finding.line)));
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.effect));
-    let (summary, confidence) = (summary::of(verdict, &findings, &tests), confidence::of(verdict, facts, &tests));
+    let (summary, confidence) =
+        (summary::of(verdict, &findings, &tests), confidence::of(verdict, facts, &tests, &files));
+    let has_run = facts.suites.iter().any(|suite| !suite.change.is_empty()) || !facts.runtime.change.is_empty();
     Judgement {
         verdict,
         summary,
         findings,
         tests,
+        lines: has_run.then(|| measure::coverage(&files)),
         probes,
         dependencies: dependencies::changes(facts),
         review,
@@ -71,7 +80,7 @@ pub fn judge(facts: &Facts) -> Judgement {
 
 /// The strongest finding about a suite that was only set up and built.
 pub fn build_failure(suite: &SuiteFacts) -> Option<Finding> {
-    let assessment = Assessment::of(|assessment| judge_suite(suite, false, assessment));
+    let assessment = Assessment::of(|assessment| judge_suite(suite, assessment));
     assessment.findings.into_iter().min_by_key(|finding| std::cmp::Reverse(finding.effect))
 }
 
@@ -80,12 +89,11 @@ fn lacks_dependencies(suite: &SuiteFacts) -> bool {
     matches!(suite.build.setup, Setup::Unfetched { .. })
 }
 
-fn judge_suite(suite: &SuiteFacts, has_probes: bool, assessment: &mut Assessment) {
+fn judge_suite(suite: &SuiteFacts, assessment: &mut Assessment) {
     let before = assessment.findings.len();
     setup::judge(suite, assessment);
     assessment.findings.extend(suite.build.steps.iter().flat_map(|step| builds::judge(suite, step)));
     test_runs::judge(suite, assessment);
-    coverage::note_unloaded(suite, has_probes, assessment);
     coverage::note_shortcuts(suite, assessment);
     if lacks_dependencies(suite) {
         assessment.cap_since(before, Effect::Inconclusive);

@@ -8,10 +8,11 @@ use sha2::{Digest, Sha256};
 
 const STYLE: &str = concat!(include_str!("../web/page.css"), include_str!("../web/check.css"));
 /// In dependency order. The modules share one scope, so their top-level names must differ.
-const MODULES: [&str; 11] = [
+const MODULES: [&str; 12] = [
     include_str!("../web/dom.js"),
     include_str!("../web/api.js"),
     include_str!("../web/findings.js"),
+    include_str!("../web/lines.js"),
     include_str!("../web/diff.js"),
     include_str!("../web/probes.js"),
     include_str!("../web/facts.js"),

@@ -1,6 +1,7 @@
 // The change itself, with findings on their lines.
 import { count, h, section } from "./dom.js";
 import { remark } from "./findings.js";
+import { linesInAll, linesOf } from "./lines.js";
 
 /** Files beyond this many lines start folded, and are drawn when they are opened. */
 const OPEN_LINES = 2500;
@@ -49,14 +50,16 @@ function code(line, [from, to] = [0, 0]) {
 
 /** @typedef {(line: Line) => number[]} Remarks The findings on a line, by their places in the report. */
 
-/** @param {Line[]} lines @param {CheckReport} report @param {Remarks} on */
-function rows(lines, report, on) {
-  const edited = edits(lines);
+/** @param {Line[]} lines @param {CheckReport} report @param {string} path @param {Remarks} on */
+function rows(lines, report, path, on) {
+  const [edited, { marked }] = [edits(lines), linesOf(report, path)];
   return lines.map((line) => {
     const [kind, mark] = !line.new ? ["removed", "−"] : !line.old ? ["added", "+"] : ["same", ""];
     const numbers = [line.old, line.new].map((number) => h("span", { class: "number", "aria-hidden": "true" }, number));
+    const [ran, tests] = marked(line.new);
     return [
-      h("div", { class: `line ${kind}` }, numbers, h("span", { class: "change" }, mark), h("code", {}, code(line, edited.get(line)))),
+      h("div", { class: `line ${kind}` }, numbers, ran, h("span", { class: "change" }, mark), h("code", {}, code(line, edited.get(line)))),
+      tests,
       on(line).map((place) => report.findings[place] && remark(report.findings[place], place)),
     ];
   });
@@ -116,11 +119,12 @@ export function changes(report, listing) {
     const found = remarksOn([file.old_path, file.path], lines);
     const open = found.size > 0 || (!LOCK_FILE.test(file.path) && lines.length <= room);
     room -= open ? lines.length : 0;
-    const head = [h("span", { class: "path" }, file.path), labels(file), !file.binary && tally(file)];
+    const { label } = linesOf(report, file.path);
+    const head = [h("span", { class: "path" }, file.path), labels(file), label && h("span", { class: "label" }, label), !file.binary && tally(file)];
     return fold(head, open, () => [
       file.hunks.map((hunk, place) => [
         (place > 0 || Boolean(hunk.heading)) && h("div", { class: "hunk" }, hunk.heading),
-        rows(hunk.lines, report, (line) => found.get(line) ?? []),
+        rows(hunk.lines, report, file.path, (line) => found.get(line) ?? []),
       ]),
       file.binary && h("p", { class: "unshown" }, "This file is binary, or holds a NUL character. Its content is not shown."),
       file.omitted > 0 && h("p", { class: "unshown" }, `Not shown: ${count(file.omitted, "line")}. The evidence “diff” has all of them.`),
@@ -129,11 +133,11 @@ export function changes(report, listing) {
   const excerpts = listing.excerpts.map(({ path, lines }) => {
     const found = remarksOn(["", path], lines);
     const head = [h("span", { class: "path" }, path), h("span", { class: "label" }, listing.files.some((file) => file.path === path) ? "as it is after the change" : "unchanged")];
-    return found.size > 0 && fold(head, true, () => rows(lines, report, (line) => found.get(line) ?? []));
+    return found.size > 0 && fold(head, true, () => rows(lines, report, path, (line) => found.get(line) ?? []));
   });
 
   const sum = (/** @type {"added" | "removed"} */ side) => listing.files.reduce((total, file) => total + file[side], 0);
-  const aside = [count(report.files.length, "file"), tally({ added: sum("added"), removed: sum("removed") })];
+  const aside = [count(report.files.length, "file"), linesInAll(report) && h("span", {}, linesInAll(report)), tally({ added: sum("added"), removed: sum("removed") })];
   const empty = files.length === 0 && h("p", { class: "empty" }, "The change is empty.");
   const masked = report.findings.some((finding) => finding.kind === "secret")
     && h("p", { class: "unshown" }, "Whatever looks like a secret, or like a part of one, is shown as asterisks on every line.");

@@ -87,7 +87,7 @@ export function dependencies(report) {
 }
 
 /** @param {CheckReport} report */
-export function impact({ impact }) {
+export function impact({ impact, lines }) {
   if (!impact || impact.symbols.length + impact.importers.length === 0) return null;
   const list = (/** @type {Child[]} */ items) => {
     const shown = items.slice(0, 5).map((item) => h("li", {}, item));
@@ -101,7 +101,8 @@ export function impact({ impact }) {
     table(["Changed", "Used at"], rows, "name"),
     h("dl", { class: "facts" },
       h("dt", {}, "Imported by"), h("dd", {}, list(impact.importers.map((path) => h("code", {}, path)))),
-      h("dt", {}, "Tests that reach it"), h("dd", {}, places(impact.tests))));
+      h("dt", {}, lines?.tests.length ? "Tests that ran it" : "Tests that name it"),
+      h("dd", {}, lines?.tests.length ? list(lines.tests.map((id) => h("code", {}, id))) : places(impact.tests))));
 }
 
 /** @param {CheckReport} report @param {Evidence} one @param {ReadEvidence} read */

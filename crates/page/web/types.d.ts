@@ -6,6 +6,7 @@ type Schemas = components["schemas"];
 declare global {
   type CheckReport = Schemas["Report"];
   type Finding = Schemas["Finding"];
+  type CoveredLine = Schemas["CoveredLine"];
   type Evidence = Schemas["Evidence"];
   type Decision = Schemas["Decision"];
   type Listing = Schemas["Listing"];

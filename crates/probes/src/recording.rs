@@ -20,4 +20,6 @@ pub struct ProbeRecording {
     pub artifacts: Vec<Artifact>,
     /// Artifacts that were too large or too many.
     pub left_out: Vec<String>,
+    /// The markers that instrumented scripts ran in the browser.
+    pub markers: Vec<u32>,
 }

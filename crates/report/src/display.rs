@@ -5,6 +5,7 @@ use std::fmt;
 use crate::decision::Action;
 use crate::finding::{Effect, Kind, Verdict};
 use crate::isolation::SandboxMode;
+use crate::lines::EvidenceLevel;
 use crate::report::StageStatus;
 use crate::review::Bearing;
 
@@ -17,4 +18,4 @@ macro_rules! display_as_in_json {
         }
     )*};
 }
-display_as_in_json!(Action, Bearing, SandboxMode, Verdict, Effect, Kind, StageStatus);
+display_as_in_json!(Action, Bearing, SandboxMode, Verdict, Effect, Kind, StageStatus, EvidenceLevel);

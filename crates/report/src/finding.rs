@@ -52,6 +52,8 @@ pub enum Kind {
     Flaky,
     NoTests,
     Untested,
+    DeadTests,
+    Migration,
     Incomplete,
     StaleSetup,
     Policy,

@@ -10,6 +10,7 @@ mod finding;
 mod impact;
 mod isolation;
 mod limit;
+mod lines;
 mod local_url;
 mod policy;
 mod policy_edit;
@@ -33,6 +34,7 @@ pub use finding::{Effect, Finding, Kind, Verdict};
 pub use impact::{Impact, Place, Symbol};
 pub use isolation::{Isolation, SandboxMode, Traffic};
 pub use limit::Limit;
+pub use lines::{CoveredLine, EvidenceLevel, FileCoverage, LineCoverage, LineState, line_ranges};
 pub use local_url::LocalUrl;
 pub use policy::{
     LimitSettings, MockSettings, NetworkSettings, POLICY_FILE, Policy, PolicyError, SuiteSettings, parse_settings,

@@ -26,6 +26,8 @@ pub struct Policy {
     pub mocks: Vec<MockSettings>,
     /// Globs of files whose syntax is not checked.
     pub syntax_ignore: Vec<String>,
+    /// Globs of files that need no run.
+    pub lines_ignore: Vec<String>,
     pub dependencies: DependencyPolicy,
     /// In start order.
     pub services: Vec<Service>,
@@ -129,13 +131,14 @@ struct Written {
     limits: LimitSettings,
     network: NetworkSettings,
     mock: Vec<MockSettings>,
-    syntax: Syntax,
+    syntax: Ignored,
+    lines: Ignored,
     dependencies: DependencyPolicy,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Syntax {
+struct Ignored {
     ignore: Vec<String>,
 }
 
@@ -230,7 +233,15 @@ impl Policy {
             return Err(wrong(format!("{name:?} cannot be an environment variable")));
         }
         let Written {
-            limits, network, mock: mocks, syntax, dependencies, service: services, probe: mut probes, ..
+            limits,
+            network,
+            mock: mocks,
+            syntax,
+            lines,
+            dependencies,
+            service: services,
+            probe: mut probes,
+            ..
         } = written;
         crate::probe::validate(&services, &mut probes).map_err(wrong)?;
         let needed: Vec<&String> =
@@ -238,7 +249,8 @@ impl Policy {
         if let Some(name) = needed.into_iter().find(|name| services.iter().all(|service| service.name != **name)) {
             return Err(wrong(format!("`needs` names {name:?}, and no [[service]] has that name")));
         }
-        Ok(Self { root, suites, limits, network, mocks, syntax_ignore: syntax.ignore, dependencies, services, probes })
+        let (syntax_ignore, lines_ignore) = (syntax.ignore, lines.ignore);
+        Ok(Self { root, suites, limits, network, mocks, syntax_ignore, lines_ignore, dependencies, services, probes })
     }
 
     /// The text of a `proofbox.toml` that holds these suites.

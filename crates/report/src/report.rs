@@ -12,6 +12,7 @@ use crate::dependency::DependencyChange;
 use crate::finding::{Effect, Finding, Kind, Verdict};
 use crate::impact::Impact;
 use crate::isolation::{Isolation, SandboxMode, Traffic};
+use crate::lines::LineCoverage;
 use crate::probe_report::ProbeReport;
 use crate::review::{Confidence, Inquiry, Suspicion};
 
@@ -48,6 +49,9 @@ pub struct Report {
     pub stages: Vec<Stage>,
     pub findings: Vec<Finding>,
     pub tests: Tests,
+    /// Absent if no test or probe ran on the change, and in older reports.
+    #[serde(default)]
+    pub lines: Option<LineCoverage>,
     /// They are also among the tests, as `probe:NAME`.
     #[serde(default)]
     pub probes: Vec<ProbeReport>,

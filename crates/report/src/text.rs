@@ -110,6 +110,14 @@ pub fn some_of<T: AsRef<str>>(names: &[T]) -> String {
     }
 }
 
+/// Whether the text holds the word, and not just as a part of a longer name.
+pub fn has_word(text: &str, word: &str) -> bool {
+    let is_edge = |next: Option<char>| next.is_none_or(|c| !c.is_alphanumeric() && c != '_');
+    let stands_alone =
+        |at: usize| is_edge(text[..at].chars().next_back()) && is_edge(text[at + word.len()..].chars().next());
+    !word.is_empty() && text.match_indices(word).any(|(at, _)| stands_alone(at))
+}
+
 /// The line, counted from 1, that holds a byte offset.
 pub fn line_at(text: &str, offset: usize) -> u32 {
     let ends = text.bytes().take(offset).filter(|byte| *byte == b'\n').count();

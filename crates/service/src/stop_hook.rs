@@ -1,5 +1,5 @@
 //! The stop hook: decides whether an agent that is about to stop must continue. The agent is sent back only once for
-//! each failing tree and each rejection, so it cannot loop if it is unable to fix its work or was only asked a
+//! each failing or untested tree and each rejection, so it cannot loop if it is unable to fix its work or was only asked a
 //! question.
 
 use std::fs;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use proofbox_git::{Request, Source};
 use proofbox_judge::{brief, can_land, decision_in_words};
 use proofbox_report::text::one_line;
-use proofbox_report::{Action, Report, Verdict};
+use proofbox_report::{Action, Kind, Report, Verdict};
 use proofbox_sandbox::{Context, Dirs, Operator};
 use proofbox_store::{Records, digest};
 use serde::{Deserialize, Serialize};
@@ -78,7 +78,13 @@ impl AuthorizedRequest {
             is_rejected || report.verdict == Verdict::Fail,
             format!("{} {} {is_rejected}", report.tree, report.verdict),
         );
-        let stop_decision = if is_bad && !memory.blocked.contains(&result_key) && memory.in_a_row < MAX_IN_A_ROW {
+        let needs_tests = report.verdict == Verdict::Review
+            && report.decision.is_none()
+            && report.reasons().contains(&Kind::Untested);
+        let stop_decision = if (is_bad || needs_tests)
+            && !memory.blocked.contains(&result_key)
+            && memory.in_a_row < MAX_IN_A_ROW
+        {
             memory.in_a_row += 1;
             memory.blocked.insert(0, result_key);
             StopDecision::Continue(format!(

@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use pem::{EncodeConfig, LineEnding, Pem};
-use proofbox_report::{Evidence, Isolation, Kind, Oid, Report, Verdict};
+use proofbox_report::{Evidence, EvidenceLevel, FileCoverage, Isolation, Kind, LineCoverage, Oid, Report, Verdict};
 use proofbox_sandbox::{Context, Dirs};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -36,9 +36,38 @@ pub struct Claims {
     pub tree: Oid,
     pub created: String,
     pub tests_passed: usize,
+    /// Absent in older tokens.
+    #[serde(default)]
+    pub lines: Option<LineClaims>,
     pub isolation: Option<Isolation>,
     /// The diff, the policy and every log.
     pub evidence: Vec<Evidence>,
+}
+
+/// Which changed lines a passing test or probe ran.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LineClaims {
+    pub total: usize,
+    pub ran: usize,
+    pub files: Vec<FileClaims>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileClaims {
+    pub path: String,
+    pub evidence: EvidenceLevel,
+    pub untested: Vec<u32>,
+}
+
+impl LineClaims {
+    fn of(coverage: &LineCoverage) -> Self {
+        let file = |file: &FileCoverage| FileClaims {
+            path: file.path.clone(),
+            evidence: file.evidence,
+            untested: file.untested_lines().collect(),
+        };
+        Self { total: coverage.total, ran: coverage.ran, files: coverage.files.iter().map(file).collect() }
+    }
 }
 
 pub struct PublicKey(VerifyingKey);
@@ -100,6 +129,7 @@ impl MachineKey {
             tree: report.tree.clone(),
             created: report.created.clone(),
             tests_passed: report.tests.passed,
+            lines: report.lines.as_ref().map(LineClaims::of),
             isolation: report.isolation.clone(),
             evidence: report.evidence.clone(),
         };
@@ -137,6 +167,7 @@ impl PublicKey {
         self.verify(report.token.as_ref().unwrap_or(&Value::Null)).is_ok_and(|claims| {
             (&claims.check, claims.verdict, &claims.base, &claims.tree, claims.reasons, &claims.evidence)
                 == (&report.id, report.verdict, &report.base, &report.tree, report.reasons(), &report.evidence)
+                && claims.lines == report.lines.as_ref().map(LineClaims::of)
         })
     }
 

@@ -30,6 +30,8 @@ pub struct Conventions {
     pub casts_convert: bool,
     /// Tests are marked by attributes, not by their names, and may stand in any source file.
     pub has_inline_tests: bool,
+    /// Tests are known by titles, which may be computed, and not by the names of functions.
+    pub tests_have_titles: bool,
     /// The runner calls a function named `setup` before tests.
     pub has_setup_hook: bool,
     /// `assert` is a statement, so a test cannot replace it.
@@ -60,6 +62,7 @@ impl Conventions {
         blocks_have_values: false,
         casts_convert: false,
         has_inline_tests: false,
+        tests_have_titles: true,
         has_setup_hook: false,
         has_assert_statement: false,
         block_comment: ["/* ", "*/"],

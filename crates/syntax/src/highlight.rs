@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::nodes::{FUNCTIONS, field, parse};
+use crate::nodes::{FUNCTIONS, field};
+use crate::tree::parse;
 
 /// In order, and without overlap. Empty for a language that is not known.
 pub fn stretches(path: &str, text: &str) -> Vec<(Range<usize>, &'static str)> {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use proofbox_report::Files;
 
 use crate::conventions::Conventions;
+use crate::execution::Execution;
 use crate::outline::{BlindSpots, Outline, Reach};
 use crate::parsed::Parsed;
 use crate::pattern::Pattern;
@@ -22,6 +23,11 @@ pub trait Language: Sync {
 
     /// The grammar for symbols, assertions, mutations and colours.
     fn grammar(&self, _path: &str) -> Option<tree_sitter::Language> {
+        None
+    }
+
+    /// How its code divides into pieces that run separately. `None` if its lines cannot be measured.
+    fn execution(&self) -> Option<&'static dyn Execution> {
         None
     }
 

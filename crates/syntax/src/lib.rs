@@ -1,15 +1,18 @@
 //! Reads source files: their syntax, symbols, assertions and secrets. Nothing here executes anything, or knows how a
 //! project is built.
 
+pub mod changed;
 mod check;
 mod conventions;
 pub mod data;
+mod execution;
 pub mod harness;
 pub mod highlight;
 pub mod honesty;
 pub mod import_graph;
 mod language;
 pub mod languages;
+pub mod migrations;
 pub mod mutants;
 mod nodes;
 pub mod outline;
@@ -19,6 +22,7 @@ pub mod pattern;
 pub mod secrets;
 pub mod symbols;
 mod tokens;
+mod tree;
 pub mod yaml;
 
 pub use check::check;

@@ -9,7 +9,8 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use tree_sitter::Node;
 
 use crate::conventions::Mutations;
-use crate::nodes::{children, field, is_marked_test, parse, text_of};
+use crate::nodes::{children, field, is_marked_test, text_of};
+use crate::tree::parse;
 use crate::{languages, pattern};
 
 const MAX_FILE_BYTES: usize = 512 << 10;

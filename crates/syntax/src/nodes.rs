@@ -1,10 +1,9 @@
 //! Reads source code with tree-sitter, for what need not be exact: what tests expect, and what uses what. The
 //! grammars' names for their nodes hardly overlap, so one walk serves every language.
 
-use tree_sitter::{Node, Parser, Tree};
+use tree_sitter::Node;
 
-use crate::parsed::is_parsable;
-use crate::{languages, pattern};
+use crate::pattern;
 
 pub(crate) const FUNCTIONS: [&str; 6] = [
     "function_definition",
@@ -16,12 +15,6 @@ pub(crate) const FUNCTIONS: [&str; 6] = [
 ];
 pub(crate) const CLOSURES: [&str; 5] =
     ["lambda", "closure_expression", "arrow_function", "function_expression", "func_literal"];
-
-pub(crate) fn parse(path: &str, text: &str) -> Option<Tree> {
-    let mut parser = Parser::new();
-    parser.set_language(&languages::of(path)?.grammar(path)?).ok()?;
-    is_parsable(text.as_bytes()).then(|| parser.parse(text, None))?
-}
 
 pub(crate) fn text_of<'a>(node: Node<'_>, source: &'a str) -> &'a str {
     source.get(node.byte_range()).unwrap_or_default()

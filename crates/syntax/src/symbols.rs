@@ -5,8 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use tree_sitter::Node;
 
-use crate::nodes::{children, field, is_marked_test, line_of, named_function, parse, test_call, text_of};
+use crate::nodes::{children, field, is_marked_test, line_of, named_function, test_call, text_of};
 use crate::outline::{Definition, Mention, Outline, Reach};
+use crate::tree::parse;
 use crate::{harness, languages, pattern, tokens};
 
 const TYPES: [&str; 11] = [

@@ -32,13 +32,8 @@ pub fn build_base<'a>(
     let family = format!("base-{}-", digest::short(&(&installed, &suite.builds, &suite.refresh)));
     let version = digest::short(&(commit, &tree.oid));
     let key = format!("{family}{version}");
-    let cached = || {
-        held_state(runner, runner.layers.get(&key)).map(|state| BuiltTree {
-            tree: tree.clone(),
-            state,
-            drafts: Vec::new(),
-        })
-    };
+    let cached =
+        || held_state(runner, runner.layers.get(&key)).map(|state| BuiltTree::new(tree.clone(), state, Vec::new()));
     if let Some(built) = cached() {
         tracing::debug!(suite = ?suite.name, %key, "the built base is cached");
         return Ok(Ok(built));
@@ -59,9 +54,7 @@ pub fn build_base<'a>(
     let unbuilt = match unbuilt {
         Some(unbuilt) => unbuilt,
         None => match set_up(runner, suite, &format!("setup-{installed}-{version}"), commit, tree)? {
-            Ok(state) => {
-                BuiltTree { tree: tree.clone(), state, drafts: Vec::new() }.stack(runner, suite, commit, tree)?
-            }
+            Ok(state) => BuiltTree::new(tree.clone(), state, Vec::new()).stack(runner, suite, commit, tree)?,
             Err(error) => return Ok(Err(error)),
         },
     };
@@ -105,11 +98,8 @@ fn nearest<'a>(
     let state = if newest.keys.len() < MAX_LAYERS { newest } else { first.unwrap_or(newest) };
     let Ok(differences) = runner.store.git.differences(&tree.oid, &state.tree) else { return Ok(None) };
     let same_dependencies = differences.iter().all(|change| !is_manifest(&change.name()));
-    Ok((same_dependencies && state.keys.iter().all(|key| runner.layers.hold(key))).then(|| BuiltTree {
-        tree: tree.changed(&state.tree, &differences),
-        state: state.clone(),
-        drafts: Vec::new(),
-    }))
+    Ok((same_dependencies && state.keys.iter().all(|key| runner.layers.hold(key)))
+        .then(|| BuiltTree::new(tree.changed(&state.tree, &differences), state.clone(), Vec::new())))
 }
 
 fn set_up(

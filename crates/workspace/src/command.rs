@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use proofbox_ecosystems::artifacts::ARTIFACTS;
-use proofbox_ecosystems::{Selection, Suite, mounts, results};
-use proofbox_judge::CommandRun;
+use proofbox_ecosystems::{Selection, Suite, Tracing, mounts, results};
+use proofbox_judge::{CommandRun, Trace};
 use proofbox_net::Redactor;
 use proofbox_report::{Traffic, text};
 use proofbox_sandbox::{
@@ -82,6 +82,25 @@ impl CommandRunner<'_> {
             },
             &|_| false,
         )
+    }
+
+    /// The same without network, and with what it does to the changed files.
+    pub(crate) fn traced_command(
+        &self,
+        suite: &Suite,
+        command: &str,
+        workspace: Workspace<'_>,
+        tracing: &Tracing,
+    ) -> Result<(CommandResult, Trace), Error> {
+        let (script, env) =
+            (&tracing.around(command), &suite.environment(false).into_iter().chain(tracing.variables()).collect());
+        let network = NetworkAccess::Nothing;
+        let done = self.run(
+            &CommandSpec { suite, command, script, env, workspace, network, selection: None, bytecode: None },
+            &|_| false,
+        )?;
+        let trace = tracing.read(&done.reports, &suite.dir, &[]);
+        Ok((done, trace))
     }
 
     pub(crate) fn run(

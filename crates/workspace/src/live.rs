@@ -15,6 +15,15 @@ use proofbox_store::Error;
 
 use crate::runner::CommandRunner;
 
+/// How long proofbox's own scripts may take.
+pub(crate) const SCRIPT_TIME: Duration = Duration::from_secs(60);
+
+/// Runs some lines of shell, and returns the files in the folder for reports.
+pub(crate) fn reports_after(sandbox: &ProbeSandbox, script: &str) -> BTreeMap<String, Vec<u8>> {
+    let packed = sandbox.run(&format!("{script}cd {OUT} && tar -cf - ."), &[], Vec::new(), SCRIPT_TIME);
+    packed.iter().flat_map(|ran| proofbox_probes::unpack(&ran.out)).collect()
+}
+
 impl CommandRunner<'_> {
     /// Runs `work` in a live sandbox, and retries in a new one if the sandbox is lost.
     pub(crate) fn in_live_sandbox<T>(
@@ -117,14 +126,14 @@ impl CommandRunner<'_> {
                         .ok()
                 });
                 let (mut status, mut output) = tested.flatten().map_or((1, Vec::new()), |ran| (ran.status, ran.out));
-                let packed = sandbox.run(&format!("cd {OUT} && tar -cf - ."), &[], Vec::new(), Duration::from_secs(60));
+                let reports = reports_after(sandbox, "");
                 for run in services.finish() {
                     if let ServiceState::Failed(how) = run.state {
                         output.extend(format!("\n{}\nproofbox: the service {} {how}\n", run.tail, run.name).bytes());
                         status = status.max(1);
                     }
                 }
-                (status, output, packed.iter().flat_map(|ran| proofbox_probes::unpack(&ran.out)).collect())
+                (status, output, reports)
             },
         )?;
         Ok(Ran { status, output, reports, ..ran })

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use proofbox_ecosystems::Suite;
+use proofbox_ecosystems::{Suite, Tracing};
+use proofbox_judge::Trace;
 use proofbox_probes::ProbeSandbox;
 use proofbox_report::Limit;
 use proofbox_sandbox::{Limits, Network, SandboxSpec, Workspace};
 use proofbox_store::Error;
 
+use crate::live::{SCRIPT_TIME, reports_after};
 use crate::runner::CommandRunner;
 use crate::tree::BuiltTree;
 
@@ -24,6 +26,22 @@ impl BuiltProgram<'_> {
         let keys: Vec<&String> = self.parts.iter().flat_map(|(_, built)| &built.state.keys).collect();
         let cached = keys.iter().enumerate().filter(|(place, key)| !keys[place + 1..].contains(key));
         drafts.chain(cached.map(|(_, key)| runner.layers.files(key))).collect()
+    }
+
+    /// Like [`Self::run`], and also returns what the program did with the changed files.
+    pub fn run_traced<T>(
+        &self,
+        runner: &CommandRunner<'_>,
+        tracing: &Tracing,
+        overdue: &(dyn Fn(Duration) -> bool + Sync),
+        work: impl Fn(&ProbeSandbox) -> T,
+    ) -> Result<(T, Trace, Option<Limit>), Error> {
+        let ((done, reports), limit) = self.run(runner, overdue, |sandbox| {
+            let _ = sandbox.run(&tracing.begin(), &[], Vec::new(), SCRIPT_TIME);
+            let done = work(&sandbox.within("", &tracing.variables().collect()));
+            (done, reports_after(sandbox, &tracing.end()))
+        })?;
+        Ok((done, tracing.read(&reports, "", &[]), limit))
     }
 
     /// `overdue` is polled with the elapsed time.

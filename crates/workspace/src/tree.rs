@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use proofbox_ecosystems::{Selection, Suite, folders, results};
+use proofbox_ecosystems::{Selection, Suite, Tracing, folders, results};
 use proofbox_git::Tree;
-use proofbox_judge::{CommandRun, TestRun};
+use proofbox_judge::{CommandRun, TestRun, Trace};
 use proofbox_report::{FileChange, Files, Oid};
+use proofbox_sandbox::Workspace;
 use proofbox_sandbox::layer::Draft;
-use proofbox_sandbox::{Context, Workspace};
 use proofbox_store::{Error, digest};
 
 use crate::command::{CommandResult, CommandSpec, NetworkAccess};
@@ -26,6 +26,10 @@ pub struct BuiltTree<'a> {
     pub state: LayerState,
     /// The layers on top of the cached ones, topmost first.
     pub drafts: Vec<Arc<Draft>>,
+    /// What its builds and tests trace.
+    pub tracing: Tracing,
+    /// What setup and the needed builds were seen to do, in those commands that succeeded.
+    pub trace: Trace,
 }
 
 /// The name of the folder, next to a cached layer, that holds Python's bytecode for its sources.
@@ -45,6 +49,10 @@ pub struct TestOptions<'a> {
 }
 
 impl<'a> BuiltTree<'a> {
+    pub(crate) fn new(tree: Tree<'a>, state: LayerState, drafts: Vec<Arc<Draft>>) -> Self {
+        Self { tree, state, drafts, tracing: Tracing::default(), trace: Trace::default() }
+    }
+
     /// Topmost first.
     pub fn layers(&self, runner: &CommandRunner<'_>) -> Vec<PathBuf> {
         self.drafts
@@ -52,15 +60,6 @@ impl<'a> BuiltTree<'a> {
             .map(|draft| draft.files())
             .chain(self.state.keys.iter().map(|key| runner.layers.files(key)))
             .collect()
-    }
-
-    /// The tree of the setup layer alone, which may belong to an ancestor of the base.
-    pub fn only_set_up(&self, runner: &CommandRunner<'_>) -> Result<Self, Error> {
-        let layer = self.state.keys.last().and_then(|key| runner.layers.get::<LayerState>(key));
-        let state =
-            layer.ok_or(std::io::Error::from(std::io::ErrorKind::NotFound)).doing("open the base's setup")?.notes;
-        let tree = self.tree.changed(&state.tree, &runner.store.git.differences(&self.tree.oid, &state.tree)?);
-        Ok(Self { tree, state, drafts: Vec::new() })
     }
 
     /// Stacks `tree` on top of this one, without building it.
@@ -106,12 +105,7 @@ impl<'a> BuiltTree<'a> {
             state.sealed = draft.stamp_after(self.state.sealed, soonest)?;
         }
         let inputs = if suite.refresh.is_some() { self.state.setup_inputs(&differences) } else { Vec::new() };
-        Ok(UnbuiltTree {
-            below: BuiltTree { tree: tree.clone(), state, drafts: self.drafts.clone() },
-            draft,
-            inputs,
-            has_run: false,
-        })
+        Ok(UnbuiltTree { below: Self::new(tree.clone(), state, self.drafts.clone()), draft, inputs, has_run: false })
     }
 
     /// A variant of this tree, set up and built. Skips type checkers, which already ran.
@@ -122,10 +116,22 @@ impl<'a> BuiltTree<'a> {
         tree: &Tree<'a>,
         whose: &str,
     ) -> Result<Self, Error> {
+        self.with_traced_tree(runner, suite, tree, whose, &Tracing::default())
+    }
+
+    pub fn with_traced_tree(
+        &self,
+        runner: &CommandRunner<'_>,
+        suite: &Suite,
+        tree: &Tree<'a>,
+        whose: &str,
+        tracing: &Tracing,
+    ) -> Result<Self, Error> {
         let suite = suite.without_checkers();
-        let mut unbuilt = self.stack(runner, &suite, &self.state.commit, tree)?;
+        let stack = || self.stack(runner, &suite, &self.state.commit, tree).map(|unbuilt| unbuilt.traced(tracing));
+        let mut unbuilt = stack()?;
         if !unbuilt.inputs.is_empty() && unbuilt.refresh(runner, &suite)?.is_some_and(|run| !run.succeeded()) {
-            unbuilt = self.stack(runner, &suite, &self.state.commit, tree)?;
+            unbuilt = stack()?;
         }
         unbuilt.build(runner, &suite, whose)
     }
@@ -137,6 +143,7 @@ impl<'a> BuiltTree<'a> {
         suite: &Suite,
         tree: &Tree<'a>,
         command: &str,
+        tracing: &Tracing,
     ) -> Result<(UnbuiltTree<'a>, CommandRun), Error> {
         let draft = Draft::new(&runner.store.dirs)?;
         runner.store.git.check_out(&self.state.commit, &tree.oid, None, &draft.work())?;
@@ -147,17 +154,18 @@ impl<'a> BuiltTree<'a> {
             ..self.state.clone()
         };
         let mut unbuilt = UnbuiltTree {
-            below: BuiltTree { tree: tree.clone(), state, drafts: self.drafts.clone() },
+            below: Self::new(tree.clone(), state, self.drafts.clone()),
             draft,
             inputs: Vec::new(),
             has_run: true,
-        };
+        }
+        .traced(tracing);
         let whole = runner
             .environment
             .create
             .as_ref()
             .map(|first| proofbox_ecosystems::devcontainer::then(first, Some(command)));
-        let run = unbuilt.run(runner, suite, whole.as_deref().unwrap_or(command))?.run;
+        let run = unbuilt.run(runner, suite, whole.as_deref().unwrap_or(command), true)?.run;
         unbuilt.below.state.setup_made = untracked(&unbuilt.draft.work(), tree);
         Ok((unbuilt, run))
     }
@@ -169,7 +177,7 @@ impl<'a> BuiltTree<'a> {
         TestOptions { copied, selection, bytecode, round }: TestOptions<'_>,
         overdue: &(dyn Fn(Duration) -> bool + Sync),
     ) -> Result<TestRun, Error> {
-        let Some(script) = suite.test_script_for_round(&self.tree, round) else {
+        let Some(script) = suite.traced_test_script(&self.tree, round, &self.tracing) else {
             return Ok(TestRun { complete: true, ..TestRun::default() });
         };
         let mut layers = self.layers(runner);
@@ -197,7 +205,8 @@ impl<'a> BuiltTree<'a> {
             // Another check may have stored it first.
             let _ = fs::rename(draft.files(), own);
         }
-        Ok(results::test_run(suite, &self.tree, &script, done.run, &done.output, &done.reports))
+        let run = results::test_run(suite, &self.tree, &script, done.run, &done.output, &done.reports);
+        Ok(TestRun { trace: self.tracing.read(&done.reports, &suite.dir, &run.tests), ..run })
     }
 
     /// The newest cached bytecode, unless it broke a test.
@@ -262,7 +271,19 @@ impl<'a> UnbuiltTree<'a> {
         self.draft
     }
 
-    fn run(&self, runner: &CommandRunner<'_>, suite: &Suite, command: &str) -> Result<CommandResult, Error> {
+    pub fn traced(mut self, tracing: &Tracing) -> Self {
+        self.below.tracing = tracing.clone();
+        self
+    }
+
+    /// A command is traced only if the tests need its output.
+    fn run(
+        &mut self,
+        runner: &CommandRunner<'_>,
+        suite: &Suite,
+        command: &str,
+        is_needed: bool,
+    ) -> Result<CommandResult, Error> {
         let installs = !self.inputs.is_empty() || suite.builds.iter().any(|build| build.needed);
         let prefetch_layer = suite
             .prefetch
@@ -273,12 +294,13 @@ impl<'a> UnbuiltTree<'a> {
             .flatten();
         let layers: Vec<PathBuf> =
             prefetch_layer.map(|key| runner.layers.files(&key)).into_iter().chain(self.below.layers(runner)).collect();
-        runner.command(
-            suite,
-            command,
-            Workspace::Stacked { layers: &layers, keep: Some(&self.draft.files()), copied_except: None },
-            false,
-        )
+        let workspace = Workspace::Stacked { layers: &layers, keep: Some(&self.draft.files()), copied_except: None };
+        let tracing = if is_needed { &self.below.tracing } else { &Tracing::default() };
+        let (done, trace) = runner.traced_command(suite, command, workspace, tracing)?;
+        if done.run.succeeded() {
+            self.below.trace.extend(trace);
+        }
+        Ok(done)
     }
 
     /// Redoes, without network, what setup made from the sources. Its old outputs go first, so that a step which
@@ -286,7 +308,7 @@ impl<'a> UnbuiltTree<'a> {
     pub fn refresh(&mut self, runner: &CommandRunner<'_>, suite: &Suite) -> Result<Option<CommandRun>, Error> {
         let Some(command) = &suite.refresh else { return Ok(None) };
         self.below.state.setup_made.iter().try_for_each(|made| self.draft.hide(Path::new(made)))?;
-        let run = self.run(runner, suite, command)?.run;
+        let run = self.run(runner, suite, command, true)?.run;
         self.has_run = true;
         // Setup has now read the new files too, so a later edit of one calls for another refresh.
         self.below.state.setup_read.iter_mut().for_each(|read| read.extend(self.inputs.iter().cloned()));
@@ -297,7 +319,7 @@ impl<'a> UnbuiltTree<'a> {
     pub fn build(mut self, runner: &CommandRunner<'_>, suite: &Suite, whose: &str) -> Result<BuiltTree<'a>, Error> {
         for build in &suite.builds {
             runner.say(suite, &format!("`{}` on the {whose}", build.command));
-            let done = self.run(runner, suite, &build.command)?;
+            let done = self.run(runner, suite, &build.command, build.needed)?;
             self.below.state.builds.push(results::build_run(suite, &self.below.tree, build, done.run, &done.output));
         }
         let Self { below: mut built, mut draft, has_run, .. } = self;

@@ -1,14 +1,50 @@
 //! Sets up and builds one suite, on the base and on the change.
 
-use proofbox_ecosystems::{Suite, results};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use proofbox_ecosystems::{Suite, is_manifest, results};
 use proofbox_judge::{BuildFacts, BuildRun, BuildStep, SuiteFacts, plan};
 use proofbox_report::DependencyChange;
 use proofbox_sandbox::Workspace;
 use proofbox_store::Error;
-use proofbox_workspace::{BuiltTree, CommandRunner, build_base};
+use proofbox_workspace::{BuiltTree, CommandRunner, UnbuiltTree, build_base};
 
+use crate::stages::changed_code::Instrumentation;
 use crate::stages::setup;
 use crate::subject::Subject;
+
+pub(crate) struct BuiltSides<'a> {
+    pub base: BuiltTree<'a>,
+    /// The change with markers, if the suite can use it.
+    pub instrumented: Option<BuiltTree<'a>>,
+    change: OnceLock<BuiltTree<'a>>,
+    /// The change, until it is built.
+    unbuilt: Mutex<Option<UnbuiltTree<'a>>>,
+    /// The change's layers may hold packages that the base's lack.
+    pub has_own_dependencies: bool,
+}
+
+impl<'a> BuiltSides<'a> {
+    /// The change as it is. The first call builds it.
+    pub fn change(&self, runner: &CommandRunner<'_>, suite: &Suite) -> Result<&BuiltTree<'a>, Error> {
+        let mut unbuilt = self.unbuilt.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(built) = unbuilt.take().map(|unbuilt| unbuilt.build(runner, suite, "change")).transpose()? {
+            return Ok(self.change.get_or_init(|| built));
+        }
+        let failed = || proofbox_sandbox::Error::new("the change's build was lost", "check it again");
+        Ok(self.change.get().ok_or_else(failed)?)
+    }
+
+    /// The tree that shows most of what runs.
+    pub fn traced(&self, runner: &CommandRunner<'_>, suite: &Suite) -> Result<&BuiltTree<'a>, Error> {
+        self.instrumented.as_ref().map_or_else(|| self.change(runner, suite), Ok)
+    }
+
+    /// The base and the change.
+    pub fn pair(&self, runner: &CommandRunner<'_>, suite: &Suite) -> Result<[BuiltTree<'a>; 2], Error> {
+        Ok([self.base.clone(), self.change(runner, suite)?.clone()])
+    }
+}
 
 /// Returns the suite's facts with those of its build, and the base and the change if they can be tested.
 pub(crate) fn both_sides<'a>(
@@ -17,7 +53,8 @@ pub(crate) fn both_sides<'a>(
     suite: &Suite,
     known: SuiteFacts,
     dependencies: &[DependencyChange],
-) -> Result<(SuiteFacts, Option<[BuiltTree<'a>; 2]>), Error> {
+    instrumentation: &Instrumentation<'a>,
+) -> Result<(SuiteFacts, Option<BuiltSides<'a>>), Error> {
     let recorder = runner.recorder;
     let base = match recorder.timed("setup", || build_base(runner, suite, &subject.change.base, &subject.base))? {
         Ok(base) => base,
@@ -32,21 +69,54 @@ pub(crate) fn both_sides<'a>(
         recorder.cite("setup", run);
         recorder.add_traffic(traffic);
     }
+    let marked = instrumentation.tree_for(suite, known.untouched_by_change && !known.depends_on_change);
+    let instrument = |below: &BuiltTree<'a>| {
+        let build =
+            |tree| below.with_traced_tree(runner, suite, tree, "change, with markers", &instrumentation.tracing(true));
+        marked.map(build).transpose()
+    };
+    let tracing = instrumentation.tracing(false);
     let (unbuilt, build) =
-        recorder.timed("setup", || setup::for_change(runner, subject, suite, &base, dependencies))?;
+        recorder.timed("setup", || setup::for_change(runner, subject, suite, &base, dependencies, &tracing))?;
     let mut facts = SuiteFacts { build, ..known };
     if !plan::can_build(&facts) {
         return Ok((facts, None));
     }
 
-    let change = recorder.timed("compile", || unbuilt.build(runner, suite, "change"))?;
-    let base_builds = recorder.timed("compile", || confirmed_builds(runner, suite, &base, &change))?;
+    let has_own_dependencies = subject.differences.iter().any(|change| is_manifest(&change.name()));
+    let mut sides = BuiltSides {
+        base,
+        instrumented: None,
+        change: OnceLock::new(),
+        unbuilt: Mutex::new(Some(unbuilt)),
+        has_own_dependencies,
+    };
+    sides.instrumented = recorder.timed("compile", || {
+        if has_own_dependencies {
+            instrument(sides.change(runner, suite)?)
+        } else if suite.only_compiles() && suite.builds.iter().all(|build| build.needed) {
+            // Markers make no code compile that otherwise would not, so the change itself is built only when needed.
+            instrument(&sides.base)
+        } else {
+            Ok(runner.both(|| instrument(&sides.base), || sides.change(runner, suite).map(drop))?.0)
+        }
+    })?;
+    let stands_in =
+        sides.instrumented.as_ref().filter(|built| built.builds_succeeded() && sides.change.get().is_none());
+    let change = recorder.timed("compile", || stands_in.map_or_else(|| sides.change(runner, suite), Ok))?;
+    let base_builds = recorder.timed("compile", || confirmed_builds(runner, suite, &sides.base, change))?;
     for (base, change) in base_builds.into_iter().zip(change.state.builds.iter().cloned()) {
         recorder.cite("base-build", &base.run);
         recorder.cite("change-build", &change.run);
         facts.build.steps.push(BuildStep { base, change });
     }
-    let sides = plan::can_test(&facts).then_some([base, change]);
+    [change].into_iter().chain(&sides.instrumented).for_each(|built| facts.build.trace.extend(built.trace.clone()));
+    let change_builds = change.builds_succeeded();
+    if let Some(rejected) = sides.instrumented.take_if(|built| change_builds && !built.builds_succeeded()) {
+        rejected.state.builds.iter().for_each(|build| recorder.cite("change-build-with-markers", &build.run));
+        facts.build.rejects_markers = true;
+    }
+    let sides = plan::can_test(&facts).then_some(sides);
     Ok((facts, sides))
 }
 

@@ -1,6 +1,7 @@
 //! The stages of a check. Each returns facts, and none says what they mean.
 
 pub(crate) mod build;
+pub(crate) mod changed_code;
 pub(crate) mod fixing;
 pub(crate) mod history;
 pub(crate) mod probe_evidence;
@@ -10,3 +11,4 @@ pub(crate) mod setup;
 pub(crate) mod suite;
 pub(crate) mod syntax;
 pub(crate) mod tests;
+pub(crate) mod traced;

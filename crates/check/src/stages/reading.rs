@@ -6,8 +6,8 @@ use proofbox_ecosystems::{dependencies, folders, harness};
 use proofbox_judge::StaticFinding;
 use proofbox_report::{DependencyChange, FileChange, Files, Kind, POLICY_FILE, is_private_file};
 use proofbox_syntax::harness::is_harness;
-use proofbox_syntax::honesty;
 use proofbox_syntax::secrets::Secrets;
+use proofbox_syntax::{honesty, migrations};
 
 use crate::subject::Subject;
 
@@ -63,6 +63,7 @@ pub(crate) fn read(subject: &Subject<'_>) -> TextFacts {
         let is_new_private_file = change.old.is_none() && is_private_file(&change.path);
         findings.extend(secrets.scan(&path, if is_new_private_file { "" } else { old }, &new));
         findings.extend(harness::signs_of_tampering(&path, old, &new));
+        findings.extend(migrations::loss_of_data(&path, old, &new));
     }
     let is_installed = |path: &&String| folders::is_installed(path) && subject.tree.has(path);
     let installed = changed.iter().filter(is_installed).find(|path| !is_harness(path));

@@ -25,7 +25,7 @@ pub(crate) fn is_configured(policy: &Policy, subject: &Subject<'_>) -> bool {
 }
 
 /// The base's probes, then those that the change adds or edits. The latter run only if the services are unchanged.
-fn probes_of(
+pub(crate) fn probes_of(
     policy: &Policy,
     subject: &Subject<'_>,
     policy_from_flag: bool,

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use proofbox_ecosystems::{Fetch, LockCheck, Suite, dependencies, is_manifest, locks};
+use proofbox_ecosystems::{Fetch, LockCheck, Suite, Tracing, dependencies, is_manifest, locks};
 use proofbox_git::Tree;
 use proofbox_judge::{BuildFacts, CommandRun, OutdatedLock, Setup};
 use proofbox_report::{DependencyChange, FileChange};
@@ -22,6 +22,7 @@ pub(crate) fn for_change<'a>(
     suite: &Suite,
     base: &BuiltTree<'a>,
     changes: &[DependencyChange],
+    tracing: &Tracing,
 ) -> Result<(UnbuiltTree<'a>, BuildFacts), Error> {
     let mut facts = BuildFacts::default();
     let manifests: BTreeSet<String> =
@@ -36,17 +37,17 @@ pub(crate) fn for_change<'a>(
         dependencies::fetch(&subject.base, &subject.tree, &as_changed().unwrap_or_else(|| suite.clone()), changes)
     });
     let check_locks = |below: &BuiltTree<'a>| outdated_locks(runner, subject, suite, base, below, &manifests);
-    let unfetched = |failure| refreshed(runner, subject, suite, base).map(|(unbuilt, _)| (unbuilt, failure));
+    let unfetched = |failure| refreshed(runner, subject, suite, base, tracing).map(|(unbuilt, _)| (unbuilt, failure));
     let (unbuilt, setup) = match plan.flatten() {
         None => {
             facts.outdated_locks = check_locks(base)?;
-            refreshed(runner, subject, suite, base)?
+            refreshed(runner, subject, suite, base, tracing)?
         }
         Some(Err(why)) => unfetched(Setup::Unfetched { why, detail: String::new() })?,
         Some(Ok(fetch)) => match fetched(runner, subject, suite, base, &fetch, &mut facts.install_scripts)? {
             Ok(below) => {
                 facts.outdated_locks = check_locks(&below)?;
-                installed(runner, subject, suite, &below, &fetch)?.map_or_else(unfetched, Ok)?
+                installed(runner, subject, suite, &below, &fetch, tracing)?.map_or_else(unfetched, Ok)?
             }
             Err(failure) => unfetched(failure)?,
         },
@@ -102,9 +103,10 @@ fn refreshed<'a>(
     subject: &Subject<'a>,
     suite: &Suite,
     base: &BuiltTree<'a>,
+    tracing: &Tracing,
 ) -> Result<(UnbuiltTree<'a>, Setup), Error> {
     let commit = &subject.change.base;
-    let mut unbuilt = base.stack(runner, suite, commit, &subject.tree)?;
+    let mut unbuilt = base.stack(runner, suite, commit, &subject.tree)?.traced(tracing);
     let inputs = unbuilt.inputs.clone();
     if inputs.is_empty() {
         return Ok((unbuilt, Setup::Current));
@@ -127,7 +129,7 @@ fn refreshed<'a>(
     {
         return Ok((unbuilt, Setup::Broken(run)));
     }
-    Ok((base.stack(runner, suite, commit, &subject.tree)?, Setup::Stale { inputs }))
+    Ok((base.stack(runner, suite, commit, &subject.tree)?.traced(tracing), Setup::Stale { inputs }))
 }
 
 /// The base with the change's downloads on top. The sandbox has network access, so it is given only the manifests.
@@ -191,10 +193,11 @@ fn installed<'a>(
     suite: &Suite,
     below: &BuiltTree<'a>,
     fetch: &Fetch,
+    tracing: &Tracing,
 ) -> Result<Result<(UnbuiltTree<'a>, Setup), Setup>, Error> {
-    let Some(install) = &fetch.install else { return refreshed(runner, subject, suite, below).map(Ok) };
+    let Some(install) = &fetch.install else { return refreshed(runner, subject, suite, below, tracing).map(Ok) };
     runner.say(suite, "installing the change's dependencies, without network");
-    let (unbuilt, run) = below.install(runner, suite, &subject.tree, install)?;
+    let (unbuilt, run) = below.install(runner, suite, &subject.tree, install, tracing)?;
     runner.recorder.cite("change-setup", &run);
     Ok(if run.succeeded() {
         Ok((unbuilt, Setup::Current))

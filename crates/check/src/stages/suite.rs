@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use proofbox_ecosystems::{Suite, harness};
-use proofbox_judge::SuiteFacts;
+use proofbox_judge::{ChangedFile, SuiteFacts};
 use proofbox_report::{FileChange, Files};
 use proofbox_syntax::harness::may_hold_inline_tests;
 use proofbox_syntax::honesty;
@@ -16,6 +16,7 @@ pub(crate) fn read(
     subject: &Subject<'_>,
     all: &[Suite],
     suite: &Suite,
+    changed_files: &[ChangedFile],
     known_flaky: &[(String, String)],
 ) -> SuiteFacts {
     let name = if all.len() > 1 { suite.name.clone() } else { String::new() };
@@ -37,7 +38,21 @@ pub(crate) fn read(
     };
     let edits = honesty::test_edits(&subject.base, &subject.tree, changed.iter().filter(may_hold_tests));
     let known_flaky = known_flaky.iter().filter(|(of, _)| *of == name).map(|(_, test)| test.clone()).collect();
-    SuiteFacts { name, untouched_by_change, changed, changed_harness, edits, known_flaky, ..SuiteFacts::default() }
+    let depends_on_change =
+        untouched_by_change && suite.depends_on(&subject.base, changed_files.iter().map(|file| &*file.path));
+    let drives_browser =
+        !changed_files.is_empty() && suite.test_script(&subject.base).is_some_and(|script| script.drives_browser());
+    SuiteFacts {
+        name,
+        untouched_by_change,
+        depends_on_change,
+        drives_browser,
+        changed,
+        changed_harness,
+        edits,
+        known_flaky,
+        ..SuiteFacts::default()
+    }
 }
 
 /// A file belongs to the innermost projects around it, or to all if it lies in none.

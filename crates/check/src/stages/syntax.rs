@@ -1,20 +1,15 @@
 //! Parses the changed files.
 
-use globset::{Glob, GlobSetBuilder};
 use proofbox_git::GitStore;
 use proofbox_judge::SyntaxError;
 use proofbox_report::Policy;
 use proofbox_store::Error;
 
+use crate::globs;
 use crate::subject::Subject;
 
 pub(crate) fn check(git: &GitStore, policy: &Policy, subject: &Subject<'_>) -> Result<Vec<SyntaxError>, Error> {
-    let wrong = |cause: globset::Error| Error::Input(format!("proofbox.toml, under [syntax]: {cause}"));
-    let mut ignored = GlobSetBuilder::new();
-    for glob in &policy.syntax_ignore {
-        ignored.add(Glob::new(glob).map_err(wrong)?);
-    }
-    let ignored = ignored.build().map_err(wrong)?;
+    let ignored = globs::of_policy("syntax", &policy.syntax_ignore)?;
     let deleted: Vec<_> = subject.differences.iter().filter(|change| change.new.is_none()).collect();
 
     let mut errors = Vec::new();

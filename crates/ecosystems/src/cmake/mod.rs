@@ -52,8 +52,8 @@ impl Ecosystem for CMake {
         &[&diagnostics::Configure, &diagnostics::Linker]
     }
 
-    fn marks_project(&self, name: &str) -> bool {
-        name == script::LISTS
+    fn project_markers(&self) -> &'static [&'static str] {
+        &[script::LISTS]
     }
 
     fn covers(&self, outer: &Project<'_>, inner: &str) -> bool {
@@ -69,6 +69,10 @@ impl Ecosystem for CMake {
             return Some(if harness.is_empty() { product } else { harness }.to_owned());
         }
         script::is_script(path).then(|| harness::swap_tests(product, harness))
+    }
+
+    fn is_tooling(&self, name: &str, _at_root: bool) -> bool {
+        script::is_script(name) || is_presets(name)
     }
 
     fn weakened_checks(&self, path: &str, old: &str, new: &str) -> Vec<StaticFinding> {

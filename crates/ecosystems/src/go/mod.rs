@@ -7,7 +7,11 @@ mod packages;
 mod runner;
 mod toolchain;
 
+use std::ops::Range;
+
 use proofbox_report::SuiteSettings;
+use proofbox_syntax::changed::Collector;
+use proofbox_syntax::path::split;
 use proofbox_syntax::{Language, languages};
 
 use crate::project::Project;
@@ -46,8 +50,8 @@ impl Ecosystem for Go {
         &[&diagnostics::GoCompiler]
     }
 
-    fn marks_project(&self, name: &str) -> bool {
-        name == "go.mod"
+    fn project_markers(&self) -> &'static [&'static str] {
+        &["go.mod"]
     }
 
     fn detect(&self, project: &Project<'_>) -> Option<Detected> {
@@ -68,6 +72,18 @@ impl Ecosystem for Go {
             let (build, rest) = ("go test -exec true", shell_words::join(rest));
             suite.builds.push(Build::needed(format!("{build} {rest} >/dev/null 2>&1 || {build} -vet=off {rest}")));
         }
+    }
+
+    /// A test's function is the third frame from the bottom of its stack. After 5,000 runs of a marker, one more is
+    /// recorded without a test, and no further ones.
+    fn collector(&self, name: &str, markers: Range<u32>) -> Option<Collector> {
+        let name = format!("{name}_{}", markers.start);
+        let import = |path: &str| format!("import {name}_{} \"{path}\"", split(path).1);
+        let header = ["runtime", "strconv", "sync/atomic", "syscall"].map(import).join("; ");
+        let footer = (include_str!("collector.go.in").replace("NAME", &name))
+            .replace("FIRST", &markers.start.to_string())
+            .replace("COUNT", &markers.len().to_string());
+        Some(Collector { name, header, footer: format!("\n{footer}") })
     }
 
     fn is_compile_check(&self, command: &str) -> bool {

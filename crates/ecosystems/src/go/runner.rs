@@ -8,6 +8,11 @@ use crate::traits::runner::{Report, SelectionFiles, TestRunner, one_of};
 
 pub(super) struct GoTest;
 
+/// The test function, in an id or in the name of a function or closure.
+fn test_function(name: &str) -> Option<&str> {
+    Some(pattern!(r"\.((?:Test|Example|Fuzz)\w*)").captures(name)?.get(1)?.as_str())
+}
+
 impl TestRunner for GoTest {
     fn name(&self) -> &'static str {
         "go"
@@ -23,8 +28,19 @@ impl TestRunner for GoTest {
 
     /// A subtest is selected with all of its function.
     fn select(&self, ids: &[&str], _dir: &str) -> SelectionFiles {
-        let functions = ids.iter().filter_map(|id| pattern!(r"\.((?:Test|Example|Fuzz)\w*)").captures(id)?.get(1));
-        vec![("functions", one_of(functions.map(|function| function.as_str())))]
+        vec![("functions", one_of(ids.iter().filter_map(|id| test_function(id))))]
+    }
+
+    fn is_subtest(&self, id: &str, parent: &str) -> bool {
+        id.strip_prefix(parent).is_some_and(|rest| rest.starts_with('/'))
+    }
+
+    fn name_in_traces<'a>(&self, id: &'a str) -> Option<&'a str> {
+        test_function(id).filter(|function| !id.contains(&format!(".{function}/")))
+    }
+
+    fn traced_name<'a>(&self, written: &'a str) -> &'a str {
+        test_function(written).unwrap_or_default()
     }
 
     fn can_shuffle(&self) -> bool {

@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript: npm, pnpm and yarn; `node --test`, jest, vitest, mocha and tape; tsc.
 
+mod coverage;
 mod dependencies;
 mod detect;
 mod diagnostics;
@@ -13,15 +14,17 @@ mod toolchain;
 mod workspace;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use proofbox_judge::TestRun;
+use proofbox_syntax::changed::Collector;
 use proofbox_syntax::path::{extension, split};
-use proofbox_syntax::{Language, data, languages};
+use proofbox_syntax::{Language, data, languages, pattern};
 
 use crate::project::{Project, listed};
 use crate::suite::Suite;
 use crate::traits::checker::Checker;
-use crate::traits::ecosystem::{Detected, Ecosystem, TestSetup};
+use crate::traits::ecosystem::{Detected, Ecosystem, Exclusions, TestSetup};
 use crate::traits::package_manager::PackageManager;
 use crate::traits::runner::{Reports, TestRunner, report_text};
 use crate::traits::toolchain::Toolchain;
@@ -59,8 +62,8 @@ impl Ecosystem for Js {
         &[&diagnostics::Tsc]
     }
 
-    fn marks_project(&self, name: &str) -> bool {
-        name == "package.json"
+    fn project_markers(&self) -> &'static [&'static str] {
+        &["package.json"]
     }
 
     fn covers(&self, outer: &Project<'_>, inner: &str) -> bool {
@@ -116,6 +119,22 @@ impl Ecosystem for Js {
 
     fn attach(&self, setup: &mut TestSetup<'_>) {
         runners::Playwright::attach(setup);
+    }
+
+    fn collector(&self, name: &str, markers: Range<u32>) -> Option<Collector> {
+        Some(coverage::collector(&format!("{name}_{}", markers.start)))
+    }
+
+    fn coverage_exclusions(&self, project: &Project<'_>) -> Exclusions {
+        coverage::exclusions(project)
+    }
+
+    fn is_tooling(&self, name: &str, at_root: bool) -> bool {
+        let settings = pattern!(
+            r"^((eslint|prettier|xo|stylelint|commitlint|lint-staged|playwright|cypress|karma|typedoc|knip|release)\.conf(ig)?\.\w+|([tj]sconfig.*|biome|typedoc|knip|turbo|nx|lerna|jsr|tslint)\.jsonc?)$"
+        );
+        pattern!(r"\.(d\.[cm]?ts|stories\.[jt]sx?|js\.flow|map)$").is_match(name)
+            || (at_root && settings.is_match(name))
     }
 
     fn task_statuses(&self, reports: &Reports, run_succeeded: bool) -> Vec<(String, i32)> {

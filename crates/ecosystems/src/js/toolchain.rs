@@ -51,6 +51,7 @@ pub(super) const TOOLCHAIN: Toolchain = Toolchain {
         ("node_modules/proofbox/canary.cjs", include_str!("reporters/canary.cjs")),
         ("node_modules/proofbox/hook.cjs", include_str!("reporters/hook.cjs")),
         ("node_modules/proofbox/launchers.cjs", include_str!("reporters/launchers.cjs")),
+        ("node_modules/proofbox/lines.cjs", include_str!("reporters/lines.cjs")),
         ("node_modules/proofbox/mocha.cjs", include_str!("reporters/mocha.cjs")),
         ("node_modules/proofbox/node-test.cjs", include_str!("reporters/node-test.cjs")),
         ("node_modules/proofbox/pnpm.cjs", include_str!("reporters/pnpm.cjs")),

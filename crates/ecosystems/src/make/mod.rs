@@ -20,8 +20,12 @@ impl Ecosystem for Make {
         &TOOLCHAIN
     }
 
-    fn marks_project(&self, _name: &str) -> bool {
-        false
+    fn project_markers(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn is_tooling(&self, name: &str, _at_root: bool) -> bool {
+        ["Makefile", "GNUmakefile", "makefile"].contains(&name) || name.ends_with(".mk")
     }
 
     fn is_fallback(&self) -> bool {

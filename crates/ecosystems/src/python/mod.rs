@@ -1,6 +1,7 @@
 //! Python: pip, uv and Poetry; pytest and unittest; mypy and pyright.
 
 mod checkers;
+mod coverage;
 mod dependencies;
 mod detect;
 mod diagnostics;
@@ -11,13 +12,16 @@ mod requirements;
 mod runners;
 mod toolchain;
 
+use std::ops::Range;
+
+use proofbox_syntax::changed::Collector;
 use proofbox_syntax::path::split;
 use proofbox_syntax::{Language, data, languages, pattern};
 
 use crate::project::{Project, listed};
 use crate::suite::Suite;
 use crate::traits::checker::Checker;
-use crate::traits::ecosystem::{Detected, Ecosystem, TestSetup};
+use crate::traits::ecosystem::{Detected, Ecosystem, Exclusions, TestSetup};
 use crate::traits::package_manager::PackageManager;
 use crate::traits::runner::TestRunner;
 use crate::traits::toolchain::Toolchain;
@@ -49,8 +53,8 @@ impl Ecosystem for Python {
         &[&diagnostics::Mypy, &diagnostics::Pyright]
     }
 
-    fn marks_project(&self, name: &str) -> bool {
-        ["pyproject.toml", "setup.py", "requirements.txt", "tox.ini", "pytest.ini", "manage.py"].contains(&name)
+    fn project_markers(&self) -> &'static [&'static str] {
+        &["pyproject.toml", "setup.py", "requirements.txt", "tox.ini", "pytest.ini", "manage.py"]
     }
 
     fn covers(&self, outer: &Project<'_>, inner: &str) -> bool {
@@ -88,6 +92,21 @@ impl Ecosystem for Python {
 
     fn attach(&self, setup: &mut TestSetup<'_>) {
         runners::attach(setup);
+    }
+
+    fn collector(&self, name: &str, _markers: Range<u32>) -> Option<Collector> {
+        Some(coverage::collector(name))
+    }
+
+    fn coverage_exclusions(&self, project: &Project<'_>) -> Exclusions {
+        coverage::exclusions(project)
+    }
+
+    fn is_tooling(&self, name: &str, at_root: bool) -> bool {
+        let settings = pattern!(
+            r"^(noxfile\.py|(ruff|uv|hatch|pdm|poetry|towncrier|ty)\.toml|mypy\.ini|pylintrc|pyrightconfig\.json|MANIFEST\.in|Pipfile|requirements.*\.in)$"
+        );
+        name.ends_with(".pyi") || name == "py.typed" || (at_root && settings.is_match(name))
     }
 
     fn home_files(&self) -> Vec<(String, String)> {

@@ -65,6 +65,7 @@ pub(super) const TOOLCHAIN: Toolchain = Toolchain {
         ("bin/uv", include_str!("bin/provide")),
         ("bin/poetry", include_str!("bin/provide")),
         ("python/proofbox_hook.py", include_str!("reporters/proofbox_hook.py")),
+        ("python/proofbox_lines.py", include_str!("reporters/proofbox_lines.py")),
         ("python/proofbox_local.py", include_str!("reporters/proofbox_local.py")),
         ("python/proofbox_pytest.py", include_str!("reporters/proofbox_pytest.py")),
         ("python/proofbox_report.py", include_str!("reporters/proofbox_report.py")),

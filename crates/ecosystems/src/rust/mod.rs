@@ -8,8 +8,10 @@ mod runners;
 mod toolchain;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use proofbox_report::{Files, SuiteSettings};
+use proofbox_syntax::changed::Collector;
 use proofbox_syntax::path::{below, extension, join, split};
 use proofbox_syntax::{Language, data, languages, pattern};
 
@@ -61,8 +63,8 @@ impl Ecosystem for Rust {
         &[&diagnostics::Rustc]
     }
 
-    fn marks_project(&self, name: &str) -> bool {
-        name == "Cargo.toml"
+    fn project_markers(&self) -> &'static [&'static str] {
+        &["Cargo.toml"]
     }
 
     /// A crate below a workspace is a member unless it opts out: cargo refuses to build it otherwise.
@@ -136,6 +138,25 @@ impl Ecosystem for Rust {
         let in_crates =
             |path: &&str| extension(path) == "rs" && crates.iter().any(|folder| below(folder, path).is_some());
         files.paths().into_iter().filter(in_crates).collect()
+    }
+
+    /// Each thread records each marker once, under its own name, which for a test's thread is the test's.
+    fn collector(&self, name: &str, markers: Range<u32>) -> Option<Collector> {
+        let name = format!("{name}_{}", markers.start);
+        let footer = (include_str!("collector.rs.in").replace("NAME", &name))
+            .replace("FIRST", &markers.start.to_string())
+            .replace("COUNT", &markers.len().to_string());
+        Some(Collector { name, header: String::new(), footer: format!("\n{footer}") })
+    }
+
+    fn is_tooling(&self, name: &str, at_root: bool) -> bool {
+        at_root
+            && pattern!(r"^(rustfmt|clippy|deny|release(-plz)?|cliff|tarpaulin|Cross|book|dist-workspace)\.toml$")
+                .is_match(name)
+    }
+
+    fn is_compile_check(&self, command: &str) -> bool {
+        command.starts_with("cargo ") && command.ends_with(" --no-run")
     }
 
     fn can_skip_test_files(&self, suite: &Suite) -> bool {

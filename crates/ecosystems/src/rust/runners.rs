@@ -33,6 +33,11 @@ impl TestRunner for CargoTest {
         !id.ends_with("(doc test)")
     }
 
+    /// A test's thread has its name. Doc tests are programs without names.
+    fn name_in_traces<'a>(&self, id: &'a str) -> Option<&'a str> {
+        if self.can_select(id) { path_in_crate(id) } else { Some("doc test") }
+    }
+
     fn can_shuffle(&self) -> bool {
         true
     }
@@ -60,6 +65,15 @@ impl TestRunner for Nextest {
         let own = format!("{}.xml", report.name);
         let mut names = [own.as_str()].into_iter().chain(report.junit_files.iter().copied());
         names.find_map(|name| junit::read(&report_text(report.all, name))).unwrap_or_default()
+    }
+
+    /// An id begins with the crate's name, and the target's unless that is the library.
+    fn name_in_traces<'a>(&self, id: &'a str) -> Option<&'a str> {
+        id.rsplit("::").next()
+    }
+
+    fn traced_name<'a>(&self, written: &'a str) -> &'a str {
+        written.rsplit("::").next().unwrap_or(written)
     }
 
     /// The project's own settings may send the report elsewhere.

@@ -1,10 +1,12 @@
 //! One kind of project: how it is found, and what builds and tests it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use proofbox_judge::{StaticFinding, TestRun};
 use proofbox_report::{Files, SuiteSettings};
 use proofbox_syntax::Language;
+use proofbox_syntax::changed::Collector;
 
 use crate::project::Project;
 use crate::suite::Suite;
@@ -34,8 +36,8 @@ pub(crate) trait Ecosystem: Sync {
         &[]
     }
 
-    /// Whether a file of this name makes its folder a project.
-    fn marks_project(&self, name: &str) -> bool;
+    /// The names of the files that make their folder a project.
+    fn project_markers(&self) -> &'static [&'static str];
 
     /// Whether the project at `outer` already builds and tests the one in the folder `inner`, relative to it.
     fn covers(&self, _outer: &Project<'_>, _inner: &str) -> bool {
@@ -95,6 +97,21 @@ pub(crate) trait Ecosystem: Sync {
     /// Switches its reporters on, where the toolchain's wrappers and variables are not enough.
     fn attach(&self, _setup: &mut TestSetup<'_>) {}
 
+    /// The code that records these markers of one file in its language. `name` is free to use as a name, or as a prefix.
+    fn collector(&self, _name: &str, _markers: Range<u32>) -> Option<Collector> {
+        None
+    }
+
+    /// What the coverage settings in a folder leave out.
+    fn coverage_exclusions(&self, _project: &Project<'_>) -> Exclusions {
+        Exclusions::default()
+    }
+
+    /// Whether a file that is no manifest is only for developers' tools. `at_root` says that it lies in a project's folder.
+    fn is_tooling(&self, _name: &str, _at_root: bool) -> bool {
+        false
+    }
+
     /// Files for the sandbox's home folder.
     fn home_files(&self) -> Vec<(String, String)> {
         Vec::new()
@@ -124,6 +141,14 @@ pub(crate) struct Detected {
     pub refresh: Option<String>,
     /// The test command may run anything, so it is treated like one that the repository configured.
     pub is_opaque: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Exclusions {
+    /// Globs, relative to the folder of the settings. `*` matches `/` too.
+    pub paths: Vec<String>,
+    /// Regular expressions for lines.
+    pub lines: Vec<String>,
 }
 
 /// A test script under construction.

@@ -49,6 +49,16 @@ pub(crate) trait TestRunner: Sync {
         false
     }
 
+    /// The name by which a collector knows a test. `None` if it knows only the test around it.
+    fn name_in_traces<'a>(&self, id: &'a str) -> Option<&'a str> {
+        Some(id)
+    }
+
+    /// The same, from what a collector wrote.
+    fn traced_name<'a>(&self, written: &'a str) -> &'a str {
+        written
+    }
+
     /// Whether its wrapper or reporter takes a seed for the order of tests.
     fn can_shuffle(&self) -> bool {
         false

@@ -89,6 +89,7 @@ fn facts(report: &Report) -> String {
     let counts: String =
         lists.iter().filter(|(_, ids)| !ids.is_empty()).map(|(name, ids)| format!(", {} {name}", ids.len())).collect();
     let mut lines = vec![format!("Tests: {} of {} pass{counts}", tests.passed, tests.total)];
+    lines.extend(report.lines.iter().map(|coverage| format!("Lines: {}", coverage.in_words())));
     lines.extend(
         report
             .review
@@ -107,6 +108,11 @@ fn facts(report: &Report) -> String {
         )
     }));
     lines.into_iter().map(|line| format!("- {line}\n")).collect()
+}
+
+fn files_in_words(report: &Report) -> Vec<String> {
+    let files = report.lines.iter().flat_map(|coverage| &coverage.files);
+    files.map(|file| format!("- {}: {}\n", code(&file.path), file.in_words())).collect()
 }
 
 pub fn report(report: &Report, Extras { files, proven_tests }: &Extras<'_>) -> String {
@@ -142,6 +148,7 @@ pub fn report(report: &Report, Extras { files, proven_tests }: &Extras<'_>) -> S
         format!("### {sign} proofbox: {}\n\n{}.\n\n", report.verdict, plain(&report.summary)),
         some(report.findings.iter().enumerate().map(placed).collect(), ROOM_FOR_FINDINGS),
         facts(report) + "\n",
+        folded("Evidence for each changed file", &some(files_in_words(report), ROOM_FOR_A_LIST)),
         folded("The reproductions, as a patch", &patch.unwrap_or_default()),
         folded(
             &format!("{} tried, and found unfounded", count(tried.len(), "suspicion")),

@@ -1,9 +1,11 @@
 //! Reports in standard formats, for other tools.
 
 mod junit;
+mod lcov;
 pub mod markdown;
 mod sarif;
 pub(crate) mod uri;
 
 pub use junit::junit;
+pub use lcov::lcov;
 pub use sarif::sarif;

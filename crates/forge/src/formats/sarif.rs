@@ -35,7 +35,7 @@ pub fn sarif(report: &Report) -> Value {
             "tool": {"driver": {"name": "proofbox", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
             "invocations": [{"executionSuccessful": report.verdict != Verdict::Inconclusive}],
             "results": report.findings.iter().map(result).collect::<Value>(),
-            "properties": {"check": report.id, "verdict": report.verdict, "base": report.base, "tree": report.tree},
+            "properties": {"check": report.id, "verdict": report.verdict, "base": report.base, "tree": report.tree, "lines": report.lines},
         }],
     })
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use proofbox_report::{Decision, DependencyChange, DependencyPolicy, Isolation, SandboxMode, Traffic};
 
+use crate::facts::edit::TestName;
+use crate::facts::lines::ChangedFile;
 use crate::facts::problems::{InfrastructureError, StaticFinding, SyntaxError};
 use crate::facts::review::ReviewFacts;
 use crate::facts::runtime::RuntimeFacts;
@@ -39,6 +41,11 @@ pub struct Facts {
     pub new_projects: Vec<String>,
     /// How the network policy could be used to take private data out.
     pub leak_risk: Option<String>,
+    pub changed_files: Vec<ChangedFile>,
+    /// The tests that the change adds to its sources. Where titles may be computed, a file stands for its tests.
+    pub written_tests: Vec<TestName>,
+    /// The tests whose calls lead to a changed function, as far as names show.
+    pub calling_tests: Vec<TestName>,
     pub suites: Vec<SuiteFacts>,
     pub runtime: RuntimeFacts,
     pub review: Option<ReviewFacts>,

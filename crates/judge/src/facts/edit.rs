@@ -1,5 +1,7 @@
 //! Edits of tests as seen in the source, and how they are matched with a runner's results.
 
+use proofbox_report::text::has_word;
+
 use crate::facts::runs::TestResult;
 
 /// The bonus to a match's score if the result's id ends with the test's own name.
@@ -29,12 +31,7 @@ pub struct TestEdit {
 impl TestName {
     /// Scores how well a result matches this test. `None` if it does not match.
     pub(crate) fn match_score(&self, result: &TestResult) -> Option<usize> {
-        let has_word = |name: &str| {
-            let inside = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() || c == '_');
-            result.id.match_indices(name).any(|(at, _)| {
-                !inside(result.id[..at].chars().next_back()) && !inside(result.id[at + name.len()..].chars().next())
-            })
-        };
+        let has_word = |name: &str| has_word(&result.id, name);
         let same_file = result.file.as_deref() == Some(&self.path);
         // Rust names a test by its crate's root, and Go by its package.
         let may_be_here =

@@ -2,6 +2,7 @@
 
 pub(crate) mod check;
 pub(crate) mod edit;
+pub(crate) mod lines;
 pub(crate) mod problems;
 pub(crate) mod review;
 pub(crate) mod runs;

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use proofbox_report::Limit;
 use serde::{Deserialize, Serialize};
 
+use crate::facts::lines::Trace;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CommandRun {
     pub command: String,
@@ -83,6 +85,11 @@ pub struct TestRun {
     /// Keyed by test file, if the runner reports this. The empty key covers what happened outside any test file.
     #[serde(default)]
     pub loads: BTreeMap<String, Load>,
+    /// The command ran a coverage tool of the project's own.
+    #[serde(default)]
+    pub measures_coverage: bool,
+    #[serde(skip)]
+    pub trace: Trace,
 }
 
 /// How finely a suite's runners can select tests, coarsest first.

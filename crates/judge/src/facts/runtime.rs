@@ -2,6 +2,8 @@
 
 use proofbox_report::{Limit, ProbeReport};
 
+use crate::facts::lines::Trace;
+
 #[derive(Clone, Debug, Default)]
 pub struct RuntimeFacts {
     /// One round per sandbox. Empty if the program was not run.
@@ -17,6 +19,8 @@ pub struct RuntimeFacts {
     pub has_other_services: bool,
     /// There is a program to run, and it could not be built.
     pub is_unbuilt: bool,
+    /// A further round on the instrumented tree, with only the probes that pass.
+    pub traced: Option<(Round, Trace)>,
 }
 
 /// One sandbox, in which the services start and every probe runs.

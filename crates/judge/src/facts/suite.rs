@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::facts::edit::TestEdit;
+use crate::facts::lines::Trace;
 use crate::facts::problems::InfrastructureError;
 use crate::facts::runs::{BuildRun, CommandRun, TestResult, TestRun};
 
@@ -12,6 +13,10 @@ pub struct SuiteFacts {
     pub name: String,
     /// The suite was detected, not configured, and the change touches only other projects' files.
     pub untouched_by_change: bool,
+    /// The suite's manifests name the folder of a changed file that needs a run.
+    pub depends_on_change: bool,
+    /// Its tests may run the project's code in a browser, where markers record nothing.
+    pub drives_browser: bool,
     /// Every path that the change touches.
     pub changed: BTreeSet<String>,
     /// The changed paths that are tests, fixtures or the runner's settings.
@@ -29,12 +34,17 @@ pub struct SuiteFacts {
     pub left_out: Option<Result<usize, String>>,
     /// Tests that failed in a split run, but passed in the suite's own order.
     pub worse_when_split: Vec<String>,
-    /// Changed source files that the test run never opened.
-    pub unloaded: Vec<String>,
-    /// How many of the base's tests still pass when every product source file is made invalid, if that was tried.
-    pub passes_without_sources: Option<usize>,
+    /// Runs of the instrumented tree that show which lines ran, and whose results do not count.
+    pub traced: Vec<TestRun>,
     pub crossed: CrossedFacts,
     pub alone: AloneFacts,
+}
+
+impl SuiteFacts {
+    /// Puts the suite's name before a message or a test's id, if there are several suites.
+    pub(crate) fn qualified(&self, text: &str) -> String {
+        if self.name.is_empty() { text.to_owned() } else { format!("[{}] {text}", self.name) }
+    }
 }
 
 /// The results of setting up and building the base and the change.
@@ -47,6 +57,10 @@ pub struct BuildFacts {
     /// Fetched packages that turned out to have an install script.
     pub install_scripts: Vec<String>,
     pub steps: Vec<BuildStep>,
+    /// What setup and the needed builds did with the changed files, in those commands that succeeded.
+    pub trace: Trace,
+    /// The change builds, but its instrumented tree does not.
+    pub rejects_markers: bool,
 }
 
 /// The results of the base's tests on the change's code, and of the change's tests on the base's code.

@@ -42,12 +42,17 @@ pub(crate) fn error_finding(error: &InfrastructureError, effect: Effect) -> Find
         .remedy(&error.remedy)
 }
 
-/// Lowers the effect to a note if the change does not touch the suite, so that a broken project blocks no other.
+/// Lowers the effect if the change does not touch the suite, so that a broken project blocks no other. If the suite uses
+/// the changed code, a person still has to decide.
 pub(crate) fn unless_untouched(suite: &SuiteFacts, effect: Effect) -> Effect {
-    if suite.untouched_by_change { Effect::Note } else { effect }
+    match (suite.untouched_by_change, suite.depends_on_change) {
+        (false, _) => effect,
+        (true, true) => effect.min(Effect::Review),
+        (true, false) => Effect::Note,
+    }
 }
 
 /// Names the suite in a message, if there are several.
 pub(crate) fn in_suite(suite: &SuiteFacts, text: impl AsRef<str>) -> String {
-    if suite.name.is_empty() { text.as_ref().to_owned() } else { format!("[{}] {}", suite.name, text.as_ref()) }
+    suite.qualified(text.as_ref())
 }

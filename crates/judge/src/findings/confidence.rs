@@ -1,13 +1,15 @@
 //! Computes the confidence level. A model's output can never raise it.
 
 use proofbox_report::text::count;
-use proofbox_report::{Confidence, Tests, Verdict};
+use proofbox_report::{Confidence, LineState, Tests, Verdict};
 
 use crate::facts::check::Facts;
+use crate::facts::lines::CodeKind;
+use crate::measure::{MeasuredCode, MeasuredFile};
 
 const MUTATE: &str = "have the changed lines mutated, with `proofbox review`";
 
-pub(crate) fn of(verdict: Verdict, facts: &Facts, tests: &Tests) -> Confidence {
+pub(crate) fn of(verdict: Verdict, facts: &Facts, tests: &Tests, files: &[MeasuredFile<'_>]) -> Confidence {
     let at = |level, raise: &str| Confidence { level, raise: vec![raise.into()] };
     match verdict {
         Verdict::Fail => return at(1, "fix what fails"),
@@ -19,11 +21,18 @@ pub(crate) fn of(verdict: Verdict, facts: &Facts, tests: &Tests) -> Confidence {
     let mutations = facts.review.as_ref().and_then(|review| review.mutations.as_ref());
     let (noticed, tried, untried) = mutations.map_or((0, 0, 0), |all| (all.noticed, all.tried(), all.untried));
     let is_proven = !tests.fixed.is_empty() || !tests.fail_without_change.is_empty();
-    let unloaded = facts.suites.iter().map(|suite| suite.unloaded.len()).sum();
+    let is_measured = |file: &&MeasuredFile<'_>| {
+        let is_known = |one: &MeasuredCode<'_>| one.state == LineState::Ran || one.code.kind == CodeKind::Declaration;
+        !file.code.is_empty() && file.code.iter().all(is_known)
+    };
+    let unmeasured = files.iter().filter(|file| !is_measured(file)).count();
     let notice = format!("add tests that notice {} of the changed lines", count(tried - noticed, "more mutation"));
     let (for_four, for_five) = (
         [
-            (unloaded > 0, format!("test the {} that no test loads", count(unloaded, "changed file"))),
+            (
+                unmeasured > 0,
+                format!("read the {} in which not every changed line was seen to run", count(unmeasured, "file")),
+            ),
             (tried == 0 && !is_proven, "add a test that fails without the change".into()),
             (noticed * 5 < tried * 4, notice.clone()),
         ],
@@ -59,7 +68,7 @@ mod tests {
             ..ReviewFacts::default()
         });
         let tests = Tests { fixed: Vec::from_iter(is_proven.then(String::new)), ..Tests::default() };
-        let confidence = super::of(Verdict::Pass, &Facts { review, ..Facts::default() }, &tests);
+        let confidence = super::of(Verdict::Pass, &Facts { review, ..Facts::default() }, &tests, &[]);
         assert_eq!(confidence.raise.is_empty(), confidence.level == 5);
         confidence.level
     }

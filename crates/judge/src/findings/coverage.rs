@@ -51,11 +51,3 @@ pub(crate) fn note_shortcuts(suite: &SuiteFacts, assessment: &mut Assessment) {
         );
     }
 }
-
-pub(crate) fn note_unloaded(suite: &SuiteFacts, has_probes: bool, assessment: &mut Assessment) {
-    if !suite.unloaded.is_empty() {
-        let doubt = if has_probes { ", though a probe may have" } else { "" };
-        let message = in_suite(suite, format!("no test loaded {}{doubt}", some_of(&suite.unloaded)));
-        assessment.add(Finding::new(Kind::Untested, Effect::Note, message).at(suite.unloaded.first().cloned(), None));
-    }
-}

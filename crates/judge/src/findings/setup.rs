@@ -6,7 +6,6 @@ use proofbox_report::{Effect, Finding, Kind};
 use crate::facts::problems::InfrastructureError;
 use crate::facts::suite::{Setup, SuiteFacts};
 use crate::findings::assessment::{Assessment, error_finding, in_suite, unless_untouched};
-use crate::records::fewest_base_passes;
 
 pub(crate) fn judge(suite: &SuiteFacts, assessment: &mut Assessment) {
     if let Some(error) = &suite.build.error {
@@ -43,12 +42,5 @@ pub(crate) fn judge(suite: &SuiteFacts, assessment: &mut Assessment) {
         let message = in_suite(suite, format!("the tests loaded {copy}, a copy of this file from before the change"));
         let finding = Finding::new(Kind::StaleSetup, Effect::Inconclusive, message).at(Some(path.clone()), None);
         assessment.add(finding.remedy("install the project as editable in `setup`, or install it in `build`"));
-    }
-    if suite.passes_without_sources.is_some_and(|passes| passes >= fewest_base_passes(suite)) {
-        let message = "the tests pass even with every source file made invalid, so they do not run the change's code";
-        let finding = Finding::new(Kind::StaleSetup, Effect::Review, in_suite(suite, message));
-        assessment.add(finding.remedy(
-            "if the image holds a copy of the project, take it out, and build or install the project in `build`",
-        ));
     }
 }

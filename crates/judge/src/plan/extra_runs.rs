@@ -9,7 +9,7 @@ use crate::facts::runtime::{Round, RuntimeFacts};
 use crate::facts::suite::SuiteFacts;
 use crate::findings::review::judge_reproduction;
 use crate::findings::runtime::runtime_discrepancy;
-use crate::records::{Discrepancy, discrepancy, fewest_base_passes};
+use crate::records::Discrepancy;
 
 /// Each new test run alone costs a start of the runner, so these runs have a time budget and a minimum number.
 const TIME_FOR_TESTS_ALONE: Duration = Duration::from_secs(30);
@@ -48,11 +48,6 @@ pub fn needs_more_tests_alone(tried: usize, spent: Duration) -> bool {
 /// A flaky test fails alone in some runs, and one that depends on another test fails in all.
 pub fn needs_alone_run(first: &TestResult, runs: usize) -> bool {
     first.outcome == Outcome::Failed && runs < RUNS_OF_A_FAILURE_ALONE
-}
-
-/// Whether to test for a stale copy of the project in the image. That matters only if the change would otherwise pass.
-pub fn needs_stale_image_check(suite: &SuiteFacts) -> bool {
-    fewest_base_passes(suite) > 0 && discrepancy(suite) < Discrepancy::Worse
 }
 
 pub fn needs_runtime_round(facts: &RuntimeFacts, spent: Duration) -> bool {

@@ -29,13 +29,15 @@ pub struct RunRequest {
     pub copied: bool,
     /// With the bytecode that Python compiled on the base.
     pub bytecode: bool,
+    /// On the tree with markers in the changed code.
+    pub instrumented: bool,
     /// How many counted runs this side has had. Each round has another hash seed.
     pub round: usize,
 }
 
 impl RunRequest {
     pub(super) fn new(side: Side, scope: Scope, copied: bool) -> Self {
-        Self { side, scope, copied, bytecode: false, round: 0 }
+        Self { side, scope, copied, bytecode: false, instrumented: false, round: 0 }
     }
 }
 
@@ -47,6 +49,8 @@ pub enum Purpose {
     ConfirmBase,
     /// The split suite showed a difference, so the suite runs in its own order.
     OwnOrder,
+    /// The instrumented tree showed a difference, so the change runs as it is.
+    WithoutMarkers,
     /// The change's first run was on the wrong kind of workspace.
     OtherWorkspace,
     /// To tell a flaky test from a real difference.

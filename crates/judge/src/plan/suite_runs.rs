@@ -21,6 +21,8 @@ pub struct RunInputs<'a> {
     pub can_split: bool,
     /// The change's first run can use the bytecode that Python compiled on the base.
     pub has_bytecode: bool,
+    /// The change's first run is on the instrumented tree.
+    pub begins_instrumented: bool,
     /// The change adds a use of randomness, time or threads.
     pub adds_nondeterminism: bool,
     pub has_must_fix: bool,
@@ -87,8 +89,16 @@ fn plan_reachable(
 ) -> Result<Option<CountedRuns>, Batch> {
     let Some(cached_run) = cached.runs.first() else { return Ok(None) };
     let request = |side| RunRequest::new(side, Scope::Reachable, cached.copied);
-    let [first] = log.run(Purpose::First, [RunRequest { bytecode: inputs.has_bytecode, ..request(Side::Change) }])?;
-    let mut facts = SuiteFacts { left_out: Some(Ok(*left_out)), ..with_runs(inputs.suite, &cached.runs, &first) };
+    let plain = RunRequest { bytecode: inputs.has_bytecode, ..request(Side::Change) };
+    let [mut first] =
+        log.run(Purpose::First, [RunRequest { instrumented: inputs.begins_instrumented, ..plain.clone() }])?;
+    let mut traced = Vec::new();
+    if inputs.begins_instrumented && !stands_for_change(inputs, &cached.runs, &first) {
+        let [as_it_is] = log.run(Purpose::WithoutMarkers, [plain])?;
+        traced.push(std::mem::replace(&mut first, as_it_is));
+    }
+    let mut facts =
+        SuiteFacts { left_out: Some(Ok(*left_out)), traced, ..with_runs(inputs.suite, &cached.runs, &first) };
     let skips_alike = |run: &TestRun| run.count(Outcome::Skipped) == cached_run.count(Outcome::Skipped);
     if discrepancy(&facts) != Discrepancy::None
         || first.has_failures()
@@ -114,24 +124,38 @@ fn plan_whole(inputs: &RunInputs<'_>, mut facts: SuiteFacts, log: &mut LogReader
         RunRequest { bytecode: inputs.has_bytecode, ..RunRequest::new(Side::Change, Scope::Whole, copied) };
     let split_against = inputs.cached.filter(|_| inputs.can_split);
     let scope = if split_against.is_some() { Scope::Split } else { Scope::Whole };
-    let (base, is_cached, mut first) = first_runs(inputs.cached, RunRequest { scope, ..in_own_order.clone() }, log)?;
+    let instrumented = inputs.begins_instrumented;
+    let (base, is_cached, mut first) =
+        first_runs(inputs.cached, RunRequest { scope, instrumented, ..in_own_order.clone() }, log)?;
     facts.base_was_uncached = !is_cached;
     if let Some((cached, fresh)) = inputs.cached.zip(base.runs.first()).filter(|_| !is_cached) {
         facts.known_flaky.extend(newly_failing(&cached.runs, fresh));
     }
 
     let mut rejected_split = None;
-    if split_against.is_some_and(|cached| !split_agrees(inputs, &cached.runs, &first)) {
+    let has_markers_in_doubt = instrumented && !stands_for_change(inputs, &base.runs, &first);
+    if split_against.is_some_and(|cached| has_markers_in_doubt || !agrees(inputs, &cached.runs, &first)) {
         let [own] = log.run(Purpose::OwnOrder, [in_own_order])?;
         let split = std::mem::replace(&mut first, own);
         let passed = first.ids(Outcome::Passed);
         let failed = split.tests.iter().filter(|test| test.outcome == Outcome::Failed && test.unit == Unit::Test);
         facts.worse_when_split = failed.map(|test| test.id.clone()).filter(|id| passed.contains(id)).collect();
+        facts.traced.extend(instrumented.then(|| split.clone()));
         rejected_split = Some(split);
+    } else if has_markers_in_doubt && base.copied == copied {
+        let [as_it_is] = log.run(Purpose::WithoutMarkers, [in_own_order])?;
+        facts.traced.push(std::mem::replace(&mut first, as_it_is));
     }
     let change_copied = base.copied || needs_copy(&first);
     if change_copied != copied {
-        [first] = log.run(Purpose::OtherWorkspace, [RunRequest::new(Side::Change, Scope::Whole, change_copied)])?;
+        let plain = RunRequest::new(Side::Change, Scope::Whole, change_copied);
+        if instrumented {
+            let [as_it_is, traced] =
+                log.run(Purpose::OtherWorkspace, [plain.clone(), RunRequest { instrumented, ..plain }])?;
+            (first, facts.traced) = (as_it_is, vec![traced]);
+        } else {
+            [first] = log.run(Purpose::OtherWorkspace, [plain])?;
+        }
     }
 
     let has_failures = first.has_failures();
@@ -183,13 +207,18 @@ fn reports_all(base: &[TestRun], change: &TestRun) -> bool {
     base.iter().flat_map(|run| &run.tests).all(|test| test.unit != Unit::Test || reported.contains(&test.id))
 }
 
-/// A split run counts only if it shows no difference from the base, better or worse.
-fn split_agrees(inputs: &RunInputs<'_>, base: &[TestRun], split: &TestRun) -> bool {
-    split.complete
-        && reports_all(base, split)
-        && base.first().is_some_and(|base| split.ids(Outcome::Skipped).is_subset(&base.ids(Outcome::Skipped)))
-        && discrepancy(&with_runs(inputs.suite, base, split)) == Discrepancy::None
-        && !(inputs.has_must_fix && split.has_failures())
+/// A run that was split or instrumented counts only if it shows no difference from the base, better or worse.
+fn agrees(inputs: &RunInputs<'_>, base: &[TestRun], run: &TestRun) -> bool {
+    run.complete
+        && reports_all(base, run)
+        && base.first().is_some_and(|base| run.ids(Outcome::Skipped).is_subset(&base.ids(Outcome::Skipped)))
+        && discrepancy(&with_runs(inputs.suite, base, run)) == Discrepancy::None
+        && !(inputs.has_must_fix && run.has_failures())
+}
+
+/// Whether a run of the instrumented tree counts. Markers would alter the figures of the project's own coverage tool.
+fn stands_for_change(inputs: &RunInputs<'_>, base: &[TestRun], instrumented: &TestRun) -> bool {
+    !instrumented.measures_coverage && agrees(inputs, base, instrumented)
 }
 
 /// A test that fails half the time looks like a regression in one check of 4 after one run of each side, in one of
@@ -199,12 +228,15 @@ fn needs_rerun(facts: &SuiteFacts, adds_nondeterminism: bool, spent: Duration) -
     let (runs, spent) = (facts.change.len(), spent.as_secs());
     let hit_limit = |runs: &[TestRun]| runs.iter().any(|run| run.run.limit.is_some());
     let seconds_per_run = facts.change.first().map_or(0, |run| run.run.ms / 1000);
+    // A test that failed only with markers may have failed by chance.
+    let failed_with_markers = (facts.traced.iter().zip(&facts.change))
+        .any(|(traced, plain)| !traced.ids(Outcome::Failed).is_disjoint(&plain.ids(Outcome::Passed)));
     match discrepancy(facts) {
         _ if hit_limit(&facts.base) && hit_limit(&facts.change) => false,
         Discrepancy::None | Discrepancy::Better if adds_nondeterminism && runs < 10 && spent + seconds_per_run < 10 => {
             true
         }
-        Discrepancy::None => false,
+        Discrepancy::None => failed_with_markers && (runs < 2 || (runs < 5 && spent < 3)),
         Discrepancy::Better => runs < 2,
         Discrepancy::Worse => runs < 2 || (runs < 3 && spent < 20) || (runs < 5 && spent < 3),
         Discrepancy::Chance => runs < 4 || (runs < 24 && spent < 60),

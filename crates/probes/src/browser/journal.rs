@@ -27,6 +27,7 @@ pub(super) struct Journal {
     pub frame: String,
     pub status: Option<i64>,
     pub errors: Vec<String>,
+    pub markers: BTreeSet<u32>,
     /// Tabs that pages have opened, oldest first.
     pub tabs: Vec<String>,
 }
@@ -91,6 +92,7 @@ impl Journal {
                     .map(|one| text(one.get("value").unwrap_or(&one["description"])));
                 self.errors.push(clip(&words.collect::<Vec<_>>().join(" "), 1).replace('\n', " "));
             }
+            ("Runtime.bindingCalled", _) => self.markers.extend(text(&about["payload"]).parse::<u32>()),
             ("Target.targetCreated", _) if about["targetInfo"]["type"] == "page" => {
                 self.tabs.push(text(&about["targetInfo"]["targetId"]))
             }

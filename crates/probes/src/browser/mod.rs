@@ -101,6 +101,8 @@ impl Browser {
         ["Page.enable", "Runtime.enable", "Network.enable", "Inspector.enable", "Page.bringToFront"]
             .iter()
             .try_for_each(|method| connection.call(method, &json!({})).map(drop))?;
+        // Instrumented scripts call this function.
+        connection.call("Runtime.addBinding", &json!({"name": "proofboxLine"}))?;
         connection.call("Emulation.setFocusEmulationEnabled", &json!({"enabled": true}))?;
         self.resize(self.size)
     }
@@ -321,6 +323,10 @@ impl Browser {
 
     pub fn errors(&self) -> String {
         self.connection.journal.errors.iter().map(|error| format!("{error}\n")).collect()
+    }
+
+    pub fn markers(&self) -> Vec<u32> {
+        self.connection.journal.markers.iter().copied().collect()
     }
 
     pub fn failed_requests(&self) -> String {

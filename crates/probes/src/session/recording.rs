@@ -71,6 +71,7 @@ impl Session {
                 },
             ));
             self.observe("the page, at the end", &browser.text());
+            self.recording.markers = browser.markers();
             self.observe("errors in the browser's console", &errors);
             self.observe("requests of the browser's that failed", &failed);
             let problems = (!errors.is_empty() || !failed.is_empty())

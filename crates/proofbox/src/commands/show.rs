@@ -20,8 +20,16 @@ pub struct Args {
     /// Print it as JSON
     #[arg(long, group = "part")]
     json: bool,
+    /// Print a check's changed lines, and whether each ran
+    #[arg(long, value_enum, group = "part")]
+    format: Option<Format>,
     #[command(flatten)]
     formats: super::outputs::FormatFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Lcov,
 }
 
 pub fn run(args: &Args) -> Exit {
@@ -33,6 +41,13 @@ pub fn run(args: &Args) -> Exit {
     }
     let from_file = exported(&args.id)?.map(|bundle| Recorded::Check(Box::new(bundle.report)));
     let record = from_file.map_or_else(|| stored_record(&dirs, &args.id), Ok)?;
+    if let Some(Format::Lcov) = args.format {
+        let lines = if let Recorded::Check(report) = &record { report.lines.as_ref() } else { None };
+        let lines =
+            lines.ok_or_else(|| Failure::input("no lines were measured in it; name a check whose tests ran"))?;
+        render::print_stored(proofbox_forge::formats::lcov(lines).as_bytes(), str::to_owned);
+        return Ok(0);
+    }
     match &record {
         Recorded::Check(report) => {
             args.formats.prepare(args.json)?;

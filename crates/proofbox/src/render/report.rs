@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use proofbox_report::text::{clip, count, printable, some_of};
 use proofbox_report::units::show_duration;
-use proofbox_report::{Decision, Effect, Finding, ProbeReport, Report, StageStatus};
+use proofbox_report::{Decision, Effect, EvidenceLevel, Finding, ProbeReport, Report, StageStatus};
 
 use crate::render::rows::{Extent, Rows, labelled, replay, table, traffic};
 use crate::render::style::{BOLD, DIM, GREEN, RED, YELLOW, colour_of, inline};
@@ -45,6 +45,7 @@ pub fn report(report: &Report, extent: Extent) -> String {
     out += "\n";
     let rows = [
         tests(report, extent),
+        lines(report, extent),
         probes(report, extent),
         impact(report, extent),
         super::review::rows(report, extent),
@@ -123,6 +124,15 @@ fn tests(report: &Report, extent: Extent) -> Rows {
     rows
 }
 
+/// A short report lists only the files whose lines were not measured, since findings name the unrun lines.
+fn lines(report: &Report, extent: Extent) -> Rows {
+    let Some(coverage) = &report.lines else { return Rows::new() };
+    let files = coverage.files.iter().filter(|file| extent == Extent::Whole || file.evidence != EvidenceLevel::Lines);
+    let files = files.take(if extent == Extent::OneScreen { 3 } else { usize::MAX });
+    let files = files.map(|file| format!("{}: {}", inline(&file.path), file.in_words()));
+    labelled("lines", [coverage.in_words()].into_iter().chain(files).collect())
+}
+
 fn probes(report: &Report, extent: Extent) -> Rows {
     let notable = report.probes.iter().filter(|probe| {
         extent == Extent::Whole || probe.base.passed < probe.base.runs || probe.change.passed < probe.change.runs
@@ -159,7 +169,9 @@ fn impact(report: &Report, extent: Extent) -> Rows {
     let changed = if names.is_empty() {
         String::new()
     } else {
-        format!("{}: {}, {}, ", inline(&some_of(&names)), count(uses, "use"), count(impact.tests.len(), "test"))
+        let ran = report.lines.as_ref().map(|lines| lines.tests.len()).filter(|tests| *tests > 0);
+        let tests = ran.map(|tests| format!("run by {}, ", count(tests, "test"))).unwrap_or_default();
+        format!("{}: {}, {tests}", inline(&some_of(&names)), count(uses, "use"))
     };
     let mut lines = vec![format!("{changed}{}", count(impact.importers.len(), "importer"))];
     for symbol in impact.symbols.iter().filter(|symbol| extent != Extent::OneScreen && !symbol.callers.is_empty()) {

@@ -80,7 +80,12 @@ fn the_stop_hook_sends_an_agent_back_once_for_each_failure_and_rejection() {
     assert_eq!(repo.proofbox(&["list", "--json"]).json().as_array().unwrap().len(), 2);
 
     repo.git("reset -q --hard main");
-    repo.write("notes", "harmless");
+    repo.edit("cart.py", "def half", "def tip():\n    return 1\n\n\ndef half");
+    says(&stop(&repo, "claude"), "reason", "These lines need a test that passes: cart.py:6.");
+    says(&stop(&repo, "claude"), "systemMessage", "REVIEW");
+    assert_eq!(stop(&repo, "claude"), json!({}));
+
+    repo.reset().write("notes.md", "harmless");
     repo.check_with(&["--must-fix", "test_mistyped"]).is("fail");
     says(&stop(&repo, "codex"), "systemMessage", "PASS");
     repo.proofbox(&["reject", "last", "--why", "Leave the notes out."]).ok();

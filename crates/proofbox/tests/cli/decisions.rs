@@ -80,7 +80,7 @@ fn a_later_failure_of_the_same_change_stops_an_earlier_pass() {
 
 #[test]
 fn a_kill_of_the_process_group_leaves_every_file_whole() {
-    let repo = Repo::cart(&[(".gitattributes", "*.txt filter=fatal\n")]);
+    let repo = Repo::cart(&[(".gitattributes", "*.txt filter=fatal\n"), ("proofbox.toml", WITHOUT_LINES)]);
     let write = |text: &str| (0..40).for_each(|number| _ = repo.write(&format!("data/{number:02}.txt"), text));
     write("old\n");
     repo.commit();

@@ -25,10 +25,16 @@ fn flags(image: &str) -> [&str; 4] {
 /// Setup copies one source and a build another, so stale layers would give a false pass.
 fn gives_the_same_verdicts(engine: &str, more_flags: &[&str]) -> Report {
     let policy = "setup = 'cp rate.txt made.txt; date +%N'\nbuild = 'cp cart.py built.py'
-        test = 'test ! -e /usr/bin/curl && test ! -e gone && cmp cart.py built.py && grep -q 1 made.txt && git log -1 && python3 -m unittest'";
-    let repo = on(engine, &[("proofbox.toml", policy), ("rate.txt", "1"), ("gone/file", "")]);
+        test = 'test ! -e /usr/bin/curl && test ! -e gone && cmp cart.py built.py && grep -q 1 made.txt && cat rate.sql && git log -1 && python3 -m unittest'";
+    let repo =
+        on(engine, &[("proofbox.toml", policy), ("rate.txt", "1"), ("rate.sql", "select 1;"), ("gone/file", "")]);
     let flags = [&flags(GNU)[..], more_flags].concat();
-    let good = repo.remove("gone").edit("cart.py", "sum(prices)", "sum(list(prices))").check_with(&flags).is("pass");
+    let good = repo
+        .remove("gone")
+        .edit("cart.py", "sum(prices)", "sum(list(prices))")
+        .write("rate.sql", "select 2;")
+        .check_with(&flags);
+    let good = good.is("pass").has_evidence("rate.sql", "opened").ran("cart.py", 2, &["test_cart.Cart.test_total"]);
     let bad = repo.commit().write("rate.txt", "2").check_with(&flags).is("fail");
     assert_eq!(repo.log(&good, "setup"), repo.log(&bad, "setup"));
     good
@@ -180,14 +186,14 @@ fn tests_that_use_the_images_copy_of_the_project_prove_nothing() {
         ],
     );
     let broken = || repo.edit("cart.py", "sum(", "max(").check_with(&["--mode", "docker"]);
-    broken().is("review").finds("stale-setup", &["every source file made invalid", "copy of the project"]);
+    broken().is("review").finds("untested", &["cart.py:2", "never loaded", "copy of the project"]);
     repo.reset().write("proofbox.toml", "setup = ''\ntest = 'python3 -m unittest'").commit();
     broken().is("fail");
 
     // A build that needs the sources says nothing about the tests.
     let built = "setup = ''\nbuild = 'python3 -B cart.py && mkdir -p out && cp cart.py out'\ntest = 'cd tests && ";
     repo.reset().write("proofbox.toml", &format!("{built}python3 -m unittest'")).commit();
-    broken().is("review").finds("stale-setup", &["every source file made invalid"]);
+    broken().is("review").finds("untested", &["cart.py:2"]);
     repo.reset().write("proofbox.toml", &format!("{built}PYTHONPATH=../out python3 -m unittest'")).commit();
     repo.edit("cart.py", "sum(", "0 + sum(").check_with(&["--mode", "docker"]).is("pass");
 }

@@ -53,7 +53,7 @@ fn an_approval_killed_at_any_step_lands_all_or_nothing() {
         let report = run(repo.command(binary()).args(["check", "--json", "--proposal", "-"]), &proposal).report();
         let approve = ["approve", report.text("id"), "--yes"];
         let is_killed = is_killed_at(&repo, call, &approve);
-        wait_until(|| repo.sh("find .git -name '*.lock'").is_empty());
+        wait_until(|| repo.sh("find .git -ignore_readdir_race -name '*.lock' || true").is_empty());
         let has_landed = repo.git("rev-parse main") != report.text("base");
         assert_eq!(repo.proofbox(&approve).status, i32::from(has_landed), "{call}");
 

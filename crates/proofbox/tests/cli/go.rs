@@ -65,3 +65,13 @@ fn a_package_that_vet_stops_shows_what_vet_said() {
         .is("fail")
         .finds("regression", &["price_test.go:8:", "wrong type int"]);
 }
+
+#[test]
+fn changed_lines_are_measured_in_every_package() {
+    let repo = till();
+    let report = repo.edit("price/price.go", "\treturn", "\tif cents == 0 {\n\t\treturn 0\n\t}\n\treturn").check();
+    report.passes_quietly().ran("price/price.go", 5, &["till/price.TestZero"]);
+    repo.edit("main.go", "{}", "{\n\tprintln()\n}").check().is("review").finds("untested", &["in main", "main.go:4"]);
+    let report = repo.write("price/price_windows.go", "package price\n\nconst Drive = 3\n").check().is("review");
+    report.finds("untested", &["price_windows.go:1", "never loaded"]);
+}

@@ -244,7 +244,7 @@ fn files_that_run_by_themselves_need_a_person() {
 }
 
 #[test]
-fn the_report_says_what_new_tests_prove_and_what_no_test_loaded() {
+fn the_report_says_what_new_tests_prove() {
     let repo = Repo::cart(&[]);
     let idle = "\n    def test_zero(self):\n        self.assertEqual(cart.half(0), 0)\n";
     let report = repo
@@ -255,11 +255,6 @@ fn the_report_says_what_new_tests_prove_and_what_no_test_loaded() {
     report
         .lists("fail_without_change", &["test_cart.Cart.test_double"])
         .lists("pass_without_change", &["test_cart.Cart.test_zero"]);
-    repo.write("tax.py", "RATE = 5\n")
-        .edit("cart.py", "// 2", ">> 1")
-        .check()
-        .is("pass")
-        .finds("untested", &["no test loaded tax.py tax.py"]);
 }
 
 #[test]

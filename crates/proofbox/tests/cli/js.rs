@@ -28,6 +28,10 @@ fn reports_well(repo: &Repo, ten: &str) {
     let report = repo.edit("half.js", "/ 2", "/ 5").check().is("fail").lists("regressed", &[ten]);
     let report = report.finds("regression", &["test/half.test.js:6", "5"]);
     assert_eq!((&report.0["tests"]["passed"], &report.0["findings"][1]), (&json!(1), &Value::Null), "{:#}", report.0);
+    let unrun = repo.edit("half.js", "cents / 2", "(cents < 0 ? 0 : cents\n  ? cents * 0.5 : 0)").check().is("review");
+    unrun.finds("untested", &["half.js:1", "only a part"]);
+    let report = repo.edit("half.js", "cents / 2", "{\n  if (!cents) return 0;\n  return cents * 0.5;\n}").check();
+    report.passes_quietly().ran("half.js", 3, &[ten]);
     repo.write("half.js", "throw new Error('at load');").check().is("fail").finds("regression", &["at load"]);
     repo.edit("half.js", "cents / 2", "process.exit(0)").check().is("fail");
 }
@@ -107,6 +111,11 @@ fn tsc_counts_new_errors_and_the_build_is_the_changes() {
         ("test/half.test.js", &NODE_TESTS.replace("../half.js", "..")),
     ]);
     repo.edit("src/old.ts", "export", "\nexport").check().is("pass");
+    repo.edit("src/half.ts", "/ 2", "* 0.5").check().is("pass").has_evidence("src/half.ts", "lines");
+    repo.edit("src/half.ts", "cents / 2", "cents < 0 ? 0 : cents / 2")
+        .check()
+        .is("review")
+        .finds("untested", &["src/half.ts:1"]);
     repo.edit("src/half.ts", "): number", "): string")
         .check()
         .is("fail")

@@ -142,10 +142,16 @@ fn an_open_network_gives_review_unless_the_pod_can_close_its_own() {
     assert!(said.out == "True\n" && said.err.contains("could reach the network"), "{said:?}");
 
     let policy = "service = [{ name = 'web', run = 'exec python3 -m http.server 8000', ready = 8000 }]
-        probe = [{ name = 'page', steps = [{ http = 'http://localhost:8000/cart.py', contains = 'half' }, { terminal = 'tty' }, { wait = '/dev/pts' }] }]";
+        probe = [{ name = 'page', steps = [{ http = 'http://localhost:8000/cart.py', contains = 'half' }, { http = 'http://localhost:8000/' }, { terminal = 'tty' }, { wait = '/dev/pts' }] }]";
     let settings = "seccomp_profile = 'open.json'\nruntime = 'other'\n";
     let team = Team::new("closing", settings, &[("proofbox.toml", &format!("{CART_POLICY}{policy}"))]);
-    let report = team.repo.edit("cart.py", "// 2", ">> 1").check().is("pass");
+    team.repo.edit("cart.py", "// 2", ">> 1").write("index.html", "Till");
+    let report = team
+        .repo
+        .check()
+        .is("pass")
+        .ran("cart.py", 6, &["test_cart.Cart.test_half"])
+        .has_evidence("index.html", "opened");
     assert_eq!([&report.0["isolation"]["network"], &report.0["isolation"]["runtime"]], ["namespace", "other"]);
     let script =
         format!("{REACH}; cat; printf '%s\\n' \"it's\n\"; ls /var/run/secrets || touch /bin/x || id -u; exit 7");

@@ -29,6 +29,7 @@ mod keys;
 mod kubernetes;
 mod landing;
 mod layers;
+mod lines;
 mod local;
 mod logging;
 mod mocks;

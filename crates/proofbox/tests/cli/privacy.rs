@@ -130,7 +130,7 @@ fn forget_removes_every_copy_and_spares_other_records() {
     let many =
         |word: &str| (0..120).for_each(|number| _ = repo.write(&format!("data/{number}"), &format!("{word} {number}")));
     many("shared");
-    let secret = repo.write("plan.py", "def decoy_plan():\n    return 'decoy_plan'\n").check().is("pass");
+    let secret = repo.write("plan.py", "def decoy_plan():\n    return 'decoy_plan'\n").check().is("review");
     let twin = repo.proofbox(&["replay", secret.text("id"), "--json"]).report();
     many("shared");
     let other = repo.check().is("pass");

@@ -44,7 +44,7 @@ fn it_follows_imports_and_cannot_land() {
     assert!(report.0["quick"] == true && report.0["token"].is_null());
     repo.proofbox(&["approve", report.text("id"), "--yes"]).refused(1, "quick");
 
-    let report = quickly(repo.edit("cart.py", "// 2", "// 3"), 3, 1).is("fail");
+    let report = quickly(repo.edit("cart.py", "// 2", "// 3"), 2, 2).is("fail");
     assert_eq!(report.0["tests"]["regressed"].as_array().unwrap().len(), 2);
     repo.write("test_new.py", &case("assert False"));
     quickly(repo.edit("clock.py", "12", "6 + 6"), 2, 3).is("fail");
@@ -98,7 +98,7 @@ fn with_node() {
     quickly(repo.edit("half.js", "/ 2", "* 0.5"), 2, 1).is("pass");
     repo.write("boot.js", "global.half = require('./half.js').half;\n");
     repo.edit("package.json", "node --test", "node -r ./boot --test").commit();
-    quickly(warmed(repo).edit("half.js", "/ 2", "* 0.5"), 3, 0).finds("untested", &["name boot.js"]);
+    quickly(warmed(repo).edit("half.js", "exports.", "module.exports."), 3, 0).finds("untested", &["name boot.js"]);
 }
 
 #[test]
@@ -106,8 +106,32 @@ fn with_go() {
     let repo = crate::go::till();
     repo.write("other/other_test.go", "package other\n\nimport \"testing\"\n\nfunc TestOther(t *testing.T) {}\n")
         .commit();
-    let report = warmed(repo).edit("price/price.go", "/ 2", "/ 3").check_with(&["--quick"]).is("fail");
-    assert_eq!(report.0["tests"]["left_out"], 1, "{:#}", report.0);
+    repo.edit("price/price_test.go", "func TestZero", "func TestNothing(t *testing.T) {}\n\nfunc TestZero").commit();
+    quickly(warmed(repo).edit("price/price.go", "/ 2", "/ 3"), 3, 2).is("fail");
+}
+
+#[test]
+fn it_chooses_test_by_test_by_what_ran_on_the_base() {
+    let repo = warmed(Repo::cart(&[]));
+    quickly(repo.edit("cart.py", "// 2", ">> 1"), 1, 1).is("pass");
+    quickly(repo.edit("cart.py", "sum(", "max("), 1, 1).is("fail");
+    quickly(repo.edit("cart.py", "def total", "RATE = 1\n\n\ndef total"), 2, 0).is("pass");
+    // What ran while a module was imported may matter to any test.
+    let repo = warmed(Repo::cart(&[("cart.py", &format!("{CART}\nFIVE = half(10)\n"))]));
+    quickly(repo.edit("cart.py", "// 2", ">> 1"), 2, 0).is("pass");
+}
+
+#[test]
+fn a_tests_data_leads_to_that_test() {
+    let reads = "def test_rate():\n    assert open('tests/rate.txt').read().strip() == '7'\n";
+    let repo = warmed(crate::python::warm_till(&[("tests/test_rate.py", reads), ("tests/rate.txt", "7")]));
+    quickly(repo.write("tests/rate.txt", "8"), 1, 2).is("fail");
+}
+
+#[test]
+fn with_rust() {
+    let repo = warmed(crate::rust::till(&[]));
+    quickly(repo.edit("src/lib.rs", "/ 2", "/ 3"), 3, 1).is("fail");
 }
 
 #[test]

@@ -107,7 +107,7 @@ fn a_renamed_file_counts_once() {
 fn random_changes_land_exactly() {
     const NAMES: [&[u8]; 9] =
         [b"a", b"a.b", b"with space", b"-dash", b"caf\xe9", "größe".as_bytes(), b"quo\"te", b"line\nend", b"*"];
-    let repo = Repo::cart(&[]);
+    let repo = Repo::cart(&[("proofbox.toml", WITHOUT_LINES)]);
     let (data, mut dice) = (root(&repo).join("data"), fastrand::Rng::with_seed(1));
     for round in 0..9 {
         repo.git(&format!("checkout -q -b round-{round} main"));

@@ -50,7 +50,13 @@ fn a_flood_of_output_hides_no_result() {
 #[test]
 fn a_proposal_gives_the_tree_that_git_would_write() {
     for format in ["sha1", "sha256"] {
-        let repo = Repo::cart(&[("a/b/old.txt", "old"), ("a.txt", "a"), ("c", "c"), ("gone/only.txt", "only")]);
+        let repo = Repo::cart(&[
+            ("a/b/old.txt", "old"),
+            ("a.txt", "a"),
+            ("c", "c"),
+            ("gone/only.txt", "only"),
+            ("proofbox.toml", WITHOUT_LINES),
+        ]);
         repo.remove(".git").git(&format!("init -q --initial-branch=main --object-format={format}"));
         let (gone, new) = (["a/b/old.txt", "c", "gone/only.txt"], ["a/b", "a-b/new.txt", "a0", "c/d/e.txt"]);
         let files = gone.map(|path| json!({"path": path, "delete": true})).into_iter();

@@ -93,3 +93,25 @@ fn nextest_reports_through_junit() {
         .lists("regressed", &["till::api::halves", "till::tests::halves"])
         .finds("regression", &["src/lib.rs:12", "left: 3"]);
 }
+
+#[test]
+fn changed_lines_are_measured_in_tests_doc_tests_and_programs() {
+    let program = "#[test]\nfn prints() {\n    assert!(std::process::Command::new(env!(\"CARGO_BIN_EXE_till\")).status().unwrap().success());\n}\n";
+    let repo = till(&[("src/main.rs", "fn main() {}\n"), ("tests/program.rs", program)]);
+    let branches = "match cents {\n        4 => 2,\n        8 => 4,\n        _ => cents / 2,\n    }";
+    repo.edit("src/main.rs", "{}", "{\n    println!();\n}").edit("src/lib.rs", "cents / 2", branches);
+    let report = repo.check().passes_quietly().ran("src/lib.rs", 6, &["src/lib.rs - half (doc test)"]);
+    assert_eq!(report.0["lines"]["ran"], 5, "{:#}", report.0["lines"]);
+    repo.edit("src/lib.rs", "cents / 2", &branches.replace('8', "9"))
+        .check()
+        .is("review")
+        .finds("untested", &["src/lib.rs:7"]);
+    repo.edit("src/lib.rs", "#[cfg(test)]", "pub const TAX: u8 = 8;\n\n#[cfg(test)]")
+        .check()
+        .is("pass")
+        .has_evidence("src/lib.rs", "compiled");
+    repo.write("src/tax.rs", "pub const TAX: u8 = 8;\n")
+        .check()
+        .is("review")
+        .finds("untested", &["src/tax.rs", "never compiled"]);
+}

@@ -30,6 +30,9 @@ class Cart(unittest.TestCase):
 ";
 pub const CART_POLICY: &str = "setup = ''\ntest = 'python3 -m unittest'\n";
 
+/// For tests whose changes are arbitrary files.
+pub const WITHOUT_LINES: &str = "setup = ''\ntest = 'python3 -m unittest'\n[lines]\nignore = ['**']\n";
+
 /// A repository, and proofbox's state, in a temporary folder.
 pub struct Repo {
     pub folder: PathBuf,
@@ -238,7 +241,7 @@ impl Report {
 
     #[track_caller]
     pub fn is(self, verdict: &str) -> Self {
-        assert_eq!(self.0["verdict"], verdict, "{:#}", self.0);
+        assert_eq!(self.0["verdict"], verdict, "{:#}", self.0["findings"]);
         self
     }
 
@@ -266,14 +269,38 @@ impl Report {
             );
             finding["kind"] == kind && texts.iter().all(|text| all.contains(text))
         };
-        assert!(self.0["findings"].as_array().unwrap().iter().any(shows), "no {kind} with {texts:?}: {:#}", self.0);
+        assert!(
+            self.0["findings"].as_array().unwrap().iter().any(shows),
+            "no {kind} with {texts:?}: {:#}",
+            self.0["findings"]
+        );
+        self
+    }
+
+    /// The tests that ran a changed line.
+    #[track_caller]
+    pub fn ran(self, path: &str, line: u32, tests: &[&str]) -> Self {
+        let lines = &self.0["lines"];
+        let file = lines["files"].as_array().unwrap().iter().find(|file| file["path"] == path);
+        let found = file.and_then(|file| file["lines"].as_array().unwrap().iter().find(|one| one["line"] == line));
+        let places = found.unwrap_or_else(|| panic!("{:#}", self.0))["tests"].as_array().unwrap().iter();
+        let ids: Vec<&str> =
+            places.map(|place| lines["tests"][place.as_u64().unwrap() as usize].as_str().unwrap()).collect();
+        assert_eq!(ids, tests, "{lines:#}");
+        self
+    }
+
+    #[track_caller]
+    pub fn has_evidence(self, path: &str, level: &str) -> Self {
+        let file = self.0["lines"]["files"].as_array().unwrap().iter().find(|file| file["path"] == path);
+        assert_eq!(file.map(|file| file["evidence"].as_str().unwrap()), Some(level), "{:#}", self.0);
         self
     }
 
     /// It passes, and says nothing at all.
     #[track_caller]
     pub fn passes_quietly(self) -> Self {
-        assert_eq!(self.0["findings"], serde_json::json!([]), "{:#}", self.0);
+        assert_eq!(self.0["findings"], serde_json::json!([]));
         self.is("pass")
     }
 }

@@ -77,7 +77,7 @@ fn other_runners_are_read_from_junit_or_tap_or_their_status() {
         let stale = "<testsuite><testcase name='stale'/></testsuite>";
         let repo =
             Repo::new(&[("Makefile", "test:\n\t@sh run.sh\n"), ("run.sh", script), ("value", "1"), ("old.xml", stale)]);
-        repo.write("value", "11").write("new.xml", stale).check().is("pass").lists("added", &[]);
+        repo.write("value", "11").write("tests/new.xml", stale).check().is("pass").lists("added", &[]);
         repo.write("value", "2").check().is("fail").lists("regressed", &[regressed]);
     }
 }

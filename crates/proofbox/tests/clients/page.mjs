@@ -58,6 +58,8 @@ for (const view of [page, saved]) {
   ok((await view.locator(".exhibit pre").textContent()).includes(MARKUP));
   match(await view.locator(".line.added:has(+ .remark)").textContent(), /raise ValueError/);
   equal(await view.locator(".line.added .is-keyword").textContent(), "raise");
+  await press(view, /Line 2: It ran only in tests that do not pass/);
+  equal(await view.locator(".ran-by:visible code").textContent(), "test_cart.Cart.test_total");
   equal(await view.locator(".unseen").textContent(), "U+202E");
   equal(await view.locator("img, button:text('Approve')").count(), 0);
   ok(await view.evaluate(() => document.documentElement.scrollWidth <= innerWidth));

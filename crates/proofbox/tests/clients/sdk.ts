@@ -36,7 +36,7 @@ export async function tour(given: Record<"url" | "agent" | "person", string>, sa
   same(await statusOf(agent.approve(weak.id)), 403);
   same(await statusOf(person.approve(weak.id)), 409);
   const heard = agent.decision(weak.id);
-  await person.approve(weak.id, { accept: ["test-removed"] });
+  await person.approve(weak.id, { accept: ["test-removed", "untested"] });
   same([(await heard).action, (await heard).by], ["landed", "person"]);
 
   const broken = await agent.check({ files: [{ path: "cart.py", content: "def (" }] });

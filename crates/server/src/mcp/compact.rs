@@ -20,6 +20,8 @@ const BYTES_OF_A_PAGE: usize = 24_000;
 const LINES_OF_A_PAGE: usize = 200;
 const BYTES_OF_A_LINE: usize = 2000;
 const MAX_BYTES_OF_A_TOKEN: usize = 6000;
+/// Beyond this, only the lines that need a test are listed.
+const MAX_BYTES_OF_LINES: usize = 600;
 const MAX_SPILLED: usize = 64;
 
 /// Shortens every long list and text in a value. `omitted` gets how many items each list lost.
@@ -50,6 +52,16 @@ pub(super) fn report(report: &Report) -> Value {
     if let Some(impact) = report.impact.as_ref().filter(|_| value["impact"].to_string().len() > 1500) {
         omitted.insert("impact".into(), impact.symbols.len().into());
         value["impact"] = Value::Null;
+    }
+    if let Some(mut coverage) = report.lines.clone().filter(|_| value["lines"].to_string().len() > MAX_BYTES_OF_LINES) {
+        for file in &mut coverage.files {
+            file.lines.retain(|line| line.state.is_untested());
+            file.lines.iter_mut().for_each(|line| line.more_tests += std::mem::take(&mut line.tests).len());
+        }
+        coverage.files.sort_by_key(|file| (file.lines.is_empty(), file.evidence));
+        omitted.insert("lines.tests".into(), std::mem::take(&mut coverage.tests).len().into());
+        omitted.insert("lines.files.lines".into(), coverage.ran.into());
+        value["lines"] = json!(coverage);
     }
     // The token lists all evidence, so it can be large, and a truncated token is useless.
     if value["token"].to_string().len() > MAX_BYTES_OF_A_TOKEN {

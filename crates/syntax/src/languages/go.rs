@@ -3,6 +3,7 @@
 use proofbox_report::Files;
 
 use crate::conventions::{Conventions, ImportStyle};
+use crate::execution::{Execution, GoExecution};
 use crate::language::Language;
 use crate::outline::{BlindSpots, Outline, Reach};
 use crate::parsed::{Parsed, advise};
@@ -12,6 +13,7 @@ use crate::pattern::Pattern;
 
 const CONVENTIONS: Conventions = Conventions {
     imports: ImportStyle::PackagePaths,
+    tests_have_titles: false,
     exports_by_capital: true,
     constructor_prefix: Some("New"),
     ..Conventions::DEFAULT
@@ -34,6 +36,10 @@ impl Language for Go {
 
     fn grammar(&self, path: &str) -> Option<tree_sitter::Language> {
         (extension(path) == "go").then(|| tree_sitter_go::LANGUAGE.into())
+    }
+
+    fn execution(&self) -> Option<&'static dyn Execution> {
+        Some(&GoExecution)
     }
 
     fn is_harness(&self, path: &str) -> bool {

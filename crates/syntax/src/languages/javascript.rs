@@ -7,6 +7,7 @@ use proofbox_report::Files;
 use proofbox_report::text::line_at;
 
 use crate::conventions::Conventions;
+use crate::execution::{Execution, JavaScriptExecution};
 use crate::language::Language;
 use crate::outline::{BlindSpots, Outline, Reach};
 use crate::parsed::Parsed;
@@ -44,6 +45,10 @@ impl Language for JavaScript {
             "tsx" => Some(tree_sitter_typescript::LANGUAGE_TSX.into()),
             _ => None,
         }
+    }
+
+    fn execution(&self) -> Option<&'static dyn Execution> {
+        Some(&JavaScriptExecution)
     }
 
     fn is_harness(&self, path: &str) -> bool {

@@ -4,6 +4,7 @@ use proofbox_report::Files;
 use proofbox_report::text::line_at;
 
 use crate::conventions::{Conventions, ImportStyle, Mutations};
+use crate::execution::{Execution, PythonExecution};
 use crate::language::Language;
 use crate::outline::{BlindSpots, Outline, Reach};
 use crate::parsed::Parsed;
@@ -13,6 +14,7 @@ use crate::pattern::Pattern;
 
 const CONVENTIONS: Conventions = Conventions {
     imports: ImportStyle::Dotted,
+    tests_have_titles: false,
     index_files: &["__init__", "__main__"],
     allows_redefinition: true,
     inherits_helpers: true,
@@ -49,6 +51,10 @@ impl Language for Python {
 
     fn grammar(&self, path: &str) -> Option<tree_sitter::Language> {
         (extension(path) == "py").then(|| tree_sitter_python::LANGUAGE.into())
+    }
+
+    fn execution(&self) -> Option<&'static dyn Execution> {
+        Some(&PythonExecution)
     }
 
     fn is_harness(&self, path: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use proofbox_ecosystems::Selection;
+use proofbox_ecosystems::{Selection, is_subtest};
 use proofbox_judge::{AloneFacts, Outcome, SuiteFacts, TestResult, UnselectedTest, new_tests, plan};
 use proofbox_store::Error;
 
@@ -39,7 +39,8 @@ impl SuiteComparison<'_, '_> {
             }
         }
         // A test whose id differs in every run cannot be selected. Another whole run shows whether that is the cause.
-        let again = (!unselected.is_empty()).then(|| self.run_on(self.change, None)).transpose()?.unwrap_or_default();
+        let again =
+            (!unselected.is_empty()).then(|| self.run_on(self.change()?, None)).transpose()?.unwrap_or_default();
         let describe = |id: &String| UnselectedTest {
             id: id.clone(),
             has_stable_id: again.tests.iter().any(|test| test.id == *id),
@@ -51,7 +52,7 @@ impl SuiteComparison<'_, '_> {
     fn run_alone(&self, test: &TestResult, all: &[TestResult]) -> Result<(Option<TestResult>, bool), Error> {
         let mut outcome = (None, true);
         for tests in selections(test, all) {
-            let run = self.run_on(self.change, Some(Selection { tests: Some(&tests), ..Selection::default() }))?;
+            let run = self.run_on(self.change()?, Some(Selection { tests: Some(&tests), ..Selection::default() }))?;
             let executed = || run.tests.iter().filter(|other| other.outcome != Outcome::Skipped);
             outcome = (executed().find(|other| other.id == test.id).cloned(), executed().count() < all.len());
             if outcome.0.is_some() {
@@ -64,7 +65,7 @@ impl SuiteComparison<'_, '_> {
 
 /// The selections that may run a test: itself, and for a subtest, itself with the tests that start it.
 fn selections(test: &TestResult, all: &[TestResult]) -> Vec<Vec<TestResult>> {
-    let is_parent = |other: &&TestResult| Selection::is_subtest(test, other);
+    let is_parent = |other: &&TestResult| is_subtest(test, other);
     let with_parents: Vec<TestResult> = all.iter().filter(is_parent).chain([test]).cloned().collect();
     [vec![test.clone()]].into_iter().chain((with_parents.len() > 1).then_some(with_parents)).collect()
 }

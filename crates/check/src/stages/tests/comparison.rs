@@ -8,6 +8,7 @@ use proofbox_judge::TestRun;
 use proofbox_store::Error;
 use proofbox_workspace::{BuiltTree, CommandRunner, TestOptions};
 
+use crate::stages::build::BuiltSides;
 use crate::stages::tests::results_cache::ResultsCache;
 use crate::subject::Subject;
 
@@ -15,8 +16,7 @@ pub(super) struct SuiteComparison<'a, 'b> {
     pub runner: &'a CommandRunner<'b>,
     pub subject: &'a Subject<'b>,
     pub suite: &'a Suite,
-    pub base: &'a BuiltTree<'b>,
-    pub change: &'a BuiltTree<'b>,
+    pub sides: &'a BuiltSides<'b>,
     /// How long a run of the change may take before it counts as hung. 0 until the base has run.
     pub hang_timeout_ms: AtomicU64,
     /// The change needs a copied workspace.
@@ -27,7 +27,11 @@ pub(super) struct SuiteComparison<'a, 'b> {
 
 impl<'a, 'b> SuiteComparison<'a, 'b> {
     pub fn results_cache(&self) -> ResultsCache<'a, 'b> {
-        ResultsCache { runner: self.runner, suite: self.suite, base: self.base }
+        ResultsCache { runner: self.runner, suite: self.suite, base: &self.sides.base }
+    }
+
+    pub fn change(&self) -> Result<&'a BuiltTree<'b>, Error> {
+        self.sides.change(self.runner, self.suite)
     }
 
     /// Without a `selection`, a quick check runs the reachable tests, and any other check runs all.

@@ -78,15 +78,14 @@ impl<'b> SuiteComparison<'_, 'b> {
     }
 
     fn new_on_base(&self, tree: &Tree<'b>) -> Result<TestRun, Error> {
-        let side = self.base.with_tree(self.runner, self.suite, tree, "base, with the change's tests")?;
+        let side = self.sides.base.with_tree(self.runner, self.suite, tree, "base, with the change's tests")?;
         if side.builds_succeeded() { self.run_on(&side, None) } else { Ok(TestRun::default()) }
     }
 
     fn old_on_change(&self, tree: &Tree<'b>, facts: &SuiteFacts) -> Result<(Vec<TestRun>, Option<BuildRun>), Error> {
-        // Dependencies that were fetched for the change lie in its own layers.
-        let below = if self.change.drafts.len() > self.base.drafts.len() + 1 { self.change } else { self.base };
+        let below = if self.sides.has_own_dependencies { self.change()? } else { &self.sides.base };
         let side = below.with_tree(self.runner, self.suite, tree, "change, with the base's tests")?;
-        if !side.builds_succeeded() && self.change.builds_succeeded() {
+        if !side.builds_succeeded() && self.change()?.builds_succeeded() {
             return Ok((Vec::new(), side.state.builds.into_iter().find(|build| !build.run.succeeded())));
         }
         let mut runs = Vec::new();

@@ -3,9 +3,9 @@
 mod alone;
 mod comparison;
 mod crossed;
-mod loaded;
+mod early_warning;
+mod function_index;
 pub(crate) mod planned;
 pub(crate) mod reachable;
 pub(crate) mod results_cache;
 mod split;
-mod stale_image;

@@ -13,28 +13,27 @@ use proofbox_report::Files;
 use proofbox_store::Error;
 use proofbox_syntax::harness::is_shared_fixture;
 use proofbox_syntax::{honesty, is_source};
-use proofbox_workspace::{BuiltTree, TestOptions};
+use proofbox_workspace::TestOptions;
 
 use crate::context::CheckContext;
+use crate::stages::build::BuiltSides;
 use crate::stages::tests::comparison::SuiteComparison;
-use crate::stages::tests::loaded::LoadWatch;
-use crate::stages::tests::reachable::reached;
 use crate::stages::tests::results_cache::CachedResults;
 
 /// Adds the results of the suite's tests to `facts`. If one of the extra runs ends in an error, the results stay.
+/// Returns whether the change's tests need a copied workspace.
 pub(crate) fn compare<'a>(
     context: &CheckContext<'a>,
     suite: &Suite,
-    [base, change]: &[BuiltTree<'a>; 2],
+    sides: &BuiltSides<'a>,
     facts: &mut SuiteFacts,
-) -> Result<(), Error> {
+) -> Result<bool, Error> {
     let (CheckContext { runner, subject, .. }, known) = (*context, &*facts);
     let mut comparison = SuiteComparison {
         runner,
         subject,
         suite,
-        base,
-        change,
+        sides,
         hang_timeout_ms: AtomicU64::default(),
         copied: false,
         part: None,
@@ -51,6 +50,8 @@ pub(crate) fn compare<'a>(
         let [old, new] = [&subject.base, &subject.tree].map(|tree| tree.text(path).unwrap_or_default());
         honesty::adds_nondeterminism(path, &old, &new)
     };
+    let tolerates_markers = suite.test_script(&subject.tree).is_none_or(|script| script.tolerates_markers())
+        && results.is_none_or(|results| results.runs.iter().all(|run| !run.measures_coverage));
     let inputs = RunInputs {
         suite: known,
         cached: results,
@@ -58,25 +59,33 @@ pub(crate) fn compare<'a>(
         can_split: !parts.is_empty(),
         // Changed runner settings may turn compiler warnings into errors, which cached bytecode would hide.
         has_bytecode: !context.is_replay
-            && base.bytecode(runner).is_some()
+            && sides.base.bytecode(runner).is_some()
             && known.changed_harness.iter().all(|path| is_source(path) && !is_shared_fixture(path)),
+        begins_instrumented: sides.instrumented.is_some() && tolerates_markers,
         adds_nondeterminism: suite.test.is_some()
             && !known.untouched_by_change
             && known.changed.iter().any(adds_nondeterminism),
         has_must_fix: !context.must_fix.is_empty(),
     };
-    let counted = Executor { comparison: &comparison, context, inputs: &inputs, parts: &parts }.follow_plan()?;
+    let follow_plan = || Executor { comparison: &comparison, context, inputs: &inputs, parts: &parts }.follow_plan();
+    let counted = match sides.instrumented.as_ref().filter(|_| !tolerates_markers) {
+        None => follow_plan()?,
+        Some(instrumented) => {
+            let (traced, mut counted) = runner.both(|| comparison.run_on(instrumented, None), follow_plan)?;
+            counted.facts.traced.push(traced);
+            counted
+        }
+    };
     comparison.copied = counted.change_copied;
     comparison.part.take_if(|_| !matches!(counted.facts.left_out, Some(Ok(_))));
     comparison.keep_results(&counted, cached.as_ref());
 
     *facts = counted.facts;
-    facts.passes_without_sources = comparison.passes_without_sources(facts)?;
     if plan::needs_crossed_runs(facts) {
         facts.crossed = comparison.cross(facts)?;
         facts.alone = comparison.each_alone(facts)?;
     }
-    Ok(())
+    Ok(comparison.copied)
 }
 
 struct Executor<'a, 'b> {
@@ -89,51 +98,42 @@ struct Executor<'a, 'b> {
 
 impl Executor<'_, '_> {
     fn follow_plan(&self) -> Result<CountedRuns, Error> {
-        let SuiteComparison { runner, suite, change, .. } = self.comparison;
-        let (mut log, mut watch, mut unloaded) = (RunLog::default(), None, Vec::new());
+        let (SuiteComparison { runner, suite, .. }, mut log) = (self.comparison, RunLog::default());
         loop {
             let Batch { purpose, requests } = match plan::next_runs(self.inputs, &log) {
                 Next::Run(batch) => batch,
-                Next::Done(counted) => {
-                    return Ok(CountedRuns { facts: SuiteFacts { unloaded, ..counted.facts }, ..*counted });
-                }
+                Next::Done(counted) => return Ok(*counted),
             };
             let sides: Vec<_> = requests.iter().map(|request| request.side).collect();
             tracing::info!(suite = ?suite.name, ?purpose, ?sides, "the judge needs test runs");
             runner.say(suite, &describe(purpose, &requests));
-            let is_whole = requests.iter().all(|request| request.scope != Scope::Reachable);
-            if purpose == Purpose::First && is_whole {
-                watch = LoadWatch::start(runner, suite, change, self.inputs.suite);
-            }
             let (began, run) = (Instant::now(), |request| self.run(purpose, request));
             let runs: Vec<TestRun> = match &requests[..] {
                 [one, other] => <[TestRun; 2]>::from(runner.both(|| run(one), || run(other))?).into(),
                 all => all.iter().map(run).collect::<Result<_, _>>()?,
             };
-            let ran_whole_suite = matches!(purpose, Purpose::First | Purpose::OwnOrder)
-                && runs.last().is_some_and(|on_change| on_change.complete);
-            if let Some(watch) = watch.take_if(|_| ran_whole_suite) {
-                unloaded = watch.unloaded();
-            }
             log.append(runs, began.elapsed());
         }
     }
 
     fn run(&self, purpose: Purpose, request: &RunRequest) -> Result<TestRun, Error> {
-        let (comparison, RunRequest { side, scope, copied, bytecode, round }) = (self.comparison, request);
+        let (comparison, RunRequest { side, scope, copied, bytecode, instrumented, round }) =
+            (self.comparison, request);
         let selection = match scope {
             Scope::Whole | Scope::Split => None,
             Scope::Reachable => Some(Selection { part: comparison.part.as_ref(), ..Selection::default() }),
             Scope::Tests(tests) => Some(Selection { tests: Some(tests), ..Selection::default() }),
         };
         let options = TestOptions { copied: *copied, selection, bytecode: *bytecode, round: *round };
+        let SuiteComparison { runner, suite, sides, .. } = comparison;
+        let change = || if *instrumented { sides.traced(runner, suite) } else { comparison.change() };
         let run = match (side, scope, self.inputs.cached) {
-            (plan::Side::Base, ..) => comparison.base.test(comparison.runner, comparison.suite, options, &|_| false)?,
-            (_, Scope::Split, _) => comparison.run_split(self.parts, options)?,
+            (plan::Side::Base, ..) => sides.base.test(runner, suite, options, &|_| false)?,
+            (_, Scope::Split, _) => comparison.run_split(change()?, self.parts, options)?,
             (_, Scope::Whole, Some(cached)) if purpose == Purpose::First && !comparison.suite.split => {
-                comparison.run_with_early_warning(self.context, cached, self.inputs.suite, options)?
+                comparison.run_with_early_warning(self.context, change()?, cached, self.inputs.suite, options)?
             }
-            _ => comparison.run_with_timeout(comparison.change, options)?,
+            _ => comparison.run_with_timeout(change()?, options)?,
         };
         match (side, scope) {
             (_, Scope::Reachable) => return Ok(comparison.within_part(run)),
@@ -152,6 +152,7 @@ fn describe(purpose: Purpose, requests: &[RunRequest]) -> String {
         (Purpose::First, _) => "testing the change".into(),
         (Purpose::ConfirmBase, _) => "testing the base again".into(),
         (Purpose::OwnOrder, _) => "testing the change again, in the suite's own order".into(),
+        (Purpose::WithoutMarkers, _) => "testing the change again, without markers".into(),
         (Purpose::OtherWorkspace, _) => "testing the change again".into(),
         (Purpose::Rerun, _) => {
             format!("telling chance from cause: run {}", requests.last().map_or(0, |last| last.round) + 1)
@@ -178,7 +179,7 @@ impl SuiteComparison<'_, '_> {
         let Some((cached, whole_run)) = cached.and_then(|cached| Some((cached, cached.runs.first()?))) else {
             return Ok(Err("they had not yet run on this base".into()));
         };
-        Ok(reached(context, self.suite, self.base, whole_run, known)?.map(|part| {
+        Ok(self.choose_tests(context, whole_run, known)?.map(|part| {
             let left_out =
                 whole_run.tests.iter().filter(|test| part.leaves_out(test) && test.unit == Unit::Test).count();
             self.part = Some(part);
@@ -191,7 +192,9 @@ impl SuiteComparison<'_, '_> {
     fn keep_results(&self, counted: &CountedRuns, cached: Option<&CachedResults>) {
         let (runner, facts, cache) = (self.runner, &counted.facts, self.results_cache());
         counted.rejected_split.iter().for_each(|split| runner.recorder.cite("change-tests-split", &split.run));
-        for (name, runs) in [("base-tests", &facts.base), ("change-tests", &facts.change)] {
+        for (name, runs) in
+            [("base-tests", &facts.base), ("change-tests", &facts.change), ("change-tests-with-markers", &facts.traced)]
+        {
             runs.iter().filter(|_| self.suite.test.is_some()).for_each(|run| runner.recorder.cite(name, &run.run));
         }
         let made = match counted.cache_update {
@@ -207,12 +210,12 @@ impl SuiteComparison<'_, '_> {
         }
         if plan::can_promote(facts) && !facts.changed.iter().any(|path| is_manifest(path)) {
             cache.offer_for_promotion(
-                &self.change.tree.oid,
+                &self.subject.tree.oid,
                 BaseResults { copied: self.copied, runs: facts.change.clone() },
             );
         }
         if counted.bytecode_breaks_tests {
-            self.base.do_without_bytecode(runner);
+            self.sides.base.do_without_bytecode(runner);
         }
     }
 }

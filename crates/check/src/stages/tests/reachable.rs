@@ -1,47 +1,72 @@
-//! Runs only the tests that a change can reach: in a quick check, or as an early warning during a long suite.
+//! Chooses the tests that a change can reach: by imports, by the files that tests opened on the base, and by the
+//! functions that they ran there.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::BTreeSet;
 
-use proofbox_ecosystems::{AffectedTests, Part, Selection, Suite};
-use proofbox_judge::plan::BaseResults;
-use proofbox_judge::{Outcome, SuiteFacts, TestResult, TestRun, names_test};
-use proofbox_report::text::some_of;
-use proofbox_report::{Entry, Mode};
+use proofbox_ecosystems::{AffectedTests, Part, Suite, harness};
+use proofbox_judge::{ChangedFile, Grain, Outcome, SuiteFacts, TestResult, TestRun, Unit, names_test};
+use proofbox_report::text::{has_word, some_of};
+use proofbox_report::{Entry, Files, Mode};
 use proofbox_store::Error;
-use proofbox_workspace::{BuiltTree, TestOptions};
+use proofbox_syntax::harness::{is_harness, may_hold_inline_tests};
+use proofbox_syntax::is_source;
+use proofbox_workspace::BuiltTree;
 
 use crate::context::CheckContext;
 use crate::impact;
 use crate::stages::tests::comparison::SuiteComparison;
+use crate::stages::tests::function_index::FunctionIndex;
 
-/// A suite that is faster than this needs no early warning.
-const LONG_MS: u64 = 5000;
+fn is_promised(must_fix: &[String], test: &TestResult) -> bool {
+    let last = |name: &str| name.rsplit("::").next().is_some_and(|last| names_test(last, &test.id));
+    must_fix.iter().any(|name| name.contains(&test.id) || last(name))
+}
 
-/// The part of a suite that a change can reach, or why it cannot be determined. `base` is a whole run of the built
-/// base, `side`.
+/// The part of a suite that a change can reach by imports, or why it cannot be determined. `base` is a whole run of the
+/// built base, `side`.
 pub(crate) fn reached(
-    &CheckContext { runner, subject, must_fix, .. }: &CheckContext<'_>,
+    context: &CheckContext<'_>,
     suite: &Suite,
     side: &BuiltTree<'_>,
     base: &TestRun,
     facts: &SuiteFacts,
 ) -> Result<Result<Part, String>, Error> {
+    reached_from(context, suite, side, base, &facts.changed)
+}
+
+fn reached_from(
+    &CheckContext { runner, subject, must_fix, .. }: &CheckContext<'_>,
+    suite: &Suite,
+    side: &BuiltTree<'_>,
+    base: &TestRun,
+    changed: &BTreeSet<String>,
+) -> Result<Result<Part, String>, Error> {
     let links = subject.tree.entries_of_kind("links", &|_, entry| entry.mode == Mode::Symlink)?;
     let target = |link: &Entry| Ok(String::from_utf8_lossy(&runner.store.git.blob(&link.oid)?).into_owned());
     let linked = links.values().map(target).collect::<Result<Vec<_>, Error>>()?;
-    let mut affected = AffectedTests {
+    // Product code may keep what it has read for later tests, so only the tests' own data counts.
+    let readers = |path: &String| {
+        base.loads
+            .iter()
+            .filter(|(_, load)| load.paths.contains(path))
+            .map(|(file, _)| file.as_str())
+            .collect::<Vec<_>>()
+    };
+    let is_data = |path: &&String| {
+        !is_source(path)
+            && readers(path).first().is_some_and(|first| !first.is_empty())
+            && (is_harness(path) || harness::is_fixture(&subject.base, path))
+    };
+    let (data, changed): (BTreeSet<&String>, BTreeSet<&String>) = changed.iter().partition(is_data);
+    let promised = base.tests.iter().filter(|test| is_promised(must_fix, test)).filter_map(TestResult::home);
+    let affected = AffectedTests {
         suite,
         tree: &subject.tree,
-        changed: &facts.changed,
+        changed: &changed.into_iter().cloned().collect(),
         base,
         linked: &linked,
-        wanted: Default::default(),
+        wanted: promised.map(String::as_str).chain(data.into_iter().flat_map(readers)).collect(),
     };
-    let is_wanted = |test: &&TestResult| {
-        let last = |name: &str| name.rsplit("::").next().is_some_and(|last| names_test(last, &test.id));
-        must_fix.iter().any(|name| name.contains(&test.id) || last(name))
-    };
-    affected.wanted.extend(base.tests.iter().filter(is_wanted).filter_map(TestResult::home).map(String::as_str));
     let inputs = side.state.setup_inputs(&subject.differences);
     if let Some(why) = affected.why_unknown() {
         return Ok(Err(why));
@@ -52,45 +77,80 @@ pub(crate) fn reached(
 }
 
 impl SuiteComparison<'_, '_> {
-    /// Runs the whole suite. If it is slow, the tests that the change can reach run alongside, and the user is warned
-    /// at once of their failures. That extra run does not affect the verdict.
-    pub(super) fn run_with_early_warning(
+    /// The tests for a quick check. The index of functions costs a whole run of the base, so it is made only if imports
+    /// would save less than half of one.
+    pub(super) fn choose_tests(
         &self,
         context: &CheckContext<'_>,
-        known: &BaseResults,
+        base: &TestRun,
         facts: &SuiteFacts,
-        options: TestOptions<'_>,
-    ) -> Result<TestRun, Error> {
-        let Some(base) = known.runs.first().filter(|run| run.run.ms >= LONG_MS && self.runner.width() > 1) else {
-            return self.run_with_timeout(self.change, options);
+    ) -> Result<Result<Part, String>, Error> {
+        let by_imports = reached(context, self.suite, &self.sides.base, base, facts)?;
+        let cost = |is_counted: &dyn Fn(&TestResult) -> bool| -> u64 {
+            base.tests.iter().filter(|test| is_counted(test)).map(|test| test.micros + 1).sum()
         };
-        let is_over = AtomicBool::new(false);
-        let warn_early = || {
-            let part = reached(context, self.suite, self.base, base, facts).ok()?.ok()?;
-            let micros: u64 = base.tests.iter().filter(|test| !part.leaves_out(test)).map(|test| test.micros).sum();
-            let selection =
-                (micros / 1000 < base.run.ms / 3).then_some(Selection { part: Some(&part), ..Selection::default() })?;
-            let run = self
-                .change
-                .test(self.runner, self.suite, self.options(Some(selection)), &|_| is_over.load(Ordering::Relaxed))
-                .ok()?;
-            let passed = |id: &String| base.tests.iter().any(|test| test.id == *id && test.outcome == Outcome::Passed);
-            let failed = run.tests.iter().filter(|test| test.outcome == Outcome::Failed && run.run.limit.is_none());
-            let failed: Vec<&String> = failed.map(|test| &test.id).filter(|id| passed(id)).collect();
-            (!failed.is_empty()).then(|| {
-                self.runner
-                    .progress
-                    .warn(&format!("seems to break {}; the whole suite is still running", some_of(&failed)))
-            })
+        let saves_much =
+            by_imports.as_ref().is_ok_and(|part| cost(&|test| part.leaves_out(test)) * 2 >= cost(&|_| true));
+        if base.grain == Grain::Whole
+            || !base.complete
+            || context.instrumentation.files.iter().any(|file| file.code.is_empty())
+        {
+            return Ok(by_imports);
+        }
+        let is_in_functions = |file: &ChangedFile| file.code.iter().all(|code| code.function_line.is_some());
+        let is_worth_making = !saves_much && context.instrumentation.files.iter().any(is_in_functions);
+        let Some(index) = self.function_index(is_worth_making)? else { return Ok(by_imports) };
+        let by_functions = self.by_functions(context, &index, base, facts)?;
+        let is_better = |part: &Part| {
+            let saved = cost(&|test| part.leaves_out(test));
+            saved > by_imports.as_ref().map_or(0, |other| cost(&|test| other.leaves_out(test)))
         };
-        std::thread::scope(|scope| {
-            let early = std::thread::Builder::new()
-                .stack_size(proofbox_syntax::PARSER_STACK_BYTES)
-                .spawn_scoped(scope, warn_early);
-            let whole = self.run_with_timeout(self.change, options);
-            is_over.store(true, Ordering::Relaxed);
-            drop(early);
-            whole
-        })
+        Ok(by_functions.filter(is_better).map_or(by_imports, Ok))
+    }
+
+    /// `None` if the change may reach any test, or none that passes.
+    fn by_functions(
+        &self,
+        context: &CheckContext<'_>,
+        index: &FunctionIndex,
+        base: &TestRun,
+        facts: &SuiteFacts,
+    ) -> Result<Option<Part>, Error> {
+        let (mut wanted, mut others, tree) = (BTreeSet::<&str>::new(), BTreeSet::new(), &self.subject.tree);
+        for path in &facts.changed {
+            let file = context.instrumentation.files.iter().find(|file| file.path == *path);
+            let is_home = base.tests.iter().any(|test| test.home() == Some(path));
+            let is_product = is_source(path) && !is_harness(path) && tree.has(path) && self.subject.base.has(path);
+            if may_hold_inline_tests(path) && (is_home || is_product) {
+                let text = tree.text(path).unwrap_or_default();
+                let is_written_here = |test: &&TestResult| {
+                    test.id.rsplit("::").next().is_some_and(|name| has_word(&text, name))
+                        && facts.changed_harness.contains(path)
+                };
+                wanted.extend(base.tests.iter().filter(is_written_here).map(|test| test.id.as_str()));
+            } else if !is_product {
+                others.insert(path.clone());
+            }
+            match file.map(|file| index.tests_of(file)) {
+                Some(None) => _ = others.insert(path.clone()),
+                known => wanted.extend(known.into_iter().flatten().flatten()),
+            }
+        }
+        let by_imports =
+            (!others.is_empty()).then(|| reached_from(context, self.suite, &self.sides.base, base, &others));
+        let Ok(by_imports) = by_imports.transpose()?.transpose() else { return Ok(None) };
+        let is_wanted = |test: &TestResult| {
+            wanted.contains(test.id.as_str())
+                || test.unit != Unit::Test
+                || !index.knows(test)
+                || is_promised(context.must_fix, test)
+                || by_imports.as_ref().is_some_and(|part| !part.leaves_out(test))
+        };
+        let new_files =
+            facts.changed_harness.iter().filter(|path| tree.has(path) && is_source(path)).cloned().collect();
+        let part =
+            Part::keeping(self.suite, base, &is_wanted, (!facts.changed_harness.is_empty()).then_some(new_files));
+        let passes = |test: &TestResult| test.outcome == Outcome::Passed && !part.leaves_out(test);
+        Ok(base.tests.iter().any(passes).then_some(part))
     }
 }

@@ -11,12 +11,15 @@ use proofbox_judge::plan::BaseResults;
 use proofbox_report::Oid;
 use proofbox_sandbox::layer::Cached;
 use proofbox_workspace::{BuiltTree, CommandRunner};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// Tests can depend on the date, so the base's results expire.
 const KEPT_FOR: Duration = Duration::from_secs(12 * 3600);
 /// The folder, next to a setup layer, with the results of changes. They are reused if a change's tree becomes a base.
 const PROMOTED_RESULTS: &str = "heirs";
+/// The extension of the file that says which tests ran each function.
+const FUNCTIONS: &str = "functions";
 const MAX_PROMOTED_RESULTS: usize = 32;
 
 #[derive(Serialize, Deserialize)]
@@ -35,7 +38,7 @@ pub(super) struct ResultsCache<'a, 'b> {
 
 impl ResultsCache<'_, '_> {
     /// `None` if the base itself is not cached.
-    pub fn file(&self) -> Option<PathBuf> {
+    fn file(&self) -> Option<PathBuf> {
         let key = self.base.state.keys.first().filter(|_| self.base.drafts.is_empty())?;
         Some(self.runner.layers.side_file(key, &format!("tests-{}.json", self.runner.results_fingerprint(self.suite))))
     }
@@ -63,6 +66,14 @@ impl ResultsCache<'_, '_> {
         write(&self.file()?, cached)
     }
 
+    pub fn read_functions<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.file()?.with_extension(FUNCTIONS)).ok()?).ok()
+    }
+
+    pub fn write_functions(&self, index: &impl Serialize) -> Option<()> {
+        write(&self.file()?.with_extension(FUNCTIONS), index)
+    }
+
     /// Stores a change's results, so that its tests need not run again if its tree becomes a base.
     pub fn offer_for_promotion(&self, tree: &Oid, results: BaseResults) -> Option<()> {
         let file = self.promoted_file(tree)?;
@@ -74,7 +85,7 @@ impl ResultsCache<'_, '_> {
     }
 }
 
-fn write(file: &Path, cached: &CachedResults) -> Option<()> {
+fn write(file: &Path, cached: &impl Serialize) -> Option<()> {
     let mut draft = tempfile::NamedTempFile::new_in(file.parent()?).ok()?;
     draft.write_all(&serde_json::to_vec(cached).ok()?).ok()?;
     draft.persist(file).ok().map(drop)

@@ -5,17 +5,22 @@ use std::collections::HashSet;
 use proofbox_ecosystems::{Part, Selection};
 use proofbox_judge::{CommandRun, Outcome, TestRun, Unit};
 use proofbox_store::Error;
-use proofbox_workspace::TestOptions;
+use proofbox_workspace::{BuiltTree, TestOptions};
 
 use crate::stages::tests::comparison::SuiteComparison;
 
 impl SuiteComparison<'_, '_> {
-    pub(super) fn run_split(&self, parts: &[Part], options: TestOptions<'_>) -> Result<TestRun, Error> {
+    pub(super) fn run_split(
+        &self,
+        side: &BuiltTree<'_>,
+        parts: &[Part],
+        options: TestOptions<'_>,
+    ) -> Result<TestRun, Error> {
         self.runner.say(self.suite, &format!("testing the change, in {} parts", parts.len()));
         let runs = std::thread::scope(|scope| {
             let run = |part| {
                 let selection = Some(Selection { part: Some(part), ..Selection::default() });
-                scope.spawn(move || self.run_with_timeout(self.change, TestOptions { selection, ..options }))
+                scope.spawn(move || self.run_with_timeout(side, TestOptions { selection, ..options }))
             };
             let running: Vec<_> = parts.iter().map(run).collect();
             let ended =
@@ -52,6 +57,8 @@ impl SuiteComparison<'_, '_> {
             }
             all.complete &= part.complete;
             all.canary_passed |= part.canary_passed;
+            all.measures_coverage |= part.measures_coverage;
+            all.trace.extend(part.trace);
             all.stale_copies.extend(part.stale_copies);
             (all.can_shuffle, all.grain) = (part.can_shuffle, part.grain);
             for (file, load) in part.loads {

@@ -4,6 +4,7 @@ const Module = require("module");
 const { realpathSync } = require("fs");
 const { isMainThread } = require("worker_threads");
 const canary = require("./canary.cjs");
+const lines = require("./lines.cjs");
 const { begin, selection } = require("./report.cjs");
 
 /**
@@ -87,6 +88,9 @@ function attach() {
 // `node --test` gives each file a process of its own.
 if (process.env.NODE_TEST_CONTEXT && (selection("left-out") || "").split("\n").includes(program())) process.exit(0);
 if (process.env.PROOFBOX_REPORT === "wanted") attach();
+// Instrumented files look for the collector here. jest copies the property to the `process` that tests see.
+Object.defineProperty(process, "proofboxLines", { value: lines });
+if (process.env.NODE_TEST_CONTEXT) lines.followNodeTests();
 const report = process.env.PROOFBOX_REPORT || "";
 if (report.endsWith(".vitest.jest")) canary.attachToVitest();
 else if (report.endsWith(".jest")) onLoad(/\/jest-circus\/(build\/)?runner\.js$/, canary.attachToJest);

@@ -1,5 +1,6 @@
 // A mocha reporter.
 "use strict";
+const { nameTest } = require("./lines.cjs");
 const { emitter, failure, isInPart, selected, selection } = require("./report.cjs");
 
 /** @param {any} suite */
@@ -30,6 +31,8 @@ module.exports = function Reporter(runner) {
     print(`${result.outcome}: ${id}\n${result.stack ? `${result.stack}\n` : ""}`);
   };
   runner.on("test", (/** @type {any} */ test) => emit("begin", { id: test.fullTitle(), file: test.file }));
+  runner.on("test", (/** @type {any} */ test) => nameTest(test.fullTitle()));
+  runner.on("test end", () => nameTest(""));
   runner.on("pass", (/** @type {any} */ test) => report(test, { outcome: "passed" }));
   runner.on("pending", (/** @type {any} */ test) => report(test, { outcome: "skipped" }));
   runner.on("fail", (/** @type {any} */ test, /** @type {any} */ error) => report(test, failure(error)));

@@ -2,6 +2,7 @@
 "use strict";
 const { uptime } = require("process");
 const { inspect } = require("util");
+const { nameTest } = require("./lines.cjs");
 const { begin, emitter, isInPart, selected, selection } = require("./report.cjs");
 
 /** @returns {string | undefined} The project's file that is defining a test. */
@@ -35,6 +36,7 @@ exports.attach = (Results) => {
     let began = 0;
     const finish = () => unfinished.delete(finish) && emit && emit("result", { id, file, seconds: uptime() - began, ...result });
     test.once("prerun", () => (began = uptime()));
+    test.once("prerun", () => nameTest(id));
     test.once("prerun", () => unfinished.add(finish) && emit && emit("begin", { id, file }));
     test.on("test", (/** @type {any} */ inner) => follow(inner, `${id} > ${inner.name}`, file));
     test.on("result", (/** @type {any} */ assertion) => {

@@ -76,6 +76,12 @@ def failure(error: Any) -> Dict[str, object]:
     return {"outcome": "failed", "message": message[:4000], "path": path, "line": line}
 
 
+def name_test(test_id: str) -> None:
+    """Tells the collector of lines, in this process and its children, which test is running."""
+    if "PROOFBOX_OUT" in os.environ:
+        os.environ["PROOFBOX_TEST"] = test_id.replace("\0", " ").encode(errors="replace").decode()
+
+
 class Listener:
     def __init__(self, report: Report) -> None:
         self.report = report
@@ -108,6 +114,7 @@ class Listener:
         self.result = {}
         if group_of(test) is None:
             self.report.emit("begin", id=test.id(), file=file_of(test))
+            name_test(test.id())
 
     def note(self, result: Dict[str, object]) -> None:
         if self.result.get("outcome") != "failed":
@@ -125,3 +132,4 @@ class Listener:
             result = self.result or {"outcome": "skipped"}
             self.report.emit("result", id=test.id(), file=file_of(test), seconds=perf_counter() - self.since, **result)
         self.result, self.since = {}, perf_counter()
+        name_test("")

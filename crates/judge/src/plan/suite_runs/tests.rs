@@ -28,6 +28,7 @@ fn inputs<'a>(suite: &'a SuiteFacts, cached: Option<&'a BaseResults>) -> RunInpu
         reachable: None,
         can_split: false,
         has_bytecode: false,
+        begins_instrumented: false,
         adds_nondeterminism: false,
         has_must_fix: false,
     }
@@ -139,4 +140,18 @@ fn a_change_that_adds_chance_is_rerun_with_new_seeds_while_nothing_differs() {
     let planned =
         follow(&inputs, 0, |one| if (one.side, one.round) == (Side::Change, 6) { "a:p b:f" } else { "a:p b:p" });
     assert_eq!(planned.verdict(), Verdict::Review);
+}
+
+#[test]
+fn an_instrumented_run_counts_only_if_it_shows_nothing_new() {
+    let (suite, green) = (SuiteFacts::default(), cached(&["a:p b:p"]));
+    let inputs = RunInputs { begins_instrumented: true, ..inputs(&suite, Some(&green)) };
+    for (instrumented, batches) in [("a:p b:p", "c"), ("a:p b:f", "c c bc"), ("a:p !", "c c"), ("a:p b:s", "c c")] {
+        let planned = follow(&inputs, 5, |one| if one.instrumented { instrumented } else { "a:p b:p" });
+        assert_eq!((&*planned.batches, planned.verdict()), (batches, Verdict::Pass), "{instrumented}");
+    }
+    let by_chance = follow(&inputs, 0, |one| {
+        if one.instrumented || (one.side, one.round) == (Side::Change, 3) { "a:p b:f" } else { "a:p b:p" }
+    });
+    assert_eq!(by_chance.verdict(), Verdict::Review);
 }

@@ -14,8 +14,9 @@ use tree_sitter::Node;
 use super::assertion::{Assertion, Values, is_assertion, spelled_out};
 use super::imports::{FRAMEWORK, Imports};
 use crate::honesty::unit::Unit;
-use crate::nodes::{attributes, children, field, is_marked_test, line_of, named_function, parse, test_call, text_of};
+use crate::nodes::{attributes, children, field, is_marked_test, line_of, named_function, test_call, text_of};
 use crate::tokens::{self, Tokens, is_name, last_group, split};
+use crate::tree::parse;
 use crate::{harness, languages, pattern};
 
 /// Limits the inlining of helpers that call other helpers, which can grow exponentially.

@@ -3,6 +3,7 @@
 mod inline_tests;
 
 use crate::conventions::{Conventions, ImportStyle};
+use crate::execution::{Execution, RustExecution};
 use crate::language::Language;
 use crate::outline::Reach;
 use crate::parsed::Parsed;
@@ -12,6 +13,7 @@ use crate::pattern::Pattern;
 
 const CONVENTIONS: Conventions = Conventions {
     imports: ImportStyle::UseDeclarations,
+    tests_have_titles: false,
     blocks_have_values: true,
     casts_convert: true,
     has_inline_tests: true,
@@ -48,6 +50,10 @@ impl Language for Rust {
 
     fn grammar(&self, path: &str) -> Option<tree_sitter::Language> {
         (extension(path) == "rs").then(|| tree_sitter_rust::LANGUAGE.into())
+    }
+
+    fn execution(&self) -> Option<&'static dyn Execution> {
+        Some(&RustExecution)
     }
 
     fn is_harness(&self, path: &str) -> bool {

@@ -1,0 +1,135 @@
+//! Finds out what a command does with the changed files: which it opens, and which of their markers it runs.
+//!
+//! Collectors append a marker's number and a test's name to one file. Opened files are known by their time of access,
+//! which works alike in every back end.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use proofbox_judge::{Cause, TestResult, Trace};
+use proofbox_syntax::path::{below, join};
+
+use crate::mounts::{OUT, WORK};
+use crate::registry::{runner_of, runners};
+use crate::reported::reported_id;
+use crate::shell::quote;
+
+/// The paths go into one argument of a command, which Linux limits to 128 KiB.
+const MAX_PATH_BYTES: usize = 64 << 10;
+
+/// What to trace in a command.
+#[derive(Clone, Debug, Default)]
+pub struct Tracing {
+    /// Files that are not empty. If there are too many, the first are watched.
+    pub watched: Vec<String>,
+    pub has_markers: bool,
+}
+
+impl Tracing {
+    fn paths(&self) -> impl Iterator<Item = String> {
+        let mut room = MAX_PATH_BYTES;
+        let quoted = self.watched.iter().map(|path| quote(&join(WORK, path)).into_owned());
+        quoted.take_while(move |path| room.checked_sub(path.len() + 1).inspect(|left| room = *left).is_some())
+    }
+
+    /// The variables that collectors need.
+    pub fn variables(&self) -> impl Iterator<Item = (String, String)> {
+        self.has_markers.then(|| ("PROOFBOX_OUT".into(), OUT.into())).into_iter()
+    }
+
+    /// Lines of shell to run first. They set the files' times of access back, and read one file to see that this shows.
+    pub fn begin(&self) -> String {
+        let markers = if self.has_markers { format!(": >>{OUT}/lines\n") } else { String::new() };
+        if self.watched.is_empty() {
+            return markers;
+        }
+        let (paths, reset) = (self.paths().collect::<Vec<_>>().join(" "), "touch -c -a -t 198001020000");
+        format!(
+            "{markers}printf '%s\\0' {paths} >{OUT}/watched\n\
+             xargs -0 sh -c '{reset} \"$@\"; head -c 1 \"$1\" >/dev/null; find \"$@\" -atime -3650 -print0; {reset} \"$1\"' sh \
+             <{OUT}/watched >{OUT}/opened-before 2>/dev/null\n"
+        )
+    }
+
+    /// Lines of shell to run last.
+    pub fn end(&self) -> String {
+        let find =
+            format!("xargs -0 sh -c 'find \"$@\" -atime -3650 -print0' sh <{OUT}/watched >{OUT}/opened 2>/dev/null\n");
+        if self.watched.is_empty() { String::new() } else { find }
+    }
+
+    pub fn around(&self, command: &str) -> String {
+        match self.begin() {
+            begin if begin.is_empty() => command.into(),
+            begin => format!("{begin}(eval {}); status=$?\n{}exit $status\n", quote(command), self.end()),
+        }
+    }
+
+    /// `reports` are the files that the command left, and `tests` its results in the suite at `dir`.
+    pub fn read(&self, reports: &BTreeMap<String, Vec<u8>>, dir: &str, tests: &[TestResult]) -> Trace {
+        let text = |name: &str| String::from_utf8_lossy(reports.get(name).map_or(&[], Vec::as_slice));
+        let listed = |name| {
+            text(name).split('\0').filter_map(|path| below(WORK, path)).map(Into::into).collect::<BTreeSet<String>>()
+        };
+        let can_tell = listed("opened-before").iter().eq(self.watched.first());
+        let markers = if self.has_markers { markers(&text("lines"), dir, tests) } else { BTreeMap::new() };
+        Trace { markers, opened: if can_tell { listed("opened") } else { BTreeSet::new() } }
+    }
+}
+
+fn markers(records: &str, dir: &str, tests: &[TestResult]) -> BTreeMap<u32, BTreeSet<Cause>> {
+    // Runners differ in how they join the titles of a test and its groups.
+    let folder = format!("{WORK}/{}", join(dir, ""));
+    let plain = |name: &str| {
+        name.replace(&folder, "").split_whitespace().filter(|word| *word != ">").collect::<Vec<_>>().join(" ")
+    };
+    let mut by_name: HashMap<(&str, String), Vec<String>> = HashMap::new();
+    for (test, runner) in tests.iter().filter_map(|test| Some((test, runner_of(test)?))) {
+        let name = runner.name_in_traces(reported_id(test));
+        name.into_iter()
+            .for_each(|name| by_name.entry((runner.name(), plain(name))).or_default().push(test.id.clone()));
+    }
+    let used: Vec<_> = runners().filter(|runner| by_name.keys().any(|(name, _)| *name == runner.name())).collect();
+    let cause_of = |written: &str| {
+        let known = used.iter().find_map(|runner| by_name.get(&(runner.name(), plain(runner.traced_name(written)))));
+        known.cloned().map_or(Cause::Unknown, Cause::Tests)
+    };
+    let (mut causes, mut markers) = (HashMap::new(), BTreeMap::<u32, BTreeSet<Cause>>::new());
+    for (marker, written) in records.lines().filter_map(|line| line.split_once(' ')) {
+        let cause = causes.entry(written).or_insert_with(|| cause_of(written));
+        marker.parse().into_iter().for_each(|marker| _ = markers.entry(marker).or_default().insert(cause.clone()));
+    }
+    markers
+}
+
+#[cfg(test)]
+mod tests {
+    use proofbox_judge::Outcome;
+
+    use super::*;
+    use crate::reported::result;
+
+    #[test]
+    fn each_collectors_name_leads_to_its_test() {
+        for (runner, id, written) in [
+            ("pytest", "a.py::test[x y]", "a.py::test[x y]"),
+            ("jest", "a.test.js > cart > adds #2", "/sandbox/work/web/a.test.js cart adds"),
+            ("cargo", "src/lib.rs::tests::adds", "tests::adds"),
+            ("cargo", "src/lib.rs - total (doc test)", "doc test"),
+            ("go", "example.test/till.TestAdds", "example.test/till_test.TestAdds.func1"),
+        ] {
+            let tests = [TestResult { runner: Some(runner.into()), ..result(id, Outcome::Passed) }];
+            let read = markers(&format!("7 {written}\n7 main\nbroken\n"), "web", &tests);
+            assert_eq!(read, [(7, [Cause::Tests(vec![id.into()]), Cause::Unknown].into())].into());
+        }
+    }
+
+    #[test]
+    fn nothing_counts_as_opened_unless_times_of_access_work() {
+        let tracing = Tracing { watched: vec!["a".into(), "b".into()], has_markers: false };
+        let opened = |before: &str| {
+            let reports = [("opened-before", before), ("opened", "/sandbox/work/b\0")];
+            tracing.read(&reports.map(|(name, text)| (name.into(), text.into())).into(), "", &[]).opened.len()
+        };
+        assert_eq!(["/sandbox/work/a\0", "", "/sandbox/work/a\0/sandbox/work/b\0"].map(opened), [1, 0, 0]);
+    }
+}

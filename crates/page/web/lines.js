@@ -1,0 +1,42 @@
+// Which changed lines ran, as marks in the diff.
+import { count, h, sign } from "./dom.js";
+
+/** @type {Record<CoveredLine["state"], [Parameters<typeof sign>[0], string]>} */
+const STATES = {
+  ran: ["pass", "It ran"],
+  unrun: ["review", "No test ran it, or not all of it"],
+  "ran-without-pass": ["review", "It ran only in tests that do not pass"],
+  excluded: ["skipped", "No test ran it, and the base excludes it from coverage"],
+  unmeasured: ["skipped", "It cannot be measured, and its file was opened or compiled"],
+};
+const LEVELS = { none: "never opened", excluded: "excluded from coverage", opened: "only opened", compiled: "only compiled" };
+
+/** @param {CoveredLine[]} lines */
+function ran(lines) {
+  const counted = lines.filter((line) => line.state !== "excluded" && line.state !== "unmeasured");
+  return counted.length > 0 && `${counted.filter((line) => line.state === "ran").length} of ${count(counted.length, "changed line")} ran`;
+}
+
+/** @param {CheckReport} report */
+export function linesInAll({ lines }) {
+  return lines && ran(lines.files.flatMap((file) => file.lines));
+}
+
+/** What is known of a file's lines: a label, and for each line a mark that opens a list of its tests. @param {CheckReport} report @param {string} path */
+export function linesOf({ lines: coverage }, path) {
+  const file = coverage?.files.find((file) => file.path === path);
+  const byNumber = new Map(file?.lines.map((line) => [line.line, line]));
+  /** @param {number | null | undefined} number @returns {[Child, Child]} The mark, and the row that it opens. */
+  const marked = (number) => {
+    const line = byNumber.get(number ?? 0);
+    if (!line) return [h("span", {}), null];
+    const [state, words] = STATES[line.state];
+    const tests = line.tests.map((place) => h("li", {}, h("code", {}, coverage?.tests[place])));
+    const row = h("div", { class: `remark ran-by ${state}`, hidden: true }, words, tests.length > 0 ? ". Tests that reached it:" : ".",
+      h("ul", {}, tests, line.more_tests > 0 && h("li", {}, `and ${line.more_tests} more`)));
+    const mark = h("button", { class: "ran", title: words, "aria-label": `Line ${line.line}: ${words}`, "aria-expanded": "false" }, sign(state));
+    mark.addEventListener("click", () => mark.setAttribute("aria-expanded", String(!row.toggleAttribute("hidden"))));
+    return [mark, row];
+  };
+  return { label: file && (file.evidence === "lines" ? ran(file.lines) : LEVELS[file.evidence]), marked };
+}

@@ -1,0 +1,133 @@
+//! Finds the code that a change adds, edits or deletes, and makes a copy of its file that records whether it runs.
+//!
+//! Comments, layout, types, and moves or renames of unaltered functions are no changed code.
+
+mod compare;
+mod exclusions;
+mod moves;
+mod pieces;
+mod plain_text;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+
+use proofbox_judge::{ChangedCode, CodeKind};
+use regex::Regex;
+
+use self::moves::Versions;
+use self::pieces::Pieces;
+pub use self::plain_text::differs_beyond_comments;
+use crate::execution::{CALL, Execution, Marker};
+use crate::parsed::Parsed;
+use crate::tree::parse;
+use crate::{is_interpreted, languages};
+
+/// Two versions of a source file. A missing one is empty.
+pub struct SourceEdit<'a> {
+    pub path: &'a str,
+    pub old: &'a str,
+    pub new: &'a str,
+    /// The lines that the base's coverage settings exclude.
+    pub excluded_lines: &'a [Regex],
+}
+
+/// The code that records markers, as the text to put before all of them and at the end of the file.
+#[derive(Default)]
+pub struct Collector {
+    pub name: String,
+    pub header: String,
+    pub footer: String,
+}
+
+/// The changed code of one file. Its markers are numbered from 0.
+pub struct ChangedSource {
+    pub code: Vec<ChangedCode>,
+    /// The marker that runs when the file is loaded.
+    pub load_marker: Option<u32>,
+    markers: Vec<Marker>,
+    header: Option<Marker>,
+    execution: &'static dyn Execution,
+}
+
+/// One result for each edit; `None` if the file cannot be read as code. `still_used` says whether a name is anywhere
+/// in the changed tree.
+pub fn of(edits: &[SourceEdit<'_>], still_used: &dyn Fn(&str) -> bool) -> Vec<Option<ChangedSource>> {
+    let trees: Vec<_> = (edits.iter())
+        .map(|edit| {
+            let execution = languages::of(edit.path)?.execution()?;
+            Some((execution, parse(edit.path, edit.old)?, parse(edit.path, edit.new)?))
+        })
+        .collect();
+    let mut files: Vec<Versions<'_>> = (edits.iter().zip(&trees))
+        .filter_map(|(edit, trees)| {
+            let (execution, old, new) = trees.as_ref()?;
+            Some(Versions {
+                old: Pieces::of(old, edit.old, *execution),
+                new: Pieces::of(new, edit.new, *execution),
+                is_interpreted: is_interpreted(edit.path),
+                moved: Default::default(),
+            })
+        })
+        .collect();
+    moves::follow_renames(&mut files, still_used);
+    moves::find_moves(&mut files);
+    let mut files = files.iter();
+    let of_edit = |(edit, trees): (&SourceEdit<'_>, &Option<_>)| {
+        let file = trees.as_ref().and_then(|_| files.next())?;
+        let sites = compare::sites(file, &exclusions::excluded(&file.old, edit.excluded_lines));
+        Some(ChangedSource::new(&file.new, sites))
+    };
+    edits.iter().zip(&trees).map(of_edit).collect()
+}
+
+/// Every function of a file, as if each were changed code. `None` if the file cannot be read as code.
+pub fn all_functions(path: &str, source: &str) -> Option<ChangedSource> {
+    let (execution, tree) = (languages::of(path)?.execution()?, parse(path, source)?);
+    let file = Pieces::of(&tree, source, execution);
+    Some(ChangedSource::new(&file, compare::function_entries(&file)))
+}
+
+impl ChangedSource {
+    fn new(file: &Pieces<'_>, sites: Vec<compare::Site>) -> Self {
+        let Pieces { execution, root, source, .. } = *file;
+        let load = execution.load(root, source).filter(|_| !sites.is_empty());
+        let (load_marker, mut markers) = (load.as_ref().map(|_| 0), Vec::from_iter(load));
+        let number = |(code, marker): compare::Site| {
+            let own = marker.map(|marker| {
+                markers.iter().position(|known| *known == marker).unwrap_or_else(|| {
+                    markers.push(marker);
+                    markers.len() - 1
+                }) as u32
+            });
+            ChangedCode { marker: own.or(load_marker.filter(|_| code.kind == CodeKind::Declaration)), ..code }
+        };
+        let code = sites.into_iter().map(number).collect();
+        Self { code, load_marker, markers, header: execution.header(root, source), execution }
+    }
+
+    pub fn marker_count(&self) -> u32 {
+        self.markers.len() as u32
+    }
+
+    /// The file with its markers, which are renumbered to begin at `first`. `None` if that would not parse.
+    pub fn instrumented(&self, path: &str, source: &str, first: u32, collector: &Collector) -> Option<String> {
+        let calls = (first..).map(|number| self.execution.call(&collector.name, number));
+        let all = self.header.iter().zip([collector.header.clone()]).chain(self.markers.iter().zip(calls));
+        // At one offset, inner markers close first and outer ones open first.
+        let mut insertions = Vec::new();
+        for (Marker { range, open, close }, call) in all {
+            insertions.push(((range.start, true, Reverse(range.end)), open.replace(CALL, &call)));
+            insertions.push(((range.end, false, Reverse(range.start)), close.replace(CALL, &call)));
+        }
+        insertions.sort_by_key(|(order, _)| *order);
+        let (mut text, mut copied) = (String::new(), 0);
+        for ((offset, ..), inserted) in insertions {
+            text.extend([source.get(copied..offset)?, &inserted]);
+            copied = offset;
+        }
+        text.extend([&source[copied..], &collector.footer]);
+        let is_valid = |text: &str| matches!(languages::of(path)?.parse(path, text)?, Parsed::Valid).then_some(());
+        (is_valid(&text).is_some() || is_valid(source).is_none()).then_some(text)
+    }
+}

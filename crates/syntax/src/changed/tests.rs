@@ -1,0 +1,179 @@
+use super::*;
+
+fn edit<'a>(path: &'a str, old: &'a str, new: &'a str) -> SourceEdit<'a> {
+    SourceEdit { path, old, new, excluded_lines: &[] }
+}
+
+fn changed(path: &str, old: &str, new: &str) -> ChangedSource {
+    of(&[edit(path, old, new)], &|name| name == "public").pop().unwrap().unwrap()
+}
+
+/// The new version, with `M` for each marker but the one for loading.
+#[track_caller]
+fn marked(path: &str, old: &str, new: &str) -> String {
+    let mut source = changed(path, old, new);
+    let collector = Collector { name: "M".into(), header: "H".into(), footer: String::new() };
+    if !path.ends_with(".go") {
+        assert!(source.instrumented(path, new, 0, &collector).is_some(), "{new}");
+    }
+    source.header = None;
+    source.markers.drain(..usize::from(source.load_marker.is_some()));
+    let text = source.instrumented(path, new, 0, &collector).unwrap();
+    crate::pattern!(r"\(\d+ in M or M.hit\(\d+\)\)|M\(\d+\)").replace_all(&text, "M").into_owned()
+}
+
+#[test]
+fn edits_that_cannot_alter_behaviour_need_no_run() {
+    for (path, old, new) in [
+        (
+            "a.py",
+            "def pay(to, cents=1):\n    return to.send(cents, 'it\\'s'), 2\n",
+            "from typing import Any\r\n\r\ndef pay(to: Any, cents: int = 1) -> int:\r\n    \"\"\"Pays.\"\"\"\r\n    # Now.\r\n    \
+             return (to.send(\r\n        (cents),\r\n        \"it's\",\r\n    ), 2)\r\n",
+        ),
+        (
+            "a.py",
+            "import b\nimport a\ndef f(): a()\ndef g(): b()\n",
+            "import a\nimport b\ndef g(): b()\ndef f(): a()\n",
+        ),
+        ("a.py", "def f(a):\n    x = a\n    return x\n", "def f(a):\n    total = a\n    return total\n"),
+        ("a.py", "def f(): a()\ndef g(): f(1)\n", "def h(): a()\ndef g(): h(1)\n"),
+        (
+            "a.js",
+            "function f(a) { if (a) return x => 'a' }",
+            "function f(a) {\n  if (a) {\n    return (x) => \"a\";\n  }\n}",
+        ),
+        (
+            "a.ts",
+            "export function f(a, b) { return g(a, b); }",
+            "import type { T } from './t';\nexport interface U {}\n\
+             export function f<V>(a: T, b?: V): U { return g<T>(a as U, b!); }",
+        ),
+        (
+            "a.rs",
+            "fn f(a: u8) -> u8 { match a { 0 => g(a), _ => 1 } }",
+            "/// Doc.\n#[inline]\npub fn f(a: u8) -> u8 {\n    match a {\n        0 => { g(a,) }\n        _ => 1,\n    }\n}\n\
+             #[cfg(test)]\nmod tests { fn t() {} }",
+        ),
+        (
+            "a.go",
+            "package a\nfunc f() { x := g(1); h(x) }\n",
+            "package a\n\n// f\nfunc f() {\n\ty := g(\n\t\t1,\n\t)\n\th(y)\n}\n",
+        ),
+    ] {
+        assert_eq!(changed(path, old, new).code, [], "{new}");
+    }
+}
+
+#[test]
+fn edits_that_only_look_harmless_are_changed_code() {
+    for (path, old, new) in [
+        ("a.py", "def f():\n    if a:\n        b()\n    c()\n", "def f():\n    if a:\n        b()\n        c()\n"),
+        ("a.py", "def f(): return (a + b) * c\n", "def f(): return a + b * c\n"),
+        ("a.py", "def f(): return (a,)\n", "def f(): return (a)\n"),
+        ("a.py", "def f(): return g()\n", "def f(): return g\n"),
+        ("a.py", "def f(): return \"a = 'b'\"\n", "def f(): return 'a = \"b\"'\n"),
+        ("a.py", "def f(): return a if c else b\n", "def f(): return b if c else a\n"),
+        ("a.py", "@app.get('/')\ndef f(a: int): g()\n", "@app.get('/')\ndef f(a: str): g()\n"),
+        ("a.py", "class A(Model):\n    a: int\n", "class A(Model):\n    a: str\n"),
+        ("a.py", "def f():\n    x = 1\n    return f'{x}'\n", "def f():\n    y = 1\n    return f'{x}'\n"),
+        ("a.py", "def f(a): return a\n", "def f(b): return b\n"),
+        ("a.py", "def public(): a()\n", "def other(): a()\n"),
+        ("a.py", "class A:\n    def clean(self): a()\n", "class A:\n    def tidy(self): a()\n"),
+        ("a.js", "function f() { return a }", "function f() { return\na }"),
+        ("a.js", "function f() { return g() }", "async function f() { return g() }"),
+        ("a.js", "function f() { return new A(b) }", "function f() { return new A()(b) }"),
+        ("a.rs", "fn f() { g([a; b]) }", "fn f() { g([a, b]) }"),
+        ("a.rs", "fn f() { g(a as u8) }", "fn f() { g(a as u16) }"),
+        ("a.rs", "fn f() { g() }", "#[cfg(windows)]\nfn f() { g() }"),
+        ("a.go", "package a\nfunc f() { if a { b() } else { } }\n", "package a\nfunc f() { if a { } else { b() } }\n"),
+        ("a.go", "package a\n//go:embed a\nvar a string\n", "package a\n//go:embed b\nvar a string\n"),
+    ] {
+        assert_ne!(changed(path, old, new).code, [], "{new}");
+    }
+}
+
+#[test]
+fn each_new_piece_gets_a_marker_on_its_own_line() {
+    let python = "def f(a):\n    for b in a, 1:\n        with c as d: yield\n    try:\n        return a or b\n    except E:\n        pass\n";
+    assert_eq!(
+        marked("a.py", "", python),
+        "def f(a):\n    for b in (M and (a, 1)):\n        with (M and (c)) as d: M; yield\n    try:\n        \
+         M; return a or (M and (b))\n    except E:\n        M; pass\n"
+    );
+    assert_eq!(
+        marked("a.ts", "", "function f(a) { 'use strict'; if (a) g(); else if (b) {} return a ? () => 1 : 2 }"),
+        "function f(a) { 'use strict'; M;if (a) {M;g();} else {M;if (b) {}} M;return a ? (M, () => (M, 1)) : (M, 2) }"
+    );
+    assert_eq!(
+        marked("a.rs", "", "mod a { fn f() { #[cfg(x)] g(); match a || b { _ => 1 } } }\nconst fn c() { d() }"),
+        "mod a { fn f() { #[cfg(x)]let _ = super::M; #[cfg(x)] g(); let _ = super::M; match a || !super::M || b \
+         { _ => { let _ = super::M; 1 } } } }\nconst fn c() { d() }"
+    );
+    assert_eq!(
+        marked(
+            "a.go",
+            "package a\n",
+            "package a\nfunc f() {\nif a && b {\n} else if c {\n}\nswitch {\ncase d:\n}\n}\n"
+        ),
+        "package a\nfunc f() {\nM; if a && M == 0 && b {\n} else { M; if c {\n} }\nM; switch {\ncase d: M\n}\n}\n"
+    );
+}
+
+#[test]
+fn only_the_edited_arm_has_to_run() {
+    let with = |arm: &str| format!("def f():\n    return a if c else {arm}\n");
+    assert_eq!(marked("a.py", &with("b"), &with("d")), with("(M and (d))"));
+}
+
+#[test]
+fn a_deletion_is_marked_where_control_would_pass_it() {
+    let old = "def f():\n    a()\n    if b:\n        return 1\n    raise E\n";
+    assert_eq!(
+        marked("a.py", old, &old.replace("    a()\n", "")),
+        old.replace("    a()\n    if b", "    if (M and (b))")
+    );
+    assert_eq!(marked("a.py", old, &old.replace("    raise E\n", "")), old.replace("raise E", "M"));
+    assert_eq!(marked("a.js", "if (a) { b() }", "if (a) { }"), "if (a) { ;M;}");
+    assert_eq!(changed("a.py", old, &old.replace("    a()\n", "")).code[0].kind, CodeKind::Deletion);
+}
+
+#[test]
+fn a_statement_that_moves_to_another_block_has_to_run_there() {
+    let old = "if a:\n    x()\n    y()\nif b:\n    z()\n";
+    assert!(marked("a.py", old, "if a:\n    x()\nif b:\n    y()\n    z()\n").contains("M; y()"));
+}
+
+#[test]
+fn a_decorator_changes_the_functions_under_it() {
+    let view = "def view():\n    'Doc.'\n    return 1\n";
+    assert_eq!(marked("a.py", &format!("@staff_required\n{view}"), view), view.replace("return", "M; return"));
+    let class = "class A {\n  get() { return 1; }\n}";
+    assert!(marked("a.ts", &format!("@Guarded()\n{class}"), class).contains("M;return 1"));
+    assert!(marked("a.ts", &class.replace("get", "@Guarded() get"), class).contains("M;return 1"));
+}
+
+#[test]
+fn a_function_moves_to_another_file_only_with_its_imports() {
+    let (function, old) = ("def f():\n    return os.sep\n", "import os\ndef f():\n    return os.sep\n");
+    let names = |new: &str| -> Vec<String> {
+        let moved = of(&[edit("a.py", old, "import os\n"), edit("b.py", "", new)], &|_| false);
+        moved.into_iter().flat_map(|file| file.unwrap().code).filter_map(|code| code.function).collect()
+    };
+    assert_eq!((names(old), names(function)), (vec![], vec!["f".to_owned()]));
+}
+
+#[test]
+fn only_the_bases_exclusions_count() {
+    let excluded = |path, old: &str, new: &str| {
+        changed(path, old, new).code.iter().map(|code| code.is_excluded).collect::<Vec<_>>()
+    };
+    let with = |comment: &str, call: &str| format!("if a:{comment}\n    {call}\nelse:\n    {call}\n");
+    let pragma = "  # pragma: no cover";
+    assert_eq!(excluded("a.py", &with(pragma, "b()"), &with(pragma, "c()")), [true, false]);
+    assert_eq!(excluded("a.py", &with("", "b()"), &with(pragma, "c()")), [false, false]);
+    let ignored = |call: &str| {
+        format!("/* istanbul ignore next */\nfunction f() {{\n  {call};\n}}\nfunction g() {{\n  {call};\n}}")
+    };
+    assert_eq!(excluded("a.js", &ignored("b()"), &ignored("c()")), [true, false]);
+}
