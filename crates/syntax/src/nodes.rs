@@ -65,3 +65,13 @@ pub(crate) fn test_call<'a>(node: Node<'a>, source: &'a str) -> Option<(&'a str,
     let groups = ["describe", "suite", "context"].contains(&&found[1]) || callee.contains(".describe");
     Some((text_of(*arguments.first()?, source).trim_matches(['"', '\'', '`']), *body, groups))
 }
+
+/// The node and all named nodes below it, in the order of the source.
+pub(crate) fn descendants(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let mut waiting = vec![node];
+    std::iter::from_fn(move || {
+        let next = waiting.pop()?;
+        waiting.extend(children(next).into_iter().rev());
+        Some(next)
+    })
+}

@@ -8,9 +8,11 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use tree_sitter::Node;
 
 use super::moves::Versions;
+use super::names::users_of_lost_names;
 use super::pieces::{Body, Piece, Pieces};
-use crate::execution::{Marker, Reach, Role};
+use crate::execution::{DeletedClause, Marker, Reach, Role};
 use crate::mutants::written_lines;
+use crate::nodes::descendants;
 use crate::pattern;
 
 /// Changed code, and the marker that shows it to have run.
@@ -47,8 +49,13 @@ pub(super) fn sites(file: &Versions<'_>, excluded: &[bool]) -> Vec<Site> {
     all.pair_moved_imports(&olds, &news);
 
     let written = written_lines(file.old.source, file.new.source);
-    let edited = news.iter().filter(|at| !all.to_old.contains_key(at));
-    let mut sites: Vec<(Role, Site)> = edited.map(|at| (file.new.all[*at].role, all.edit(*at, &written))).collect();
+    let mut edited: BTreeSet<usize> = news.iter().copied().filter(|at| !all.to_old.contains_key(at)).collect();
+    edited.extend(&file.reordered);
+    if file.is_interpreted {
+        edited.extend(users_of_lost_names(&file.old, &file.new));
+    }
+    let mut sites: Vec<(Role, Site)> =
+        edited.iter().map(|at| (file.new.all[*at].role, all.edit(*at, &written))).collect();
     // A new function or clause is reported at its first statement, whose marker it shares.
     let of_statements: Vec<Marker> = (sites.iter())
         .filter(|(role, _)| matches!(role, Role::Statement | Role::Arm))
@@ -83,6 +90,20 @@ pub(super) fn function_entries(file: &Pieces<'_>) -> Vec<Site> {
 fn is_import(piece: &Piece<'_>) -> bool {
     let kind = piece.at.node.kind();
     piece.parent.is_none() && (kind.starts_with("import_") || kind == "use_declaration")
+}
+
+/// Go's `else if` is both a statement and a clause.
+fn is_clause(piece: &Piece<'_>) -> bool {
+    piece.role == Role::Clause || (piece.role == Role::Statement && piece.at.field == "alternative")
+}
+
+/// The clauses directly inside a piece.
+fn clauses(file: &Pieces<'_>, parent: usize) -> Vec<usize> {
+    file.all[parent]
+        .extent
+        .clone()
+        .filter(|at| file.all[*at].parent == Some(parent) && is_clause(&file.all[*at]))
+        .collect()
 }
 
 impl<'p, 'a> Comparison<'p, 'a> {
@@ -189,10 +210,47 @@ impl<'p, 'a> Comparison<'p, 'a> {
         Some((bodies.clone().find(|body| body.nesting == old_body.nesting).or(bodies.next())?, 0))
     }
 
+    /// What shows that control went where a deleted clause stood, and the statement that had it. `None` if new clauses
+    /// replace it.
+    fn without_clause(&self, was: usize) -> Option<(Reach<'a>, &'p Piece<'a>)> {
+        let (old, old_parent) = (&self.old.all[was], self.old.all[was].parent?);
+        // A statement with an edited head is known by what it still holds.
+        let by_contents = || {
+            let mut inside =
+                self.old.all[old_parent].extent.clone().filter(|at| self.old.all[*at].parent == Some(old_parent));
+            self.new.all[*inside.find_map(|at| self.to_new.get(&at))?].parent
+        };
+        let parent = self.to_new.get(&old_parent).copied().or_else(by_contents)?;
+        let (before, after) = (clauses(self.old, old_parent), clauses(self.new, parent));
+        if after.len() >= before.len() {
+            return None;
+        }
+        let (parent, next) =
+            (&self.new.all[parent], before.iter().filter(|at| **at > was).find_map(|at| self.to_new.get(at)));
+        let next = next.map(|at| self.new.all[*at].at);
+        let holder = next.map(|next| next.parent).or_else(|| {
+            let of_kind =
+                |statement: Node<'a>| descendants(statement).filter(|node| node.kind() == old.at.parent.kind());
+            let place = of_kind(self.old.all[old_parent].at.node).position(|node| node == old.at.parent)?;
+            of_kind(parent.at.node).nth(place)
+        });
+        let clause =
+            holder.map(|holder| DeletedClause { kind: old.at.node.kind(), holder, next: next.map(|next| next.node) });
+        let reach = match clause.and_then(|clause| self.new.execution.without(&clause, self.new.source)) {
+            Some(Reach::Entry(node)) => self.entry(node),
+            direct => direct.unwrap_or_else(|| self.reach(parent)),
+        };
+        Some((reach, parent))
+    }
+
     /// `None` if other changed code stands in the piece's place, or the piece went with the one around it.
     fn deletion(&self, was: usize) -> Option<Site> {
         let old = &self.old.all[was];
         let (reach, line, within) = match old.body.map(|body| &self.old.bodies[body]) {
+            None if is_clause(old) => {
+                let (reach, parent) = self.without_clause(was)?;
+                (reach, parent.first_line(), Some(parent))
+            }
             None => {
                 let parent = &self.new.all[*self.to_new.get(&old.parent?)?];
                 let is_replaced = parent.extent.clone().any(|at| !self.to_old.contains_key(&at));

@@ -5,10 +5,12 @@
 mod compare;
 mod exclusions;
 mod moves;
+mod names;
 mod pieces;
 mod plain_text;
 #[cfg(test)]
 mod tests;
+mod token;
 
 use std::cmp::Reverse;
 
@@ -67,6 +69,7 @@ pub fn of(edits: &[SourceEdit<'_>], still_used: &dyn Fn(&str) -> bool) -> Vec<Op
                 new: Pieces::of(new, edit.new, *execution),
                 is_interpreted: is_interpreted(edit.path),
                 moved: Default::default(),
+                reordered: Default::default(),
             })
         })
         .collect();

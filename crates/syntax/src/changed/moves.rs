@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::pieces::{Piece, Pieces, Token, digest};
+use super::names::Names;
+use super::pieces::{Piece, Pieces, digest};
+use super::token::{Token, TokenKind};
 use crate::execution::Role;
 
 /// One changed file.
@@ -13,6 +15,8 @@ pub(super) struct Versions<'a> {
     pub is_interpreted: bool,
     /// The pieces of each version that were only moved.
     pub moved: [BTreeSet<usize>; 2],
+    /// The heads of the new version's functions that register themselves, as routes do, in another order than before.
+    pub reordered: BTreeSet<usize>,
 }
 
 fn outermost_functions<'p, 'a>(file: &'p Pieces<'a>) -> impl Iterator<Item = &'p Piece<'a>> {
@@ -28,7 +32,8 @@ fn tokens_of<'p, 'a>(file: &'p Pieces<'a>, function: &Piece<'a>) -> impl Iterato
 fn renamable<'a>(file: &Pieces<'a>, function: &Piece<'a>) -> BTreeSet<&'a str> {
     let mut locals: BTreeSet<&str> =
         file.all[function.extent.clone()].iter().flat_map(|piece| piece.locals.iter().copied()).collect();
-    for token in tokens_of(file, function).filter(|token| !token.is_variable).chain(&function.tokens) {
+    function.variables().filter(|name| !function.locals.contains(name)).for_each(|name| _ = locals.remove(name));
+    for token in tokens_of(file, function).filter(|token| token.kind == TokenKind::Other) {
         if ["global", "nonlocal"].contains(&&*token.text) {
             return BTreeSet::new();
         }
@@ -41,19 +46,23 @@ fn renamable<'a>(file: &Pieces<'a>, function: &Piece<'a>) -> BTreeSet<&'a str> {
 fn fingerprint(file: &Pieces<'_>, function: &Piece<'_>, ignored: Option<&str>) -> u64 {
     let (locals, mut numbers) = (renamable(file, function), HashMap::new());
     let mut of_piece = |piece: &Piece<'_>| {
-        let mut of_token = |token: &Token<'_>| match locals.get(&*token.text).filter(|_| token.is_variable) {
-            Some(local) => {
-                let next = numbers.len();
-                digest(numbers.entry(*local).or_insert(next))
-            }
-            None if token.is_variable && ignored == Some(&*token.text) => 0,
-            None => digest(&token.text),
-        };
+        let mut of_token =
+            |token: &Token<'_>| match locals.get(&*token.text).filter(|_| token.kind == TokenKind::Variable) {
+                Some(local) => {
+                    let next = numbers.len();
+                    digest(numbers.entry(*local).or_insert(next))
+                }
+                None if token.kind == TokenKind::Variable && ignored == Some(&*token.text) => 0,
+                None => digest(&token.text),
+            };
         (piece.scope.nesting, piece.extent.len(), piece.tokens.iter().map(&mut of_token).collect::<Vec<_>>())
     };
     let code: Vec<_> = file.all[function.extent.clone()].iter().map(&mut of_piece).collect();
-    // A closure is known by the statement that holds it.
-    let holder = function.parent.filter(|_| function.body.is_none()).map(|parent| file.all[parent].key());
+    // A closure is known by the statement that holds it, and its place there.
+    let holder = function.parent.filter(|_| function.body.is_none()).map(|parent| {
+        let before = file.all[parent..function.extent.start].iter().filter(|piece| piece.parent == Some(parent));
+        (file.all[parent].key(), before.count())
+    });
     digest((code, ignored.is_none().then_some((&function.scope.names, holder))))
 }
 
@@ -70,8 +79,7 @@ fn free_functions<'p, 'a>(file: &'p Pieces<'a>) -> impl Iterator<Item = (&'p str
 /// Gives the old versions the new names of functions that were renamed, and whose old name is not `still_used`.
 pub(super) fn follow_renames(files: &mut [Versions<'_>], still_used: &dyn Fn(&str) -> bool) {
     let names = |side: for<'p, 'a> fn(&'p Versions<'a>) -> &'p Pieces<'a>| -> BTreeSet<String> {
-        let tokens = files.iter().flat_map(|file| &side(file).all).flat_map(|piece| &piece.tokens);
-        tokens.filter(|token| token.is_variable).map(|token| token.text.to_string()).collect()
+        files.iter().flat_map(|file| &side(file).all).flat_map(Piece::variables).map(Into::into).collect()
     };
     let defined = |file: &Pieces<'_>| free_functions(file).map(|(name, _)| name.to_owned()).collect::<Vec<_>>();
     if files.iter().all(|file| defined(&file.old) == defined(&file.new)) {
@@ -96,17 +104,14 @@ pub(super) fn follow_renames(files: &mut [Versions<'_>], still_used: &dyn Fn(&st
     }
 }
 
-fn module_names<'p>(file: &'p Pieces<'_>) -> BTreeSet<&'p str> {
-    let outside = file.all.iter().filter(|piece| piece.scope.function.is_none()).flat_map(|piece| &piece.tokens);
-    let functions = outermost_functions(file).filter_map(|function| function.scope.names.first());
-    outside.map(|token| &*token.text).chain(functions.map(String::as_str)).collect()
-}
-
-/// Whether the file `to` defines every name that the function took from the top of the file `from`.
+/// Whether the names that the function took from the top of the file `from` mean the same in the file `to`.
 fn finds_its_names(function: &Piece<'_>, from: &Versions<'_>, to: &Versions<'_>) -> bool {
-    let (was_defined, is_defined) = (module_names(&from.old), module_names(&to.new));
-    let mut used = tokens_of(&to.new, function).filter(|token| token.is_variable).map(|token| &*token.text);
-    !to.is_interpreted || used.all(|name| !was_defined.contains(name) || is_defined.contains(name))
+    let (before, after) = (Names::of(&from.old), Names::of(&to.new));
+    let is_missing = |name: &str| to.is_interpreted && before.has(name) && !after.has(name);
+    let mut used = to.new.all[function.extent.clone()].iter().flat_map(Piece::variables);
+    used.all(|name| {
+        function.scope.names.iter().any(|own| own == name) || !(is_missing(name) || before.conflicts_with(&after, name))
+    })
 }
 
 /// Fills in `moved` with the functions that both sides have alike, in one file or in two.
@@ -134,6 +139,15 @@ pub(super) fn find_moves(files: &mut [Versions<'_>]) {
             pairs.extend(found.map(|(from, old)| [(from, old.extent.clone()), (*to, function.extent.clone())]));
             found.is_none()
         });
+    }
+    let mut last_registered = HashMap::new();
+    for [(from, old), (to, new)] in &pairs {
+        let head = &files[*to].new.all[new.start];
+        let has = |text: &str| head.tokens.iter().any(|token| token.text == text);
+        let registers = from == to && head.parent.is_none() && has("@") && has(".");
+        if registers && last_registered.insert(*to, old.start) > Some(old.start) {
+            files[*to].reordered.insert(new.start);
+        }
     }
     for (side, (place, extent)) in pairs.into_iter().flat_map(|pair| pair.into_iter().enumerate()) {
         files[place].moved[side].extend(extent);

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Tree};
 
+use super::token::{Token, TokenKind};
 use crate::execution::{Execution, Position, Role};
 use crate::nodes::{CLOSURES, FUNCTIONS, children, field, line_of, named_function, text_of};
 use crate::pattern;
@@ -18,19 +19,6 @@ pub(super) fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Token<'a> {
-    pub text: Cow<'a, str>,
-    /// It names a variable or a function, and not a field or a keyword argument.
-    pub is_variable: bool,
-}
-
-impl<'a> Token<'a> {
-    fn plain(text: impl Into<Cow<'a, str>>) -> Self {
-        Self { text: text.into(), is_variable: false }
-    }
 }
 
 pub(super) struct Piece<'a> {
@@ -86,26 +74,6 @@ struct Context {
     piece: Option<usize>,
     body: Option<usize>,
     scope: Scope,
-}
-
-/// The text of a literal, without the choice of quotes or of layout. `None` if the node is made of other tokens.
-fn leaf_text<'a>(node: Node<'_>, source: &'a str) -> Option<Cow<'a, str>> {
-    let text = text_of(node, source);
-    match node.kind() {
-        "string" if node.is_named() => {
-            let (prefix, quoted) = text.split_at(text.find(['"', '\'']).unwrap_or(0));
-            let quotes = if quoted.len() >= 6 && pattern!(r#"^("""|''')"#).is_match(quoted) { 3 } else { 1 };
-            let inner = quoted.get(quotes..quoted.len().saturating_sub(quotes)).unwrap_or(quoted).replace("\r\n", "\n");
-            let prefix = prefix.to_lowercase().replace('u', "");
-            let unescaped = || pattern!(r#"\\(['"])|(\\.)"#).replace_all(&inner, "$1$2").into_owned();
-            Some(format!("{prefix}\"{}", if prefix.contains('r') { inner.clone() } else { unescaped() }).into())
-        }
-        "jsx_text" => Some(text.split_whitespace().collect::<Vec<_>>().join(" ").into()),
-        "string_fragment" => Some(text.replace("\r\n", "\n").into()),
-        "template_string" | "concatenated_string" => None,
-        kind if kind.contains("string") || kind == "regex" => Some(text.replace("\r\n", "\n").into()),
-        _ => (node.child_count() == 0).then(|| text.trim().into()),
-    }
 }
 
 /// A comma at the end of a list, and a body's braces.
@@ -197,14 +165,13 @@ impl<'a> Pieces<'a> {
         let Some(current) = context.piece else { return 0 };
         let (node, piece) = (at.node, &mut self.all[current]);
         piece.has_error |= node.is_error() || node.is_missing();
-        if let Some(text) = leaf_text(node, self.source) {
-            let is_member = at.field == "attribute" || (at.field, at.parent.kind()) == ("name", "keyword_argument");
-            let is_variable = node.kind() == "identifier" && !is_member;
-            piece.locals.extend((is_variable && self.execution.declares_local(at)).then(|| text_of(node, self.source)));
-            let is_empty = text.is_empty();
+        if let Some(token) = Token::of(at, self.source) {
+            let is_local = token.kind == TokenKind::Variable && self.execution.declares_local(at, self.source);
+            piece.locals.extend(is_local.then(|| text_of(node, self.source)));
+            let is_empty = token.text.is_empty();
             if !is_empty {
                 piece.lines.extend(line_of(node)..=node.end_position().row as u32 + 1);
-                piece.tokens.push(Token { text, is_variable });
+                piece.tokens.push(token);
             }
             return usize::from(!is_empty);
         }
@@ -243,7 +210,11 @@ impl<'a> Pieces<'a> {
             has_error: false,
         });
         body.inspect(|body| self.bodies[*body].pieces.push(index));
-        let kind = if role == Role::Function { "" } else { field(at.node, &["definition"]).unwrap_or(at.node).kind() };
+        let kind = if matches!(role, Role::Function | Role::Arm) {
+            ""
+        } else {
+            field(at.node, &["definition"]).unwrap_or(at.node).kind()
+        };
         let inner = Context {
             piece: Some(index),
             body: None,
@@ -262,6 +233,11 @@ impl Piece<'_> {
     /// Equal for pieces with the same code in the same kind of place.
     pub fn key(&self) -> u64 {
         digest((self.role, &self.tokens, self.scope.nesting, &self.scope.names))
+    }
+
+    /// The names of the variables and functions in its own code.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.tokens.iter().filter(|token| token.kind == TokenKind::Variable).map(|token| &*token.text)
     }
 
     pub fn first_line(&self) -> u32 {

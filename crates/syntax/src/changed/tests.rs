@@ -37,6 +37,23 @@ fn edits_that_cannot_alter_behaviour_need_no_run() {
             "import a\nimport b\ndef g(): b()\ndef f(): a()\n",
         ),
         ("a.py", "def f(a):\n    x = a\n    return x\n", "def f(a):\n    total = a\n    return total\n"),
+        (
+            "a.py",
+            "def f():\n    with a as b:\n        c, d = b.b\n",
+            "def f():\n    x: int\n    with a as x:\n        y, z = x.b\n",
+        ),
+        (
+            "a.py",
+            "def f():\n    'Doc.'\n    pass\nA = b or c and 0XFF\n",
+            "def f():\n    'Doc.'\nA = b or (c and 0xff)\n",
+        ),
+        ("a.js", "function f(a) { for (const b of a) g({'c': b}) }", "function f(x) { for (const y of x) g({c: y}) }"),
+        ("a.rs", "fn f<'a>(a: &'a A) { if let Some(b) = a { g(b) } }", "fn f(x: &A) { if let Some(y) = x { g(y) } }"),
+        (
+            "a.go",
+            "package a\nfunc f(a interface{}) { for _, b := range a { g(b) } }\n",
+            "package a\nfunc f(x any) { for _, y := range x { g(y) } }\n",
+        ),
         ("a.py", "def f(): a()\ndef g(): f(1)\n", "def h(): a()\ndef g(): h(1)\n"),
         (
             "a.js",
@@ -80,6 +97,16 @@ fn edits_that_only_look_harmless_are_changed_code() {
         ("a.py", "def f(a): return a\n", "def f(b): return b\n"),
         ("a.py", "def public(): a()\n", "def other(): a()\n"),
         ("a.py", "class A:\n    def clean(self): a()\n", "class A:\n    def tidy(self): a()\n"),
+        (
+            "a.py",
+            "@a.get('/b')\ndef f(): 1 + 1\n@a.get('/{c}')\ndef g(): h()\n",
+            "@a.get('/{c}')\ndef g(): h()\n@a.get('/b')\ndef f(): 1 + 1\n",
+        ),
+        ("a.js", "get('/', () => { a() }, () => { b() })", "get('/', () => { b() }, () => { a() })"),
+        ("a.jsx", "const f = () => <p>a <b/></p>", "const f = () => <p>a<b/></p>"),
+        ("a.ts", "@Injectable()\nclass A { constructor(b: B) {} }", "@Injectable()\nclass A { constructor(b: C) {} }"),
+        ("a.ts", "class A { constructor(private b: B) {} }", "class A { constructor(private c: B) {} }"),
+        ("a.go", "package a\nfunc f() { a := 1; g(T{a: a}) }\n", "package a\nfunc f() { b := 1; g(T{b: b}) }\n"),
         ("a.js", "function f() { return a }", "function f() { return\na }"),
         ("a.js", "function f() { return g() }", "async function f() { return g() }"),
         ("a.js", "function f() { return new A(b) }", "function f() { return new A()(b) }"),
@@ -99,7 +126,7 @@ fn each_new_piece_gets_a_marker_on_its_own_line() {
     assert_eq!(
         marked("a.py", "", python),
         "def f(a):\n    for b in (M and (a, 1)):\n        with (M and (c)) as d: M; yield\n    try:\n        \
-         M; return a or (M and (b))\n    except E:\n        M; pass\n"
+         M; return a or (M and (b))\n    except E:\n        pass; M\n"
     );
     assert_eq!(
         marked("a.ts", "", "function f(a) { 'use strict'; if (a) g(); else if (b) {} return a ? () => 1 : 2 }"),
@@ -139,6 +166,78 @@ fn a_deletion_is_marked_where_control_would_pass_it() {
 }
 
 #[test]
+fn the_end_of_a_go_block_takes_a_marker() {
+    let go = |body: &str| format!("package a\nfunc f() {{\n{body}}}\n");
+    assert_eq!(marked("a.go", &go("a()\nb()\n"), &go("a()\n")), go("a(); M\n"));
+    assert_eq!(marked("a.go", &go("a()\n"), &go("")), "package a\nfunc f() { M\n}\n");
+}
+
+#[test]
+fn a_deleted_clause_is_marked_where_its_cases_go_now() {
+    for (path, old, clause, expected) in [
+        ("a.py", "if a: b()\nelif c: d()\nelif e: f()\n", "elif c: d()\n", "if a: b()\nelif (M and (e)): f()\n"),
+        ("a.py", "if a: b()\nelse: c()\n", "else: c()\n", "if a: b()\nelse: M\n"),
+        (
+            "a.py",
+            "try: a()\nexcept B: b()\nfinally: c()\n",
+            "except B: b()\n",
+            "try: a()\nexcept BaseException: M; raise\nfinally: c()\n",
+        ),
+        ("a.py", "try: a()\nexcept B: b()\nexcept: c()\n", "except B: b()\n", "try: a()\nexcept: M; c()\n"),
+        ("a.py", "try: a()\nexcept B: b()\nfinally: c()\n", "finally: c()\n", "try: M; a()\nexcept B: b()\n"),
+        (
+            "a.py",
+            "match a:\n  case 1: b()\n  case 2: c()\n",
+            "  case 1: b()\n",
+            "match a:\n  case 2: c()\n  case _: M\n",
+        ),
+        ("a.js", "function f() { if (a) b(); else c(); }", " else c();", "function f() { if (a){ b();} else {M;} }"),
+        (
+            "a.js",
+            "function f() { switch (a) { case 1: b(); case 2: c(); } }",
+            " case 1: b();",
+            "function f() { switch (a) { default: M; break; case 2: c(); } }",
+        ),
+        (
+            "a.rs",
+            "fn f() { match a { 1 => b(), 2 => c(), _ => d() } }",
+            " 1 => b(),",
+            "fn f() { match a { 2 => c(), _ => { let _ = M; d() } } }",
+        ),
+        (
+            "a.rs",
+            "fn f() { if a { b() } else { c() } }",
+            " else { c() }",
+            "fn f() { if a { b() } else { let _ = M; } }",
+        ),
+        (
+            "a.go",
+            "package a\nfunc f() { if a { b() } else { c() } }\n",
+            " else { c() }",
+            "package a\nfunc f() { if a { b() } else { M } }\n",
+        ),
+        (
+            "a.go",
+            "package a\nfunc f() { switch a {\ncase 1: b()\ncase 2: c()\n} }\n",
+            "case 1: b()\n",
+            "package a\nfunc f() { switch a { default: M;\ncase 2: c()\n} }\n",
+        ),
+    ] {
+        assert_eq!(marked(path, old, &old.replace(clause, "")), expected);
+    }
+}
+
+#[test]
+fn code_that_loses_an_import_has_to_run() {
+    let users = "def f():\n    return cast(a)\ndef g(cast):\n    return cast\n";
+    let old = format!("from typing import cast\n{users}");
+    assert_eq!(marked("a.py", &old, users), users.replace("return cast(", "M; return cast("));
+    assert_eq!(changed("a.py", &old, &format!("from typing import Any, cast\n{users}")).code, []);
+    let user = "function f() { return b(); }";
+    assert!(marked("a.js", &format!("import {{ a as b }} from 'c';\n{user}"), user).contains("M;return b()"));
+}
+
+#[test]
 fn a_statement_that_moves_to_another_block_has_to_run_there() {
     let old = "if a:\n    x()\n    y()\nif b:\n    z()\n";
     assert!(marked("a.py", old, "if a:\n    x()\nif b:\n    y()\n    z()\n").contains("M; y()"));
@@ -161,6 +260,7 @@ fn a_function_moves_to_another_file_only_with_its_imports() {
         moved.into_iter().flat_map(|file| file.unwrap().code).filter_map(|code| code.function).collect()
     };
     assert_eq!((names(old), names(function)), (vec![], vec!["f".to_owned()]));
+    assert_eq!(names(&format!("import ntpath as os\n{function}")), ["f"]);
 }
 
 #[test]

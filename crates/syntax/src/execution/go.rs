@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::rules::{Execution, Marker, Position, Reach, Role};
+use super::rules::{DeletedClause, Execution, Marker, Position, Reach, Role};
 use crate::nodes::{children, text_of};
 
 const CASES: [&str; 4] = ["expression_case", "type_case", "communication_case", "default_case"];
@@ -22,10 +22,10 @@ impl Execution for GoExecution {
         let (kind, parent) = (at.node.kind(), at.parent.kind());
         match kind {
             "comment" if text_of(at.node, source).starts_with("//go:") => Role::Prefix,
-            "comment" | ";" | "empty_statement" => Role::Inert,
+            "comment" | ";" | "empty_statement" | "else" => Role::Inert,
             "(" | ")" if parent == "parenthesized_expression" => Role::Inert,
             "function_declaration" | "method_declaration" | "func_literal" => Role::Function,
-            _ if CASES.contains(&kind) => Role::Clause,
+            _ if CASES.contains(&kind) || (at.field, kind) == ("alternative", "block") => Role::Clause,
             _ if (["statement_list", "source_file"].contains(&parent) && at.node.is_named()) || is_else_if(at) => {
                 Role::Statement
             }
@@ -55,17 +55,29 @@ impl Execution for GoExecution {
     }
 
     fn end_of<'a>(&self, body: Node<'a>, _source: &str) -> Reach<'a> {
-        match body.kind() {
-            "source_file" => Reach::Declaration,
-            "block" => Reach::At(Marker::before_brace(body, "; \0; ")),
-            _ => {
-                let list = children(body).pop().filter(|last| last.kind() == "statement_list");
-                let colon = body.children(&mut body.walk()).find(|child| child.kind() == ":");
-                let last = list.and_then(|list| children(list).pop());
-                let (last, text) = last.map_or((colon.unwrap_or(body), " \0"), |last| (last, "; \0"));
-                Reach::At(Marker::new(body.start_byte()..last.end_byte(), "", text))
-            }
+        if body.kind() == "source_file" {
+            return Reach::Declaration;
         }
+        let list = children(body).pop().filter(|last| last.kind() == "statement_list");
+        let opening = body.children(&mut body.walk()).find(|child| [":", "{"].contains(&child.kind()));
+        let last = list.and_then(|list| children(list).pop());
+        let (last, text) = last.map_or((opening.unwrap_or(body), " \0"), |last| (last, "; \0"));
+        Reach::At(Marker::new(body.start_byte()..last.end_byte(), "", text))
+    }
+
+    fn without<'a>(&self, clause: &DeletedClause<'a>, _source: &str) -> Option<Reach<'a>> {
+        let holder = clause.holder;
+        let default = children(holder).into_iter().find(|case| case.kind() == "default_case");
+        let added = match holder.kind() {
+            "if_statement" => Marker::new(holder.start_byte() + 1..holder.end_byte(), "", " else { \0 }"),
+            // A `default` would keep it from waiting.
+            "select_statement" => return None,
+            _ => {
+                let brace = holder.children(&mut holder.walk()).find(|child| child.kind() == "{")?;
+                Marker::around(brace, "", " default: \0;")
+            }
+        };
+        Some(default.map_or(Reach::At(added), Reach::Entry))
     }
 
     fn load(&self, _root: Node<'_>, source: &str) -> Option<Marker> {
@@ -77,10 +89,13 @@ impl Execution for GoExecution {
         Some(Marker::new(package.end_byte()..source.len(), "; \0", ""))
     }
 
-    fn declares_local(&self, at: Position<'_>) -> bool {
-        let is_short = |outer: Node<'_>| {
-            outer.kind() == "short_var_declaration" && outer.child_by_field_name("left") == Some(at.parent)
+    fn declares_local(&self, at: Position<'_>, _source: &str) -> bool {
+        let declares = |outer: Node<'_>| {
+            outer.child_by_field_name("left") == Some(at.parent)
+                && outer.children(&mut outer.walk()).any(|child| child.kind() == ":=")
         };
-        at.parent.kind() == "expression_list" && at.parent.parent().is_some_and(is_short)
+        let is_named =
+            ["var_spec", "parameter_declaration", "variadic_parameter_declaration"].contains(&at.parent.kind());
+        (is_named && at.field == "name") || at.parent.parent().is_some_and(declares)
     }
 }

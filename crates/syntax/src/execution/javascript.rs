@@ -2,8 +2,8 @@
 
 use tree_sitter::Node;
 
-use super::rules::{Execution, Marker, Position, Reach, Role};
-use crate::nodes::{CLOSURES, FUNCTIONS, children, text_of};
+use super::rules::{Binding, DeletedClause, Execution, Marker, Position, Reach, Role};
+use crate::nodes::{CLOSURES, FUNCTIONS, children, descendants, text_of};
 
 const TYPES: [&str; 15] = [
     "type_annotation",
@@ -35,7 +35,21 @@ fn is_function(node: Node<'_>) -> bool {
     FUNCTIONS.contains(&node.kind()) || CLOSURES.contains(&node.kind()) || node.kind() == "generator_function"
 }
 
+/// Frameworks read the types of a decorated class's fields and parameters at run time.
+fn is_decorator_metadata(at: Position<'_>) -> bool {
+    let has_decorator = |node: Node<'_>| children(node).iter().any(|child| child.kind() == "decorator");
+    let mut around = std::iter::successors(Some(at.parent), Node::parent);
+    let body = around.find(|node| ["statement_block", "class_body"].contains(&node.kind()));
+    let class = body.filter(|body| body.kind() == "class_body").and_then(|body| body.parent());
+    class.is_some_and(|class| {
+        has_decorator(class) || class.parent().is_some_and(has_decorator) || has_decorator(at.parent)
+    })
+}
+
 fn is_only_a_type(at: Position<'_>) -> bool {
+    if at.node.kind() == "type_annotation" && at.field == "type" && is_decorator_metadata(at) {
+        return false;
+    }
     let (kind, parent) = (at.node.kind(), at.parent.kind());
     let has_type_keyword = || at.node.children(&mut at.node.walk()).any(|child| child.kind() == "type");
     let is_parameter = parent.ends_with("_parameter");
@@ -121,6 +135,57 @@ impl Execution for JavaScriptExecution {
         }
     }
 
+    fn without<'a>(&self, clause: &DeletedClause<'a>, _source: &str) -> Option<Reach<'a>> {
+        let holder = clause.holder;
+        let after = |name: &str| holder.child_by_field_name(name).map(|node| node.end_byte());
+        let default = children(holder).into_iter().find(|case| case.kind() == "switch_default");
+        let added = match clause.kind {
+            "else_clause" => Marker::new(after("condition")?..holder.end_byte(), "{", "} else {\0;}"),
+            "catch_clause" => Marker::new(holder.start_byte() + 1..after("body")?, "", " catch (e) {\0; throw e;}"),
+            "switch_case" | "switch_default" => Marker::around(holder.child(0)?, "", " default: \0; break;"),
+            _ => return None,
+        };
+        Some(default.map_or(Reach::At(added), Reach::Entry))
+    }
+
+    fn bindings<'a>(&self, statement: Node<'a>, source: &'a str) -> Vec<(&'a str, Binding<'a>)> {
+        let (node, text) = (declaration(statement), |node: Node<'_>| text_of(node, source));
+        let is_name = |node: &Node<'_>| ["identifier", "shorthand_property_identifier_pattern"].contains(&node.kind());
+        let module = |string: Node<'_>| text(string).trim_matches(['"', '\'']);
+        match node.kind() {
+            _ if is_only_a_type(Position { node: statement, parent: statement, field: "" }) => Vec::new(),
+            "import_statement" => {
+                let module = node.child_by_field_name("source").map_or("", module);
+                let binding = |own: Node<'a>| {
+                    let item = own.parent()?;
+                    let name = item.child_by_field_name("name").map_or("", text);
+                    (item.child_by_field_name("alias").unwrap_or(own) == own)
+                        .then(|| (text(own), Binding::Import { module, name }))
+                };
+                descendants(node).filter(is_name).filter_map(binding).collect()
+            }
+            "lexical_declaration" | "variable_declaration" => {
+                let of_declarator = |declarator: Node<'a>| {
+                    let value =
+                        declarator.child_by_field_name("value").filter(|value| text(*value).starts_with("require("));
+                    let required =
+                        value.and_then(|call| descendants(call).find(|node| node.kind() == "string")).map(module);
+                    let names =
+                        declarator.child_by_field_name("name").into_iter().flat_map(descendants).filter(is_name);
+                    names.map(move |own| {
+                        let name = if own.parent() == Some(declarator) { "" } else { text(own) };
+                        (
+                            text(own),
+                            required.map_or(Binding::Definition(declarator), |module| Binding::Import { module, name }),
+                        )
+                    })
+                };
+                children(node).into_iter().flat_map(of_declarator).collect()
+            }
+            _ => Vec::from_iter(node.child_by_field_name("name").map(|name| (text(name), Binding::Definition(node)))),
+        }
+    }
+
     fn load(&self, root: Node<'_>, source: &str) -> Option<Marker> {
         let marker = |node| {
             let at = Position { node, parent: root, field: "" };
@@ -133,7 +198,13 @@ impl Execution for JavaScriptExecution {
         children(root).into_iter().find_map(marker).or(Some(Marker::new(0..source.len(), "", "\n;\0;")))
     }
 
-    fn declares_local(&self, at: Position<'_>) -> bool {
-        (at.parent.kind(), at.field) == ("variable_declarator", "name")
+    fn declares_local(&self, at: Position<'_>, _source: &str) -> bool {
+        match (at.parent.kind(), at.field) {
+            ("variable_declarator", "name") | ("formal_parameters" | "array_pattern", _) | (_, "parameter") => true,
+            ("for_in_statement", "left") => at.parent.child_by_field_name("kind").is_some(),
+            // After a modifier, a constructor's parameter is a field.
+            ("required_parameter" | "optional_parameter", "pattern") => at.parent.child(0) == Some(at.node),
+            _ => false,
+        }
     }
 }

@@ -12,5 +12,5 @@ pub(crate) use go::GoExecution;
 pub(crate) use javascript::JavaScriptExecution;
 pub(crate) use python::PythonExecution;
 pub use rules::Execution;
-pub(crate) use rules::{CALL, Marker, Position, Reach, Role};
+pub(crate) use rules::{ANY_NAME, Binding, CALL, DeletedClause, Marker, Position, Reach, Role};
 pub(crate) use rust::RustExecution;

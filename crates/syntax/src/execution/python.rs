@@ -2,8 +2,8 @@
 
 use tree_sitter::Node;
 
-use super::rules::{Execution, Marker, Position, Reach, Role};
-use crate::nodes::{children, field, text_of};
+use super::rules::{ANY_NAME, Binding, DeletedClause, Execution, Marker, Position, Reach, Role};
+use crate::nodes::{children, descendants, field, text_of};
 use crate::pattern;
 
 const COMPOUND: [&str; 9] = [
@@ -57,10 +57,14 @@ fn is_for_type_checkers(statement: Node<'_>, source: &str) -> bool {
     }
 }
 
-/// The `pass` or `raise NotImplementedError` that is all of an abstract method.
+/// `pass`, a local variable's annotation, or the `raise NotImplementedError` of an abstract method.
 fn is_placeholder(at: Position<'_>, source: &str) -> bool {
-    let is_stub =
-        at.node.kind() == "pass_statement" || text_of(at.node, source).starts_with("raise NotImplementedError");
+    let inner = at.node.named_child(0).filter(|_| at.node.kind() == "expression_statement").unwrap_or(at.node);
+    let only_annotates = inner.kind() == "assignment" && inner.child_by_field_name("right").is_none();
+    if at.node.kind() == "pass_statement" || (only_annotates && is_annotation_inert(inner, source)) {
+        return true;
+    }
+    let is_stub = text_of(at.node, source).starts_with("raise NotImplementedError");
     let is_abstract = |function| decorators(function, source).iter().any(|text| text.contains("abstractmethod"));
     is_stub && at.parent.parent().is_some_and(is_abstract)
 }
@@ -78,6 +82,21 @@ fn is_annotation_inert(holder: Node<'_>, source: &str) -> bool {
 
 fn before_value(expression: Node<'_>) -> Reach<'_> {
     Reach::At(Marker::around(expression, "(\0 and (", "))"))
+}
+
+fn indent_of<'a>(node: Node<'_>, source: &'a str) -> &'a str {
+    source.get(node.start_byte() - node.start_position().column..node.start_byte()).unwrap_or_default()
+}
+
+fn imported<'a>(statement: Node<'a>, source: &'a str) -> Vec<(&'a str, Binding<'a>)> {
+    let text = |node: Node<'_>, name: &str| node.child_by_field_name(name).map(|node| text_of(node, source));
+    let from = text(statement, "module_name");
+    let binding = |item: Node<'a>| {
+        let name = text(item, "name").unwrap_or(text_of(item, source));
+        let own = text(item, "alias").or(name.split('.').next()).unwrap_or(ANY_NAME);
+        (own, from.map_or(Binding::Import { module: name, name: "" }, |module| Binding::Import { module, name }))
+    };
+    children(statement).into_iter().skip(usize::from(from.is_some())).map(binding).collect()
 }
 
 /// The expression of the first item of a `with`.
@@ -120,6 +139,7 @@ impl Execution for PythonExecution {
             _ if at.field == "body" && (parent == "lambda" || parent.ends_with("_comprehension")) => Role::Arm,
             _ => match (parent, at.field) {
                 ("boolean_operator", "right") | ("generator_expression", "body") => Role::Arm,
+                ("if_clause", _) => Role::Arm,
                 ("conditional_expression", _) if children(at.parent).get(1) != Some(&at.node) => Role::Arm,
                 ("pair", "value") if at.parent.parent().is_some_and(|all| all.kind() == "dictionary_comprehension") => {
                     Role::Arm
@@ -155,10 +175,47 @@ impl Execution for PythonExecution {
 
     fn end_of<'a>(&self, body: Node<'a>, source: &str) -> Reach<'a> {
         let Some(last) = children(body).pop() else { return Reach::Declaration };
-        let indent =
-            source.get(last.start_byte() - last.start_position().column..last.start_byte()).unwrap_or_default();
+        let indent = indent_of(last, source);
         let text = if COMPOUND.contains(&last.kind()) { format!("\n{indent}\0") } else { "; \0".into() };
         Reach::At(Marker::new(last.byte_range(), "", &text))
+    }
+
+    fn without<'a>(&self, clause: &DeletedClause<'a>, source: &str) -> Option<Reach<'a>> {
+        let (holder, parts) = (clause.holder, children(clause.holder));
+        let (last, aligned, added) = match (clause.kind, holder.kind()) {
+            (_, "if_statement") if clause.next.is_some() => return clause.next.map(Reach::Entry),
+            (_, "if_statement") => (*parts.last()?, holder, "else: \0"),
+            ("except_clause", _) => {
+                let last = parts.iter().rfind(|part| ["block", "except_clause"].contains(&part.kind()))?;
+                (*last, holder, "except BaseException: \0; raise")
+            }
+            ("case_clause", _) => (*parts.last()?, *parts.last()?, "case _: \0"),
+            _ => return None,
+        };
+        let takes_all = pattern!(r"^(except(\s+(Base)?Exception(\s+as\s+\w+)?)?|case\s+[a-z_]\w*)\s*:");
+        Some(match takes_all.is_match(text_of(last, source)) {
+            true => Reach::Entry(last),
+            false => {
+                let text = format!("\n{}{added}", indent_of(aligned, source));
+                Reach::At(Marker::new(last.start_byte() - 1..last.end_byte(), "", &text))
+            }
+        })
+    }
+
+    fn bindings<'a>(&self, statement: Node<'a>, source: &'a str) -> Vec<(&'a str, Binding<'a>)> {
+        let node = definition(statement);
+        let defined = |name: Node<'a>| (text_of(name, source), Binding::Definition(statement));
+        match node.kind() {
+            "import_statement" | "import_from_statement" => imported(node, source),
+            "function_definition" | "class_definition" => Vec::from_iter(field(node, &["name"]).map(defined)),
+            "if_statement" if is_for_type_checkers(node, source) => Vec::new(),
+            kind => {
+                let target = field(node, &["left", "alias"]).filter(|_| kind == "assignment" || kind == "as_pattern");
+                let names = target.into_iter().flat_map(descendants).filter(|name| name.kind() == "identifier");
+                let inner = children(node).into_iter().flat_map(|inner| self.bindings(inner, source));
+                names.map(defined).chain(inner).collect()
+            }
+        }
     }
 
     fn load(&self, root: Node<'_>, source: &str) -> Option<Marker> {
@@ -185,7 +242,9 @@ impl Execution for PythonExecution {
         format!("({marker} in {name} or {name}.hit({marker}))")
     }
 
-    fn declares_local(&self, at: Position<'_>) -> bool {
-        at.field == "left" && ["assignment", "for_statement", "for_in_clause"].contains(&at.parent.kind())
+    fn declares_local(&self, at: Position<'_>, _source: &str) -> bool {
+        ["pattern_list", "tuple_pattern", "list_pattern", "as_pattern_target"].contains(&at.parent.kind())
+            || (at.field == "left" && ["assignment", "for_statement", "for_in_clause"].contains(&at.parent.kind()))
+            || matches!((at.parent.kind(), at.field), ("named_expression", "name") | ("except_clause", "alias"))
     }
 }

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
+use crate::nodes::text_of;
+
 /// Stands for the call in a marker's text.
 pub(crate) const CALL: &str = "\0";
 
@@ -67,6 +69,29 @@ pub enum Reach<'a> {
     Unmeasurable,
 }
 
+/// What a name at the top of a file stands for.
+#[derive(Clone, Copy, Debug)]
+pub enum Binding<'a> {
+    /// `name` is empty if it is the module itself.
+    Import {
+        module: &'a str,
+        name: &'a str,
+    },
+    Definition(Node<'a>),
+}
+
+/// The name under which a wildcard import is listed.
+pub(crate) const ANY_NAME: &str = "*";
+
+/// A deleted clause, and what the new version has around its place.
+pub struct DeletedClause<'a> {
+    pub kind: &'a str,
+    /// The node that would be its parent.
+    pub holder: Node<'a>,
+    /// The clause that follows its place.
+    pub next: Option<Node<'a>>,
+}
+
 pub trait Execution: Sync {
     fn role(&self, at: Position<'_>, source: &str) -> Role;
 
@@ -77,6 +102,17 @@ pub trait Execution: Sync {
 
     /// What shows that control reached the end of a body.
     fn end_of<'a>(&self, body: Node<'a>, source: &str) -> Reach<'a>;
+
+    /// What shows that control went where a deleted clause would have taken it. `None` if it is enough to reach the
+    /// statement, as for `finally`.
+    fn without<'a>(&self, clause: &DeletedClause<'a>, source: &str) -> Option<Reach<'a>>;
+
+    /// The names that a statement at the top of a file defines or imports for the running program.
+    fn bindings<'a>(&self, statement: Node<'a>, source: &'a str) -> Vec<(&'a str, Binding<'a>)> {
+        Vec::from_iter(
+            statement.child_by_field_name("name").map(|name| (text_of(name, source), Binding::Definition(statement))),
+        )
+    }
 
     /// A marker that runs when the file is loaded. `None` if loading runs nothing.
     fn load(&self, root: Node<'_>, source: &str) -> Option<Marker>;
@@ -91,6 +127,6 @@ pub trait Execution: Sync {
         format!("{name}({marker})")
     }
 
-    /// Whether an identifier declares a local variable.
-    fn declares_local(&self, at: Position<'_>) -> bool;
+    /// Whether an identifier declares a local variable, or a parameter whose name callers cannot see.
+    fn declares_local(&self, at: Position<'_>, source: &str) -> bool;
 }

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::rules::{Execution, Marker, Position, Reach, Role};
+use super::rules::{DeletedClause, Execution, Marker, Position, Reach, Role};
 use crate::nodes::{attributes, children, is_marked_test, text_of};
 use crate::pattern;
 
@@ -10,6 +10,10 @@ pub(crate) struct RustExecution;
 
 fn is_item(node: Node<'_>) -> bool {
     node.kind().ends_with("_item") || ["use_declaration", "extern_crate_declaration"].contains(&node.kind())
+}
+
+fn is_lifetime(node: Node<'_>) -> bool {
+    ["lifetime", "lifetime_parameter"].contains(&node.kind())
 }
 
 /// What a compile-time context makes of a marker in `node`. `None` if the code there runs with the program.
@@ -59,6 +63,9 @@ impl Execution for RustExecution {
         let is_attribute = kind.ends_with("attribute_item");
         match kind {
             "line_comment" | "block_comment" | "empty_statement" | "visibility_modifier" => Role::Inert,
+            _ if is_lifetime(at.node) => Role::Inert,
+            "," if at.node.prev_sibling().is_some_and(is_lifetime) => Role::Inert,
+            "type_parameters" | "type_arguments" if children(at.node).into_iter().all(is_lifetime) => Role::Inert,
             "(" | ")" if parent == "parenthesized_expression" => Role::Inert,
             _ if is_attribute && is_advice.is_match(text_of(at.node, source)) => Role::Inert,
             "attribute_item" if self.is_body(at.parent) => Role::Prefix,
@@ -116,11 +123,30 @@ impl Execution for RustExecution {
         at_compile_time(body, source).unwrap_or(Reach::At(Marker::before_brace(body, &text)))
     }
 
+    fn without<'a>(&self, clause: &DeletedClause<'a>, source: &str) -> Option<Reach<'a>> {
+        let holder = clause.holder;
+        if clause.kind == "match_arm" {
+            let takes_all = |arm: &Node<'_>| pattern!(r"^[a-z_]\w*\s*=>").is_match(text_of(*arm, source));
+            return children(holder).into_iter().find(takes_all).or(clause.next).map(Reach::Entry);
+        }
+        let text = format!(" else {{ let _ = {}; }}", call_from(holder));
+        at_compile_time(holder, source).or(Some(Reach::At(Marker::new(
+            holder.start_byte() + 1..holder.end_byte(),
+            "",
+            &text,
+        ))))
+    }
+
     fn load(&self, _root: Node<'_>, _source: &str) -> Option<Marker> {
         None
     }
 
-    fn declares_local(&self, at: Position<'_>) -> bool {
-        at.field == "pattern" && ["let_declaration", "for_expression"].contains(&at.parent.kind())
+    fn declares_local(&self, at: Position<'_>, source: &str) -> bool {
+        let parent = at.parent.kind();
+        let is_pattern = at.field == "pattern"
+            || parent == "closure_parameters"
+            || (parent.ends_with("_pattern") && at.field.is_empty());
+        // In a pattern, a name with a capital is a constant or a variant.
+        is_pattern && !text_of(at.node, source).starts_with(char::is_uppercase)
     }
 }
