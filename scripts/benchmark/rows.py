@@ -15,6 +15,7 @@ from timing import Pair, Ratio, Work, in_pairs, peak_mebibytes, run
 PROOFBOX = os.environ["PROOFBOX"]
 RIVALS = Path(os.environ["RIVALS"])
 BUBBLEWRAP, BARE, WITHOUT = "bubblewrap", "the bare test command", "a full check without"
+NO_CALLS = "[calls]\ncompare = false\n"
 NO_LINES, NO_BYTECODE = "[lines]\nignore = ['**']\n", "[env]\nPYTHONDONTWRITEBYTECODE = '1'\n"
 
 
@@ -83,16 +84,16 @@ def warm(project: Project, *flags: str, policy: str = "") -> Ratio:
     return against_bare(project, ours, policy)
 
 
-def against_policy(project: Project, policy: str) -> Ratio:
+def against_policy(project: Project, policy: str, common: str = "") -> Ratio:
     """A full check, against the same check with a setting that switches something off."""
-    roots = [project.repository(), project.repository({"proofbox.toml": policy})]
+    roots = [project.repository({"proofbox.toml": text}) for text in (common, common + policy)]
 
     def prepare(turn: int) -> Pair:
         for root in roots:
             project.propose(root, turn)
         return check(roots[0]), check(roots[1])
 
-    return in_pairs(15, prepare)
+    return in_pairs(9, prepare)
 
 
 def moved(project: Project) -> Ratio:
@@ -167,8 +168,10 @@ ROWS = [
     Row("split", "Split check, Python", partial(warm, PYTHON, policy="split = true\n"), BARE, 0.8),
     Row("python", "Full check, Python", partial(warm, PYTHON), BARE, 1.1),
     Row("rust", "Full check, Rust", partial(warm, RUST), BARE, 1.1),
-    Row("lines-python", "Measuring lines, Python", partial(against_policy, PYTHON, NO_LINES), WITHOUT, 1.05),
-    Row("lines-rust", "Measuring lines, Rust", partial(against_policy, RUST, NO_LINES), WITHOUT, 1.05),
+    Row("lines-python", "Measuring lines, Python", partial(against_policy, PYTHON, NO_LINES, NO_CALLS), WITHOUT, 1.05),
+    Row("lines-rust", "Measuring lines, Rust", partial(against_policy, RUST, NO_LINES, NO_CALLS), WITHOUT, 1.05),
+    Row("calls-python", "Comparing calls, Python", partial(against_policy, PYTHON, NO_CALLS), WITHOUT),
+    Row("calls-rust", "Comparing calls, Rust", partial(against_policy, RUST, NO_CALLS), WITHOUT),
     Row("bytecode", "Keeping the base's bytecode", partial(against_policy, PYTHON, NO_BYTECODE), WITHOUT),
     Row("moved-python", "After the base moved, Python", partial(moved, PYTHON), BARE, 2.2),
     Row("moved-rust", "After the base moved, Rust", partial(moved, RUST), BARE, 2.2),

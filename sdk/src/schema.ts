@@ -562,6 +562,15 @@ export interface components {
             title?: string | null;
             verdict: components["schemas"]["Verdict"];
         };
+        Comparison: {
+            functions: components["schemas"]["FunctionComparison"][];
+            /** @description How many calls were made on both sides. */
+            inputs: number;
+            /** @description Slow calls ended the search before it had tried all its inputs. */
+            is_cut_short: boolean;
+            /** @description How many HTTP requests were. */
+            requests: number;
+        };
         Computation: {
             /** @description The value of its last expression is returned. */
             code: string;
@@ -799,12 +808,24 @@ export interface components {
             path?: string | null;
             remedy?: string | null;
             test?: string | null;
+            witness?: components["schemas"]["Witness"] | null;
         };
         Fork: {
             /** @description The new box's. */
             name: string;
             /** @description By default, the files as they are now. */
             snapshot?: string | null;
+        };
+        /** @description A changed function, or one that uses a changed constant. */
+        FunctionComparison: {
+            /** @description How many inputs reached its changed code, and were compared. */
+            inputs: number;
+            /** Format: int32 */
+            line: number;
+            name: string;
+            /** @description Why none was. */
+            not_compared?: string | null;
+            path: string;
         };
         Health: {
             version: string;
@@ -893,7 +914,7 @@ export interface components {
             name: string;
         };
         /** @enum {string} */
-        Kind: "syntax" | "compile" | "regression" | "new-test-fails" | "test-removed" | "test-skipped" | "test-changed" | "tampering" | "must-fix" | "order-dependent" | "dependency" | "secret" | "rejected" | "flaky" | "no-tests" | "untested" | "dead-tests" | "migration" | "incomplete" | "stale-setup" | "policy" | "setup" | "sandbox" | "limit" | "network" | "isolation" | "service" | "probe" | "behaviour" | "reproduction" | "mutation" | "model";
+        Kind: "syntax" | "compile" | "regression" | "new-test-fails" | "test-removed" | "test-skipped" | "test-changed" | "tampering" | "must-fix" | "order-dependent" | "dependency" | "secret" | "rejected" | "flaky" | "no-tests" | "untested" | "difference" | "dead-tests" | "migration" | "incomplete" | "stale-setup" | "policy" | "setup" | "sandbox" | "limit" | "network" | "isolation" | "service" | "probe" | "behaviour" | "reproduction" | "mutation" | "model";
         Landing: {
             /** @description The target. */
             branch?: string | null;
@@ -921,7 +942,7 @@ export interface components {
         LineCoverage: {
             /** @description The changed files that need a run. */
             files: components["schemas"]["FileCoverage"][];
-            /** @description Those of them that a passing test or probe ran. */
+            /** @description Those of them that a passing test or probe ran, or a call on which both sides agree. */
             ran: number;
             /** @description The tests and probes that are known to have run a changed line, whether they pass or not. */
             tests: string[];
@@ -932,7 +953,7 @@ export interface components {
          * @description A line with several pieces of code has the first of their states in this order.
          * @enum {string}
          */
-        LineState: "unrun" | "ran-without-pass" | "excluded" | "unmeasured" | "ran";
+        LineState: "unrun" | "ran-without-pass" | "excluded" | "unmeasured" | "compared" | "ran";
         Listing: {
             /** @description Code that findings point at, and that the diff does not show. */
             excerpts: components["schemas"]["Excerpt"][];
@@ -1065,6 +1086,7 @@ export interface components {
             commit?: components["schemas"]["Oid"] | null;
             /** @description The newest 100 that `commit` adds to the base, each as its short name and subject. They land with it. */
             commits?: string[];
+            comparison?: components["schemas"]["Comparison"] | null;
             confidence?: components["schemas"]["Confidence"] | null;
             /** @description RFC 3339, in UTC. */
             created: string;
@@ -1375,6 +1397,16 @@ export interface components {
         };
         /** @enum {string} */
         Verdict: "pass" | "fail" | "review" | "inconclusive";
+        /** @description A call on which the base and the change differ. */
+        Witness: {
+            base: string;
+            call: string;
+            change: string;
+            /** @description The source of a test that shows it. */
+            test: string;
+            /** @description Where that test would go. */
+            test_path: string;
+        };
     };
     responses: {
         /** @description The request is malformed. */

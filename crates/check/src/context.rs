@@ -16,4 +16,8 @@ pub(crate) struct CheckContext<'a> {
     pub must_fix: &'a [String],
     /// A replay uses none of the base's cached results.
     pub is_replay: bool,
+    /// Calls and requests are made on both sides.
+    pub compares: bool,
+    /// A review searches further for differences.
+    pub is_review: bool,
 }

@@ -14,7 +14,7 @@ use crate::review::run::ReviewPlan;
 use crate::review::session::{BuiltSuite, ReviewSession};
 use crate::stages::build::BuiltSides;
 use crate::stages::tests::planned;
-use crate::stages::{build, runtime, suite, traced};
+use crate::stages::{build, calls, requests, runtime, suite, traced};
 use crate::subject::Subject;
 
 struct Built<'a> {
@@ -56,7 +56,9 @@ pub(crate) fn run(
             parts: pairs.iter().map(|(place, sides)| (suite_at(*place), &sides[side])).collect(),
         };
         facts.static_findings.extend(runtime::edited_probes(runner.policy, subject));
-        facts.runtime = runtime::compare(runner, subject, [0, 1].map(program), facts.policy_from_flag)?;
+        let (observed, answers) = runtime::compare(context, [0, 1].map(program), facts.policy_from_flag)?;
+        facts.runtime = observed;
+        facts.calls.extend(answers);
     } else {
         facts.runtime.is_unbuilt = !runner.policy.services.is_empty() || !runner.policy.probes.is_empty();
     }
@@ -116,10 +118,19 @@ fn test_suites<'a>(
             true => build::both_sides(runner, subject, suite, known, &facts.dependencies, instrumentation)?,
             false => (known, None),
         };
-        let test = |sides| runner.recorder.timed("tests", || planned::compare(context, suite, sides, &mut known));
+        let test = |sides| {
+            let run_tests = |known: &mut SuiteFacts| {
+                runner.recorder.timed("tests", || planned::compare(context, suite, sides, known))
+            };
+            calls::beside_tests(context, (suites, suite), sides, &mut known, run_tests)
+        };
         let tested = sides.as_ref().filter(|_| has_commands).map(test).transpose();
         facts.suites.push(known);
-        let copied = tested?.unwrap_or_default();
+        let (copied, calls) = tested?.unwrap_or_default();
+        facts.calls.extend(calls);
+        if let Some((sides, known)) = sides.as_ref().zip(facts.suites.last()).filter(|_| context.compares) {
+            facts.calls.extend(requests::compare(context, suite, sides, known, copied)?);
+        }
         built.extend(sides.map(|sides| Built { place, sides, copied }));
     }
     Ok(built)

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use proofbox_judge::{Facts, Judgement};
 use proofbox_report::{
-    Change, Effect, FileSummary, Finding, Kind, REPORT_SCHEMA, Replay, Report, Stage, StageStatus, is_probe_id,
+    Change, Effect, FileSummary, Finding, Kind, POLICY_FILE, REPORT_SCHEMA, Replay, Report, Stage, StageStatus,
+    is_probe_id,
 };
 use proofbox_store::{milliseconds, now};
 use proofbox_syntax::secrets::Secrets;
@@ -25,6 +26,8 @@ fn stage_of(finding: &Finding, judged: &Judgement) -> &'static str {
             "reading"
         }
         Kind::Compile => "compile",
+        Kind::Difference if finding.witness.as_ref().is_some_and(|one| one.test_path == POLICY_FILE) => "running",
+        Kind::Difference => "compare",
         Kind::Service | Kind::Probe | Kind::Behaviour => "running",
         Kind::Regression
         | Kind::NewTestFails
@@ -82,7 +85,7 @@ pub(crate) fn assemble(
         };
         Stage { name: name.into(), status, ms: milliseconds(recording.times.get(name).copied().unwrap_or_default()) }
     };
-    let further = ["running", "review"].into_iter().filter(|name| recording.times.contains_key(name));
+    let further = ["compare", "running", "review"].into_iter().filter(|name| recording.times.contains_key(name));
     let stages = STAGES.into_iter().chain(further).map(stage).collect();
     Report {
         schema: REPORT_SCHEMA,
@@ -106,6 +109,7 @@ pub(crate) fn assemble(
         findings: judged.findings,
         tests: judged.tests,
         lines: judged.lines,
+        comparison: judged.comparison,
         probes: judged.probes,
         review: judged.review,
         confidence: Some(judged.confidence),
@@ -127,10 +131,13 @@ pub(crate) fn assemble(
 
 /// Redacts the fields that quote the change's text. Output from sandboxes is redacted already.
 pub(crate) fn redact(report: &mut Report, secrets: &Secrets) {
-    let of_findings = report
-        .findings
-        .iter_mut()
-        .flat_map(|finding| [Some(&mut finding.message), finding.detail.as_mut(), finding.test.as_mut()]);
+    let of_findings = report.findings.iter_mut().flat_map(|finding| {
+        let witness =
+            finding.witness.iter_mut().flat_map(|one| [&mut one.call, &mut one.base, &mut one.change, &mut one.test]);
+        [Some(&mut finding.message), finding.detail.as_mut(), finding.test.as_mut()]
+            .into_iter()
+            .chain(witness.map(Some))
+    });
     let of_dependencies = report
         .dependencies
         .iter_mut()

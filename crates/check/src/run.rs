@@ -171,6 +171,7 @@ impl Check<'_> {
             mode: self.choice.mode.unwrap_or_default(),
             empty: subject.differences.is_empty(),
             excluded: change.excluded.clone(),
+            skips_comparison: policy.skips_comparison,
             policy_from_flag: self.request.config.is_some(),
             dependency_policy: policy.dependencies.clone(),
             must_fix: self.request.must_fix.clone(),
@@ -201,7 +202,9 @@ impl Check<'_> {
         facts: &mut Facts,
     ) -> Result<Sandboxed, Error> {
         let (&Self { store, request, options, ref choice, progress }, mut done) = (self, Sandboxed::default());
-        let instrumentation = &recorder.timed("reading", || changed_code::read(&store.git, policy, subject, files))?;
+        let compares = !request.quick && !policy.skips_comparison;
+        let instrumentation =
+            &recorder.timed("reading", || changed_code::read(store, policy, subject, files, compares))?;
         (facts.changed_files, facts.written_tests) =
             (instrumentation.files.clone(), instrumentation.written_tests.clone());
         let mut run = || {
@@ -216,8 +219,18 @@ impl Check<'_> {
             (done.suites, facts.leak_risk) = (runner.suites(&subject.base)?, runner.leak_risk());
             options.fixer_transcript.map(|log| runner.cite_text("transcript-fixer", &scrubbed(log))).transpose()?;
             let (quick, must_fix, is_replay) = (request.quick, &request.must_fix, options.replays.is_some());
-            let context =
-                CheckContext { runner: &runner, subject, instrumentation, choice, quick, must_fix, is_replay };
+            let is_review = options.reviewer.is_some() || options.replays.is_some_and(|first| first.review.is_some());
+            let context = CheckContext {
+                runner: &runner,
+                subject,
+                instrumentation,
+                choice,
+                quick,
+                must_fix,
+                is_replay,
+                is_review,
+                compares,
+            };
             let ended = pipeline::run(&context, &done.suites, review_plan, facts);
             let is_trusted = ended.is_ok() && plan::trusts_layers(facts);
             done.used_damaged_layer = !is_trusted && !progress.is_cancelled() && runner.layers.withdraw_damaged();

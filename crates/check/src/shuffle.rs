@@ -53,7 +53,8 @@ fn executed(run: &TestRun) -> Vec<TestResult> {
 
 impl Shuffler<'_, '_> {
     fn run(&self, tests: Option<&[TestResult]>, seed: Option<u32>) -> Result<TestRun, Error> {
-        let selection = (tests.is_some() || seed.is_some()).then_some(Selection { tests, seed, part: None });
+        let selection =
+            (tests.is_some() || seed.is_some()).then_some(Selection { tests, seed, ..Selection::default() });
         self.side.test(self.runner, self.suite, TestOptions { selection, ..TestOptions::default() }, &|_| false)
     }
 

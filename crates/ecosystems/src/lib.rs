@@ -12,11 +12,13 @@ mod python;
 mod rust;
 
 // Shared code that the ecosystems use.
+mod compiled_calls;
 pub mod devcontainer;
 mod formats;
 pub mod mounts;
 mod project;
 mod reported;
+mod scripted_calls;
 mod shell;
 mod suite;
 mod traits;
@@ -24,6 +26,7 @@ mod traits;
 // Code that uses all ecosystems.
 mod affected;
 pub mod artifacts;
+pub mod calls;
 pub mod dependencies;
 mod detect;
 mod drivers;
@@ -34,6 +37,7 @@ pub mod locks;
 mod part;
 pub mod product;
 mod registry;
+mod request_tests;
 pub mod results;
 mod selection;
 mod sources;
@@ -47,6 +51,7 @@ pub use detect::{detect, suites};
 pub use environment::no_retry_variables;
 pub use part::{Part, is_subtest};
 pub use registry::is_manifest;
+pub use request_tests::request_test;
 pub use selection::Selection;
 pub use suite::{Build, Suite};
 pub use test_script::TestScript;

@@ -12,6 +12,8 @@ pub struct Selection<'a> {
     pub tests: Option<&'a [TestResult]>,
     pub seed: Option<u32>,
     pub part: Option<&'a Part>,
+    /// As JSON, the variants to send after each request that a test makes.
+    pub requests: Option<&'a str>,
 }
 
 impl Selection<'_> {
@@ -24,6 +26,7 @@ impl Selection<'_> {
     pub fn files(&self, dir: &str) -> Vec<(&'static str, String)> {
         let mut files: Vec<_> = self.seed.iter().map(|seed| ("seed", seed.to_string())).collect();
         files.extend(self.part.iter().flat_map(|part| part.files(dir)));
+        files.extend(self.requests.map(|variants| ("requests", variants.into())));
         let Some(tests) = self.tests else { return files };
         // proofbox's own reporters select by id.
         files.push(("ids", tests.iter().map(reported_id).collect::<Vec<_>>().join("\n")));

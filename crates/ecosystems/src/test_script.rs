@@ -64,7 +64,8 @@ impl Suite {
         script += &tracing.begin();
         // A linter or a threshold may reject the markers, and must not keep the tests from running.
         let keeps_going = tracing.has_markers && !calls_only_a_runner(&parts);
-        env.extend(keeps_going.then(|| ("MAKEFLAGS".into(), "i".into())));
+        let settings = [("MAKEFLAGS", "i"), ("PROOFBOX_SKIPS_LINTERS", "1")];
+        env.extend(settings.into_iter().filter(|_| keeps_going).map(|(name, value)| (name.into(), value.into())));
         if self.configured || !artifacts.is_empty() {
             // The pause outlasts a tick of the file clock, so that every report is newer than this mark.
             let _ = writeln!(script, ": >{OUT}/began; sleep 0.01");

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use proofbox_calls::requests::Exchange;
 use proofbox_judge::{Cause, TestResult, Trace};
 use proofbox_syntax::path::{below, join};
 
@@ -38,13 +39,13 @@ impl Tracing {
 
     /// Lines of shell to run first. They set the files' times of access back, and read one file to see that this shows.
     pub fn begin(&self) -> String {
-        let markers = if self.has_markers { format!(": >>{OUT}/lines\n") } else { String::new() };
+        let markers = if self.has_markers { format!(": >>{OUT}/lines; : >>{OUT}/calls\n") } else { String::new() };
         if self.watched.is_empty() {
             return markers;
         }
         let (paths, reset) = (self.paths().collect::<Vec<_>>().join(" "), "touch -c -a -t 198001020000");
         format!(
-            "{markers}printf '%s\\0' {paths} >{OUT}/watched\n\
+            "{markers}: >>{OUT}/requests; printf '%s\\0' {paths} >{OUT}/watched\n\
              xargs -0 sh -c '{reset} \"$@\"; head -c 1 \"$1\" >/dev/null; find \"$@\" -atime -3650 -print0; {reset} \"$1\"' sh \
              <{OUT}/watched >{OUT}/opened-before 2>/dev/null\n"
         )
@@ -72,14 +73,20 @@ impl Tracing {
         };
         let can_tell = listed("opened-before").iter().eq(self.watched.first());
         let markers = if self.has_markers { markers(&text("lines"), dir, tests) } else { BTreeMap::new() };
-        Trace { markers, opened: if can_tell { listed("opened") } else { BTreeSet::new() } }
+        let exchanges: Vec<Exchange> =
+            text("requests").lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let cause_of = causes(dir, if exchanges.is_empty() { &[] } else { tests });
+        let requests = exchanges.into_iter().map(|exchange| (cause_of(&exchange.origin), exchange)).collect();
+        let calls = text("calls").lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        Trace { markers, calls, requests, opened: if can_tell { listed("opened") } else { BTreeSet::new() } }
     }
 }
 
-fn markers(records: &str, dir: &str, tests: &[TestResult]) -> BTreeMap<u32, BTreeSet<Cause>> {
+/// Finds the tests that a recorder's name stands for.
+fn causes(dir: &str, tests: &[TestResult]) -> impl Fn(&str) -> Cause + use<> {
     // Runners differ in how they join the titles of a test and its groups.
     let folder = format!("{WORK}/{}", join(dir, ""));
-    let plain = |name: &str| {
+    let plain = move |name: &str| {
         name.replace(&folder, "").split_whitespace().filter(|word| *word != ">").collect::<Vec<_>>().join(" ")
     };
     let mut by_name: HashMap<(&str, String), Vec<String>> = HashMap::new();
@@ -89,10 +96,14 @@ fn markers(records: &str, dir: &str, tests: &[TestResult]) -> BTreeMap<u32, BTre
             .for_each(|name| by_name.entry((runner.name(), plain(name))).or_default().push(test.id.clone()));
     }
     let used: Vec<_> = runners().filter(|runner| by_name.keys().any(|(name, _)| *name == runner.name())).collect();
-    let cause_of = |written: &str| {
+    move |written: &str| {
         let known = used.iter().find_map(|runner| by_name.get(&(runner.name(), plain(runner.traced_name(written)))));
         known.cloned().map_or(Cause::Unknown, Cause::Tests)
-    };
+    }
+}
+
+fn markers(records: &str, dir: &str, tests: &[TestResult]) -> BTreeMap<u32, BTreeSet<Cause>> {
+    let cause_of = causes(dir, tests);
     let (mut causes, mut markers) = (HashMap::new(), BTreeMap::<u32, BTreeSet<Cause>>::new());
     for (marker, written) in records.lines().filter_map(|line| line.split_once(' ')) {
         let cause = causes.entry(written).or_insert_with(|| cause_of(written));

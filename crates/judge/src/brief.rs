@@ -52,6 +52,7 @@ pub fn brief(report: &Report) -> String {
     }
     let measured = report.lines.iter().filter(|coverage| !coverage.files.is_empty());
     lines.extend(measured.clone().map(|coverage| format!("{}.", coverage.in_words())));
+    lines.extend(report.comparison.iter().map(|comparison| format!("{}.", comparison.in_words())));
     let needs_test = |file: &FileCoverage| {
         let unrun = line_ranges(file.untested_lines());
         (!unrun.is_empty()).then(|| one_line(&format!("{}:{unrun}", file.path)))

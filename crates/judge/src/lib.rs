@@ -4,8 +4,10 @@
 mod brief;
 mod facts;
 mod findings;
+mod intent;
 mod landing;
 mod measure;
+mod missing_name;
 pub mod plan;
 mod rates;
 mod records;
@@ -14,9 +16,10 @@ mod testing;
 mod verdict;
 
 pub use brief::{brief, decision_in_words};
+pub use facts::calls::{CallDifference, CallFacts, ComparedFunction};
 pub use facts::check::{Facts, SandboxFacts};
 pub use facts::edit::{TestEdit, TestName};
-pub use facts::lines::{Cause, ChangedCode, ChangedFile, CodeKind, Trace};
+pub use facts::lines::{Cause, ChangedCode, ChangedFile, CodeKind, Trace, function_markers};
 pub use facts::problems::{InfrastructureError, StaticFinding, SyntaxError};
 pub use facts::review::{ReproductionRun, ReproductionRuns, ReviewFacts, SuspicionFacts};
 pub use facts::runs::{BuildRun, CommandRun, Diagnostic, Failure, Grain, Load, Outcome, TestResult, TestRun, Unit};
@@ -26,6 +29,7 @@ pub use facts::suite::{
 };
 pub use findings::must_fix::names_test;
 pub use findings::review::{ReproductionResult, judge_reproduction};
+pub use intent::Intent;
 pub use landing::{
     CheckEntry, LandingFacts, awaiting_decision, can_land, overrules, why_closed, why_no_decision, why_not_land,
 };

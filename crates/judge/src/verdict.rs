@@ -6,15 +6,15 @@ mod tests;
 use std::collections::HashSet;
 
 use proofbox_report::{
-    Confidence, DependencyChange, Effect, Finding, Inquiry, Kind, LineCoverage, ProbeReport, Tests, Verdict,
+    Comparison, Confidence, DependencyChange, Effect, Finding, Inquiry, Kind, LineCoverage, ProbeReport, Tests, Verdict,
 };
 
 use crate::facts::check::Facts;
 use crate::facts::suite::{Setup, SuiteFacts};
 use crate::findings::assessment::{Assessment, error_finding};
 use crate::findings::{
-    builds, confidence, coverage, dependencies, earlier_checks, must_fix, review, runtime, sandboxes, setup, summary,
-    test_runs, text, untested,
+    builds, confidence, coverage, dependencies, differences, earlier_checks, must_fix, review, runtime, sandboxes,
+    setup, summary, test_runs, text, untested,
 };
 use crate::measure;
 
@@ -26,6 +26,7 @@ pub struct Judgement {
     pub findings: Vec<Finding>,
     pub tests: Tests,
     pub lines: Option<LineCoverage>,
+    pub comparison: Option<Comparison>,
     pub probes: Vec<ProbeReport>,
     pub dependencies: Vec<DependencyChange>,
     pub review: Option<Inquiry>,
@@ -46,6 +47,7 @@ pub fn judge(facts: &Facts) -> Judgement {
     must_fix::judge(facts, &mut assessment);
     sandboxes::judge(facts, &mut assessment);
     coverage::judge(facts, &mut assessment);
+    differences::judge(facts, &mut assessment);
     let files = measure::measure(facts);
     untested::judge(facts, &files, &mut assessment);
     let review = facts.review.as_ref().map(|facts| review::judge(facts, &mut assessment));
@@ -71,6 +73,7 @@ pub fn judge(facts: &Facts) -> Judgement {
         findings,
         tests,
         lines: has_run.then(|| measure::coverage(&files)),
+        comparison: differences::comparison(facts),
         probes,
         dependencies: dependencies::changes(facts),
         review,

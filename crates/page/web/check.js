@@ -1,7 +1,7 @@
 // The page of one check, finished or not.
 import { changes } from "./diff.js";
 import { duration, h, sign, titleOf, when } from "./dom.js";
-import { dependencies, evidence, impact, review, tests } from "./facts.js";
+import { calls, dependencies, evidence, impact, review, tests } from "./facts.js";
 import { findings } from "./findings.js";
 import { probes } from "./probes.js";
 
@@ -45,7 +45,7 @@ export function checkView(report, listing, read, extra) {
     report.decision && decided(report.decision),
     report.successor && replaced(report.successor),
     h("ol", { class: "stages", "aria-label": "Stages" }, stages),
-    findings(report, code.placed), code.element, probes(report, read), tests(report), review(report), dependencies(report), impact(report), evidence(report, read));
+    findings(report, code.placed), code.element, probes(report, read), tests(report), calls(report), review(report), dependencies(report), impact(report), evidence(report, read));
 }
 
 /** @param {Job} job @param {Child} action */

@@ -57,6 +57,17 @@ export function tests({ tests, findings, must_fix: promised }) {
 }
 
 /** @param {CheckReport} report */
+export function calls({ comparison }) {
+  if (!comparison) return null;
+  const rows = comparison.functions.map((one) => [
+    [h("code", {}, one.name), h("span", { class: "dim" }, ` ${one.path}`)],
+    one.not_compared ? outcome("skipped", `no: ${one.not_compared}`) : `on ${count(one.inputs, "input")}`,
+  ]);
+  const notes = [comparison.requests > 0 && `${count(comparison.requests, "request")} sent to both sides`, comparison.is_cut_short && "slow calls cut the search short"];
+  return section("calls", "Calls on both sides", notes.filter(Boolean).join("; "), table(["Changed function", "Compared"], rows, "function"));
+}
+
+/** @param {CheckReport} report */
 export function review({ review, confidence }) {
   if (!review && (confidence?.level ?? 1) < 3) return null;
   /** @type {Record<string, Parameters<typeof outcome>>} */

@@ -4,21 +4,33 @@ import { count, goTo, h, section, sign } from "./dom.js";
 const SHOWN_FINDINGS = 6;
 
 /** @param {Finding} finding */
-function headline(finding) {
-  return h("div", { class: "headline" }, sign(finding.effect), h("span", { class: "kind" }, finding.kind), h("span", {}, finding.message));
+function headline({ effect, kind, message, witness }) {
+  return h("div", { class: "headline" }, sign(effect), h("span", { class: "kind" }, kind), witness ? h("code", {}, witness.call) : h("span", {}, message));
+}
+
+/** What each side made of the call. @param {Finding} finding */
+function sides({ witness }) {
+  return witness && h("dl", { class: "witness" },
+    h("dt", {}, "Base"), h("dd", {}, h("code", {}, witness.base)), h("dt", {}, "Change"), h("dd", {}, h("code", {}, witness.change)));
 }
 
 /** @param {Finding} finding */
 function particulars(finding) {
+  const { witness } = finding;
+  // A long witness's detail begins by repeating it.
+  const repeated = witness ? `${witness.call}\nwas ${witness.base}\nnow ${witness.change}` : "";
+  const detail = (finding.detail ?? "").replace(repeated, "").replace(/^\n/, "").trimEnd();
   return [
-    finding.detail ? h("pre", { tabindex: "0" }, finding.detail.trimEnd()) : null,
+    sides(finding),
+    detail ? h("pre", { tabindex: "0" }, detail) : null,
     finding.remedy ? h("p", { class: "remedy" }, finding.remedy) : null,
+    witness && h("details", { class: "more" }, h("summary", {}, `A test that shows it, for ${witness.test_path}`), h("pre", { tabindex: "0" }, witness.test)),
   ];
 }
 
 /** A finding on its line of code. @param {Finding} finding @param {number} place Among the report's findings. */
 export function remark(finding, place) {
-  return h("div", { class: `remark ${finding.effect}`, id: `at-${place}`, tabindex: "-1" }, headline(finding));
+  return h("div", { class: `remark ${finding.effect}`, id: `at-${place}`, tabindex: "-1" }, headline(finding), sides(finding));
 }
 
 /** @param {CheckReport} report @param {Set<number>} placed Those that the code shows. */

@@ -4,6 +4,7 @@ import { count, h, sign } from "./dom.js";
 /** @type {Record<CoveredLine["state"], [Parameters<typeof sign>[0], string]>} */
 const STATES = {
   ran: ["pass", "It ran"],
+  compared: ["pass", "No test ran it, but calls that did give the same on the base"],
   unrun: ["review", "No test ran it, or not all of it"],
   "ran-without-pass": ["review", "It ran only in tests that do not pass"],
   excluded: ["skipped", "No test ran it, and the base excludes it from coverage"],
@@ -14,7 +15,7 @@ const LEVELS = { none: "never opened", excluded: "excluded from coverage", opene
 /** @param {CoveredLine[]} lines */
 function ran(lines) {
   const counted = lines.filter((line) => line.state !== "excluded" && line.state !== "unmeasured");
-  return counted.length > 0 && `${counted.filter((line) => line.state === "ran").length} of ${count(counted.length, "changed line")} ran`;
+  return counted.length > 0 && `${counted.filter((line) => line.state === "ran" || line.state === "compared").length} of ${count(counted.length, "changed line")} ran`;
 }
 
 /** @param {CheckReport} report */

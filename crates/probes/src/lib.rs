@@ -12,19 +12,23 @@ mod desktop;
 mod expect;
 mod http;
 mod in_box;
+mod line_process;
 mod picture;
 mod recording;
 mod sandbox;
 mod services;
 mod session;
 mod terminal;
+mod variants;
 
 pub use archive::{artifacts, unpack};
 pub use chat::expand_replays;
 pub use in_box::{Driven, ProbeRequest, StepResult, probe_handler};
+pub use line_process::LineProcess;
 pub use sandbox::{ProbeSandbox, StepError};
 pub use services::Services;
 pub use session::{Artifact, ProbeRecording, Session};
+pub use variants::send_variants;
 
 fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

@@ -2,6 +2,8 @@
 
 use proofbox_judge::{Incident, StepFailure};
 
+use crate::variants::SentRequest;
+
 /// A file of evidence. Text in it is redacted.
 pub struct Artifact {
     pub name: String,
@@ -22,4 +24,5 @@ pub struct ProbeRecording {
     pub left_out: Vec<String>,
     /// The markers that instrumented scripts ran in the browser.
     pub markers: Vec<u32>,
+    pub requests: Vec<SentRequest>,
 }

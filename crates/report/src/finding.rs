@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::comparison::Witness;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
@@ -52,6 +54,7 @@ pub enum Kind {
     Flaky,
     NoTests,
     Untested,
+    Difference,
     DeadTests,
     Migration,
     Incomplete,
@@ -90,6 +93,9 @@ pub struct Finding {
     /// The tool's own words: an assertion, a compiler's message, the end of a log.
     pub detail: Option<String>,
     pub remedy: Option<String>,
+    /// Only a `difference` has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub witness: Option<Box<Witness>>,
 }
 
 impl Finding {
@@ -99,7 +105,17 @@ impl Finding {
     }
 
     pub fn new(kind: Kind, effect: Effect, message: impl Into<String>) -> Self {
-        Self { kind, effect, message: message.into(), path: None, line: None, test: None, detail: None, remedy: None }
+        Self {
+            kind,
+            effect,
+            message: message.into(),
+            path: None,
+            line: None,
+            test: None,
+            detail: None,
+            remedy: None,
+            witness: None,
+        }
     }
 
     pub fn at(self, path: Option<String>, line: Option<u32>) -> Self {

@@ -1,6 +1,7 @@
 //! What users see and store, as plain data: changes, `proofbox.toml`, reports, findings and exit codes. No I/O.
 
 mod change;
+mod comparison;
 mod credentials;
 mod decision;
 mod dependency;
@@ -26,6 +27,7 @@ pub mod text;
 pub mod units;
 
 pub use change::{BadPath, Change, Entry, FileChange, MAX_PATH_DEPTH, Mode, Oid, SourceKind, check_path};
+pub use comparison::{Comparison, FunctionComparison, Witness};
 pub use credentials::{is_credential_file, is_private_file};
 pub use decision::{Action, Decision, KeyName};
 pub use dependency::{DependencyChange, DependencyEdit, DependencyPolicy};

@@ -9,7 +9,7 @@ use crate::text::count;
 pub struct LineCoverage {
     /// The changed lines that need a run, and could be measured.
     pub total: usize,
-    /// Those of them that a passing test or probe ran.
+    /// Those of them that a passing test or probe ran, or a call on which both sides agree.
     pub ran: usize,
     /// The changed files that need a run.
     pub files: Vec<FileCoverage>,
@@ -62,6 +62,8 @@ pub enum LineState {
     Excluded,
     /// It cannot be measured, and its file was opened or compiled.
     Unmeasured,
+    /// No test ran it, but calls that did had the same outcomes on the base.
+    Compared,
     Ran,
 }
 
@@ -72,7 +74,11 @@ impl LineState {
 
     /// Whether the line is part of [`LineCoverage::total`].
     pub fn is_counted(self) -> bool {
-        self.is_untested() || self == Self::Ran
+        self.is_untested() || self.has_run()
+    }
+
+    pub fn has_run(self) -> bool {
+        self >= Self::Compared
     }
 }
 
@@ -83,6 +89,7 @@ impl LineCoverage {
         let files = |level| self.files.iter().filter(|file| file.evidence == level).count();
         let measured = (self.total > 0).then(|| format!("{} of {} ran", self.ran, count(self.total, "changed line")));
         let others = [
+            (lines(LineState::Compared), "line", "ran only in calls that agree with the base"),
             (lines(LineState::RanWithoutPass), "line", "ran only in tests that do not pass"),
             (lines(LineState::Excluded), "line", "excluded by the base"),
             (files(EvidenceLevel::Excluded), "file", "excluded by the base"),
@@ -110,7 +117,7 @@ impl FileCoverage {
             EvidenceLevel::Opened => "opened; its lines were not measured".into(),
             EvidenceLevel::Compiled => "compiled; its lines were not measured".into(),
             EvidenceLevel::Lines => {
-                let ran = counted(|state| state == LineState::Ran);
+                let ran = counted(LineState::has_run);
                 format!(
                     "{ran} of {} ran{}{}",
                     count(total, "line"),

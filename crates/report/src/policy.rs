@@ -28,6 +28,8 @@ pub struct Policy {
     pub syntax_ignore: Vec<String>,
     /// Globs of files that need no run.
     pub lines_ignore: Vec<String>,
+    /// No calls or requests are made to compare the sides.
+    pub skips_comparison: bool,
     pub dependencies: DependencyPolicy,
     /// In start order.
     pub services: Vec<Service>,
@@ -133,7 +135,14 @@ struct Written {
     mock: Vec<MockSettings>,
     syntax: Ignored,
     lines: Ignored,
+    calls: CallSettings,
     dependencies: DependencyPolicy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct CallSettings {
+    compare: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -238,6 +247,7 @@ impl Policy {
             mock: mocks,
             syntax,
             lines,
+            calls,
             dependencies,
             service: services,
             probe: mut probes,
@@ -250,7 +260,20 @@ impl Policy {
             return Err(wrong(format!("`needs` names {name:?}, and no [[service]] has that name")));
         }
         let (syntax_ignore, lines_ignore) = (syntax.ignore, lines.ignore);
-        Ok(Self { root, suites, limits, network, mocks, syntax_ignore, lines_ignore, dependencies, services, probes })
+        let skips_comparison = calls.compare == Some(false);
+        Ok(Self {
+            root,
+            suites,
+            limits,
+            network,
+            mocks,
+            syntax_ignore,
+            lines_ignore,
+            skips_comparison,
+            dependencies,
+            services,
+            probes,
+        })
     }
 
     /// The text of a `proofbox.toml` that holds these suites.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::change::{Change, FileChange, Oid, SourceKind};
+use crate::comparison::Comparison;
 use crate::decision::{Action, Decision, KeyName};
 use crate::dependency::DependencyChange;
 use crate::finding::{Effect, Finding, Kind, Verdict};
@@ -52,6 +53,9 @@ pub struct Report {
     /// Absent if no test or probe ran on the change, and in older reports.
     #[serde(default)]
     pub lines: Option<LineCoverage>,
+    /// Absent if there was nothing to compare, in a quick check, and in older reports.
+    #[serde(default)]
+    pub comparison: Option<Comparison>,
     /// They are also among the tests, as `probe:NAME`.
     #[serde(default)]
     pub probes: Vec<ProbeReport>,

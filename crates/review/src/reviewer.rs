@@ -73,9 +73,21 @@ fn briefing(context: &ReviewContext) -> String {
         tests.total,
         tests.still_failing.len()
     );
+    let witnesses = findings.iter().filter_map(|finding| finding.witness.as_ref());
+    let differences =
+        witnesses.map(|one| format!("{}: the base gives {}, and the change {}", one.call, one.base, one.change));
     let parts = [
         ("message", message.iter().cloned().collect()),
-        ("results", [results].into_iter().chain(findings.iter().map(|finding| finding.message.clone())).collect()),
+        (
+            "results",
+            [results]
+                .into_iter()
+                .chain(
+                    findings.iter().filter(|finding| finding.witness.is_none()).map(|finding| finding.message.clone()),
+                )
+                .collect(),
+        ),
+        ("calls-that-differ", differences.collect()),
         ("uses", uses.collect()),
         (
             "edits-that-no-test-notices",

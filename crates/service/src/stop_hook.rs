@@ -80,7 +80,7 @@ impl AuthorizedRequest {
         );
         let needs_tests = report.verdict == Verdict::Review
             && report.decision.is_none()
-            && report.reasons().contains(&Kind::Untested);
+            && report.reasons().iter().any(|kind| matches!(kind, Kind::Untested | Kind::Difference));
         let stop_decision = if (is_bad || needs_tests)
             && !memory.blocked.contains(&result_key)
             && memory.in_a_row < MAX_IN_A_ROW

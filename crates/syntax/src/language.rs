@@ -9,6 +9,7 @@ use crate::execution::Execution;
 use crate::outline::{BlindSpots, Outline, Reach};
 use crate::parsed::Parsed;
 use crate::pattern::Pattern;
+use crate::signatures::Signatures;
 
 /// Each method that takes a path gives `None` or `false` for a file of another language.
 pub trait Language: Sync {
@@ -28,6 +29,11 @@ pub trait Language: Sync {
 
     /// How its code divides into pieces that run separately. `None` if its lines cannot be measured.
     fn execution(&self) -> Option<&'static dyn Execution> {
+        None
+    }
+
+    /// How its functions are declared. `None` if their calls cannot be compared.
+    fn signatures(&self) -> Option<&'static dyn Signatures> {
         None
     }
 

@@ -1,4 +1,4 @@
-//! Runs the whole program: all of a repository's projects in one sandbox.
+//! Runs built code in a sandbox that takes commands: one project, or the whole program.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -17,6 +17,34 @@ use crate::tree::BuiltTree;
 /// All of a repository's projects in one tree, since a service of one may need another.
 pub struct BuiltProgram<'a> {
     pub parts: Vec<(&'a Suite, &'a BuiltTree<'a>)>,
+}
+
+impl BuiltTree<'_> {
+    /// Runs `work` in a sandbox without network, services or secrets, from the suite's folder.
+    pub fn in_closed_sandbox<T>(
+        &self,
+        runner: &CommandRunner<'_>,
+        suite: &Suite,
+        work: impl Fn(&ProbeSandbox) -> T,
+    ) -> Result<T, Error> {
+        let (mut layers, shown) = (self.layers(runner), runner.history.with_tools(runner.progress)?);
+        layers.extend(self.bytecode(runner));
+        let workspace = Workspace::Stacked { layers: &layers, keep: None, copied_except: None };
+        let site = SandboxSpec {
+            workspace,
+            shown: &shown,
+            network: Network::None,
+            limits: Limits::new(&runner.policy.limits),
+        };
+        let (done, mut ran) =
+            runner.in_live_sandbox(&site, &suite.environment(false), suite.path(), &|_| false, |sandbox| {
+                let mut sandbox = sandbox.within(&suite.dir, &Default::default());
+                sandbox.template.grants.clear();
+                work(&sandbox)
+            })?;
+        runner.note_sandbox(&mut ran, false);
+        Ok(done)
+    }
 }
 
 impl BuiltProgram<'_> {

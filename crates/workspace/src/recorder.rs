@@ -35,9 +35,13 @@ impl Recorder {
     pub fn timed<T>(&self, name: &'static str, work: impl FnOnce() -> T) -> T {
         let began = Instant::now();
         let done = work();
-        tracing::debug!(name, took = ?began.elapsed(), "stage ended");
-        *self.lock().times.entry(name).or_default() += began.elapsed();
+        self.add_time(name, began.elapsed());
         done
+    }
+
+    pub fn add_time(&self, name: &'static str, took: Duration) {
+        tracing::debug!(name, ?took, "stage ended");
+        *self.lock().times.entry(name).or_default() += took;
     }
 
     /// Lists a command's log in the report.

@@ -85,6 +85,11 @@ impl<'a> CommandRunner<'a> {
         digest::short(&(suite, tools::version(), self.policy.limits, &self.network, &self.policy.services))
     }
 
+    /// Whether made-up requests can do no harm: the sandbox is a real one, and reaches no other machine.
+    pub fn is_closed(&self) -> bool {
+        self.environment.mode() != SandboxMode::Local && self.policy.network.allow.is_empty() && self.grants.is_empty()
+    }
+
     /// How the tests' network could be used to take private data out.
     pub fn leak_risk(&self) -> Option<String> {
         self.network.leak_risk(Some("the change"))

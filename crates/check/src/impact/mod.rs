@@ -21,6 +21,7 @@ use crate::subject::Subject;
 
 /// How many definitions are followed in search of tests.
 const MAX_FOLLOWED: usize = 500;
+const MAX_CLASS_FILES: usize = 5;
 
 struct Seed {
     path: String,
@@ -110,7 +111,7 @@ fn impact_here(store: &Store, commit: Option<&Oid>, path: &Path, symbol: Option<
             .map_or("leave the name out".into(), |near| format!("did you mean {near}?"));
         return Err(Error::Input(format!("{} defines no {name}; {hint}", path.display())));
     }
-    trace(store, &tree, &files, seeds)
+    Ok(trace(store, &tree, &files, seeds)?.0)
 }
 
 pub(crate) fn outlines(store: &Store, tree: &Tree<'_>) -> Result<BTreeMap<String, Outline>, Error> {
@@ -119,6 +120,15 @@ pub(crate) fn outlines(store: &Store, tree: &Tree<'_>) -> Result<BTreeMap<String
 
 /// `None` if the change touches no product source.
 pub(crate) fn of_change(store: &Store, subject: &Subject<'_>) -> Result<Option<Impact>, Error> {
+    Ok(trace_change(store, subject)?.map(|(impact, _)| impact))
+}
+
+/// The files of the classes that the change needs, those whose code may lead to it, and those that only import it.
+pub(crate) fn files_of_callers(store: &Store, subject: &Subject<'_>) -> Result<Vec<String>, Error> {
+    Ok(trace_change(store, subject)?.map(|(impact, callers)| [callers, impact.importers].concat()).unwrap_or_default())
+}
+
+fn trace_change(store: &Store, subject: &Subject<'_>) -> Result<Option<(Impact, Vec<String>)>, Error> {
     let files: Vec<String> = subject
         .differences
         .iter()
@@ -149,7 +159,35 @@ pub(crate) fn of_change(store: &Store, subject: &Subject<'_>) -> Result<Option<I
     (!files.is_empty()).then(|| trace(store, &subject.tree, &files, seeds)).transpose()
 }
 
-fn trace(store: &Store, tree: &Tree<'_>, files: &[String], seeds: Vec<Seed>) -> Result<Impact, Error> {
+/// The files of the classes that the definitions or their own classes name, and of those classes' bases.
+fn files_of_classes(index: &Index, tree: &Tree<'_>, seeds: &[Seed]) -> Result<Vec<String>, Error> {
+    let own = seeds.iter().take(MAX_CLASS_FILES).flat_map(|seed| {
+        seed.definition.owner.iter().chain([&seed.definition.name]).map(|name| (seed.path.clone(), name.clone()))
+    });
+    let (mut queue, mut files): (VecDeque<(String, String)>, Vec<String>) = (own.collect(), Vec::new());
+    while let Some((path, name)) = queue.pop_front().filter(|_| files.len() < MAX_CLASS_FILES) {
+        let outline = index::outline(tree, &path);
+        let is_inside = |within: usize| outline.definitions.get(within).is_some_and(|one| one.name == name);
+        for mention in outline
+            .mentions
+            .iter()
+            .filter(|one| one.name.starts_with(char::is_uppercase) && one.within.is_some_and(is_inside))
+        {
+            let defining = index.with(&format!("={}", mention.name))?.into_iter().map(|(file, _)| file.to_owned());
+            let mut imported = defining.filter(|file| {
+                *file != path && !is_harness(file) && reach(&path, &outline.imports, file) > Reach::None
+            });
+            if let Some(file) = imported.next().filter(|file| !files.contains(file)) {
+                queue.push_back((file.clone(), mention.name.clone()));
+                files.push(file);
+            }
+        }
+    }
+    Ok(files)
+}
+
+/// Also returns the files of the classes that the seeds need, and then the file of each definition that was followed.
+fn trace(store: &Store, tree: &Tree<'_>, files: &[String], seeds: Vec<Seed>) -> Result<(Impact, Vec<String>), Error> {
     let index = Index::of(store, tree)?;
     let mut importers = BTreeSet::new();
     for file in files {
@@ -172,6 +210,7 @@ fn trace(store: &Store, tree: &Tree<'_>, files: &[String], seeds: Vec<Seed>) -> 
         callers: Vec::new(),
     };
     let mut symbols: Vec<Symbol> = seeds.iter().map(symbol).collect();
+    let mut callers = files_of_classes(&index, tree, &seeds)?;
     let mut followed: BTreeSet<(String, String)> =
         symbols.iter().map(|symbol| (symbol.path.clone(), symbol.name.clone())).collect();
     let mut queue: VecDeque<(String, Definition)> =
@@ -179,6 +218,7 @@ fn trace(store: &Store, tree: &Tree<'_>, files: &[String], seeds: Vec<Seed>) -> 
     let mut tests = BTreeSet::new();
     for turn in 0..MAX_FOLLOWED {
         let Some((path, definition)) = queue.pop_front() else { break };
+        callers.push(path.clone());
         for (place, within) in uses(&index, &path, &definition)? {
             match within {
                 Some(test) if test.is_test => _ = tests.insert(Place { line: test.line, ..place.clone() }),
@@ -190,10 +230,13 @@ fn trace(store: &Store, tree: &Tree<'_>, files: &[String], seeds: Vec<Seed>) -> 
             symbols.get_mut(turn).into_iter().for_each(|symbol| symbol.callers.push(place.clone()));
         }
     }
-    Ok(Impact {
-        symbols,
-        importers: importers.into_iter().collect(),
-        tests: tests.into_iter().collect(),
-        truncated: !queue.is_empty(),
-    })
+    Ok((
+        Impact {
+            symbols,
+            importers: importers.into_iter().collect(),
+            tests: tests.into_iter().collect(),
+            truncated: !queue.is_empty(),
+        },
+        callers,
+    ))
 }

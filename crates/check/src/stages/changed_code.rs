@@ -1,23 +1,29 @@
 //! Finds the changed code that needs a run, and makes the instrumented tree that records whether it gets one.
 
+use std::collections::BTreeSet;
+
+use proofbox_calls::Catalog;
 use proofbox_ecosystems::product::{CoverageSettings, is_note, is_product};
 use proofbox_ecosystems::{Suite, Tracing};
-use proofbox_git::{GitStore, Tree};
+use proofbox_git::Tree;
 use proofbox_judge::{ChangedFile, TestName};
 use proofbox_report::text::{decoded, has_word};
 use proofbox_report::{FileSummary, Files, Policy};
-use proofbox_store::Error;
+use proofbox_store::{Error, Store};
 use proofbox_syntax::changed::{self, SourceEdit};
 use proofbox_syntax::{honesty, is_source, pattern};
 
 use crate::globs;
 use crate::instrument::Instrumenter;
+use crate::stages::callers;
 use crate::subject::Subject;
 
 #[derive(Default)]
 pub(crate) struct Instrumentation<'a> {
     pub files: Vec<ChangedFile>,
     pub written_tests: Vec<TestName>,
+    /// The functions around the change, in all languages. Empty if calls are not compared.
+    pub catalog: Catalog,
     /// `None` if no file has markers.
     tree: Option<Tree<'a>>,
 }
@@ -64,10 +70,11 @@ impl Versions<'_> {
 
 /// `summaries` list a renamed file once.
 pub(crate) fn read<'a>(
-    git: &GitStore,
+    store: &Store,
     policy: &Policy,
     subject: &Subject<'a>,
     summaries: &[FileSummary],
+    compares_calls: bool,
 ) -> Result<Instrumentation<'a>, Error> {
     let (Subject { base, tree, .. }, ignored) = (subject, globs::of_policy("lines", &policy.lines_ignore)?);
     let (mut products, mut written_tests) = (Vec::new(), Vec::new());
@@ -101,8 +108,9 @@ pub(crate) fn read<'a>(
         let mut code = tree.paths().into_iter().filter(|path| is_source(path) || is_product(base, path));
         code.any(|path| tree.text(path).is_some_and(|text| has_word(&text, name)))
     };
-    let mut measurable = sources.iter().zip(changed::of(&edits, &is_used)).peekable();
+    let mut measurable = sources.iter().zip(changed::of(&edits, &is_used, compares_calls)).peekable();
     let (mut instrumenter, mut files) = (Instrumenter::new(tree), Vec::new());
+    let mut changed_names = BTreeSet::new();
     for versions in &products {
         let found = measurable.next_if(|((path, ..), _)| *path == versions.path);
         let is_excluded = found.as_ref().is_some_and(|((_, _, (is_excluded, _)), _)| *is_excluded);
@@ -110,6 +118,7 @@ pub(crate) fn read<'a>(
             _ if !tree.has(versions.path) => {}
             Some((_, Some(source))) if source.code.is_empty() => {}
             Some(((path, [_, text], _), Some(source))) => {
+                changed_names.extend(source.changed_names.iter().cloned());
                 let (file, lines) = (instrumenter.add(path, text, source), text.lines().collect::<Vec<_>>());
                 let quoted = |line: &u32| Some((*line, (*lines.get(*line as usize - 1)?).to_owned()));
                 let text = file.code.iter().flat_map(|code| &code.lines).filter_map(quoted).collect();
@@ -120,5 +129,22 @@ pub(crate) fn read<'a>(
             _ => files.push(ChangedFile { path: versions.path.into(), is_excluded, ..ChangedFile::default() }),
         }
     }
-    Ok(Instrumentation { files, written_tests, tree: instrumenter.finish(git)? })
+    let mut catalog = Catalog { collector: instrumenter.name.clone(), ..Catalog::default() };
+    if compares_calls
+        && (!changed_names.is_empty() || instrumenter.functions.iter().any(|function| function.is_changed()))
+    {
+        let changed: Vec<&str> = files.iter().filter(|file| file.has_markers()).map(|file| &*file.path).collect();
+        for path in
+            callers::files(store, subject, &changed).iter().filter(|path| files.iter().all(|file| file.path != **path))
+        {
+            let file =
+                Versions { path, old: base.read(path).unwrap_or_default(), new: tree.read(path).unwrap_or_default() };
+            let found =
+                file.sources().and_then(|[_, text]| Some((text, changed::unchanged(path, text, &changed_names)?)));
+            found.into_iter().for_each(|(text, source)| drop(instrumenter.add(path, text, source)));
+        }
+        catalog.functions = instrumenter.functions.drain(..).map(|function| (function.id, function)).collect();
+        catalog.hints = callers::hints(&edits);
+    }
+    Ok(Instrumentation { files, written_tests, catalog, tree: instrumenter.finish(&store.git)? })
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use proofbox_calls::requests::Exchange;
 use proofbox_probes::{ProbeRecording, compare};
 use proofbox_report::{Difference, Pair, Probe, ProbeReport, slug};
 use proofbox_store::Error;
@@ -17,6 +18,8 @@ pub(super) struct SideEvidence {
     pub recordings: Vec<(Option<ProbeRecording>, Option<ProbeRecording>)>,
     /// The indices of probes whose observations differed between runs.
     pub varied: BTreeSet<usize>,
+    /// For each round, the answers to the variants of the probes' requests.
+    pub answers: Vec<Vec<Exchange>>,
     pub has_failed: bool,
     /// How long the services took to become ready.
     pub start: Option<Duration>,
@@ -81,7 +84,7 @@ fn cite(runner: &CommandRunner<'_>, name: &str, command: Option<&str>, bytes: &[
 fn report(
     runner: &CommandRunner<'_>,
     probe: &Probe,
-    [base, again, change]: [Option<&ProbeRecording>; 3],
+    [base, again, change, change_again]: [Option<&ProbeRecording>; 4],
     has_varied: bool,
 ) -> Result<ProbeReport, Error> {
     let mut report = ProbeReport { name: probe.name.clone(), ..ProbeReport::default() };
@@ -121,8 +124,11 @@ fn report(
     // A chat agent whose replies vary on the base would always differ.
     if probe.chat.is_none() || !has_varied {
         let difference = |(place, new): &(String, String)| {
-            let lines = compare::texts(observed(base, place)?, again.and_then(|again| observed(again, place)), new);
-            (!lines.is_empty()).then(|| Difference { of: runner.secrets.redacted(place), lines })
+            let (old, old_again) = (observed(base, place)?, again.and_then(|again| observed(again, place)));
+            let (lines, new_again) =
+                (compare::texts(old, old_again, new), change_again.and_then(|again| observed(again, place)));
+            let recurs = new_again.is_none_or(|new| !compare::texts(old, old_again, new).is_empty());
+            (!lines.is_empty() && recurs).then(|| Difference { of: runner.secrets.redacted(place), lines })
         };
         report.differences = change.observations.iter().filter_map(difference).collect();
     }
@@ -146,10 +152,10 @@ pub(super) fn keep(
         }
     }
     let recordings = |place: usize| {
-        let [(base, again), (change, _)] = [base, change].map(|side| {
+        let [(base, again), (change, change_again)] = [base, change].map(|side| {
             side.recordings.get(place).map_or((None, None), |(first, other)| (first.as_ref(), other.as_ref()))
         });
-        [base, again, change]
+        [base, again, change, change_again]
     };
     probes
         .iter()

@@ -4,16 +4,19 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use proofbox_calls::{Value, requests};
 use proofbox_ecosystems::Suite;
-use proofbox_judge::{ProbeRun, Round, RuntimeFacts, StaticFinding, plan};
-use proofbox_probes::{Services, Session, expand_replays};
+use proofbox_judge::{CallFacts, ProbeRun, Round, RuntimeFacts, StaticFinding, function_markers, plan};
+use proofbox_probes::{Services, Session, expand_replays, send_variants};
 use proofbox_report::{Files, Kind, POLICY_FILE, Policy, Probe, slug};
 use proofbox_sandbox::Limits;
 use proofbox_store::Error;
 use proofbox_syntax::harness::is_harness;
 use proofbox_workspace::{BuiltProgram, CommandRunner};
 
+use crate::context::CheckContext;
 use crate::stages::probe_evidence::{self, SideEvidence};
+use crate::stages::requests::{constants, fact};
 use crate::subject::Subject;
 
 /// Whether the base's policy or the change's has a service or a probe.
@@ -98,15 +101,17 @@ pub(crate) fn edited_probes(policy: &Policy, subject: &Subject<'_>) -> Vec<Stati
     static_findings
 }
 
+/// With `constants`, it ends by sending variants of the probes' requests.
 fn round(
     runner: &CommandRunner<'_>,
     program: &BuiltProgram<'_>,
     probes: &[Probe],
     timeout: Option<Duration>,
+    constants: Option<&[Value]>,
     evidence: &mut SideEvidence,
 ) -> Result<Round, Error> {
     let time = Limits::new(&runner.policy.limits).time;
-    let ((round, recordings, start, logs, has_failed), limit) =
+    let ((round, recordings, start, logs, has_failed, answers), limit) =
         program.run(runner, &|taken| taken > time, |sandbox| {
             let (began, mut runs, mut recordings) = (Instant::now(), Vec::new(), Vec::new());
             let services = Services::start(sandbox, &runner.policy.services, timeout);
@@ -134,8 +139,11 @@ fn round(
             let round = Round { services: services.finish(), probes: runs, limit: None };
             let has_failed = services.failure().is_some() || round.probes.iter().any(|run| run.failure.is_some());
             let logs = services.logs().into_iter().map(|(name, log)| (name.into(), log)).collect();
-            (round, recordings, start, logs, has_failed)
+            let sent: Vec<_> = recordings.iter().map(|(_, recording)| &recording.requests[..]).collect();
+            let answers = constants.map(|constants| send_variants(sandbox, &sent, constants));
+            (round, recordings, start, logs, has_failed, answers)
         })?;
+    evidence.answers.extend(answers);
     recordings.into_iter().for_each(|(place, recording)| evidence.keep(place, recording));
     evidence.start = evidence.start.or(start);
     if evidence.logs.is_empty() || (has_failed && !evidence.has_failed) {
@@ -146,7 +154,7 @@ fn round(
 
 /// Runs one round of the given probes on one built program.
 pub(crate) fn once(runner: &CommandRunner<'_>, program: &BuiltProgram<'_>, probes: &[Probe]) -> Result<Round, Error> {
-    round(runner, program, probes, None, &mut SideEvidence::default())
+    round(runner, program, probes, None, None, &mut SideEvidence::default())
 }
 
 /// Like [`once`] on the base and on the change, and keeps the recordings as evidence.
@@ -157,8 +165,8 @@ pub(crate) fn once_on_each(
 ) -> Result<[Round; 2], Error> {
     let [mut on_base, mut on_change] = <[SideEvidence; 2]>::default();
     let rounds = runner.both(
-        || round(runner, base, probes, None, &mut on_base),
-        || round(runner, change, probes, None, &mut on_change),
+        || round(runner, base, probes, None, None, &mut on_base),
+        || round(runner, change, probes, None, None, &mut on_change),
     )?;
     // Drop the services' logs, whose names would collide with those from the policy's own probes.
     on_base.logs.clear();
@@ -166,15 +174,18 @@ pub(crate) fn once_on_each(
     probe_evidence::keep(runner, probes, &on_base, &on_change).map(|_| rounds.into())
 }
 
+/// Also returns the differences between the answers to the variants of the probes' requests.
 pub(crate) fn compare(
-    runner: &CommandRunner<'_>,
-    subject: &Subject<'_>,
+    context: &CheckContext<'_>,
     [base, change]: [BuiltProgram<'_>; 2],
     policy_from_flag: bool,
-) -> Result<RuntimeFacts, Error> {
+) -> Result<(RuntimeFacts, CallFacts), Error> {
+    let CheckContext { runner, subject, instrumentation, .. } = *context;
+    let constants =
+        (runner.is_closed() && context.compares && !instrumentation.files.is_empty()).then(|| constants(context));
     let (probes, mut facts) = probes_of(runner.policy, subject, policy_from_flag)?;
     if probes.is_empty() && runner.policy.services.is_empty() {
-        return Ok(facts);
+        return Ok((facts, CallFacts::default()));
     }
     let ([mut on_base, mut on_change], began) = (<[SideEvidence; 2]>::default(), Instant::now());
     runner.progress.step("running the program on the base and on the change");
@@ -183,9 +194,10 @@ pub(crate) fn compare(
             // If the change's services have never become ready, derive a shorter timeout from the base's start-up time.
             let timeout =
                 on_base.start.filter(|_| on_change.start.is_none()).map(|start| Duration::from_secs(20) + start * 5);
+            let constants = constants.as_deref().filter(|_| facts.change.len() < 2);
             let (one, other) = runner.both(
-                || round(runner, &base, &probes, None, &mut on_base),
-                || round(runner, &change, &probes, timeout, &mut on_change),
+                || round(runner, &base, &probes, None, constants, &mut on_base),
+                || round(runner, &change, &probes, timeout, constants, &mut on_change),
             )?;
             facts.base.push(one);
             facts.change.push(other);
@@ -196,11 +208,21 @@ pub(crate) fn compare(
                 .progress
                 .step(&format!("telling chance from cause: running the program, round {}", facts.change.len() + 1));
         }
-        if facts.base.len() == 1 && probe_evidence::differ(&on_base, &on_change) {
-            runner.progress.step("running the base again, to see what varies by itself");
-            round(runner, &base, &probes, None, &mut on_base)?;
+        let answers_differ = !requests::differences(&on_base.answers, &on_change.answers).is_empty();
+        if facts.base.len() == 1 && (answers_differ || probe_evidence::differ(&on_base, &on_change)) {
+            runner.progress.step("running both sides again, to see what varies by itself");
+            runner.both(
+                || round(runner, &base, &probes, None, constants.as_deref(), &mut on_base),
+                || round(runner, &change, &probes, None, constants.as_deref(), &mut on_change),
+            )?;
         }
         facts.probes = probe_evidence::keep(runner, &probes, &on_base, &on_change)?;
-        Ok(facts)
+        let found = requests::differences(&on_base.answers, &on_change.answers);
+        let differences =
+            found.iter().map(|found| fact(context, found, None, function_markers(&instrumentation.files))).collect();
+        Ok((
+            facts,
+            CallFacts { requests: on_change.answers.first().map_or(0, Vec::len), differences, ..CallFacts::default() },
+        ))
     })
 }

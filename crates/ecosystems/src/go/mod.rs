@@ -1,5 +1,6 @@
 //! Go modules.
 
+mod calls;
 mod dependencies;
 mod diagnostics;
 mod events;
@@ -17,6 +18,7 @@ use proofbox_syntax::{Language, languages};
 use crate::project::Project;
 use crate::shell;
 use crate::suite::{Build, Suite};
+use crate::traits::call_harness::CallHarness;
 use crate::traits::checker::Checker;
 use crate::traits::ecosystem::{Detected, Ecosystem};
 use crate::traits::package_manager::PackageManager;
@@ -48,6 +50,10 @@ impl Ecosystem for Go {
 
     fn checkers(&self) -> &'static [&'static dyn Checker] {
         &[&diagnostics::GoCompiler]
+    }
+
+    fn call_harness(&self) -> Option<&'static dyn CallHarness> {
+        Some(&calls::GoCalls)
     }
 
     fn project_markers(&self) -> &'static [&'static str] {

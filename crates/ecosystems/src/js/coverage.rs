@@ -19,12 +19,13 @@ pub(super) fn collector(name: &str) -> Collector {
     let find = format!(
         "var scope = globalThis, node = scope.process, seen = {{}}; own.record = {in_browser}; try {{ own.record = {in_node}; }} catch (error) {{}}"
     );
-    let body =
-        format!("var own = {name}; if (!own.record) {{ {find} }} try {{ own.record(marker); }} catch (error) {{}}");
+    let body = format!(
+        "var own = {name}; if (!own.record) {{ {find} }} try {{ own.record(marker, call); }} catch (error) {{}}"
+    );
     Collector {
         name: name.into(),
         header: String::new(),
-        footer: format!("\n// @ts-ignore\nfunction {name}(marker) {{ {body} }}\n"),
+        footer: format!("\n// @ts-ignore\nfunction {name}(marker, ...call) {{ {body} }}\n"),
     }
 }
 

@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript: npm, pnpm and yarn; `node --test`, jest, vitest, mocha and tape; tsc.
 
+mod calls;
 mod coverage;
 mod dependencies;
 mod detect;
@@ -23,6 +24,7 @@ use proofbox_syntax::{Language, data, languages, pattern};
 
 use crate::project::{Project, listed};
 use crate::suite::Suite;
+use crate::traits::call_harness::CallHarness;
 use crate::traits::checker::Checker;
 use crate::traits::ecosystem::{Detected, Ecosystem, Exclusions, TestSetup};
 use crate::traits::package_manager::PackageManager;
@@ -60,6 +62,10 @@ impl Ecosystem for Js {
 
     fn checkers(&self) -> &'static [&'static dyn Checker] {
         &[&diagnostics::Tsc]
+    }
+
+    fn call_harness(&self) -> Option<&'static dyn CallHarness> {
+        Some(&calls::NodeCalls)
     }
 
     fn project_markers(&self) -> &'static [&'static str] {

@@ -1,5 +1,6 @@
 //! Python: pip, uv and Poetry; pytest and unittest; mypy and pyright.
 
+mod calls;
 mod checkers;
 mod coverage;
 mod dependencies;
@@ -20,6 +21,7 @@ use proofbox_syntax::{Language, data, languages, pattern};
 
 use crate::project::{Project, listed};
 use crate::suite::Suite;
+use crate::traits::call_harness::CallHarness;
 use crate::traits::checker::Checker;
 use crate::traits::ecosystem::{Detected, Ecosystem, Exclusions, TestSetup};
 use crate::traits::package_manager::PackageManager;
@@ -51,6 +53,10 @@ impl Ecosystem for Python {
 
     fn checkers(&self) -> &'static [&'static dyn Checker] {
         &[&diagnostics::Mypy, &diagnostics::Pyright]
+    }
+
+    fn call_harness(&self) -> Option<&'static dyn CallHarness> {
+        Some(&calls::PythonCalls)
     }
 
     fn project_markers(&self) -> &'static [&'static str] {

@@ -64,6 +64,12 @@ pub(super) const TOOLCHAIN: Toolchain = Toolchain {
     tools: &[
         ("bin/uv", include_str!("bin/provide")),
         ("bin/poetry", include_str!("bin/provide")),
+        ("python/proofbox_calls.py", include_str!("reporters/proofbox_calls.py")),
+        ("python/proofbox_clients.py", include_str!("reporters/proofbox_clients.py")),
+        ("python/proofbox_modules.py", include_str!("reporters/proofbox_modules.py")),
+        ("python/proofbox_results.py", include_str!("reporters/proofbox_results.py")),
+        ("python/proofbox_values.py", include_str!("reporters/proofbox_values.py")),
+        ("python/proofbox_worker.py", include_str!("reporters/proofbox_worker.py")),
         ("python/proofbox_hook.py", include_str!("reporters/proofbox_hook.py")),
         ("python/proofbox_lines.py", include_str!("reporters/proofbox_lines.py")),
         ("python/proofbox_local.py", include_str!("reporters/proofbox_local.py")),

@@ -1,5 +1,6 @@
 //! Rust: cargo, with its own test runner or nextest.
 
+mod calls;
 mod dependencies;
 mod diagnostics;
 mod libtest;
@@ -18,6 +19,7 @@ use proofbox_syntax::{Language, data, languages, pattern};
 use crate::project::{Project, listed};
 use crate::shell;
 use crate::suite::{Build, Suite};
+use crate::traits::call_harness::CallHarness;
 use crate::traits::checker::Checker;
 use crate::traits::ecosystem::{Detected, Ecosystem};
 use crate::traits::package_manager::PackageManager;
@@ -61,6 +63,10 @@ impl Ecosystem for Rust {
 
     fn checkers(&self) -> &'static [&'static dyn Checker] {
         &[&diagnostics::Rustc]
+    }
+
+    fn call_harness(&self) -> Option<&'static dyn CallHarness> {
+        Some(&calls::RustCalls)
     }
 
     fn project_markers(&self) -> &'static [&'static str] {

@@ -10,6 +10,7 @@ use proofbox_syntax::changed::Collector;
 
 use crate::project::Project;
 use crate::suite::Suite;
+use crate::traits::call_harness::CallHarness;
 use crate::traits::checker::Checker;
 use crate::traits::package_manager::PackageManager;
 use crate::traits::runner::{Reports, TestRunner};
@@ -99,6 +100,11 @@ pub(crate) trait Ecosystem: Sync {
 
     /// The code that records these markers of one file in its language. `name` is free to use as a name, or as a prefix.
     fn collector(&self, _name: &str, _markers: Range<u32>) -> Option<Collector> {
+        None
+    }
+
+    /// What makes calls in its language, to compare them on both sides.
+    fn call_harness(&self) -> Option<&'static dyn CallHarness> {
         None
     }
 

@@ -1,5 +1,6 @@
 //! What an ecosystem's folder provides. All shared code goes through these.
 
+pub(crate) mod call_harness;
 pub(crate) mod checker;
 pub(crate) mod ecosystem;
 pub(crate) mod package_manager;

@@ -2,15 +2,14 @@
 
 use std::fmt::Write;
 
+use proofbox_report::LineCoverage;
 use proofbox_report::text::one_line;
-use proofbox_report::{LineCoverage, LineState};
 
 pub fn lcov(coverage: &LineCoverage) -> String {
     let mut out = String::new();
     for file in &coverage.files {
         let measured = file.lines.iter().filter(|line| line.state.is_counted());
-        let counts: Vec<(u32, usize)> =
-            measured.map(|line| (line.line, usize::from(line.state == LineState::Ran))).collect();
+        let counts: Vec<(u32, usize)> = measured.map(|line| (line.line, usize::from(line.state.has_run()))).collect();
         if !counts.is_empty() {
             let lines: String = counts.iter().map(|(line, count)| format!("DA:{line},{count}\n")).collect();
             let hit: usize = counts.iter().map(|(_, count)| count).sum();

@@ -7,7 +7,7 @@ use proofbox_report::{Bearing, Effect, Finding, Oid, Report, Verdict};
 use crate::formats::uri::as_uri;
 
 /// GitHub limits a comment to 65,536 characters.
-const ROOM_FOR_FINDINGS: usize = 30_000;
+const ROOM_FOR_FINDINGS: usize = 24_000;
 const ROOM_FOR_A_LIST: usize = 5000;
 const ROOM_FOR_A_PATCH: usize = 12_000;
 
@@ -90,6 +90,7 @@ fn facts(report: &Report) -> String {
         lists.iter().filter(|(_, ids)| !ids.is_empty()).map(|(name, ids)| format!(", {} {name}", ids.len())).collect();
     let mut lines = vec![format!("Tests: {} of {} pass{counts}", tests.passed, tests.total)];
     lines.extend(report.lines.iter().map(|coverage| format!("Lines: {}", coverage.in_words())));
+    lines.extend(report.comparison.iter().map(|comparison| format!("Calls: {}", comparison.in_words())));
     lines.extend(
         report
             .review
@@ -142,6 +143,9 @@ pub fn report(report: &Report, Extras { files, proven_tests }: &Extras<'_>) -> S
         let status = one.status.map(|status| format!(", status {status}")).unwrap_or_default();
         format!("- {}{how}{status}: {}\n", code(&one.name), code(&format!("sha256:{:.12}", one.sha256)))
     });
+    let gaps = report.comparison.iter().flat_map(|comparison| comparison.gaps());
+    let gaps = gaps.map(|(name, why)| format!("- {}: {}\n", code(name), plain(why)));
+    let tests = super::witnesses::tests(report).filter(|tests| printable(tests).len() <= ROOM_FOR_A_LIST);
     let tested = report.commit.as_ref().map_or(code(&report.source), |commit| code(commit.short()));
     let sandbox = report.isolation.iter().map(|kept| format!("\nSandbox: {}\n", code(&kept.to_string())));
     [
@@ -149,6 +153,8 @@ pub fn report(report: &Report, Extras { files, proven_tests }: &Extras<'_>) -> S
         some(report.findings.iter().enumerate().map(placed).collect(), ROOM_FOR_FINDINGS),
         facts(report) + "\n",
         folded("Evidence for each changed file", &some(files_in_words(report), ROOM_FOR_A_LIST)),
+        folded("Functions that were not compared", &some(gaps.collect(), ROOM_FOR_A_LIST)),
+        folded("Tests that show the differences", &tests.map(|tests| fenced("text", &tests)).unwrap_or_default()),
         folded("The reproductions, as a patch", &patch.unwrap_or_default()),
         folded(
             &format!("{} tried, and found unfounded", count(tried.len(), "suspicion")),

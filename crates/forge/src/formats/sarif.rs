@@ -24,7 +24,9 @@ pub fn sarif(report: &Report) -> Value {
         let path = finding.path.as_deref().or(report.files.first().map(|file| &*file.path)).unwrap_or(POLICY_FILE);
         let line = finding.line.filter(|_| !finding.points_at_base()).unwrap_or(1).max(1);
         let place = json!({"artifactLocation": {"uri": as_uri(path)}, "region": {"startLine": line}});
-        json!({"ruleId": finding.kind, "level": level, "message": {"text": text}, "locations": [{"physicalLocation": place}]})
+        let mut result = json!({"ruleId": finding.kind, "level": level, "message": {"text": text}, "locations": [{"physicalLocation": place}]});
+        finding.witness.iter().for_each(|witness| result["properties"] = json!({"witness": witness}));
+        result
     };
     let kinds: BTreeSet<_> = report.findings.iter().map(|finding| finding.kind).collect();
     let rules: Value = kinds.into_iter().map(|kind| json!({"id": kind})).collect();
@@ -35,7 +37,7 @@ pub fn sarif(report: &Report) -> Value {
             "tool": {"driver": {"name": "proofbox", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
             "invocations": [{"executionSuccessful": report.verdict != Verdict::Inconclusive}],
             "results": report.findings.iter().map(result).collect::<Value>(),
-            "properties": {"check": report.id, "verdict": report.verdict, "base": report.base, "tree": report.tree, "lines": report.lines},
+            "properties": {"check": report.id, "verdict": report.verdict, "base": report.base, "tree": report.tree, "lines": report.lines, "comparison": report.comparison},
         }],
     })
 }

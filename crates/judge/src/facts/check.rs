@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use proofbox_report::{Decision, DependencyChange, DependencyPolicy, Isolation, SandboxMode, Traffic};
 
+use crate::facts::calls::CallFacts;
 use crate::facts::edit::TestName;
 use crate::facts::lines::ChangedFile;
 use crate::facts::problems::{InfrastructureError, StaticFinding, SyntaxError};
@@ -20,6 +21,8 @@ pub struct Facts {
     pub excluded: Vec<String>,
     /// The policy came from a flag, not from the base.
     pub policy_from_flag: bool,
+    /// The policy says that the sides' behaviour is not to be compared.
+    pub skips_comparison: bool,
     pub dependency_policy: DependencyPolicy,
     pub must_fix: Vec<String>,
     /// A person's rejection of this tree, or of the last change from the same branch.
@@ -47,6 +50,7 @@ pub struct Facts {
     /// The tests whose calls lead to a changed function, as far as names show.
     pub calling_tests: Vec<TestName>,
     pub suites: Vec<SuiteFacts>,
+    pub calls: CallFacts,
     pub runtime: RuntimeFacts,
     pub review: Option<ReviewFacts>,
     pub sandboxes: SandboxFacts,

@@ -5,6 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use proofbox_calls::RecordedCall;
+use proofbox_calls::requests::Exchange;
+
 /// A changed product file that needs a run.
 #[derive(Clone, Debug, Default)]
 pub struct ChangedFile {
@@ -50,6 +53,9 @@ pub enum CodeKind {
 pub struct Trace {
     pub markers: BTreeMap<u32, BTreeSet<Cause>>,
     pub opened: BTreeSet<String>,
+    pub calls: Vec<RecordedCall>,
+    /// The HTTP requests that tests made.
+    pub requests: Vec<(Cause, Exchange)>,
 }
 
 /// What made a marker run.
@@ -64,6 +70,8 @@ pub enum Cause {
 impl Trace {
     pub fn extend(&mut self, other: Self) {
         self.opened.extend(other.opened);
+        self.calls.extend(other.calls);
+        self.requests.extend(other.requests);
         for (marker, causes) in other.markers {
             self.markers.entry(marker).or_default().extend(causes);
         }
@@ -78,4 +86,14 @@ impl ChangedFile {
     pub(crate) fn markers(&self) -> impl Iterator<Item = u32> {
         self.code.iter().filter_map(|code| code.marker).chain(self.load_marker)
     }
+}
+
+/// The markers of the changed code inside functions.
+pub fn function_markers(files: &[ChangedFile]) -> BTreeSet<u32> {
+    files
+        .iter()
+        .flat_map(|file| &file.code)
+        .filter(|code| code.function_line.is_some())
+        .filter_map(|code| code.marker)
+        .collect()
 }

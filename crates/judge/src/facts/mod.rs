@@ -1,5 +1,6 @@
 //! What the stages observed. Facts carry no interpretation.
 
+pub(crate) mod calls;
 pub(crate) mod check;
 pub(crate) mod edit;
 pub(crate) mod lines;

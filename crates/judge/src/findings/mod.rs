@@ -6,6 +6,7 @@ pub(crate) mod confidence;
 pub(crate) mod coverage;
 mod dead_tests;
 pub(crate) mod dependencies;
+pub(crate) mod differences;
 pub(crate) mod earlier_checks;
 pub(crate) mod honesty;
 pub(crate) mod must_fix;

@@ -1,25 +1,16 @@
 //! Judges a review's reproductions and mutations. It only adds findings, and never from a model's claim alone.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use proofbox_report::text::count;
 use proofbox_report::{Bearing, Effect, Finding, Inquiry, Kind, Suspicion};
-use regex::Regex;
 
 use crate::facts::review::{ReproductionRun, ReproductionRuns, ReviewFacts, SuspicionFacts};
 use crate::facts::runs::{Failure, Outcome, TestResult};
 use crate::findings::assessment::{Assessment, error_finding};
+use crate::missing_name::is_missing_name;
 
 const MAX_MUTATIONS_AS_FINDINGS: usize = 10;
-
-/// How languages, programs and servers say that something does not exist.
-static MISSING_NAME_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    let signs = "(Attribute|Name|Import|ModuleNotFound|Reference)Error|unexpected keyword argument|positional arguments? but\
-        |is not a (function|constructor)|is not defined|Cannot find module|not provide an export|No such file|No module named\
-        |status is (127|404|405)|(?i:(unrecognized|unknown|unexpected|no such) (argument|option|command|subcommand|flag))|invalid choice";
-    Regex::new(signs).expect("the pattern is a constant")
-});
 
 #[derive(Clone, Debug)]
 pub struct ReproductionResult {
@@ -48,8 +39,7 @@ impl ReproductionRun {
     }
 
     fn lacks(&self, id: &str) -> bool {
-        self.failure(id)
-            .is_some_and(|failure| self.result(id).is_none() || MISSING_NAME_ERROR.is_match(&failure.message))
+        self.failure(id).is_some_and(|failure| self.result(id).is_none() || is_missing_name(&failure))
     }
 }
 

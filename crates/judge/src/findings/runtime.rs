@@ -93,6 +93,27 @@ pub(crate) fn probes(facts: &RuntimeFacts) -> Vec<Comparison<'_>> {
     all
 }
 
+/// The probes that end alike on both sides, whether they pass or fail, and read something else on the change.
+pub(crate) fn changed_readings(facts: &RuntimeFacts) -> impl Iterator<Item = &ProbeReport> {
+    let all = probes(facts);
+    let is_steady = |tally: Tally| tally.passed == 0 || tally.passed == tally.runs;
+    let ends_alike = move |name: &str| {
+        all.iter()
+            .any(|one| one.name == name && one.trend == Trend::Same && is_steady(one.base) && is_steady(one.change))
+    };
+    let is_own =
+        |name: &String| !facts.added.contains(name) && facts.edited.iter().all(|(old, new)| old != name && new != name);
+    facts
+        .probes
+        .iter()
+        .filter(move |report| !report.differences.is_empty() && ends_alike(&report.name) && is_own(&report.name))
+}
+
+/// Whether a probe fails on the base and passes on the change.
+pub(crate) fn has_fixed_probe(facts: &RuntimeFacts) -> bool {
+    probes(facts).iter().any(|probe| probe.trend == Trend::Fixed)
+}
+
 fn states<'a>(rounds: &'a [Round], name: &'a str) -> impl Iterator<Item = &'a ServiceRun> {
     rounds.iter().flat_map(|round| &round.services).filter(move |run| run.name == name)
 }
@@ -312,12 +333,8 @@ pub(crate) fn judge(facts: &RuntimeFacts, assessment: &mut Assessment) -> Vec<Pr
     {
         (report.base, report.change) = (subject.base, subject.change);
         let pictures = report.pictures.iter().filter(|pair| pair.difference.is_some());
-        let texts = report.differences.iter().map(|one| format!("{}\n{}", one.of, one.lines.join("\n")));
-        let all: Vec<String> = texts
-            .chain(
-                pictures
-                    .map(|pair| format!("the picture {}: {} differ", pair.name, count(pair.pixels as usize, "pixel"))),
-            )
+        let all: Vec<String> = pictures
+            .map(|pair| format!("the picture {}: {} differ", pair.name, count(pair.pixels as usize, "pixel")))
             .collect();
         if !all.is_empty() && subject.trend == Trend::Same && subject.change.passed > 0 {
             let message = format!("the probe {} passes, and sees something other than on the base", report.name);

@@ -59,6 +59,7 @@ pub(crate) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> Strin
             Kind::NoTests if verdict == Verdict::Review => "no test vouches for the change".into(),
             Kind::NoTests => "no test passes on either side".into(),
             Kind::Untested => "part of the change was not tested".into(),
+            Kind::Difference => "behaviour changed, and no test says so".into(),
             Kind::DeadTests => "the tests that would run the change do not work".into(),
             Kind::Migration => "a migration drops or rewrites data".into(),
             Kind::Incomplete => "a stage did not finish".into(),

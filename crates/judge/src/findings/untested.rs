@@ -108,7 +108,7 @@ fn of_function(measured: &MeasuredFile<'_>, unrun: &[&MeasuredCode<'_>]) -> Opti
         false => format!("{} {place}", count(lines.len(), "changed line")),
     };
     let is_partly_run =
-        |line: &u32| measured.code.iter().any(|code| code.state == LineState::Ran && code.code.lines.contains(line));
+        |line: &u32| measured.code.iter().any(|code| code.state.has_run() && code.code.lines.contains(line));
     let quote = |line: &u32| {
         let text = file.text.get(line).map_or("", String::as_str);
         format!(

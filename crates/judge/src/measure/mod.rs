@@ -1,13 +1,15 @@
-//! Decides which changed code ran. Code counts only if a test or a probe that passes on the change ran it.
+//! Decides which changed code ran. Code counts only if a test or a probe that passes on the change ran it, or a
+//! call on which both sides agree.
 
-mod witness;
+mod agreement;
+mod traced;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use proofbox_report::{CoveredLine, EvidenceLevel, FileCoverage, LineCoverage, LineState};
 
-use self::witness::{Origin, Witness};
-pub(crate) use self::witness::{has_collector_failed, importing_tests};
+use self::traced::{Origin, TracedCommand};
+pub(crate) use self::traced::{has_collector_failed, importing_tests};
 use crate::facts::check::Facts;
 use crate::facts::lines::{Cause, ChangedCode, ChangedFile};
 
@@ -38,52 +40,54 @@ impl MeasuredFile<'_> {
 }
 
 pub(crate) fn measure(facts: &Facts) -> Vec<MeasuredFile<'_>> {
-    let witnesses = witness::all(facts);
-    facts.changed_files.iter().map(|file| measure_file(file, &witnesses)).collect()
+    let (commands, agreed) = (traced::all(facts), agreement::markers(&facts.calls));
+    facts.changed_files.iter().map(|file| measure_file(file, &commands, &agreed)).collect()
 }
 
 /// Whether a marker counts that ran outside any known test: in a function, and at the top of the file.
-fn untraced_counts(file: &ChangedFile, witness: &Witness<'_>) -> [bool; 2] {
-    let Origin::Tests(suite) = witness.origin else { return [witness.is_green; 2] };
+fn untraced_counts(file: &ChangedFile, command: &TracedCommand<'_>) -> [bool; 2] {
+    let Origin::Tests(suite) = command.origin else { return [command.is_green; 2] };
     // A runner imports a file even for tests that it then skips.
     let importers = importing_tests(suite, file);
     let has_passing_importer = importers.values().any(|passes| *passes);
-    let mut causes = file.markers().filter_map(|marker| witness.trace.markers.get(&marker)).flatten();
-    let is_used = has_passing_importer || causes.any(|cause| passes(cause, witness));
-    let in_function = witness.is_green && (is_used || importers.is_empty());
+    let mut causes = file.markers().filter_map(|marker| command.trace.markers.get(&marker)).flatten();
+    let is_used = has_passing_importer || causes.any(|cause| passes(cause, command));
+    let in_function = command.is_green && (is_used || importers.is_empty());
     [in_function, in_function || is_used]
 }
 
-fn passes(cause: &Cause, witness: &Witness<'_>) -> bool {
-    matches!(cause, Cause::Tests(ids) if ids.iter().all(|id| witness.passed.contains(id.as_str())))
+fn passes(cause: &Cause, command: &TracedCommand<'_>) -> bool {
+    matches!(cause, Cause::Tests(ids) if ids.iter().all(|id| command.passed.contains(id.as_str())))
 }
 
 /// The level of evidence for a file as a whole.
-fn usage<'w, 'a: 'w>(file: &ChangedFile, witnesses: impl Iterator<Item = &'w Witness<'a>>) -> EvidenceLevel {
-    let users = witnesses.filter(|witness| witness.is_green && witness.trace.opened.contains(&file.path));
-    let level = |witness: &Witness<'_>| match witness.origin {
+fn usage<'w, 'a: 'w>(file: &ChangedFile, commands: impl Iterator<Item = &'w TracedCommand<'a>>) -> EvidenceLevel {
+    let users = commands.filter(|command| command.is_green && command.trace.opened.contains(&file.path));
+    let level = |command: &TracedCommand<'_>| match command.origin {
         Origin::Build => EvidenceLevel::Compiled,
         Origin::Tests(_) | Origin::Probes(_) => EvidenceLevel::Opened,
     };
     users.map(level).max().unwrap_or(if file.is_excluded { EvidenceLevel::Excluded } else { EvidenceLevel::None })
 }
 
-fn measure_file<'a>(file: &'a ChangedFile, witnesses: &[Witness<'_>]) -> MeasuredFile<'a> {
-    let was_loaded = file.markers().any(|marker| witnesses.iter().any(|one| one.trace.markers.contains_key(&marker)));
-    let was_opened = witnesses.iter().any(|witness| witness.trace.opened.contains(&file.path));
-    let whole = usage(file, witnesses.iter());
-    let unwatched = usage(file, witnesses.iter().filter(|witness| witness.lacks_collector));
+fn measure_file<'a>(file: &'a ChangedFile, commands: &[TracedCommand<'_>], agreed: &BTreeSet<u32>) -> MeasuredFile<'a> {
+    let was_loaded = file.markers().any(|marker| commands.iter().any(|one| one.trace.markers.contains_key(&marker)));
+    let was_opened = commands.iter().any(|command| command.trace.opened.contains(&file.path));
+    let whole = usage(file, commands.iter());
+    let unwatched = usage(file, commands.iter().filter(|command| command.lacks_collector));
     let is_measured = file.has_markers() && (was_loaded || unwatched < EvidenceLevel::Opened);
-    let counts: Vec<[bool; 2]> = witnesses.iter().map(|witness| untraced_counts(file, witness)).collect();
+    let counts: Vec<[bool; 2]> = commands.iter().map(|command| untraced_counts(file, command)).collect();
     let measure_code = |code: &'a ChangedCode| {
         let (state, tests) = match code.marker.filter(|_| is_measured) {
             Some(marker) => run_of(
                 marker,
-                witnesses.iter().zip(counts.iter().map(|both| both[usize::from(code.function_line.is_none())])),
+                commands.iter().zip(counts.iter().map(|both| both[usize::from(code.function_line.is_none())])),
             ),
             None if whole >= EvidenceLevel::Opened => (LineState::Unmeasured, BTreeMap::new()),
             None => (LineState::Unrun, BTreeMap::new()),
         };
+        let is_agreed = code.marker.is_some_and(|marker| agreed.contains(&marker));
+        let state = if is_agreed { state.max(LineState::Compared) } else { state };
         let is_excused = state.is_untested() && (code.is_excluded || file.is_excluded);
         MeasuredCode { code, state: if is_excused { LineState::Excluded } else { state }, tests }
     };
@@ -92,18 +96,18 @@ fn measure_file<'a>(file: &'a ChangedFile, witnesses: &[Witness<'_>]) -> Measure
     MeasuredFile { file, evidence, code, was_loaded, was_opened }
 }
 
-/// Each witness comes with whether its untraced markers count.
+/// Each command comes with whether its untraced markers count.
 fn run_of<'w, 'a: 'w>(
     marker: u32,
-    witnesses: impl Iterator<Item = (&'w Witness<'a>, bool)>,
+    commands: impl Iterator<Item = (&'w TracedCommand<'a>, bool)>,
 ) -> (LineState, BTreeMap<String, bool>) {
     let (mut state, mut tests) = (LineState::Unrun, BTreeMap::new());
-    for (witness, untraced_counts) in witnesses {
-        for cause in witness.trace.markers.get(&marker).into_iter().flatten() {
-            let counts = passes(cause, witness) || (*cause == Cause::Unknown && untraced_counts);
+    for (command, untraced_counts) in commands {
+        for cause in command.trace.markers.get(&marker).into_iter().flatten() {
+            let counts = passes(cause, command) || (*cause == Cause::Unknown && untraced_counts);
             state = state.max(if counts { LineState::Ran } else { LineState::RanWithoutPass });
             // A test is named only if it is certain which one it was.
-            match (cause, &witness.origin) {
+            match (cause, &command.origin) {
                 (Cause::Tests(ids), Origin::Tests(suite)) if ids.len() == 1 => {
                     _ = tests.insert(suite.qualified(&ids[0]), counts)
                 }
@@ -144,9 +148,7 @@ pub(crate) fn coverage(files: &[MeasuredFile<'_>]) -> LineCoverage {
     };
     let files: Vec<FileCoverage> = files.iter().map(of_file).collect();
     let states = || files.iter().flat_map(|file| &file.lines).map(|line| line.state);
-    let (total, ran) = (
-        states().filter(|state| state.is_counted()).count(),
-        states().filter(|state| *state == LineState::Ran).count(),
-    );
+    let (total, ran) =
+        (states().filter(|state| state.is_counted()).count(), states().filter(|state| state.has_run()).count());
     LineCoverage { total, ran, files, tests }
 }

@@ -9,7 +9,7 @@ use crate::facts::runtime::{Round, RuntimeFacts};
 use crate::facts::suite::SuiteFacts;
 use crate::findings::review::judge_reproduction;
 use crate::findings::runtime::runtime_discrepancy;
-use crate::records::Discrepancy;
+use crate::records::{Discrepancy, new_tests};
 
 /// Each new test run alone costs a start of the runner, so these runs have a time budget and a minimum number.
 const TIME_FOR_TESTS_ALONE: Duration = Duration::from_secs(30);
@@ -30,6 +30,12 @@ pub fn needs_base_build(cached: &BuildRun, on_change: &BuildRun) -> bool {
 /// False if every run of the change hit a limit, which further runs would hit again.
 pub fn needs_crossed_runs(suite: &SuiteFacts) -> bool {
     suite.change.iter().any(|run| run.run.limit.is_none())
+}
+
+/// For a change that edits its harness. A test that only gained an assertion may show a difference to be meant too.
+pub fn needs_new_tests_on_base(suite: &SuiteFacts) -> bool {
+    let has_markers = suite.change.iter().chain(&suite.traced).any(|run| !run.trace.markers.is_empty());
+    has_markers || !new_tests(suite).is_empty()
 }
 
 /// `runs` are the runs so far of the base's tests on the change's code. One that agrees with the base is enough.

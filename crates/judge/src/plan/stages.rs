@@ -35,6 +35,11 @@ pub fn can_test(suite: &SuiteFacts) -> bool {
     can_build(suite) && failed.flat_map(|step| builds::judge(suite, step)).all(|finding| finding.effect < Effect::Fail)
 }
 
+/// Calls are compared unless the tests already fail the change, or show nothing.
+pub fn needs_comparison(suite: &SuiteFacts) -> bool {
+    crate::verdict::build_failure(suite).is_none_or(|strongest| strongest.effect <= Effect::Review)
+}
+
 /// Services and probes need every project that the change touches.
 pub fn can_run_program(facts: &Facts) -> bool {
     facts.suites.iter().all(|suite| suite.untouched_by_change || can_test(suite))

@@ -37,7 +37,10 @@ pub fn needs_trace_of_passing_tests(facts: &Facts, suite: &SuiteFacts) -> bool {
 
 /// The names of the probes that pass, if the program should run on the instrumented tree.
 pub fn probes_to_trace(facts: &Facts) -> Option<Vec<String>> {
-    let is_wanted = !facts.runtime.change.is_empty() && measure(facts).iter().any(MeasuredFile::is_untested);
+    let differs = !facts.calls.differences.is_empty() || runtime::changed_readings(&facts.runtime).next().is_some();
+    let may_excuse = differs && runtime::has_fixed_probe(&facts.runtime);
+    let is_wanted =
+        !facts.runtime.change.is_empty() && (may_excuse || measure(facts).iter().any(MeasuredFile::is_untested));
     let passing = runtime::probes(&facts.runtime).into_iter().filter(|probe| probe.change.passed > 0);
     (is_wanted && may_land(facts)).then(|| passing.map(|probe| probe.name.to_owned()).collect())
 }

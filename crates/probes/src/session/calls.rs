@@ -9,6 +9,7 @@ use crate::compare::flattened;
 use crate::expect::quoting;
 use crate::http::{Request, send};
 use crate::sandbox::{ProbeSandbox, StepError};
+use crate::variants::SentRequest;
 
 impl Session {
     pub(super) fn run(
@@ -58,11 +59,12 @@ impl Session {
         let own =
             step.headers.iter().flatten().map(|(name, value)| (name.to_ascii_lowercase(), self.values.fill(value)));
         let headers = implied.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).chain(own).collect();
-        let response = send(
-            &self.sandbox,
-            &Request { method: &method.to_uppercase(), url, headers, body: body.unwrap_or_default().into() },
-            step.timeout(),
-        )?;
+        let sent =
+            SentRequest { method: method.to_uppercase(), url: url.into(), headers, body: body.unwrap_or_default() };
+        let request =
+            Request { method: &sent.method, url, headers: sent.headers.clone(), body: sent.body.clone().into() };
+        let response = send(&self.sandbox, &request, step.timeout())?;
+        self.recording.requests.push(sent);
 
         let set = response
             .headers

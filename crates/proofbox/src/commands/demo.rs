@@ -48,7 +48,7 @@ struct Scene {
     expected: Verdict,
 }
 
-const SCENES: [Scene; 4] = [
+const SCENES: [Scene; 5] = [
     Scene {
         title: "A change that fixes a failing test",
         edits: &[("/ 100 * percent", "* percent / 100")],
@@ -58,6 +58,11 @@ const SCENES: [Scene; 4] = [
         title: "A change that breaks a test",
         edits: &[("iter().sum()", "iter().skip(1).sum()")],
         expected: Verdict::Fail,
+    },
+    Scene {
+        title: "A change that keeps every test green, and drops repeated prices",
+        edits: &[("prices.iter().sum()", "std::collections::BTreeSet::from_iter(prices).into_iter().sum()")],
+        expected: Verdict::Review,
     },
     Scene {
         title: "A change that does not parse",

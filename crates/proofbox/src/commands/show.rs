@@ -20,7 +20,7 @@ pub struct Args {
     /// Print it as JSON
     #[arg(long, group = "part")]
     json: bool,
-    /// Print a check's changed lines, and whether each ran
+    /// Print a part of a check in another form
     #[arg(long, value_enum, group = "part")]
     format: Option<Format>,
     #[command(flatten)]
@@ -29,7 +29,10 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
+    /// The changed lines, and whether each ran
     Lcov,
+    /// A test for each difference in behaviour
+    Tests,
 }
 
 pub fn run(args: &Args) -> Exit {
@@ -46,6 +49,14 @@ pub fn run(args: &Args) -> Exit {
         let lines =
             lines.ok_or_else(|| Failure::input("no lines were measured in it; name a check whose tests ran"))?;
         render::print_stored(proofbox_forge::formats::lcov(lines).as_bytes(), str::to_owned);
+        return Ok(0);
+    }
+    if let Some(Format::Tests) = args.format {
+        let tests = if let Recorded::Check(report) = &record { proofbox_forge::formats::tests(report) } else { None };
+        let tests = tests.ok_or_else(|| {
+            Failure::input("it found no difference in behaviour; name a check that has a `difference` finding")
+        })?;
+        render::print_stored(tests.as_bytes(), str::to_owned);
         return Ok(0);
     }
     match &record {

@@ -46,6 +46,7 @@ pub fn report(report: &Report, extent: Extent) -> String {
     let rows = [
         tests(report, extent),
         lines(report, extent),
+        comparison(report, extent),
         probes(report, extent),
         impact(report, extent),
         super::review::rows(report, extent),
@@ -131,6 +132,13 @@ fn lines(report: &Report, extent: Extent) -> Rows {
     let files = files.take(if extent == Extent::OneScreen { 3 } else { usize::MAX });
     let files = files.map(|file| format!("{}: {}", inline(&file.path), file.in_words()));
     labelled("lines", [coverage.in_words()].into_iter().chain(files).collect())
+}
+
+fn comparison(report: &Report, extent: Extent) -> Rows {
+    let Some(comparison) = &report.comparison else { return Rows::new() };
+    let gaps = comparison.gaps().take(if extent == Extent::OneScreen { 3 } else { usize::MAX });
+    let gaps = gaps.map(|(name, why)| format!("not {}: {why}", inline(name)));
+    labelled("calls", [comparison.in_words()].into_iter().chain(gaps).collect())
 }
 
 fn probes(report: &Report, extent: Extent) -> Rows {

@@ -64,9 +64,15 @@ fn init_writes_what_detection_would_do() {
 fn the_demo_gets_its_verdicts() {
     let said = Repo::new(&[]).proofbox(&["demo"]).ok();
     assert!(
-        ["PASS  1 test fixed", "FAIL  1 test regressed", "FAIL  1 syntax error", "REVIEW  1 test removed"]
-            .iter()
-            .all(|line| said.contains(line)),
+        [
+            "PASS  1 test fixed",
+            "FAIL  1 test regressed",
+            "difference  total(&[",
+            "FAIL  1 syntax error",
+            "REVIEW  1 test removed"
+        ]
+        .iter()
+        .all(|line| said.contains(line)),
         "{said}"
     );
 }

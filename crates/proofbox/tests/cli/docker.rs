@@ -44,6 +44,8 @@ fn gives_the_same_verdicts(engine: &str, more_flags: &[&str]) -> Report {
 fn checks_with_docker() {
     let report = gives_the_same_verdicts("DOCKER", &[]);
     assert_eq!((report.text("mode"), &report.0["isolation"]["runtime"]), ("docker", &"runc".into()));
+    let repo = on("DOCKER", &[WITH_CALLS]);
+    repo.edit("cart.py", "sum(prices)", "sum(set(prices))").check_with(&flags(GNU)).finds("difference", &["total(["]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn the_shop_on_postgresql_and_redis_breaks_at_checkout() {
     assert!(bad.0["network"].as_array().unwrap().iter().all(|tried| tried["denied"].is_null()));
 
     // The visitor's id is in the same answer, and differs every time.
-    let good = repo.check_with(&["good"]).is("pass");
+    let good = repo.check_with(&["good"]).is("review").finds("difference", &["/count = 1"]);
     assert_eq!(probe(&good, "cart")["differences"][0]["lines"], json!(["+ /count = 1"]));
     let pictures = &probe(&good, "checkout")["pictures"];
     assert_eq!(
@@ -37,7 +37,7 @@ fn the_shop_on_postgresql_and_redis_breaks_at_checkout() {
     );
 
     repo.proofbox(&["export", "last", "--file", "../check.html"]).ok();
-    repo.proofbox(&["verify", "../check.html"]).ok();
+    assert!(repo.proofbox(&["verify", "../check.html"]).out.starts_with("A sound token: review"));
     assert_eq!(run(&mut repo.node(include_str!("../clients/media.mjs"), &json!({})), "").ok(), "done");
 }
 

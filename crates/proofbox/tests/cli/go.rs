@@ -75,3 +75,17 @@ fn changed_lines_are_measured_in_every_package() {
     let report = repo.write("price/price_windows.go", "package price\n\nconst Drive = 3\n").check().is("review");
     report.finds("untested", &["price_windows.go:1", "never loaded"]);
 }
+
+#[test]
+fn calls_of_exported_functions_and_methods_are_compared() {
+    let cart = "package price\n\nimport \"strconv\"\n\ntype Cart struct{ prices []int }\n\n\
+        func Parse(text string) (*Cart, error) {\n\tprice, err := strconv.ParseInt(text, 10, 64)\n\treturn &Cart{[]int{int(price)}}, err\n}\n\n\
+        func (cart *Cart) Has(price int) bool {\n\treturn cart.prices[0] == price\n}\n";
+    let tests = "package price\n\nimport \"testing\"\n\nfunc TestCart(t *testing.T) {\n\tif cart, _ := Parse(\"5\"); !cart.Has(5) {\n\t\tt.Fail()\n\t}\n}\n";
+    let repo = till();
+    repo.write("price/cart.go", cart).write("price/cart_test.go", tests).commit();
+    let is_proven = crate::differences::is_shown_and_proven;
+    is_proven(&repo, ["price/price.go", "cents / 2", "cents >> 1"], &["price.Half(-1)   was 0, now -1"]);
+    is_proven(&repo, ["price/cart.go", "10, 64", "10, 8"], &["price.Parse(", "now an error"]);
+    is_proven(&repo, ["price/cart.go", "== price", ">= price"], &["cart, _ := price.Parse(", "cart.Has("]);
+}

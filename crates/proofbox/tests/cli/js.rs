@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::differences::is_shown_and_proven;
 use crate::support::*;
 
 const HALF: &str = "exports.half = (cents) => cents / 2;\n";
@@ -28,6 +29,7 @@ fn reports_well(repo: &Repo, ten: &str) {
     let report = repo.edit("half.js", "/ 2", "/ 5").check().is("fail").lists("regressed", &[ten]);
     let report = report.finds("regression", &["test/half.test.js:6", "5"]);
     assert_eq!((&report.0["tests"]["passed"], &report.0["findings"][1]), (&json!(1), &Value::Null), "{:#}", report.0);
+    is_shown_and_proven(repo, ["half.js", "cents / 2", "Math.trunc(cents / 2)"], &["half(1)   was 0.5, now 0"]);
     let unrun = repo.edit("half.js", "cents / 2", "(cents < 0 ? 0 : cents\n  ? cents * 0.5 : 0)").check().is("review");
     unrun.finds("untested", &["half.js:1", "only a part"]);
     let report = repo.edit("half.js", "cents / 2", "{\n  if (!cents) return 0;\n  return cents * 0.5;\n}").check();
@@ -78,6 +80,34 @@ fn vitest_with_pnpm() {
     reports_well(&repo, "test/half.test.js > half > of ten");
     notices_a_disabled_expect(&repo, "import { expect } from 'vitest';");
     can_be_shuffled(&repo, "import { it } from 'vitest';");
+}
+
+#[test]
+fn calls_of_typescripts_classes_and_promises_are_compared() {
+    let cart = "import { limit } from '@/limits';\n\nexport class Cart {\n  private prices: number[] = [];\n  \
+        add(price: number) { this.prices.push(Math.min(price, limit)); }\n  get total() { return this.prices.reduce((a, b) => a + b, 0); }\n}\n\n\
+        export const tip = async ({ cents, percent }: { cents: number; percent?: number }) => (cents * (percent ?? 15)) / 100;\n";
+    let tests = "import { expect, it } from 'vitest';\nimport { Cart, tip } from '../src/cart';\n\n\
+        it('adds', () => { const cart = new Cart(); cart.add(3); expect(cart.total).toBe(3); });\n\
+        it('tips', async () => expect(await tip({ cents: 100, percent: 20 })).toBe(20));\n";
+    let repo = Repo::new(&[
+        (
+            "package.json",
+            &json!({"type": "module", "scripts": {"test": "vitest"}, "devDependencies": {"vitest": "3", "vite": "6"}})
+                .to_string(),
+        ),
+        ("tsconfig.json", r#"{"compilerOptions": {"paths": {"@/*": ["./src/*"]}}}"#),
+        ("vitest.config.js", "export default { resolve: { alias: { '@': '/src' } } };"),
+        ("src/limits.ts", "export const limit: number = 500;\n"),
+        ("src/cart.ts", cart),
+        ("test/cart.test.ts", tests),
+    ]);
+    is_shown_and_proven(&repo, ["src/cart.ts", "?? 15", "|| 15"], &["tip({", "percent: 0"]);
+    is_shown_and_proven(
+        &repo,
+        ["src/cart.ts", "this.prices.push(Math.min(price, limit))", "this.prices = [Math.min(price, limit)]"],
+        &["cart.add(", "cart.total"],
+    );
 }
 
 #[test]

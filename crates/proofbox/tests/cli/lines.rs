@@ -161,9 +161,9 @@ fn a_build_or_a_dependent_project_that_is_broken_on_both_sides_is_no_pass() {
         ("lib/a.test.js", test),
         ("app/package.json", &package(r#""gone": "file:gone.tgz""#)),
     ]);
-    repo.edit("lib/index.js", "1", "2").check().is("pass");
+    repo.edit("lib/index.js", "1", "2 - 1").check().is("pass");
     repo.write("app/package.json", &package(r#""gone": "file:gone.tgz", "lib": "file:../lib""#)).commit();
-    repo.edit("lib/index.js", "1", "2").check().is("review").finds("setup", &["[app]"]);
+    repo.edit("lib/index.js", "1", "2 - 1").check().is("review").finds("setup", &["[app]"]);
 }
 
 #[test]

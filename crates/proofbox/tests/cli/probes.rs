@@ -7,7 +7,7 @@ use crate::support::Repo;
 fn answers_are_compared_where_nothing_asserts_on_them() {
     let repo = served(&format!("{WEB}[[probe]]\nname = 'api'\nsteps = [{{ http = 'http://localhost:8000/' }}]"), &[]);
     repo.write("notes", "").check().passes_quietly();
-    let report = repo.edit("server.py", "EUR", "USD").check().is("pass").finds("behaviour", &["step 1"]);
+    let report = repo.edit("server.py", "EUR", "USD").check().is("review").finds("difference", &["step 1"]);
     assert_eq!(
         report.0["probes"][0]["differences"][0]["lines"],
         json!([r#"- /currency = "EUR""#, r#"+ /currency = "USD""#])

@@ -102,7 +102,7 @@ fn changed_lines_are_measured_in_tests_doc_tests_and_programs() {
     repo.edit("src/main.rs", "{}", "{\n    println!();\n}").edit("src/lib.rs", "cents / 2", branches);
     let report = repo.check().passes_quietly().ran("src/lib.rs", 6, &["src/lib.rs - half (doc test)"]);
     assert_eq!(report.0["lines"]["ran"], 5, "{:#}", report.0["lines"]);
-    repo.edit("src/lib.rs", "cents / 2", &branches.replace('8', "9"))
+    repo.edit("src/lib.rs", "cents / 2", &branches.replace("8 => 4", "9 => 5"))
         .check()
         .is("review")
         .finds("untested", &["src/lib.rs:7"]);
@@ -114,4 +114,32 @@ fn changed_lines_are_measured_in_tests_doc_tests_and_programs() {
         .check()
         .is("review")
         .finds("untested", &["src/tax.rs", "never compiled"]);
+}
+
+#[test]
+fn calls_of_public_functions_and_methods_are_compared() {
+    let cart = "#[derive(Debug, Default)]\npub struct Cart {\n    prices: Vec<u32>,\n}\n\nimpl Cart {\n    \
+        pub fn add(&mut self, price: u32) {\n        self.prices.push(price);\n    }\n\n    \
+        pub fn parse(text: &str) -> Result<Self, String> {\n        Ok(Self { prices: vec![text.trim().parse().map_err(|_| \"no price\")?] })\n    }\n\n    \
+        pub fn count(&self) -> usize {\n        self.prices.len()\n    }\n}\n\n\
+        pub fn tidy(names: &mut Vec<String>) {\n    names.sort();\n}\n";
+    let tests = "#[test]\nfn counts() {\n    let mut cart = till::Cart::parse(\"5\").unwrap();\n    cart.add(2);\n    \
+        till::tidy(&mut vec![]);\n    assert_eq!(cart.count(), 2);\n}\n";
+    let repo = till(&[
+        ("src/lib.rs", &format!("mod cart;\npub use cart::*;\n{LIBRARY}")),
+        ("src/cart.rs", cart),
+        ("tests/cart.rs", tests),
+    ]);
+    for (old, new, texts) in [
+        (".trim()", "", &["Cart::parse(", "now an error"][..]),
+        ("names.sort();", "names.sort();\n    names.dedup();", &["tidy(&mut names)"]),
+        (
+            "self.prices.push(price);",
+            "self.prices.extend((price > 0).then_some(price));",
+            &["cart.add(0)", "cart.count()"],
+        ),
+    ] {
+        crate::differences::is_shown_and_proven(&repo, ["src/cart.rs", old, new], texts);
+    }
+    repo.write("src/cart.rs", &cart.replace("prices", "cents")).check().passes_quietly();
 }

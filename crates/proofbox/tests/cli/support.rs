@@ -28,7 +28,9 @@ class Cart(unittest.TestCase):
     def test_half(self):
         self.assertEqual(cart.half(10), 5)
 ";
-pub const CART_POLICY: &str = "setup = ''\ntest = 'python3 -m unittest'\n";
+/// Comparing calls would take most of the time of tests that are about something else.
+pub const CART_POLICY: &str = "setup = ''\ntest = 'python3 -m unittest'\ncalls.compare = false\n";
+pub const WITH_CALLS: (&str, &str) = ("proofbox.toml", "setup = ''\ntest = 'python3 -m unittest'\n");
 
 /// For tests whose changes are arbitrary files.
 pub const WITHOUT_LINES: &str = "setup = ''\ntest = 'python3 -m unittest'\n[lines]\nignore = ['**']\n";

@@ -46,7 +46,7 @@ fn the_browser_acts_as_a_person_would() {
         .lists("still_failing", &[])
         .finds("behaviour", &["only on the change, the page has an uncaught"])
         .finds(
-            "behaviour",
+            "difference",
             &["+ odd 1", "+ uncaught ReferenceError: nothing", "+ GET http://localhost:9/gone.png net::"],
         );
     let cover =

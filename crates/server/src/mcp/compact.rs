@@ -22,7 +22,13 @@ const BYTES_OF_A_LINE: usize = 2000;
 const MAX_BYTES_OF_A_TOKEN: usize = 6000;
 /// Beyond this, only the lines that need a test are listed.
 const MAX_BYTES_OF_LINES: usize = 600;
+const MAX_BYTES_OF_A_WITNESS: usize = 2000;
 const MAX_SPILLED: usize = 64;
+
+/// A part of a test would be of no use.
+fn is_whole_witness(name: &str, field: &Value) -> bool {
+    name == "witness" && field.to_string().len() <= MAX_BYTES_OF_A_WITNESS
+}
 
 /// Shortens every long list and text in a value. `omitted` gets how many items each list lost.
 pub(super) fn shorten(value: &mut Value, path: &str, omitted: &mut Map<String, Value>) {
@@ -37,7 +43,9 @@ pub(super) fn shorten(value: &mut Value, path: &str, omitted: &mut Map<String, V
             items.iter_mut().for_each(|item| shorten(item, path, omitted));
         }
         Value::Object(fields) => {
-            for (name, field) in fields.iter_mut().filter(|(name, _)| *name != "token") {
+            for (name, field) in
+                fields.iter_mut().filter(|(name, field)| *name != "token" && !is_whole_witness(name, field))
+            {
                 shorten(field, format!("{path}.{name}").trim_start_matches('.'), omitted);
             }
         }

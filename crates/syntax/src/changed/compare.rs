@@ -87,7 +87,18 @@ pub(super) fn function_entries(file: &Pieces<'_>) -> Vec<Site> {
     file.all.iter().filter(is_own_scope).map(entry).collect()
 }
 
-fn is_import(piece: &Piece<'_>) -> bool {
+/// The marker at a function's entry, or after its first statements.
+pub(super) fn entry_marker<'a>(file: &Pieces<'a>, function: &Piece<'a>, after_statements: usize) -> Option<Marker> {
+    let (to_new, to_old, replace_excluded) = Default::default();
+    let all = Comparison { old: file, new: file, excluded: &[], to_new, to_old, replace_excluded };
+    let body =
+        file.bodies.iter().find(|body| body.owner == Some(function.extent.start)).filter(|_| after_statements > 0);
+    let reach =
+        body.map_or_else(|| all.reach(function), |body| all.next_in(body, after_statements.min(body.pieces.len())).0);
+    if let Reach::At(marker) = reach { Some(marker) } else { None }
+}
+
+pub(super) fn is_import(piece: &Piece<'_>) -> bool {
     let kind = piece.at.node.kind();
     piece.parent.is_none() && (kind.starts_with("import_") || kind == "use_declaration")
 }

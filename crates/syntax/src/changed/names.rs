@@ -57,3 +57,12 @@ pub(super) fn users_of_lost_names(old: &Pieces<'_>, new: &Pieces<'_>) -> BTreeSe
     };
     (0..new.all.len()).filter(|at| uses_one(&new.all[*at])).collect()
 }
+
+/// The names that both versions have, and that at least one imports, for different things.
+pub(super) fn reimported(old: &Pieces<'_>, new: &Pieces<'_>) -> BTreeSet<String> {
+    let (before, after) = (Names::of(old), Names::of(new));
+    let is_import = |names: &Names<'_>, name: &str| matches!(names.bindings.get(name), Some(Binding::Import { .. }));
+    let differs =
+        |name: &&&str| (is_import(&before, name) || is_import(&after, name)) && before.conflicts_with(&after, name);
+    after.bindings.keys().filter(differs).map(|name| name.to_string()).collect()
+}

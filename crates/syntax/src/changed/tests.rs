@@ -5,7 +5,7 @@ fn edit<'a>(path: &'a str, old: &'a str, new: &'a str) -> SourceEdit<'a> {
 }
 
 fn changed(path: &str, old: &str, new: &str) -> ChangedSource {
-    of(&[edit(path, old, new)], &|name| name == "public").pop().unwrap().unwrap()
+    of(&[edit(path, old, new)], &|name| name == "public", false).pop().unwrap().unwrap()
 }
 
 /// The new version, with `M` for each marker but the one for loading.
@@ -148,6 +148,11 @@ fn each_new_piece_gets_a_marker_on_its_own_line() {
 }
 
 #[test]
+fn a_soft_keyword_may_follow_a_marker() {
+    assert_eq!(marked("a.py", "", "def f():\n    match = a.b(c)\n"), "def f():\n    M; match = a.b(c)\n");
+}
+
+#[test]
 fn only_the_edited_arm_has_to_run() {
     let with = |arm: &str| format!("def f():\n    return a if c else {arm}\n");
     assert_eq!(marked("a.py", &with("b"), &with("d")), with("(M and (d))"));
@@ -256,7 +261,7 @@ fn a_decorator_changes_the_functions_under_it() {
 fn a_function_moves_to_another_file_only_with_its_imports() {
     let (function, old) = ("def f():\n    return os.sep\n", "import os\ndef f():\n    return os.sep\n");
     let names = |new: &str| -> Vec<String> {
-        let moved = of(&[edit("a.py", old, "import os\n"), edit("b.py", "", new)], &|_| false);
+        let moved = of(&[edit("a.py", old, "import os\n"), edit("b.py", "", new)], &|_| false, false);
         moved.into_iter().flat_map(|file| file.unwrap().code).filter_map(|code| code.function).collect()
     };
     assert_eq!((names(old), names(function)), (vec![], vec!["f".to_owned()]));
@@ -276,4 +281,39 @@ fn only_the_bases_exclusions_count() {
         format!("/* istanbul ignore next */\nfunction f() {{\n  {call};\n}}\nfunction g() {{\n  {call};\n}}")
     };
     assert_eq!(excluded("a.js", &ignored("b()"), &ignored("c()")), [true, false]);
+}
+
+fn functions(path: &str, old: &str, new: &str) -> ChangedSource {
+    of(&[edit(path, old, new)], &|_| false, true).pop().unwrap().unwrap()
+}
+
+#[test]
+fn a_function_is_changed_by_its_code_or_by_a_constant_that_it_uses() {
+    let with = |limit: u32, sign: &str| {
+        format!(
+            "A = {limit}\nB = A * 2\ndef f(a): return a > B\ndef g(a): return a {sign} 60 * 60\ndef h(): return 1\n"
+        )
+    };
+    let all = functions("a.py", &with(1, ">"), &with(2, ">=")).functions;
+    assert_eq!(
+        all.iter().map(|one| (one.uses_changed_name, one.markers.len())).collect::<Vec<_>>(),
+        [(true, 0), (false, 1), (false, 0)]
+    );
+    assert!(all[1].constants.contains(&proofbox_calls::Value::Int(3600)));
+}
+
+#[test]
+fn calls_are_recorded_where_the_arguments_and_the_receiver_exist() {
+    let recorded = |path, text: &str| {
+        let collector = Collector { name: "M".into(), ..Collector::default() };
+        unchanged(path, text, &BTreeSet::new()).unwrap().instrumented(path, text, 0, &collector).unwrap()
+    };
+    assert_eq!(
+        recorded(
+            "a.ts",
+            "export class A extends B { constructor(a) { super(); b(); } }\nconst f = ({c, d: e = 1}, ...g) => 1;"
+        ),
+        "export class A extends B { constructor(a) { super(); M(0, 0, 'new', this, [a]);b(); } }\n\
+         const f = ({c, d: e = 1}, ...g) => (M(1, 0, 'function', null, [{c, d: e}, ...g]), 1);"
+    );
 }

@@ -2,8 +2,8 @@
 
 use tree_sitter::Node;
 
-use super::rules::{DeletedClause, Execution, Marker, Position, Reach, Role};
-use crate::nodes::{children, text_of};
+use super::rules::{Binding, DeletedClause, Execution, Marker, Position, Reach, Role};
+use crate::nodes::{children, descendants, text_of};
 
 const CASES: [&str; 4] = ["expression_case", "type_case", "communication_case", "default_case"];
 
@@ -78,6 +78,14 @@ impl Execution for GoExecution {
             }
         };
         Some(default.map_or(Reach::At(added), Reach::Entry))
+    }
+
+    fn bindings<'a>(&self, statement: Node<'a>, source: &'a str) -> Vec<(&'a str, Binding<'a>)> {
+        let is_declaration = ["const_declaration", "var_declaration"].contains(&statement.kind());
+        let specs = descendants(statement).take_while(|_| is_declaration).filter(|node| node.kind().ends_with("_spec"));
+        specs
+            .filter_map(|spec| Some((text_of(spec.child_by_field_name("name")?, source), Binding::Definition(spec))))
+            .collect()
     }
 
     fn load(&self, _root: Node<'_>, source: &str) -> Option<Marker> {

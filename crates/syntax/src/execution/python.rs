@@ -242,6 +242,10 @@ impl Execution for PythonExecution {
         format!("({marker} in {name} or {name}.hit({marker}))")
     }
 
+    fn entry_call(&self, name: &str, marker: u32, arguments: &str) -> String {
+        format!("({marker} in {name} or {name}.enter({marker}, {arguments}))")
+    }
+
     fn declares_local(&self, at: Position<'_>, _source: &str) -> bool {
         ["pattern_list", "tuple_pattern", "list_pattern", "as_pattern_target"].contains(&at.parent.kind())
             || (at.field == "left" && ["assignment", "for_statement", "for_in_clause"].contains(&at.parent.kind()))

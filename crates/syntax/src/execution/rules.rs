@@ -127,6 +127,11 @@ pub trait Execution: Sync {
         format!("{name}({marker})")
     }
 
+    /// The expression that tells the collector `name` of a function's call.
+    fn entry_call(&self, name: &str, marker: u32, arguments: &str) -> String {
+        format!("{name}({marker}, {arguments})")
+    }
+
     /// Whether an identifier declares a local variable, or a parameter whose name callers cannot see.
     fn declares_local(&self, at: Position<'_>, source: &str) -> bool;
 }

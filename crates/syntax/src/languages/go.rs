@@ -10,6 +10,7 @@ use crate::parsed::{Parsed, advise};
 use crate::path::{extension, split};
 use crate::pattern;
 use crate::pattern::Pattern;
+use crate::signatures::{GoSignatures, Signatures};
 
 const CONVENTIONS: Conventions = Conventions {
     imports: ImportStyle::PackagePaths,
@@ -40,6 +41,10 @@ impl Language for Go {
 
     fn execution(&self) -> Option<&'static dyn Execution> {
         Some(&GoExecution)
+    }
+
+    fn signatures(&self) -> Option<&'static dyn Signatures> {
+        Some(&GoSignatures)
     }
 
     fn is_harness(&self, path: &str) -> bool {

@@ -13,6 +13,7 @@ use crate::outline::{BlindSpots, Outline, Reach};
 use crate::parsed::Parsed;
 use crate::path::{below, extension, join, split, tidy};
 use crate::pattern::Pattern;
+use crate::signatures::{JavaScriptSignatures, Signatures};
 use crate::{data, pattern};
 
 const CONVENTIONS: Conventions = Conventions { index_files: &["index"], ..Conventions::DEFAULT };
@@ -49,6 +50,10 @@ impl Language for JavaScript {
 
     fn execution(&self) -> Option<&'static dyn Execution> {
         Some(&JavaScriptExecution)
+    }
+
+    fn signatures(&self) -> Option<&'static dyn Signatures> {
+        Some(&JavaScriptSignatures)
     }
 
     fn is_harness(&self, path: &str) -> bool {

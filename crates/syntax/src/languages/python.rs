@@ -11,6 +11,7 @@ use crate::parsed::Parsed;
 use crate::path::{extension, join, split};
 use crate::pattern;
 use crate::pattern::Pattern;
+use crate::signatures::{PythonSignatures, Signatures};
 
 const CONVENTIONS: Conventions = Conventions {
     imports: ImportStyle::Dotted,
@@ -55,6 +56,10 @@ impl Language for Python {
 
     fn execution(&self) -> Option<&'static dyn Execution> {
         Some(&PythonExecution)
+    }
+
+    fn signatures(&self) -> Option<&'static dyn Signatures> {
+        Some(&PythonSignatures)
     }
 
     fn is_harness(&self, path: &str) -> bool {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use proofbox_ecosystems::harness;
 use proofbox_ecosystems::results::packages_without_results;
 use proofbox_git::Tree;
-use proofbox_judge::{BuildRun, CrossedFacts, SuiteFacts, TestRun, Unit, new_tests, plan};
+use proofbox_judge::{BuildRun, CrossedFacts, SuiteFacts, TestRun, Unit, plan};
 use proofbox_report::{Entry, Files, Mode};
 use proofbox_store::Error;
 use proofbox_syntax::harness::is_harness;
@@ -63,7 +63,7 @@ impl<'b> SuiteComparison<'_, 'b> {
             return Ok(CrossedFacts { old_tests: facts.base.clone(), ..crossed });
         }
         runner.say(suite, "running the base's tests on the change, and the change's on the base");
-        let new_tree = (!new_tests(facts).is_empty())
+        let new_tree = plan::needs_new_tests_on_base(facts)
             .then(|| with_tests_of(runner, &subject.base, &subject.tree, &unnamed, facts));
         let new_tree = new_tree.transpose()?;
         let (new_tests_on_base, (old_tests, old_tests_unbuilt)) = runner.both(

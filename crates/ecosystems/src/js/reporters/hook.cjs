@@ -85,12 +85,16 @@ function attach() {
   }
 }
 
+// Linters and formatters would object to the markers, and keep the tests from running. Another run has them.
+const LINTER = /\/node_modules\/(prettier|eslint|xo|standard|oxlint|@biomejs\/biome|dprint)\//;
+if (process.env.PROOFBOX_SKIPS_LINTERS && LINTER.test(program())) process.exit(0);
 // `node --test` gives each file a process of its own.
 if (process.env.NODE_TEST_CONTEXT && (selection("left-out") || "").split("\n").includes(program())) process.exit(0);
 if (process.env.PROOFBOX_REPORT === "wanted") attach();
 // Instrumented files look for the collector here. jest copies the property to the `process` that tests see.
 Object.defineProperty(process, "proofboxLines", { value: lines });
 if (process.env.NODE_TEST_CONTEXT) lines.followNodeTests();
+require("./servers.cjs").attach();
 const report = process.env.PROOFBOX_REPORT || "";
 if (report.endsWith(".vitest.jest")) canary.attachToVitest();
 else if (report.endsWith(".jest")) onLoad(/\/jest-circus\/(build\/)?runner\.js$/, canary.attachToJest);

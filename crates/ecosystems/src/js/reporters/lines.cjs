@@ -2,14 +2,22 @@
 "use strict";
 // Taken now, because tests replace them with mocks.
 const { closeSync, existsSync, openSync, writeSync } = require("fs");
+const calls = require("./calls.cjs");
 
 const PATH = `${process.env.PROOFBOX_OUT || "/proofbox/out"}/lines`;
 const JEST = Symbol.for("$$jest-matchers-object");
 /** After this many runs of a marker, one more is recorded without a test, and no further ones. */
 const MAX_RUNS = 100000;
 
+/** How many calls are recorded: of one function in one test, of one function, and in all. */
+const MAX_CALLS = [60, 500, 6000];
+let recordedCalls = 0;
+
 /** The test that mocha, tape or `node:test` is running in this process. */
 let running = "";
+
+/** Empty if the runner does not tell. */
+exports.currentTest = () => running;
 
 /** @param {string} id Empty between tests. */
 exports.nameTest = (id) => void (running = id);
@@ -24,7 +32,8 @@ function vitestId(task) {
 
 /**
  * @param {any} scope The globals of the instrumented file, which jest makes anew for each test file.
- * @returns {(marker: number) => void}
+ * @returns {(marker: number, call: any[]) => void} At a function's entry, `call` says whether the function changed, its
+ *   kind, its receiver and its arguments.
  */
 exports.recorder = (scope) => {
   const [jest, vitest] = [scope[JEST], scope.__vitest_worker__];
@@ -32,14 +41,25 @@ exports.recorder = (scope) => {
   const runs = [];
   /** @type {unknown[]} */
   const lastTest = [];
-  return (marker) => {
+  /** @type {[number, number][]} */
+  const callCounts = [];
+  return (marker, [isChanged, kind, receiver, values]) => {
     const count = (runs[marker] = (runs[marker] || 0) + 1);
     if (count > MAX_RUNS) return;
     const worker = vitest && (scope.__vitest_worker__ || vitest);
     const task = worker && worker.current && worker.current.type === "test" && worker.current;
     const test = count < MAX_RUNS && (task || (!vitest && jest && jest.state.currentTestName) || running);
-    if (lastTest[marker] === test) return;
+    const isKnown = lastTest[marker] === test;
     lastTest[marker] = test;
+    if (kind && kind !== "private") {
+      const [inTest, inAll] = callCounts[marker] || [0, 0];
+      const counts = [isKnown && test ? inTest : 0, inAll, recordedCalls];
+      if (counts.every((count, place) => count < MAX_CALLS[place])) {
+        [callCounts[marker], recordedCalls] = [[counts[0] + 1, inAll + 1], recordedCalls + 1];
+        calls.record(marker, kind, receiver, values);
+      }
+    }
+    if (isKnown || (kind && !isChanged)) return;
     const id = !test ? "" : task ? vitestId(task) : running || `${jest.state.testPath} ${test}`;
     const file = openSync(PATH, "a");
     writeSync(file, `${marker} ${id.replace(/\n/g, " ")}\n`);

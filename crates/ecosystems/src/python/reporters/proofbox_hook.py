@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 FOLDER = "/proofbox/tools/python"
 ADAPTERS = {"_pytest.config": "proofbox_pytest", "unittest.runner": "proofbox_unittest"}
+CLIENTS = ("werkzeug.test", "django.test.client", "httpx._client", "httpx2._client", "requests.adapters")
 
 
 def load(name: str) -> "Any":
@@ -44,9 +45,9 @@ def ancestors_want_report() -> bool:
 
 class ProofboxFinder:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Optional[ModuleSpec]":
-        if name not in ADAPTERS:
+        if name not in ADAPTERS and name not in CLIENTS:
             return None
-        if "PROOFBOX_REPORT" not in os.environ:
+        if name in ADAPTERS and "PROOFBOX_REPORT" not in os.environ:
             if not ancestors_want_report():
                 return None
             os.environ["PROOFBOX_REPORT"] = "wanted"
@@ -58,7 +59,9 @@ class ProofboxFinder:
 
             def execute_and_attach(module: "ModuleType") -> None:
                 execute(module)
-                if module.__name__ == name:
+                if module.__name__ == name and name in CLIENTS:
+                    load("proofbox_clients").attach(module)
+                elif module.__name__ == name:
                     load("proofbox_report")
                     load(ADAPTERS[name]).attach(module)
 

@@ -5,10 +5,11 @@ A marker is `(7 in collector or collector.hit(7))`, so that it costs one lookup 
 
 import builtins
 import os
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Set
+    from typing import Any, Dict, Set
 
     Markers = Set[int]
 else:
@@ -19,15 +20,50 @@ PATH = os.environ.get("PROOFBOX_OUT", "/proofbox/out") + "/lines"
 TEST_VARIABLES = (b"PYTEST_CURRENT_TEST", b"PROOFBOX_TEST")
 # After this many records, each marker is recorded once more, without a test.
 MAX_RECORDS = 300000
+# How many calls are recorded: of one function in one test, of one function, and in all.
+MAX_CALLS = (40, 500, 6000)
 
 # Tests replace these with mocks.
-_open, _write, _close, _putenv = os.open, os.write, os.close, os.putenv
+_open, _write, _close, _putenv, _open_code = os.open, os.write, os.close, os.putenv, __import__("io").open_code
 APPEND = os.O_WRONLY | os.O_APPEND
+
+
+def load(name: str) -> "Any":
+    """Bypasses `sys.path`, so no file of the project can take its place."""
+    module = sys.modules[name] = type(sys)(name)
+    with _open_code(f"{os.path.dirname(PATH)}/../tools/python/{name}.py") as file:
+        exec(compile(file.read(), f"<{name}>", "exec"), module.__dict__)
+    return module
 
 
 class Collector(Markers):
     test = b""
     records = 0
+    recorder: "Any" = None
+    is_recording = False
+    calls = 0
+    calls_in_test: "Dict[int, int]" = {}
+    calls_of_function: "Dict[int, int]" = {}
+
+    def enter(self, marker: int, is_changed: int, is_public: int, first: str) -> bool:
+        """The marker at a function's entry, which also records the call."""
+        in_test = self.calls_in_test[marker] = self.calls_in_test.get(marker, 0) + 1
+        in_all = self.calls_of_function[marker] = self.calls_of_function.get(marker, 0) + 1
+        if is_changed and in_test == 1:
+            self.hit(marker)
+            self.discard(marker)
+        if not is_public or any(count > most for count, most in zip((in_test, in_all, self.calls), MAX_CALLS)):
+            self.add(marker)
+        elif not self.is_recording:
+            self.is_recording, self.calls = True, self.calls + 1
+            try:
+                self.recorder = self.recorder or (load("proofbox_values") and load("proofbox_calls"))
+                self.recorder.record(marker, sys._getframe(1), first)
+            except Exception:
+                pass
+            finally:
+                self.is_recording = False
+        return True
 
     def hit(self, marker: int) -> bool:
         self.add(marker)
@@ -47,6 +83,7 @@ class Collector(Markers):
         if test != self.test:
             self.test = test
             self.clear()
+            self.calls_in_test.clear()
 
 
 def putenv(name: "Any", value: "Any") -> None:

@@ -77,8 +77,8 @@ def failure(error: Any) -> Dict[str, object]:
 
 
 def name_test(test_id: str) -> None:
-    """Tells the collector of lines, in this process and its children, which test is running."""
-    if "PROOFBOX_OUT" in os.environ:
+    """Tells the recorders of lines and requests, in this process and its children, which test is running."""
+    if "PROOFBOX_OUT" in os.environ or "proofbox_clients" in sys.modules:
         os.environ["PROOFBOX_TEST"] = test_id.replace("\0", " ").encode(errors="replace").decode()
 
 

@@ -10,6 +10,7 @@ use crate::parsed::Parsed;
 use crate::path::{extension, split};
 use crate::pattern;
 use crate::pattern::Pattern;
+use crate::signatures::{RustSignatures, Signatures};
 
 const CONVENTIONS: Conventions = Conventions {
     imports: ImportStyle::UseDeclarations,
@@ -54,6 +55,10 @@ impl Language for Rust {
 
     fn execution(&self) -> Option<&'static dyn Execution> {
         Some(&RustExecution)
+    }
+
+    fn signatures(&self) -> Option<&'static dyn Signatures> {
+        Some(&RustSignatures)
     }
 
     fn is_harness(&self, path: &str) -> bool {

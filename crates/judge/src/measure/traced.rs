@@ -18,7 +18,7 @@ pub(super) enum Origin<'a> {
 }
 
 /// One traced command.
-pub(super) struct Witness<'a> {
+pub(super) struct TracedCommand<'a> {
     pub trace: &'a Trace,
     pub origin: Origin<'a>,
     /// The tests that pass on the change.
@@ -40,18 +40,18 @@ pub(crate) fn has_collector_failed(suite: &SuiteFacts) -> bool {
         || (suite.change.iter().any(works) && suite.traced.first().is_some_and(|traced| !works(traced)))
 }
 
-fn of_suite(suite: &SuiteFacts) -> impl Iterator<Item = Witness<'_>> {
+fn of_suite(suite: &SuiteFacts) -> impl Iterator<Item = TracedCommand<'_>> {
     let passed: HashSet<&str> = suite.change.iter().flat_map(|run| run.ids(Outcome::Passed)).map(|id| &**id).collect();
     let (lacks_collector, all_pass) =
         (suite.drives_browser || has_collector_failed(suite), suite.change.iter().all(is_green));
-    let build = Witness {
+    let build = TracedCommand {
         trace: &suite.build.trace,
         origin: Origin::Build,
         passed: HashSet::new(),
         is_green: true,
         lacks_collector,
     };
-    let of_run = move |run| Witness {
+    let of_run = move |run| TracedCommand {
         is_green: !passed.is_empty() && (all_pass || is_green(run)),
         trace: &run.trace,
         origin: Origin::Tests(suite),
@@ -61,15 +61,15 @@ fn of_suite(suite: &SuiteFacts) -> impl Iterator<Item = Witness<'_>> {
     suite.change.iter().chain(&suite.traced).map(of_run).chain([build])
 }
 
-fn of_round<'a>((round, trace): &'a (Round, Trace)) -> Witness<'a> {
+fn of_round<'a>((round, trace): &'a (Round, Trace)) -> TracedCommand<'a> {
     let is_green = round.limit.is_none()
         && round.services.iter().all(|service| !matches!(service.state, ServiceState::Failed(_)))
         && round.probes.iter().all(|run| run.failure.is_none());
     let origin = Origin::Probes(round.probes.iter().map(|run| probe_id(&run.name)).collect());
-    Witness { trace, origin, passed: HashSet::new(), is_green, lacks_collector: false }
+    TracedCommand { trace, origin, passed: HashSet::new(), is_green, lacks_collector: false }
 }
 
-pub(super) fn all(facts: &Facts) -> Vec<Witness<'_>> {
+pub(super) fn all(facts: &Facts) -> Vec<TracedCommand<'_>> {
     facts.suites.iter().flat_map(of_suite).chain(facts.runtime.traced.iter().map(of_round)).collect()
 }
 
