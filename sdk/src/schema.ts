@@ -914,7 +914,7 @@ export interface components {
             name: string;
         };
         /** @enum {string} */
-        Kind: "syntax" | "compile" | "regression" | "new-test-fails" | "test-removed" | "test-skipped" | "test-changed" | "tampering" | "must-fix" | "order-dependent" | "dependency" | "secret" | "rejected" | "flaky" | "no-tests" | "untested" | "difference" | "dead-tests" | "migration" | "incomplete" | "stale-setup" | "policy" | "setup" | "sandbox" | "limit" | "network" | "isolation" | "service" | "probe" | "behaviour" | "reproduction" | "mutation" | "model";
+        Kind: "syntax" | "compile" | "lint" | "regression" | "new-test-fails" | "test-removed" | "test-skipped" | "test-changed" | "tampering" | "must-fix" | "order-dependent" | "dependency" | "secret" | "rejected" | "flaky" | "no-tests" | "untested" | "difference" | "dead-tests" | "migration" | "incomplete" | "stale-setup" | "policy" | "setup" | "sandbox" | "limit" | "network" | "isolation" | "service" | "probe" | "behaviour" | "reproduction" | "mutation" | "model";
         Landing: {
             /** @description The target. */
             branch?: string | null;

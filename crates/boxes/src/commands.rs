@@ -37,10 +37,12 @@ impl Boxes<'_> {
             .then(|| self.store.git.flatten(self.store.git.tree(&config.start)?))
             .transpose()?;
         let history = GitHistory::of(self.store, &config.base, start.map(|tree| tree.oid))?;
+        let toolchains =
+            proofbox_workspace::installed_toolchains(&self.store.dirs).filter(|_| config.choice.is_native());
         Ok(Launch {
             recipe: config.base_layers.recipe(self.store, &config.choice),
             layers: [box_store.layers(stored), cached].concat(),
-            shown: history.with_tools(progress)?,
+            shown: history.with_tools(progress)?.into_iter().chain(toolchains).collect(),
             network: config.access.policy_in(self.store, config.choice.is_native())?,
             limits: config.limits,
             idle: config.idle,

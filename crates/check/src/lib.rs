@@ -1,5 +1,6 @@
 //! The pipeline of a check and its stages, and the other commands that run them.
 
+mod backtest;
 mod context;
 mod earlier;
 mod globs;
@@ -21,6 +22,7 @@ mod stack;
 mod stages;
 mod subject;
 
+pub use backtest::{Backtest, CheckedCommit, PastCommit};
 pub use init::detected_policy;
 pub use known_faults::{change_of_commit, change_that_undoes};
 pub use preview::{PreviewRequest, preview};

@@ -14,7 +14,7 @@ use crate::review::run::ReviewPlan;
 use crate::review::session::{BuiltSuite, ReviewSession};
 use crate::stages::build::BuiltSides;
 use crate::stages::tests::planned;
-use crate::stages::{build, calls, requests, runtime, suite, traced};
+use crate::stages::{build, calls, declarations, lint, requests, runtime, suite, traced};
 use crate::subject::Subject;
 
 struct Built<'a> {
@@ -105,26 +105,41 @@ fn test_suites<'a>(
 ) -> Result<Vec<Built<'a>>, Error> {
     let CheckContext { runner, subject, instrumentation, .. } = *context;
     let (known_flaky, mut built) = (runner.store.records()?.flaky(&runner.store.repository())?, Vec::new());
+    let of_change = declarations::suites_of_change(subject, runner.policy);
+    facts.static_findings.extend(declarations::findings(subject, suites, &of_change));
     for (place, suite) in suites.iter().enumerate() {
         let (mut known, has_commands) = (
             suite::read(subject, suites, suite, &instrumentation.files, &known_flaky),
             suite.test.is_some() || !suite.builds.is_empty(),
         );
+        let as_changed = declarations::counterpart(&of_change, suite);
+        known.declares_other_tests = as_changed.is_some_and(|new| suite.has_other_declared_tests(new));
+        let lints = lint::wanted(subject, suite, as_changed, &known);
         if !has_commands && !known.untouched_by_change {
             let no_tests = TestRun { complete: true, ..TestRun::default() };
             (known.base, known.change) = (vec![no_tests.clone()], vec![no_tests]);
         }
-        let (mut known, sides) = match has_commands || runs_program {
+        let (mut known, sides) = match has_commands || runs_program || !lints.is_empty() {
             true => build::both_sides(runner, subject, suite, known, &facts.dependencies, instrumentation)?,
             false => (known, None),
         };
-        let test = |sides| {
+        let mut test = |sides| {
             let run_tests = |known: &mut SuiteFacts| {
                 runner.recorder.timed("tests", || planned::compare(context, suite, sides, known))
             };
             calls::beside_tests(context, (suites, suite), sides, &mut known, run_tests)
         };
-        let tested = sides.as_ref().filter(|_| has_commands).map(test).transpose();
+        let mut test = || sides.as_ref().filter(|_| has_commands).map(&mut test).transpose();
+        let tested = match sides.as_ref().filter(|_| !lints.is_empty()) {
+            Some(sides) => {
+                let lint = || runner.recorder.timed("lint", || lint::run(runner, subject, suite, sides, &lints));
+                runner.both(lint, test).map(|(lints, tested)| {
+                    known.lints = lints;
+                    tested
+                })
+            }
+            None => test(),
+        };
         facts.suites.push(known);
         let (copied, calls) = tested?.unwrap_or_default();
         facts.calls.extend(calls);

@@ -12,7 +12,18 @@ use proofbox_store::{milliseconds, now};
 use proofbox_syntax::secrets::Secrets;
 use proofbox_workspace::Recording;
 
-const STAGES: [&str; 5] = ["syntax", "reading", "setup", "compile", "tests"];
+/// In their order. Those marked `false` are listed only if they ran.
+const STAGES: [(&str, bool); 9] = [
+    ("syntax", true),
+    ("reading", true),
+    ("setup", true),
+    ("compile", true),
+    ("lint", false),
+    ("tests", true),
+    ("compare", false),
+    ("running", false),
+    ("review", false),
+];
 
 fn stage_of(finding: &Finding, judged: &Judgement) -> &'static str {
     let mut reproduced = judged.review.iter().flat_map(|review| &review.suspicions).flat_map(|one| &one.tests);
@@ -26,6 +37,7 @@ fn stage_of(finding: &Finding, judged: &Judgement) -> &'static str {
             "reading"
         }
         Kind::Compile => "compile",
+        Kind::Lint => "lint",
         Kind::Difference if finding.witness.as_ref().is_some_and(|one| one.test_path == POLICY_FILE) => "running",
         Kind::Difference => "compare",
         Kind::Service | Kind::Probe | Kind::Behaviour => "running",
@@ -67,6 +79,7 @@ pub(crate) fn assemble(
         let is_broken = facts.suites.iter().any(|suite| match name {
             "setup" => suite.build.error.is_some(),
             "compile" => suite.build.steps.iter().any(|step| step.change.needed && !step.change.run.succeeded()),
+            "lint" => suite.lints.iter().any(|lint| lint.is_declared && lint.shows_nothing()),
             _ => false,
         });
         let status = match judged
@@ -85,8 +98,8 @@ pub(crate) fn assemble(
         };
         Stage { name: name.into(), status, ms: milliseconds(recording.times.get(name).copied().unwrap_or_default()) }
     };
-    let further = ["compare", "running", "review"].into_iter().filter(|name| recording.times.contains_key(name));
-    let stages = STAGES.into_iter().chain(further).map(stage).collect();
+    let listed = STAGES.into_iter().filter(|(name, always)| *always || recording.times.contains_key(name));
+    let stages = listed.map(|(name, _)| stage(name)).collect();
     Report {
         schema: REPORT_SCHEMA,
         id: String::new(),

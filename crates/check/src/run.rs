@@ -162,6 +162,7 @@ impl Check<'_> {
         recorder: &Recorder,
     ) -> Result<(Facts, Secrets, Vec<String>), Error> {
         let (store, change) = (self.store, subject.change);
+        let is_measurement = change.source_kind == SourceKind::Measurement && self.options.replays.is_none();
         let syntax = recorder.timed("syntax", || syntax::check(&store.git, policy, subject))?;
         let text = recorder.timed("reading", || reading::read(subject));
         let history = recorder.timed("reading", || history::search(&store.git, subject));
@@ -172,7 +173,8 @@ impl Check<'_> {
             empty: subject.differences.is_empty(),
             excluded: change.excluded.clone(),
             skips_comparison: policy.skips_comparison,
-            policy_from_flag: self.request.config.is_some(),
+            // A measurement cannot land, so it may show how a policy would fare once it is committed.
+            policy_from_flag: self.request.config.is_some() && !is_measurement,
             dependency_policy: policy.dependencies.clone(),
             must_fix: self.request.must_fix.clone(),
             rejection: store.records()?.rejection(&store.repository(), change, self.proposer().map(|one| &*one.key))?,

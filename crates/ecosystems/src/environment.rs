@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use proofbox_syntax::path::join;
 
-use crate::mounts::{TOOLS, WORK};
+use crate::mounts::{LAUNCHERS, TOOLS, WORK};
 use crate::suite::Suite;
 use crate::toolchains::all;
 
@@ -15,7 +15,11 @@ impl Suite {
             if folder.starts_with('/') { folder.to_owned() } else { join(WORK, &join(&self.dir, folder)) }
         };
         let programs = all(|toolchain| toolchain.program_folders).map(absolute);
-        [format!("{TOOLS}/bin")].into_iter().chain(programs).chain(["/sandbox/home/.local/bin".into()]).collect()
+        [format!("{TOOLS}/bin")]
+            .into_iter()
+            .chain(programs)
+            .chain([LAUNCHERS, ".local/bin"].map(|folder| join("/sandbox/home", folder)))
+            .collect()
     }
 
     pub fn environment(&self, online: bool) -> BTreeMap<String, String> {

@@ -7,3 +7,7 @@ pub const TOOLS: &str = "/proofbox/tools";
 pub const OUT: &str = "/proofbox/out";
 /// Holds a selection, if not all tests are to run, or not in their own order.
 pub const SELECT: &str = "/proofbox/select";
+/// The toolchains that proofbox has installed.
+pub const TOOLCHAINS: &str = "/proofbox/toolchains";
+/// Scripts that start the declared releases, relative to the home folder.
+pub(crate) const LAUNCHERS: &str = ".proofbox/bin";

@@ -10,7 +10,7 @@ use proofbox_syntax::path::{below, join, tidy};
 use proofbox_syntax::pattern;
 
 use crate::formats::gnu_errors::GnuErrors;
-use crate::formats::{junit, tap};
+use crate::formats::{junit, lint, tap};
 use crate::mounts::WORK;
 use crate::project::Project;
 use crate::registry::{ECOSYSTEMS, runners};
@@ -66,7 +66,29 @@ pub fn build_run(suite: &Suite, files: &dyn Files, build: &Build, run: CommandRu
         error.path = error.path.take().map(|path| locate(&Project { files, dir: &suite.dir }, &path));
         error.detail = error.detail.take().map(|detail| clip(&detail, 20));
     }
+    if built.errors.is_empty() && !build.needed {
+        built.errors = lint_run(suite, files, built.run.clone(), output).errors;
+    }
     built
+}
+
+/// `output` is [`readable`].
+pub fn lint_run(suite: &Suite, files: &dyn Files, run: CommandRun, output: &str) -> BuildRun {
+    let moved = pattern!(r"^cd (\S+) && ").captures(&run.command).map(|found| tidy(&join(&suite.dir, &found[1])));
+    let project = Project { files, dir: moved.as_deref().unwrap_or(&suite.dir) };
+    // A task runner starts a linter in a package's folder, and its paths are then relative to that.
+    let by_ending = |path: &str| {
+        let ending = format!("/{}", path.trim_start_matches("./"));
+        let mut all = project.files.paths().into_iter().filter(|other| other.ends_with(&ending));
+        all.next().filter(|_| all.next().is_none()).map(str::to_owned)
+    };
+    let located = |path: &str| {
+        Some(locate(&project, path))
+            .filter(|path| files.has(path))
+            .or_else(|| path.contains('.').then(|| by_ending(path))?)
+    };
+    let errors = if run.succeeded() { Vec::new() } else { lint::errors(output, &located) };
+    BuildRun { incomplete: run.limit.is_some(), run, errors, needed: false, advisory: false }
 }
 
 /// The runner that writes reports of this name.

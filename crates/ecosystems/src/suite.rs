@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use proofbox_report::SuiteSettings;
+use proofbox_report::{Database, SuiteSettings};
 use serde::{Deserialize, Serialize};
 
 use crate::devcontainer;
+use crate::lint::Lint;
+use crate::requirement::Requirement;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Suite {
@@ -23,7 +25,16 @@ pub struct Suite {
     #[serde(rename = "stock")]
     pub prefetch: Option<String>,
     pub builds: Vec<Build>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lints: Vec<Lint>,
     pub test: Option<String>,
+    /// `test` joins a CI job's commands with `&&`, and each of them runs even if the one before failed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_declared_tests: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub versions: Vec<Requirement>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub databases: Vec<Database>,
     /// Its tests are independent, and may be spread over several sandboxes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub split: bool,
@@ -43,11 +54,14 @@ pub struct Build {
     /// The tests need this build's output.
     pub needed: bool,
     pub advisory: bool,
+    /// If it fails on the base, the tests do without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_optional: bool,
 }
 
 impl Build {
     pub(crate) fn needed(command: String) -> Self {
-        Self { command, needed: true, advisory: false }
+        Self { command, needed: true, advisory: false, is_optional: false }
     }
 }
 
@@ -60,6 +74,7 @@ impl Suite {
                 command,
                 needed: false,
                 advisory,
+                is_optional: false,
             })
         };
         Self {
@@ -77,7 +92,17 @@ impl Suite {
                 .chain(checks(settings.typecheck, false))
                 .chain(checks(settings.advisory, true))
                 .collect(),
+            lints: settings
+                .lint
+                .into_iter()
+                .flatten()
+                .filter_map(|command| given(Some(command)))
+                .map(Lint::declared)
+                .collect(),
             test: given(settings.test),
+            has_declared_tests: false,
+            versions: Vec::new(),
+            databases: Vec::new(),
             split: settings.split.unwrap_or_default(),
             needs: settings.needs.unwrap_or_default(),
             artifacts: settings.artifacts.unwrap_or_default(),
@@ -101,6 +126,10 @@ impl Suite {
     /// Whether its commands may belong to this ecosystem. Configured commands may belong to any.
     pub(crate) fn may_use(&self, ecosystem: &str) -> bool {
         self.configured || self.ecosystem == ecosystem
+    }
+
+    pub fn without_builds(&self) -> Self {
+        Self { builds: Vec::new(), ..self.clone() }
     }
 
     pub fn without_checkers(&self) -> Self {

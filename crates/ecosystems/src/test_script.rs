@@ -44,8 +44,12 @@ impl Suite {
         let project = Project { files, dir: &self.dir };
         let mut env = self.environment(false);
         add_reporting(&mut env);
-        let unfolded = ECOSYSTEMS.iter().find_map(|ecosystem| ecosystem.unfold(&project, &command, &mut env));
-        let parts = unfolded.unwrap_or_else(|| vec![command.clone()]);
+        let unfold = |command: &str| {
+            let unfolded = ECOSYSTEMS.iter().find_map(|ecosystem| ecosystem.unfold(&project, command, &mut env));
+            unfolded.unwrap_or_else(|| vec![command.to_owned()])
+        };
+        let commands = if self.has_declared_tests { shell::and_parts(&command) } else { vec![command.as_str()] };
+        let parts: Vec<String> = commands.into_iter().flat_map(unfold).collect();
         let drivers = Self::drivers(files, &self.dir, parts.clone());
         let drivers = drivers.iter().filter(|path| !is_source(path)).filter_map(|path| files.text(path)).collect();
         let mut setup = TestSetup {

@@ -3,7 +3,7 @@
 use crate::registry::ECOSYSTEMS;
 
 pub use crate::traits::toolchain::{
-    ReporterVariable, SettingsFile, SettingsFormat, Toolchain, VersionManager, VirtualEnvironment,
+    Releases, ReporterVariable, SettingsFile, SettingsFormat, Toolchain, VersionManager, VirtualEnvironment,
 };
 
 /// General settings, and those of tools that have no folder in this crate.
@@ -19,7 +19,29 @@ const GENERAL: Toolchain = Toolchain {
     path_variables: &["SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"],
     variables: &[("CI", "true"), ("TZ", "UTC")],
     home_variables: &[("GEM_HOME", ".gem")],
-    tools: &[("bin/common.sh", include_str!("tools/common.sh"))],
+    releases: &[
+        Releases {
+            places: "/usr/lib/postgresql/*/bin/postgres /usr/pgsql-*/bin/postgres",
+            ..Releases::new(
+                "postgres",
+                "postgresql",
+                &["postgres", "initdb", "psql", "pg_isready", "pg_dump", "createdb", "dropdb"],
+            )
+        },
+        Releases {
+            places: "/usr/sbin/mysqld",
+            // MariaDB has a program of this name too, with other options.
+            ask_version: "--version | grep -v MariaDB",
+            ..Releases::new("mysql", "mysql-server", &["mysqld"])
+        },
+        Releases::new("redis", "redis-server", &["redis-server", "redis-cli"]),
+    ],
+    tools: &[
+        ("bin/common.sh", include_str!("tools/common.sh")),
+        ("bin/proofbox-database", include_str!("tools/bin/proofbox-database")),
+        ("bin/proofbox-install", include_str!("tools/bin/proofbox-install")),
+        ("bin/proofbox-releases", include_str!("tools/bin/proofbox-releases")),
+    ],
     kept_folders: &[".git"],
     tool_folder_markers: &["CACHEDIR.TAG"],
     ..Toolchain::EMPTY

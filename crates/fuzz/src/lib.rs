@@ -65,7 +65,7 @@ fn results(input: &[u8]) -> bool {
     let script = TestScript { command: "true".into(), parts: Vec::new(), script: String::new(), env: BTreeMap::new() };
     let (run, reports) =
         (CommandRun { status: 1, ..CommandRun::default() }, [(name.clone(), files[&name].clone().into())]);
-    let build = Build { command: String::new(), needed: true, advisory: false };
+    let build = Build { command: String::new(), needed: true, advisory: false, is_optional: false };
     let built = results::build_run(&suite, &files, &build, run.clone(), &output);
     dependencies::missing_package(&output);
     results::test_run(&suite, &files, &script, run, &output, &reports.into()).tests.len() > 1

@@ -13,7 +13,7 @@ pub struct Commit {
 }
 
 impl GitStore {
-    pub(crate) fn commit(&self, oid: &Oid) -> Result<Commit, Error> {
+    pub fn commit(&self, oid: &Oid) -> Result<Commit, Error> {
         let object = self.required(oid.as_str())?;
         let text = String::from_utf8_lossy(&object.contents);
         let message = text.split_once("\n\n").map(|(_, message)| message.trim_end().to_owned());
@@ -41,10 +41,14 @@ impl GitStore {
         self.rev_list(&[&format!("--max-count={max}"), commit.as_str()])
     }
 
+    /// The commit and up to `steps` of its first parents, newest first.
+    pub fn first_parents(&self, commit: &Oid, steps: usize) -> Result<Vec<Oid>, Error> {
+        self.rev_list(&["--first-parent", &format!("--max-count={}", steps + 1), commit.as_str()])
+    }
+
     /// The commit that lies this many first parents back, or else the oldest that there is.
     pub fn ancestor(&self, commit: &Oid, steps: usize) -> Result<Oid, Error> {
-        let mut line = self.rev_list(&["--first-parent", &format!("--max-count={}", steps + 1), commit.as_str()])?;
-        Ok(line.pop().unwrap_or_else(|| commit.clone()))
+        Ok(self.first_parents(commit, steps)?.pop().unwrap_or_else(|| commit.clone()))
     }
 
     /// Every commit that `tip` adds to `base`, newest first.

@@ -25,7 +25,7 @@ pub use facts::review::{ReproductionRun, ReproductionRuns, ReviewFacts, Suspicio
 pub use facts::runs::{BuildRun, CommandRun, Diagnostic, Failure, Grain, Load, Outcome, TestResult, TestRun, Unit};
 pub use facts::runtime::{Incident, ProbeRun, Round, RuntimeFacts, ServiceRun, ServiceState, StepFailure};
 pub use facts::suite::{
-    AloneFacts, BuildFacts, BuildStep, CrossedFacts, OutdatedLock, Setup, SuiteFacts, UnselectedTest,
+    AloneFacts, BuildFacts, BuildStep, CrossedFacts, LintFacts, OutdatedLock, Setup, SuiteFacts, UnselectedTest,
 };
 pub use findings::must_fix::names_test;
 pub use findings::review::{ReproductionResult, judge_reproduction};

@@ -10,11 +10,12 @@ use proofbox_report::{
 };
 
 use crate::facts::check::Facts;
+use crate::facts::runs::Outcome;
 use crate::facts::suite::{Setup, SuiteFacts};
 use crate::findings::assessment::{Assessment, error_finding};
 use crate::findings::{
-    builds, confidence, coverage, dependencies, differences, earlier_checks, must_fix, review, runtime, sandboxes,
-    setup, summary, test_runs, text, untested,
+    builds, confidence, coverage, dependencies, differences, earlier_checks, lint, must_fix, review, runtime,
+    sandboxes, setup, summary, test_runs, text, untested,
 };
 use crate::measure;
 
@@ -96,7 +97,13 @@ fn judge_suite(suite: &SuiteFacts, assessment: &mut Assessment) {
     let before = assessment.findings.len();
     setup::judge(suite, assessment);
     assessment.findings.extend(suite.build.steps.iter().flat_map(|step| builds::judge(suite, step)));
+    assessment.findings.extend(suite.lints.iter().flat_map(|run| lint::judge(suite, run)));
+    let before_tests = assessment.findings.len();
     test_runs::judge(suite, assessment);
+    if suite.declares_other_tests && suite.change.iter().all(|run| run.count(Outcome::Passed) == 0) {
+        // The change may have renamed the script or the folder that the base's command names.
+        assessment.cap_since(before_tests, Effect::Inconclusive);
+    }
     coverage::note_shortcuts(suite, assessment);
     if lacks_dependencies(suite) {
         assessment.cap_since(before, Effect::Inconclusive);

@@ -11,8 +11,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    approve, audit, boxes, check, compare, demo, diff, doctor, export, fix, forget, gc, hook, impact, init, key, list,
-    manual, measure, pr, preview, reject, replay, run, servers, show, shuffle, verify,
+    approve, audit, backtest, boxes, check, compare, demo, diff, doctor, export, fix, forget, gc, hook, impact, init,
+    key, list, manual, measure, pr, preview, reject, replay, run, servers, show, shuffle, verify,
 };
 
 /// Runs a change and its base in throwaway sandboxes, and says what it fixed and broke.
@@ -37,6 +37,8 @@ enum Command {
     Fix(Box<fix::Args>),
     /// Check a pull request on GitHub or Gitea, and post the verdict
     Pr(Box<pr::Args>),
+    /// Check past commits, each against its parent, to see what proofbox would have said
+    Backtest(backtest::Args),
     /// Run a command in a sandbox, on a copy-on-write view of this project
     Run(Box<run::Args>),
     /// Sandboxes that keep their files and processes between commands
@@ -119,6 +121,7 @@ fn main() -> ExitCode {
         Command::Review(args) => check::review(*args),
         Command::Fix(args) => fix::run(*args),
         Command::Pr(args) => pr::run(*args),
+        Command::Backtest(args) => backtest::run(args),
         Command::Measure(args) => measure::run(*args),
         Command::Run(args) => run::run(*args, head_start),
         Command::Box(command) => boxes::run(command),

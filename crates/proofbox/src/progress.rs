@@ -75,6 +75,31 @@ impl Indicator {
         std::thread::spawn(move || print_lines(&updates));
         Self::Lines(sender)
     }
+
+    /// On a terminal, also shows how many of `total` items are done.
+    pub fn with_bar(total: usize) -> Self {
+        let indicator = Self::start();
+        if let Self::Spinner(bar) = &indicator {
+            let style = ProgressStyle::with_template("{bar:20} {pos}/{len} {elapsed:>3} {prefix}  {wide_msg:.dim}");
+            bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+            bar.set_length(total as u64);
+        }
+        indicator
+    }
+
+    pub fn advance(&self) {
+        if let Self::Spinner(bar) = self {
+            bar.inc(1);
+        }
+    }
+
+    /// Hides the indicator while `print` writes to the terminal.
+    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
+        match self {
+            Self::Spinner(spinner) => spinner.suspend(print),
+            Self::Lines(_) => print(),
+        }
+    }
 }
 
 impl Progress for Indicator {
@@ -97,10 +122,7 @@ impl Progress for Indicator {
     }
 
     fn warn(&self, message: &str) {
-        match self {
-            Self::Spinner(spinner) => spinner.suspend(|| render::warn(message)),
-            Self::Lines(_) => render::warn(message),
-        }
+        self.suspend(|| render::warn(message));
     }
 }
 

@@ -105,7 +105,7 @@ pub enum SourceKind {
     Named,
     /// A patch, a proposal or a command's result. Each stands by itself.
     Anonymous,
-    /// A known fault, checked by `proofbox measure`. It has no bearing on other checks.
+    /// A commit from the past, checked by `proofbox measure` or `proofbox backtest`. It has no bearing on other checks.
     Measurement,
 }
 

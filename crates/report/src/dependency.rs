@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::version::Version;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct DependencyChange {
     pub ecosystem: String,
@@ -39,6 +41,15 @@ pub enum DependencyEdit {
 pub struct DependencyPolicy {
     pub allow: Vec<String>,
     pub deny: Vec<String>,
+    /// The largest upgrade of a dependency that needs no review.
+    pub accept: Option<Upgrade>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Upgrade {
+    Patch,
+    Minor,
 }
 
 impl DependencyPolicy {
@@ -49,6 +60,10 @@ impl DependencyPolicy {
 
     pub fn allows(&self, name: &str) -> bool {
         Self::longest(&self.allow, name) > Self::longest(&self.deny, name)
+    }
+
+    pub fn accepts_upgrade(&self, change: &DependencyChange) -> bool {
+        change.upgrade().is_some_and(|upgrade| Some(upgrade) <= self.accept)
     }
 
     pub fn denies(&self, change: &DependencyChange) -> bool {
@@ -67,6 +82,20 @@ fn matches(pattern: &str, name: &str) -> bool {
 }
 
 impl DependencyChange {
+    /// `None` unless only the release changes, to a later one that semantic versioning calls compatible.
+    pub fn upgrade(&self) -> Option<Upgrade> {
+        fn read(wanted: &Option<String>) -> Option<(&str, Vec<u32>)> {
+            let (operator, numbers) = wanted.as_ref()?.split_at(wanted.as_ref()?.find(|c: char| c.is_ascii_digit())?);
+            Some((operator, Version::parse(numbers)?.0))
+        }
+        let ((was, from), (is, to)) = (read(&self.from)?, read(&self.to)?);
+        let same = from.iter().zip(&to).take_while(|(one, other)| one == other).count();
+        // Before 1.0, the first number that is not zero is the major one.
+        let major = from.iter().take_while(|number| **number == 0).count() + 1;
+        let is_compatible = self.change == DependencyEdit::Reversioned && was == is && to > from && same >= major;
+        is_compatible.then_some(if same >= 2 { Upgrade::Patch } else { Upgrade::Minor })
+    }
+
     /// For example, "adds six 1.17".
     pub fn describe(&self) -> String {
         let version = |version: &Option<String>| {
@@ -81,6 +110,40 @@ impl DependencyChange {
                 format!("moves {} from {} to {}", self.name, version(&self.from), version(&self.to))
             }
             DependencyEdit::Resourced => format!("changes where {} comes from, or its checksum", self.name),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_later_compatible_releases_are_upgrades() {
+        for (from, to, upgrade) in [
+            ("^1.2.3", "^1.2.10", Some(Upgrade::Patch)),
+            ("==1.9.3", "==1.10.0", Some(Upgrade::Minor)),
+            ("0.4.1", "0.4.2", Some(Upgrade::Patch)),
+            ("0.4.1", "0.5.0", None),
+            ("1.2.3", "2.0.0", None),
+            ("1.2.3", "1.2.2", None),
+            ("==1.2.3", ">=1.2.4", None),
+            ("1.2.3", "1.2.4-rc1", None),
+        ] {
+            let change = DependencyChange {
+                ecosystem: "js".into(),
+                name: "a".into(),
+                change: DependencyEdit::Reversioned,
+                from: Some(from.into()),
+                to: Some(to.into()),
+                path: "package.json".into(),
+                locked_only: false,
+                source: None,
+                install_script: false,
+                resembles: None,
+                known: false,
+            };
+            assert_eq!(change.upgrade(), upgrade, "{from} to {to}");
         }
     }
 }

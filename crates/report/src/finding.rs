@@ -40,6 +40,7 @@ pub enum Effect {
 pub enum Kind {
     Syntax,
     Compile,
+    Lint,
     Regression,
     NewTestFails,
     TestRemoved,

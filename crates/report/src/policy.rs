@@ -7,13 +7,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::change::check_path;
+use crate::database::Database;
 use crate::dependency::DependencyPolicy;
 use crate::probe::{Probe, Service};
 use crate::text::{line_at, suggest_key};
 use crate::units;
+use crate::version::{VERSIONED_TOOLS, WantedVersion};
 
 pub const POLICY_FILE: &str = "proofbox.toml";
-const NEWEST_VERSION: u32 = 1;
+pub(crate) const NEWEST_VERSION: u32 = 1;
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -51,16 +53,22 @@ pub struct SuiteSettings {
     /// Like `typecheck`, but new errors are only reported.
     #[serde(deserialize_with = "one_or_more")]
     pub advisory: Option<Vec<String>>,
+    /// Linters, formatters and other commands whose new errors fail a change. What they write is dropped.
+    #[serde(deserialize_with = "one_or_more")]
+    pub lint: Option<Vec<String>>,
     pub test: Option<String>,
     /// A glob, relative to `dir`, for the JUnit files that `test` writes.
     pub junit: Option<String>,
     pub split: Option<bool>,
-    /// The services that run beside `test`.
+    /// The services that run beside `test`, and the databases that proofbox starts by itself.
     pub needs: Option<Vec<String>>,
     /// Globs, relative to `dir`, of files that `test` writes and that are kept as evidence.
     pub artifacts: Option<Vec<String>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
+    /// The releases of toolchains and databases, by tool.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub versions: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -121,6 +129,9 @@ struct Written {
     typecheck: Option<Vec<String>>,
     #[serde(deserialize_with = "one_or_more")]
     advisory: Option<Vec<String>>,
+    #[serde(deserialize_with = "one_or_more")]
+    lint: Option<Vec<String>>,
+    versions: BTreeMap<String, String>,
     test: Option<String>,
     junit: Option<String>,
     split: Option<bool>,
@@ -195,6 +206,8 @@ impl Policy {
             build,
             typecheck,
             advisory,
+            lint,
+            versions,
             test,
             junit,
             split,
@@ -217,6 +230,8 @@ impl Policy {
             needs,
             artifacts,
             env,
+            lint,
+            versions,
         };
         if !suites.is_empty()
             && (root.has_commands() || root.junit.is_some() || root.needs.is_some() || root.artifacts.is_some())
@@ -256,9 +271,14 @@ impl Policy {
         crate::probe::validate(&services, &mut probes).map_err(wrong)?;
         let needed: Vec<&String> =
             suites.iter().chain([&root]).flat_map(|suite| suite.needs.iter().flatten()).collect();
-        if let Some(name) = needed.into_iter().find(|name| services.iter().all(|service| service.name != **name)) {
-            return Err(wrong(format!("`needs` names {name:?}, and no [[service]] has that name")));
+        let is_known =
+            |name: &str| services.iter().any(|service| service.name == name) || Database::parse(name).is_some();
+        if let Some(name) = needed.into_iter().find(|name| !is_known(name)) {
+            return Err(wrong(format!(
+                "`needs` names {name:?}, and no [[service]] has that name; only postgres, mysql and redis start without one"
+            )));
         }
+        suites.iter().chain([&root]).try_for_each(SuiteSettings::check_versions).map_err(wrong)?;
         let (syntax_ignore, lines_ignore) = (syntax.ignore, lines.ignore);
         let skips_comparison = calls.compare == Some(false);
         Ok(Self {
@@ -275,27 +295,28 @@ impl Policy {
             probes,
         })
     }
-
-    /// The text of a `proofbox.toml` that holds these suites.
-    pub fn write(suites: &[SuiteSettings]) -> Result<String, toml::ser::Error> {
-        #[derive(Serialize)]
-        struct Several<'a> {
-            suite: &'a [SuiteSettings],
-        }
-        let body = match suites {
-            [only] if only.dir.is_empty() => toml::to_string(&SuiteSettings { name: None, ..only.clone() })?,
-            _ => format!("\n{}", toml::to_string(&Several { suite: suites })?),
-        };
-        Ok(format!("version = {NEWEST_VERSION}\n{body}"))
-    }
 }
 
 impl SuiteSettings {
+    fn check_versions(&self) -> Result<(), String> {
+        for (tool, wanted) in &self.versions {
+            if !VERSIONED_TOOLS.contains(&tool.as_str()) {
+                return Err(format!("[versions] names {tool:?}; it knows {}", VERSIONED_TOOLS.join(", ")));
+            } else if WantedVersion::parse(wanted).is_none() {
+                return Err(format!(
+                    r#"{wanted:?} is no version of {tool}; write "22", "3.12 || 3.13", ">=3.10", or "" for any"#
+                ));
+            }
+        }
+        Ok(())
+    }
+
     pub fn has_commands(&self) -> bool {
         self.setup.is_some()
             || self.build.is_some()
             || self.typecheck.is_some()
             || self.advisory.is_some()
+            || self.lint.is_some()
             || self.test.is_some()
     }
 }
@@ -314,6 +335,8 @@ mod tests {
             ("test = 'x'\n[[suite]]", "cannot stand beside"),
             ("[[suite]]\ndir = '../x'", "`..`"),
             ("needs = ['db']", "no [[service]]"),
+            ("versions.nod = '22'", "it knows python, node"),
+            ("versions.node = 'newest'", "no version of node"),
             ("service = [{ name = 'a', run = 'x', ready = 'localhost:80' }]", "no URL like"),
             ("service = [{ name = 'a', run = 'x', ready = { logs = 'x' } }]", "`ready` is a URL"),
             ("probe = [{ name = 'a' }]", "either `run` or `steps`"),
@@ -329,14 +352,5 @@ mod tests {
             let message = Policy::parse(POLICY_FILE, text).unwrap_err().to_string();
             assert!(message.contains(cause), "{text}: {message}");
         }
-    }
-
-    #[test]
-    fn what_is_written_reads_back() {
-        let suite =
-            |dir: &str| SuiteSettings { dir: dir.into(), test: Some("a \"b\"\nc".into()), ..Default::default() };
-        let read = |suites: &[SuiteSettings]| Policy::parse(POLICY_FILE, &Policy::write(suites).unwrap()).unwrap();
-        assert_eq!(read(&[suite("")]).root, suite(""));
-        assert_eq!(read(&[suite(""), suite("web")]).suites, [suite(""), suite("web")]);
     }
 }

@@ -20,6 +20,7 @@ pub mod outline;
 mod parsed;
 pub mod path;
 pub mod pattern;
+pub mod renames;
 pub mod secrets;
 mod signatures;
 pub mod symbols;

@@ -15,6 +15,7 @@ use proofbox_store::{Error, digest};
 use crate::command::CommandResult;
 use crate::runner::CommandRunner;
 use crate::state::{LayerState, untracked};
+use crate::toolchains;
 use crate::tree::BuiltTree;
 
 /// Limits the height of a stack, because every file lookup walks all of its layers.
@@ -28,8 +29,16 @@ pub fn build_base<'a>(
     commit: &Oid,
     tree: &Tree<'a>,
 ) -> Result<Result<BuiltTree<'a>, InfrastructureError>, Error> {
-    let installed = digest::short(&(runner.layer_fingerprint(), &suite.dir, &suite.setup, suite.environment(true)));
-    let family = format!("base-{}-", digest::short(&(&installed, &suite.builds, &suite.refresh)));
+    let installed = digest::short(&(
+        runner.layer_fingerprint(),
+        &suite.dir,
+        &suite.setup,
+        suite.environment(true),
+        &suite.versions,
+        &suite.databases,
+    ));
+    let family =
+        format!("base-{}-", digest::short(&(&installed, &suite.builds, &suite.refresh, suite.caching_lints())));
     let version = digest::short(&(commit, &tree.oid));
     let key = format!("{family}{version}");
     let cached =
@@ -58,7 +67,7 @@ pub fn build_base<'a>(
             Err(error) => return Ok(Err(error)),
         },
     };
-    let mut built = unbuilt.build(runner, suite, "base")?;
+    let mut built = unbuilt.build_as_base(runner, suite)?;
     // A failure that no compiler error explains may be the machine's fault, so it is not cached.
     let lasting =
         built.state.builds.iter().all(|build| {
@@ -114,6 +123,10 @@ fn set_up(
         return Ok(Ok(state));
     }
     let draft = Draft::new(&runner.store.dirs)?;
+    let toolchains = match toolchains::provide(runner, suite, &draft.home())? {
+        Ok(toolchains) => toolchains,
+        Err(error) => return Ok(Err(error)),
+    };
     runner.store.git.check_out(commit, &tree.oid, None, &draft.work())?;
     for (path, text) in
         runner.backend.home_files().into_iter().chain(tools::home_files().map(|(path, text)| (path.into(), text)))
@@ -135,7 +148,17 @@ fn set_up(
         build_made: BTreeSet::new(),
         setup: None,
         builds: Vec::new(),
+        failed_optional_builds: BTreeSet::new(),
+        toolchains,
     };
+    if let Some(command) = suite.create_databases() {
+        runner.say(suite, "creating the databases");
+        let done = runner.command(suite, &command, Workspace::InPlace(&draft.files()), true)?;
+        if !done.run.succeeded() {
+            runner.recorder.cite("setup", &done.run);
+            return Ok(Err(failed_databases(done)));
+        }
+    }
     if let Some(command) = &suite.setup {
         runner.say(suite, &format!("setting up, once for these dependencies: `{command}`"));
         let done = runner.command(suite, command, Workspace::InPlace(&draft.files()), true)?;
@@ -156,6 +179,16 @@ fn set_up(
         state.sealed = SystemTime::now();
     }
     Ok(Ok(runner.layers.publish(key, draft, state)?.notes))
+}
+
+fn failed_databases(done: CommandResult) -> InfrastructureError {
+    InfrastructureError {
+        kind: Kind::Setup,
+        message: "a database that the tests need could not be created, so the change is not to blame".into(),
+        detail: Some(done.run.tail),
+        remedy: "choose another release under [versions] in proofbox.toml, or start it as a [[service]] of your own"
+            .into(),
+    }
 }
 
 fn failed_setup(done: &CommandResult) -> InfrastructureError {

@@ -108,7 +108,7 @@ impl CommandRunner<'_> {
         spec: &CommandSpec<'_>,
         overdue: &(dyn Fn(Duration) -> bool + Sync),
     ) -> Result<CommandResult, Error> {
-        let mut shown = self.history.with_tools(self.progress)?;
+        let mut shown = self.mounts(&[spec.suite])?;
         let select = spec.selection.map(|_| TempFolder::new(&self.store.dirs)).transpose()?;
         if let Some((folder, selection)) = select.as_ref().zip(spec.selection) {
             selection
@@ -129,11 +129,18 @@ impl CommandRunner<'_> {
         };
         let site =
             SandboxSpec { workspace: spec.workspace, shown: &shown, network, limits: Limits::new(&self.policy.limits) };
+        let has_services = spec.network == NetworkAccess::Tests && !spec.suite.needs.is_empty();
+        let may_need_databases = match spec.network {
+            NetworkAccess::Tests => !has_services,
+            NetworkAccess::Nothing => spec.suite.may_need_databases(spec.command),
+            NetworkAccess::Setup => false,
+        };
+        let script = if may_need_databases { spec.suite.start_databases() } else { String::new() } + spec.script;
         let recent_output = RecentOutput::default();
         let job = Job {
             recent_output: &recent_output,
             site,
-            script: spec.script,
+            script: &script,
             dir: &spec.suite.dir,
             env: spec.env,
             path: &spec.suite.path(),
@@ -152,7 +159,7 @@ impl CommandRunner<'_> {
             }
             overdue(taken) || wanted().is_err()
         };
-        let ran = if spec.network == NetworkAccess::Tests && !spec.suite.needs.is_empty() {
+        let ran = if has_services {
             self.run_with_services(spec.suite, &job, overdue)
         } else {
             self.backend.run(&job, &watch).map_err(Error::from)

@@ -24,6 +24,12 @@ pub(crate) fn reports_after(sandbox: &ProbeSandbox, script: &str) -> BTreeMap<St
     packed.iter().flat_map(|ran| proofbox_probes::unpack(&ran.out)).collect()
 }
 
+/// Starts a suite's databases, which then run until the sandbox ends. Returns what the start printed.
+pub(crate) fn start_databases(sandbox: &ProbeSandbox, suite: &Suite) -> Vec<u8> {
+    let start = || sandbox.run(&format!("exec 2>&1\n{}", suite.start_databases()), &[], Vec::new(), SCRIPT_TIME).ok();
+    (!suite.databases.is_empty()).then(start).flatten().map(|ran| ran.out).unwrap_or_default()
+}
+
 impl CommandRunner<'_> {
     /// Runs `work` in a live sandbox, and retries in a new one if the sandbox is lost.
     pub(crate) fn in_live_sandbox<T>(
@@ -118,6 +124,7 @@ impl CommandRunner<'_> {
                     .filter(|service| suite.needs.contains(&service.name))
                     .cloned()
                     .collect();
+                let of_databases = start_databases(sandbox, suite);
                 let services = Services::start(sandbox, &needed, None);
                 let tested = services.have_started().then(|| {
                     sandbox
@@ -126,6 +133,7 @@ impl CommandRunner<'_> {
                         .ok()
                 });
                 let (mut status, mut output) = tested.flatten().map_or((1, Vec::new()), |ran| (ran.status, ran.out));
+                output.extend(of_databases);
                 let reports = reports_after(sandbox, "");
                 for run in services.finish() {
                     if let ServiceState::Failed(how) = run.state {

@@ -10,7 +10,7 @@ use proofbox_report::Limit;
 use proofbox_sandbox::{Limits, Network, SandboxSpec, Workspace};
 use proofbox_store::Error;
 
-use crate::live::{SCRIPT_TIME, reports_after};
+use crate::live::{SCRIPT_TIME, reports_after, start_databases};
 use crate::runner::CommandRunner;
 use crate::tree::BuiltTree;
 
@@ -27,7 +27,7 @@ impl BuiltTree<'_> {
         suite: &Suite,
         work: impl Fn(&ProbeSandbox) -> T,
     ) -> Result<T, Error> {
-        let (mut layers, shown) = (self.layers(runner), runner.history.with_tools(runner.progress)?);
+        let (mut layers, shown) = (self.layers(runner), runner.mounts(&[suite])?);
         layers.extend(self.bytecode(runner));
         let workspace = Workspace::Stacked { layers: &layers, keep: None, copied_except: None };
         let site = SandboxSpec {
@@ -79,7 +79,8 @@ impl BuiltProgram<'_> {
         overdue: &(dyn Fn(Duration) -> bool + Sync),
         work: impl Fn(&ProbeSandbox) -> T,
     ) -> Result<(T, Option<Limit>), Error> {
-        let (layers, shown) = (self.layers(runner), runner.history.with_tools(runner.progress)?);
+        let suites: Vec<&Suite> = self.parts.iter().map(|(suite, _)| *suite).collect();
+        let (layers, shown) = (self.layers(runner), runner.mounts(&suites)?);
         let workspace = Workspace::Stacked { layers: &layers, keep: None, copied_except: None };
         let site = SandboxSpec {
             workspace,
@@ -90,7 +91,10 @@ impl BuiltProgram<'_> {
         let outermost = self.parts.iter().map(|(suite, _)| suite).min_by_key(|suite| suite.dir.len());
         let env = outermost.map(|suite| suite.environment(false)).unwrap_or_default();
         let path = self.parts.iter().flat_map(|(suite, _)| suite.path()).collect();
-        let (done, mut ran) = runner.in_live_sandbox(&site, &env, path, overdue, work)?;
+        let (done, mut ran) = runner.in_live_sandbox(&site, &env, path, overdue, |sandbox| {
+            suites.iter().for_each(|suite| drop(start_databases(sandbox, suite)));
+            work(sandbox)
+        })?;
         runner.note_sandbox(&mut ran, true);
         Ok((done, ran.limit))
     }

@@ -1,12 +1,13 @@
 //! What all commands on one base share: the back end, the policy, the cached layers and the recorder.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use proofbox_ecosystems::Suite;
 use proofbox_git::Tree;
 use proofbox_net::{Grant, Rule};
 use proofbox_report::{Files, Oid, Policy, SandboxMode};
-use proofbox_sandbox::{Backend, Context, Ran};
+use proofbox_sandbox::{Backend, Context, Ran, ReadOnlyMount};
 use proofbox_store::{Error, Progress, Store, digest, scrubbed};
 use proofbox_syntax::secrets::Secrets;
 
@@ -15,10 +16,10 @@ use crate::cache::Cache;
 use crate::environment::Environment;
 use crate::git_history::GitHistory;
 use crate::recorder::Recorder;
-use crate::tools;
+use crate::{mounts, tools};
 
-/// Raise this when a layer's `.git` is written differently, so that no older layer is built upon.
-const CHECKOUT_FORMAT: u32 = 2;
+/// Raise this when a layer's `.git` or home folder is written differently, so that no older layer is built upon.
+const CHECKOUT_FORMAT: u32 = 3;
 
 pub struct CommandRunner<'a> {
     pub store: &'a Store,
@@ -35,6 +36,8 @@ pub struct CommandRunner<'a> {
     /// What tests may reach, and the secrets for it.
     pub(crate) network: proofbox_net::Policy,
     pub(crate) grants: Vec<Grant>,
+    /// Known once the suites are.
+    has_databases: AtomicBool,
 }
 
 impl<'a> CommandRunner<'a> {
@@ -54,6 +57,7 @@ impl<'a> CommandRunner<'a> {
             history: GitHistory::of(store, base, None)?,
             network: proofbox_net::Policy::default(),
             grants: Vec::new(),
+            has_databases: AtomicBool::default(),
             store,
             policy,
             secrets,
@@ -100,14 +104,21 @@ impl<'a> CommandRunner<'a> {
         self.history.with_tools(self.progress).map(drop)
     }
 
+    /// proofbox's own files that a sandbox for these suites sees.
+    pub(crate) fn mounts(&self, suites: &[&Suite]) -> Result<Vec<ReadOnlyMount>, Error> {
+        let native = mounts::of_native(&self.store.dirs, self.environment.mode(), suites)?;
+        Ok([self.history.with_tools(self.progress)?, native].concat())
+    }
+
     pub fn suites(&self, base: &Tree<'_>) -> Result<Vec<Suite>, Error> {
-        let name =
-            digest::of_this_binary(&format!("suites-{}", digest::short(&(&self.policy.root, &self.policy.suites))));
+        let Policy { root, suites, services, .. } = self.policy;
+        let name = digest::of_this_binary(&format!("suites-{}", digest::short(&(root, suites, services))));
         let detect =
             || Ok(serde_json::to_vec(&proofbox_ecosystems::suites(base, self.policy)).map_err(std::io::Error::other)?);
         let mut suites: Vec<Suite> = serde_json::from_slice(&self.store.git.memo(&base.oid, &name, detect)?)
             .doing("read the detected commands")?;
         self.environment.create.iter().for_each(|first| suites.iter_mut().for_each(|suite| suite.set_up_after(first)));
+        self.has_databases.fetch_or(suites.iter().any(|suite| !suite.databases.is_empty()), Ordering::Relaxed);
         Ok(suites)
     }
 
@@ -117,7 +128,8 @@ impl<'a> CommandRunner<'a> {
         one: impl FnOnce() -> Result<A, Error> + Send,
         other: impl FnOnce() -> Result<B, Error>,
     ) -> Result<(A, B), Error> {
-        if self.environment.mode() == SandboxMode::Local && !self.policy.services.is_empty() {
+        let has_servers = !self.policy.services.is_empty() || self.has_databases.load(Ordering::Relaxed);
+        if self.environment.mode() == SandboxMode::Local && has_servers {
             return Ok((one()?, other()?));
         }
         std::thread::scope(|scope| {

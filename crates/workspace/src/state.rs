@@ -29,6 +29,12 @@ pub struct LayerState {
     pub build_made: BTreeSet<String>,
     pub setup: Option<(CommandRun, Vec<proofbox_report::Traffic>)>,
     pub builds: Vec<BuildRun>,
+    /// The optional builds that fail on the base. The tests do without them.
+    #[serde(default)]
+    pub failed_optional_builds: BTreeSet<String>,
+    /// A line about each declared toolchain that is in use.
+    #[serde(default)]
+    pub toolchains: Vec<String>,
 }
 
 impl LayerState {

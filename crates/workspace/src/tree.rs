@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use proofbox_ecosystems::{Selection, Suite, Tracing, folders, results};
+use proofbox_ecosystems::{Lint, Selection, Suite, Tracing, folders, results};
 use proofbox_git::Tree;
-use proofbox_judge::{CommandRun, TestRun, Trace};
+use proofbox_judge::{BuildRun, CommandRun, TestRun, Trace};
 use proofbox_report::{FileChange, Files, Oid};
 use proofbox_sandbox::Workspace;
 use proofbox_sandbox::layer::Draft;
@@ -209,6 +209,25 @@ impl<'a> BuiltTree<'a> {
         Ok(TestRun { trace: self.tracing.read(&done.reports, &suite.dir, &run.tests), ..run })
     }
 
+    /// Runs a command of the lint stage, and drops what it writes.
+    pub fn lint(
+        &self,
+        runner: &CommandRunner<'_>,
+        suite: &Suite,
+        lint: &Lint,
+        command: &str,
+    ) -> Result<BuildRun, Error> {
+        let downloads = lint.prefetch.as_ref().map(|command| prefetch_layer(runner, suite, &self.state, command));
+        let downloads = downloads.transpose()?.flatten().map(|key| runner.layers.files(&key));
+        let layers: Vec<PathBuf> = downloads.into_iter().chain(self.layers(runner)).collect();
+        // Compilers write more than a sandbox's memory should hold.
+        let mut scratch = Draft::new(&runner.store.dirs)?;
+        scratch.may_be_large();
+        let workspace = Workspace::Stacked { layers: &layers, keep: Some(&scratch.files()), copied_except: None };
+        let done = runner.command(suite, command, workspace, false)?;
+        Ok(results::lint_run(suite, &self.tree, done.run, &done.output))
+    }
+
     /// The newest cached bytecode, unless it broke a test.
     pub fn bytecode(&self, runner: &CommandRunner<'_>) -> Option<PathBuf> {
         let breaks_tests = runner.layers.side_file(self.state.keys.last()?, NO_BYTECODE).exists();
@@ -316,11 +335,29 @@ impl<'a> UnbuiltTree<'a> {
         Ok(Some(run))
     }
 
+    /// Also fills the linters' caches, and finds out which optional builds fail here.
+    pub(crate) fn build_as_base(mut self, runner: &CommandRunner<'_>, suite: &Suite) -> Result<BuiltTree<'a>, Error> {
+        for command in suite.caching_lints() {
+            runner.say(suite, &format!("`{command}` on the base"));
+            self.run(runner, suite, command, false)?;
+        }
+        let optional = suite.builds.iter().filter(|build| build.is_optional);
+        self.below.state.failed_optional_builds = optional.map(|build| build.command.clone()).collect();
+        let mut built = self.build(runner, suite, "base")?;
+        for (build, _) in suite.builds.iter().zip(&built.state.builds).filter(|(_, done)| done.run.succeeded()) {
+            built.state.failed_optional_builds.remove(&build.command);
+        }
+        Ok(built)
+    }
+
     pub fn build(mut self, runner: &CommandRunner<'_>, suite: &Suite, whose: &str) -> Result<BuiltTree<'a>, Error> {
         for build in &suite.builds {
             runner.say(suite, &format!("`{}` on the {whose}", build.command));
             let done = self.run(runner, suite, &build.command, build.needed)?;
-            self.below.state.builds.push(results::build_run(suite, &self.below.tree, build, done.run, &done.output));
+            let mut result = results::build_run(suite, &self.below.tree, build, done.run, &done.output);
+            result.needed &=
+                result.run.succeeded() || !self.below.state.failed_optional_builds.contains(&build.command);
+            self.below.state.builds.push(result);
         }
         let Self { below: mut built, mut draft, has_run, .. } = self;
         if !suite.builds.is_empty() {

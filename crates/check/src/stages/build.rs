@@ -3,6 +3,7 @@
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use proofbox_ecosystems::{Suite, is_manifest, results};
+use proofbox_git::Tree;
 use proofbox_judge::{BuildFacts, BuildRun, BuildStep, SuiteFacts, plan};
 use proofbox_report::DependencyChange;
 use proofbox_sandbox::Workspace;
@@ -33,6 +34,19 @@ impl<'a> BuiltSides<'a> {
         }
         let failed = || proofbox_sandbox::Error::new("the change's build was lost", "check it again");
         Ok(self.change.get().ok_or_else(failed)?)
+    }
+
+    /// The change, without the builds that only compile its tests.
+    pub fn change_for_linters(
+        &self,
+        runner: &CommandRunner<'a>,
+        suite: &Suite,
+        tree: &Tree<'a>,
+    ) -> Result<BuiltTree<'a>, Error> {
+        match self.change.get() {
+            Some(built) => Ok(built.clone()),
+            None => self.base.with_tree(runner, &suite.without_builds(), tree, "change"),
+        }
     }
 
     /// The tree that shows most of what runs.
@@ -68,6 +82,9 @@ pub(crate) fn both_sides<'a>(
     if let Some((run, traffic)) = &base.state.setup {
         recorder.cite("setup", run);
         recorder.add_traffic(traffic);
+    }
+    if !base.state.toolchains.is_empty() {
+        runner.cite_text("toolchains", &(base.state.toolchains.join("\n") + "\n"))?;
     }
     let marked = instrumentation.tree_for(suite, known.untouched_by_change && !known.depends_on_change);
     let instrument = |below: &BuiltTree<'a>| {
@@ -132,7 +149,10 @@ fn confirmed_builds(
         if base.drafts.is_empty() && plan::needs_base_build(cached, on_change) {
             let workspace = Workspace::Stacked { layers: &base.layers(runner), keep: None, copied_except: None };
             let done = runner.command(suite, &build.command, workspace, false)?;
-            *cached = results::build_run(suite, &base.tree, build, done.run, &done.output);
+            *cached = BuildRun {
+                needed: cached.needed,
+                ..results::build_run(suite, &base.tree, build, done.run, &done.output)
+            };
         }
     }
     Ok(builds)

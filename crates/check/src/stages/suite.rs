@@ -36,7 +36,11 @@ pub(crate) fn read(
             && suite.speaks(path)
             && belongs(Path::new(path), all, suite)
     };
-    let edits = honesty::test_edits(&subject.base, &subject.tree, changed.iter().filter(may_hold_tests));
+    let edits = honesty::test_edits(
+        &subject.renames().applied_to(&subject.base),
+        &subject.tree,
+        changed.iter().filter(may_hold_tests),
+    );
     let known_flaky = known_flaky.iter().filter(|(of, _)| *of == name).map(|(_, test)| test.clone()).collect();
     let depends_on_change =
         untouched_by_change && suite.depends_on(&subject.base, changed_files.iter().map(|file| &*file.path));

@@ -11,6 +11,7 @@ use proofbox_judge::StaticFinding;
 use proofbox_syntax::path::split;
 use proofbox_syntax::{Language, languages};
 
+use crate::ci::declared::Declared;
 use crate::project::Project;
 use crate::traits::checker::Checker;
 use crate::traits::ecosystem::{Detected, Ecosystem};
@@ -60,7 +61,7 @@ impl Ecosystem for CMake {
         detect::covers(outer, inner)
     }
 
-    fn detect(&self, project: &Project<'_>) -> Option<Detected> {
+    fn detect(&self, project: &Project<'_>, _declared: &Declared) -> Option<Detected> {
         detect::detect(project)
     }
 

@@ -3,4 +3,5 @@
 pub(crate) mod events;
 pub(crate) mod gnu_errors;
 pub(crate) mod junit;
+pub(crate) mod lint;
 pub(crate) mod tap;

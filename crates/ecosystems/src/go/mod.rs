@@ -1,6 +1,7 @@
 //! Go modules.
 
 mod calls;
+mod commands;
 mod dependencies;
 mod diagnostics;
 mod events;
@@ -10,16 +11,19 @@ mod toolchain;
 
 use std::ops::Range;
 
-use proofbox_report::SuiteSettings;
+use proofbox_report::{SuiteSettings, Version, WantedVersion};
 use proofbox_syntax::changed::Collector;
 use proofbox_syntax::path::split;
+use proofbox_syntax::pattern;
 use proofbox_syntax::{Language, languages};
 
+use crate::ci::declared::Declared;
 use crate::project::Project;
 use crate::shell;
 use crate::suite::{Build, Suite};
 use crate::traits::call_harness::CallHarness;
 use crate::traits::checker::Checker;
+use crate::traits::command_reader::CommandReader;
 use crate::traits::ecosystem::{Detected, Ecosystem};
 use crate::traits::package_manager::PackageManager;
 use crate::traits::runner::TestRunner;
@@ -60,7 +64,16 @@ impl Ecosystem for Go {
         &["go.mod"]
     }
 
-    fn detect(&self, project: &Project<'_>) -> Option<Detected> {
+    fn command_reader(&self) -> Option<&'static dyn CommandReader> {
+        Some(&commands::GoCommands)
+    }
+
+    fn supported_versions(&self, project: &Project<'_>) -> Option<(WantedVersion, &'static str)> {
+        let lowest = Version::parse(&pattern!(r"(?m)^go ([\d.]+)").captures(&project.text("go.mod"))?[1])?;
+        Some((WantedVersion::AtLeast(lowest), "go.mod"))
+    }
+
+    fn detect(&self, project: &Project<'_>, _declared: &Declared) -> Option<Detected> {
         let setup = if project.has("vendor/modules.txt") { "go version" } else { "go mod download" };
         let settings =
             SuiteSettings { setup: Some(setup.into()), test: Some("go test ./...".into()), ..SuiteSettings::default() };

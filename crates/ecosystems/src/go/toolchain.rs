@@ -1,10 +1,20 @@
 //! Go's programs, folders and variables.
 
-use crate::traits::toolchain::{SettingsFile, SettingsFormat, Toolchain, VersionManager};
+use crate::traits::toolchain::{Releases, SettingsFile, SettingsFormat, Toolchain, VersionManager};
 
 const REGISTRY_SETTINGS: &[&str] = &["GOPROXY", "GOSUMDB", "GONOSUMDB", "GOPRIVATE", "GONOPROXY"];
 
 pub(super) const TOOLCHAIN: Toolchain = Toolchain {
+    releases: &[Releases {
+        version_files: &[".go-version"],
+        places: "/usr/lib/go-*/bin/go /usr/local/go/bin/go",
+        ask_version: "version",
+        line: 2,
+        // conda-forge's build would look for a C compiler of its own.
+        prelude: r#"unset GOROOT; export CC="${CC:-cc}" CXX="${CXX:-c++}""#,
+        updates_itself_since: Some("1.21"),
+        ..Releases::new("go", "go", &["go", "gofmt"])
+    }],
     linked_programs: &["go"],
     fingerprinted_programs: &["go"],
     installation_markers: &["pkg/tool"],

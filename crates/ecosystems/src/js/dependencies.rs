@@ -1,4 +1,4 @@
-//! What package.json and the lock files of npm, pnpm and yarn name, and how to fetch it with scripts off.
+//! What package.json and the lock files of npm, pnpm, yarn and bun name, and how to fetch it with scripts off.
 
 use proofbox_syntax::data::entries;
 use proofbox_syntax::path::split;
@@ -143,6 +143,23 @@ fn of_yarn_lock(text: &str) -> Vec<Dependency> {
     pattern!(r#"(?m)^"?(@?[^@\s"]+)@.*:\n((?:  .*\n?)*)"#).captures_iter(text).filter_map(package).collect()
 }
 
+/// Each package is a list of `name@version`, the tarball's address unless that is the registry's, and at last a checksum.
+fn of_bun_lock(text: &str) -> Vec<Dependency> {
+    let Some(lock) = data::value("bun.json", text) else {
+        return vec![Dependency { checksum: Some(text.into()), ..Dependency::new("(unreadable lock file)", "") }];
+    };
+    let package = |(_, entry): (&String, &Value)| {
+        let (_, [name, version]) = pattern!(r"^(@?[^@]+)@(.*)").captures(entry[0].as_str()?)?.extract();
+        let address = entry[1]
+            .as_str()
+            .filter(|address| address.contains("://"))
+            .or(Some(version).filter(|version| version.contains(':')));
+        (!version.starts_with("workspace:"))
+            .then(|| locked(name, version, address, entry.as_array().and_then(|all| all.last()?.as_str())))
+    };
+    entries(&lock["packages"]).filter_map(package).collect()
+}
+
 pub(super) fn read(path: &str, text: &str) -> Vec<Dependency> {
     let (mut found, text) = (Vec::new(), &text.replace("\r\n", "\n"));
     match split(path).1 {
@@ -152,6 +169,7 @@ pub(super) fn read(path: &str, text: &str) -> Vec<Dependency> {
         }
         "pnpm-lock.yaml" => found = of_pnpm_lock(text),
         "yarn.lock" => found = of_yarn_lock(text),
+        "bun.lock" | "bun.lockb" => found = of_bun_lock(text),
         "pnpm-workspace.yaml" => {
             of_pnpm_workspace(&yaml::value(text), &mut found);
             found.extend(registries(text));
@@ -173,6 +191,7 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
         "pnpm" => ("pnpm install --no-frozen-lockfile --ignore-scripts --ignore-pnpmfile", "pnpm rebuild"),
         "yarn" if is_berry(project) => ("yarn install --no-immutable --mode=skip-build", "yarn rebuild"),
         "yarn" => ("yarn install --ignore-scripts", "npm rebuild"),
+        "bun" => ("bun install --ignore-scripts", "npm rebuild"),
         _ => ("npm install --ignore-scripts", "npm rebuild"),
     };
     let install = match &suite.refresh {

@@ -5,9 +5,10 @@ use proofbox_syntax::data::entries;
 use proofbox_syntax::{Language, languages, pattern};
 use serde_json::Value;
 
-use super::managers::{is_berry, manager};
+use super::managers::{in_members, is_berry, manager, script_call};
 use super::scripts::{called_by_test, has_test_script};
-use super::workspace;
+use super::{linters, workspace};
+use crate::ci::declared::Declared;
 use crate::project::Project;
 use crate::traits::ecosystem::Detected;
 
@@ -30,7 +31,7 @@ fn needs_build(project: &Project<'_>, package: &Value) -> bool {
     made && package["scripts"]["build"].is_string() && !before_tests.any(|name| name == "build")
 }
 
-pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
+pub(super) fn detect(project: &Project<'_>, declared: &Declared) -> Option<Detected> {
     let package = project.data("package.json");
     package.as_object()?;
     let manager = manager(project, &package);
@@ -39,12 +40,7 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
         members.iter().map(|member| (Project { dir: &member.dir, ..*project }, &member.package)).collect();
     let depends_on =
         |name: &str| ["dependencies", "devDependencies"].iter().any(|table| package[table].get(name).is_some());
-    let in_members = |script: &str| match manager {
-        "npm" => format!("npm run {script} --workspaces --if-present"),
-        "pnpm" => format!("pnpm --recursive --no-bail --workspace-concurrency=1 run {script}"),
-        _ if is_berry(project) => format!("yarn workspaces foreach --all --topological run {script}"),
-        _ => format!("npm run {script} --workspaces --if-present"),
-    };
+    let in_members = |script: &str| in_members(project, manager, script);
 
     let hooks: Vec<&str> = ["preinstall", "install", "postinstall", "prepare"]
         .into_iter()
@@ -54,6 +50,8 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
         .iter()
         .any(|table| entries(&package[table]).next().is_some());
     let setup = match manager {
+        "bun" if project.has("bun.lock") => Some("bun install --frozen-lockfile"),
+        "bun" => Some("bun install"),
         _ if !has_dependencies && members.is_empty() && hooks.is_empty() && !project.has("binding.gyp") => None,
         "pnpm" if project.has("pnpm-lock.yaml") => Some("pnpm install --frozen-lockfile"),
         "pnpm" => Some("pnpm install --no-frozen-lockfile"),
@@ -74,7 +72,7 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
         .collect();
 
     let test = if has_test_script(&package) {
-        Some(format!("{manager} test"))
+        Some(script_call(manager, "test"))
     } else if members.iter().any(|(_, member)| has_test_script(member)) {
         Some(in_members("test"))
     } else {
@@ -87,7 +85,9 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
                     && project.text(path).contains("node:test")
             })
         };
-        runner.map(|(_, command)| command.to_owned()).or_else(|| own().then(|| "node --test".into()))
+        let of_bun = || paths.iter().any(|path| manager == "bun" && languages::JavaScript.is_harness(path));
+        let built_in = || own().then_some("node --test").or_else(|| of_bun().then_some("bun test"));
+        runner.map(|(_, command)| command).or_else(built_in).map(Into::into)
     };
     let members_build = members.iter().any(|(member, package)| needs_build(member, package));
     let build = match package["scripts"]["build"].is_string() {
@@ -99,6 +99,11 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
         if tsconfig["references"].is_array() { "tsc --build --pretty false" } else { "tsc --noEmit --pretty false" };
     let tsc = if manager == "yarn" && is_berry(project) { format!("yarn {tsc}") } else { tsc.into() };
     let typecheck = (tsconfig.is_object() && depends_on("typescript")).then(|| vec![tsc]);
-    let settings = SuiteSettings { setup: setup.map(Into::into), build, typecheck, test, ..SuiteSettings::default() };
-    Some(Detected { settings, refresh: Some(refresh.join(" && ")), ..Detected::default() })
+    let mut settings =
+        SuiteSettings { setup: setup.map(Into::into), build, typecheck, test, ..SuiteSettings::default() };
+    if declared.installs.iter().any(|install| pattern!(r"^npm .*--(legacy-peer-deps|force)").is_match(&install.text)) {
+        settings.env.insert("npm_config_legacy_peer_deps".into(), "true".into());
+    }
+    let lints = linters::of_members(project).into_iter().chain(linters::of_tarball(project, &package)).collect();
+    Some(Detected { settings, refresh: Some(refresh.join(" && ")), lints, ..Detected::default() })
 }

@@ -1,5 +1,6 @@
 //! Which package manager a project uses, and which release of it.
 
+use proofbox_report::{Version, WantedVersion};
 use proofbox_syntax::{pattern, yaml};
 use serde_json::Value;
 
@@ -11,6 +12,8 @@ pub(super) fn manager(project: &Project<'_>, package: &Value) -> &'static str {
         ("pnpm", "pnpm-lock.yaml"),
         ("npm", "package-lock.json"),
         ("yarn", "yarn.lock"),
+        ("bun", "bun.lock"),
+        ("bun", "bun.lockb"),
         ("pnpm", "pnpm-workspace.yaml"),
     ];
     let named = locks.iter().find(|(name, _)| declared.starts_with(&format!("{name}@")));
@@ -46,8 +49,43 @@ pub(super) fn manager_version(project: &Project<'_>) -> Option<(String, String)>
         "yarn" if is_berry(project) => {
             Some(("PROOFBOX_YARN".into(), format!("@yarnpkg/cli-dist@{}", declared.unwrap_or("4".into()))))
         }
+        "bun" => Some(("PROOFBOX_BUN".into(), format!("bun@{}", declared.unwrap_or("1".into())))),
         _ => None,
     }
+}
+
+/// The command that runs a script in each member of a workspace that has it.
+pub(super) fn in_members(project: &Project<'_>, manager: &str, script: &str) -> String {
+    match manager {
+        "pnpm" => format!("pnpm --recursive --no-bail --workspace-concurrency=1 run {script}"),
+        "yarn" if is_berry(project) => format!("yarn workspaces foreach --all --topological run {script}"),
+        _ => format!("npm run {script} --workspaces --if-present"),
+    }
+}
+
+/// The command that runs one of the project's own scripts. `bun test` would start bun's runner, and not the script.
+pub(super) fn script_call(manager: &str, script: &str) -> String {
+    if script == "test" && manager != "bun" { format!("{manager} test") } else { format!("{manager} run {script}") }
+}
+
+/// From `volta`, or else from `engines`.
+pub(super) fn supported_nodes(package: &Value) -> Option<WantedVersion> {
+    let pinned = package["volta"]["node"].as_str().and_then(WantedVersion::parse);
+    let range = package["engines"]["node"].as_str().unwrap_or_default();
+    let majors = |range: &str| -> Vec<u32> {
+        pattern!(r"(?:^|[^\d.])(\d\d?)\b").captures_iter(range).filter_map(|found| found[1].parse().ok()).collect()
+    };
+    let of_engines = match majors(range)[..] {
+        [] | [0, ..] => None,
+        [lowest, limit] if range.contains('<') && !range.contains('|') => {
+            let end = limit + u32::from(range.contains("<="));
+            Some(WantedVersion::one_of((lowest..end).map(|major| Version(vec![major])).collect()))
+        }
+        _ if range.contains(['<', '-']) => None,
+        [lowest, ..] if range.contains('>') => Some(WantedVersion::AtLeast(Version(vec![lowest]))),
+        ref listed => Some(WantedVersion::one_of(listed.iter().map(|major| Version(vec![*major])).collect())),
+    };
+    pinned.or(of_engines)
 }
 
 /// Whether the project uses yarn 2 or later.

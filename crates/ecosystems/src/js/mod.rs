@@ -1,11 +1,13 @@
-//! JavaScript and TypeScript: npm, pnpm and yarn; `node --test`, jest, vitest, mocha and tape; tsc.
+//! JavaScript and TypeScript: npm, pnpm, yarn and bun; `node --test`, `bun test`, jest, vitest, mocha and tape; tsc.
 
 mod calls;
+mod commands;
 mod coverage;
 mod dependencies;
 mod detect;
 mod diagnostics;
 mod jest;
+mod linters;
 mod managers;
 mod packages;
 mod runners;
@@ -18,14 +20,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use proofbox_judge::TestRun;
+use proofbox_report::WantedVersion;
 use proofbox_syntax::changed::Collector;
 use proofbox_syntax::path::{extension, split};
 use proofbox_syntax::{Language, data, languages, pattern};
 
+use crate::ci::declared::Declared;
 use crate::project::{Project, listed};
 use crate::suite::Suite;
 use crate::traits::call_harness::CallHarness;
 use crate::traits::checker::Checker;
+use crate::traits::command_reader::CommandReader;
 use crate::traits::ecosystem::{Detected, Ecosystem, Exclusions, TestSetup};
 use crate::traits::package_manager::PackageManager;
 use crate::traits::runner::{Reports, TestRunner, report_text};
@@ -57,7 +62,15 @@ impl Ecosystem for Js {
     }
 
     fn runners(&self) -> &'static [&'static dyn TestRunner] {
-        &[&runners::JEST, &runners::VITEST, &runners::NodeTest, &runners::MOCHA, &runners::Tape, &runners::Playwright]
+        &[
+            &runners::JEST,
+            &runners::VITEST,
+            &runners::NodeTest,
+            &runners::BunTest,
+            &runners::MOCHA,
+            &runners::Tape,
+            &runners::Playwright,
+        ]
     }
 
     fn checkers(&self) -> &'static [&'static dyn Checker] {
@@ -76,8 +89,16 @@ impl Ecosystem for Js {
         listed(&workspace::globs(outer), inner)
     }
 
-    fn detect(&self, project: &Project<'_>) -> Option<Detected> {
-        detect::detect(project)
+    fn detect(&self, project: &Project<'_>, declared: &Declared) -> Option<Detected> {
+        detect::detect(project, declared)
+    }
+
+    fn command_reader(&self) -> Option<&'static dyn CommandReader> {
+        Some(&commands::NodeCommands)
+    }
+
+    fn supported_versions(&self, project: &Project<'_>) -> Option<(WantedVersion, &'static str)> {
+        Some((managers::supported_nodes(&project.data("package.json"))?, "package.json"))
     }
 
     fn complete(&self, project: &Project<'_>, suite: &mut Suite) {

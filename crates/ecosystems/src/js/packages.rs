@@ -1,4 +1,4 @@
-//! npm, pnpm and yarn as package managers.
+//! npm, pnpm, yarn and bun as package managers.
 
 use std::collections::BTreeSet;
 
@@ -16,10 +16,11 @@ pub(super) struct NodePackages;
 
 impl PackageManager for NodePackages {
     fn is_manifest(&self, path: &str) -> bool {
-        let locks = ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"];
+        let locks =
+            ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"];
         locks
             .iter()
-            .chain(&["package.json", "pnpm-workspace.yaml", ".npmrc", ".yarnrc", ".yarnrc.yml"])
+            .chain(&["package.json", "pnpm-workspace.yaml", ".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml"])
             .any(|name| *name == split(path).1)
     }
 
@@ -45,7 +46,7 @@ impl PackageManager for NodePackages {
     }
 
     fn fetch_view(&self, path: &str) -> Option<FetchView> {
-        pattern!(r"(^|/)(\.npmrc|\.yarnrc(\.yml)?|\.yarn/(releases|plugins)/.*)$")
+        pattern!(r"(^|/)(\.npmrc|bunfig\.toml|\.yarnrc(\.yml)?|\.yarn/(releases|plugins)/.*)$")
             .is_match(path)
             .then_some(FetchView::Base)
     }
@@ -79,6 +80,13 @@ fn lock_check(project: &Project<'_>) -> LockCheck {
             update: "yarn install",
             outdated: pattern!(r"lockfile needs to be updated|in our cache"),
             strict_setup: pattern!(r"--frozen-lockfile"),
+        },
+        "bun" => LockCheck {
+            file: "bun.lock",
+            command: "bun install --frozen-lockfile --dry-run",
+            update: "bun install",
+            outdated: pattern!(r"lockfile had changes"),
+            strict_setup: pattern!(r"--frozen-lockfile|bun ci\b"),
         },
         _ => LockCheck {
             file: if project.has("npm-shrinkwrap.json") { "npm-shrinkwrap.json" } else { "package-lock.json" },

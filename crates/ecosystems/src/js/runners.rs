@@ -1,4 +1,4 @@
-//! jest, vitest, `node --test`, mocha, tape and Playwright. Most report through the hook in `reporters`.
+//! jest, vitest, `node --test`, `bun test`, mocha, tape and Playwright. Most report through the hook in `reporters`.
 
 use proofbox_syntax::path::join;
 use proofbox_syntax::pattern;
@@ -57,6 +57,28 @@ impl TestRunner for Jest {
 
     fn can_shuffle(&self) -> bool {
         true
+    }
+}
+
+pub(super) struct BunTest;
+
+impl TestRunner for BunTest {
+    fn name(&self) -> &'static str {
+        "bun"
+    }
+
+    /// bun names a test's groups as its class.
+    fn parse(&self, report: &Report<'_>) -> Reported {
+        let mut reported = junit::read(report.text).unwrap_or_default();
+        for test in &mut reported.tests {
+            test.id =
+                test.file.iter().cloned().chain([test.id.replacen("::", " > ", 1)]).collect::<Vec<_>>().join(" > ");
+        }
+        reported
+    }
+
+    fn can_select(&self, _id: &str) -> bool {
+        false
     }
 }
 

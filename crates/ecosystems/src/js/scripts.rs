@@ -15,7 +15,7 @@ const MAX_DEPTH: u8 = 8;
 /// The script that a command like `npm run lint` or `yarn test` calls, if it does nothing else.
 fn script_name(command: &str) -> Option<&str> {
     let call = pattern!(
-        r"^(?:npm (?:run(?:-script)? (?:-s |--silent )?([\w:.-]+)|(test|t))|(?:yarn|pnpm) (?:run )?([\w:.-]+))(?: -s| --silent)?$"
+        r"^(?:npm (?:run(?:-script)? (?:-s |--silent )?([\w:.-]+)|(test|t))|(?:(?:yarn|pnpm) (?:run )?|bun run )([\w:.-]+))(?: -s| --silent)?$"
     );
     let name = call.captures(command)?.iter().skip(1).flatten().next()?.as_str();
     Some(if name == "t" { "test" } else { name })
@@ -47,6 +47,11 @@ fn unfold(package: &Value, name: &str, depth: u8, called: &mut Vec<String>) -> O
         }
     }
     Some(parts)
+}
+
+/// The commands that a script stands for.
+pub(super) fn commands_of(package: &Value, name: &str) -> Option<Vec<String>> {
+    unfold(package, name, 0, &mut Vec::new())
 }
 
 pub(super) fn has_test_script(package: &Value) -> bool {

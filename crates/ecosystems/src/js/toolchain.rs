@@ -1,9 +1,14 @@
 //! Node's programs, folders and variables.
 
-use crate::traits::toolchain::{ReporterVariable, SettingsFile, SettingsFormat, Toolchain, VersionManager};
+use crate::traits::toolchain::{Releases, ReporterVariable, SettingsFile, SettingsFormat, Toolchain, VersionManager};
 
 pub(super) const TOOLCHAIN: Toolchain = Toolchain {
-    linked_programs: &["node", "npm", "pnpm", "yarn"],
+    releases: &[Releases {
+        version_files: &[".nvmrc", ".node-version"],
+        places: "/usr/bin/node /usr/local/bin/node",
+        ..Releases::new("node", "nodejs", &["node", "npm", "npx"])
+    }],
+    linked_programs: &["node", "npm", "pnpm", "yarn", "bun"],
     fingerprinted_programs: &["node", "npm"],
     installation_markers: &["lib/node_modules"],
     library_folders: &["node_modules"],
@@ -46,6 +51,9 @@ pub(super) const TOOLCHAIN: Toolchain = Toolchain {
         ("bin/tsx", include_str!("bin/node")),
         ("bin/pnpm", include_str!("bin/provide")),
         ("bin/yarn", include_str!("bin/provide")),
+        ("bin/bun", include_str!("bin/provide")),
+        ("bin/proofbox-tarball", include_str!("bin/proofbox-tarball")),
+        ("node/tarball.cjs", include_str!("reporters/tarball.cjs")),
         ("bin/script-shell", include_str!("bin/script-shell")),
         // Coverage tools leave out what lies in a node_modules folder.
         ("node_modules/proofbox/calls.cjs", include_str!("reporters/calls.cjs")),

@@ -38,6 +38,20 @@ fn dependency_names(package: &Value) -> impl Iterator<Item = &String> {
     tables.flat_map(|(_, table)| entries(table)).map(|(name, _)| name)
 }
 
+/// The folders of a member and of all members that it depends on, directly or not.
+pub(super) fn with_dependencies(member: &Member, members: &[Member]) -> Vec<String> {
+    let (mut needed, mut others): (Vec<&Member>, Vec<&Member>) =
+        members.iter().partition(|other| other.dir == member.dir);
+    while let Some(at) = others.iter().position(|other| needed.iter().any(|user| uses(user, other))) {
+        needed.push(others.remove(at));
+    }
+    needed.into_iter().map(|member| member.dir.clone()).collect()
+}
+
+fn uses(user: &Member, used: &Member) -> bool {
+    dependency_names(&user.package).any(|name| used.package["name"] == *name)
+}
+
 /// What decides the links in node_modules, beside the list of dependencies: the members, which of them each package
 /// uses, and which locked version pnpm gives to each package.
 pub(super) fn links(project: &Project<'_>) -> BTreeSet<String> {
@@ -72,7 +86,6 @@ pub(super) fn packages_without_results(
     let holds = |member: &Member, path: &str| below(&member.dir, path).is_some();
     let (mut affected, mut others): (Vec<&Member>, Vec<&Member>) =
         members.iter().partition(|member| changed.iter().any(|path| holds(member, path)));
-    let uses = |user: &Member, used: &Member| dependency_names(&user.package).any(|name| used.package["name"] == *name);
     while let Some(at) = others.iter().position(|other| affected.iter().any(|member| uses(other, member))) {
         affected.push(others.remove(at));
     }

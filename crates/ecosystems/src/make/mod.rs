@@ -1,9 +1,14 @@
-//! A Makefile with a `test` or `check` target, in a repository that has no other tests.
+//! make and just: the commands that their targets stand for, and `make test` in a repository that has no other tests.
+
+mod commands;
+mod rules;
 
 use proofbox_report::SuiteSettings;
 use proofbox_syntax::pattern;
 
+use crate::ci::declared::Declared;
 use crate::project::Project;
+use crate::traits::command_reader::CommandReader;
 use crate::traits::ecosystem::{Detected, Ecosystem};
 use crate::traits::toolchain::Toolchain;
 
@@ -32,11 +37,15 @@ impl Ecosystem for Make {
         true
     }
 
-    fn detect(&self, project: &Project<'_>) -> Option<Detected> {
+    fn command_reader(&self) -> Option<&'static dyn CommandReader> {
+        Some(&commands::Targets)
+    }
+
+    fn detect(&self, project: &Project<'_>, _declared: &Declared) -> Option<Detected> {
         let makefile = project.text("Makefile");
         let target =
             pattern!(r"(?m)^(test|check)\s*:").captures_iter(&makefile).map(|found| found[1].to_owned()).max()?;
         let settings = SuiteSettings { test: Some(format!("make {target}")), ..SuiteSettings::default() };
-        Some(Detected { settings, refresh: None, is_opaque: true })
+        Some(Detected { settings, is_opaque: true, ..Detected::default() })
     }
 }

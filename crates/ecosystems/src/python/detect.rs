@@ -1,14 +1,17 @@
 //! How a Python project is installed, type-checked and tested.
 
+use std::collections::BTreeSet;
+
 use proofbox_report::SuiteSettings;
 use proofbox_syntax::data::{self, strings};
 use proofbox_syntax::path::{extension, split};
-use proofbox_syntax::{harness, languages};
+use proofbox_syntax::{harness, languages, pattern};
 use serde_json::Value;
 
 use super::checkers::type_checkers;
-use super::local;
 use super::requirements::{Needs, group, name_of};
+use super::{installs, linters, local};
+use crate::ci::declared::Declared;
 use crate::project::Project;
 use crate::shell::quote;
 use crate::traits::ecosystem::Detected;
@@ -16,7 +19,7 @@ use crate::traits::ecosystem::Detected;
 const VENV: &str = "python3 -m venv .venv";
 const PIP: &str = ".venv/bin/python -m pip install";
 
-pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
+pub(super) fn detect(project: &Project<'_>, declared: &Declared) -> Option<Detected> {
     let paths = project.paths();
     let sources: Vec<&str> = paths.iter().copied().filter(|path| extension(path) == "py").collect();
     if sources.is_empty() {
@@ -24,15 +27,19 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
     }
     let pyproject = project.data("pyproject.toml");
     let test = test_command(project, &pyproject, &sources);
-    let mut tools: Vec<String> = test
+    let commands: String = declared
+        .tests
         .iter()
-        .filter(|test| test.contains("pytest"))
-        .flat_map(|_| pytest_and_plugins(project, &pyproject))
+        .map(|test| test.text.as_str())
+        .chain(test.as_deref().filter(|_| declared.tests.is_empty()))
         .collect();
-    let needs = Needs::of(project, &pyproject);
-    let checkers = type_checkers(project, &pyproject, &sources, &needs.names(project, &pyproject));
-    let (mut setup, refresh, add) = if project.has("uv.lock") {
-        with_uv(&pyproject, &needs)
+    let mut tools =
+        if commands.contains("pytest") { pytest_and_plugins(project, &pyproject, &commands) } else { Vec::new() };
+    let (needs, further) = needs_with_declared(project, &pyproject, declared);
+    let mut checkers = type_checkers(project, &pyproject, &sources, &needs.names(project, &pyproject));
+    let linters = linters::packages(project, &pyproject, declared);
+    let (mut setup, refresh, add) = if project.has("uv.lock") || pyproject["tool"]["uv"]["workspace"].is_object() {
+        with_uv(project, &pyproject, &needs)
     } else if project.has("poetry.lock")
         || (pyproject["tool"]["poetry"]["dependencies"].is_object() && pyproject["project"].is_null())
     {
@@ -40,26 +47,54 @@ pub(super) fn detect(project: &Project<'_>) -> Option<Detected> {
     } else {
         with_pip(project, &pyproject, needs, std::mem::take(&mut tools))
     };
-    if !tools.is_empty() {
-        setup += &format!(" && {add} {}", tools.join(" "));
-    }
-    if !checkers.is_empty() {
-        // A type checker that cannot be installed is reported, but does not keep the tests from running.
-        let wanted: Vec<_> = checkers.iter().map(|checker| quote(&checker.package)).collect();
+    // CI installs these one after the other, so their pins may contradict each other.
+    let lists = further.lists.iter().map(|path| format!("-r {}", quote(path))).filter(|list| !setup.contains(list));
+    let packages =
+        further.packages.iter().map(|one| quote(one)).filter(|one| !setup.split(' ').any(|word| word == one));
+    let mut more: Vec<String> = lists.chain([packages.collect::<Vec<_>>().join(" "), tools.join(" ")]).collect();
+    more.dedup();
+    setup.extend(more.iter().filter(|wanted| !wanted.is_empty()).map(|wanted| format!(" && {add} {wanted}")));
+
+    // CI's own call of a type checker replaces the guessed one.
+    let is_checker = |command: &&String| pattern!(r"^(mypy|pyright)\b").is_match(command);
+    let of_ci: Vec<String> = declared.lints.iter().map(|lint| &lint.text).filter(is_checker).cloned().collect();
+    checkers.retain(|checker| of_ci.iter().all(|command| !command.contains(&name_of(&checker.package))));
+    // A checker that cannot be installed is reported, but does not keep the tests from running.
+    let wanted: BTreeSet<&String> = checkers.iter().map(|checker| &checker.package).chain(&linters).collect();
+    let wanted: Vec<_> = wanted.into_iter().map(|one| quote(one)).collect();
+    if !wanted.is_empty() {
+        let has = |tool: &str| wanted.iter().any(|one| name_of(one.trim_matches('\'')) == tool);
         // Older releases of pyright download themselves when they first run.
-        let has_pyright = checkers.iter().any(|checker| name_of(&checker.package) == "pyright");
-        let first_run = if has_pyright { " && .venv/bin/pyright --version" } else { "" };
-        setup += &format!(" && ({add} {}{first_run} || true)", wanted.join(" "));
+        let first_runs =
+            [("pyright", " && .venv/bin/pyright --version"), ("pre-commit", " && .venv/bin/pre-commit install-hooks")];
+        let first_runs: String =
+            first_runs.into_iter().filter(|(tool, _)| has(tool)).map(|(_, command)| command).collect();
+        setup += &format!(" && ({add} {}{first_runs} || true)", wanted.join(" "));
     }
     for install in checkers.iter().filter_map(|checker| checker.install_older_release.as_ref()) {
         setup += &format!(" && ({install} || true)");
     }
-    let typecheck = (!checkers.is_empty()).then(|| checkers.into_iter().map(|checker| checker.command).collect());
+    let typecheck = Some(checkers.into_iter().map(|checker| checker.command).chain(of_ci).collect::<Vec<_>>());
+    let typecheck = typecheck.filter(|commands| !commands.is_empty());
     Some(Detected {
         settings: SuiteSettings { setup: Some(setup), typecheck, test, ..SuiteSettings::default() },
         refresh: Some(refresh),
+        lints: linters::of_wheel(project, &pyproject).into_iter().collect(),
         ..Detected::default()
     })
+}
+
+/// What the project's package manager installs, and the lists and packages that CI adds to that.
+fn needs_with_declared(project: &Project<'_>, pyproject: &Value, declared: &Declared) -> (Needs, Needs) {
+    let mut further = installs::needs(project, pyproject, &declared.installs);
+    let mut needs =
+        if further.is_empty() { Needs::of(project, pyproject) } else { Needs::named_for_tests(project, pyproject) };
+    for (own, more) in [(&mut needs.extras, &mut further.extras), (&mut needs.groups, &mut further.groups)] {
+        own.append(more);
+        own.sort();
+        own.dedup();
+    }
+    (needs, further)
 }
 
 /// This and the similar functions below return the setup, the refresh, and the command that adds a package.
@@ -103,8 +138,9 @@ fn with_pip(
     (setup, if is_package { format!("{PIP} --no-deps -e .") } else { String::new() }, PIP)
 }
 
-fn with_uv(pyproject: &Value, needs: &Needs) -> (String, String, &'static str) {
-    let mut sync = "uv sync --frozen".to_owned();
+fn with_uv(project: &Project<'_>, pyproject: &Value, needs: &Needs) -> (String, String, &'static str) {
+    // Left to itself, uv would download a Python, although setup has the declared one on `PATH`.
+    let mut sync = format!("uv sync{} --python python3", if project.has("uv.lock") { " --frozen" } else { "" });
     if pyproject["tool"]["uv"]["workspace"].is_object() {
         sync += " --all-packages";
     }
@@ -132,8 +168,8 @@ fn pytest_settings(project: &Project<'_>, pyproject: &Value) -> Option<String> {
 }
 
 /// Settings that stop pytest unless a plugin is there.
-fn pytest_and_plugins(project: &Project<'_>, pyproject: &Value) -> Vec<String> {
-    let settings = pytest_settings(project, pyproject).unwrap_or_default();
+fn pytest_and_plugins(project: &Project<'_>, pyproject: &Value, command: &str) -> Vec<String> {
+    let settings = pytest_settings(project, pyproject).unwrap_or_default() + command;
     let plugins = [
         ("--cov", "pytest-cov"),
         ("asyncio_mode", "pytest-asyncio"),

@@ -2,27 +2,35 @@
 
 mod calls;
 mod checkers;
+mod commands;
 mod coverage;
 mod dependencies;
 mod detect;
 mod diagnostics;
+mod installs;
+mod linters;
 mod local;
+mod nox;
 mod packages;
 mod places;
 mod requirements;
 mod runners;
 mod toolchain;
+mod tox;
 
 use std::ops::Range;
 
+use proofbox_report::WantedVersion;
 use proofbox_syntax::changed::Collector;
 use proofbox_syntax::path::split;
 use proofbox_syntax::{Language, data, languages, pattern};
 
+use crate::ci::declared::Declared;
 use crate::project::{Project, listed};
 use crate::suite::Suite;
 use crate::traits::call_harness::CallHarness;
 use crate::traits::checker::Checker;
+use crate::traits::command_reader::CommandReader;
 use crate::traits::ecosystem::{Detected, Ecosystem, Exclusions, TestSetup};
 use crate::traits::package_manager::PackageManager;
 use crate::traits::runner::TestRunner;
@@ -69,8 +77,16 @@ impl Ecosystem for Python {
             || listed(&data::strings(&outer.data("pyproject.toml")["tool"]["uv"]["workspace"]["members"]), inner)
     }
 
-    fn detect(&self, project: &Project<'_>) -> Option<Detected> {
-        detect::detect(project)
+    fn detect(&self, project: &Project<'_>, declared: &Declared) -> Option<Detected> {
+        detect::detect(project, declared)
+    }
+
+    fn command_reader(&self) -> Option<&'static dyn CommandReader> {
+        Some(&commands::PythonCommands)
+    }
+
+    fn supported_versions(&self, project: &Project<'_>) -> Option<(WantedVersion, &'static str)> {
+        Some((requirements::supported_pythons(&project.data("pyproject.toml"))?, "pyproject.toml"))
     }
 
     fn complete(&self, project: &Project<'_>, suite: &mut Suite) {

@@ -1,5 +1,6 @@
 //! Where Python projects say what their tests need.
 
+use proofbox_report::{Version, WantedVersion};
 use proofbox_syntax::data::{entries, strings};
 use proofbox_syntax::path::split;
 use proofbox_syntax::{data, pattern};
@@ -21,6 +22,22 @@ pub(super) fn name_of(requirement: &str) -> String {
     pattern!(r"[-_.]+").replace_all(name, "-").to_ascii_lowercase()
 }
 
+/// From `requires-python`, or Poetry's `python`. Only the lines of releases count, and not their patches.
+pub(super) fn supported_pythons(pyproject: &Value) -> Option<WantedVersion> {
+    let range = pyproject["project"]["requires-python"]
+        .as_str()
+        .or(pyproject["tool"]["poetry"]["dependencies"]["python"].as_str())?;
+    let minor = |bound: &regex::Regex| bound.captures(range).and_then(|found| found[1].parse::<u32>().ok());
+    let lowest = minor(pattern!(r"(?:^|[\s,])(?:>=?|~=?|\^|==)?\s*3\.(\d\d?)\b"))?;
+    let below = minor(pattern!(r"<\s*3\.(\d\d?)(?:\.0)?(?:[\s,]|$)")).map(|minor| minor.saturating_sub(1));
+    let only = pattern!(r"^\s*((==)?\s*3\.\d+\.\*|~\s*3\.\d+|(~=|==)\s*3\.\d+\.\d+)").is_match(range).then_some(lowest);
+    let highest = below.or(minor(pattern!(r"<=?\s*3\.(\d\d?)\b"))).or(only);
+    Some(match highest {
+        Some(highest) => WantedVersion::one_of((lowest..=highest).map(|minor| Version(vec![3, minor])).collect()),
+        None => WantedVersion::AtLeast(Version(vec![3, lowest])),
+    })
+}
+
 /// What to install beyond the project and its own dependencies.
 #[derive(Default)]
 pub(super) struct Needs {
@@ -31,9 +48,13 @@ pub(super) struct Needs {
 }
 
 impl Needs {
+    pub fn named_for_tests(project: &Project<'_>, pyproject: &Value) -> Self {
+        Self::named(project, pyproject, &FOR_TESTS)
+    }
+
     /// What is named for tests; if nothing is, what is named for development.
     pub fn of(project: &Project<'_>, pyproject: &Value) -> Self {
-        let mut needs = Self::named(project, pyproject, &FOR_TESTS);
+        let mut needs = Self::named_for_tests(project, pyproject);
         if needs.is_empty() {
             needs = Self::of_tox(project, pyproject);
         }
@@ -57,7 +78,7 @@ impl Needs {
             .collect()
     }
 
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.extras.is_empty() && self.groups.is_empty() && self.lists.is_empty() && self.packages.is_empty()
     }
 

@@ -2,12 +2,21 @@
 
 use super::places::WHEELS;
 use crate::traits::toolchain::{
-    ReporterVariable, SettingsFile, SettingsFormat, Toolchain, VersionManager, VirtualEnvironment,
+    Releases, ReporterVariable, SettingsFile, SettingsFormat, Toolchain, VersionManager, VirtualEnvironment,
 };
 
 const PIP_KEYS: &[&str] = &["index-url", "extra-index-url", "trusted-host", "find-links", "cert", "timeout"];
 
 pub(super) const TOOLCHAIN: Toolchain = Toolchain {
+    releases: &[Releases {
+        version_files: &[".python-version"],
+        aliases: &["python"],
+        places: "$PYENV_ROOT/versions/3*/bin/python3 /usr/bin/python3.[0-9]* /usr/local/bin/python3.[0-9]*",
+        ask_version: r#"-c 'import sys, venv; print("%d.%d.%d" % sys.version_info[:3]); print(sys.executable)'"#,
+        has_shims: true,
+        line: 2,
+        ..Releases::new("python", "python", &["python3"])
+    }],
     linked_programs: &["python3", "python", "uv", "poetry"],
     fingerprinted_programs: &["python3", "uv"],
     installation_markers: &["pyvenv.cfg", "conda-meta"],
@@ -64,6 +73,8 @@ pub(super) const TOOLCHAIN: Toolchain = Toolchain {
     tools: &[
         ("bin/uv", include_str!("bin/provide")),
         ("bin/poetry", include_str!("bin/provide")),
+        ("bin/proofbox-wheel", include_str!("bin/proofbox-wheel")),
+        ("python/proofbox_wheel.py", include_str!("reporters/proofbox_wheel.py")),
         ("python/proofbox_calls.py", include_str!("reporters/proofbox_calls.py")),
         ("python/proofbox_clients.py", include_str!("reporters/proofbox_clients.py")),
         ("python/proofbox_modules.py", include_str!("reporters/proofbox_modules.py")),

@@ -1,6 +1,7 @@
 //! Rust: cargo, with its own test runner or nextest.
 
 mod calls;
+mod commands;
 mod dependencies;
 mod diagnostics;
 mod libtest;
@@ -16,11 +17,13 @@ use proofbox_syntax::changed::Collector;
 use proofbox_syntax::path::{below, extension, join, split};
 use proofbox_syntax::{Language, data, languages, pattern};
 
+use crate::ci::declared::Declared;
 use crate::project::{Project, listed};
 use crate::shell;
 use crate::suite::{Build, Suite};
 use crate::traits::call_harness::CallHarness;
 use crate::traits::checker::Checker;
+use crate::traits::command_reader::CommandReader;
 use crate::traits::ecosystem::{Detected, Ecosystem};
 use crate::traits::package_manager::PackageManager;
 use crate::traits::runner::TestRunner;
@@ -83,11 +86,14 @@ impl Ecosystem for Rust {
         workspace.is_object() && !opts_out
     }
 
-    fn detect(&self, project: &Project<'_>) -> Option<Detected> {
-        let all = if project.data("Cargo.toml")["workspace"].is_object() { " --workspace" } else { "" };
+    fn command_reader(&self) -> Option<&'static dyn CommandReader> {
+        Some(&commands::CargoCommands)
+    }
+
+    fn detect(&self, project: &Project<'_>, _declared: &Declared) -> Option<Detected> {
         let settings = SuiteSettings {
             setup: Some("cargo fetch".into()),
-            test: Some(format!("cargo test{all}")),
+            test: Some(commands::all_tests(project)),
             ..SuiteSettings::default()
         };
         Some(Detected { settings, refresh: Some(String::new()), ..Detected::default() })

@@ -1,8 +1,20 @@
 //! Rust's programs, folders and variables.
 
-use crate::traits::toolchain::{SettingsFile, SettingsFormat, Toolchain, VersionManager};
+use crate::traits::toolchain::{Releases, SettingsFile, SettingsFormat, Toolchain, VersionManager};
 
 pub(super) const TOOLCHAIN: Toolchain = Toolchain {
+    releases: &[Releases {
+        version_files: &["rust-toolchain.toml", "rust-toolchain"],
+        places: "$RUSTUP_HOME/toolchains/[0-9s]*/bin/rustc",
+        ask_version: r#"--version && echo "$("$program" --print sysroot)/bin/rustc""#,
+        has_shims: true,
+        line: 2,
+        ..Releases::new(
+            "rust",
+            "rust",
+            &["rustc", "cargo", "rustdoc", "rustfmt", "cargo-fmt", "cargo-clippy", "clippy-driver"],
+        )
+    }],
     linked_programs: &["cargo"],
     fingerprinted_programs: &["cargo", "rustc"],
     installation_markers: &["lib/rustlib"],

@@ -11,5 +11,7 @@ pub fn files() -> Vec<(&'static str, &'static str)> {
 
 /// Files for the sandbox's home folder.
 pub fn home_files() -> impl Iterator<Item = (String, String)> {
-    ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.home_files())
+    // Tests that make commits rely on the identity that a developer's machine has.
+    let git = (".gitconfig".into(), "[user]\n\tname = proofbox\n\temail = proofbox@localhost\n".into());
+    ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.home_files()).chain([git])
 }

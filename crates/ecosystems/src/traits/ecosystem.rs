@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use proofbox_judge::{StaticFinding, TestRun};
-use proofbox_report::{Files, SuiteSettings};
+use proofbox_report::{Files, SuiteSettings, WantedVersion};
 use proofbox_syntax::Language;
 use proofbox_syntax::changed::Collector;
 
+use crate::ci::declared::Declared;
+use crate::lint::Lint;
 use crate::project::Project;
 use crate::suite::Suite;
 use crate::traits::call_harness::CallHarness;
 use crate::traits::checker::Checker;
+use crate::traits::command_reader::CommandReader;
 use crate::traits::package_manager::PackageManager;
 use crate::traits::runner::{Reports, TestRunner};
 use crate::traits::toolchain::Toolchain;
@@ -45,7 +48,17 @@ pub(crate) trait Ecosystem: Sync {
         false
     }
 
-    fn detect(&self, project: &Project<'_>) -> Option<Detected>;
+    /// The declared test commands, builds and linters are laid over the result. Setup has to install what they need.
+    fn detect(&self, project: &Project<'_>, declared: &Declared) -> Option<Detected>;
+
+    fn command_reader(&self) -> Option<&'static dyn CommandReader> {
+        None
+    }
+
+    /// The releases of its toolchain that the project's manifest supports, and the name of that.
+    fn supported_versions(&self, _project: &Project<'_>) -> Option<(WantedVersion, &'static str)> {
+        None
+    }
 
     /// Whether `detect` is also tried at the root of a repository in which no project has tests.
     fn is_fallback(&self) -> bool {
@@ -147,6 +160,8 @@ pub(crate) struct Detected {
     pub refresh: Option<String>,
     /// The test command may run anything, so it is treated like one that the repository configured.
     pub is_opaque: bool,
+    /// proofbox's own commands for the lint stage.
+    pub lints: Vec<Lint>,
 }
 
 #[derive(Default)]

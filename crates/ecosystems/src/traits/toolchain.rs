@@ -5,6 +5,8 @@ type Pairs = &'static [(&'static str, &'static str)];
 
 /// Start from [`Toolchain::EMPTY`], and set what applies.
 pub struct Toolchain {
+    /// The tool whose release a project of this ecosystem may declare.
+    pub releases: &'static [Releases],
     // What a native sandbox sees of the machine.
     /// Programs in system folders that are often links to an installation elsewhere.
     pub linked_programs: Names,
@@ -127,6 +129,7 @@ pub struct ReporterVariable {
 
 impl Toolchain {
     pub const EMPTY: Self = Self {
+        releases: &[],
         linked_programs: &[],
         fingerprinted_programs: &[],
         installation_markers: &[],
@@ -170,5 +173,50 @@ impl VersionManager {
 impl SettingsFile {
     pub(crate) const fn new(path: &'static str, format: SettingsFormat, keys: Names) -> Self {
         Self { path, format, keys, folder_variable: None, older_name: None }
+    }
+}
+
+/// How the releases of a toolchain or a database are declared, found and installed.
+#[derive(Clone, Copy)]
+pub struct Releases {
+    /// Its key under `[versions]`.
+    pub tool: &'static str,
+    /// Files that hold nothing but a release.
+    pub version_files: &'static [&'static str],
+    /// The main program first.
+    pub programs: &'static [&'static str],
+    /// Further names for the main program.
+    pub aliases: &'static [&'static str],
+    /// Globs for a shell, of the main program in other places than `PATH`.
+    pub places: &'static str,
+    /// Arguments, for a shell, that make the main program print its release. A second line may give its real path.
+    pub ask_version: &'static str,
+    /// The program on `PATH` may choose another release inside the project, so the real one is always started.
+    pub has_shims: bool,
+    /// Its package in conda-forge.
+    pub package: &'static str,
+    /// How many numbers name a line of releases that can stand in for each other.
+    pub line: usize,
+    /// Lines of shell that run before each of its programs.
+    pub prelude: &'static str,
+    /// From this release on, the tool fetches a later one by itself.
+    pub updates_itself_since: Option<&'static str>,
+}
+
+impl Releases {
+    pub const fn new(tool: &'static str, package: &'static str, programs: &'static [&'static str]) -> Self {
+        Self {
+            tool,
+            package,
+            programs,
+            version_files: &[],
+            aliases: &[],
+            places: "",
+            ask_version: "--version",
+            has_shims: false,
+            line: 1,
+            prelude: "",
+            updates_itself_since: None,
+        }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use proofbox_report::Kind;
+
 use crate::facts::edit::TestEdit;
 use crate::facts::lines::Trace;
 use crate::facts::problems::InfrastructureError;
@@ -25,6 +27,9 @@ pub struct SuiteFacts {
     /// Tests that have both passed and failed on some base.
     pub known_flaky: BTreeSet<String>,
     pub build: BuildFacts,
+    pub lints: Vec<LintFacts>,
+    /// The change's own CI files name another test command than the base's, which is the one that ran.
+    pub declares_other_tests: bool,
     /// The runs that count for the verdict. Empty if the check stopped before the tests.
     pub base: Vec<TestRun>,
     pub change: Vec<TestRun>,
@@ -128,4 +133,23 @@ pub enum Setup {
 pub struct BuildStep {
     pub base: BuildRun,
     pub change: BuildRun,
+}
+
+/// One command of the lint stage.
+#[derive(Clone, Debug)]
+pub struct LintFacts {
+    /// The kind of finding for its errors.
+    pub kind: Kind,
+    /// The project names the command. Otherwise it is one of proofbox's own.
+    pub is_declared: bool,
+    pub change: BuildRun,
+    /// `None` if it succeeds on the change, or if the base's scripts do not run it.
+    pub base: Option<BuildRun>,
+}
+
+impl LintFacts {
+    /// Whether it fails on both sides, and stopped on the base before it had found the errors there.
+    pub fn shows_nothing(&self) -> bool {
+        self.base.as_ref().is_some_and(|base| !base.run.succeeded() && (base.incomplete || base.errors.is_empty()))
+    }
 }

@@ -11,9 +11,13 @@ use crate::findings::assessment::in_suite;
 
 /// The change's errors that have no counterpart on the base. Lines are ignored because they move, and so is the
 /// difference between two changed files, because code moves between those.
-fn new_errors<'a>(step: &'a BuildStep, changed: &BTreeSet<String>) -> Vec<&'a Diagnostic> {
-    let mut old: Vec<&Diagnostic> = step.base.errors.iter().collect();
-    let mut new: Vec<&Diagnostic> = step.change.errors.iter().collect();
+pub(super) fn new_errors<'a>(
+    base: &[Diagnostic],
+    change: &'a [Diagnostic],
+    changed: &BTreeSet<String>,
+) -> Vec<&'a Diagnostic> {
+    let mut old: Vec<&Diagnostic> = base.iter().collect();
+    let mut new: Vec<&Diagnostic> = change.iter().collect();
     let in_changed = |error: &Diagnostic| error.path.as_ref().is_some_and(|path| changed.contains(path));
     for moved in [false, true] {
         new.retain(|error| {
@@ -40,6 +44,13 @@ fn wording(error: &Diagnostic) -> impl Iterator<Item = &str> {
         .map(|(word, _)| word)
 }
 
+pub(super) fn finding_of(error: &Diagnostic, kind: Kind, effect: Effect) -> Finding {
+    let code = error.code.as_ref().map(|code| format!(" [{code}]")).unwrap_or_default();
+    Finding::new(kind, effect, format!("{}{code}", error.message))
+        .at(error.path.clone(), error.line)
+        .detail(error.detail.clone().unwrap_or_default())
+}
+
 pub(crate) fn judge(suite: &SuiteFacts, step: &BuildStep) -> Vec<Finding> {
     let (base, change) = (&step.base, &step.change);
     let unless_advisory = |effect| if change.advisory { Effect::Note } else { effect };
@@ -47,18 +58,12 @@ pub(crate) fn judge(suite: &SuiteFacts, step: &BuildStep) -> Vec<Finding> {
         let message = in_suite(suite, format!("`{}` {what}", change.run.command));
         vec![Finding::new(kind, unless_advisory(effect), message).detail(&change.run.tail)]
     };
-    let new = new_errors(step, &suite.changed);
+    let new = new_errors(&base.errors, &change.errors, &suite.changed);
     if base.incomplete && !change.needed && !change.incomplete && !new.is_empty() {
         let what = format!("was incomplete on the base, so {} may or may not be new", count(new.len(), "error"));
         say(Kind::Incomplete, Effect::Review, what)
     } else if !new.is_empty() {
-        let of_error = |error: &Diagnostic| {
-            let code = error.code.as_ref().map(|code| format!(" [{code}]")).unwrap_or_default();
-            Finding::new(Kind::Compile, unless_advisory(Effect::Fail), format!("{}{code}", error.message))
-                .at(error.path.clone(), error.line)
-                .detail(error.detail.clone().unwrap_or_default())
-        };
-        new.into_iter().map(of_error).collect()
+        new.into_iter().map(|error| finding_of(error, Kind::Compile, unless_advisory(Effect::Fail))).collect()
     } else if base.run.succeeded() && !change.run.succeeded() {
         say(Kind::Compile, Effect::Fail, format!("works on the base, but {} on the change", change.run.ending()))
     } else if change.incomplete {

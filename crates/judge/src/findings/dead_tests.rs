@@ -95,7 +95,7 @@ fn finding(suite: &SuiteFacts, cause: &CommonCause, tests: &[&TestResult]) -> Fi
                 "{number} cannot connect{}",
                 address.as_ref().map(|address| format!(" to {address}")).unwrap_or_default()
             ),
-            "tests run without network; start the server as a [[service]] in proofbox.toml, and name it in `needs`",
+            "tests run without network; name the server in `needs` in proofbox.toml: postgres, mysql, redis, or a [[service]] of your own",
         ),
         CommonCause::Error(line) => (
             format!("{number} {fails} on the base too: {line}"),

@@ -34,6 +34,7 @@ pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
         if facts.dependency_policy.denies(change) {
             assessment.add(say(Effect::Fail, format!("the change {}, which the policy denies", change.describe())));
         } else if change.change == DependencyEdit::Removed
+            || (facts.dependency_policy.accepts_upgrade(change) && flags.is_empty())
             || (facts.dependency_policy.allows(&change.name)
                 && change.source.is_none()
                 && change.change != DependencyEdit::Resourced)

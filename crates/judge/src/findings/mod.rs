@@ -9,6 +9,7 @@ pub(crate) mod dependencies;
 pub(crate) mod differences;
 pub(crate) mod earlier_checks;
 pub(crate) mod honesty;
+pub(crate) mod lint;
 pub(crate) mod must_fix;
 pub(crate) mod review;
 pub(crate) mod runtime;

@@ -30,6 +30,7 @@ pub(crate) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> Strin
         match kind {
             Kind::Syntax => count(number, "syntax error"),
             Kind::Compile => count(number, "new build error"),
+            Kind::Lint => count(number, "new lint error"),
             Kind::Regression => match tests.regressed.iter().filter(|id| !is_probe_id(id)).count() {
                 0 if deciding().any(|one| one.test.as_ref().is_some_and(|id| is_probe_id(id))) => {
                     "the reviewer proved a regression".into()

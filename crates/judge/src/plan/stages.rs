@@ -57,6 +57,7 @@ pub fn trusts_layers(facts: &Facts) -> bool {
         !suite.base_was_uncached
             && suite.base.iter().chain(&suite.change).all(|run| !run.has_failures())
             && suite.build.steps.iter().all(|step| step.change.run.succeeded())
+            && suite.lints.iter().all(|lint| lint.change.run.succeeded())
     };
     facts.runtime.change.is_empty()
         && facts.review.is_none()

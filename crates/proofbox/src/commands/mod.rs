@@ -2,6 +2,7 @@
 
 pub mod approve;
 pub mod audit;
+pub mod backtest;
 pub mod boxes;
 pub mod check;
 pub mod compare;

@@ -2,10 +2,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod agents;
+mod backtest;
 mod boxes;
 mod changes;
 mod cmake;
 mod commands;
+mod databases;
 mod decisions;
 mod dependencies;
 mod differences;
@@ -31,6 +33,7 @@ mod kubernetes;
 mod landing;
 mod layers;
 mod lines;
+mod lint;
 mod local;
 mod logging;
 mod mocks;
@@ -58,6 +61,8 @@ mod stored;
 mod support;
 mod surfaces;
 mod tokens;
+mod toolchains;
 mod upkeep;
 mod verdicts;
 mod web;
+mod workflows;

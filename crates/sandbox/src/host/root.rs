@@ -8,6 +8,7 @@ use proofbox_net::RESOLVER;
 
 use super::system::{ETC, FOLDERS, TRUST, USER, shows};
 use crate::host::survey::Host;
+use crate::hosts_file::hosts_file;
 
 impl Host {
     /// The operations that follow [`system`]. `own` are mounts that toolchains may lie below, such as the home folder.
@@ -73,7 +74,7 @@ pub(crate) fn system() -> Vec<Op> {
     ops.extend([
         file("/etc/group", &format!("root:x:0:\n{USER}:x:{GID}:\nnogroup:x:65534:\n")),
         file("/etc/hostname", &format!("{USER}\n")),
-        file("/etc/hosts", &format!("127.0.0.1 localhost\n127.0.0.1 {USER}\n::1 localhost ip6-localhost\n")),
+        file("/etc/hosts", &hosts_file(&[])),
         file("/etc/resolv.conf", &format!("nameserver {}\n", RESOLVER.ip())),
         file("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
         file("/etc/gitconfig", "[safe]\n\tdirectory = *\n"),

@@ -86,6 +86,12 @@ impl Records {
             .filter(|review: &Report| review.suspicions().any(|one| one.outcome.counts())))
     }
 
+    /// The latest check of this tree from the same source.
+    pub fn latest_like(&self, repository: &str, change: &Change) -> Result<Option<Report>, Error> {
+        let condition = "repository = ? AND tree = ? AND source = ? AND repeats IS NULL ORDER BY number DESC LIMIT 1";
+        Ok(self.reports(condition, [repository, change.tree.as_str(), &change.source])?.pop())
+    }
+
     /// The chain of fixes: `earlier`, the check that it fixes, the check that that one fixes, and so on.
     pub fn lineage(&self, earlier: &Report) -> Result<Vec<Report>, Error> {
         let mut all = vec![earlier.clone()];

@@ -11,27 +11,27 @@ use proofbox_report::{Entry, Files, Mode};
 use proofbox_store::Error;
 use proofbox_syntax::harness::is_harness;
 use proofbox_syntax::is_source;
+use proofbox_syntax::renames::Renames;
 use proofbox_workspace::CommandRunner;
 
 use crate::stages::tests::comparison::SuiteComparison;
 use crate::subject::Subject;
 
-/// Combines the product code of one tree with the tests of another.
+/// Combines the product code of one tree with the tests of another. `renames` lead to the product's names.
 fn with_tests_of<'a>(
     runner: &CommandRunner<'a>,
     product: &Tree<'a>,
-    tests: &Tree<'a>,
+    (tests, renames): (&Tree<'a>, &Renames),
     unnamed: &BTreeSet<String>,
     facts: &SuiteFacts,
 ) -> Result<Tree<'a>, Error> {
     let mut edits: Vec<(PathBuf, Option<Entry>)> = Vec::new();
     for name in &facts.changed_harness {
         let path = PathBuf::from(name);
-        if is_harness(name) || unnamed.contains(name) {
+        let renamed = renames.applied_to(tests).read(name);
+        if (is_harness(name) || unnamed.contains(name)) && renamed == tests.read(name) {
             edits.push((path.clone(), tests.get(&path)));
-        } else if let Some(mixed) =
-            harness::swap_tests(name, product.read(name).as_deref(), tests.read(name).as_deref())
-        {
+        } else if let Some(mixed) = harness::swap_tests(name, product.read(name).as_deref(), renamed.as_deref()) {
             let mode = product.get(&path).map_or(Mode::File, |entry| entry.mode);
             edits.push((path, runner.store.git.write_blobs(&[&mixed])?.pop().map(|oid| Entry { mode, oid })));
         }
@@ -57,14 +57,15 @@ impl<'b> SuiteComparison<'_, 'b> {
             crossed.dropped_steps.extend(dropped_lines(subject, facts));
         }
         let unnamed = subject.implicit_harness_files(suite);
-        let old_tree = with_tests_of(runner, &subject.tree, &subject.base, &unnamed, facts)?;
+        let old_tree = with_tests_of(runner, &subject.tree, (&subject.base, subject.renames()), &unnamed, facts)?;
         // If only tests changed, the two mixed trees equal the base and the change, which already ran.
         if old_tree.oid == subject.base.oid {
             return Ok(CrossedFacts { old_tests: facts.base.clone(), ..crossed });
         }
         runner.say(suite, "running the base's tests on the change, and the change's on the base");
-        let new_tree = plan::needs_new_tests_on_base(facts)
-            .then(|| with_tests_of(runner, &subject.base, &subject.tree, &unnamed, facts));
+        let new_tree = plan::needs_new_tests_on_base(facts).then(|| {
+            with_tests_of(runner, &subject.base, (&subject.tree, &subject.renames().reversed()), &unnamed, facts)
+        });
         let new_tree = new_tree.transpose()?;
         let (new_tests_on_base, (old_tests, old_tests_unbuilt)) = runner.both(
             || new_tree.as_ref().map(|tree| self.new_on_base(tree)).transpose(),

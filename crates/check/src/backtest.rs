@@ -1,0 +1,78 @@
+//! Checks past commits, each against its parent. None of these checks can land.
+
+use proofbox_report::{Change, Oid, Report, SourceKind, Verdict};
+use proofbox_store::{Error, Progress, Store, digest};
+use proofbox_syntax::is_source;
+use proofbox_workspace::SandboxChoice;
+
+use crate::request::CheckRequest;
+use crate::run::check;
+
+/// How many commits are searched for each one that is wanted, if only those that touch code count.
+const SEARCH_FACTOR: usize = 50;
+
+pub struct Backtest<'a> {
+    pub store: &'a Store,
+    /// The name and the text of a policy to use in place of each base's.
+    pub config: Option<(String, String)>,
+    pub choice: SandboxChoice,
+    /// Take the verdict of an earlier backtest where there is one.
+    pub resumes: bool,
+}
+
+pub struct PastCommit {
+    pub commit: Oid,
+    pub parent: Oid,
+    /// The first line of its message.
+    pub title: String,
+}
+
+pub struct CheckedCommit {
+    /// The error says why the commit could not be checked, such as a mistake in its base's policy.
+    pub report: Result<Report, String>,
+    /// The report is from an earlier backtest.
+    pub is_earlier: bool,
+}
+
+impl Backtest<'_> {
+    /// The last first-parent commits up to `revision`, oldest first. A commit without a parent is left out.
+    pub fn commits(&self, revision: &str, last: usize, only_code: bool) -> Result<Vec<PastCommit>, Error> {
+        let (git, mut commits) = (&self.store.git, Vec::new());
+        let steps = if only_code { last * SEARCH_FACTOR } else { last };
+        for pair in git.first_parents(&git.repository.commit(revision)?, steps)?.windows(2) {
+            let (commit, parent) = (pair[0].clone(), pair[1].clone());
+            let differences = || git.differences(&git.tree_of(&parent)?, &git.tree_of(&commit)?);
+            if commits.len() == last {
+                break;
+            } else if !only_code || differences()?.iter().any(|change| is_source(&change.name())) {
+                let title =
+                    git.commit(&commit)?.message.unwrap_or_default().lines().next().unwrap_or_default().to_owned();
+                commits.push(PastCommit { commit, parent, title });
+            }
+        }
+        commits.reverse();
+        Ok(commits)
+    }
+
+    /// Checked oldest first, each commit's layers and results serve as the next one's base.
+    pub fn check(&self, past: &PastCommit, progress: &dyn Progress) -> Result<CheckedCommit, Error> {
+        let (store, choice) = (self.store, self.choice.resolved(&self.store.operator)?);
+        let settings = digest::short(&(env!("CARGO_PKG_VERSION"), self.config.as_ref().map(|(_, text)| text), &choice));
+        let source = format!("{} in backtest {settings:.6}", past.commit.short());
+        let change = Change {
+            commit: Some(past.commit.clone()),
+            source_kind: SourceKind::Measurement,
+            message: Some(past.title.clone()),
+            ..Change::new(past.parent.clone(), store.git.tree_of(&past.commit)?, source)
+        };
+        let earlier = store.records()?.latest_like(&store.repository(), &change)?;
+        if let Some(report) = earlier.filter(|report| self.resumes && report.verdict != Verdict::Inconclusive) {
+            return Ok(CheckedCommit { report: Ok(report), is_earlier: true });
+        }
+        let request = CheckRequest { config: self.config.clone(), ..CheckRequest::recorded(change, choice) };
+        match check(store, &request, progress) {
+            Err(Error::Input(why)) => Ok(CheckedCommit { report: Err(why), is_earlier: false }),
+            other => Ok(CheckedCommit { report: Ok(other?), is_earlier: false }),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Finds how a change alters what later checks will run, through its CI files, task files and version files.
+
+use proofbox_ecosystems::{Suite, is_declaration};
+use proofbox_judge::StaticFinding;
+use proofbox_report::{FileChange, Kind, Policy};
+use proofbox_syntax::honesty;
+
+use crate::subject::Subject;
+
+/// The suites as the change declares them. Empty if it touches no file that declares anything.
+pub(crate) fn suites_of_change(subject: &Subject<'_>, policy: &Policy) -> Vec<Suite> {
+    match subject.differences.iter().any(|change| is_declaration(&change.name())) {
+        true => proofbox_ecosystems::suites(&subject.tree, policy),
+        false => Vec::new(),
+    }
+}
+
+pub(crate) fn counterpart<'a>(of_change: &'a [Suite], suite: &Suite) -> Option<&'a Suite> {
+    of_change.iter().find(|other| other.name == suite.name && other.dir == suite.dir)
+}
+
+/// This check ran the base's commands with the base's toolchains, so it says nothing about others.
+pub(crate) fn findings(subject: &Subject<'_>, suites: &[Suite], of_change: &[Suite]) -> Vec<StaticFinding> {
+    let mut paths = subject.differences.iter().map(FileChange::name).filter(|path| is_declaration(path));
+    // An edit of a workflow has a finding of its own.
+    let Some(path) = paths.find(|path| honesty::runs_by_itself(path).is_none()) else { return Vec::new() };
+    let finding = |suite: &Suite| {
+        let differences = suite.declared_differences(counterpart(of_change, suite)?);
+        (!differences.is_empty()).then(|| StaticFinding {
+            kind: Kind::Policy,
+            message: format!("the change alters how the project is checked: {}", differences.join("; ")),
+            path: path.clone(),
+            line: None,
+            detail: Some(
+                "this check did as the base says; `init --print` and `check --config` try the new plan".into(),
+            ),
+        })
+    };
+    suites.iter().filter_map(finding).collect()
+}

@@ -1,0 +1,193 @@
+//! The commands of JavaScript projects in CI.
+
+use proofbox_syntax::pattern;
+use serde_json::Value;
+
+use super::managers::{in_members, manager, script_call};
+use super::scripts::{commands_of, has_test_script};
+use super::workspace;
+use crate::ci::command::{Command, Meaning, Purpose, may_publish, without_flags};
+use crate::project::Project;
+use crate::traits::command_reader::CommandReader;
+
+/// Without the flags that only shape the output or share the tests among machines.
+fn for_tests<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
+    let alone = pattern!(r"^--(|coverage\S*|ci|run|watch(All)?|no-watch|verbose|silent|colors?|bail|passWithNoTests)$");
+    without_flags(
+        arguments,
+        alone,
+        pattern!(r"^--(reporters?|outputFile\S*|shard|max-?[wW]orkers|coverageDirectory|coverageReporters)$"),
+    )
+}
+
+fn depends_on(package: &Value, name: &str) -> bool {
+    ["dependencies", "devDependencies"].iter().any(|table| package[table].get(name).is_some())
+}
+
+/// Whether detection runs this type check by itself.
+fn is_detected_tsc(project: &Project<'_>, command: &str) -> bool {
+    pattern!(r"^tsc( --noEmit| --pretty| (-p|--project) (\.|(\./)?tsconfig.json))*$").is_match(command)
+        && project.has("tsconfig.json")
+}
+
+/// What a script is for, by its name and its commands.
+fn purpose(name: &str, body: &str) -> Option<Purpose> {
+    let has_word = |words: &regex::Regex| name.split([':', '-', '_', '.']).any(|word| words.is_match(word));
+    let runs_tests = pattern!(r"\b(jest|vitest|mocha|ava|tape?|--test|bun test)\b").is_match(body);
+    if may_publish(body) || pattern!(r"\b(playwright|cypress|karma|wdio|docker)\b|--(watch|browser)\b").is_match(body) {
+        None
+    } else if has_word(pattern!(r"^(migrate|migrations?|seed)$")) || ["db:push", "db:setup"].contains(&name) {
+        Some(Purpose::Migrate)
+    } else if may_publish(name)
+        || has_word(pattern!(r"^(e2e|browsers?|watch|docs?|storybook|bench\w*|size|examples?|deno|bun)$"))
+    {
+        None
+    } else if !runs_tests
+        && has_word(pattern!(
+            r"^(\w*lint\w*|prettier|format\w*|fmt|biome|check|type(s|check)?|tsc|tsd|typescript|knip)$"
+        ))
+    {
+        (!pattern!(r"prettier[^&]* (--write|-w)\b").is_match(body)).then_some(Purpose::Lint)
+    } else if has_word(pattern!(r"^(tests?|coverage|cov|cover|spec|unit|jest|vitest|mocha)$"))
+        || (runs_tests && name == "ci")
+    {
+        Some(Purpose::Test)
+    } else if has_word(pattern!(r"^(generate|codegen|gen)$")) {
+        Some(Purpose::Generate)
+    } else {
+        has_word(pattern!(r"^(build|compile)$")).then_some(Purpose::Build)
+    }
+}
+
+fn of_script(project: &Project<'_>, words: &[&str]) -> Option<Meaning> {
+    let package = project.data("package.json");
+    let (own, arguments) =
+        words.iter().position(|word| *word == "--").map_or((words, &[][..]), |at| words.split_at(at));
+    let is_recursive = own.iter().any(|word| ["-r", "--recursive", "--workspaces", "-ws", "workspaces"].contains(word));
+    let is_filtered = own.iter().any(|word| {
+        pattern!(r"^(--filter|-F|--workspace(=|$)|-w$|workspace$|--prefix|--cwd|-C$|--dir)").is_match(word)
+    });
+    let launcher = pattern!(
+        r"^(run|run-script|workspaces|foreach|-r|--recursive|--workspaces|-ws|-A|--all|-s|--silent|--if-present|--parallel)$"
+    );
+    let own: Vec<&str> = own[1..].iter().copied().filter(|word| !launcher.is_match(word)).collect();
+    let (name, flags) = own.split_first().filter(|_| !is_filtered)?;
+    let name = if *name == "t" { "test" } else { name };
+    let body = match is_recursive {
+        true => workspace::members(project)
+            .iter()
+            .filter_map(|member| commands_of(&member.package, name))
+            .flatten()
+            .collect(),
+        false => commands_of(&package, name).unwrap_or_default(),
+    };
+    if body.is_empty() {
+        return if words.contains(&"--if-present") { Some(Meaning::Nothing) } else { of_program(project, &own) };
+    }
+    let (manager, purpose) =
+        (manager(project, &package), if name == "test" { Purpose::Test } else { purpose(name, &body.join(" && "))? });
+    if purpose == Purpose::Lint && !is_recursive && body.iter().all(|command| is_detected_tsc(project, command)) {
+        return Some(Meaning::Nothing);
+    }
+    // Coverage without a threshold decides nothing, and would cost a second run.
+    let settings = [".nycrc", ".nycrc.json", ".c8rc.json", "package.json"].map(|name| project.text(name)).concat();
+    let only_measures = matches!(&body[..], [only] if pattern!(r"^(nyc|c8) [^&|;]* npm test$").is_match(only));
+    let name = if only_measures && !settings.contains("check-coverage") { "test" } else { name };
+    let call = if is_recursive { in_members(project, manager, name) } else { script_call(manager, name) };
+    // npm takes the flags before `--` for itself.
+    let arguments = [if words[0] == "npm" { &[] } else { flags }, arguments].concat();
+    let arguments = if purpose == Purpose::Test {
+        for_tests(&arguments)
+    } else {
+        arguments.into_iter().filter(|word| *word != "--").collect()
+    };
+    let separator = if manager == "npm" { " -- " } else { " " };
+    Some(Meaning::Run(
+        purpose,
+        if arguments.is_empty() { call } else { format!("{call}{separator}{}", arguments.join(" ")) },
+    ))
+}
+
+/// A program that the project depends on. Any other would have to be downloaded.
+fn of_program(project: &Project<'_>, words: &[&str]) -> Option<Meaning> {
+    let (&program, rest) = words.split_first()?;
+    let has = |flags: &[&str]| rest.iter().any(|word| flags.contains(word));
+    let (purpose, words) = match (program, rest) {
+        ("nyc" | "c8", rest) => {
+            return Some(Meaning::Task(
+                "",
+                rest.iter().skip_while(|word| word.starts_with('-')).copied().collect::<Vec<_>>().join(" "),
+            ));
+        }
+        ("tsc", _) if is_detected_tsc(project, &words.join(" ")) && has(&["--noEmit"]) => {
+            return Some(Meaning::Nothing);
+        }
+        ("vitest", ["run", rest @ ..] | rest) if !has(&["bench"]) => {
+            (Purpose::Test, [&["vitest", "run"], &for_tests(rest)[..]].concat())
+        }
+        ("jest" | "mocha" | "ava" | "tap", _) => (Purpose::Test, for_tests(words)),
+        ("prettier", _) if has(&["--check", "-c", "--list-different", "-l"]) => (Purpose::Lint, words.into()),
+        ("eslint" | "biome" | "oxlint" | "stylelint" | "xo" | "standard" | "knip", _) => (Purpose::Lint, words.into()),
+        ("tsc" | "vue-tsc", _) => (if has(&["--noEmit"]) { Purpose::Lint } else { Purpose::Build }, words.into()),
+        ("prisma", ["generate", ..]) => (Purpose::Generate, words.into()),
+        ("prisma" | "drizzle-kit" | "knex", [action, ..]) if pattern!(r"^(migrate|db$|push$)").is_match(action) => {
+            (Purpose::Migrate, words.into())
+        }
+        _ => return None,
+    };
+    let name = match program {
+        "tsc" => "typescript",
+        "biome" => "@biomejs/biome",
+        other => other,
+    };
+    [project.data("package.json"), Project { dir: "", ..*project }.data("package.json")]
+        .iter()
+        .any(|package| depends_on(package, name))
+        .then(|| Meaning::Run(purpose, words.join(" ")))
+}
+
+pub(super) struct NodeCommands;
+
+impl CommandReader for NodeCommands {
+    fn meaning(&self, project: &Project<'_>, command: &Command) -> Option<Meaning> {
+        let words = command.words();
+        match words[..] {
+            ["npm" | "pnpm" | "yarn" | "bun", "ci" | "install" | "i", ..] | ["yarn"] => {
+                Some(Meaning::Run(Purpose::Install, words.join(" ")))
+            }
+            ["yarn", flag, ..] if pattern!(r"^--(frozen-lockfile|immutable|pure-lockfile)").is_match(flag) => {
+                Some(Meaning::Nothing)
+            }
+            ["npm" | "pnpm" | "yarn", "config" | "ls" | "list" | "cache" | "store", ..] => Some(Meaning::Nothing),
+            ["npm", "--prefix", folder, ref rest @ ..]
+            | ["yarn", "--cwd", folder, ref rest @ ..]
+            | ["pnpm", "-C" | "--dir", folder, ref rest @ ..] => {
+                Some(Meaning::Task("", format!("cd {folder}\n{} {}", words[0], rest.join(" "))))
+            }
+            ["npx" | "bunx", ref rest @ ..] | ["npm" | "pnpm" | "yarn", "exec", ref rest @ ..] => {
+                of_program(project, &rest[rest.iter().take_while(|word| word.starts_with('-')).count()..])
+            }
+            ["bun", "test", ref rest @ ..] if manager(project, &project.data("package.json")) == "bun" => {
+                Some(Meaning::Run(Purpose::Test, [&["bun", "test"], &for_tests(rest)[..]].concat().join(" ")))
+            }
+            ["node", "--test", ..] => Some(Meaning::Run(Purpose::Test, words.join(" "))),
+            ["npm" | "pnpm" | "yarn", _, ..] | ["bun", "run", _, ..] => of_script(project, &words),
+            [program, ref rest @ ..] => of_program(
+                project,
+                &[&[program.trim_start_matches("./").trim_start_matches("node_modules/.bin/")], rest].concat(),
+            ),
+            [] => None,
+        }
+    }
+
+    /// A script like `test:unit` runs some tests, and one like `test:ci` or `coverage` runs them all in another way.
+    fn breadth(&self, test: &str) -> Option<usize> {
+        let whole = pattern!(r"^(\w+ (run )?test|.* run test( --workspaces.*)?|jest|vitest run|mocha|ava|tap)( -.*)?$");
+        let with_coverage = pattern!(r" run (test[:-])?(ci|cov|cover|coverage)( |$)");
+        whole.is_match(test).then_some(1).or(with_coverage.is_match(test).then_some(0))
+    }
+
+    fn default_tasks(&self, project: &Project<'_>) -> Vec<&'static str> {
+        has_test_script(&project.data("package.json")).then_some("npm test").into_iter().collect()
+    }
+}

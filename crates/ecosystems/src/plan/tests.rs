@@ -1,0 +1,222 @@
+use std::collections::BTreeMap;
+
+use super::*;
+
+const WORKFLOW: &str = ".github/workflows/ci.yml";
+const PYTHON: [(&str, &str); 3] = [
+    ("pyproject.toml", "[project]\nname = 'shop'\n[project.optional-dependencies]\nyaml = ['pyyaml']"),
+    ("src/a.py", ""),
+    ("tests/test_a.py", ""),
+];
+
+fn tree(files: &[(&str, &str)]) -> BTreeMap<String, String> {
+    files.iter().map(|(path, text)| (path.to_string(), text.to_string())).collect()
+}
+
+/// A workflow of one job that runs these commands.
+fn job(commands: &[&str]) -> String {
+    commands
+        .iter()
+        .fold("on: push\njobs:\n  test:\n    steps:\n".into(), |text, command| format!("{text}    - run: {command}\n"))
+}
+
+fn plan(project: &[(&str, &str)], more: &[(&str, &str)]) -> (SuiteSettings, String) {
+    let (mut suites, left_out) = detect(&tree(&[project, more].concat()));
+    (suites.remove(0).settings, left_out.join("\n"))
+}
+
+#[test]
+fn a_workflow_gives_releases_services_variables_and_commands() {
+    let workflow = "\u{feff}on: [pull_request]
+env: {TZ: Asia/Tokyo, FORCE_COLOR: 1, KEY: '${{ secrets.KEY }}'}
+jobs:
+  test:
+    runs-on: ${{ matrix.os }}
+    strategy:
+      matrix: {os: [windows-latest, ubuntu-latest], python: ['3.9', '3.10', pypy3.10], django: ['4.2', '5.0']}
+    services:
+      db: {image: 'postgres:15-alpine', env: {POSTGRES_USER: shop}, ports: ['5433:5432']}
+      mail: {image: mailpit}
+    steps:
+      - uses: actions/setup-python@v5
+        with: {python-version: '${{ matrix.python }}'}
+      - run: pip install -e '.[yaml]' 'django~=${{ matrix.django }}' coveralls
+      - run: flake8 --exit-zero .
+      - run: ruff format --check .
+      - {run: pylint src, continue-on-error: true}
+      - {run: pytest tests/windows, if: runner.os == 'Windows'}
+      - run: alembic upgrade head && coverage run -m pytest -v --junitxml out.xml -W error
+      - run: twine upload dist/*
+      - uses: acme/notify@v1
+"
+    .replace('\n', "\r\n");
+    let (found, left_out) = plan(&PYTHON, &[(WORKFLOW, &workflow)]);
+    assert_eq!(found.test.unwrap(), "alembic upgrade head && .venv/bin/python -m pytest -W error");
+    assert_eq!(found.lint.unwrap(), ["ruff format --check ."]);
+    assert_eq!(found.needs.unwrap(), ["postgres://shop@localhost:5433/shop"]);
+    assert_eq!(found.versions, tree(&[("postgres", "15"), ("python", "3.10 || 3.9")]));
+    assert_eq!(found.env, tree(&[("TZ", "Asia/Tokyo")]));
+    let setup = found.setup.unwrap();
+    assert!(
+        setup.contains("'.[yaml]'")
+            && setup.contains("install django &&")
+            && setup.contains("ruff")
+            && !setup.contains("coveralls"),
+        "{setup}"
+    );
+    for said in [
+        "KEY, which is a secret",
+        "service mailpit",
+        "`pylint src`, which may fail",
+        "dist/*`, which may publish",
+        "action acme/notify",
+    ] {
+        assert!(left_out.contains(said), "{said} in {left_out}");
+    }
+}
+
+#[test]
+fn tasks_are_followed_to_their_commands() {
+    let pytest = ".venv/bin/python -m pytest --strict";
+    for (call, file, text) in [
+        (
+            "tox -e py",
+            "tox.ini",
+            "[testenv]\nextras = yaml\ncommands =\n  py27: old\n  pytest --basetemp={envtmpdir} --strict {posargs}",
+        ),
+        (
+            "uvx tox run",
+            "tox.toml",
+            "[env_run_base]\nextras = ['yaml']\ncommands = [['pytest', '--strict', {replace = 'posargs'}]]",
+        ),
+        (
+            "nox -s tests",
+            "noxfile.py",
+            "import nox\ndef tests(s):\n    s.install('.[yaml]')\n    s.run('pytest', '--strict', *s.posargs)\n",
+        ),
+        (
+            "make check",
+            "Makefile",
+            "RUN := uv run --extra yaml\ncheck: test deploy\ntest:\n\t@$(RUN) pytest --strict\ndeploy:\n\tpytest smoke\n",
+        ),
+        ("just test", "justfile", "run := 'uv run'\ntest *args:\n    {{run}} --all-extras pytest --strict {{args}}\n"),
+        ("sh ci.sh --strict", "ci.sh", "set -e\n\"$PIP\" install '.[yaml]'\npytest \"$@\"\n"),
+    ] {
+        let (found, _) = plan(&PYTHON, &[(WORKFLOW, &job(&[call])), (file, text)]);
+        assert!(
+            found.test.as_deref() == Some(pytest) && found.setup.as_ref().unwrap().contains("[yaml]"),
+            "{call}: {found:?}"
+        );
+    }
+    let makefile = "test: src/made.py lint\n\tpytest\nlint:\n\truff check\nsrc/made.py: rates\n\tgenerate >$@\n";
+    let (found, _) = plan(&PYTHON, &[("Makefile", makefile)]);
+    assert_eq!((found.build.as_deref(), found.lint), (Some("make src/made.py"), None));
+}
+
+#[test]
+fn tasks_that_call_themselves_come_to_an_end() {
+    let (found, _) =
+        plan(&PYTHON, &[(WORKFLOW, &job(&["make a"])), ("Makefile", "X = $(X)$(X)\na: a a a a a a a a\n\t$(X)")]);
+    assert_eq!(found.test.unwrap(), ".venv/bin/python -m pytest");
+}
+
+#[test]
+fn gitlab_and_compose_name_their_hosts() {
+    let gitlab = "variables: {POSTGRES_DB: shop, URL: 'postgres://db/$POSTGRES_DB'}
+.python: {image: 'python:3.12-slim', before_script: [pip install -e .]}
+test:
+  extends: .python
+  services: [{name: 'postgres:16', alias: db}, 'redis']
+  script: [!reference [.python, before_script], pytest tests]
+release: {script: pytest smoke, rules: [{if: $CI_COMMIT_TAG}]}";
+    let (found, left_out) = plan(&PYTHON, &[(".gitlab-ci.yml", gitlab)]);
+    assert_eq!(found.needs.unwrap(), ["postgres://postgres@db:5432/shop", "redis://redis:6379/"]);
+    assert_eq!((&*found.env["URL"], &*found.versions["python"]), ("postgres://db/shop", "3.12"));
+    assert!(found.test.unwrap().ends_with("pytest tests") && left_out.contains("job release"));
+
+    let compose = "services:\n  web: {build: ., environment: [DB=db]}\n  db: {image: 'mysql:8', environment: {MYSQL_DATABASE: '${NAME:-shop}'}}\n  cache: {image: redis}";
+    let (found, _) = plan(&PYTHON, &[("compose.yaml", compose), ("requirements.txt", "mysqlclient")]);
+    assert_eq!((found.needs.unwrap(), &*found.env["DB"]), (vec!["mysql://root@db:3306/shop".to_owned()], "db"));
+}
+
+#[test]
+fn the_widest_run_of_cargo_and_go_is_taken() {
+    let rust = job(&[
+        "cargo test",
+        "cargo test --no-default-features",
+        "RUSTFLAGS=-Dwarnings cargo clippy",
+        "cargo test -v --all-features",
+        "cargo +nightly fmt --check",
+    ]);
+    let (found, _) = plan(&[("Cargo.toml", "")], &[(WORKFLOW, &rust)]);
+    assert_eq!(
+        (found.test.unwrap(), found.lint.unwrap()),
+        ("cargo test --all-features".into(), vec!["cargo clippy -- -D warnings".to_owned()])
+    );
+    let go = job(&["go test -short ./...", "go test -v -tags db -coverprofile=c ./x", "test -z \"$(gofmt -l .)\""]);
+    let (found, _) = plan(&[("go.mod", "go 1.22\n")], &[(WORKFLOW, &go)]);
+    assert_eq!((found.test.unwrap(), &*found.versions["go"]), ("go test -tags=db ./...".into(), ">=1.22"));
+    assert_eq!(found.lint.unwrap(), ["! gofmt -l . | grep ."]);
+}
+
+#[test]
+fn scripts_are_told_apart_and_none_that_publishes_is_taken() {
+    let package = r#"{"scripts": {"test": "jest", "test:db": "jest db", "test:e2e": "playwright test", "lint": "eslint .", "format": "prettier --write .",
+        "build": "vite build", "build:site": "vite build && gh-pages", "generate": "codegen"}, "engines": {"node": ">=18"}}"#;
+    let calls = ["generate", "lint", "format", "test -- --coverage", "test:db", "test:e2e", "build", "build:site"]
+        .map(|name| format!("npm run {name}"));
+    let workflow = job(&calls.each_ref().map(String::as_str))
+        .replace("    steps", "    defaults: {run: {working-directory: web}}\n    steps");
+    let (found, _) = plan(&[("web/package.json", package), (".nvmrc", "22")], &[(WORKFLOW, &workflow)]);
+    assert_eq!(
+        (found.build.unwrap(), found.test.unwrap()),
+        ("npm run generate".into(), "npm test && npm run test:db".into())
+    );
+    assert_eq!(
+        (found.lint.unwrap(), &*found.versions["node"]),
+        (vec!["npm run lint".to_owned(), "npm run build".into()], "22")
+    );
+}
+
+#[test]
+fn a_manifest_bounds_the_release() {
+    for (range, wanted) in [
+        (">=3.9", ">=3.9"),
+        ("<3.12,>=3.10", "3.11 || 3.10"),
+        ("~=3.12.0", "3.12"),
+        ("==3.13.*", "3.13"),
+        (">=3.8, <4", ">=3.8"),
+    ] {
+        let (found, _) = plan(&PYTHON, &[("pyproject.toml", &format!("project.requires-python = '{range}'"))]);
+        assert_eq!(found.versions["python"], wanted, "{range}");
+    }
+}
+
+#[test]
+fn the_policy_wins() {
+    let workflow = job(&["ruff check", "pytest tests"]).replace(
+        "    steps",
+        "    env: {A: ci}\n    services: {db: {image: 'postgres:15', env: {POSTGRES_DB: x}}}\n    steps",
+    );
+    let files = tree(&[&PYTHON[..], &[(WORKFLOW, &workflow), (".python-version", "3.12")]].concat());
+    let with = |policy: &str| {
+        let suite = suites(&files, &Policy::parse(POLICY_FILE, policy).unwrap()).remove(0);
+        let versions: Vec<String> = suite.versions.iter().map(|one| format!("{}{}", one.tool, one.wanted)).collect();
+        let databases: Vec<String> = suite.databases.iter().map(|one| one.name.clone()).collect();
+        format!("{} {databases:?} {:?} {}", versions.join(" "), suite.env.get("A"), suite.lints.len())
+    };
+    assert_eq!(with(""), r#"postgres15 python3.12 ["x"] Some("ci") 1"#);
+    assert_eq!(with("lint = []\nneeds = []\nenv.A = 'own'\nversions.python = ''"), r#" [] Some("own") 0"#);
+    assert_eq!(with("test = 'pytest unit'"), "python3.12 [] None 1");
+    assert_eq!(with("test = 'pytest unit'\nneeds = ['postgres']"), r#"postgres15 python3.12 ["x"] Some("ci") 1"#);
+    let written = proofbox_report::policy_text(&detect(&files).0, &[]).unwrap();
+    assert_eq!(with(&written), with(""));
+}
+
+#[test]
+fn the_usual_test_command_keeps_its_build_although_ci_has_another() {
+    let package = r#"{"main": "dist/a.js", "scripts": {"test": "jest", "test:ci": "jest --ci", "build": "tsc", "generate": "gen"}}"#;
+    let files = tree(&[("package.json", package), (WORKFLOW, &job(&["npm run generate", "npm run test:ci"]))]);
+    let suite = suites(&files, &Policy::parse(POLICY_FILE, "test = 'npm test'").unwrap()).remove(0);
+    assert!(matches!(&suite.builds[..], [only] if only.command == "npm run build") && !suite.configured, "{suite:?}");
+}

@@ -1,0 +1,242 @@
+//! The commands of Python projects in CI.
+
+use proofbox_syntax::data::strings;
+use proofbox_syntax::pattern;
+
+use super::nox;
+use super::tox::Tox;
+use crate::ci::command::{Command, Meaning, Purpose, unquote, values_of, without_flags};
+use crate::project::Project;
+use crate::traits::command_reader::CommandReader;
+
+const PYTHON: &str = ".venv/bin/python";
+
+fn task(words: &[&str]) -> Meaning {
+    Meaning::Task("", words.join(" "))
+}
+
+/// The words before the first that is neither a flag nor the value of one, and the rest.
+fn split_flags<'a>(words: &'a [&'a str], with_value: &regex::Regex) -> (&'a [&'a str], &'a [&'a str]) {
+    let mut at = 0;
+    while let Some(flag) = words.get(at).filter(|word| word.starts_with('-') && **word != "-m") {
+        at += 1 + usize::from(with_value.is_match(flag));
+    }
+    words.split_at(at.min(words.len()))
+}
+
+fn with_uv(arguments: &[&str]) -> Meaning {
+    let (flags, rest) = split_flags(
+        arguments,
+        pattern!(r"^(-p|--(python|extra|(only-|no-)?group|with\S*|package|from|env-file|directory|project))$"),
+    );
+    let packages: Vec<String> =
+        values_of(flags, &["--with"]).iter().map(|one| shell_words::quote(one).into_owned()).collect();
+    let folder = values_of(flags, &["--directory"]).pop().unwrap_or(".".into());
+    // `uvx ruff@0.6.0` names the release.
+    let (program, release) = rest.first().map_or(("", ""), |first| first.split_once('@').unwrap_or((first, "")));
+    let pinned =
+        if release.starts_with(|c: char| c.is_ascii_digit()) { format!("{program}=={release}") } else { String::new() };
+    let (python, rest) = (
+        if program == "-m" || program.ends_with(".py") { "python " } else { "" },
+        rest.get(1..).unwrap_or_default().join(" "),
+    );
+    Meaning::Task(
+        "",
+        format!(
+            "cd {folder}\nuv sync {}\npip install {} {pinned}\n{python}{program} {rest}",
+            flags.join(" "),
+            packages.join(" ")
+        ),
+    )
+}
+
+/// Without the flags that only shape the output or share the tests among machines. Coverage stays if it has a threshold.
+fn pytest(project: &Project<'_>, arguments: &[&str]) -> Option<Meaning> {
+    let settings = ["pyproject.toml", ".coveragerc", "setup.cfg", "tox.ini"].map(|name| project.text(name)).concat()
+        + &arguments.concat();
+    let mut kept = without_flags(
+        arguments,
+        pattern!(r"^(-[vsxql]+|-r\w+|--(verbose|quiet|exitfirst|showlocals|cache-clear))$"),
+        pattern!(r"^--(color|tb|durations(-min)?|junit-?xml|html|cov-report|maxfail|splits|group|basetemp|log-\S+)$"),
+    );
+    if !pattern!(r"fail[-_]under").is_match(&settings) {
+        kept = without_flags(
+            &kept,
+            pattern!(r"^--(cov-(branch|append)|no-cov-on-fail)$"),
+            pattern!(r"^--cov(-config|-context)?$"),
+        );
+    }
+    let is_installed_copy = kept
+        .iter()
+        .any(|word| *word == "--pyargs" || word.starts_with("--codspeed") || word.starts_with("--benchmark-only"));
+    (!is_installed_copy).then(|| Meaning::Run(Purpose::Test, [&[PYTHON, "-m", "pytest"], &kept[..]].concat().join(" ")))
+}
+
+fn of_script(project: &Project<'_>, script: &str, arguments: &[&str]) -> Option<Meaning> {
+    let arguments =
+        without_flags(arguments, pattern!(r"^(-v\d|--failfast)$"), pattern!(r"^(-v|--verbosity|--parallel)$"));
+    let purpose = match (script.rsplit('/').next()?, &arguments[..]) {
+        _ if !project.has(script.trim_start_matches("./")) => return None,
+        ("manage.py", ["test", ..]) | ("runtests.py" | "run_tests.py", _) => Purpose::Test,
+        ("manage.py", ["check", ..]) => Purpose::Lint,
+        ("manage.py", ["makemigrations", rest @ ..]) if rest.contains(&"--check") => Purpose::Lint,
+        ("manage.py", ["collectstatic" | "compilemessages", ..]) => Purpose::Generate,
+        // Django's tests make and migrate a database of their own.
+        ("manage.py", ["migrate", ..]) => return Some(Meaning::Nothing),
+        _ => return None,
+    };
+    Some(Meaning::Run(purpose, [&[PYTHON, script], &arguments[..]].concat().join(" ")))
+}
+
+fn of_tox(project: &Project<'_>, command: &Command, arguments: &[&str]) -> Option<Meaning> {
+    let (tox, joined) =
+        (Tox::of(project)?, arguments.iter().filter_map(|word| word.strip_prefix("-e").filter(|env| !env.is_empty())));
+    let named = values_of(arguments, &["-e"])
+        .into_iter()
+        .chain(joined.map(unquote))
+        .chain(command.env.get("TOXENV").cloned())
+        .next();
+    let envs = named.map_or_else(
+        || [vec![String::new()], tox.listed_linters()].concat(),
+        |named| named.split(',').map(Into::into).collect(),
+    );
+    Some(match &envs[..] {
+        _ if arguments.contains(&"--notest") => Meaning::Nothing,
+        [env] => Meaning::Task(tox.file, tox.script(env)),
+        _ => Meaning::Task(tox.file, envs.iter().map(|env| format!("tox -e '{env}'\n")).collect()),
+    })
+}
+
+/// The commands of a script that Hatch, PDM, Poe or taskipy has in pyproject.toml.
+fn task_script(project: &Project<'_>, words: &[&str]) -> Option<String> {
+    let (table, name, arguments) = match words {
+        ["hatch", "run", name, arguments @ ..] => {
+            let (env, name) = name.split_once(':').unwrap_or(("default", name));
+            (format!("/tool/hatch/envs/{}/scripts", env.split('.').next()?), name, arguments)
+        }
+        ["pdm", "run", name, arguments @ ..] => ("/tool/pdm/scripts".into(), *name, arguments),
+        ["poe", name, arguments @ ..] => ("/tool/poe/tasks".into(), *name, arguments),
+        ["task", name, arguments @ ..] => ("/tool/taskipy/tasks".into(), *name, arguments),
+        _ => return None,
+    };
+    let pyproject = project.data("pyproject.toml");
+    let script = pyproject.pointer(&table)?.get(name)?;
+    let text =
+        [script, &script["cmd"], &script["shell"]].into_iter().find_map(|value| value.as_str().map(str::to_owned));
+    let given =
+        |found: &regex::Captures<'_>| if arguments.is_empty() { found[1].to_owned() } else { arguments.join(" ") };
+    Some(
+        pattern!(r"\{args:?([^{}]*)\}")
+            .replace_all(&text.unwrap_or_else(|| strings(script).join("\n")), given)
+            .into_owned(),
+    )
+}
+
+fn is_linter(program: &str, arguments: &[&str]) -> bool {
+    let has = |flags: &[&str]| arguments.iter().any(|word| flags.contains(word));
+    match program {
+        "ruff" if arguments.first() == Some(&"format") => has(&["--check", "--diff"]),
+        "black" | "isort" => has(&["--check", "--check-only", "-c"]),
+        "pre-commit" => arguments.first() == Some(&"run") && has(&["--all-files", "-a"]),
+        "ruff" | "flake8" | "pylint" | "pycodestyle" | "pyflakes" | "pydocstyle" | "codespell" | "mypy" | "pyright" => {
+            !has(&["--exit-zero", "--version"])
+        }
+        _ => false,
+    }
+}
+
+pub(super) struct PythonCommands;
+
+impl CommandReader for PythonCommands {
+    fn meaning(&self, project: &Project<'_>, command: &Command) -> Option<Meaning> {
+        let mut words = command.words();
+        let program = pattern!(r"^(?:\S*venv/bin/)?(.*?)(?:3(?:\.\d+)?)?$").captures(words.first()?)?.get(1)?.as_str();
+        words[0] = program;
+        if let Some(script) = task_script(project, &words) {
+            return Some(Meaning::Task("pyproject.toml", script));
+        }
+        Some(match words[..] {
+            ["python" | "coverage", "-m", ref rest @ ..]
+            | ["poetry" | "pdm" | "pipenv" | "pipx" | "rye" | "hatch", "run", ref rest @ ..] => task(rest),
+            ["hatch", "test", ..] => task(&["pytest"]),
+            ["python", "-Im", ref rest @ ..] => task(rest),
+            ["python", flag, ref rest @ ..] if pattern!(r"^-([bBuI]+|W\S+)$").is_match(flag) => {
+                task(&[&["python"], rest].concat())
+            }
+            ["python", "-W" | "-X", _, ref rest @ ..] => task(&[&["python"], rest].concat()),
+            ["coverage", "run", ref rest @ ..] => task(
+                &[&["python"], split_flags(rest, pattern!(r"^--(source|omit|include|rcfile|data-file|context)$")).1]
+                    .concat(),
+            ),
+            ["uv", "run", ref rest @ ..] | ["uvx", ref rest @ ..] | ["uv", "tool", "run", ref rest @ ..] => {
+                with_uv(rest)
+            }
+            ["uv", "pip", ref rest @ ..] => task(&[&["pip"], rest].concat()),
+            ["pip", "install", ..] | ["uv" | "poetry", "sync", ..] | ["poetry", "install", ..] => {
+                Meaning::Run(Purpose::Install, words.join(" "))
+            }
+            ["venv" | "pip", ..]
+            | ["uv", "venv" | "python" | "tool", ..]
+            | ["poetry", "config" | "env", ..]
+            | ["pipx", "install", ..] => Meaning::Nothing,
+            ["pytest" | "py.test", ref rest @ ..] => pytest(project, rest)?,
+            ["unittest", ref rest @ ..] => {
+                let rest = rest.iter().filter(|word| !["-v", "--verbose", "-f", "-b"].contains(word));
+                Meaning::Run(
+                    Purpose::Test,
+                    [PYTHON, "-m", "unittest"].iter().chain(rest).copied().collect::<Vec<_>>().join(" "),
+                )
+            }
+            ["tox", ref rest @ ..] => of_tox(project, command, rest)?,
+            ["nox", ref rest @ ..] => {
+                let sessions = values_of(rest, &["-s", "-e", "--session", "--sessions"])
+                    .pop()
+                    .map_or(vec!["tests".into(), "test".into()], |one| vec![one]);
+                Meaning::Task(
+                    "noxfile.py",
+                    sessions.iter().find_map(|session| nox::script(&project.text("noxfile.py"), session))?,
+                )
+            }
+            ["alembic", "upgrade", ..] | ["flask", "db", "upgrade"] => Meaning::Run(Purpose::Migrate, words.join(" ")),
+            ["python", script, ref rest @ ..] | [script, ref rest @ ..] if script.ends_with(".py") => {
+                of_script(project, script, rest)?
+            }
+            [program, ref rest @ ..] if is_linter(&program.replace('_', "-"), rest) => {
+                let rest = without_flags(
+                    rest,
+                    pattern!(r"^--(show-diff-on-failure|statistics|count|show-source)$"),
+                    pattern!(r"^--(output-format|color)$"),
+                );
+                Meaning::Run(
+                    Purpose::Lint,
+                    format!("{} {}", program.replace('_', "-"), rest.join(" ")).trim_end().into(),
+                )
+            }
+            _ => return None,
+        })
+    }
+
+    fn breadth(&self, test: &str) -> Option<usize> {
+        let arguments = pattern!(r"^\S+ (-m \S+|\S+ test|\S+)").replace(test, "");
+        let arguments: Vec<&str> = arguments.split_whitespace().collect();
+        let rest = without_flags(
+            &arguments,
+            pattern!(r"^(discover|-[^mk].*)$"),
+            pattern!(r"^(-[npWco]|--(cov\S*|timeout|dist|ds|settings))$"),
+        );
+        rest.is_empty().then_some(0)
+    }
+
+    /// The virtual environment is on `PATH` too.
+    fn in_subfolder(&self, test: &str) -> Option<String> {
+        Some(test.replacen(PYTHON, "python", 1))
+    }
+
+    fn default_tasks(&self, _project: &Project<'_>) -> Vec<&'static str> {
+        vec!["tox", "nox"]
+    }
+
+    fn is_task_file(&self, name: &str) -> bool {
+        ["tox.ini", "tox.toml", "noxfile.py", "pyproject.toml"].contains(&name)
+    }
+}

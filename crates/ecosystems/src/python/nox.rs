@@ -1,0 +1,31 @@
+//! The script that a session of a noxfile stands for. Only calls whose arguments are written out are read.
+
+use proofbox_syntax::pattern;
+
+use crate::shell::quote;
+
+/// `None` if there is no such session.
+pub(super) fn script(noxfile: &str, session: &str) -> Option<String> {
+    let name = session.split(['(', '-']).next().unwrap_or(session);
+    let start =
+        [session.replace('-', "_"), name.into()].iter().find_map(|name| noxfile.find(&format!("\ndef {name}(")))?;
+    let rest = &noxfile[start + 1..];
+    let body = &rest[..pattern!(r"\n[^\s#)]").find(rest).map_or(rest.len(), |end| end.start())];
+    // A call that is indented further stands in a branch or a loop.
+    let call =
+        pattern!(r#"(?m)^(?:    |\t)\w+\.(install|run|run_install)\(((?:"[^"]*"|'[^']*'|\([^()]*\)|[^()"'])*)\)"#);
+    let line = |found: regex::Captures<'_>| {
+        let (arguments, literal) = (
+            pattern!(r"(?s)\*\(?\w+\.posargs\b.*|\b\w+=[^\x22']*$|\benv=.*").replace(&found[2], ""),
+            pattern!(r#""([^"]*)"|'([^']*)'"#),
+        );
+        let words = literal.captures_iter(&arguments).map(|word| quote(word.extract::<1>().1[0]).into_owned());
+        let line = format!(
+            "{}{}\n",
+            if &found[1] == "install" { "pip install " } else { "" },
+            words.collect::<Vec<_>>().join(" ")
+        );
+        literal.replace_all(&arguments, "").chars().all(|c| c == ',' || c.is_whitespace()).then_some(line)
+    };
+    Some(call.captures_iter(body).filter_map(line).collect())
+}
