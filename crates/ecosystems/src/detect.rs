@@ -142,8 +142,10 @@ fn combined(ecosystem: &dyn Ecosystem, project: &Project<'_>, detected: Detected
     note("setup", sources_of(&declared.installs).map(|source| format!("{guessed}, and {source}")));
     note("typecheck", None);
 
-    let tests = declared.tests.iter().map(|test| test.text.clone()).reduce(|one, next| format!("{one} && {next}"));
-    let tests = tests.or(settings.test.clone());
+    let detected_tests = settings.test.clone().filter(|_| declared.needs_detected_tests || declared.tests.is_empty());
+    let further =
+        declared.tests.iter().map(|test| test.text.clone()).filter(|test| Some(test) != detected_tests.as_ref());
+    let tests = detected_tests.clone().into_iter().chain(further).reduce(|one, next| format!("{one} && {next}"));
     let migrations: String = declared.migrations.iter().map(|migration| format!("{} && ", migration.text)).collect();
     let test = tests.map(|tests| migrations + &tests);
     let test_without_ci = std::mem::replace(&mut settings.test, test);

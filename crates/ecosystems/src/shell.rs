@@ -1,5 +1,6 @@
 //! The little that proofbox needs to understand of shell commands.
 
+use proofbox_syntax::pattern;
 pub(crate) use shell_words::quote;
 
 /// The commands of `a && b && c`. Anything with other control flow stays in one piece.
@@ -41,6 +42,22 @@ pub(crate) fn is_trivial(command: &str) -> bool {
     command.split(['&', ';', '\n']).all(|part| {
         matches!(part.split_whitespace().next(), None | Some("true" | ":" | "echo" | "printf" | "exit" | "sleep"))
     })
+}
+
+/// The commands that `changed` no longer runs, or whose failure it would ignore.
+pub(crate) fn dropped(commands: &[String], changed: &[String]) -> Vec<String> {
+    let program = |part: &str| {
+        part.split_whitespace()
+            .find(|word| !word.contains('=') && !["npx", "cross-env", "!"].contains(word))
+            .map(str::to_owned)
+    };
+    let excuses = |part: &str| pattern!(r"\|\|\s*(true|:|exit 0|echo)|;\s*(true|exit 0)").is_match(part);
+    let kept = |old: &String| {
+        changed
+            .iter()
+            .any(|new| program(old).is_none_or(|program| new.contains(&program)) && (excuses(old) || !excuses(new)))
+    };
+    commands.iter().filter(|old| !is_trivial(old) && !kept(old)).cloned().collect()
 }
 
 #[cfg(test)]

@@ -148,18 +148,6 @@ impl TestScript {
 
     /// The commands of this script that `changed` no longer runs, or whose failure it would ignore.
     pub fn dropped_in(&self, changed: &Self) -> Vec<String> {
-        let program = |part: &str| {
-            part.split_whitespace()
-                .find(|word| !word.contains('=') && !["npx", "cross-env", "!"].contains(word))
-                .map(str::to_owned)
-        };
-        let excuses = |part: &str| pattern!(r"\|\|\s*(true|:|exit 0|echo)|;\s*(true|exit 0)").is_match(part);
-        let kept = |old: &String| {
-            changed
-                .parts
-                .iter()
-                .any(|new| program(old).is_none_or(|program| new.contains(&program)) && (excuses(old) || !excuses(new)))
-        };
-        self.parts.iter().filter(|old| !shell::is_trivial(old) && !kept(old)).cloned().collect()
+        shell::dropped(&self.parts, &changed.parts)
     }
 }

@@ -9,6 +9,7 @@ use crate::harness::is_harness;
 use crate::languages::is_source;
 use crate::nodes::text_of;
 use crate::outline::{Definition, Outline};
+use crate::path::extension;
 use crate::symbols::outline;
 use crate::tree::parse;
 
@@ -36,6 +37,20 @@ fn is_in_use(files: &dyn Files, name: &str) -> bool {
     })
 }
 
+/// Whether settings, templates or the product's strings may refer to the name, as an entry point does.
+fn is_referred_to(files: &dyn Files, name: &str) -> bool {
+    let is_read = |path: &&str| {
+        !(["md", "rst", "txt", "lock"].contains(&extension(path)) || (is_source(path) && is_harness(path)))
+    };
+    let refers = |text: String| {
+        text.match_indices(name).any(|(at, _)| {
+            let (before, after) = (&text[..at], &text[at + name.len()..]);
+            before.ends_with([':', '.', '"', '\'']) && !after.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+        })
+    };
+    files.paths().into_iter().filter(is_read).filter_map(|path| files.text(path)).any(refers)
+}
+
 impl Renames {
     /// A rename counts only if the code is the same, the old name is gone everywhere, and the new one was free.
     pub fn find(base: &dyn Files, change: &dyn Files, changed: &[String]) -> Self {
@@ -54,6 +69,7 @@ impl Renames {
                 if is_same
                     && !found.values().any(|taken| taken == to)
                     && !is_in_use(change, from)
+                    && !is_referred_to(change, from)
                     && !is_in_use(base, to)
                 {
                     found.entry(from.clone()).or_insert_with(|| to.clone());
@@ -132,6 +148,7 @@ mod tests {
         assert_eq!(renames(&renamed.replace("sum", "max"), ""), []);
         assert_eq!(renames(&OLD.replace("Cart", "Basket").replace('1', "2"), ""), []);
         assert_eq!(renames(&renamed, "import a\na.total([])"), []);
+        assert_eq!(renames(&renamed, "ENTRY = 'a:total'"), []);
         assert_eq!(renames(&renamed, "def subtotal(): pass"), []);
     }
 

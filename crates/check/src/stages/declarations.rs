@@ -25,7 +25,9 @@ pub(crate) fn findings(subject: &Subject<'_>, suites: &[Suite], of_change: &[Sui
     // An edit of a workflow has a finding of its own.
     let Some(path) = paths.find(|path| honesty::runs_by_itself(path).is_none()) else { return Vec::new() };
     let finding = |suite: &Suite| {
-        let differences = suite.declared_differences(counterpart(of_change, suite)?);
+        let mut differences = suite.declared_differences(counterpart(of_change, suite)?);
+        let dropped = suite.dropped_linters(&subject.base, &subject.tree);
+        differences.extend(dropped.iter().map(|command| format!("`{command}` no longer decides")));
         (!differences.is_empty()).then(|| StaticFinding {
             kind: Kind::Policy,
             message: format!("the change alters how the project is checked: {}", differences.join("; ")),

@@ -23,12 +23,14 @@ pub(crate) struct Declarations<'a> {
     /// The jobs that something was taken from.
     used: BTreeSet<usize>,
     unread: Vec<String>,
+    /// The commands of the jobs that try something unusual.
+    of_experiments: Vec<String>,
 }
 
 /// Whether a job tries something beside the usual: the oldest dependencies, an unreleased toolchain, another target.
 fn is_experiment(job: &Job) -> bool {
     let name = pattern!(
-        r"(?i)(^|[^a-z])(min|minimal|minimum|lowest|oldest|msrv|miri|wasm|cross|bench\w*|fuzz\w*|e2e|playwright|cypress|downstream|upstream|nightly|pypy\w*)([^a-z]|$)"
+        r"(?i)(^|[^a-z])(min|minimal|minimum|lowest|oldest|msrv|miri|wasm|cross(-?compil\w*|$)|bench\w*|fuzz\w*|e2e|playwright|cypress|downstream|upstream|nightly|pypy\w*)([^a-z]|$)"
     );
     let is_unusual = |(_, version): &(String, String)| pattern!(r"nightly|beta|pypy|graal|dev|\dt$").is_match(version);
     name.is_match(&job.source()) || job.versions.iter().any(is_unusual)
@@ -36,7 +38,14 @@ fn is_experiment(job: &Job) -> bool {
 
 impl<'a> Declarations<'a> {
     pub fn read(files: &'a dyn Files) -> Self {
-        let mut all = Self { files, jobs: Vec::new(), commands: Vec::new(), used: BTreeSet::new(), unread: Vec::new() };
+        let mut all = Self {
+            files,
+            jobs: Vec::new(),
+            commands: Vec::new(),
+            used: BTreeSet::new(),
+            unread: Vec::new(),
+            of_experiments: Vec::new(),
+        };
         let mut jobs = github::jobs(files, &mut all.unread);
         jobs.extend(gitlab::jobs(files, &mut all.unread));
         // Of jobs that run the same tests, the first is taken.
@@ -44,6 +53,9 @@ impl<'a> Declarations<'a> {
         let (experiments, usual): (Vec<Job>, Vec<Job>) = jobs.into_iter().partition(is_experiment);
         let whole_jobs = experiments.iter().filter(|job| usual.iter().all(|other| other.name != job.name));
         all.unread.extend(whole_jobs.map(|job| format!("{}: it tries an unusual toolchain or setting", job.name)));
+        for (job, commands) in experiments.into_iter().map(|job| recognise::commands(files, job, 0)) {
+            all.of_experiments.extend(job.skipped.into_iter().chain(commands.into_iter().map(|command| command.text)));
+        }
         usual.into_iter().for_each(|job| all.add(job));
         all
     }
@@ -96,8 +108,12 @@ impl<'a> Declarations<'a> {
         if !is_tested_by_ci {
             self.add_default_task(ecosystem, &project);
         }
-        let (mut declared, mut jobs) =
-            selection::commands(reader, &project, &self.commands_of(ecosystem.name(), dir, projects));
+        let own = self.commands_of(ecosystem.name(), dir, projects);
+        let mut skipped = self.jobs.iter().flat_map(|job| &job.skipped).chain(&self.of_experiments);
+        let knows_all_tests = is_tested_by_ci
+            && self.jobs.iter().all(|job| !job.is_remote)
+            && !skipped.any(|command| reader.may_test(command) && own.iter().all(|known| known.text != *command));
+        let (mut declared, mut jobs) = selection::commands(reader, &project, &own, knows_all_tests);
         // A job may test the project by a command that proofbox does not know, and still say what the tests need.
         let tools: Vec<&str> = ecosystem.toolchain().releases.iter().map(|releases| releases.tool).collect();
         let is_likely =

@@ -27,6 +27,8 @@ pub(crate) struct DeclaredCommand {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Declared {
     pub tests: Vec<DeclaredCommand>,
+    /// `tests` may leave some out, so the detected command runs too.
+    pub needs_detected_tests: bool,
     /// The tests' jobs run these first.
     pub installs: Vec<DeclaredCommand>,
     pub builds: Vec<DeclaredCommand>,

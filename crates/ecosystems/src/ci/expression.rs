@@ -128,7 +128,7 @@ impl Contexts {
             ["job", "services", _, "ports", port] => port.into(),
             ["github", "event_name"] => json!("pull_request"),
             ["github", "ref"] => json!("refs/pull/1/merge"),
-            ["github", "sha" | "run_id" | "run_number"] => json!("1"),
+            ["github", "sha" | "run_id" | "run_number" | "run_attempt"] => json!("1"),
             ["github", "ref_type"] => json!("branch"),
             ["github", "workspace"] => json!(WORK),
             ["runner", "os"] => json!("Linux"),

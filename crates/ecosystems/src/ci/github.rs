@@ -33,7 +33,7 @@ pub(super) fn jobs(files: &dyn Files, left_out: &mut Vec<String>) -> Vec<Job> {
 fn runs_on_changes(events: &Value) -> bool {
     let has = |event: &str| events.get(event).is_some() || items(events).iter().any(|one| one == event);
     let only_tags = !events["push"]["tags"].is_null() && events["push"]["branches"].is_null();
-    has("pull_request") || has("merge_group") || (has("push") && !only_tags)
+    has("pull_request") || has("pull_request_target") || has("merge_group") || (has("push") && !only_tags)
 }
 
 /// The defaults of an action's or a workflow's inputs, with those that its caller gives.
@@ -53,7 +53,7 @@ fn jobs_of(files: &dyn Files, path: &str, workflow: &Value, inputs: Value, left_
         let contexts = entries.map(|matrix| Contexts { matrix, inputs: inputs.clone(), ..Contexts::default() });
         let can_run = |contexts: &Contexts| {
             let system = items(&written["runs-on"]).iter().map(|label| contexts.fill(text(label))).collect::<String>();
-            !pattern!(r"(?i)windows|mac").is_match(&system)
+            !pattern!(r"(?i)windows|\bmac(os)?\b").is_match(&system)
                 && contexts.holds(&written["if"]) != Some(false)
                 && contexts.holds(&written["continue-on-error"]) != Some(true)
         };
@@ -68,7 +68,7 @@ fn jobs_of(files: &dyn Files, path: &str, workflow: &Value, inputs: Value, left_
                 all.extend(jobs_of(files, path, &called, given, left_out));
             }
         } else {
-            let job = Job { name, ..Job::default() };
+            let job = Job { name, is_remote: written["uses"].is_string(), ..Job::default() };
             let in_container = !written["container"].is_null() || !path.starts_with(".github");
             let read = |contexts| Reader { files, contexts, job: job.clone() }.read(workflow, written, in_container);
             all.extend(usable.into_iter().map(read));

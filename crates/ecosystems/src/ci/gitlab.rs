@@ -6,12 +6,13 @@ use proofbox_syntax::{pattern, yaml};
 use serde_json::{Map, Value};
 
 use super::command::Variables;
-use super::images;
 use super::job::{Job, Step, items, text, variables};
 use super::variables::expand;
+use super::{images, matrix};
 
 const FILE: &str = ".gitlab-ci.yml";
 const MAX_NESTING: usize = 4;
+const MAX_ENTRIES: usize = 40;
 const MAX_PARENTS: usize = 8;
 
 /// Tables are merged key by key, and any other value is replaced.
@@ -46,7 +47,9 @@ fn lines<'a>(file: &'a Value, script: &'a Value, may_refer: bool) -> Vec<&'a str
 }
 
 fn decides_changes(job: &Value) -> bool {
-    let is_rare = |text: &str| pattern!(r"^(tags|schedules|web)$|CI_COMMIT_TAG|schedule").is_match(text);
+    let is_rare = |text: &str| {
+        pattern!(r#"^(tags|schedules|web)$|^\$CI_COMMIT_TAG($| =~| &&)|== *["']schedule[^|]*$"#).is_match(text)
+    };
     let rules = items(&job["only"])
         .iter()
         .map(text)
@@ -63,33 +66,40 @@ pub(super) fn jobs(files: &dyn Files, left_out: &mut Vec<String>) -> Vec<Job> {
     if !own.is_object() {
         left_out.push(format!("{FILE}: it is no valid pipeline"));
     }
-    let mut file = Value::Null;
+    let (mut file, mut all) = (Value::Null, Vec::new());
     for include in items(&own["include"]) {
         match files.text(include.as_str().unwrap_or(text(&include["local"])).trim_start_matches('/')) {
             Some(included) => merge(&mut file, &yaml::value(&included)),
-            None => left_out.push(format!("{FILE}: the include {include}, which is not in the repository")),
+            None => all.push(Job { name: format!("{FILE}, the include {include}"), is_remote: true, ..Job::default() }),
         }
     }
     merge(&mut file, &own);
-    let mut all = Vec::new();
     for (name, written) in entries(&file).filter(|(name, _)| !name.starts_with('.')) {
         let (name, written) = (format!("{FILE}, job {name}"), extended(&file, written, 0));
         match (written["script"].is_null(), decides_changes(&written)) {
             (true, _) => {}
-            (false, true) => all.push(job(&file, name, &written)),
+            (false, true) => {
+                all.extend(entries_of(&written).iter().map(|entry| job(&file, name.clone(), &written, entry)))
+            }
             (false, false) => left_out.push(format!("{name}: it does not decide a merge request")),
         }
     }
     all
 }
 
-fn job(file: &Value, name: String, written: &Value) -> Job {
+/// The variables of each entry of a job's matrix, or one empty entry.
+fn entries_of(job: &Value) -> Vec<Variables> {
+    let as_lists =
+        |table: &Value| entries(table).map(|(name, values)| (name.clone(), Value::from(items(values)))).collect();
+    let tables = items(&job["parallel"]["matrix"]).iter().flat_map(|table| matrix::of(&Value::Object(as_lists(table))));
+    let all: Vec<Variables> = tables.take(MAX_ENTRIES).map(|entry| variables(&entry)).collect();
+    if all.is_empty() { vec![Variables::new()] } else { all }
+}
+
+fn job(file: &Value, name: String, written: &Value, entry: &Variables) -> Job {
     let setting = |key: &str| {
         [written, &file["default"], file].into_iter().find_map(|scope| scope.get(key)).unwrap_or(&Value::Null)
     };
-    let axes = entries(&written["parallel"]["matrix"][0]);
-    let entry: Variables =
-        axes.filter_map(|(name, values)| Some((name.clone(), text(items(values).last()?).to_owned()))).collect();
     let raw: Variables = variables(&file["variables"])
         .into_iter()
         .chain(variables(&written["variables"]))

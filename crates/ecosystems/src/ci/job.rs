@@ -18,6 +18,10 @@ pub(crate) struct Job {
     pub versions: Vec<(String, String)>,
     pub databases: Vec<Database>,
     pub left_out: Vec<String>,
+    /// The commands that were left out, as they are written.
+    pub skipped: Vec<String>,
+    /// Its steps are in another repository.
+    pub is_remote: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,4 +1,4 @@
-//! The entries of a GitHub Actions matrix.
+//! The entries of a job's matrix.
 
 use proofbox_syntax::data::entries;
 use proofbox_syntax::pattern;

@@ -75,7 +75,9 @@ impl JobReader<'_> {
                 }
                 return;
             }
-            Some((_, Meaning::Run(Purpose::Lint | Purpose::Build, _))) if command.may_fail || step.may_fail => {
+            Some((_, Meaning::Run(Purpose::Lint | Purpose::Build | Purpose::Test, _)))
+                if command.may_fail || step.may_fail =>
+            {
                 "may fail"
             }
             Some((ecosystem, Meaning::Run(purpose, text))) => {
@@ -97,6 +99,7 @@ impl JobReader<'_> {
             None if may_publish(&command.text) => "may publish",
             None => "is not a command that proofbox knows",
         };
+        self.job.skipped.push(command.text.clone());
         self.job.left_out.push(format!("`{:.70}`, which {why}", one_line(&command.text)));
     }
 }

@@ -1,5 +1,6 @@
 //! Picks a project's commands from those of all jobs. Jobs often repeat the same tests in another setting.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use proofbox_syntax::path::{below, join};
@@ -9,10 +10,10 @@ use super::declared::{Declared, DeclaredCommand};
 use super::variables::for_linter;
 use crate::project::Project;
 use crate::shell::quote;
-use crate::traits::command_reader::CommandReader;
+use crate::traits::command_reader::{CommandReader, Extent};
 
-/// Detection's one command serves better than more parts than this.
-const MAX_TESTS: usize = 12;
+/// Beyond this many commands, one that runs all tests has to do.
+const MAX_TESTS: usize = 8;
 
 /// The way from one folder to another, as a prefix for a command.
 fn change_folder(from: &str, to: &str) -> String {
@@ -29,26 +30,43 @@ fn distinct<'a>(commands: impl IntoIterator<Item = &'a DeclaredCommand>) -> Vec<
     commands.into_iter().filter(|command| seen.insert((&command.dir, &command.text))).cloned().collect()
 }
 
-/// The one command that runs most, with those of its job that select further tests. Without such a command, all others.
-fn tests(reader: &dyn CommandReader, project: &Project<'_>, all: &[&DeclaredCommand]) -> Vec<DeclaredCommand> {
-    let here: Vec<&DeclaredCommand> = all.iter().copied().filter(|test| test.dir == project.dir).collect();
-    let widest = here
-        .iter()
-        .rev()
-        .filter_map(|test| Some((reader.breadth(&test.text)?, *test)))
-        .max_by_key(|(breadth, _)| *breadth);
-    let is_taken = |test: &&DeclaredCommand| {
-        widest.is_none_or(|(_, widest)| {
-            test.job == widest.job && (test.text == widest.text || reader.breadth(&test.text).is_none())
-        })
-    };
+/// Every command but those whose tests another runs too, and whether the detected command is needed beside them. Parts
+/// stand for the whole only if proofbox `knows_all_tests` that CI runs.
+fn tests(
+    reader: &dyn CommandReader,
+    project: &Project<'_>,
+    all: &[&DeclaredCommand],
+    knows_all_tests: bool,
+) -> (Vec<DeclaredCommand>, bool) {
     let has_files = |dir: &str| {
         below(project.dir, dir).is_some() && project.files.paths().iter().any(|path| below(dir, path).is_some())
     };
-    let is_inside =
-        |test: &&DeclaredCommand| here.is_empty() && has_files(&test.dir) && reader.in_subfolder(&test.text).is_some();
-    let tests = distinct(here.iter().copied().filter(is_taken).chain(all.iter().copied().filter(is_inside)));
-    if tests.len() > MAX_TESTS { Vec::new() } else { tests }
+    let can_run = |test: &&DeclaredCommand| {
+        test.dir == project.dir || (has_files(&test.dir) && reader.in_subfolder(&test.text).is_some())
+    };
+    let is_complete = knows_all_tests && all.iter().all(can_run) && !reader.always_runs_all();
+    let extent = |test: &DeclaredCommand| {
+        if test.dir == project.dir { reader.extent(project, &test.text) } else { Extent::Unknown }
+    };
+    let tests: Vec<(Extent, DeclaredCommand)> =
+        distinct(all.iter().copied().filter(can_run)).into_iter().map(|test| (extent(&test), test)).collect();
+    // The position of the first command with the highest rank, in one group or in any.
+    let widest = |wanted: Option<&String>| {
+        let rank = |(at, (extent, _)): (usize, &(Extent, _))| match extent {
+            Extent::All { group, rank } if wanted.is_none_or(|wanted| wanted == group) => Some((*rank, Reverse(at))),
+            _ => None,
+        };
+        tests.iter().enumerate().filter_map(rank).max().map(|(_, Reverse(at))| at)
+    };
+    let needs_detected = !is_complete && widest(None).is_none();
+    let is_needed = |at: &usize| match &tests[*at].0 {
+        Extent::All { group, .. } => widest(Some(group)) == Some(*at),
+        Extent::PartOf(group) => !needs_detected && widest(Some(group)).is_none(),
+        Extent::Unknown => true,
+    };
+    let needed: Vec<usize> = (0..tests.len()).filter(is_needed).collect();
+    let needed = if needed.len() > MAX_TESTS { Vec::from_iter(widest(None)) } else { needed };
+    (needed.iter().map(|at| tests[*at].1.clone()).collect(), needs_detected || needed.is_empty())
 }
 
 /// Also returns the jobs that run the tests. `own` are the project's commands, in the order of their jobs.
@@ -56,9 +74,10 @@ pub(super) fn commands(
     reader: &dyn CommandReader,
     project: &Project<'_>,
     own: &[DeclaredCommand],
+    knows_all_tests: bool,
 ) -> (Declared, BTreeSet<usize>) {
     let all_tests: Vec<&DeclaredCommand> = own.iter().filter(|command| command.purpose == Purpose::Test).collect();
-    let tests = tests(reader, project, &all_tests);
+    let (tests, needs_detected_tests) = tests(reader, project, &all_tests, knows_all_tests);
     // Even a command that cannot be taken shows which variables and services the tests need.
     let examples: Vec<&DeclaredCommand> =
         if tests.is_empty() { all_tests.into_iter().take(1).collect() } else { tests.iter().collect() };
@@ -87,6 +106,7 @@ pub(super) fn commands(
         ),
         builds,
         lints,
+        needs_detected_tests,
         ..Declared::default()
     };
     for test in examples {

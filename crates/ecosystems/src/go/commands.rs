@@ -5,7 +5,7 @@ use proofbox_syntax::pattern;
 use crate::ci::command::{Command, Meaning, Purpose, values_of};
 use crate::project::Project;
 use crate::shell::quote;
-use crate::traits::command_reader::CommandReader;
+use crate::traits::command_reader::{CommandReader, Extent};
 
 /// All packages are tested, with the flags of CI that decide what is compiled and run.
 fn tests(arguments: &[&str]) -> String {
@@ -42,8 +42,17 @@ impl CommandReader for GoCommands {
         })
     }
 
-    /// A run without `-short` has more tests, and so has one with tags.
-    fn breadth(&self, test: &str) -> Option<usize> {
-        Some(if test.contains("-short") { 0 } else { 10_000 } + test.len())
+    /// Other tags compile other files, so each set is a group of its own.
+    fn extent(&self, _project: &Project<'_>, test: &str) -> Extent {
+        let group = pattern!(r"-tags=('[^']*'|\S+)").find(test).map_or("", |tags| tags.as_str()).to_owned();
+        match test.contains("-short") {
+            true if group.is_empty() => Extent::PartOf(group),
+            true => Extent::Unknown,
+            false => Extent::All { group, rank: test.len() },
+        }
+    }
+
+    fn may_test(&self, command: &str) -> bool {
+        pattern!(r"\b(go test|gotestsum|ginkgo)\b").is_match(command)
     }
 }

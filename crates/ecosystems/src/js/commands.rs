@@ -8,16 +8,23 @@ use super::scripts::{commands_of, has_test_script};
 use super::workspace;
 use crate::ci::command::{Command, Meaning, Purpose, may_publish, without_flags};
 use crate::project::Project;
-use crate::traits::command_reader::CommandReader;
+use crate::traits::command_reader::{CommandReader, Extent};
 
 /// Without the flags that only shape the output or share the tests among machines.
 fn for_tests<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
-    let alone = pattern!(r"^--(|coverage\S*|ci|run|watch(All)?|no-watch|verbose|silent|colors?|bail|passWithNoTests)$");
-    without_flags(
-        arguments,
-        alone,
-        pattern!(r"^--(reporters?|outputFile\S*|shard|max-?[wW]orkers|coverageDirectory|coverageReporters)$"),
-    )
+    let alone = pattern!(
+        r"^(true|false|--(|coverage|ci|run|watch(All)?|no-watch|verbose|silent|colors?|bail|passWithNoTests|only[cC]hanged))$"
+    );
+    let with_value =
+        pattern!(r"^--(reporters?|outputFile\S*|(test-)?shard|max-?[wW]orkers|coverage\S+|changed(Since)?)$");
+    // jest takes all words after `--reporters` as its values.
+    let end = arguments
+        .iter()
+        .position(|word| *word == "--reporters")
+        .map(|at| (at, arguments[at + 1..].iter().take_while(|word| !word.starts_with('-')).count()));
+    let arguments =
+        end.map_or(arguments.to_vec(), |(at, values)| [&arguments[..at], &arguments[at + 1 + values..]].concat());
+    without_flags(&arguments, alone, with_value)
 }
 
 fn depends_on(package: &Value, name: &str) -> bool {
@@ -33,8 +40,10 @@ fn is_detected_tsc(project: &Project<'_>, command: &str) -> bool {
 /// What a script is for, by its name and its commands.
 fn purpose(name: &str, body: &str) -> Option<Purpose> {
     let has_word = |words: &regex::Regex| name.split([':', '-', '_', '.']).any(|word| words.is_match(word));
-    let runs_tests = pattern!(r"\b(jest|vitest|mocha|ava|tape?|--test|bun test)\b").is_match(body);
-    if may_publish(body) || pattern!(r"\b(playwright|cypress|karma|wdio|docker)\b|--(watch|browser)\b").is_match(body) {
+    let runs_tests = pattern!(r"\b(jest|vitest|mocha|ava|tape?|uvu|borp|jasmine|node|tsx)\s|\b(jest|vitest|mocha|ava|tap|borp|jasmine)$|[ -]test\b").is_match(body);
+    if may_publish(body)
+        || pattern!(r"\b(playwright|cypress|karma|wdio|docker|audit|commitlint)\b|--(watch|browser)\b").is_match(body)
+    {
         None
     } else if has_word(pattern!(r"^(migrate|migrations?|seed)$")) || ["db:push", "db:setup"].contains(&name) {
         Some(Purpose::Migrate)
@@ -42,16 +51,17 @@ fn purpose(name: &str, body: &str) -> Option<Purpose> {
         || has_word(pattern!(r"^(e2e|browsers?|watch|docs?|storybook|bench\w*|size|examples?|deno|bun)$"))
     {
         None
-    } else if !runs_tests
+    } else if (!runs_tests || body.starts_with("node ") && !body.contains("test"))
         && has_word(pattern!(
             r"^(\w*lint\w*|prettier|format\w*|fmt|biome|check|type(s|check)?|tsc|tsd|typescript|knip)$"
         ))
     {
         (!pattern!(r"prettier[^&]* (--write|-w)\b").is_match(body)).then_some(Purpose::Lint)
     } else if has_word(pattern!(r"^(tests?|coverage|cov|cover|spec|unit|jest|vitest|mocha)$"))
-        || (runs_tests && name == "ci")
+        || (runs_tests && ["ci", "check"].contains(&name))
     {
-        Some(Purpose::Test)
+        // A script like `test:package` only checks something, and must not stand in for the tests.
+        Some(if runs_tests { Purpose::Test } else { Purpose::Lint })
     } else if has_word(pattern!(r"^(generate|codegen|gen)$")) {
         Some(Purpose::Generate)
     } else {
@@ -180,11 +190,39 @@ impl CommandReader for NodeCommands {
         }
     }
 
-    /// A script like `test:unit` runs some tests, and one like `test:ci` or `coverage` runs them all in another way.
-    fn breadth(&self, test: &str) -> Option<usize> {
-        let whole = pattern!(r"^(\w+ (run )?test|.* run test( --workspaces.*)?|jest|vitest run|mocha|ava|tap)( -.*)?$");
-        let with_coverage = pattern!(r" run (test[:-])?(ci|cov|cover|coverage)( |$)");
-        whole.is_match(test).then_some(1).or(with_coverage.is_match(test).then_some(0))
+    /// Scripts like `test` and `test:ci` run all tests. They are one group if they start the same runner in the same way.
+    fn extent(&self, project: &Project<'_>, test: &str) -> Extent {
+        let words: Vec<&str> = test.split(' ').collect();
+        let words = without_flags(
+            &words,
+            pattern!(r"^(--|-i|--(runInBand|forceExit|detectOpenHandles|no-cache))$"),
+            pattern!("^--testTimeout$"),
+        );
+        let (commands, rank) = match words[..] {
+            ["jest" | "mocha" | "ava" | "tap"] | ["vitest", "run"] | ["bun", "test"] | ["node", "--test"] => {
+                (vec![words.join(" ")], 0)
+            }
+            [_, "test"] | [_, "run", "test"] => {
+                (commands_of(&project.data("package.json"), "test").unwrap_or_default(), 1)
+            }
+            [_, "run", name] if pattern!(r"^(test[:-])?(ci|cov|cover|coverage)$").is_match(name) => {
+                (commands_of(&project.data("package.json"), name).unwrap_or_default(), 0)
+            }
+            _ if pattern!(r" run test( --workspaces --if-present)?$").is_match(test) => (vec![test.into()], 0),
+            _ => return Extent::Unknown,
+        };
+        let plain = |command: &String| {
+            for_tests(&command.split(' ').filter(|word| *word != "run").collect::<Vec<_>>()).join(" ")
+        };
+        Extent::All { group: commands.iter().map(plain).collect::<Vec<_>>().join(" && "), rank }
+    }
+
+    fn may_test(&self, command: &str) -> bool {
+        pattern!(r"\b(npm|pnpm|yarn|bun|npx|turbo|nx|lerna|node)\b.*test|\b(jest|vitest|mocha)\b").is_match(command)
+    }
+
+    fn is_task_file(&self, name: &str) -> bool {
+        name == "package.json"
     }
 
     fn default_tasks(&self, project: &Project<'_>) -> Vec<&'static str> {

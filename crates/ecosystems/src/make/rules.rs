@@ -44,11 +44,18 @@ fn fill(text: &str, dialect: Dialect, variables: &BTreeMap<String, String>) -> S
 /// `given` are the variables on the command line. Of several definitions, as in conditional parts, the first counts.
 pub(super) fn read(text: &str, dialect: Dialect, given: BTreeMap<String, String>) -> Rules {
     let text = text.replace("\r\n", "\n").replace("\\\n", " ");
-    let (mut variables, mut exported) = (given, Vec::new());
+    let (mut variables, mut exported) = (given.clone(), Vec::new());
     variables.insert("MAKE".into(), "make".into());
-    for found in pattern!(r"(?m)^(export +)?([\w-]+)[ \t]*(?::{1,2}|\?)?=[ \t]*([^#\n]*)").captures_iter(&text) {
+    for found in pattern!(r"(?m)^(export +)?([\w-]+)[ \t]*(?::{1,2}|\?|\+)?=[ \t]*([^#\n]*)").captures_iter(&text) {
         let value = if dialect == Dialect::Just { found[3].trim().trim_matches(['"', '\'']) } else { found[3].trim() };
-        variables.entry(found[2].to_owned()).or_insert_with(|| value.to_owned());
+        match variables.get_mut(&found[2]).filter(|_| !given.contains_key(&found[2])) {
+            Some(known) if found[0].contains("+=") => *known += &format!(" {value}"),
+            // Which tests run would depend on a condition, so a shell variable stands for the value.
+            Some(known) if known != value && (known.contains("test") || value.contains("test")) => {
+                *known = "$$UNKNOWN".into()
+            }
+            _ => _ = variables.entry(found[2].to_owned()).or_insert_with(|| value.to_owned()),
+        }
         exported.extend(found.get(1).map(|_| found[2].to_owned()));
     }
     let export = |name: &String| format!("export {name}=\"{}\"\n", fill(&variables[name], dialect, &variables));

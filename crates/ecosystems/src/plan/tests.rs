@@ -140,7 +140,7 @@ release: {script: pytest smoke, rules: [{if: $CI_COMMIT_TAG}]}";
 }
 
 #[test]
-fn the_widest_run_of_cargo_and_go_is_taken() {
+fn cargo_and_go_run_with_each_set_of_features() {
     let rust = job(&[
         "cargo test",
         "cargo test --no-default-features",
@@ -151,11 +151,14 @@ fn the_widest_run_of_cargo_and_go_is_taken() {
     let (found, _) = plan(&[("Cargo.toml", "")], &[(WORKFLOW, &rust)]);
     assert_eq!(
         (found.test.unwrap(), found.lint.unwrap()),
-        ("cargo test --all-features".into(), vec!["cargo clippy -- -D warnings".to_owned()])
+        ("cargo test && cargo test --all-features".into(), vec!["cargo clippy -- -D warnings".to_owned()])
     );
     let go = job(&["go test -short ./...", "go test -v -tags db -coverprofile=c ./x", "test -z \"$(gofmt -l .)\""]);
     let (found, _) = plan(&[("go.mod", "go 1.22\n")], &[(WORKFLOW, &go)]);
-    assert_eq!((found.test.unwrap(), &*found.versions["go"]), ("go test -tags=db ./...".into(), ">=1.22"));
+    assert_eq!(
+        (found.test.unwrap(), &*found.versions["go"]),
+        ("go test -short ./... && go test -tags=db ./...".into(), ">=1.22")
+    );
     assert_eq!(found.lint.unwrap(), ["! gofmt -l . | grep ."]);
 }
 
@@ -219,4 +222,72 @@ fn the_usual_test_command_keeps_its_build_although_ci_has_another() {
     let files = tree(&[("package.json", package), (WORKFLOW, &job(&["npm run generate", "npm run test:ci"]))]);
     let suite = suites(&files, &Policy::parse(POLICY_FILE, "test = 'npm test'").unwrap()).remove(0);
     assert!(matches!(&suite.builds[..], [only] if only.command == "npm run build") && !suite.configured, "{suite:?}");
+}
+
+#[test]
+fn no_test_that_ci_or_detection_runs_is_lost() {
+    let node = [(
+        "package.json",
+        r#"{"scripts": {"test": "jest", "coverage": "jest --coverage", "test:db": "jest db", "test:package": "publint"}}"#,
+    )];
+    let workspace = [("Cargo.toml", "[package]\n[workspace]")];
+    let tox = [
+        PYTHON[0],
+        PYTHON[1],
+        (
+            "tox.ini",
+            "[tox]\nenvlist = py,db\n[testenv]\ncommands = pytest {posargs:a}\n[testenv:db]\ncommands = pytest db",
+        ),
+    ];
+    let make = [
+        PYTHON[0],
+        PYTHON[1],
+        PYTHON[2],
+        (
+            "Makefile",
+            "A = a\nA += b\nifdef X\nT = tests/a\nelse\nT = tests\nendif\nall:\n\tpytest $(A)\ntest:\n\tpytest $(T)",
+        ),
+    ];
+    for (project, commands, test) in [
+        (&PYTHON[..], &["pytest tests/a", "pytest tests/b"][..], "pytest tests/a && pytest tests/b"),
+        (
+            &PYTHON,
+            &["pytest --ignore=tests/b", "pytest --collect-only", "pytest", "pytest --runslow"],
+            "pytest --runslow",
+        ),
+        (&PYTHON, &["pytest tests/a", "pytest tests/b -n $(nproc)"], "pytest"),
+        (&PYTHON, &["pytest -m db", "pytest tests/b || true"], "pytest && pytest -m db"),
+        (&PYTHON, &["python -m unittest", "pytest tests"], "unittest && pytest tests"),
+        (&PYTHON, &["pytest --shard-id=0 --num-shards=3"], "pytest"),
+        (&tox, &["tox -- b"], "pytest b && pytest db"),
+        (&make, &["make all"], "pytest a b"),
+        (&make, &["make test"], "pytest"),
+        (
+            &node,
+            &["npm test -- --shard=1/2 --watchAll false --reporters a b", "npm run coverage", "npm run test:db"],
+            "npm test && npm run test:db",
+        ),
+        (&node, &["npm test -- a", "npm test -- b"], "npm test -- a && npm test -- b"),
+        (&node, &["npm run test:package"], "npm test"),
+        (&workspace, &["cargo test --all-features"], "cargo test --workspace && cargo test --all-features"),
+        (&workspace, &["cargo test --workspace --exclude a", "cargo test -p a"], "cargo test --workspace"),
+    ] {
+        let (found, _) = plan(project, &[(WORKFLOW, &job(commands))]);
+        assert_eq!(found.test.unwrap().replace(".venv/bin/python -m ", ""), test, "{commands:?}");
+    }
+    let (found, _) = plan(&PYTHON, &[("Makefile", "test:\n\tpytest tests/quick")]);
+    assert_eq!(found.test.unwrap(), ".venv/bin/python -m pytest");
+}
+
+#[test]
+fn only_plain_installs_name_packages() {
+    let project = [("pyproject.toml", "[project.optional-dependencies]\ndev = ['six']"), PYTHON[2]];
+    let commands = [
+        "pip install --report out.json a",
+        "pip install --extra-index-url https://x.test private",
+        "pip install -U attrs",
+        "pytest",
+    ];
+    let setup = plan(&project, &[(WORKFLOW, &job(&commands))]).0.setup.unwrap();
+    assert!(setup.ends_with("install six pytest && .venv/bin/python -m pip install attrs"), "{setup}");
 }

@@ -7,7 +7,7 @@ use super::nox;
 use super::tox::Tox;
 use crate::ci::command::{Command, Meaning, Purpose, unquote, values_of, without_flags};
 use crate::project::Project;
-use crate::traits::command_reader::CommandReader;
+use crate::traits::command_reader::{CommandReader, Extent};
 
 const PYTHON: &str = ".venv/bin/python";
 
@@ -56,8 +56,10 @@ fn pytest(project: &Project<'_>, arguments: &[&str]) -> Option<Meaning> {
         + &arguments.concat();
     let mut kept = without_flags(
         arguments,
-        pattern!(r"^(-[vsxql]+|-r\w+|--(verbose|quiet|exitfirst|showlocals|cache-clear))$"),
-        pattern!(r"^--(color|tb|durations(-min)?|junit-?xml|html|cov-report|maxfail|splits|group|basetemp|log-\S+)$"),
+        pattern!(r"^(-[vsxql]+|-r\w+|--(verbose|quiet|exitfirst|showlocals|cache-clear|store-durations))$"),
+        pattern!(
+            r"^--(color|tb|durations(-min)?|junit-?xml|html|cov-report|maxfail|splits|group|splitting-algorithm|durations-path|shard-id|num-shards|basetemp|log-\S+)$"
+        ),
     );
     if !pattern!(r"fail[-_]under").is_match(&settings) {
         kept = without_flags(
@@ -66,10 +68,12 @@ fn pytest(project: &Project<'_>, arguments: &[&str]) -> Option<Meaning> {
             pattern!(r"^--cov(-config|-context)?$"),
         );
     }
-    let is_installed_copy = kept
-        .iter()
-        .any(|word| *word == "--pyargs" || word.starts_with("--codspeed") || word.starts_with("--benchmark-only"));
-    (!is_installed_copy).then(|| Meaning::Run(Purpose::Test, [&[PYTHON, "-m", "pytest"], &kept[..]].concat().join(" ")))
+    let command = [&[PYTHON, "-m", "pytest"], &kept[..]].concat().join(" ");
+    if pattern!(r" --(collect-only|co|help|version|fixtures|codspeed|benchmark-only)\b").is_match(&command) {
+        return Some(Meaning::Nothing);
+    }
+    // These name an installed copy, or a folder that only tox knows.
+    (!command.contains("--pyargs") && !command.contains('{')).then_some(Meaning::Run(Purpose::Test, command))
 }
 
 fn of_script(project: &Project<'_>, script: &str, arguments: &[&str]) -> Option<Meaning> {
@@ -89,6 +93,10 @@ fn of_script(project: &Project<'_>, script: &str, arguments: &[&str]) -> Option<
 }
 
 fn of_tox(project: &Project<'_>, command: &Command, arguments: &[&str]) -> Option<Meaning> {
+    let (arguments, given) = arguments
+        .iter()
+        .position(|word| *word == "--")
+        .map_or((arguments, String::new()), |at| (&arguments[..at], arguments[at + 1..].join(" ")));
     let (tox, joined) =
         (Tox::of(project)?, arguments.iter().filter_map(|word| word.strip_prefix("-e").filter(|env| !env.is_empty())));
     let named = values_of(arguments, &["-e"])
@@ -97,13 +105,13 @@ fn of_tox(project: &Project<'_>, command: &Command, arguments: &[&str]) -> Optio
         .chain(command.env.get("TOXENV").cloned())
         .next();
     let envs = named.map_or_else(
-        || [vec![String::new()], tox.listed_linters()].concat(),
+        || [vec![String::new()], tox.listed_with_own_commands()].concat(),
         |named| named.split(',').map(Into::into).collect(),
     );
     Some(match &envs[..] {
         _ if arguments.contains(&"--notest") => Meaning::Nothing,
-        [env] => Meaning::Task(tox.file, tox.script(env)),
-        _ => Meaning::Task(tox.file, envs.iter().map(|env| format!("tox -e '{env}'\n")).collect()),
+        [env] => Meaning::Task(tox.file, tox.script(env, &given)),
+        _ => Meaning::Task(tox.file, envs.iter().map(|env| format!("tox -e '{env}' -- {given}\n")).collect()),
     })
 }
 
@@ -189,13 +197,10 @@ impl CommandReader for PythonCommands {
             }
             ["tox", ref rest @ ..] => of_tox(project, command, rest)?,
             ["nox", ref rest @ ..] => {
-                let sessions = values_of(rest, &["-s", "-e", "--session", "--sessions"])
-                    .pop()
-                    .map_or(vec!["tests".into(), "test".into()], |one| vec![one]);
-                Meaning::Task(
-                    "noxfile.py",
-                    sessions.iter().find_map(|session| nox::script(&project.text("noxfile.py"), session))?,
-                )
+                let named = rest.iter().skip_while(|word| !pattern!(r"^(-[se]|--sessions?)$").is_match(word)).skip(1);
+                let named: Vec<String> =
+                    named.take_while(|word| !word.starts_with('-')).map(|word| unquote(word)).collect();
+                Meaning::Task("noxfile.py", nox::sessions(&project.text("noxfile.py"), &named)?)
             }
             ["alembic", "upgrade", ..] | ["flask", "db", "upgrade"] => Meaning::Run(Purpose::Migrate, words.join(" ")),
             ["python", script, ref rest @ ..] | [script, ref rest @ ..] if script.ends_with(".py") => {
@@ -216,15 +221,28 @@ impl CommandReader for PythonCommands {
         })
     }
 
-    fn breadth(&self, test: &str) -> Option<usize> {
-        let arguments = pattern!(r"^\S+ (-m \S+|\S+ test|\S+)").replace(test, "");
-        let arguments: Vec<&str> = arguments.split_whitespace().collect();
-        let rest = without_flags(
-            &arguments,
-            pattern!(r"^(discover|-[^mk].*)$"),
-            pattern!(r"^(-[npWco]|--(cov\S*|timeout|dist|ds|settings))$"),
-        );
-        rest.is_empty().then_some(0)
+    fn extent(&self, project: &Project<'_>, test: &str) -> Extent {
+        let runner = pattern!(r"^\S+ (-m \S+|\S+ test|\S+)").find(test).map_or("", |runner| runner.as_str());
+        let arguments = shell_words::split(&test[runner.len()..]).unwrap_or_default();
+        let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+        let neutral = pattern!(r"^(-[nW]|--(cov\S*|timeout|numprocesses|dist|ds|settings))$");
+        let widening = pattern!(r"^(discover|--(strict\S*|doctest-\S+|run-?slow|noinput)|-[nW]\S+)$");
+        let rest = without_flags(&arguments, widening, neutral);
+        let selecting =
+            without_flags(&rest, pattern!(r"^(\S*/)?test"), pattern!(r"^(-k|--(ignore(-glob)?|deselect))$"));
+        let settings = ["pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini"].map(|name| project.text(name)).concat();
+        match (&rest[..], &selecting[..]) {
+            ([], _) => Extent::All { group: runner.into(), rank: arguments.len() },
+            // With such settings, a named folder may be one that a plain run leaves out.
+            _ if pattern!(r"testpaths|norecursedirs|--ignore").is_match(&settings) => Extent::Unknown,
+            (_, []) => Extent::PartOf(runner.into()),
+            (_, ["-m", marks]) if marks.starts_with("not ") => Extent::PartOf(runner.into()),
+            _ => Extent::Unknown,
+        }
+    }
+
+    fn may_test(&self, command: &str) -> bool {
+        pattern!(r"\b(py\.?test|unittest|[tn]ox|manage\.py test|make \S*test)\b").is_match(command)
     }
 
     /// The virtual environment is on `PATH` too.

@@ -31,7 +31,7 @@ pub(super) fn detect(project: &Project<'_>, declared: &Declared) -> Option<Detec
         .tests
         .iter()
         .map(|test| test.text.as_str())
-        .chain(test.as_deref().filter(|_| declared.tests.is_empty()))
+        .chain(test.as_deref().filter(|_| declared.needs_detected_tests || declared.tests.is_empty()))
         .collect();
     let mut tools =
         if commands.contains("pytest") { pytest_and_plugins(project, &pyproject, &commands) } else { Vec::new() };
@@ -87,8 +87,10 @@ pub(super) fn detect(project: &Project<'_>, declared: &Declared) -> Option<Detec
 /// What the project's package manager installs, and the lists and packages that CI adds to that.
 fn needs_with_declared(project: &Project<'_>, pyproject: &Value, declared: &Declared) -> (Needs, Needs) {
     let mut further = installs::needs(project, pyproject, &declared.installs);
+    // Single packages are often only CI's tools, and the project's own install was not understood.
+    let is_understood = !(further.extras.is_empty() && further.groups.is_empty() && further.lists.is_empty());
     let mut needs =
-        if further.is_empty() { Needs::of(project, pyproject) } else { Needs::named_for_tests(project, pyproject) };
+        if is_understood { Needs::named_for_tests(project, pyproject) } else { Needs::of(project, pyproject) };
     for (own, more) in [(&mut needs.extras, &mut further.extras), (&mut needs.groups, &mut further.groups)] {
         own.append(more);
         own.sort();
@@ -176,6 +178,8 @@ fn pytest_and_plugins(project: &Project<'_>, pyproject: &Value, command: &str) -
         ("DJANGO_SETTINGS_MODULE", "pytest-django"),
         ("--timeout", "pytest-timeout"),
         ("-n auto", "pytest-xdist"),
+        (" -n ", "pytest-xdist"),
+        ("--numprocesses", "pytest-xdist"),
     ];
     ["pytest"]
         .into_iter()

@@ -22,16 +22,23 @@ fn of_pip(project: &Project<'_>, pyproject: &Value, words: &[&str], varies: bool
         .map(|path| path.trim_start_matches("./").to_owned());
     needs.lists.extend(lists.filter(|path| path.ends_with(".txt") && project.has(path)));
     let with_value = pattern!(
-        r"^(-[rcfipt]|--(requirement|constraint|(extra-)?index-url|find-links|python|group|extra|(no|only)-binary|upgrade-strategy|resolution|progress-bar|cache-dir|timeout|retries))$"
+        r"^(-[rcp]|--(requirement|constraint|python|group|extra|(no|only)-binary|upgrade-strategy|resolution|progress-bar|cache-dir|timeout|retries|root-user-action|index-strategy|prerelease))$"
     );
     let own = name_of(
         pyproject["project"]["name"].as_str().or(pyproject["tool"]["poetry"]["name"].as_str()).unwrap_or_default(),
     );
-    for word in without_flags(&words[2..], pattern!(r"^-"), with_value).into_iter().map(unquote) {
+    let alone = pattern!(
+        r"^(-[Ueqv]+|-r\S+|--(upgrade|editable|quiet|user|system|pre|force-reinstall|all-(extras|groups)|no-(deps|cache(-dir)?|build-isolation)))$"
+    );
+    let words = without_flags(&words[2..], alone, with_value);
+    // Another flag's value would be taken for a package, and a package from another index would come from the public one.
+    let is_plain = words.iter().all(|word| !word.starts_with('-'));
+    for word in words.into_iter().map(unquote) {
         let (name, extras) = (name_of(&word), pattern!(r"^(?:\./?|\S+\.whl)\[(.*)\]$").captures(&word));
         if let Some(extras) = extras {
             needs.extras.extend(extras[1].split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into));
         } else if pattern!(r"^[A-Za-z][\w.-]*(\[[\w,-]*\])?\s*([<>=~!;][^/@]*)?$").is_match(&word)
+            && is_plain
             && name != own
             && !is_ci_tool(&name)
             && !word.ends_with(".whl")

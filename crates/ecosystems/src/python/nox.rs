@@ -4,8 +4,16 @@ use proofbox_syntax::pattern;
 
 use crate::shell::quote;
 
-/// `None` if there is no such session.
-pub(super) fn script(noxfile: &str, session: &str) -> Option<String> {
+/// The named sessions, or else the one for tests. `None` if one of them is missing.
+pub(super) fn sessions(noxfile: &str, named: &[String]) -> Option<String> {
+    match named {
+        [] => ["tests", "test"].iter().find_map(|name| script(noxfile, name)),
+        _ => named.iter().map(|name| script(noxfile, name)).collect(),
+    }
+}
+
+/// A call that cannot be read becomes a command that no ecosystem knows.
+fn script(noxfile: &str, session: &str) -> Option<String> {
     let name = session.split(['(', '-']).next().unwrap_or(session);
     let start =
         [session.replace('-', "_"), name.into()].iter().find_map(|name| noxfile.find(&format!("\ndef {name}(")))?;
@@ -25,7 +33,8 @@ pub(super) fn script(noxfile: &str, session: &str) -> Option<String> {
             if &found[1] == "install" { "pip install " } else { "" },
             words.collect::<Vec<_>>().join(" ")
         );
-        literal.replace_all(&arguments, "").chars().all(|c| c == ',' || c.is_whitespace()).then_some(line)
+        let is_written_out = literal.replace_all(&arguments, "").chars().all(|c| c == ',' || c.is_whitespace());
+        if is_written_out { line } else { format!("session.{}: {line}", &found[1]) }
     };
-    Some(call.captures_iter(body).filter_map(line).collect())
+    Some(call.captures_iter(body).map(line).collect())
 }

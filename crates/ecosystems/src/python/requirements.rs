@@ -78,7 +78,7 @@ impl Needs {
             .collect()
     }
 
-    pub fn is_empty(&self) -> bool {
+    fn is_empty(&self) -> bool {
         self.extras.is_empty() && self.groups.is_empty() && self.lists.is_empty() && self.packages.is_empty()
     }
 

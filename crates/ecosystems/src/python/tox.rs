@@ -27,8 +27,8 @@ impl Tox {
             .find(|tox| tox.ini.keys().any(|name| name.starts_with("testenv")) || tox.toml["env_run_base"].is_object())
     }
 
-    /// The lines of a setting in an environment, without those for other environments or with unknown substitutions.
-    fn lines(&self, env: &str, keys: &[&str]) -> Vec<String> {
+    /// The lines of a setting in an environment, without those for other environments. `given` are tox's own arguments.
+    fn lines(&self, env: &str, given: &str, keys: &[&str]) -> Vec<String> {
         let mut sections = [format!("testenv:{env}"), "testenv".into()].into_iter();
         let of_ini =
             sections.find_map(|section| keys.iter().find_map(|key| self.ini.get(&section)?.get(*key)).cloned());
@@ -38,7 +38,13 @@ impl Tox {
                 .find_map(|table| table.get(keys[0]))?;
             let word =
                 |word: &Value| word.as_str().map_or_else(|| strings(&word["default"]), |word| vec![word.to_owned()]);
-            let quoted = |word: String| if word.contains('{') { word } else { quote(&word).into_owned() };
+            let quoted = |word: String| {
+                if word.contains('{') || pattern!(r"^[\w=./:-]+$").is_match(&word) {
+                    word
+                } else {
+                    quote(&word).into_owned()
+                }
+            };
             let line = |item: &Value| match item.as_array() {
                 Some(words) => words.iter().flat_map(word).map(quoted).collect::<Vec<_>>().join(" "),
                 None => item.as_str().unwrap_or_default().to_owned(),
@@ -54,22 +60,29 @@ impl Tox {
         };
         let filled = |line: String| {
             let line = match pattern!(r"^([\w!,.{}-]+):\s+(.*)").captures(&line).map(|found| found.extract()) {
-                Some((_, [factors, rest])) => applies(factors).then(|| rest.to_owned())?,
-                None => line,
+                Some((_, [factors, rest])) if applies(factors) => rest.to_owned(),
+                // Such a command stays as one that no ecosystem knows, since another environment runs it.
+                Some(_) if keys != ["commands"] => return None,
+                _ => line,
             };
             let line = pattern!(r"\{(?:toxinidir|tox_root)\}(?:/|\{/\})").replace_all(&line, "").replace("{/}", "/");
             let line = pattern!(r"\{(?:toxinidir|tox_root)\}").replace_all(&line, ".");
             let line = pattern!(r"\{(env_?(tmp|log)_?dir|tox_?work_?dir|work_dir)\}").replace_all(&line, "/tmp");
+            let line = if given.is_empty() {
+                line
+            } else {
+                pattern!(r"\{posargs[^{}]*\}").replace_all(&line, regex::NoExpand(given))
+            };
             let line = pattern!(r"\{env_?python\}").replace_all(&line, "python");
             let line = pattern!(r"\{(?:posargs|env:\w+|tty:[^:{}]*)(?::([^{}]*))?\}").replace_all(&line, "$1");
-            Some(line.into_owned()).filter(|line| !line.contains('{'))
+            Some(line.into_owned()).filter(|line| !line.contains('{') || keys == ["commands"])
         };
         of_ini.or_else(of_toml).into_iter().flatten().filter_map(filled).collect()
     }
 
     /// An empty `env` is the default one.
-    pub fn script(&self, env: &str) -> String {
-        let names = |key: &str| self.lines(env, &[key]).join(",").replace(' ', "");
+    pub fn script(&self, env: &str, given: &str) -> String {
+        let names = |key: &str| self.lines(env, given, &[key]).join(",").replace(' ', "");
         let groups = names("dependency_groups")
             .split(',')
             .filter(|name| !name.is_empty())
@@ -77,33 +90,37 @@ impl Tox {
             .collect::<String>();
         let requirement =
             |line: &String| if line.starts_with('-') { format!(" {line}") } else { format!(" {}", quote(line)) };
-        let packages: String = self.lines(env, &["deps"]).iter().map(requirement).collect();
+        let packages: String = self.lines(env, given, &["deps"]).iter().map(requirement).collect();
         let export = |line: &String| {
             line.split_once('=').map(|(name, value)| format!("export {}={}", name.trim(), quote(value.trim())))
         };
-        let exports = self.lines(env, &["set_env", "setenv"]).iter().filter_map(export).collect();
+        let exports = self.lines(env, given, &["set_env", "setenv"]).iter().filter_map(export).collect();
         let command = |line: String| line.strip_prefix('-').map_or(line.clone(), |line| format!("{line} || true"));
-        let commands =
-            ["commands_pre", "commands"].into_iter().flat_map(|key| self.lines(env, &[key])).map(command).collect();
+        let commands = ["commands_pre", "commands"]
+            .into_iter()
+            .flat_map(|key| self.lines(env, given, &[key]))
+            .map(command)
+            .collect();
         let folder =
-            self.lines(env, &["change_dir", "changedir"]).iter().map(|folder| format!("cd {folder}")).collect();
+            self.lines(env, given, &["change_dir", "changedir"]).iter().map(|folder| format!("cd {folder}")).collect();
         [vec![format!("pip install '.[{}]'{groups}{packages}", names("extras"))], exports, folder, commands]
             .concat()
             .join("\n")
     }
 
-    /// The environments for linters that a plain `tox` runs too.
-    pub fn listed_linters(&self) -> Vec<String> {
+    /// The further environments that a plain `tox` runs.
+    pub fn listed_with_own_commands(&self) -> Vec<String> {
         let listed =
             self.ini.get("tox").and_then(|tox| tox.get("envlist").or(tox.get("env_list"))).map(|lines| lines.join(","));
-        let is_linter = |name: &&str| pattern!(r"^(lint|style|flake8|pep8|format|ruff|black|isort)").is_match(name);
+        let has_commands =
+            |name: &&str| self.ini.get(&format!("testenv:{name}")).is_some_and(|env| env.contains_key("commands"));
         let is_mapped = self.ini.contains_key("gh-actions") || self.ini.contains_key("gh");
         listed
             .filter(|_| !is_mapped)
             .unwrap_or_default()
             .split(',')
             .map(str::trim)
-            .filter(is_linter)
+            .filter(has_commands)
             .map(Into::into)
             .collect()
     }

@@ -5,33 +5,34 @@ use proofbox_syntax::pattern;
 use crate::ci::command::{Command, Meaning, Purpose, values_of, without_flags};
 use crate::project::Project;
 use crate::shell::quote;
-use crate::traits::command_reader::CommandReader;
+use crate::traits::command_reader::{CommandReader, Extent};
 
 pub(super) fn all_tests(project: &Project<'_>) -> String {
     format!("cargo test{}", if project.data("Cargo.toml")["workspace"].is_object() { " --workspace" } else { "" })
 }
 
-/// All targets are tested, with the features and packages that CI names. `None` for a run with fewer features than usual.
+/// All targets are tested, with the features that CI names. `None` for a run with fewer features than usual.
 fn tests(project: &Project<'_>, arguments: &[&str]) -> Option<String> {
     let has = |flags: &[&str]| arguments.iter().any(|word| flags.contains(&word.split('=').next().unwrap_or(word)));
+    let repeated = |flags: &[&str]| {
+        values_of(arguments, flags).iter().map(|name| format!(" {} {}", flags[0], quote(name))).collect::<String>()
+    };
     let named = values_of(arguments, &["--features", "-F"]).join(",").replace(' ', ",");
     let features = match has(&["--all-features"]) {
-        _ if has(&["-p", "--package", "--manifest-path"]) => String::new(),
+        _ if has(&["--manifest-path"]) => String::new(),
         true => " --all-features".into(),
         false if has(&["--no-default-features"]) => return None,
         false if named.is_empty() => String::new(),
         false => format!(" --features {}", quote(&named)),
     };
-    let excluded: String =
-        values_of(arguments, &["--exclude"]).iter().map(|name| format!(" --exclude {}", quote(name))).collect();
-    let is_whole = features.is_empty() || has(&["--workspace", "--all"]);
-    let threads =
-        values_of(arguments, &["--test-threads"]).pop().map(|count| format!(" -- --test-threads {}", quote(&count)));
-    Some(format!(
-        "{}{excluded}{features}{}",
-        if is_whole { all_tests(project) } else { "cargo test".into() },
-        threads.unwrap_or_default()
-    ))
+    // Features that CI enables for some packages may not build in others.
+    let packages = match has(&["--workspace", "--all"]) || features.is_empty() {
+        true => all_tests(project) + &repeated(&["--exclude"]),
+        false => "cargo test".to_owned() + &repeated(&["-p", "--package"]),
+    };
+    let of_runner = repeated(&["--test-threads"])
+        + if has(&["--ignored", "--include-ignored"]) { " --include-ignored" } else { "" };
+    Some(format!("{packages}{features}{}{of_runner}", if of_runner.is_empty() { "" } else { " --" }))
 }
 
 pub(super) struct CargoCommands;
@@ -69,7 +70,17 @@ impl CommandReader for CargoCommands {
         })
     }
 
-    fn breadth(&self, test: &str) -> Option<usize> {
-        Some(if test.contains("--all-features") { 10_000 } else { 0 } + test.len())
+    /// Other features compile other tests, so each set is a group of its own.
+    fn extent(&self, project: &Project<'_>, test: &str) -> Extent {
+        let group =
+            pattern!(r"--all-features|--features \S+").find(test).map_or("", |features| features.as_str()).to_owned();
+        let rank = usize::from(!test.contains("--exclude")) * 4
+            + usize::from(test.contains("ignored")) * 2
+            + usize::from(test.contains("threads"));
+        if test.starts_with(&all_tests(project)) { Extent::All { group, rank } } else { Extent::Unknown }
+    }
+
+    fn always_runs_all(&self) -> bool {
+        true
     }
 }

@@ -51,7 +51,8 @@ fn an_interrupted_backtest_goes_on_where_it_stopped() {
     let mut running =
         repo.command(binary()).arg("backtest").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     wait_until(|| sleepers(&time) > 0);
-    repo.sh(&format!("kill -INT {}", running.id()));
+    // A test that a shell runs in the background inherits an ignored SIGINT.
+    repo.sh(&format!("kill -TERM {}", running.id()));
     assert!(!running.wait().unwrap().success());
 
     repo.git("reset -q --hard HEAD~");

@@ -220,7 +220,7 @@ fn rust_tests_inside_a_source_file_judge_the_change_too() {
         .edit("src/lib.rs", "mod tests {\n", shadow)
         .edit("src/lib.rs", "super::half", "half");
     repo.check().is("review").finds("test-changed", &["tests::halves", "the base's version fails"]);
-    repo.sh("sed -i 's/half(/halve(/' src/lib.rs tests/api.rs");
+    repo.sh("sed -i 's/half(/halve(/; s|/ 2|>> 1|' src/lib.rs tests/api.rs");
     repo.check().is("review").finds("test-changed", &["no longer build"]);
 }
 

@@ -47,6 +47,10 @@ fn an_old_error_of_one_linter_hides_none_of_the_next() {
     assert_eq!(places(&repo.edit("a.js", "= one;", "= one;\nexports.two = one == 2;").check()), [""; 0]);
     let report = repo.edit("a.js", "= one;", "= one;\nvar two=2;").check().is("fail");
     assert_eq!(places(&report), ["a.js:3", "a.js:null"]);
+    repo.edit("package.json", "eslint a.js && ", "")
+        .check()
+        .is("review")
+        .finds("policy", &["`eslint a.js` no longer decides"]);
 }
 
 #[test]

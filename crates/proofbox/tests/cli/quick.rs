@@ -38,7 +38,8 @@ fn quickly(repo: &Repo, ran: usize, left_out: usize) -> Report {
 
 #[test]
 fn it_follows_imports_and_cannot_land() {
-    let repo = shop(&[]);
+    // Functions are followed only if imports would leave most of the suite's time in.
+    let repo = shop(&[("test_till.py", &case("import till, time; time.sleep(0.5); assert till.due() == 5"))]);
     let report = quickly(repo.edit("clock.py", "12", "6 + 6"), 1, 3).is("pass");
     assert!(repo.log(&report, "change-tests").contains("Ran 1 test "));
     assert!(report.0["quick"] == true && report.0["token"].is_null());
@@ -106,7 +107,9 @@ fn with_go() {
     let repo = crate::go::till();
     repo.write("other/other_test.go", "package other\n\nimport \"testing\"\n\nfunc TestOther(t *testing.T) {}\n")
         .commit();
-    repo.edit("price/price_test.go", "func TestZero", "func TestNothing(t *testing.T) {}\n\nfunc TestZero").commit();
+    // Functions are followed only if imports would leave most of the suite's time in.
+    let slow = "package price\n\nimport (\"testing\"; \"time\")\n\nfunc TestSlow(t *testing.T) { time.Sleep(time.Second / 2) }\n";
+    repo.write("price/slow_test.go", slow).commit();
     quickly(warmed(repo).edit("price/price.go", "/ 2", "/ 3"), 3, 2).is("fail");
 }
 
