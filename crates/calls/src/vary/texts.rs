@@ -56,19 +56,6 @@ fn fragment(random: &mut Rng, own: &[&str], dictionary: &Dictionary) -> String {
         .unwrap_or_else(|| random.choice(*br##"!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~-._/"##).map_or('-', char::from).into())
 }
 
-/// Takes a text for a list of fields, and reorders, repeats or drops one, or adds one of the `other` text's.
-fn other_fields(random: &mut Rng, old: &str, other: &str, separator: &str) -> String {
-    let mut fields: Vec<&str> = old.split(separator).collect();
-    let (place, gap) = (random.usize(..fields.len()), random.usize(1..=fields.len()));
-    match random.u8(..5) {
-        0 => fields.swap(place, gap - 1),
-        1 => fields.insert(gap, fields[place]),
-        2 => _ = fields.remove(place),
-        _ => fields.insert(gap, other.rsplit(separator).next().unwrap_or(other)),
-    }
-    fields.join(separator)
-}
-
 /// `other` is a text from another call.
 pub(crate) fn text(random: &mut Rng, old: &str, other: &str, dictionary: &Dictionary) -> String {
     let own = tokens(old);
@@ -80,7 +67,7 @@ pub(crate) fn text(random: &mut Rng, old: &str, other: &str, dictionary: &Dictio
     let (number, any) = (place_of(random, |letter| letter.is_ascii_digit()), place_of(random, |_| true));
     let (new, gap) = (fragment(random, &own, dictionary), random.usize(..=own.len()));
     let span = any.map(|start| start..random.usize(start + 1..=own.len().min(start + 4)));
-    match (random.u8(..36), span) {
+    match (random.u8(..32), span) {
         (0, _) if random.bool() => parts.clear(),
         (0 | 1, _) => parts = vec![new],
         (2 | 3, _) => parts.insert(0, new),
@@ -110,7 +97,6 @@ pub(crate) fn text(random: &mut Rng, old: &str, other: &str, dictionary: &Dictio
         (28, Some(span)) => parts[span.start] = own[span.start].repeat(random.usize(2..40)),
         (29, _) => parts.extend(random.choice(["\n", " "]).map(Into::into)),
         (30, _) => parts.insert(sign.map_or(0, |sign| sign + random.usize(..2)), " ".into()),
-        (31..=34, _) if let Some(sign) = sign => parts = vec![other_fields(random, old, other, own[sign])],
         _ => parts.insert(gap, new),
     }
     let new = parts.concat();
