@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use proofbox_report::text::{clip, count, printable, some_of};
 use proofbox_report::units::show_duration;
-use proofbox_report::{Decision, Effect, EvidenceLevel, Finding, ProbeReport, Report, StageStatus};
+use proofbox_report::{Decision, Effect, EvidenceLevel, Finding, ProbeReport, Report, SourceKind, StageStatus};
 
 use crate::render::rows::{Extent, Rows, labelled, replay, table, traffic};
 use crate::render::style::{BOLD, DIM, GREEN, RED, YELLOW, colour_of, inline};
@@ -198,11 +198,12 @@ fn impact(report: &Report, extent: Extent) -> Rows {
 fn history(report: &Report) -> Rows {
     let later =
         report.successor.iter().map(|later| inline(&format!("{} is {}: {}", later.id, later.verdict, later.summary)));
+    let (label, why) = match report.source_kind {
+        SourceKind::Measurement => ("past", "it is about an earlier commit, and cannot land"),
+        SourceKind::Named | SourceKind::Anonymous => ("quick", "it cannot land; check without --quick for that"),
+    };
     [
-        labelled(
-            "quick",
-            report.quick.then(|| "it cannot land; check without --quick for that".into()).into_iter().collect(),
-        ),
+        labelled(label, report.quick.then(|| why.into()).into_iter().collect()),
         replay(report.replay.as_ref()),
         labelled("later", later.collect()),
         labelled("decision", report.decision.iter().map(decision).collect()),
