@@ -96,7 +96,8 @@ fn a_kill_of_the_process_group_leaves_every_file_whole() {
         "",
     );
     assert_eq!(killed.status, -1, "{killed:?}");
-    wait_until(|| repo.sh("find .git -name '*.lock' -o -name 'proofbox-*'").is_empty());
+    // find fails if a folder is removed while it looks.
+    wait_until(|| repo.sh("find .git -name '*.lock' -o -name 'proofbox-*' || echo again").is_empty());
     assert_eq!(repo.sh("cat data/* | grep -cE '^(old|new)$'"), "40");
 
     approve(repo.remove("../fatal"), report.text("id")).ok();
