@@ -92,7 +92,6 @@ pub(crate) fn find(files: &dyn Files) -> (Vec<Found>, Vec<String>) {
         found.iter().filter(|one| one.settings.test.is_some()).map(|one| one.settings.dir.clone()).collect();
     found.retain(|Found { settings, .. }| {
         settings.test.is_some()
-            || settings.lint.is_some()
             || !tested
                 .iter()
                 .any(|dir| *dir == settings.dir || (settings.dir.is_empty() && settings.typecheck.is_none()))

@@ -291,3 +291,11 @@ fn only_plain_installs_name_packages() {
     let setup = plan(&project, &[(WORKFLOW, &job(&commands))]).0.setup.unwrap();
     assert!(setup.ends_with("install six pytest && .venv/bin/python -m pip install attrs"), "{setup}");
 }
+
+#[test]
+fn a_manifest_that_only_has_linters_is_no_project_beside_one_with_tests() {
+    let workflow = job(&["npm run lint", "pytest"]);
+    let more = [("package.json", r#"{"scripts": {"lint": "eslint ."}}"#), (WORKFLOW, &workflow)];
+    let found = suites(&tree(&[&PYTHON[..], &more].concat()), &Policy::default());
+    assert_eq!(found.iter().map(|suite| suite.name.as_str()).collect::<Vec<_>>(), ["python"]);
+}
