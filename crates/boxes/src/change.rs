@@ -70,6 +70,7 @@ impl Boxes<'_> {
         walk.folder(Path::new(""), &work(layers)?, &work(&layers[own..])?, false).map_err(|cause| {
             Error::Input(format!("cannot take the change from the box: {cause}; remove or ignore that there"))
         })?;
+        walk.written.retain(|path| !flat.get(path).is_some_and(|entry| git.points_to(&entry, &copy.path().join(path))));
 
         let edits =
             git.differences(&flat.oid, &git.with_folder(&flat.oid, copy.path(), &walk.written, &walk.deleted)?)?;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use proofbox_ecosystems::Suite;
 use proofbox_judge::{Facts, SuiteFacts, TestRun, plan};
-use proofbox_report::Policy;
+use proofbox_report::{FileChange, Policy};
 use proofbox_store::Error;
-use proofbox_workspace::BuiltProgram;
+use proofbox_workspace::{BuiltProgram, CommandRunner};
 
 use crate::context::CheckContext;
 use crate::review::run::ReviewPlan;
@@ -34,6 +34,7 @@ pub(crate) fn run(
 ) -> Result<(), Error> {
     let CheckContext { runner, subject, instrumentation, .. } = *context;
     facts.missing_submodules = missing_submodules(subject)?;
+    facts.missing_lfs_files = missing_lfs_files(runner, subject);
     if !plan::needs_suites(facts) {
         return Ok(());
     }
@@ -155,6 +156,13 @@ fn test_suites<'a>(
 fn missing_submodules(subject: &Subject<'_>) -> Result<Vec<(String, bool)>, Error> {
     let is_moved = |path: &PathBuf| subject.differences.iter().any(|change| change.path == *path);
     Ok(subject.tree.submodules()?.keys().map(|path| (path.to_string_lossy().into_owned(), is_moved(path))).collect())
+}
+
+/// The changed files that are Git LFS pointers without contents.
+fn missing_lfs_files(runner: &CommandRunner<'_>, subject: &Subject<'_>) -> Vec<String> {
+    let is_missing =
+        |change: &&FileChange| change.new.as_ref().is_some_and(|new| runner.store.git.lacks_lfs_contents(new));
+    subject.differences.iter().filter(is_missing).map(FileChange::name).collect()
 }
 
 /// The folders of projects that are detected only on the change. Their tests do not run, which the report must say.

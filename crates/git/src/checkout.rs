@@ -81,6 +81,7 @@ impl GitStore {
         fs::write(git.join("HEAD"), format!("{head}\n"))?;
         fs::write(git.join("objects/info/alternates"), OBJECT_FOLDERS.join("\n") + "\n")?;
         fs::write(git.join("index"), index)?;
+        self.fill_lfs_files(tree, only, into, &git.join("index"))?;
         // With this date and these settings, `git status` in setup trusts the index, and does not seem to read every
         // file.
         File::open(git.join("index"))?.set_modified(SystemTime::now() + Duration::from_secs(2))?;

@@ -13,6 +13,7 @@ mod history;
 mod index_file;
 mod keep;
 mod landing;
+mod lfs;
 mod locks;
 mod memo;
 mod object;

@@ -40,6 +40,8 @@ pub struct Facts {
     pub reverts_change: bool,
     /// Submodules whose pinned commit is not on this machine, and whether the change moves them.
     pub missing_submodules: Vec<(String, bool)>,
+    /// The changed files that the sandboxes have only as Git LFS pointers.
+    pub missing_lfs_files: Vec<String>,
     /// Folders of projects that only the change has, and that nothing ran for.
     pub new_projects: Vec<String>,
     /// How the network policy could be used to take private data out.

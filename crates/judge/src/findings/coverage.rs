@@ -24,6 +24,11 @@ pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
         let finding = Finding::new(Kind::Setup, effect, "this submodule's pinned commit is not on this machine");
         assessment.add(finding.at(Some(path.clone()), None).remedy("run `git submodule update --init --recursive`"));
     }
+    if let Some(first) = facts.missing_lfs_files.first() {
+        let message = format!("the tests saw only Git LFS pointers for {}", some_of(&facts.missing_lfs_files));
+        let finding = Finding::new(Kind::Untested, Effect::Review, message).at(Some(first.clone()), None);
+        assessment.add(finding.remedy("run `git lfs fetch` for the change's branch"));
+    }
     let told = assessment.findings.iter().any(|finding| finding.kind == Kind::NoTests && finding.effect > Effect::Note);
     if assessment.tests.passed == 0 && assessment.strongest() <= Effect::Review && !told {
         let finding = Finding::new(Kind::NoTests, Effect::Review, "no test ran and passed on the change");

@@ -142,3 +142,25 @@ fn random_changes_land_exactly() {
         assert_eq!([repo.git("rev-parse main^{tree}"), repo.git("status --porcelain")], [&*tree, ""], "round {round}");
     }
 }
+
+#[test]
+fn lfs_files_have_the_contents_that_the_checkout_has() {
+    let test = "import subprocess, unittest\nclass Data(unittest.TestCase):\n    def test_data(self):
+        self.assertEqual(open('rates.bin').read()[:5], 'rates')
+        self.assertEqual(subprocess.check_output(['git', 'status', '--short', '-uno']), b'')\n";
+    let repo = Repo::cart(&[("test_data.py", test)]);
+    repo.sh("git lfs install --local --skip-repo && git lfs track '*.bin' && echo rates > rates.bin");
+    assert!(repo.commit().git("show HEAD:rates.bin").contains("oid sha256"));
+    repo.write("rates.bin", "rates, anew").check().passes_quietly().lists("still_failing", &[]);
+    repo.write("rates.bin", "rates, anew").boxes("new work").ok();
+    assert_eq!(repo.in_box("work", "cat rates.bin").ok(), "rates, anew");
+    assert!(repo.boxes("diff work").ok().contains("+oid sha256"));
+    repo.boxes("rm work").ok();
+    repo.write("rates.bin", "junk").check().is("fail").lists("regressed", &["test_data.Data.test_data"]);
+
+    repo.reset().sh(
+        "git checkout -qb more && echo more > more.bin && git add . && git commit -qm More && git checkout -q main",
+    );
+    repo.sh("find .git/lfs/objects -type f -name \"$(echo more | sha256sum | cut -d' ' -f1)\" -delete");
+    repo.check_with(&["more"]).is("review").finds("untested", &["only Git LFS pointers for more.bin"]);
+}
