@@ -184,6 +184,23 @@ pub fn with_install_scripts(output: &str) -> Vec<String> {
     output.lines().filter_map(|line| line.strip_prefix("proofbox: has an install script: ")).map(Into::into).collect()
 }
 
+/// Whether two versions of a manifest differ in nothing but the release of the project itself.
+pub fn differ_only_in_own_release(path: &str, old: &str, new: &str) -> bool {
+    let without_release = |text: &str| {
+        let mut manifest = data::value(path, text).filter(|_| !data::is_lock(path))?;
+        for table in ["", "/package", "/project", "/tool/poetry"] {
+            manifest.pointer_mut(table).and_then(|table| table.as_object_mut()?.remove("version"));
+        }
+        Some(manifest)
+    };
+    without_release(old).is_some_and(|old| Some(old) == without_release(new))
+}
+
+/// Whether a package manager's output says that a registry refused it for want of a login.
+pub fn lacks_login(output: &str) -> bool {
+    pattern!(r"\b(E401|ENEEDAUTH|ERR_PNPM_FETCH_40[13])\b|\b401\b.*(?i:unauthorized)|User for \S+:").is_match(output)
+}
+
 /// The package that a failed fetch says the registry lacks.
 pub fn missing_package(output: &str) -> Option<String> {
     let mut errors = package_managers().flat_map(|(_, manager)| manager.missing_package_errors());

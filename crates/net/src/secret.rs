@@ -1,7 +1,7 @@
 //! A credential that a sandbox can use and never sees.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -29,6 +29,9 @@ pub struct Secret {
     pub query: Option<String>,
     /// The repositories whose own policy may ask for this secret.
     pub repositories: Vec<PathBuf>,
+    /// The setup of those repositories gets it, to download from a private registry.
+    #[serde(default)]
+    pub for_setup: bool,
 }
 
 /// A secret for one run.
@@ -55,6 +58,20 @@ impl Secret {
             })
             .map(|(name, value)| (name.to_owned(), value.to_owned()))
             .ok_or_else(|| format!("{text:?} is not a header; write it like \"Authorization: Bearer {{}}\""))
+    }
+
+    /// Whether the operator has listed this repository, given by its canonical path.
+    pub fn is_granted_to(&self, repository: Option<&Path>) -> bool {
+        self.repositories.iter().any(|listed| listed.canonicalize().is_ok_and(|listed| Some(&*listed) == repository))
+    }
+
+    /// The same secret, where each rule that names no method allows only reading. Packages' install scripts run in setup.
+    pub fn for_downloads(&self) -> Self {
+        let mut narrowed = self.clone();
+        for rule in narrowed.hosts.iter_mut().filter(|rule| rule.methods.is_empty()) {
+            rule.methods = vec!["GET".into(), "HEAD".into()];
+        }
+        narrowed
     }
 
     /// Fetches the value, and makes up a placeholder.

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use proofbox_net::{Grant, Policy, Rule, Seen};
+use proofbox_net::{Grant, Policy, Rule, Secret, Seen};
 use proofbox_report::{Isolation, Limit};
 use serde::{Deserialize, Serialize};
 
@@ -102,6 +102,8 @@ pub enum Network<'a> {
     /// Public hosts and the machine's registries; `only` narrows them.
     Setup {
         only: Option<&'a [Rule]>,
+        /// The credentials of private registries.
+        secrets: &'a [Secret],
     },
     Policy(&'a Policy),
 }

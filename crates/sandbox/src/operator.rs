@@ -119,6 +119,7 @@ struct WrittenSecret {
     user: Option<String>,
     query: Option<String>,
     repositories: Vec<PathBuf>,
+    setup: bool,
 }
 
 impl WrittenSecret {
@@ -130,6 +131,8 @@ impl WrittenSecret {
             return Err(wrong("needs `hosts`, the only ones that it is sent to"));
         } else if self.env.is_some() && self.command.is_some() {
             return Err(wrong("has both `env` and `command`"));
+        } else if self.setup && self.repositories.is_empty() {
+            return Err(wrong("needs `repositories`, the only ones whose setup gets it"));
         }
         Ok(Secret {
             env: self.env.unwrap_or_else(|| name.clone()),
@@ -140,6 +143,7 @@ impl WrittenSecret {
             user: self.user,
             query: self.query,
             repositories: self.repositories,
+            for_setup: self.setup,
             name,
         })
     }

@@ -1,6 +1,6 @@
 //! A sandbox's network access, merged from the operator's flags, the operator's configuration and the base's policy.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use proofbox_net::{Grant, Mock, Policy, Proxy, Rule, Secret};
 use proofbox_report::text::nearest;
@@ -31,13 +31,22 @@ pub(crate) fn rules(texts: &[String]) -> Result<Vec<Rule>, Error> {
 }
 
 /// Fetches each secret's value, and generates its placeholder for one run.
-pub fn grants(policy: &Policy) -> Result<Vec<Grant>, Error> {
+pub fn grants(secrets: &[Secret]) -> Result<Vec<Grant>, Error> {
     let remedy = "see its entry under [secrets] in proofbox's config.toml";
-    policy
-        .secrets
+    secrets
         .iter()
         .map(|secret| secret.grant().map_err(|why| proofbox_sandbox::Error::new(why, remedy).into()))
         .collect()
+}
+
+/// The credentials of the private registries that a store's repository may download from.
+pub(crate) fn registry_secrets(store: &Store) -> Vec<Secret> {
+    let is_granted = |secret: &&Secret| secret.for_setup && secret.is_granted_to(canonical_path(store).as_deref());
+    store.operator.secrets.iter().filter(is_granted).map(Secret::for_downloads).collect()
+}
+
+fn canonical_path(store: &Store) -> Option<PathBuf> {
+    Path::new(&store.repository()).canonicalize().ok()
 }
 
 impl Access {
@@ -82,7 +91,7 @@ impl Access {
 
     /// Like [`Access::policy`], in a store's repository.
     pub fn policy_in(&self, store: &Store, with_operator_hosts: bool) -> Result<Policy, Error> {
-        self.policy(&store.operator, Path::new(&store.repository()).canonicalize().ok().as_deref(), with_operator_hosts)
+        self.policy(&store.operator, canonical_path(store).as_deref(), with_operator_hosts)
     }
 
     /// The effective network policy. `with_operator_hosts` adds the hosts that the operator allows for every run and box.
@@ -102,10 +111,8 @@ impl Access {
                 Error::Input(format!("there is no secret {name:?}; {remedy}"))
             })
         };
-        let is_here =
-            |listed: &std::path::PathBuf| listed.canonicalize().ok().is_some_and(|listed| Some(&*listed) == repository);
         let asked = |name: &String| {
-            defined(name).filter(|secret| secret.repositories.iter().any(is_here)).cloned().ok_or_else(|| {
+            defined(name).filter(|secret| secret.is_granted_to(repository)).cloned().ok_or_else(|| {
                 let remedy = format!(
                     "to grant it, list {:?} in `repositories` under [secrets.{name}] in proofbox's config.toml",
                     repository.unwrap_or(Path::new(""))

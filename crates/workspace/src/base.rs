@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::time::SystemTime;
 
-use proofbox_ecosystems::{Suite, is_manifest, tools};
+use proofbox_ecosystems::{Suite, dependencies, is_manifest, tools};
 use proofbox_git::Tree;
 use proofbox_judge::InfrastructureError;
-use proofbox_report::{Kind, Oid};
+use proofbox_report::{FileChange, Files, Kind, Oid};
 use proofbox_sandbox::layer::{Draft, Layer};
 use proofbox_sandbox::{Context, Workspace};
 use proofbox_store::{Error, digest};
@@ -36,6 +36,7 @@ pub fn build_base<'a>(
         suite.environment(true),
         &suite.versions,
         &suite.databases,
+        runner.store.git.lfs_fingerprint(&tree.oid)?,
     ));
     let family =
         format!("base-{}-", digest::short(&(&installed, &suite.builds, &suite.refresh, suite.caching_lints())));
@@ -106,9 +107,17 @@ fn nearest<'a>(
         newest.keys.iter().rev().nth(1).and_then(|key| states.iter().find(|state| state.keys.first() == Some(key)));
     let state = if newest.keys.len() < MAX_LAYERS { newest } else { first.unwrap_or(newest) };
     let Ok(differences) = runner.store.git.differences(&tree.oid, &state.tree) else { return Ok(None) };
-    let same_dependencies = differences.iter().all(|change| !is_manifest(&change.name()));
+    let older = tree.changed(&state.tree, &differences);
+    let is_release = |path: &str| {
+        older
+            .text(path)
+            .zip(tree.text(path))
+            .is_some_and(|(old, new)| dependencies::differ_only_in_own_release(path, &old, &new))
+    };
+    let same_dependencies =
+        differences.iter().map(FileChange::name).all(|path| !is_manifest(&path) || is_release(&path));
     Ok((same_dependencies && state.keys.iter().all(|key| runner.layers.hold(key)))
-        .then(|| BuiltTree::new(tree.changed(&state.tree, &differences), state.clone(), Vec::new())))
+        .then(|| BuiltTree::new(older, state.clone(), Vec::new())))
 }
 
 fn set_up(
@@ -196,6 +205,10 @@ fn failed_setup(done: &CommandResult) -> InfrastructureError {
         done.traffic.iter().filter_map(|tried| Some(format!("{} ({})", tried.host, tried.denied.as_ref()?))).collect();
     let remedy = match done.run.limit {
         Some(limit) => format!("raise `{limit}` under [limits] in proofbox.toml"),
+        None if dependencies::lacks_login(&done.output) => {
+            "if a registry asks for a login, define it under [secrets] in proofbox's config.toml, with `setup = true`"
+                .into()
+        }
         None if !denied.is_empty() => format!(
             "setup could not reach {}; see `setup` under [network] in proofbox.toml, and `setup_hosts` in proofbox's config.toml",
             proofbox_report::text::some_of(&denied)

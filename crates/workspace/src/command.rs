@@ -16,6 +16,7 @@ use proofbox_sandbox::{
 };
 use proofbox_store::{Error, scrubbed};
 
+use crate::access;
 use crate::runner::CommandRunner;
 
 /// How often a running command's latest line is shown.
@@ -122,9 +123,16 @@ impl CommandRunner<'_> {
                 kind: MountKind::Scripts,
             });
         }
+        let for_setup =
+            access::grants(if spec.network == NetworkAccess::Setup { &self.registry_secrets } else { &[] })?;
+        // A package manager may refuse to start if a variable in its settings is missing.
+        let unusable = self.registry_secrets.iter().map(|secret| (secret.name.clone(), "only-for-setup".to_owned()));
+        let env = &unusable.chain(spec.env.clone()).collect();
         let (network, grants) = match spec.network {
             NetworkAccess::Nothing => (Network::None, &[][..]),
-            NetworkAccess::Setup => (Network::Setup { only: self.setup_hosts.as_deref() }, &[][..]),
+            NetworkAccess::Setup => {
+                (Network::Setup { only: self.setup_hosts.as_deref(), secrets: &self.registry_secrets }, &for_setup[..])
+            }
             NetworkAccess::Tests => (Network::Policy(&self.network), &self.grants[..]),
         };
         let site =
@@ -142,7 +150,7 @@ impl CommandRunner<'_> {
             site,
             script: &script,
             dir: &spec.suite.dir,
-            env: spec.env,
+            env,
             path: &spec.suite.path(),
             grants,
             bytecode: spec.bytecode,

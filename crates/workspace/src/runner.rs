@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use proofbox_ecosystems::Suite;
 use proofbox_git::Tree;
-use proofbox_net::{Grant, Rule};
+use proofbox_net::{Grant, Rule, Secret};
 use proofbox_report::{Files, Oid, Policy, SandboxMode};
 use proofbox_sandbox::{Backend, Context, Ran, ReadOnlyMount};
 use proofbox_store::{Error, Progress, Store, digest, scrubbed};
@@ -33,6 +33,7 @@ pub struct CommandRunner<'a> {
     pub(crate) history: GitHistory<'a>,
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) setup_hosts: Option<Vec<Rule>>,
+    pub(crate) registry_secrets: Vec<Secret>,
     /// What tests may reach, and the secrets for it.
     pub(crate) network: proofbox_net::Policy,
     pub(crate) grants: Vec<Grant>,
@@ -52,6 +53,7 @@ impl<'a> CommandRunner<'a> {
     ) -> Result<Self, Error> {
         Ok(Self {
             setup_hosts: policy.network.setup.as_deref().map(access::rules).transpose()?,
+            registry_secrets: access::registry_secrets(store),
             backend: environment.recipe.backend(&store.dirs, &store.operator)?.into(),
             layers: Cache::open(store)?,
             history: GitHistory::of(store, base, None)?,
@@ -71,7 +73,7 @@ impl<'a> CommandRunner<'a> {
     pub fn with_network(self, base: &dyn Files) -> Result<Self, Error> {
         let mut network = Access::default().with_repository(self.policy, base)?.policy_in(self.store, false)?;
         network.trace = true;
-        Ok(Self { grants: access::grants(&network)?, network, ..self })
+        Ok(Self { grants: access::grants(&network.secrets)?, network, ..self })
     }
 
     /// Overrides the environment's back end.

@@ -103,7 +103,8 @@ impl<'a> Boxes<'a> {
         config.disposable = !request.propose;
         let command =
             BoxCommand { argv: request.command.clone(), dir: request.dir.clone(), env, ..BoxCommand::default() };
-        let exec = config.exec(&command, grants(&config.access.policy_in(self.store, config.choice.is_native())?)?);
+        let exec =
+            config.exec(&command, grants(&config.access.policy_in(self.store, config.choice.is_native())?.secrets)?);
 
         let name = format!("run-{}", digest::hex(&digest::random::<3>()?));
         let (box_store, mut stored) = self.add(&name, config, &first)?;

@@ -128,3 +128,31 @@ fn a_repository_gets_a_secret_only_if_the_operator_lists_it_and_can_never_define
         .proofbox(&["check"])
         .refused(2, "unknown key `secrets`");
 }
+
+#[test]
+fn setup_downloads_from_a_private_registry_with_a_credential_that_it_never_sees() {
+    let npm = "npm install --no-audit --ignore-scripts";
+    let setup = format!(
+        "{npm} && curl -fsS {BEARER} -X POST https://api.test/echo && env > seen && curl -fsS {BEARER} https://api.test/echo >> seen"
+    );
+    let policy = format!(
+        "setup = '{setup}'\ntest = 'node -r halver -p process.env.TOKEN && rev seen && python3 -m unittest'\ncalls.compare = false"
+    );
+    let mut repo = Repo::cart(&[
+        ("proofbox.toml", &policy),
+        ("package.json", r#"{"dependencies": {"halver": "https://api.test/halver.tgz"}}"#),
+        (".npmrc", "//api.test/:_authToken=${TOKEN}\n"),
+    ]);
+    let settings = format!("env = 'REAL_TOKEN'\nsetup = true\nrepositories = [{:?}]", repo.root);
+    let web = with_secret(&mut repo, &settings);
+    repo.write("../package/package.json", r#"{"name": "halver", "version": "1.0.0"}"#).write("../package/index.js", "");
+    repo.sh("tar -C .. -czf ../web/www/halver.tgz package");
+
+    let report = repo.write("README.md", "").check().is("pass");
+    assert_eq!(web.paths(), ["GET /halver.tgz", "POST /echo", "GET /echo"]);
+    let headers = sent(&web, "authorization");
+    assert!(headers[0] == format!("Bearer {VALUE}") && headers[1].starts_with("Bearer proofbox-"), "{headers:?}");
+    let seen = repo.log(&report, "change-tests");
+    assert!(seen.contains("*** reraeB") && !seen.contains(&VALUE.chars().rev().collect::<String>()), "{seen}");
+    is_nowhere_in_the_state(&repo);
+}

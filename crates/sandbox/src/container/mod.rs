@@ -39,8 +39,8 @@ pub fn no_allowlist() -> Error {
 
 pub(crate) fn is_online(network: Network<'_>) -> Result<bool, Error> {
     match network {
-        Network::None | Network::Setup { only: Some([]) } => Ok(false),
-        Network::Setup { only: None } => Ok(true),
+        Network::None | Network::Setup { only: Some([]), .. } => Ok(false),
+        Network::Setup { only: None, secrets: [] } => Ok(true),
         Network::Policy(policy) if policy.is_closed() => Ok(false),
         _ => Err(no_allowlist()),
     }

@@ -41,7 +41,8 @@ pub(super) fn examine(dirs: &Dirs, operator: &Operator) -> Vec<Probe> {
         |layers, keep| Workspace::Stacked { layers, keep: Some(keep), copied_except: None },
         Network::None,
     );
-    let egress = trial(&backend, dirs, |layers, _| Workspace::InPlace(&layers[0]), Network::Setup { only: None });
+    let egress =
+        trial(&backend, dirs, |layers, _| Workspace::InPlace(&layers[0]), Network::Setup { only: None, secrets: &[] });
     let limits = format!("memory by {}, processes by {}", isolation.memory_limit, isolation.process_limit);
     probes.extend([
         Probe { name: "overlay", result: in_memory.map(|_| "writes in memory".into()) },

@@ -75,6 +75,7 @@ fn read_settings(file: &SettingsFile, home: Option<&Path>) -> Option<String> {
     Some(match file.format {
         SettingsFormat::Lines => lines_with(&text, file.keys),
         SettingsFormat::Toml => tables_with(&text, file.keys),
+        SettingsFormat::Xml => elements_with(&text, file.keys),
     })
 }
 
@@ -94,6 +95,20 @@ fn lines_with(text: &str, keys: &[&str]) -> String {
         continues
     });
     kept.map(|line| without_credentials(line) + "\n").collect()
+}
+
+/// Maven's settings, with only these elements. Empty if it has none of them.
+fn elements_with(text: &str, names: &[&str]) -> String {
+    let mut pieces = text.split("<!--");
+    let first = pieces.next().unwrap_or_default();
+    let text = first.to_owned() + &pieces.filter_map(|piece| Some(piece.split_once("-->")?.1)).collect::<String>();
+    let element = |name: &&str| {
+        let inner = text.split_once(&format!("<{name}>"))?.1.split_once(&format!("</{name}>"))?.0;
+        // A space keeps a URL apart from the tags around it.
+        Some(format!("<{name}>{}</{name}>", without_credentials(&inner.replace("</", " </"))))
+    };
+    let kept: String = names.iter().filter_map(element).collect();
+    if kept.is_empty() { kept } else { format!("<settings>{kept}</settings>\n") }
 }
 
 fn tables_with(text: &str, keys: &[&str]) -> String {

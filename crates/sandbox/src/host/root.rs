@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use proofbox_jail::{GID, Op, UID};
 use proofbox_net::RESOLVER;
 
-use super::system::{ETC, FOLDERS, TRUST, USER, shows};
+use super::system::{ETC, FOLDERS, TRUST, USER, language_settings, shows};
 use crate::host::survey::Host;
 use crate::hosts_file::hosts_file;
 
@@ -59,7 +59,9 @@ pub(crate) fn system() -> Vec<Op> {
         .flatten()
         .filter(|entry| entry.file_name().to_str().is_some_and(listed));
     let etc = etc.map(|entry| (entry.path(), entry.file_type().is_ok_and(|kind| !kind.is_symlink())));
-    for (path, is_plain) in etc.chain(TRUST.map(|path| (path.into(), false))) {
+    for (path, is_plain) in
+        etc.chain(TRUST.map(PathBuf::from).into_iter().chain(language_settings()).map(|path| (path, false)))
+    {
         if !is_plain && !path.exists() {
             continue;
         }

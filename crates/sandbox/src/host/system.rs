@@ -1,6 +1,6 @@
 //! Which system folders, and which parts of `/etc`, are harmless to show.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub(crate) const USER: &str = "proofbox";
 
@@ -8,7 +8,7 @@ pub(super) const FOLDERS: [&str; 9] =
     ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/sys/devices/system/cpu"];
 
 /// Entries of `/etc` that hold no secret, even for root. A final `*` matches any ending.
-pub(super) const ETC: [&str; 28] = [
+pub(super) const ETC: [&str; 29] = [
     "alternatives",
     "ld.so.cache",
     "ld.so.conf",
@@ -30,6 +30,7 @@ pub(super) const ETC: [&str; 28] = [
     "shells",
     "python3*",
     "java*",
+    "groovy",
     "perl",
     "crypto-policies",
     "ca-certificates",
@@ -38,6 +39,13 @@ pub(super) const ETC: [&str; 28] = [
     "xml",
     "papersize",
 ];
+/// What Debian's Maven and PHP need to start, without Maven's servers and the settings of PHP's web servers.
+pub(super) fn language_settings() -> Vec<PathBuf> {
+    let releases = std::fs::read_dir("/etc/php").into_iter().flatten().flatten();
+    let php = releases.flat_map(|release| ["cli", "mods-available"].map(|name| release.path().join(name)));
+    php.chain(["/etc/maven/m2.conf", "/etc/maven/logging"].map(PathBuf::from)).collect()
+}
+
 /// The trust store, without the private keys that sit beside it.
 pub(super) const TRUST: [&str; 8] = [
     "/etc/ssl/certs",

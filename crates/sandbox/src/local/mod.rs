@@ -58,7 +58,9 @@ impl Local {
     }
 
     fn copy(&self, site: &SandboxSpec<'_>) -> Result<Copy, Error> {
-        if matches!(site.network, Network::Policy(policy) if !policy.mocks.is_empty() || !policy.secrets.is_empty()) {
+        if matches!(site.network, Network::Policy(policy) if !policy.mocks.is_empty() || !policy.secrets.is_empty())
+            || matches!(site.network, Network::Setup { secrets: [_, ..], .. })
+        {
             return Err(Error::new("local mode cannot serve mocks or keep secrets", "use native mode"));
         }
         let turn = File::create(self.local_root.root().with_extension("turn")).doing("create a lock")?;

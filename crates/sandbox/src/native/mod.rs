@@ -73,7 +73,8 @@ impl Native {
     fn network(&self, network: Network<'_>) -> Policy {
         match network {
             Network::None => Policy::default(),
-            Network::Setup { only } => Policy {
+            Network::Setup { only, secrets } => Policy {
+                secrets: secrets.to_vec(),
                 trusted: [self.host.registries.hosts(), self.host.operator.setup_hosts.clone()].concat(),
                 public: true,
                 only: only.map(<[_]>::to_vec),

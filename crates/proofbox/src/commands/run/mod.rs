@@ -107,7 +107,7 @@ fn sandboxed(args: Args, head_start: HeadStart) -> Exit {
     if mode == SandboxMode::Native && !stores && choice.image.is_none() && choice.runtime.is_none() {
         let (network, limits) = (access.policy(&operator, None, true)?, Limits::new(&limits));
         network.leak_risk(None).inspect(|risk| render::warn(risk));
-        let (cwd, env, grants) = (current_folder()?, args.env.values()?, grants(&network)?);
+        let (cwd, env, grants) = (current_folder()?, args.env.values()?, grants(&network.secrets)?);
         let run = FolderRun {
             command: args.command,
             cwd,
