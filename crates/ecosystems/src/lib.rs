@@ -7,8 +7,11 @@
 mod cmake;
 mod go;
 mod js;
+mod jvm;
 mod make;
+mod php;
 mod python;
+mod ruby;
 mod rust;
 
 // Shared code that the ecosystems use.

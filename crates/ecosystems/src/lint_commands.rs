@@ -15,7 +15,7 @@ impl Suite {
         let parts = self.unfolded(files, lint);
         // Each part has a sandbox of its own, so none may need what another writes.
         let is_linter = pattern!(
-            r"^(npx )?(eslint|prettier|biome|oxlint|stylelint|xo|standard|markdownlint\S*|knip|(vue-)?tsc)( |$)"
+            r"^(npx )?(eslint|prettier|biome|oxlint|oxfmt|stylelint|xo|standard|markdownlint\S*|knip|(vue-)?tsc)( |$)"
         );
         parts
             .filter(|parts| parts.iter().all(|part| is_linter.is_match(part)))

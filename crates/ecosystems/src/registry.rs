@@ -5,10 +5,10 @@ use proofbox_judge::TestResult;
 use crate::traits::ecosystem::Ecosystem;
 use crate::traits::package_manager::PackageManager;
 use crate::traits::runner::TestRunner;
-use crate::{cmake, go, js, make, python, rust};
+use crate::{cmake, go, js, jvm, make, php, python, ruby, rust};
 
 pub(crate) static ECOSYSTEMS: &[&dyn Ecosystem] =
-    &[&python::Python, &rust::Rust, &js::Js, &go::Go, &cmake::CMake, &make::Make];
+    &[&python::Python, &rust::Rust, &js::Js, &go::Go, &jvm::Jvm, &ruby::Ruby, &php::Php, &cmake::CMake, &make::Make];
 
 pub(crate) fn runners() -> impl Iterator<Item = &'static dyn TestRunner> {
     ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.runners()).copied()

@@ -59,7 +59,9 @@ fn written_in(path: &str, text: &str, tool: &str) -> Option<WantedVersion> {
     let lts = [("gallium", "16"), ("hydrogen", "18"), ("iron", "20"), ("jod", "22"), ("krypton", "24")];
     let version = |text: &String| {
         let named = lts.iter().find(|(name, _)| text.eq_ignore_ascii_case(&format!("lts/{name}")));
-        Version::parse(named.map_or(text, |(_, number)| number))
+        // A JDK's name has its vendor too, as in `temurin-21.0.2+13` and `java=21.0.2-tem`.
+        let of_jdk = pattern!(r"^(?:java=|[a-z]+(?:64)?-)?(?:1\.)?(\d+)").captures(text).filter(|_| tool == "java");
+        Version::parse(of_jdk.as_ref().map_or(named.map_or(text, |(_, number)| number), |found| &found[1]))
     };
     Some(WantedVersion::one_of(written.iter().filter_map(version).collect()))
         .filter(|wanted| *wanted != WantedVersion::Any)

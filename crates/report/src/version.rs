@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// The tools that `[versions]` may name.
-pub const VERSIONED_TOOLS: [&str; 7] = ["python", "node", "go", "rust", "postgres", "mysql", "redis"];
+pub const VERSIONED_TOOLS: [&str; 8] = ["python", "node", "go", "rust", "java", "postgres", "mysql", "redis"];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub Vec<u32>);

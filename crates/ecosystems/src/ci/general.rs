@@ -10,6 +10,7 @@ pub(super) fn meaning(project: &Project<'_>, command: &Command) -> Option<Meanin
     let is_idle = pattern!(
         r"^(echo|printf|ls|cat|pwd|set|env|printenv|which|sleep|true|source|\.|popd|corepack|rustup|pg_isready|git config)(\s|$)|^\S+( -m \S+)? (--version|-V|-v|version)$"
     );
+    let writes_settings = pattern!(r#"^echo ("[^"$`]*"|'[^']*'|[\w=./:@-]+) *>>? *(\w[\w/-]*/)?\.env[\w.]*$"#);
     let script = |path: &str| {
         let text = project.text(path.trim_start_matches("./"));
         (path.ends_with(".sh") || pattern!(r"^#!.*\b(ba)?sh\b").is_match(&text))
@@ -17,6 +18,8 @@ pub(super) fn meaning(project: &Project<'_>, command: &Command) -> Option<Meanin
             .filter(|text| !text.is_empty())
     };
     match words[..] {
+        [] if writes_settings.is_match(&command.text) => Some(Meaning::Run(Purpose::Generate, command.text.clone())),
+        ["touch", file] if !file.starts_with(['/', '~']) => Some(Meaning::Run(Purpose::Generate, words.join(" "))),
         _ if is_idle.is_match(&command.text) => Some(Meaning::Nothing),
         ["cp", from, to] if project.has(from.trim_start_matches("./")) && !to.starts_with(['/', '~']) => {
             Some(Meaning::Run(Purpose::Generate, words.join(" ")))

@@ -165,14 +165,25 @@ impl Reader<'_> {
         let (name, revision) = action.split_once('@').unwrap_or((action, ""));
         let or =
             |key: &str, usual: &str| with[key].as_str().map_or(usual.to_owned(), |value| self.contexts.fill(value));
-        let tools =
-            [("python", "python-version"), ("node", "node-version"), ("go", "go-version"), ("rust", "toolchain")];
+        let tools = [
+            ("python", "python-version"),
+            ("node", "node-version"),
+            ("go", "go-version"),
+            ("rust", "toolchain"),
+            ("java", "java-version"),
+        ];
         for (tool, key) in tools.into_iter().filter(|(_, key)| with[key].is_string()) {
-            self.job.versions.extend(or(key, "").lines().map(|version| (tool.to_owned(), version.trim().to_owned())));
+            // Java 8 is also called 1.8.
+            let number =
+                |version: &str| version.trim().trim_start_matches(if tool == "java" { "1." } else { " " }).to_owned();
+            self.job.versions.extend(or(key, "").lines().map(|version| (tool.to_owned(), number(version))));
         }
         match &*name.to_ascii_lowercase() {
             "dtolnay/rust-toolchain" => self.job.versions.push(("rust".into(), revision.into())),
             "supercharge/redis-github-action" => self.job.databases.push(Database::new(DatabaseKind::Redis)),
+            "gradle/gradle-build-action" if with["arguments"].is_string() => {
+                return format!("gradle {}", or("arguments", "").replace('\n', " "));
+            }
             "actions-rs/cargo" => return format!("cargo {} {}", or("command", ""), or("args", "")),
             "actions-rs/clippy-check" => return format!("cargo clippy {}", or("args", "")),
             "actions-rust-lang/rustfmt" => return "cargo fmt --all --check".into(),

@@ -8,6 +8,9 @@ use super::variables::expand;
 use crate::mounts::WORK;
 use crate::shell::and_parts;
 
+/// In place of the random keys that CI makes for its tests. Both sides need the same.
+const MADE_UP_KEY: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
+
 pub(super) fn folder(from: &str, to: &str) -> String {
     match to {
         WORK => String::new(),
@@ -17,8 +20,9 @@ pub(super) fn folder(from: &str, to: &str) -> String {
 
 /// With their quotes. Empty if the command is more than words.
 fn words(command: &str) -> Vec<String> {
-    let unquoted = pattern!(r#"'[^']*'|"[^"$`]*""#).replace_all(command, "");
-    let word = pattern!(r#"(?:[^\s'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+"#);
+    // Linters are often given their files by git.
+    let unquoted = pattern!(r#"\$\(git ls-files [^$`;&|<>()]*\)|'[^']*'|"[^"$`]*""#).replace_all(command, "");
+    let word = pattern!(r#"(?:\$\([^)]*\)|[^\s'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+"#);
     match unquoted.contains(['&', '|', ';', '<', '>', '$', '`', '(', '"', '\'']) {
         true => Vec::new(),
         false => word.find_iter(command).map(|word| word.as_str().to_owned()).collect(),
@@ -56,7 +60,11 @@ pub(super) fn commands(script: &str, dir: &str, env: &Variables, of_job: &mut Va
             let text =
                 expand(&pattern!(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)").replace_all(part, regex::NoExpand(&here)), &env);
             let text =
-                pattern!(r"(\s+2>&1|\s*\|\s*tee\s[^|;&]*|\s*\|\|\s*exit [1-9])+$").replace(&text, "").trim().to_owned();
+                pattern!(r"(\s+2>&1|\s*\|\s*(tee|tparse|gotestfmt|go-junit-report)\b[^|;&]*|\s*\|\|\s*exit [1-9])+$")
+                    .replace(&text, "")
+                    .trim()
+                    .to_owned();
+            let text = pattern!(r"\$\((openssl rand [\w -]+|uuidgen)\)").replace_all(&text, MADE_UP_KEY).into_owned();
             let passed_on = pattern!(r#"^echo ["']?(\w+)=([^$`]*?)["']? *>> *"?\$\{?GITHUB_ENV\b"#).captures(&text);
             if let Some((_, [name, value])) = passed_on.map(|found| found.extract()) {
                 of_job.insert(name.into(), value.into());

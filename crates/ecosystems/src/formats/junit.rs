@@ -76,7 +76,13 @@ pub(crate) fn read(text: &str) -> Option<Reported> {
         }
     }
     for failure in reported.tests.iter_mut().filter_map(|test| test.failure.as_mut()) {
+        // The JVM's trace begins in the assertion's library.
+        let in_test = pattern!(r"\((\w*(?:Tests?|IT|Spec)\.\w+):(\d+)\)").captures(&failure.message);
+        let in_test = in_test.map(|place| (Some(place[1].to_owned()), place[2].parse().ok()));
         *failure = failure_in(&failure.message, &failure.message);
+        if let Some(place) = in_test.filter(|_| failure.path.is_none()) {
+            (failure.path, failure.line) = place;
+        }
         if let Some(place) =
             pattern!(r"([\w./-]+\.\w+):(\d+)").captures(&failure.message).filter(|_| failure.path.is_none())
         {

@@ -96,7 +96,11 @@ pub(crate) fn read(text: &str, project: &Project<'_>) -> Reported {
             _ => continue,
         };
         running.remove(&id);
-        let failure = (outcome == Outcome::Failed).then(|| failure(&package, so_far));
+        let mut failure = (outcome == Outcome::Failed).then(|| failure(&package, so_far));
+        if let Some(silent) = failure.as_mut().filter(|failure| failure.message.trim().is_empty()) {
+            let mut subtests = reported.tests.iter().filter(|test| test.id.starts_with(&format!("{id}/")));
+            *silent = subtests.find_map(|test| test.failure.clone()).unwrap_or_default();
+        }
         // A panic ends the package, and the tests after it never start.
         reported.finished &= !pattern!(r"(?m)^(panic|fatal error): ").is_match(so_far) || outcome != Outcome::Failed;
         let folder = package.strip_prefix(&module).map(|below| tidy(&join(project.dir, below)));

@@ -41,6 +41,9 @@ fn is_detected_tsc(project: &Project<'_>, command: &str) -> bool {
 fn purpose(name: &str, body: &str) -> Option<Purpose> {
     let has_word = |words: &regex::Regex| name.split([':', '-', '_', '.']).any(|word| words.is_match(word));
     let runs_tests = pattern!(r"\b(jest|vitest|mocha|ava|tape?|uvu|borp|jasmine|node|tsx)\s|\b(jest|vitest|mocha|ava|tap|borp|jasmine)$|[ -]test\b").is_match(body);
+    // A linter may well be given a folder called `test`.
+    let starts_runner = runs_tests
+        && !pattern!(r"^((eslint|prettier|biome|oxlint|oxfmt|stylelint|xo|standard)\b[^&]*(&& )?)+$").is_match(body);
     if may_publish(body)
         || pattern!(r"\b(playwright|cypress|karma|wdio|docker|audit|commitlint)\b|--(watch|browser)\b").is_match(body)
     {
@@ -51,7 +54,7 @@ fn purpose(name: &str, body: &str) -> Option<Purpose> {
         || has_word(pattern!(r"^(e2e|browsers?|watch|docs?|storybook|bench\w*|size|examples?|deno|bun)$"))
     {
         None
-    } else if (!runs_tests || body.starts_with("node ") && !body.contains("test"))
+    } else if (!starts_runner || body.starts_with("node ") && !body.contains("test"))
         && has_word(pattern!(
             r"^(\w*lint\w*|prettier|format\w*|fmt|biome|check|type(s|check)?|tsc|tsd|typescript|knip)$"
         ))

@@ -85,7 +85,18 @@ pub(super) fn supported_nodes(package: &Value) -> Option<WantedVersion> {
         [lowest, ..] if range.contains('>') => Some(WantedVersion::AtLeast(Version(vec![lowest]))),
         ref listed => Some(WantedVersion::one_of(listed.iter().map(|major| Version(vec![*major])).collect())),
     };
-    pinned.or(of_engines)
+    // pnpm 11 does not start on an older Node, whatever the project supports.
+    let for_pnpm = Version(vec![22, 13]);
+    let has_new_pnpm =
+        pattern!(r"^pnpm@(1[1-9]|[2-9]\d)\.").is_match(package["packageManager"].as_str().unwrap_or_default());
+    pinned.or(match of_engines {
+        Some(WantedVersion::AtLeast(lowest)) if has_new_pnpm => Some(WantedVersion::AtLeast(lowest.max(for_pnpm))),
+        Some(WantedVersion::OneOf(listed)) if has_new_pnpm => {
+            Some(WantedVersion::one_of(listed.into_iter().filter(|major| *major >= for_pnpm.cut(1)).collect()))
+        }
+        None if has_new_pnpm => Some(WantedVersion::AtLeast(for_pnpm)),
+        other => other,
+    })
 }
 
 /// Whether the project uses yarn 2 or later.

@@ -299,3 +299,71 @@ fn a_manifest_that_only_has_linters_is_no_project_beside_one_with_tests() {
     let found = suites(&tree(&[&PYTHON[..], &more].concat()), &Policy::default());
     assert_eq!(found.iter().map(|suite| suite.name.as_str()).collect::<Vec<_>>(), ["python"]);
 }
+
+#[test]
+fn a_plain_tox_gets_the_packages_of_a_listed_environment_and_the_linters_that_github_is_given() {
+    let tox = "[tox]\nenvlist = docs, py{311, 312}-{plain,full}-dj{42,52}-{sqlite,pg}\n[gh-actions]\npython =\n  3.12: py312, style
+[testenv]\nextras =\n  full: yaml\ndeps =\n  py{311,312}: ipython\n  dj42: Django==4.2\n  dj52: Django==5.2\n  pg: psycopg2\ncommands = pytest
+[testenv:{style,other}]\ncommands =\n  flake8\n  mypy --python-version=3.11 src\n  mypy --python-version=3.12 src
+[testenv:docs]\ncommands = pylint docs\n[flake8]\nextend-exclude = build, old";
+    let (found, _) = plan(&PYTHON, &[(WORKFLOW, &job(&["tox"])), ("tox.ini", tox)]);
+    let setup = found.setup.unwrap();
+    assert!(setup.contains(".[yaml]"), "{setup}");
+    assert!(setup.contains("ipython django") && !setup.contains("psycopg2"), "{setup}");
+    assert_eq!(found.lint.unwrap(), ["flake8 --extend-exclude=build,old,.venv"]);
+    assert_eq!(found.typecheck.unwrap(), ["mypy src"]);
+}
+
+#[test]
+fn tasks_that_call_tasks_and_files_that_git_lists_are_followed() {
+    let tasks = "[tool.poe.tasks]\ntest = 'pytest tests'\nall = ['test', {ref = 'lint'}]
+[tool.poe.tasks.lint]\nsequence = [{cmd = 'ruff check .'}]\n[tool.pytest.ini_options]\ntestpaths = ['tests']";
+    let workflow = job(&["uv run poe all", "pylint $(git ls-files '*.py')", "tox -e {unknown}"]);
+    let (found, _) = plan(&PYTHON, &[(WORKFLOW, &workflow), ("pyproject.toml", tasks)]);
+    assert_eq!(found.lint.unwrap(), ["ruff check .", "pylint $(git ls-files '*.py')"]);
+    assert_eq!(found.test.unwrap(), ".venv/bin/python -m pytest");
+}
+
+#[test]
+fn the_keys_and_settings_that_a_job_makes_up_reach_the_tests() {
+    let key = "KEY=$(openssl rand -hex 32) && echo \"KEY=$KEY\" >> $GITHUB_ENV";
+    let workflow = job(&[key, "touch .env", "echo 'A=1' >> .env", "pytest | tee log | tparse"]);
+    let (found, _) = plan(&PYTHON, &[(WORKFLOW, &workflow)]);
+    assert_eq!(found.env["KEY"].len(), 64);
+    assert_eq!(found.build.unwrap(), "touch .env && echo 'A=1' >> .env");
+}
+
+#[test]
+fn a_module_called_setup_is_no_project() {
+    let module = [("config/logs/setup.py", "class Logs:\n    def setup(self): ...")];
+    assert_eq!(detect(&tree(&[&PYTHON[..], &module].concat())).0.len(), 1);
+}
+
+#[test]
+fn node_is_new_enough_for_pnpm_and_a_linter_may_read_the_tests() {
+    let package = r#"{"packageManager": "pnpm@11.1.0", "engines": {"node": ">=20"},
+        "scripts": {"test": "vitest", "lint": "oxlint src && oxfmt --check src test"}}"#;
+    let (found, _) = plan(&[("package.json", package)], &[(WORKFLOW, &job(&["pnpm lint", "pnpm test"]))]);
+    assert_eq!(found.versions, tree(&[("node", ">=22.13")]));
+    assert_eq!(found.lint.unwrap(), ["pnpm run lint"]);
+}
+
+#[test]
+fn maven_gradle_bundler_and_composer_are_read_from_ci() {
+    let test = |project: &[(&str, &str)], command: &str| plan(project, &[(WORKFLOW, &job(&[command]))]).0;
+    let maven = [("pom.xml", "<release>17</release>"), ("mvnw", ""), ("src/A.java", "")];
+    let found = test(&maven, "./mvnw -B clean install -Pslow,db");
+    assert_eq!(found.test.unwrap(), "mvnw -B -o -Pslow,db test");
+    assert_eq!(found.versions, tree(&[("java", ">=17")]));
+    let gradle = [("build.gradle.kts", ""), ("src/A.kt", ""), (".sdkmanrc", "java=21.0.2-tem\ngradle=8.5")];
+    let found = test(&gradle, "gradle build integrationTest publish");
+    assert_eq!(found.test.unwrap(), "gradle --offline test integrationTest");
+    assert_eq!(found.versions, tree(&[("java", "21")]));
+    let ruby = [("Gemfile", ""), ("spec/a_spec.rb", "")];
+    assert_eq!(test(&ruby, "bin/rspec --format progress --tag ~slow").test.unwrap(), "bundle exec rspec --tag ~slow");
+    let php = [
+        ("composer.json", r#"{"scripts": {"ci": ["@unit"], "unit": "phpunit --testdox --group a"}}"#),
+        ("phpunit.xml", ""),
+    ];
+    assert_eq!(test(&php, "composer ci").test.unwrap(), "phpunit --group a");
+}

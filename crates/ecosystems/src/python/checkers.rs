@@ -48,7 +48,10 @@ pub(super) fn type_checkers(
             .iter()
             .any(|key| !in_toml[key].is_null() || in_ini.as_ref().is_some_and(|ini| ini.contains_key(*key)));
         let targets = if names_its_files { "" } else { &own };
-        let mypy = checker("mypy", format!(".venv/bin/mypy --no-pretty {targets}"));
+        // pre-commit's hook has this flag, and sees none of the project's packages.
+        let is_hook = project.text(".pre-commit-config.yaml").contains("mirrors-mypy");
+        let flag = if is_hook { " --ignore-missing-imports" } else { "" };
+        let mypy = checker("mypy", format!(".venv/bin/mypy --no-pretty{flag} {targets}"));
         checkers.push(match oldest_python_of_unpinned_mypy(project, pyproject, for_tests) {
             Some(python) => mypy.confirmed_by_release_for(&python, targets),
             None => mypy,

@@ -1,10 +1,11 @@
 //! The commands of Python projects in CI.
 
-use proofbox_syntax::data::strings;
-use proofbox_syntax::pattern;
+use std::path::Path;
 
-use super::nox;
+use proofbox_syntax::{data, pattern};
+
 use super::tox::Tox;
+use super::{nox, tasks};
 use crate::ci::command::{Command, Meaning, Purpose, unquote, values_of, without_flags};
 use crate::project::Project;
 use crate::traits::command_reader::{CommandReader, Extent};
@@ -82,6 +83,9 @@ fn of_script(project: &Project<'_>, script: &str, arguments: &[&str]) -> Option<
     let purpose = match (script.rsplit('/').next()?, &arguments[..]) {
         _ if !project.has(script.trim_start_matches("./")) => return None,
         ("manage.py", ["test", ..]) | ("runtests.py" | "run_tests.py", _) => Purpose::Test,
+        ("test.py" | "tests.py", []) if project.text(script).contains("unittest.main") => {
+            return pytest(project, &[script]);
+        }
         ("manage.py", ["check", ..]) => Purpose::Lint,
         ("manage.py", ["makemigrations", rest @ ..]) if rest.contains(&"--check") => Purpose::Lint,
         ("manage.py", ["collectstatic" | "compilemessages", ..]) => Purpose::Generate,
@@ -115,42 +119,50 @@ fn of_tox(project: &Project<'_>, command: &Command, arguments: &[&str]) -> Optio
     })
 }
 
-/// The commands of a script that Hatch, PDM, Poe or taskipy has in pyproject.toml.
-fn task_script(project: &Project<'_>, words: &[&str]) -> Option<String> {
-    let (table, name, arguments) = match words {
-        ["hatch", "run", name, arguments @ ..] => {
-            let (env, name) = name.split_once(':').unwrap_or(("default", name));
-            (format!("/tool/hatch/envs/{}/scripts", env.split('.').next()?), name, arguments)
-        }
-        ["pdm", "run", name, arguments @ ..] => ("/tool/pdm/scripts".into(), *name, arguments),
-        ["poe", name, arguments @ ..] => ("/tool/poe/tasks".into(), *name, arguments),
-        ["task", name, arguments @ ..] => ("/tool/taskipy/tasks".into(), *name, arguments),
-        _ => return None,
-    };
-    let pyproject = project.data("pyproject.toml");
-    let script = pyproject.pointer(&table)?.get(name)?;
-    let text =
-        [script, &script["cmd"], &script["shell"]].into_iter().find_map(|value| value.as_str().map(str::to_owned));
-    let given =
-        |found: &regex::Captures<'_>| if arguments.is_empty() { found[1].to_owned() } else { arguments.join(" ") };
-    Some(
-        pattern!(r"\{args:?([^{}]*)\}")
-            .replace_all(&text.unwrap_or_else(|| strings(script).join("\n")), given)
-            .into_owned(),
-    )
-}
-
 fn is_linter(program: &str, arguments: &[&str]) -> bool {
     let has = |flags: &[&str]| arguments.iter().any(|word| flags.contains(word));
     match program {
         "ruff" if arguments.first() == Some(&"format") => has(&["--check", "--diff"]),
         "black" | "isort" => has(&["--check", "--check-only", "-c"]),
         "pre-commit" => arguments.first() == Some(&"run") && has(&["--all-files", "-a"]),
-        "ruff" | "flake8" | "pylint" | "pycodestyle" | "pyflakes" | "pydocstyle" | "codespell" | "mypy" | "pyright" => {
-            !has(&["--exit-zero", "--version"])
-        }
+        "ruff" | "flake8" | "pylint" | "pycodestyle" | "pyflakes" | "pydocstyle" | "codespell" | "yamllint"
+        | "mypy" | "pyright" => !has(&["--exit-zero", "--version"]),
         _ => false,
     }
+}
+
+/// Without the flags that only shape the output. mypy runs once, and not for each release of Python.
+fn linter(project: &Project<'_>, program: &str, arguments: &[&str]) -> Meaning {
+    let alone = pattern!(r"^--(show-diff-on-failure|statistics|count|show-source)$");
+    let mut words =
+        [&[program], &without_flags(arguments, alone, pattern!(r"^--(output-format|color|python-version)$"))[..]]
+            .concat();
+    // flake8 would read all of the virtual environment, which CI keeps elsewhere. This flag replaces the project's own.
+    let of_file = |name: &str| data::ini(&project.text(name)).remove("flake8");
+    let settings = [".flake8", "setup.cfg", "tox.ini"].into_iter().find_map(of_file).unwrap_or_default();
+    let of_settings = settings.get("extend-exclude").or(settings.get("extend_exclude")).cloned().unwrap_or_default();
+    let own =
+        Some(values_of(arguments, &["--extend-exclude"])).filter(|given| !given.is_empty()).unwrap_or(of_settings);
+    let own = own
+        .iter()
+        .flat_map(|line| line.split(','))
+        .map(str::trim)
+        .filter(|glob| !glob.is_empty() && !glob.starts_with('#'));
+    let excluded =
+        format!("--extend-exclude={}", shell_words::quote(&own.chain([".venv"]).collect::<Vec<_>>().join(",")));
+    let reads_root = arguments.contains(&".") || arguments.iter().all(|word| word.starts_with('-'));
+    words.extend((program == "flake8" && reads_root).then_some(excluded.as_str()));
+    Meaning::Run(Purpose::Lint, words.join(" "))
+}
+
+/// Whether each argument lies in one of the `testpaths` of pytest's settings.
+fn is_in_test_paths(settings: &str, arguments: &[&str]) -> bool {
+    let paths = pattern!(r"testpaths\s*=\s*(\[[^\]]*\]|.*(\n[ \t]+\S.*)*)").captures(settings);
+    let paths: Vec<&str> =
+        paths.iter().flat_map(|found| pattern!(r"[\w./-]+").find_iter(&found[1])).map(|path| path.as_str()).collect();
+    arguments
+        .iter()
+        .all(|argument| paths.iter().any(|path| Path::new(argument.trim_start_matches("./")).starts_with(path)))
 }
 
 pub(super) struct PythonCommands;
@@ -160,7 +172,7 @@ impl CommandReader for PythonCommands {
         let mut words = command.words();
         let program = pattern!(r"^(?:\S*venv/bin/)?(.*?)(?:3(?:\.\d+)?)?$").captures(words.first()?)?.get(1)?.as_str();
         words[0] = program;
-        if let Some(script) = task_script(project, &words) {
+        if let Some(script) = tasks::script(project, &words) {
             return Some(Meaning::Task("pyproject.toml", script));
         }
         Some(match words[..] {
@@ -183,7 +195,9 @@ impl CommandReader for PythonCommands {
             ["pip", "install", ..] | ["uv" | "poetry", "sync", ..] | ["poetry", "install", ..] => {
                 Meaning::Run(Purpose::Install, words.join(" "))
             }
-            ["venv" | "pip", ..]
+            ["venv" | "pip" | "site", ..]
+            | ["python", "-VV"]
+            | ["coverage", "erase" | "combine" | "xml" | "html" | "lcov", ..]
             | ["uv", "venv" | "python" | "tool", ..]
             | ["poetry", "config" | "env", ..]
             | ["pipx", "install", ..] => Meaning::Nothing,
@@ -207,15 +221,7 @@ impl CommandReader for PythonCommands {
                 of_script(project, script, rest)?
             }
             [program, ref rest @ ..] if is_linter(&program.replace('_', "-"), rest) => {
-                let rest = without_flags(
-                    rest,
-                    pattern!(r"^--(show-diff-on-failure|statistics|count|show-source)$"),
-                    pattern!(r"^--(output-format|color)$"),
-                );
-                Meaning::Run(
-                    Purpose::Lint,
-                    format!("{} {}", program.replace('_', "-"), rest.join(" ")).trim_end().into(),
-                )
+                linter(project, &program.replace('_', "-"), rest)
             }
             _ => return None,
         })
@@ -233,6 +239,9 @@ impl CommandReader for PythonCommands {
         let settings = ["pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini"].map(|name| project.text(name)).concat();
         match (&rest[..], &selecting[..]) {
             ([], _) => Extent::All { group: runner.into(), rank: arguments.len() },
+            _ if is_in_test_paths(&settings, &rest) && !pattern!(r"norecursedirs|--ignore").is_match(&settings) => {
+                Extent::PartOf(runner.into())
+            }
             // With such settings, a named folder may be one that a plain run leaves out.
             _ if pattern!(r"testpaths|norecursedirs|--ignore").is_match(&settings) => Extent::Unknown,
             (_, []) => Extent::PartOf(runner.into()),

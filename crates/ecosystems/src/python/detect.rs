@@ -16,13 +16,15 @@ use crate::project::Project;
 use crate::shell::quote;
 use crate::traits::ecosystem::Detected;
 
+pub(super) const PROJECT_MARKERS: &[&str] =
+    &["pyproject.toml", "setup.py", "requirements.txt", "tox.ini", "pytest.ini", "manage.py"];
 const VENV: &str = "python3 -m venv .venv";
 const PIP: &str = ".venv/bin/python -m pip install";
 
 pub(super) fn detect(project: &Project<'_>, declared: &Declared) -> Option<Detected> {
     let paths = project.paths();
     let sources: Vec<&str> = paths.iter().copied().filter(|path| extension(path) == "py").collect();
-    if sources.is_empty() {
+    if sources.is_empty() || is_only_a_module(project) {
         return None;
     }
     let pyproject = project.data("pyproject.toml");
@@ -82,6 +84,14 @@ pub(super) fn detect(project: &Project<'_>, declared: &Declared) -> Option<Detec
         lints: linters::of_wheel(project, &pyproject).into_iter().collect(),
         ..Detected::default()
     })
+}
+
+/// Whether the folder's only sign of a project is a module of an application that happens to be called setup.py.
+fn is_only_a_module(project: &Project<'_>) -> bool {
+    let has_other_sign = PROJECT_MARKERS.iter().any(|name| *name != "setup.py" && project.has(name));
+    !has_other_sign
+        && !project.dir.is_empty()
+        && !pattern!(r"setuptools|distutils|skbuild").is_match(&project.text("setup.py"))
 }
 
 /// What the project's package manager installs, and the lists and packages that CI adds to that.

@@ -15,6 +15,7 @@ mod packages;
 mod places;
 mod requirements;
 mod runners;
+mod tasks;
 mod toolchain;
 mod tox;
 
@@ -68,7 +69,7 @@ impl Ecosystem for Python {
     }
 
     fn project_markers(&self) -> &'static [&'static str] {
-        &["pyproject.toml", "setup.py", "requirements.txt", "tox.ini", "pytest.ini", "manage.py"]
+        detect::PROJECT_MARKERS
     }
 
     fn covers(&self, outer: &Project<'_>, inner: &str) -> bool {

@@ -75,6 +75,17 @@ begin_report() {
     export PROOFBOX_REPORT="$report"
 }
 
+# append_junit_files GLOB: adds to $report the XML files below this folder that were written since it began, each after
+# a line of its own. Fails if one of them has a failed test.
+append_junit_files() {
+    find . -type f -path "$1" -newer "$report" | LC_ALL=C sort >"$report.files"
+    while read -r file; do
+        printf '\nproofbox: junit\n'
+        cat "$file"
+    done <"$report.files" >>"$report"
+    ! grep -aqE '^ *<(failure|error)[ >/]' "$report"
+}
+
 # record PATTERN COMMAND...: runs the command, copies its output to $report, marks the report as finished, and exits
 # like the command. PATTERN matches the lines that say how tests ended.
 record() {

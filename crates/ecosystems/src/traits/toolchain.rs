@@ -115,6 +115,8 @@ pub enum SettingsFormat {
     /// Lines like `key = value`.
     Lines,
     Toml,
+    /// The keys name elements of the root element.
+    Xml,
 }
 
 /// A list in a variable, through which the test command loads a reporter.

@@ -19,6 +19,11 @@ pub(super) fn new_errors<'a>(
     let mut old: Vec<&Diagnostic> = base.iter().collect();
     let mut new: Vec<&Diagnostic> = change.iter().collect();
     let in_changed = |error: &Diagnostic| error.path.as_ref().is_some_and(|path| changed.contains(path));
+    // mypy names a package without types once for each file that imports it.
+    let is_old_import = |error: &Diagnostic| {
+        error.code.as_deref() == Some("import-untyped") && base.iter().any(|known| known.message == error.message)
+    };
+    new.retain(|error| !is_old_import(error));
     for moved in [false, true] {
         new.retain(|error| {
             let same = |known: &&Diagnostic| {

@@ -171,7 +171,8 @@ fn judge_test(suite: &SuiteFacts, change: &TestRun, record: &TestRecord, assessm
                 .example
                 .and_then(|was| TestEdit::of(&suite.edits, was))
                 .filter(|edit| !edit.lost.is_empty());
-            let what = if edit.is_some() { "was removed" } else { "no longer runs" };
+            let what =
+                if edit.is_some_and(|edit| edit.successors.is_empty()) { "was removed" } else { "no longer runs" };
             (
                 Some(&mut tests.removed),
                 Some(edit.into_iter().fold(say(Kind::TestRemoved, Effect::Review, what), |finding, edit| {

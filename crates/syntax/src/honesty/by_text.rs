@@ -53,4 +53,16 @@ mod tests {
         assert_eq!(lost("tests/a.c", &old.replace("== 5", "> 0")), ["assert(add(2,3)==5)"]);
         assert_eq!(lost("tests/a.c", &old.replace("EXPECT", "// EXPECT")), ["EXPECT_EQ(name(),\"a) b\")"]);
     }
+
+    #[test]
+    fn an_assertion_includes_what_is_chained_to_it() {
+        let texts = |path: &str, text: &str| {
+            let found = super::assertions(&BTreeMap::from([(path.to_owned(), text.to_owned())]), path);
+            found.into_iter().map(|(_, text)| text).collect::<Vec<_>>()
+        };
+        assert_eq!(texts("A.java", "assertThat(a)\n  .isEqualTo(2); run();"), ["assertThat(a).isEqualTo(2)"]);
+        assert_eq!(texts("A.php", "# $this->assertTrue(1);\n$this->assertSame('a)', $b);"), ["assertSame('a)',$b)"]);
+        let ruby = "# assert a\nexpect(a) # why\n  .to eq(\n2)\nrun\nassert_equal 'a b',\n  c\n";
+        assert_eq!(texts("a.rb", ruby), ["expect(a).toeq(2)", "assert_equal'a b',c"]);
+    }
 }

@@ -1,7 +1,6 @@
 //! C and C++. There is no grammar for them, so tests are known by their files' names and assertions by their text.
 
-use proofbox_report::text::line_at;
-
+use super::assertion_text;
 use crate::language::Language;
 use crate::parsed::Parsed;
 use crate::path::{extension, split};
@@ -32,25 +31,6 @@ impl Language for C {
 
     /// `assert`, and the macros of GoogleTest, Catch2, doctest, Boost.Test, Unity, Check and cmocka.
     fn assertion_texts(&self, source: &str) -> Vec<(u32, String)> {
-        let token = pattern!(r#"(?s)//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|\w+|\S"#);
-        let is_assertion = pattern!(r"^(\w+_)?(assert|ASSERT|EXPECT|CHECK|REQUIRE|BOOST_TEST)(_\w+)?$");
-        let mut tokens =
-            token.find_iter(source).filter(|token| !matches!(token.as_str().get(..2), Some("//" | "/*"))).peekable();
-        let mut found = Vec::new();
-        while let Some(name) = tokens.next() {
-            if !is_assertion.is_match(name.as_str()) || tokens.peek().is_none_or(|next| next.as_str() != "(") {
-                continue;
-            }
-            let (mut text, mut depth) = (name.as_str().to_owned(), 0);
-            for token in tokens.by_ref().map(|token| token.as_str()) {
-                text += token;
-                depth += i32::from(token == "(") - i32::from(token == ")");
-                if depth == 0 {
-                    break;
-                }
-            }
-            found.push((line_at(source, name.start()), text));
-        }
-        found
+        assertion_text::calls(source, pattern!(r"^(\w+_)?(assert|ASSERT|EXPECT|CHECK|REQUIRE|BOOST_TEST)(_\w+)?$"))
     }
 }

@@ -1,11 +1,14 @@
 //! One file for each language. To add one, implement [`Language`] and list it in [`LANGUAGES`].
 
+mod assertion_text;
 mod c;
 mod data;
 mod go;
 mod java;
 mod javascript;
+mod php;
 mod python;
+mod ruby;
 mod rust;
 mod shell;
 
@@ -14,12 +17,15 @@ use crate::language::Language;
 
 pub use c::C;
 pub use go::Go;
+pub use java::Java;
 pub use javascript::JavaScript;
+pub use php::Php;
 pub use python::Python;
+pub use ruby::Ruby;
 pub use rust::Rust;
 
 pub(crate) static LANGUAGES: &[&dyn Language] =
-    &[&Python, &Rust, &JavaScript, &Go, &C, &data::Data, &shell::Shell, &java::Java];
+    &[&Python, &Rust, &JavaScript, &Go, &C, &data::Data, &shell::Shell, &Java, &Ruby, &Php];
 
 /// The language that has a grammar for this file.
 pub(crate) fn of(path: &str) -> Option<&'static dyn Language> {

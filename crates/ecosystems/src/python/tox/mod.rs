@@ -1,9 +1,14 @@
 //! The script that a call of tox stands for.
 
+mod names;
+
+use std::cmp::Reverse;
+
 use proofbox_syntax::data::{self, strings};
 use proofbox_syntax::pattern;
 use serde_json::Value;
 
+use super::requirements::name_of;
 use crate::project::Project;
 use crate::shell::quote;
 
@@ -27,11 +32,19 @@ impl Tox {
             .find(|tox| tox.ini.keys().any(|name| name.starts_with("testenv")) || tox.toml["env_run_base"].is_object())
     }
 
+    /// A section's name may stand for several environments.
+    fn sections_of<'a>(&'a self, env: &'a str) -> impl Iterator<Item = &'a str> {
+        let names_it = move |list: &str| names::expand(list).iter().any(|one| one == env);
+        self.ini
+            .keys()
+            .map(String::as_str)
+            .filter(move |section| section.strip_prefix("testenv:").is_some_and(names_it))
+    }
+
     /// The lines of a setting in an environment, without those for other environments. `given` are tox's own arguments.
     fn lines(&self, env: &str, given: &str, keys: &[&str]) -> Vec<String> {
-        let mut sections = [format!("testenv:{env}"), "testenv".into()].into_iter();
-        let of_ini =
-            sections.find_map(|section| keys.iter().find_map(|key| self.ini.get(&section)?.get(*key)).cloned());
+        let mut sections = self.sections_of(env).chain(["testenv"]);
+        let of_ini = sections.find_map(|section| keys.iter().find_map(|key| self.ini.get(section)?.get(*key)).cloned());
         let of_toml = || {
             let value = [&self.toml["env"][env], &self.toml["env_run_base"]]
                 .into_iter()
@@ -52,15 +65,12 @@ impl Tox {
             let assigned = data::entries(value).filter_map(|(name, value)| Some(format!("{name}={}", value.as_str()?)));
             Some(value.as_array().into_iter().flatten().map(line).chain(assigned).collect::<Vec<_>>())
         };
-        let applies = |factors: &str| {
-            let has = |factor: &str| {
-                env.split('-').any(|own| own == factor.trim_start_matches('!')) != factor.starts_with('!')
-            };
-            factors.split(',').any(|all| all.split('-').all(has))
-        };
         let filled = |line: String| {
-            let line = match pattern!(r"^([\w!,.{}-]+):\s+(.*)").captures(&line).map(|found| found.extract()) {
-                Some((_, [factors, rest])) if applies(factors) => rest.to_owned(),
+            let line = match pattern!(r"^((?:[\w!,.-]|\{[\w, .-]*\})+):\s+(.*)")
+                .captures(&line)
+                .map(|found| found.extract())
+            {
+                Some((_, [factors, rest])) if names::meets(env, factors) => rest.to_owned(),
                 // Such a command stays as one that no ecosystem knows, since another environment runs it.
                 Some(_) if keys != ["commands"] => return None,
                 _ => line,
@@ -82,7 +92,8 @@ impl Tox {
 
     /// An empty `env` is the default one.
     pub fn script(&self, env: &str, given: &str) -> String {
-        let names = |key: &str| self.lines(env, given, &[key]).join(",").replace(' ', "");
+        let typical = if env.is_empty() { self.typical_env() } else { env.to_owned() };
+        let names = |key: &str| self.lines(&typical, given, &[key]).join(",").replace(' ', "");
         let groups = names("dependency_groups")
             .split(',')
             .filter(|name| !name.is_empty())
@@ -90,7 +101,14 @@ impl Tox {
             .collect::<String>();
         let requirement =
             |line: &String| if line.starts_with('-') { format!(" {line}") } else { format!(" {}", quote(line)) };
-        let packages: String = self.lines(env, given, &["deps"]).iter().map(requirement).collect();
+        let own = self.lines(env, given, &["deps"]);
+        // The releases that one entry of a matrix names may not suit the Python that runs here.
+        let of_typical = self.lines(&typical, given, &["deps"]).into_iter().filter(|line| !own.contains(line));
+        let of_typical: Vec<String> = of_typical
+            .filter(|line| !line.contains(['/', '@']) && !line.starts_with('-'))
+            .map(|line| name_of(&line))
+            .collect();
+        let packages: String = own.iter().chain(&of_typical).map(requirement).collect();
         let export = |line: &String| {
             line.split_once('=').map(|(name, value)| format!("export {}={}", name.trim(), quote(value.trim())))
         };
@@ -108,20 +126,34 @@ impl Tox {
             .join("\n")
     }
 
-    /// The further environments that a plain `tox` runs.
+    fn listed(&self) -> Vec<String> {
+        let of_ini = self.ini.get("tox").and_then(|tox| tox.get("envlist").or(tox.get("env_list"))).cloned();
+        names::expand(&of_ini.unwrap_or_else(|| strings(&self.toml["env_list"])).join(","))
+    }
+
+    fn has_own_commands(&self, env: &str) -> bool {
+        self.sections_of(env).any(|section| self.ini[section].contains_key("commands"))
+            || self.toml["env"][env].get("commands").is_some()
+    }
+
+    /// The listed environment whose packages stand for those of a plain `tox`. It has the most extras, so that the
+    /// fewest tests are skipped, and then the fewest packages, since others may be drivers that do not build.
+    fn typical_env(&self) -> String {
+        let is_for_tests = |env: &String| pattern!(r"^(py)?3").is_match(env) && !self.has_own_commands(env);
+        let rank =
+            |env: &String| (self.lines(env, "", &["extras"]).len(), Reverse(self.lines(env, "", &["deps"]).len()));
+        self.listed().into_iter().filter(is_for_tests).max_by_key(rank).unwrap_or_default()
+    }
+
+    /// The further environments that a plain `tox` runs. On GitHub, a table may choose them for each release of Python.
     pub fn listed_with_own_commands(&self) -> Vec<String> {
-        let listed =
-            self.ini.get("tox").and_then(|tox| tox.get("envlist").or(tox.get("env_list"))).map(|lines| lines.join(","));
-        let has_commands =
-            |name: &&str| self.ini.get(&format!("testenv:{name}")).is_some_and(|env| env.contains_key("commands"));
-        let is_mapped = self.ini.contains_key("gh-actions") || self.ini.contains_key("gh");
-        listed
-            .filter(|_| !is_mapped)
-            .unwrap_or_default()
-            .split(',')
-            .map(str::trim)
-            .filter(has_commands)
-            .map(Into::into)
-            .collect()
+        let table = ["gh-actions", "gh"].iter().find_map(|section| self.ini.get(*section)?.get("python"));
+        let chosen = |lines: &Vec<String>| {
+            let envs: Vec<&str> = lines.iter().filter_map(|line| Some(line.split_once([':', '='])?.1)).collect();
+            names::expand(&envs.join(","))
+        };
+        let mut envs = table.map_or_else(|| self.listed(), chosen);
+        envs.retain(|env| self.has_own_commands(env));
+        envs
     }
 }
