@@ -20,6 +20,8 @@ pub struct ChangedFile {
     pub text: BTreeMap<u32, String>,
     /// The base's coverage settings leave the file out.
     pub is_excluded: bool,
+    /// No build compiles it, so a build that reads it is no evidence.
+    pub is_interpreted: bool,
     /// The test files, and their folders, whose imports may lead to it. Filled in only if the judge asks.
     pub importers: BTreeSet<String>,
 }

@@ -63,6 +63,7 @@ fn passes(cause: &Cause, command: &TracedCommand<'_>) -> bool {
 /// The level of evidence for a file as a whole.
 fn usage<'w, 'a: 'w>(file: &ChangedFile, commands: impl Iterator<Item = &'w TracedCommand<'a>>) -> EvidenceLevel {
     let users = commands.filter(|command| command.is_green && command.trace.opened.contains(&file.path));
+    let users = users.filter(|command| !(file.is_interpreted && matches!(command.origin, Origin::Build)));
     let level = |command: &TracedCommand<'_>| match command.origin {
         Origin::Build => EvidenceLevel::Compiled,
         Origin::Tests(_) | Origin::Probes(_) => EvidenceLevel::Opened,

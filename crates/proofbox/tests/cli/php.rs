@@ -32,4 +32,6 @@ fn phpunit_is_judged_test_by_test() {
     let added = "function testTip() { $this->assertSame(10, Tip::PERCENT); }\n    function testZero";
     let report = repo.edit("tests/CartTest.php", "function testZero", added).check().is("pass");
     report.lists("added", &["Shop.CartTest::testTip"]).has_evidence("src/Tip.php", "opened");
+    // Composer reads every class, to list it.
+    repo.write("src/Idle.php", "<?php namespace Shop; class Idle {}").check().is("review").finds("untested", &["Idle"]);
 }
