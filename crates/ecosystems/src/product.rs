@@ -16,7 +16,7 @@ use crate::project::Project;
 use crate::registry::{ECOSYSTEMS, is_manifest};
 
 /// Folders at the top of a project that hold nothing of its product.
-const SIDE_FOLDERS: [&str; 16] = [
+const SIDE_FOLDERS: [&str; 20] = [
     "doc",
     "docs",
     "documentation",
@@ -31,7 +31,11 @@ const SIDE_FOLDERS: [&str; 16] = [
     "fuzz",
     "changelog",
     "changelog.d",
+    "changelogs",
     "newsfragments",
+    "releasenotes",
+    "release-notes",
+    "release_notes",
     "licenses",
 ];
 

@@ -143,6 +143,14 @@ impl<'a> Declarations<'a> {
                 declared.databases.push((database.clone(), job.source()));
             }
         }
+        // Settings often choose the job's database by asking whether they are in CI.
+        let signs: &[&str] = match job.name.split('/').next() {
+            _ if job.databases.is_empty() => &[],
+            Some(".github" | ".gitea" | ".forgejo") => &["GITHUB_ACTIONS", "GITHUB_WORKFLOW"],
+            _ if job.name.starts_with(".gitlab") => &["GITLAB_CI"],
+            _ => &[],
+        };
+        declared.env.extend(signs.iter().map(|name| ((*name).into(), ("true".into(), job.source()))));
         // The release of any entry of the matrix will do.
         let entries = self.jobs.iter().filter(|other| other.name == job.name).chain([job]);
         let mut by_tool: BTreeMap<&String, Vec<Option<Version>>> = BTreeMap::new();

@@ -55,7 +55,7 @@ jobs:
     assert_eq!(found.lint.unwrap(), ["ruff format --check ."]);
     assert_eq!(found.needs.unwrap(), ["postgres://shop@localhost:5433/shop"]);
     assert_eq!(found.versions, tree(&[("postgres", "15"), ("python", "3.10 || 3.9")]));
-    assert_eq!(found.env, tree(&[("TZ", "Asia/Tokyo")]));
+    assert_eq!(found.env, tree(&[("GITHUB_ACTIONS", "true"), ("GITHUB_WORKFLOW", "true"), ("TZ", "Asia/Tokyo")]));
     let setup = found.setup.unwrap();
     assert!(
         setup.contains("'.[yaml]'")

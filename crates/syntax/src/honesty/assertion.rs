@@ -40,7 +40,7 @@ pub(super) fn is_assertion(head: &str) -> bool {
         r"(^|\.|::)_?((debug_|prop_)?assert|check|verify|ensure|must)([A-Z_]\w*)?!?$|^(expect|assert\.|require\.[A-Z])|\.should\b"
     );
     let of_context = pattern!(
-        r"^(s?t|tt|t\d)\.((not|deep|strict|loose|does)\w*|equals?|same|ok|is|true|false|throws|rejects|match|error|ifError|plan|assert\.\w+)$"
+        r"^([sc]?t|tt|t\d)\.((not|deep|strict|loose|does)\w*|equals?|same|ok|is|true|false|throws|rejects|match|error|ifError|plan|assert\.\w+)$"
     );
     let imported = pattern!(r"^((not)?([dD]eep)?([sS]trict)?[eE]qual|ok|throws|rejects)$");
     named.is_match(head)

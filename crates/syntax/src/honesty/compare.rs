@@ -373,6 +373,18 @@ mod tests {
     }
 
     #[test]
+    fn nested_conditions_mean_the_same_as_joined_ones() {
+        let old = "package a\nfunc TestRun(t *testing.T) {\nif err := Run(); (err != nil) && !Known(err) {\nt.Error(err)\n}\n}\n";
+        let joined = "(err != nil) && !Known(err) {\nt.Error(err)\n}";
+        tells_apart(
+            "a_test.go",
+            old,
+            &[&[(joined, "err != nil {\nif !Known(err) {\nt.Error(err)\n}\n}")], &[(" && !Known(err)", "")]],
+            &[&[("&& !Known(err)", "&& !Known(err) && Loud()")], &[("!Known", "Known")]],
+        );
+    }
+
+    #[test]
     fn go() {
         let old = "package a\nfunc TestHalf(t *testing.T) {\ncases := []struct{ n, want int }{{10, 5}, {4, 2}}\nfor _, c := range cases {\n\
             if got := Half(c.n); got != c.want {\nt.Errorf(\"got %d\", got)\n}\n}\n}\n";

@@ -52,7 +52,8 @@ impl Language for Ruby {
             }
             // The end of a block around the assertion is no part of it.
             while count(&tokens, ")]}") > count(&tokens, "([{") && tokens.pop_if(|last| last == "}").is_some() {}
-            let is_word = |token: &String| token.starts_with(|first: char| first.is_alphanumeric() || "_'\"".contains(first));
+            let is_word =
+                |token: &String| token.starts_with(|first: char| first.is_alphanumeric() || "_'\"".contains(first));
             let words = tokens.chunk_by(|one, next| is_word(one) && is_word(next));
             found.push((number, words.map(|words| words.join(" ")).collect()));
         }

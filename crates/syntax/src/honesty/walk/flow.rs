@@ -35,6 +35,20 @@ const EXITS: [&str; 6] = [
 /// Limits the expansion of variables that use other variables, which can grow exponentially.
 const MAX_VALUE_TOKENS: usize = 20_000;
 
+/// The conditions that `&&` or `and` join, so that nested `if`s mean the same as one.
+fn conjuncts(condition: Node<'_>) -> Vec<Node<'_>> {
+    let is_and =
+        condition.child_by_field_name("operator").is_some_and(|operator| ["&&", "and"].contains(&operator.kind()));
+    match is_and || condition.kind() == "parenthesized_expression" {
+        true => children(condition)
+            .into_iter()
+            .filter(|part| part.is_named() && !part.is_extra())
+            .flat_map(conjuncts)
+            .collect(),
+        false => vec![condition],
+    }
+}
+
 impl<'a> Walk<'a> {
     pub(super) fn statement(&mut self, node: Node<'a>, scope: &mut Scope) {
         let (kind, text) = (node.kind(), text_of(node, self.source));
@@ -52,11 +66,17 @@ impl<'a> Walk<'a> {
             );
             let (holds, taken) = (self.meaning(condition, &inner).join(" "), field(node, &["consequence", "body"]));
             for branch in children(node).into_iter().filter(|child| child.start_byte() >= condition.end_byte()) {
-                self.guarded(
-                    branch,
-                    &inner,
-                    Some(format!("{} {holds}", if Some(branch) == taken { "if" } else { "unless" })),
-                );
+                let mut scope = inner.clone();
+                if Some(branch) == taken {
+                    scope.guards.extend(
+                        conjuncts(condition)
+                            .into_iter()
+                            .map(|part| format!("if {}", self.meaning(part, &inner).join(" "))),
+                    );
+                } else {
+                    scope.guards.insert(format!("unless {holds}"));
+                }
+                self.visit(branch, &mut scope);
             }
         } else if let Some(body) = node.child_by_field_name("body").filter(|_| LOOPS.contains(&kind)) {
             let header = children(node)
