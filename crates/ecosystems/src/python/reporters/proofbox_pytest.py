@@ -6,7 +6,7 @@ import sys
 from time import perf_counter
 from typing import Any, Dict, Iterator, List, Optional, Set
 
-from proofbox_report import Loads, Part, Report, is_own, selected
+from proofbox_report import Loads, Part, Report, is_own, own_place_in, selected
 
 FINISHED = (0, 1, 5)  # All passed, some failed, none collected.
 # Makes the hook attach to pytest-xdist's workers, which run the canary and report nothing.
@@ -156,6 +156,8 @@ class Plugin:
         places = [place for place in [getattr(entry, "reprfileloc", None) for entry in entries] + [crash] if place]
         paths = [(os.path.join(self.report.root, str(place.path)), place.lineno) for place in places]
         path, line = next((place for place in reversed(paths) if is_own(place[0])), (None, None))
+        if path is None:
+            path, line = own_place_in(str(report.longrepr), self.report.root)
         lines = str(report.longrepr).splitlines()
         errors = [text[1:].strip() for text in lines if text.startswith("E  ")]
         message = crash.message if crash else "\n".join(errors or lines[-12:])

@@ -4,6 +4,7 @@ import glob
 import json
 import os
 import random
+import re
 import sys
 import time
 from typing import Any, Callable, Dict, Iterator, List, Optional, Set, Tuple, TypeVar
@@ -89,6 +90,13 @@ def remove_injected_variables() -> Dict[str, str]:
 def is_own(path: str) -> bool:
     """Whether a frame in this file is the project's, and so the place to show for a failure."""
     return path.startswith("/sandbox/work/") and "-packages/" not in path
+
+
+def own_place_in(traceback: str, root: str) -> Tuple[Optional[str], Optional[int]]:
+    """The project's last frame in a traceback that exists only as text, in Python's form or in pytest's."""
+    frames = re.findall(r'^(?:E? +File "(.+)", line (\d+)|(\S.*\.py):(\d+): in )', traceback, re.MULTILINE)
+    places = [(os.path.join(root, path or short), int(line or short_line)) for path, line, short, short_line in frames]
+    return next((place for place in reversed(places) if is_own(os.path.normpath(place[0]))), (None, None))
 
 
 class Loads:

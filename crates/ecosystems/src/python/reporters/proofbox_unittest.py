@@ -7,7 +7,7 @@ import traceback
 from time import perf_counter
 from typing import Any, Callable, Dict, List, Optional
 
-from proofbox_report import Report, is_own, selected
+from proofbox_report import Report, is_own, own_place_in, selected
 
 
 def attach(runner_module: Any) -> None:
@@ -73,6 +73,10 @@ def failure(error: Any) -> Dict[str, object]:
     own = [(frame.filename, frame.lineno) for frame in frames if is_own(frame.filename)]
     path, line = own[-1] if own else (None, None)
     message = "".join(traceback.format_exception_only(error[0], error[1]))
+    # The loader puts the whole traceback of a failed import into its message.
+    if message.startswith("ImportError: Failed to import test module"):
+        path, line = own_place_in(message, os.getcwd())
+        message = re.split(r'^  File ".*\n(?:    .*\n)*', message, flags=re.MULTILINE)[-1]
     return {"outcome": "failed", "message": message[:4000], "path": path, "line": line}
 
 
