@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Callable
 
+from merge_queue import ten_changes
 from projects import PYTHON, RUST, SMALL, Project, commit
 from timing import Pair, Ratio, Work, in_pairs, peak_mebibytes, run
 
@@ -175,6 +176,7 @@ ROWS = [
     Row("bytecode", "Keeping the base's bytecode", partial(against_policy, PYTHON, NO_BYTECODE), WITHOUT),
     Row("moved-python", "After the base moved, Python", partial(moved, PYTHON), BARE, 2.2),
     Row("moved-rust", "After the base moved, Rust", partial(moved, RUST), BARE, 2.2),
+    Row("queue", "Landing ten changes, Python", partial(ten_changes, PROOFBOX), "ten checks in a row", 0.7),
     Row("worktree-python", "Fresh worktree, Python", partial(worktree, PYTHON), BARE),
     Row("worktree-rust", "Fresh worktree, Rust", partial(worktree, RUST), BARE),
     Row("files", "A check in 50,000 files", many_files, "the same in 5,000", 1.5),

@@ -45,6 +45,10 @@ def in_pairs(number: int, prepare: Callable[[int], Pair]) -> Ratio:
             works[side]()
             seconds[side] = time.perf_counter() - began
         pairs.append(seconds)
-    low, median, high = statistics.quantiles([ours / theirs for ours, theirs in pairs[1:]], method="inclusive")
-    ours, theirs = (statistics.median(side) for side in zip(*pairs[1:]))
+    return ratio_of(pairs[1:])
+
+
+def ratio_of(pairs: list[list[float]]) -> Ratio:
+    low, median, high = statistics.quantiles([ours / theirs for ours, theirs in pairs], method="inclusive")
+    ours, theirs = (statistics.median(side) for side in zip(*pairs))
     return Ratio(median, (low, high), ours, theirs)

@@ -65,7 +65,7 @@ export class Proofbox {
     throw new Error(`check ${id} ended without a report`);
   }
 
-  /** Waits until a person has landed the change or turned it down. `why` has their reason.
+  /** Waits until a person has landed the change or turned it down, or the merge queue has returned it. `why` has the reason.
    * Throws with status 410 if none will come: the change is empty, newer work has replaced it, or it fails on the tip. */
   async decision(id: string, options: CallOptions = {}): Promise<Api.Decision> {
     for await (const event of this.events(id, { ...options, until: "decision" })) {
@@ -112,9 +112,21 @@ export class Proofbox {
     return this.#transport.bytes("/v1/checks/{id}/export", { ...options, path: { id } });
   }
 
-  /** Lands the change. For a `review`, `accept` must name each kind of reason. */
-  approve(id: string, options: CallOptions & { accept?: Api.Kind[] } = {}): Promise<Api.Report> {
-    return this.#transport.json("post", "/v1/checks/{id}/approve", { ...options, path: { id }, body: { accept: options.accept } });
+  /** Lands the change through the merge queue, and throws with status 409 if it is taken out. For a `review`, `accept` must
+   * name each kind of reason. With `wait: false`, it returns as soon as the change is queued. */
+  approve(id: string, options: CallOptions & { accept?: Api.Kind[]; wait?: boolean } = {}): Promise<Api.Report> {
+    const { accept, wait } = options;
+    return this.#transport.json("post", "/v1/checks/{id}/approve", { ...options, path: { id }, query: { wait }, body: { accept } });
+  }
+
+  /** Takes an approved change out of the merge queue. */
+  withdraw(id: string, options: CallOptions = {}): Promise<Api.Report> {
+    return this.#transport.json("post", "/v1/checks/{id}/withdraw", { ...options, path: { id } });
+  }
+
+  /** The approved changes that wait to land, in their order. */
+  mergeQueue(options: CallOptions = {}): Promise<Api.CheckSummary[]> {
+    return this.#transport.json("get", "/v1/merge-queue", options);
   }
 
   reject(id: string, why: string, options: CallOptions = {}): Promise<Api.Report> {

@@ -281,7 +281,8 @@ export interface paths {
         put?: never;
         /**
          * Land a checked change
-         * @description It needs the scope `approve`, and a key that had no hand in the change. The check's base must be the target's tip.
+         * @description It needs the scope `approve`, and a key that had no hand in the change. The change joins the merge queue, and stays
+         *     there if the caller leaves. If it is taken out, the answer is 409, with the cause.
          */
         post: operations["approve_check"];
         delete?: never;
@@ -364,6 +365,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/checks/{id}/playback/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get a recording of a terminal, screen by screen */
+        get: operations["get_playback"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/checks/{id}/reject": {
         parameters: {
             query?: never;
@@ -415,6 +433,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/checks/{id}/state": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get whether a check can land, waits to land or was decided */
+        get: operations["get_review_state"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/checks/{id}/withdraw": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Take an approved change out of the merge queue */
+        post: operations["withdraw_check"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/impact": {
         parameters: {
             query?: never;
@@ -441,6 +493,23 @@ export interface paths {
         };
         /** What this key may do */
         get: operations["me"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/merge-queue": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the approved changes that wait to land */
+        get: operations["get_merge_queue"];
         put?: never;
         post?: never;
         delete?: never;
@@ -508,7 +577,7 @@ export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
         /** @enum {string} */
-        Action: "approved" | "landed" | "refused" | "declined" | "rejected" | "exported" | "forgotten";
+        Action: "approved" | "landed" | "refused" | "returned" | "withdrawn" | "pushed" | "push-failed" | "declined" | "rejected" | "exported" | "forgotten";
         Approval: {
             /** @description For a `review`: the kind of each finding whose effect is `review`. */
             accept?: components["schemas"]["Kind"][] | null;
@@ -551,10 +620,13 @@ export interface components {
             decision?: components["schemas"]["Decision"] | null;
             files: number;
             id: string;
+            landing?: components["schemas"]["Landing"] | null;
             proposer?: components["schemas"]["KeyName"] | null;
             quick: boolean;
             /** @description What a person must accept before it lands. */
             reasons: components["schemas"]["Kind"][];
+            /** @description The id of the check that it repeats. */
+            replay_of?: string | null;
             repository: string;
             source: string;
             summary: string;
@@ -779,6 +851,8 @@ export interface components {
             removed: number;
             /** @description `added`, `modified`, `renamed` or `deleted`. */
             status: string;
+            /** @description If lines or the ends of lines are left out: the line of the evidence `diff` at which its first hunk begins, from 0. */
+            whole_at?: number | null;
         };
         FileSummary: {
             /** @description The path that a renamed file had. */
@@ -815,6 +889,15 @@ export interface components {
             name: string;
             /** @description By default, the files as they are now. */
             snapshot?: string | null;
+        };
+        Frame: {
+            /**
+             * Format: int64
+             * @description Since the recording began.
+             */
+            ms: number;
+            /** @description The rows that differ from the frame before. */
+            rows: components["schemas"]["ScreenRow"][];
         };
         /** @description A changed function, or one that uses a changed constant. */
         FunctionComparison: {
@@ -918,12 +1001,17 @@ export interface components {
         Landing: {
             /** @description The target. */
             branch?: string | null;
+            /** @description Its place in the merge queue, from 1. */
+            position?: number | null;
+            /** @description Whatever lands is also pushed. */
+            pushes: boolean;
+            setback?: components["schemas"]["Decision"] | null;
             state: components["schemas"]["LandingState"];
             /** @description What stands in the way. */
             why?: string | null;
         };
         /** @enum {string} */
-        LandingState: "ready" | "moved" | "blocked";
+        LandingState: "ready" | "moved" | "conflict" | "queued" | "blocked";
         /** @enum {string} */
         Limit: "time" | "memory" | "processes" | "disk" | "output";
         Line: {
@@ -1009,6 +1097,13 @@ export interface components {
             name?: string | null;
             path: string;
         };
+        Playback: {
+            /** Format: int32 */
+            columns: number;
+            frames: components["schemas"]["Frame"][];
+            /** Format: int32 */
+            rows: number;
+        };
         ProbeReport: {
             base: components["schemas"]["Tally"];
             change: components["schemas"]["Tally"];
@@ -1082,6 +1177,7 @@ export interface components {
             of: string;
         };
         Report: {
+            approval?: components["schemas"]["Decision"] | null;
             base: components["schemas"]["Oid"];
             commit?: components["schemas"]["Oid"] | null;
             /** @description The newest 100 that `commit` adds to the base, each as its short name and subject. They land with it. */
@@ -1143,6 +1239,12 @@ export interface components {
             listing: components["schemas"]["Listing"];
             report: components["schemas"]["Report"];
         };
+        /** @description The parts of a review that change. */
+        ReviewState: {
+            decision?: components["schemas"]["Decision"] | null;
+            landing: components["schemas"]["Landing"];
+            successor?: components["schemas"]["Successor"] | null;
+        };
         /**
          * @description How sandboxes are made. It is never chosen for the user.
          * @enum {string}
@@ -1150,6 +1252,14 @@ export interface components {
         SandboxMode: "native" | "python" | "docker" | "kubernetes" | "local";
         /** @enum {string} */
         Scope: "read" | "check" | "exec" | "approve";
+        ScreenRow: {
+            /**
+             * Format: int32
+             * @description From 0.
+             */
+            row: number;
+            runs: components["schemas"]["TextRun"][];
+        };
         SnapshotName: {
             /** @description By default the next number for a new one, and the latest for a reset. */
             snapshot?: string | null;
@@ -1378,6 +1488,11 @@ export interface components {
             still_failing: string[];
             /** @description Tests that the change reported, whatever their outcome, and those that a fault kept from reporting. */
             total: number;
+        };
+        TextRun: {
+            /** @description Any of `bold`, `inverse`, and `fg-N` and `bg-N` for the eight basic colours. */
+            style: string;
+            text: string;
         };
         Traffic: {
             /** @description The rule that would allow it. */
@@ -2270,7 +2385,10 @@ export interface operations {
     };
     approve_check: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description With `false`, answer as soon as it is queued. */
+                wait?: boolean;
+            };
             header?: {
                 /** @description Any text of yours. For a day, the same request with the same text gets the first answer and does nothing. */
                 "Idempotency-Key"?: string;
@@ -2286,8 +2404,17 @@ export interface operations {
             };
         };
         responses: {
-            /** @description The report, with the decision. */
+            /** @description It has landed. The report has the decision. */
             200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Report"];
+                };
+            };
+            /** @description It was queued. */
+            202: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -2439,6 +2566,40 @@ export interface operations {
             503: components["responses"]["Problem503"];
         };
     };
+    get_playback: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+                /** @description As the report's `evidence` has it. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description What the review page plays. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Playback"];
+                };
+            };
+            400: components["responses"]["Problem400"];
+            401: components["responses"]["Problem401"];
+            403: components["responses"]["Problem403"];
+            404: components["responses"]["Problem404"];
+            409: components["responses"]["Problem409"];
+            410: components["responses"]["Problem410"];
+            422: components["responses"]["Problem422"];
+            429: components["responses"]["Problem429"];
+            500: components["responses"]["Problem500"];
+            503: components["responses"]["Problem503"];
+        };
+    };
     reject_check: {
         parameters: {
             query?: never;
@@ -2565,6 +2726,70 @@ export interface operations {
             503: components["responses"]["Problem503"];
         };
     };
+    get_review_state: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The parts of its review that change. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReviewState"];
+                };
+            };
+            400: components["responses"]["Problem400"];
+            401: components["responses"]["Problem401"];
+            403: components["responses"]["Problem403"];
+            404: components["responses"]["Problem404"];
+            409: components["responses"]["Problem409"];
+            410: components["responses"]["Problem410"];
+            422: components["responses"]["Problem422"];
+            429: components["responses"]["Problem429"];
+            500: components["responses"]["Problem500"];
+            503: components["responses"]["Problem503"];
+        };
+    };
+    withdraw_check: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Its report. It can be approved again. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Report"];
+                };
+            };
+            400: components["responses"]["Problem400"];
+            401: components["responses"]["Problem401"];
+            403: components["responses"]["Problem403"];
+            404: components["responses"]["Problem404"];
+            409: components["responses"]["Problem409"];
+            410: components["responses"]["Problem410"];
+            422: components["responses"]["Problem422"];
+            429: components["responses"]["Problem429"];
+            500: components["responses"]["Problem500"];
+            503: components["responses"]["Problem503"];
+        };
+    };
     get_impact: {
         parameters: {
             query: {
@@ -2618,6 +2843,36 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Me"];
+                };
+            };
+            400: components["responses"]["Problem400"];
+            401: components["responses"]["Problem401"];
+            403: components["responses"]["Problem403"];
+            404: components["responses"]["Problem404"];
+            409: components["responses"]["Problem409"];
+            410: components["responses"]["Problem410"];
+            422: components["responses"]["Problem422"];
+            429: components["responses"]["Problem429"];
+            500: components["responses"]["Problem500"];
+            503: components["responses"]["Problem503"];
+        };
+    };
+    get_merge_queue: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description In the order in which they land. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CheckSummary"][];
                 };
             };
             400: components["responses"]["Problem400"];

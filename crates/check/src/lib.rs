@@ -28,7 +28,7 @@ pub use known_faults::{change_of_commit, change_that_undoes};
 pub use preview::{PreviewRequest, preview};
 pub use propose::propose;
 pub use prune::prune;
-pub use replay::replay;
+pub use replay::{QueueChecker, replay};
 pub use request::CheckRequest;
 pub use review::context::ReviewContext;
 pub use review::reproduction::{Reproduction, tree_with_proven_tests};

@@ -138,6 +138,7 @@ pub(crate) fn assemble(
         token: None,
         replay: None,
         decision: None,
+        approval: None,
         successor: None,
     }
 }

@@ -11,7 +11,7 @@ use proofbox_store::{Error, Progress, Store, digest, scrubbed};
 use proofbox_syntax::secrets::Secrets;
 use proofbox_workspace::{CommandRunner, Environment, Recorder, SandboxChoice, read_policy};
 
-use crate::context::CheckContext;
+use crate::context::{CheckContext, PENDING_BASE_POLL_INTERVAL};
 use crate::earlier::EarlierChecks;
 use crate::request::{CheckRequest, RecordedPolicy};
 use crate::review::run::{ReviewPlan, Reviewer};
@@ -34,6 +34,8 @@ pub struct CheckOptions<'a> {
     pub reviewer: Option<&'a dyn Reviewer>,
     /// The check that this one repeats.
     pub replays: Option<&'a Report>,
+    /// Set for a check of the merge queue, which is recorded only once its base has landed.
+    pub is_base_pending: Option<&'a (dyn Fn() -> bool + Sync)>,
     /// The check whose failures this change is to fix.
     pub fixes: Option<&'a Report>,
     /// What the fixer said and did.
@@ -107,7 +109,11 @@ impl Check<'_> {
         };
         if sandboxed.used_damaged_layer {
             return Ok(None);
-        } else if self.progress.is_cancelled() {
+        }
+        while options.is_base_pending.is_some_and(|is_pending| is_pending()) {
+            std::thread::sleep(PENDING_BASE_POLL_INTERVAL);
+        }
+        if self.progress.is_cancelled() {
             return Err(Error::Cancelled);
         }
         store.git.has_read_everything()?;
@@ -220,7 +226,7 @@ impl Check<'_> {
             }
             (done.suites, facts.leak_risk) = (runner.suites(&subject.base)?, runner.leak_risk());
             options.fixer_transcript.map(|log| runner.cite_text("transcript-fixer", &scrubbed(log))).transpose()?;
-            let (quick, must_fix, is_replay) = (request.quick, &request.must_fix, options.replays.is_some());
+            let (quick, must_fix) = (request.quick, &request.must_fix);
             let is_review = options.reviewer.is_some() || options.replays.is_some_and(|first| first.review.is_some());
             let context = CheckContext {
                 runner: &runner,
@@ -229,7 +235,8 @@ impl Check<'_> {
                 choice,
                 quick,
                 must_fix,
-                is_replay,
+                ignores_caches: options.replays.is_some() && options.is_base_pending.is_none(),
+                is_base_pending: options.is_base_pending.unwrap_or(&|| false),
                 is_review,
                 compares,
             };

@@ -145,37 +145,4 @@ impl GitStore {
         }
         self.edited(base, &edits)
     }
-
-    /// The tree that `commit` gives when it is merged onto `base`.
-    pub(crate) fn merged(&self, base: &Oid, commit: &Oid, name: &str) -> Result<Oid, Error> {
-        if self.is_ancestor(base, commit)? {
-            return self.tree_of(commit);
-        }
-        let merge =
-            ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base.as_str(), commit.as_str()];
-        let done = self.git().args(merge).output()?;
-        let mut fields = command::fields(&done.stdout);
-        match (done.status.code(), fields.next()) {
-            (Some(0), Some(tree)) => command::oid(tree),
-            (Some(1), Some(_)) => {
-                let paths = proofbox_report::text::some_of(
-                    &fields
-                        .map(|path| {
-                            String::from_utf8_lossy(path)
-                                .replace(&format!("~{base}"), "")
-                                .replace(&format!("~{commit}"), "")
-                        })
-                        .collect::<Vec<_>>(),
-                );
-                Err(Error::Input(format!("{name} conflicts with the base in {paths}; rebase or merge it first")))
-            }
-            _ if self.repository.common.join("shallow").exists() => Err(Error::Input(format!(
-                "this shallow clone lacks the commit where {name} and the base part; run `git fetch --unshallow`"
-            ))),
-            _ => Err(Error::Input(format!(
-                "cannot merge {name} onto the base: {}; name another base",
-                error_text(&done)
-            ))),
-        }
-    }
 }

@@ -11,28 +11,24 @@ use crate::locks::{BranchMove, IndexLock};
 use crate::{Error, GitStore, Repository};
 
 impl GitStore {
-    /// A commit in the user's repository whose tree is exactly the change's, and that descends from its base. A
-    /// branch's own commits are kept.
-    fn commit_for(&self, change: &Change, check: &str) -> Result<Oid, Error> {
+    /// A commit whose tree is exactly the change's, and whose first parent is its base. A branch's own commits are
+    /// kept. A new commit is made in the store, so the user's repository is not written.
+    pub fn commit_for(&self, change: &Change, check: &str) -> Result<Oid, Error> {
         let repository = &self.repository;
         let own = change.commit.as_ref().map(|commit| repository.try_commit(commit.as_str())).transpose()?.flatten();
         if let Some(own) = &own
-            && self.is_ancestor(&change.base, own)?
+            && self.commit(own)?.parents.first() == Some(&change.base)
             && self.tree_of(own)? == change.tree
         {
             return Ok(own.clone());
         }
-        let wanted = format!("{}\n^{}\n", change.tree, self.tree_of(&change.base)?);
-        let pack = self.git().args(["pack-objects", "--revs", "--stdout", "-q"]).input(wanted).bytes()?;
-        repository.git().durable().args(["unpack-objects", "-q"]).input(pack).bytes()?;
-
         let subject = match (&own, &change.message) {
             (Some(_), _) => format!("Merge {}", change.source),
             (None, Some(message)) if !message.trim().is_empty() => message.replace('\0', ""),
             (None, _) => format!("Apply {}", change.source),
         };
         let parents = [&change.base].into_iter().chain(&own).flat_map(|parent| ["-p", parent.as_str()]);
-        let commit = repository.git().durable().args(["commit-tree", change.tree.as_str()]).args(parents);
+        let commit = self.receiving(repository.git()).args(["commit-tree", change.tree.as_str()]).args(parents);
         let done = commit.input(format!("{}\n\nProofbox-Check: {check}\n", subject.trim_end())).output()?;
         if !done.status.success() {
             return Err(Error::Refused(format!(
@@ -43,9 +39,24 @@ impl GitStore {
         command::oid(&done.stdout)
     }
 
+    /// Copies a commit from the store into the user's repository, which has its parents.
+    fn hand_over(&self, commit: &Oid) -> Result<(), Error> {
+        let parents: String = self.commit(commit)?.parents.iter().map(|parent| format!("^{parent}\n")).collect();
+        let wanted = format!("{commit}\n{parents}");
+        let pack = self.git().args(["pack-objects", "--revs", "--stdout", "-q"]).input(wanted).bytes()?;
+        self.repository.git().durable().args(["unpack-objects", "-q"]).input(pack).bytes().map(drop)
+    }
+
     /// Makes a new branch, and moves no other.
     pub fn export(&self, change: &Change, check: &str, branch: &str) -> Result<Oid, Error> {
-        let commit = self.commit_for(change, check)?;
+        let is_whole = |own: &&Oid| {
+            self.repository.try_commit(own.as_str()).is_ok_and(|found| found.is_some())
+                && self.is_ancestor(&change.base, own).is_ok_and(|descends| descends)
+                && self.tree_of(own).is_ok_and(|tree| tree == change.tree)
+        };
+        let commit =
+            change.commit.as_ref().filter(is_whole).cloned().map_or_else(|| self.commit_for(change, check), Ok)?;
+        self.hand_over(&commit)?;
         let done =
             self.repository.git().durable().args(["branch", "--no-track", "--", branch, commit.as_str()]).output()?;
         if done.status.success() {
@@ -64,18 +75,18 @@ impl GitStore {
             .try_for_each(|checkout| CheckoutUpdate::plan(self, checkout, &differences).map(drop))
     }
 
-    /// Moves the branch, only if it is at the change's base, and updates its checkouts. The branch moves last: if a
+    /// Moves the branch to `commit`, only if it is at the change's base, and updates its checkouts. The branch moves last: if a
     /// crash left a checkout behind the branch, the user's next commit would undo the change.
-    pub fn land(&self, change: &Change, check: &str, branch: &str) -> Result<Oid, Error> {
+    pub fn land(&self, change: &Change, commit: &Oid, check: &str, branch: &str) -> Result<(), Error> {
         let differences = self.differences(&change.base, &change.tree)?;
         let checkouts = self.repository.checkouts_of(branch)?;
         // Holding git's own lock keeps the index as it was examined.
         let locks = checkouts.iter().map(IndexLock::take).collect::<Result<Vec<_>, _>>()?;
         let updates = checkouts.iter().map(|checkout| CheckoutUpdate::plan(self, checkout, &differences));
         let updates = updates.collect::<Result<Vec<_>, _>>()?;
-        let commit = self.commit_for(change, check)?;
+        self.hand_over(commit)?;
         let why = format!("proofbox: approve {check}");
-        let moving = BranchMove::prepare(&self.repository, branch, [&change.base, &commit], &why)?;
+        let moving = BranchMove::prepare(&self.repository, branch, [&change.base, commit], &why)?;
         for (update, lock) in updates.iter().zip(&locks) {
             update.apply(lock).map_err(|cause| {
                 Error::Refused(format!(
@@ -83,19 +94,22 @@ impl GitStore {
                 ))
             })?;
         }
-        moving.commit().map(|()| commit)
-    }
-
-    /// The commit that brought this change's tree into the history of `tip`, if there is one.
-    pub fn landed_as(&self, change: &Change, tip: &Oid) -> Result<Option<Oid>, Error> {
-        let since = format!("{}..{tip}", change.base);
-        let log = self.git().args(["rev-list", "--no-commit-header", "--format=%T %H", &since]).bytes()?;
-        let log = String::from_utf8_lossy(&log);
-        Ok(log.lines().rev().find_map(|line| Oid::parse(line.strip_prefix(change.tree.as_str())?.trim())))
+        moving.commit()
     }
 }
 
 impl Repository {
+    pub fn tip_of(&self, branch: &str) -> Result<Oid, Error> {
+        self.commit(&format!("refs/heads/{branch}"))
+    }
+
+    /// The branch's tip, once a move that a killed proofbox has begun is over. git completes such a move by itself.
+    pub fn settled_tip_of(&self, branch: &str) -> Result<Oid, Error> {
+        let tip = self.tip_of(branch)?;
+        drop(BranchMove::prepare(self, branch, [&tip, &tip], "proofbox"));
+        self.tip_of(branch)
+    }
+
     fn checkouts_of(&self, branch: &str) -> Result<Vec<Self>, Error> {
         let list = self.git().args(["worktree", "list", "--porcelain", "-z"]).bytes()?;
         let (mut found, mut folder) = (Vec::new(), PathBuf::new());

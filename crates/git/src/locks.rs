@@ -4,11 +4,15 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use proofbox_report::Oid;
 
 use crate::command::error_text;
 use crate::{Error, Repository};
+
+/// How long another git command may hold a lock, such as an editor's `git status`.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
 const KEEP_INDEX: &str = r#"set -C; : >"$1"; trap '' PIPE; rm -rf "$2.lock" "$3"; echo taken; read -r _; rm -rf "$2" "$2.lock" "$3"; rm -f "$1""#;
 
@@ -34,6 +38,10 @@ impl IndexLock {
     pub fn take(checkout: &Repository) -> Result<Self, Error> {
         let (lock, draft) = (checkout.git_dir.join("index.lock"), checkout.git_dir.join("index.proofbox"));
         let staging = checkout.git_dir.join("proofbox-landing");
+        let began = Instant::now();
+        while lock.exists() && began.elapsed() < LOCK_TIMEOUT {
+            std::thread::sleep(Duration::from_millis(10));
+        }
         let mut keeper = Command::new("/bin/sh");
         keeper.args(["-c", KEEP_INDEX, "proofbox"]).args([&lock, &draft, &staging]).process_group(0);
         let keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
@@ -61,7 +69,9 @@ pub(crate) struct BranchMove {
 
 impl BranchMove {
     pub fn prepare(repository: &Repository, branch: &str, [from, to]: [&Oid; 2], why: &str) -> Result<Self, Error> {
-        let mut git = repository.git().durable().args(["update-ref", "-m", why, "--stdin"]).apart().spawn()?;
+        let timeout = format!("core.filesRefLockTimeout={}", LOCK_TIMEOUT.as_millis());
+        let mut git =
+            repository.git().durable().args(["-c", &timeout, "update-ref", "-m", why, "--stdin"]).apart().spawn()?;
         tell(&mut git, &format!("start\nupdate refs/heads/{branch} {to} {from}\nprepare\n"));
         let is_locked = says(&mut git, "prepare: ok");
         let mut prepared = Self { git: Some(git), branch: branch.into() };
@@ -81,7 +91,7 @@ impl BranchMove {
         tell(&mut git, final_input);
         let done = git.wait_with_output()?;
         done.status.success().then_some(()).ok_or_else(|| {
-            Error::Refused(format!("{} moved or is locked: {}; check the change again", self.branch, error_text(&done)))
+            Error::Refused(format!("{} moved or is locked: {}; approve again", self.branch, error_text(&done)))
         })
     }
 }

@@ -9,7 +9,7 @@ const MAX_FINDINGS: usize = 8;
 const MAX_FILES: usize = 30;
 const DETAIL_LINES: usize = 8;
 
-fn finding(finding: &Finding) -> String {
+pub(crate) fn finding(finding: &Finding) -> String {
     let label = if finding.effect == Effect::Note { "note".into() } else { finding.kind.to_string() };
     let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
     let place = finding.path.as_ref().map(|path| format!(" ({}{line})", one_line(path))).unwrap_or_default();
@@ -21,10 +21,12 @@ fn finding(finding: &Finding) -> String {
 
 pub fn decision_in_words(decision: &Decision) -> String {
     let (by, branch) = (one_line(&decision.by), one_line(decision.branch.as_deref().unwrap_or_default()));
+    let why = printable(decision.why.as_deref().unwrap_or_default());
     match (decision.action, &decision.commit) {
         (Action::Landed, Some(commit)) => format!("{by} approved it, and it landed on {branch} as {}.", commit.short()),
         (Action::Exported, _) => format!("{by} put it on the branch {branch}."),
-        _ => format!("{by} turned it down: {}", printable(decision.why.as_deref().unwrap_or_default())),
+        (Action::Returned, _) => format!("{by} approved it, but {why}"),
+        _ => format!("{by} turned it down: {why}"),
     }
 }
 
@@ -64,6 +66,7 @@ pub fn brief(report: &Report) -> String {
     }
     lines.push(match (&report.decision, report.verdict) {
         (Some(decision), _) => decision_in_words(decision),
+        _ if report.approval.is_some() => "A person approved it, and it waits in the merge queue.".into(),
         (_, verdict) if report.quick && can_land(verdict, false) => {
             format!(
                 "This was a quick check, which left out {} and cannot land. Check in full when you are done.",

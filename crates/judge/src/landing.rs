@@ -58,6 +58,14 @@ pub fn why_closed(decisions: &[Decision]) -> Option<String> {
     ))
 }
 
+/// The place of the action that the proposer waits for, among a check's actions in their order. A new approval cancels
+/// a return from the merge queue.
+pub fn final_action(actions: &[Action]) -> Option<usize> {
+    let is_cancelled =
+        |place: usize| actions[place] == Action::Returned && actions[place..].contains(&Action::Approved);
+    (0..actions.len()).rfind(|place| actions[*place].is_final() && !is_cancelled(*place))
+}
+
 /// Whether a `later` check found a problem that keeps an `earlier` one of the same base and tree from landing. Findings
 /// that come only from the later check's options (`--must-fix`, a policy, a mode) do not count.
 pub fn overrules(later: &Report, earlier: &Report) -> bool {
@@ -77,7 +85,7 @@ pub fn overrules(later: &Report, earlier: &Report) -> bool {
 /// Why a check's proposer should not wait for a decision on it.
 pub fn why_no_decision(report: &Report) -> Option<String> {
     match &report.successor {
-        _ if report.decision.is_some() => None,
+        _ if report.decision.is_some() || report.approval.is_some() => None,
         _ if report.quick => Some("a quick check cannot land; check the change in full".into()),
         _ if report.files.is_empty() => Some("the change is empty, so there is nothing to land".into()),
         Some(Successor { id, is_replay: false, .. }) => Some(format!("newer work has taken its place, in check {id}")),
@@ -104,29 +112,40 @@ pub struct CheckEntry {
     pub replay_of: Option<String>,
     /// The audit log's actions on this check, not counting its replays.
     pub actions: Vec<Action>,
+    pub is_queued: bool,
 }
 
-/// The ids of the checks that can land, that nobody has decided on, and that no later check supersedes. `checks` are
-/// all from one repository, newest first.
-pub fn awaiting_decision(checks: &[CheckEntry]) -> Vec<&str> {
-    let landed = checks.iter().filter(|check| check.actions.contains(&Action::Landed));
-    let landed: HashSet<(&Oid, &Oid)> = landed.map(|check| (&check.base, &check.tree)).collect();
-    let (mut replayed, mut landable_trees, mut waiting) = (HashSet::new(), HashSet::new(), Vec::new());
+/// The ids of the checks, other than replays, whose source has since brought newer work.
+fn superseded(checks: &[CheckEntry]) -> HashSet<&str> {
     let mut newer: HashMap<(&String, &Option<String>), Vec<&CheckEntry>> = HashMap::new();
-    for check in checks {
+    let mut found = HashSet::new();
+    for check in checks.iter().filter(|check| check.replay_of.is_none() && check.source_kind != SourceKind::Anonymous) {
         let from_same_source = newer.entry((&check.source, &check.proposer)).or_default();
-        let is_superseded = replayed.contains(&check.id)
-            || (check.source_kind != SourceKind::Anonymous
-                && from_same_source.iter().any(|later| later.tree != check.tree || !later.quick));
-        let is_decided =
-            check.actions.iter().any(|action| action.is_final()) || landed.contains(&(&check.base, &check.tree));
-        let is_newest_of_tree = can_land(check.verdict, check.quick) && landable_trees.insert(&check.tree);
-        if is_newest_of_tree && !is_superseded && !is_decided && check.changed_files > 0 {
-            waiting.push(check.id.as_str());
+        if from_same_source.iter().any(|later| later.tree != check.tree || !later.quick) {
+            found.insert(check.id.as_str());
         }
-        match &check.replay_of {
-            Some(original) => replayed.extend((check.verdict != Verdict::Inconclusive).then_some(original)),
-            None => from_same_source.push(check),
+        from_same_source.push(check);
+    }
+    found
+}
+
+/// The ids of the checks that can land, that nobody has decided on, and that no later check supersedes. Of a check and
+/// its replays, only the newest counts. `checks` are all from one repository, newest first.
+pub fn awaiting_decision(checks: &[CheckEntry]) -> Vec<&str> {
+    let by_id: HashMap<&String, &CheckEntry> = checks.iter().map(|check| (&check.id, check)).collect();
+    let with_originals =
+        |check| std::iter::successors(Some(check), |check: &&CheckEntry| by_id.get(check.replay_of.as_ref()?).copied());
+    let taken = checks.iter().filter(|check| check.is_queued || check.actions.contains(&Action::Landed));
+    let taken: HashSet<(&Oid, &Oid)> = taken.flat_map(with_originals).map(|check| (&check.base, &check.tree)).collect();
+    let (mut closed, mut landable_trees, mut waiting) = (superseded(checks), HashSet::new(), Vec::new());
+    for check in checks.iter().filter(|check| check.verdict != Verdict::Inconclusive) {
+        let is_newest = closed.insert(&with_originals(check).last().unwrap_or(check).id);
+        let is_decided = final_action(&check.actions).is_some()
+            || taken.contains(&(&check.base, &check.tree))
+            || with_originals(check).any(|one| one.is_queued);
+        let is_newest_of_tree = can_land(check.verdict, check.quick) && landable_trees.insert(&check.tree);
+        if is_newest_of_tree && is_newest && !is_decided && check.changed_files > 0 {
+            waiting.push(check.id.as_str());
         }
     }
     waiting
@@ -150,6 +169,7 @@ mod tests {
             proposer: None,
             replay_of: None,
             actions: Vec::new(),
+            is_queued: false,
         }
     }
 
@@ -168,6 +188,26 @@ mod tests {
             (replay(Verdict::Inconclusive), &["old"]),
         ] {
             assert_eq!(awaiting_decision(&[later.clone(), check("old", "main", 1)]), waiting, "{later:?}");
+        }
+    }
+
+    #[test]
+    fn a_change_waits_once_whatever_its_replays() {
+        let replay = |id, tree| CheckEntry { replay_of: Some("old".into()), ..check(id, "main", tree) };
+        let old = |actions: &[Action]| CheckEntry { actions: actions.into(), ..check("old", "main", 1) };
+        let landed = CheckEntry { actions: vec![Action::Landed], ..replay("landed", 3) };
+        let (returned, withdrawn) = ([Action::Approved, Action::Returned], [Action::Approved, Action::Withdrawn]);
+        for (checks, waiting) in [
+            (vec![replay("second", 3), replay("first", 2), old(&[])], &["second"][..]),
+            (vec![replay("stale", 3), check("newer", "main", 2), old(&[])], &["newer"]),
+            (vec![landed.clone(), replay("first", 2), old(&[])], &[]),
+            (vec![landed, check("twin", "other", 1), old(&[])], &[]),
+            (vec![replay("first", 2), CheckEntry { is_queued: true, ..old(&[]) }], &[]),
+            (vec![old(&returned)], &[]),
+            (vec![replay("needs review", 2), old(&returned)], &["needs review"]),
+            (vec![old(&[returned, withdrawn].concat())], &["old"]),
+        ] {
+            assert_eq!(awaiting_decision(&checks), waiting, "{checks:?}");
         }
     }
 

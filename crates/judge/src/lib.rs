@@ -7,6 +7,7 @@ mod findings;
 mod intent;
 mod landing;
 mod measure;
+mod merge_queue;
 mod missing_name;
 pub mod plan;
 mod rates;
@@ -31,7 +32,9 @@ pub use findings::must_fix::names_test;
 pub use findings::review::{ReproductionResult, judge_reproduction};
 pub use intent::Intent;
 pub use landing::{
-    CheckEntry, LandingFacts, awaiting_decision, can_land, overrules, why_closed, why_no_decision, why_not_land,
+    CheckEntry, LandingFacts, awaiting_decision, can_land, final_action, overrules, why_closed, why_no_decision,
+    why_not_land,
 };
+pub use merge_queue::{Removal, removal_after};
 pub use records::{flaky_on_base, new_tests};
 pub use verdict::{Judgement, build_failure, judge};

@@ -1,28 +1,28 @@
-//! What only a person does: approving, rejecting and exporting a checked change.
+//! What only a person does: approving, withdrawing, rejecting and exporting a checked change.
 
-use proofbox_judge::{LandingFacts, why_closed, why_not_land};
-use proofbox_report::text::some_of;
+use std::path::Path;
+
+use proofbox_judge::why_closed;
 use proofbox_report::{Action, Decision, Kind, Oid, Report};
-use proofbox_store::{Error, PublicKey, Store, lock_decisions, now};
+use proofbox_sandbox::Dirs;
+use proofbox_store::{Error, QueueEntry, Records, Store, now};
 
-#[derive(Clone, Debug)]
+use crate::lock::DecisionLock;
+use crate::readiness::ensure_may_land;
+
+#[derive(Clone, Debug, Default)]
 pub struct Approval {
     /// The branch to land on, if not the target.
     pub onto: Option<String>,
     pub accepted: Vec<Kind>,
     /// The approval came from `--yes`, not from a prompt.
     pub unattended: bool,
+    /// Push the branch afterwards, even if the operator's settings do not ask for it.
+    pub push: bool,
 }
 
-pub enum Readiness {
-    /// The check can land on this branch.
-    Ready(String),
-    /// This branch's tip is not the check's base.
-    Moved(String),
-}
-
-fn refuse(why: Option<String>) -> Result<(), Error> {
-    why.map(Error::Refused).map_or(Ok(()), Err)
+fn ensure_undecided(lock: &DecisionLock<'_>, report: &Report) -> Result<(), Error> {
+    why_closed(&lock.records.decisions_with_replays(&report.id)?).map(Error::Refused).map_or(Ok(()), Err)
 }
 
 /// The decisions on one repository's checks.
@@ -35,155 +35,114 @@ impl<'a> Decisions<'a> {
         Self { store }
     }
 
-    fn ensure_undecided(&self, report: &Report) -> Result<(), Error> {
-        refuse(why_closed(&self.store.records()?.decisions_with_replays(&report.id)?))
-    }
-
-    fn ensure_may_land(&self, report: &Report) -> Result<(), Error> {
-        let records = self.store.records()?;
-        let facts = LandingFacts {
-            token_matches: PublicKey::of_this_machine(&self.store.dirs)?.vouches_for(report),
-            decisions: records.decisions_with_replays(&report.id)?,
-            later_checks: records.checks_of_same_change(report)?.1,
-            later_review: records.review_with_fault(&report.repository, &report.change(), Some(&report.id))?,
-        };
-        refuse(why_not_land(report, &facts))
-    }
-
-    fn record(&self, report: &Report, action: Action, fill: impl FnOnce(&mut Decision)) -> Result<Decision, Error> {
+    fn decision(&self, report: &Report, action: Action) -> Result<Decision, Error> {
         let by = match &self.store.actor {
             Some(actor) => actor.name.clone(),
             None => proofbox_git::person(self.store.root())?,
         };
         let key = self.store.actor.as_ref().map(|actor| actor.key.clone());
-        let mut decision = Decision { key, ..Decision::on(report, action, by, now()) };
-        fill(&mut decision);
-        self.store.records()?.add_decision(&decision)?;
-        Ok(decision)
+        Ok(Decision { key, ..Decision::on(report, action, by, now()) })
     }
 
-    /// Completes the audit log if proofbox was killed between moving the branch and recording the landing.
-    fn record_lost_landing(&self, report: &Report, branch: &str, tip: &Oid) -> Result<(), Error> {
-        let records = self.store.records()?;
-        let Some(last) = records.decisions(Some(&report.id))?.pop().filter(|last| last.action == Action::Approved)
-        else {
+    /// Puts the change at the end of the merge queue. One that is already there keeps its place.
+    pub fn approve(&self, report: &Report, approval: &Approval) -> Result<(), Error> {
+        let (accepted, unattended) = (approval.accepted.clone(), approval.unattended);
+        let decision = Decision { accepted, unattended, ..self.decision(report, Action::Approved)? };
+        let was_queued = self.store.records()?.queue_entry(&report.id)?.is_some();
+        let lock = DecisionLock::take(self.store)?;
+        let known = lock.records.queue_entry(&report.id)?;
+        if was_queued && known.as_ref().is_none_or(|entry| entry.landing.is_some()) {
+            // An earlier approval has just come to its end, whose outcome answers this one too.
             return Ok(());
-        };
-        let Some(commit) = self.store.git.landed_as(&report.change(), tip)? else { return Ok(()) };
-        records.add_decision(&Decision {
-            action: Action::Landed,
-            branch: Some(branch.into()),
-            commit: Some(commit),
-            ..last
-        })
-    }
-
-    /// Tests every condition for landing that does not need a person's answer.
-    pub fn readiness(&self, report: &Report, onto: Option<&str>) -> Result<Readiness, Error> {
-        let _deciding = lock_decisions(&self.store.dirs, &report.repository)?;
-        self.readiness_under_lock(report, onto)
-    }
-
-    fn readiness_under_lock(&self, report: &Report, onto: Option<&str>) -> Result<Readiness, Error> {
-        self.ensure_may_land(report)?;
-        let repository = &self.store.git.repository;
-        let (branch, tip) = onto.map_or_else(
-            || repository.target(),
-            |name| Ok((name.to_owned(), repository.commit(&format!("refs/heads/{name}"))?)),
-        )?;
-        if tip != report.base {
-            self.record_lost_landing(report, &branch, &tip)?;
-            self.ensure_undecided(report)?;
-            return Ok(Readiness::Moved(branch));
-        } else if self.store.git.tree_of(&tip)? == report.tree {
-            return Err(Error::Refused(format!("the change is empty: {branch} already has this tree")));
         }
-        self.store.git.can_land(&report.change(), &branch)?;
-        Ok(Readiness::Ready(branch))
-    }
-
-    /// Lands the change, and returns the branch and the commit.
-    pub fn approve(&self, report: &Report, approval: &Approval) -> Result<(String, Oid), Error> {
-        let Approval { onto, accepted, unattended } = approval;
-        let _deciding = lock_decisions(&self.store.dirs, &report.repository)?;
-        let fill = |decision: &mut Decision| (decision.accepted, decision.unattended) = (accepted.clone(), *unattended);
-        let land = || {
-            if *unattended && !self.store.operator.allow_yes {
-                return Err(Error::Refused(format!(
-                    "--yes is switched off in {}; approve on a terminal",
-                    self.store.dirs.config.display()
-                )));
-            }
-            let branch = match self.readiness_under_lock(report, onto.as_deref())? {
-                Readiness::Ready(branch) => branch,
-                Readiness::Moved(branch) => {
-                    let (base, id) = (report.base.short(), &report.id);
-                    let remedy = match self.store.actor {
-                        Some(_) => "replay it on the tip".into(),
-                        None => format!(
-                            "check it on the tip with `proofbox replay {id} --base {branch}`, or name the branch that is with --onto"
-                        ),
-                    };
-                    return Err(Error::Refused(format!(
-                        "{branch} is not at {base}, which this was checked against; {remedy}"
-                    )));
-                }
-            };
-            let open: Vec<String> = report
-                .reasons()
-                .iter()
-                .filter(|kind| !accepted.contains(kind))
-                .map(|kind| if self.store.actor.is_some() { kind.to_string() } else { format!("--accept {kind}") })
-                .collect();
-            if !open.is_empty() {
-                return Err(Error::Refused(format!(
-                    "each reason for review must be accepted: {}",
-                    if open.len() > 9 { some_of(&open) } else { open.join(" ") }
-                )));
-            }
-            // Record the approval first, so that no landing can go unrecorded.
-            self.record(report, Action::Approved, fill)?;
-            Ok((self.store.git.land(&report.change(), &report.id, &branch)?, branch))
-        };
-        match land() {
-            Ok((commit, branch)) => {
-                self.record(report, Action::Landed, |decision| {
-                    fill(decision);
-                    (decision.branch, decision.commit) = (Some(branch.clone()), Some(commit.clone()));
-                })?;
-                Ok((branch, commit))
-            }
+        match self.entry_for(&lock, report, approval, &decision, known) {
+            Ok(entry) => lock.records.save_queue_entry(&report.repository, &entry, Some(&entry.approval)),
             Err(error) => {
-                self.record(report, Action::Refused, |decision| {
-                    fill(decision);
-                    decision.why = Some(error.to_string());
-                })?;
-                Err(error)
+                let why = Some(error.to_string());
+                lock.records.add_decision(&Decision { action: Action::Refused, why, ..decision }).and(Err(error))
             }
         }
+    }
+
+    fn entry_for(
+        &self,
+        lock: &DecisionLock<'_>,
+        report: &Report,
+        approval: &Approval,
+        decision: &Decision,
+        known: Option<QueueEntry>,
+    ) -> Result<QueueEntry, Error> {
+        let Store { operator, dirs, actor, git, .. } = self.store;
+        if approval.unattended && !operator.allow_yes {
+            let config = dirs.config.display();
+            return Err(Error::Refused(format!("--yes is switched off in {config}; approve on a terminal")));
+        }
+        ensure_may_land(self.store, &lock.records, report)?;
+        let open = report.reasons().into_iter().filter(|kind| !approval.accepted.contains(kind));
+        let open: Vec<String> =
+            open.map(|kind| if actor.is_some() { kind.to_string() } else { format!("--accept {kind}") }).collect();
+        if !open.is_empty() {
+            return Err(Error::Refused(format!("each reason for review must be accepted: {}", open.join(" "))));
+        }
+        let branch = match &approval.onto {
+            Some(name) => git.repository.tip_of(name).map(|_| name.clone())?,
+            None => git.repository.target()?.0,
+        };
+        let push = approval.push || operator.push || known.as_ref().is_some_and(|entry| entry.push);
+        push.then(|| git.repository.push_remote(&branch)).transpose()?;
+        let approval = Decision { branch: Some(branch.clone()), ..decision.clone() };
+        match known {
+            Some(known) if known.branch != branch => {
+                Err(Error::Refused(format!("it already waits to land on {}; withdraw it first", known.branch)))
+            }
+            Some(known) => Ok(QueueEntry { approval, push, ..known }),
+            None => Ok(QueueEntry { number: 0, approval, branch, push, attempts: Vec::new(), landing: None }),
+        }
+    }
+
+    /// Takes the change out of the merge queue. It can be approved again.
+    pub fn withdraw(&self, report: &Report) -> Result<(), Error> {
+        let (decision, lock) = (self.decision(report, Action::Withdrawn)?, DecisionLock::take(self.store)?);
+        ensure_undecided(&lock, report)?;
+        let missing = || Error::Refused(format!("check {} is not in the merge queue", report.id));
+        lock.records.queue_entry(&report.id)?.ok_or_else(missing)?;
+        lock.records.remove_queue_entry(&report.id, Some(&decision))
+    }
+
+    /// Withdraws every change that waits with this key's approval, in any repository.
+    pub fn withdraw_approvals_of(dirs: &Dirs, key: &str) -> Result<Vec<String>, Error> {
+        let (records, mut withdrawn) = (Records::open(dirs)?, Vec::new());
+        for entry in records.merge_queue(None)?.iter().filter(|entry| entry.approval.key.as_deref() == Some(key)) {
+            let report = records.find(&entry.approval.check, None)?;
+            match Decisions::of(&Store::open(dirs, Path::new(&report.repository))?).withdraw(&report) {
+                Ok(()) => withdrawn.push(report.id),
+                Err(Error::Refused(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(withdrawn)
     }
 
     pub fn decline(&self, report: &Report) -> Result<(), Error> {
-        self.record(report, Action::Declined, |_| ()).map(drop)
+        self.store.records()?.add_decision(&self.decision(report, Action::Declined)?)
     }
 
     pub fn reject(&self, report: &Report, why: &str) -> Result<Decision, Error> {
         if why.trim().is_empty() {
             return Err(Error::Input("the reason is empty; say what the proposer should do differently".into()));
         }
-        let _deciding = lock_decisions(&self.store.dirs, &report.repository)?;
-        if let Ok((branch, tip)) = self.store.git.repository.target() {
-            self.record_lost_landing(report, &branch, &tip)?;
-        }
-        self.ensure_undecided(report)?;
-        let records = self.store.records()?;
+        let lock = DecisionLock::take(self.store)?;
+        ensure_undecided(&lock, report)?;
+        let records = &lock.records;
         if let Some(landed) =
             records.decision_on(&report.repository, &report.tree, Some(&report.base), Action::Landed)?
         {
             return Err(Error::Refused(format!("{} landed this change as check {}", landed.by, landed.check)));
         }
-        let reject =
-            |report: &Report| self.record(report, Action::Rejected, |decision| decision.why = Some(why.to_owned()));
+        let reject = |report: &Report| {
+            let decision = Decision { why: Some(why.to_owned()), ..self.decision(report, Action::Rejected)? };
+            records.remove_queue_entry(&report.id, Some(&decision)).map(|()| decision)
+        };
         // A rejection applies to the change, so reject its other checks too.
         records.related_open_checks(report)?.iter().try_for_each(|other| reject(other).map(drop))?;
         reject(report)
@@ -191,12 +150,10 @@ impl<'a> Decisions<'a> {
 
     /// Puts the tested tree on a new local branch.
     pub fn export(&self, report: &Report, branch: &str) -> Result<Oid, Error> {
-        let _deciding = lock_decisions(&self.store.dirs, &report.repository)?;
-        self.ensure_may_land(report)?;
+        let (decision, lock) = (self.decision(report, Action::Exported)?, DecisionLock::take(self.store)?);
+        ensure_may_land(self.store, &lock.records, report)?;
         let commit = self.store.git.export(&report.change(), &report.id, branch)?;
-        self.record(report, Action::Exported, |decision| {
-            (decision.branch, decision.commit) = (Some(branch.to_owned()), Some(commit.clone()))
-        })?;
-        Ok(commit)
+        let (branch, recorded) = (Some(branch.to_owned()), Some(commit.clone()));
+        lock.records.add_decision(&Decision { branch, commit: recorded, ..decision }).map(|()| commit)
     }
 }

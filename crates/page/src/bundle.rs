@@ -9,8 +9,9 @@ use proofbox_sandbox::{Context, Dirs};
 use proofbox_store::{Error, EvidenceStore, PublicKey, digest, seal};
 use serde::{Deserialize, Serialize};
 
-use crate::Listing;
 use crate::document::{DATA_END, DATA_START, document};
+use crate::listing::Listing;
+use crate::playback::Playback;
 
 const VERSION: u32 = 1;
 const SEAL_START: &str = "<!-- proofbox seal: ";
@@ -24,13 +25,19 @@ pub struct Bundle {
     evidence: BTreeMap<String, String>,
     /// Only the bundle's own script reads this, so its format may change freely.
     listing: serde_json::Value,
+    /// The same holds for the recordings of terminals, by digest.
+    #[serde(default)]
+    playbacks: serde_json::Value,
 }
 
 impl Bundle {
     pub fn write(dirs: &Dirs, report: &Report, listing: &Listing) -> Result<String, Error> {
         let evidence_store = EvidenceStore::new(dirs);
         let encoded = |one: &Evidence| Ok((one.sha256.clone(), STANDARD.encode(evidence_store.get(&one.sha256)?)));
+        let casts = report.evidence.iter().filter(|one| one.name.ends_with(".cast"));
+        let played = |one: &Evidence| Some((one.sha256.clone(), Playback::of(&evidence_store.get(&one.sha256).ok()?)?));
         let bundle = Self {
+            playbacks: serde_json::json!(casts.filter_map(played).collect::<BTreeMap<_, _>>()),
             version: VERSION,
             report: report.clone(),
             evidence: report.evidence.iter().map(encoded).collect::<Result<_, Error>>()?,

@@ -17,6 +17,8 @@ pub(crate) struct File<'a> {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Hunk<'a> {
     pub heading: &'a str,
+    /// The place of its `@@` line among the diff's lines.
+    pub header_line: usize,
     pub lines: Vec<Line<'a>>,
 }
 
@@ -30,7 +32,7 @@ pub(crate) struct Line<'a> {
 
 pub(crate) fn parse(diff: &str) -> Vec<File<'_>> {
     let (mut files, mut old, mut new) = (Vec::<File<'_>>::new(), 0, 0);
-    for line in diff.split_terminator('\n') {
+    for (header_line, line) in diff.split_terminator('\n').enumerate() {
         if let Some(both) = line.strip_prefix("diff --git ") {
             // The two names are alike unless the file was renamed, and then later lines give them.
             let path = unquoted(both.get(..both.len() / 2).unwrap_or_default()).replacen("a/", "", 1);
@@ -41,7 +43,7 @@ pub(crate) fn parse(diff: &str) -> Vec<File<'_>> {
         if let Some((ranges, heading)) = line.strip_prefix("@@ -").and_then(|rest| rest.split_once(" @@")) {
             let mut starts = ranges.split(" +").map(|range| range.split(',').next()?.parse::<u32>().ok());
             (old, new) = (starts.next().flatten().unwrap_or(0), starts.next().flatten().unwrap_or(0));
-            file.hunks.push(Hunk { heading: heading.trim(), lines: Vec::new() });
+            file.hunks.push(Hunk { heading: heading.trim(), header_line, lines: Vec::new() });
         } else if let Some(hunk) = file.hunks.last_mut() {
             match line.split_at_checked(1) {
                 Some(("\\", _)) => hunk.lines.last_mut().into_iter().for_each(|last| last.lacks_line_end = true),

@@ -5,7 +5,9 @@ mod bundle;
 mod diff;
 mod document;
 mod listing;
+mod playback;
 
 pub use bundle::Bundle;
 pub use document::{policy, served};
 pub use listing::{Excerpt, FileDiff, Hunk, Line, Listing, Span};
+pub use playback::Playback;

@@ -41,6 +41,8 @@ pub struct FileDiff {
     pub hunks: Vec<Hunk>,
     /// Lines that only the evidence `diff` has.
     pub omitted: usize,
+    /// If lines or the ends of lines are left out: the line of the evidence `diff` at which its first hunk begins, from 0.
+    pub whole_at: Option<usize>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -135,6 +137,7 @@ fn file_diff(file: diff::File<'_>, sides: Option<[&dyn Files; 2]>, room: &mut us
         *left -= lines.len();
         (!lines.is_empty()).then(|| Hunk { heading: hunk.heading.into(), lines })
     };
+    let is_cut = shown < all().count() || all().any(|line| line.text.len() > MAX_BYTES_OF_A_LINE);
     FileDiff {
         status: match file {
             _ if file.is_new => "added",
@@ -149,6 +152,7 @@ fn file_diff(file: diff::File<'_>, sides: Option<[&dyn Files; 2]>, room: &mut us
         removed: all().filter(|line| line.new.is_none()).count(),
         hunks: file.hunks.iter().scan(shown, hunk).collect(),
         omitted: all().count() - shown,
+        whole_at: file.hunks.first().filter(|_| is_cut).map(|hunk| hunk.header_line),
         path: file.path,
         old_path: file.old_path,
     }

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
     approve, audit, backtest, boxes, check, compare, demo, diff, doctor, export, fix, forget, gc, hook, impact, init,
-    key, list, manual, measure, pr, preview, reject, replay, run, servers, show, shuffle, verify,
+    key, list, manual, measure, pr, preview, queue, reject, replay, run, servers, show, shuffle, verify, withdraw,
 };
 
 /// Runs a change and its base in throwaway sandboxes, and says what it fixed and broke.
@@ -54,8 +54,12 @@ enum Command {
     Diff(diff::Args),
     /// Set checks or recorded runs on one base side by side
     Compare(compare::Args),
-    /// Land a checked change on the target branch
+    /// Land checked changes on the target branch, through the merge queue
     Approve(approve::Args),
+    /// List the approved changes that wait to land
+    Queue(queue::Args),
+    /// Take approved changes out of the merge queue
+    Withdraw(withdraw::Args),
     /// Turn a checked change down, with a reason for its proposer
     Reject(reject::Args),
     /// Put a checked change on a new branch, or write a check as one HTML file
@@ -130,7 +134,9 @@ fn main() -> ExitCode {
         Command::List(args) => list::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Diff(args) => diff::run(&args),
-        Command::Approve(args) => approve::run(args),
+        Command::Approve(args) => approve::run(&args),
+        Command::Queue(args) => queue::run(&args),
+        Command::Withdraw(args) => withdraw::run(&args),
         Command::Reject(args) => reject::run(&args),
         Command::Export(args) => export::run(args),
         Command::Audit(args) => audit::run(&args),

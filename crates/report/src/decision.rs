@@ -29,10 +29,17 @@ pub struct Decision {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
+    /// It joined the merge queue.
     Approved,
     Landed,
-    /// It was approved, but could not land.
+    /// It was approved, but could not land, for a cause that is not the change's.
     Refused,
+    /// The merge queue gave it back: on the tip it conflicts, fails, or has a reason that was not accepted.
+    Returned,
+    /// A person took it out of the merge queue.
+    Withdrawn,
+    Pushed,
+    PushFailed,
     /// The person said no when asked, for now.
     Declined,
     Rejected,
@@ -44,7 +51,12 @@ pub enum Action {
 impl Action {
     /// Whether this action is the outcome that the proposer waits for, not an intermediate step.
     pub fn is_final(self) -> bool {
-        matches!(self, Self::Landed | Self::Rejected | Self::Exported)
+        matches!(self, Self::Landed | Self::Rejected | Self::Returned | Self::Exported)
+    }
+
+    /// Whether the proposer has more work to do.
+    pub fn sends_back(self) -> bool {
+        matches!(self, Self::Rejected | Self::Returned)
     }
 }
 

@@ -86,6 +86,9 @@ pub struct Report {
     pub replay: Option<Replay>,
     /// The latest word of a person, on this check or on a repeat of it.
     pub decision: Option<Decision>,
+    /// The approval with which it waits in the merge queue.
+    #[serde(default)]
+    pub approval: Option<Decision>,
     /// While there is no decision: the latest replay of it, or else a newer check from the same branch or box.
     #[serde(default)]
     pub successor: Option<Successor>,
@@ -138,6 +141,11 @@ impl Report {
     pub fn change(&self) -> Change {
         let Self { base, tree, commit, source, source_kind, message, excluded, .. } = self.clone();
         Change { base, tree, commit, source, source_kind, message, excluded }
+    }
+
+    /// The first line of its message, or else where it came from.
+    pub fn title(&self) -> &str {
+        self.message.as_deref().and_then(|message| message.trim().lines().next()).unwrap_or(&self.source)
     }
 
     /// Whether the check's policy came from `--config`.

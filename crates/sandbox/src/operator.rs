@@ -34,6 +34,8 @@ pub struct Operator {
     pub landlock: bool,
     /// Whether a change may be approved without a terminal.
     pub allow_yes: bool,
+    /// Whether every change that lands is pushed.
+    pub push: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -105,6 +107,7 @@ struct Written {
     retention: Option<Duration>,
     landlock: Option<bool>,
     allow_yes: Option<bool>,
+    push: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -184,6 +187,7 @@ impl Operator {
             retention: written.retention,
             landlock: written.landlock.unwrap_or(true),
             allow_yes: written.allow_yes.unwrap_or(true),
+            push: written.push,
         })
     }
 }

@@ -10,6 +10,8 @@ use proofbox_sandbox::{Context, Dirs};
 use proofbox_store::{Store, digest};
 
 use crate::database::Database;
+use crate::landers::Landers;
+use crate::landing_state::FitCache;
 use crate::queue::Queue;
 use crate::rate_limit::RateLimiter;
 use crate::{EntryPoint, Error, Fault, Repository, Settings};
@@ -22,6 +24,8 @@ pub struct ApiService {
     pub(crate) settings: Settings,
     pub(crate) database: Database,
     pub(crate) queue: Queue,
+    pub(crate) landers: Landers,
+    pub(crate) fits: FitCache,
     pub(crate) rate_limit: RateLimiter,
     /// Once it is set, work ends and nothing more is recorded: a signal may have reached the sandboxes too.
     pub stopping: Arc<AtomicBool>,
@@ -53,6 +57,8 @@ impl ApiService {
             settings,
             database: Database::open(dirs)?,
             queue: Queue::default(),
+            landers: Landers::default(),
+            fits: FitCache::default(),
             rate_limit: RateLimiter::default(),
             stopping: Arc::default(),
             busy: AtomicUsize::new(0),

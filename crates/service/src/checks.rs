@@ -5,11 +5,11 @@ use std::path::Path;
 use proofbox_check::CheckRequest;
 use proofbox_git::{Request, Source};
 use proofbox_report::text::clip;
-use proofbox_report::{Change, Decision, Edits, Impact, KeyName, Kind, Proposal, Report, Verdict, WrittenFile};
-use proofbox_store::{EvidenceStore, Filter, Progress, Records, Store, digest, now, scrubbed};
-use serde::{Deserialize, Serialize};
+use proofbox_report::{Change, Edits, Impact, KeyName, Proposal, Report, WrittenFile};
+use proofbox_store::{EvidenceStore, Progress, Records, Store, digest, now, scrubbed};
+use serde::Deserialize;
 use tokio::sync::watch;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
 use crate::contributors::Contribution;
 use crate::error::validate_text;
@@ -17,8 +17,7 @@ use crate::queue::{Task, Work};
 use crate::{AuthorizedRequest, EntryPoint, Error, Fault, IdempotencyKey, Job, JobState, Scope};
 
 const MAX_BYTES_OF_A_MESSAGE: usize = 64 << 10;
-const MAX_ON_A_PAGE: u32 = 200;
-const READERS: [Scope; 2] = [Scope::Read, Scope::Check];
+pub(crate) const READERS: [Scope; 2] = [Scope::Read, Scope::Check];
 
 /// A change: `files`, a `patch`, or what a `box` has changed.
 #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
@@ -46,58 +45,6 @@ pub enum CheckStatus {
     /// The sender is dropped when the job ends.
     Pending(watch::Receiver<Job>),
     Done(Box<Report>),
-}
-
-#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct Search {
-    /// By default, all that the key holds for.
-    pub repository: Option<String>,
-    #[param(inline)]
-    pub verdict: Option<Verdict>,
-    /// Only those that wait for a person, or only the others.
-    pub open: Option<bool>,
-    /// The `next` of the page before.
-    pub cursor: Option<String>,
-    #[param(minimum = 1, maximum = 200, default = 50)]
-    pub limit: Option<u32>,
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct CheckSummary {
-    pub id: String,
-    pub verdict: Verdict,
-    pub summary: String,
-    /// What a person must accept before it lands.
-    pub reasons: Vec<Kind>,
-    pub repository: String,
-    pub source: String,
-    /// The first line of its message.
-    pub title: Option<String>,
-    pub proposer: Option<KeyName>,
-    pub created: String,
-    pub files: usize,
-    pub quick: bool,
-    pub decision: Option<Decision>,
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct CheckPage {
-    /// Newest first.
-    pub items: Vec<CheckSummary>,
-    /// The `cursor` of the next page, if there is one.
-    pub next: Option<String>,
-}
-
-impl From<Report> for CheckSummary {
-    fn from(report: Report) -> Self {
-        let (reasons, files) = (report.reasons(), report.files.len());
-        let Report { id, verdict, summary, repository, source, message, proposer, created, quick, decision, .. } =
-            report;
-        let title = message.and_then(|message| Some(clip(message.trim().lines().next()?, 1)));
-        Self { id, verdict, summary, reasons, repository, source, title, proposer, created, files, quick, decision }
-    }
 }
 
 fn no_such_check(id: &str) -> Error {
@@ -311,26 +258,6 @@ impl AuthorizedRequest {
         }
         let by = self.key.as_ref().map(|key| format!(" by {}", key.name)).unwrap_or_default();
         self.service.cancel(&entry, &format!("was cancelled{by}"))
-    }
-
-    pub fn checks(&self, search: &Search) -> Result<CheckPage, Error> {
-        self.needs(&READERS)?;
-        let max = search.limit.unwrap_or(50);
-        if !(1..=MAX_ON_A_PAGE).contains(&max) {
-            return Err(Fault::Input.because(format!("`limit` must be from 1 to {MAX_ON_A_PAGE}")));
-        }
-        let named = search.repository.as_deref().map(|name| self.repository(Some(name))).transpose()?;
-        let wanted = self.repositories().filter(|one| named.is_none_or(|named| named.path == one.path));
-        let wrong = |_| Fault::Input.because("that is no `cursor`; use the `next` of the page before");
-        let (reports, next) = Records::open(&self.service.dirs)?.page(&Filter {
-            repositories: wanted.map(|one| one.path.as_str()).collect(),
-            proposer: self.key_id().filter(|_| !self.has(Scope::Read)),
-            verdict: search.verdict,
-            open: search.open,
-            before: search.cursor.as_deref().map(str::parse).transpose().map_err(wrong)?,
-            max,
-        })?;
-        Ok(CheckPage { items: reports.into_iter().map(Into::into).collect(), next: next.map(|next| next.to_string()) })
     }
 
     pub fn evidence(&self, id: &str, name: &str) -> Result<Vec<u8>, Error> {

@@ -73,7 +73,7 @@ impl AuthorizedRequest {
         let rejection = records.decision_on(&report.repository, &report.tree, None, Action::Rejected)?;
         report.decision = report.decision.or(rejection);
 
-        let is_rejected = report.decision.as_ref().is_some_and(|decision| decision.action == Action::Rejected);
+        let is_rejected = report.decision.as_ref().is_some_and(|decision| decision.action.sends_back());
         let (is_bad, result_key) = (
             is_rejected || report.verdict == Verdict::Fail,
             format!("{} {} {is_rejected}", report.tree, report.verdict),

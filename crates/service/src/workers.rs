@@ -28,6 +28,7 @@ impl ApiService {
     pub(crate) fn start_queue(self: &Arc<Self>) -> Result<(), Error> {
         if self.settings.entry_point == EntryPoint::Network {
             self.resume()?;
+            self.landers.start(&self.dirs, &self.settings, &self.stopping)?;
         }
         for _ in 0..self.settings.workers {
             let service = Arc::clone(self);
@@ -140,10 +141,11 @@ impl ApiService {
         for entry in self.entries().iter().filter(|_| self.settings.entry_point == EntryPoint::Checkout) {
             let _ = self.end(&entry.task, "was cancelled when its client left; check the change again");
         }
-        // Wait for any landing in progress.
+        // Wait for any decision in progress.
         drop(locked(&self.deciding));
         let began = Instant::now();
-        while (self.load().1 > 0 || self.busy.load(Ordering::SeqCst) > 0) && began.elapsed() < TIME_TO_STOP {
+        let is_busy = || self.load().1 > 0 || self.busy.load(Ordering::SeqCst) > 0 || self.landers.are_working();
+        while is_busy() && began.elapsed() < TIME_TO_STOP {
             std::thread::sleep(Duration::from_millis(10));
         }
     }

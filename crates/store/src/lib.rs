@@ -21,6 +21,7 @@ pub use progress::Progress;
 pub use recording::lock_decisions;
 pub use records::any::Recorded;
 pub use records::database::Records;
+pub use records::merge_queue::{LandingAttempt, QueueEntry};
 pub use records::page::Filter;
 pub use store::{Lease, Store, repository_of};
 pub use time::{milliseconds, now};

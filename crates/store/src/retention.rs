@@ -13,7 +13,7 @@ use crate::evidence::EvidenceStore;
 use crate::records::any::Recorded;
 use crate::records::database::Records;
 
-/// Removes every record that is older than `retention`, and returns how many there were.
+/// Removes every record that is older than `retention` and not in the merge queue, and returns how many there were.
 pub fn expire(dirs: &Dirs, retention: Duration) -> Result<usize, Error> {
     let is_old = |record: &Recorded| {
         let age = humantime::parse_rfc3339(record.created()).ok().and_then(|created| created.elapsed().ok());
@@ -21,6 +21,8 @@ pub fn expire(dirs: &Dirs, retention: Duration) -> Result<usize, Error> {
     };
     let (records, mut old) = (Records::open(dirs)?, Vec::new());
     records.for_each(|record| old.extend(is_old(&record).then(|| record.id().to_owned())))?;
+    let queue = records.merge_queue(None)?;
+    old.retain(|id| queue.iter().all(|entry| entry.approval.check != *id));
     if !old.is_empty() {
         records.remove(&old.iter().map(String::as_str).collect::<Vec<_>>(), &[])?;
     }

@@ -126,7 +126,12 @@ pub(crate) fn read<'a>(
             }
             // Nothing can be read of an empty file.
             _ if versions.new.is_empty() || is_note(versions.path, &versions.new) || !versions.differ() => {}
-            _ => files.push(ChangedFile { path: versions.path.into(), is_excluded, is_interpreted: proofbox_syntax::is_interpreted(versions.path), ..ChangedFile::default() }),
+            _ => files.push(ChangedFile {
+                path: versions.path.into(),
+                is_excluded,
+                is_interpreted: proofbox_syntax::is_interpreted(versions.path),
+                ..ChangedFile::default()
+            }),
         }
     }
     let mut catalog = Catalog { collector: instrumenter.name.clone(), ..Catalog::default() };

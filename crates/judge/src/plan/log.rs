@@ -36,7 +36,7 @@ pub struct RunRequest {
 }
 
 impl RunRequest {
-    pub(super) fn new(side: Side, scope: Scope, copied: bool) -> Self {
+    pub fn new(side: Side, scope: Scope, copied: bool) -> Self {
         Self { side, scope, copied, bytecode: false, instrumented: false, round: 0 }
     }
 }

@@ -7,7 +7,7 @@ use crate::render;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only the decisions on this check
+    /// Only the decisions on this check and on its replays
     id: Option<String>,
     /// Print them as a JSON array
     #[arg(long)]
@@ -21,7 +21,10 @@ pub fn run(args: &Args) -> Exit {
         Ok(report) => Ok(report.id),
         Err(unknown) => records.audited(id)?.ok_or(unknown),
     };
-    let decisions = records.decisions(args.id.as_deref().map(whole_id).transpose()?.as_deref())?;
+    let decisions = match args.id.as_deref().map(whole_id).transpose()? {
+        Some(id) => records.decisions_with_replays(&id)?,
+        None => records.decisions(None)?,
+    };
     if args.json {
         render::print_json(&decisions);
     } else {

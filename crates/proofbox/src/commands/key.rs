@@ -67,7 +67,13 @@ pub fn run(command: Command) -> Exit {
             [] => render::warn("no keys yet; make one with `proofbox key create --scope check`"),
             keys => keys.iter().for_each(|key| render::print(&line(key))),
         },
-        Command::Revoke { key } => render::print(&line(&Keys::open(&dirs)?.revoke(&key)?)),
+        Command::Revoke { key } => {
+            let key = Keys::open(&dirs)?.revoke(&key)?;
+            render::print(&line(&key));
+            for check in proofbox_landing::Decisions::withdraw_approvals_of(&dirs, &key.id)? {
+                render::warn(&format!("it had approved {check}, which is now withdrawn from the merge queue"));
+            }
+        }
         Command::Public => render::print(&PublicKey::of_this_machine(&dirs)?.pem()),
     }
     Ok(0)

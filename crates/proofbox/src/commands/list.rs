@@ -44,7 +44,7 @@ pub fn run(args: &Args) -> Exit {
     for report in reports {
         let colour = colour_of(report.verdict);
         let place = if repository.is_none() { format!("{}: ", report.repository) } else { String::new() };
-        let decided = report.decision.map(|decision| format!(" ({})", decision.action)).unwrap_or_default();
+        let decided = report.approval.or(report.decision).map(|one| format!(" ({})", one.action)).unwrap_or_default();
         let what = clip(&inline(&format!("{place}{}{decided}: {}", report.source, report.summary)), 1);
         render::print(&format!(
             "{}  {colour}{:<12}{colour:#}  {DIM}{}{DIM:#}  {what}\n",

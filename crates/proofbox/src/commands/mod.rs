@@ -26,6 +26,7 @@ mod models;
 mod outputs;
 pub mod pr;
 pub mod preview;
+pub mod queue;
 pub mod reject;
 pub mod replay;
 pub mod run;
@@ -33,6 +34,7 @@ pub mod servers;
 pub mod show;
 pub mod shuffle;
 pub mod verify;
+pub mod withdraw;
 
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use proofbox_report::text::{clip, count, printable, some_of};
 use proofbox_report::units::show_duration;
-use proofbox_report::{Decision, Effect, EvidenceLevel, Finding, ProbeReport, Report, SourceKind, StageStatus};
+use proofbox_report::{Action, Decision, Effect, EvidenceLevel, Finding, ProbeReport, Report, SourceKind, StageStatus};
 
 use crate::render::rows::{Extent, Rows, labelled, replay, table, traffic};
 use crate::render::style::{BOLD, DIM, GREEN, RED, YELLOW, colour_of, inline};
@@ -206,22 +206,31 @@ fn history(report: &Report) -> Rows {
         labelled(label, report.quick.then(|| why.into()).into_iter().collect()),
         replay(report.replay.as_ref()),
         labelled("later", later.collect()),
-        labelled("decision", report.decision.iter().map(decision).collect()),
+        labelled("queued", report.approval.iter().map(decision).collect()),
+        labelled("decision", report.decision.iter().flat_map(decision_lines).collect()),
     ]
     .concat()
 }
 
+/// On one line, whatever its reason holds.
 pub fn decision(decision: &Decision) -> String {
+    decision_lines(decision).iter().map(|line| line.trim()).collect::<Vec<_>>().join(" ")
+}
+
+fn decision_lines(decision: &Decision) -> Vec<String> {
     let Decision { action, by, branch, commit, accepted, why, .. } = decision;
     let parts = [
-        Some(format!("{action} by {by}")),
+        Some(match action {
+            Action::Returned => format!("returned, after approval by {}", inline(by)),
+            _ => format!("{action} by {}", inline(by)),
+        }),
         decision.unattended.then(|| " with --yes".into()),
         branch.as_ref().zip(commit.as_ref()).map(|(branch, commit)| format!(", on {branch} as {}", commit.short())),
         (!accepted.is_empty())
             .then(|| accepted.iter().fold(", accepting".into(), |text, kind| format!("{text} {kind}"))),
         why.as_ref().map(|why| format!(": {why}")),
     ];
-    inline(&parts.into_iter().flatten().collect::<String>())
+    parts.into_iter().flatten().collect::<String>().lines().map(inline).collect()
 }
 
 fn overview(report: &Report) -> Rows {

@@ -131,7 +131,7 @@ fn each_reason_for_review_is_accepted_by_name() {
     let report = review();
     approve(&repo, &report, &["--accept", "policy"]).refused(1, "--accept test-changed");
     for typed in ["y", "policy"] {
-        assert!(on_terminal(&repo, report.text("id"), typed).contains("Nothing landed"));
+        assert!(on_terminal(&repo, report.text("id"), typed).contains("It will not land"));
     }
     let shown = on_terminal(&repo, report.text("id"), "policy test-changed");
     assert!(["+        print(cart.", "REVIEW", "Landed on main"].iter().all(|text| shown.contains(text)), "{shown}");
@@ -152,14 +152,12 @@ fn an_operator_can_insist_on_a_terminal() {
 }
 
 #[test]
-fn a_moved_target_is_refused_and_checked_again_on_request() {
+fn a_person_is_told_that_the_target_has_moved() {
     let repo = shop();
     let report = proposed(&repo);
-    let moved = repo.write("other", "moved").commit().git("rev-parse main");
-    approve(&repo, &report, &[]).refused(1, "--base main");
-    assert!(on_terminal(&repo, report.text("id"), "y").contains("PASS"));
-    assert_eq!(repo.git("rev-parse main"), moved);
-    repo.proofbox(&["approve", "last", "--yes"]).ok();
+    repo.write("other", "moved").commit();
+    let shown = on_terminal(&repo, report.text("id"), "y");
+    assert!(["main has moved on", "Landed on main", "on the tip"].iter().all(|text| shown.contains(text)), "{shown}");
     assert_eq!(repo.sh("cat other new/file"), "movednew");
 }
 

@@ -37,6 +37,7 @@ mod lines;
 mod lint;
 mod local;
 mod logging;
+mod merge_queue;
 mod mocks;
 mod models;
 mod mutations;

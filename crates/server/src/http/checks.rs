@@ -9,8 +9,8 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{Html, IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use proofbox_judge::why_no_decision;
-use proofbox_report::{Impact, Kind, Report};
-use proofbox_service::{CheckPage, Error, Job, Review, Search, Submission};
+use proofbox_report::{Impact, Report};
+use proofbox_service::{CheckPage, Error, Job, Search, Submission};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -29,10 +29,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(check_events))
         .routes(routes!(cancel_check))
         .routes(routes!(replay_check))
-        .routes(routes!(approve_check))
-        .routes(routes!(reject_check))
         .routes(routes!(get_evidence))
-        .routes(routes!(get_review))
         .routes(routes!(export_check))
         .routes(routes!(get_queue))
         .routes(routes!(get_impact))
@@ -74,20 +71,6 @@ struct Code {
     path: String,
     /// One name that is defined there.
     symbol: Option<String>,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Approval {
-    /// For a `review`: the kind of each finding whose effect is `review`.
-    accept: Option<Vec<Kind>>,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Rejection {
-    /// What the proposer should do differently.
-    why: String,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -219,30 +202,6 @@ async fn replay_check(
     check_status(&auth, &again, params.wait).await
 }
 
-/// Land a checked change
-///
-/// It needs the scope `approve`, and a key that had no hand in the change. The check's base must be the target's tip.
-#[utoipa::path(post, path = "/v1/checks/{id}/approve", tag = "decisions", params(("id" = String, Path), Idempotent),
-    request_body(content = Option<Approval>), responses((status = 200, description = "The report, with the decision.", body = Report)))]
-async fn approve_check(
-    auth: Authenticated,
-    Segments(id): Segments<String>,
-    posted: Posted<Approval>,
-) -> Result<Json<Report>, Problem> {
-    posted.once(&auth, move |caller, approval| caller.approve(&id, approval.accept.unwrap_or_default())).await
-}
-
-/// Turn a checked change down
-#[utoipa::path(post, path = "/v1/checks/{id}/reject", tag = "decisions", params(("id" = String, Path), Idempotent),
-    request_body = Rejection, responses((status = 200, description = "The report, with the decision.", body = Report)))]
-async fn reject_check(
-    auth: Authenticated,
-    Segments(id): Segments<String>,
-    posted: Posted<Rejection>,
-) -> Result<Json<Report>, Problem> {
-    posted.once(&auth, move |caller, rejection| caller.reject(&id, &rejection.why)).await
-}
-
 /// Get a check's diff, its policy or one of its logs
 #[utoipa::path(get, path = "/v1/checks/{id}/evidence/{name}", tag = "checks",
     params(("id" = String, Path), ("name" = String, Path, description = "As the report's `evidence` has it.")),
@@ -253,13 +212,6 @@ async fn get_evidence(
 ) -> Result<Response, Problem> {
     let bytes = auth.ask(move |caller| caller.evidence(&id, &name)).await?;
     Ok(([(CONTENT_TYPE, "application/octet-stream")], bytes).into_response())
-}
-
-/// Get what the review page shows of a check
-#[utoipa::path(get, path = "/v1/checks/{id}/review", tag = "decisions", params(("id" = String, Path)),
-    responses((status = 200, description = "The report, the coloured diff, and whether this key can land it.", body = Review)))]
-async fn get_review(auth: Authenticated, Segments(id): Segments<String>) -> Result<Json<Review>, Problem> {
-    Ok(Json(auth.ask(move |caller| caller.review(&id)).await?))
 }
 
 /// Get a check as one signed HTML file

@@ -3,6 +3,7 @@
 mod boxes;
 mod checks;
 mod connections;
+mod decisions;
 pub(crate) mod extract;
 mod guard;
 mod metrics;
@@ -43,8 +44,12 @@ struct Api;
 
 fn api() -> (Router<Shared>, utoipa::openapi::OpenApi) {
     let routes = OpenApiRouter::with_openapi(Api::openapi());
-    let (router, mut document) =
-        routes.merge(checks::routes()).merge(boxes::routes()).merge(service::routes()).split_for_parts();
+    let (router, mut document) = routes
+        .merge(checks::routes())
+        .merge(decisions::routes())
+        .merge(boxes::routes())
+        .merge(service::routes())
+        .split_for_parts();
     let key = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("key", key);
     problem::describe(&mut document);

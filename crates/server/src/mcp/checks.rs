@@ -75,7 +75,7 @@ async fn follow(
                 doing(job)
             }
             Some(CheckEvent::Report(report)) if until == Until::Decision && report.decision.is_none() => {
-                "waiting for a person".into()
+                if report.approval.is_some() { "waiting in the merge queue" } else { "waiting for a person" }.into()
             }
             _ => break,
         };

@@ -264,7 +264,12 @@ impl Drop for Inbox<'_> {
 }
 
 fn state_of(report: &Report) -> &'static str {
-    report.decision.as_ref().map_or_else(|| why_no_decision(report).map_or("answered", |_| "dead end"), |_| "closed")
+    match &report.decision {
+        // A change that the merge queue returned may yet be approved again.
+        Some(decision) if decision.action == proofbox_report::Action::Returned => "dead end",
+        Some(_) => "closed",
+        None => why_no_decision(report).map_or("answered", |_| "dead end"),
+    }
 }
 
 fn proposal(name: &OsStr, bytes: Vec<u8>) -> Result<Proposal, Error> {

@@ -91,6 +91,7 @@ impl Records {
         for id in ids {
             removing.execute("DELETE FROM checks WHERE id = ?", [id])?;
             removing.execute("DELETE FROM runs WHERE id = ?", [id])?;
+            removing.execute("DELETE FROM merge_queue WHERE id = ?", [id])?;
         }
         decisions.iter().try_for_each(|decision| self.add_decision(decision))?;
         removing.commit()?;

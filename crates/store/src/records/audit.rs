@@ -52,7 +52,7 @@ impl Records {
         Ok(ids.pop().filter(|_| ids.is_empty()))
     }
 
-    /// The latest decision of this kind on any check of a tree. With `base`, only checks on that base count.
+    /// The latest decision of this kind on any check of a tree, or on a replay of one. With `base`, only checks on that base count.
     pub fn decision_on(
         &self,
         repository: &str,
@@ -60,8 +60,9 @@ impl Records {
         base: Option<&Oid>,
         action: Action,
     ) -> Result<Option<Decision>, Error> {
-        let query = "SELECT decision FROM checks JOIN decisions USING (id) WHERE repository = ?1 AND tree = ?2
-            AND (?3 IS NULL OR report ->> 'base' = ?3) AND decision ->> 'action' = ?4 ORDER BY decisions.number DESC LIMIT 1";
+        let query = "WITH same (id) AS (SELECT id FROM checks WHERE repository = ?1 AND tree = ?2 AND (?3 IS NULL OR report ->> 'base' = ?3))
+            SELECT decision FROM decisions WHERE id IN (SELECT id FROM same UNION SELECT id FROM checks WHERE repeats IN same)
+            AND decision ->> 'action' = ?4 ORDER BY number DESC LIMIT 1";
         Ok(self.stored(query, params![repository, tree.as_str(), base.map(Oid::as_str), action.to_string()])?.pop())
     }
 

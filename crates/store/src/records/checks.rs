@@ -1,6 +1,6 @@
 //! Stored checks, and the tests that were flaky in them.
 
-use proofbox_judge::can_land;
+use proofbox_judge::{can_land, final_action};
 use proofbox_report::{Action, Change, Oid, Report, Successor};
 use proofbox_sandbox::Context;
 use rusqlite::{Transaction, TransactionBehavior, params};
@@ -47,7 +47,13 @@ impl Records {
                 UNION SELECT repeats FROM checks JOIN related USING (id) WHERE repeats IS NOT NULL)
             SELECT id FROM related)";
         let all = self.reports(condition, [&report.id, &report.repository, report.tree.as_str()])?;
-        Ok(all.into_iter().filter(|other| other.decision.is_none() && can_land(other.verdict, false)).collect())
+        let is_open = |other: &Report| {
+            other
+                .decision
+                .as_ref()
+                .is_none_or(|decision| matches!(decision.action, Action::Returned | Action::Exported))
+        };
+        Ok(all.into_iter().filter(|other| is_open(other) && can_land(other.verdict, false)).collect())
     }
 
     /// The other checks of the same base and tree: those recorded before this one, and those after.
@@ -58,6 +64,12 @@ impl Records {
         let later = all.split_off(all.iter().position(|one| one.id == report.id).ok_or_else(gone)? + 1);
         all.pop();
         Ok((all, later))
+    }
+
+    /// The latest replay of a check that has this base and tree.
+    pub fn replay_with(&self, original: &str, change: &Change) -> Result<Option<Report>, Error> {
+        let condition = "repeats = ? AND tree = ? AND report ->> 'base' = ? ORDER BY number DESC LIMIT 1";
+        Ok(self.reports(condition, [original, change.tree.as_str(), change.base.as_str()])?.pop())
     }
 
     /// The latest review of this change, or of its commit on another base, if that review reproduced a fault. With
@@ -106,7 +118,13 @@ impl Records {
     pub(super) fn reports(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<Report>, Error> {
         let mut reports: Vec<Report> = self.stored(&format!("SELECT report FROM checks WHERE {condition}"), values)?;
         for report in &mut reports {
-            report.decision = self.decisions_with_replays(&report.id)?.into_iter().rfind(|past| past.action.is_final());
+            // The queue is read first, because an entry leaves it together with its decision being logged.
+            let entry = self.queue_entry(&report.id)?;
+            let mut log = self.decisions_with_replays(&report.id)?;
+            let actions: Vec<Action> = log.iter().map(|past| past.action).collect();
+            report.decision = final_action(&actions).map(|place| log.swap_remove(place));
+            let is_open = report.decision.as_ref().is_none_or(|decision| decision.action == Action::Exported);
+            report.approval = entry.map(|entry| entry.approval).filter(|_| is_open);
             if report.decision.is_none() && report.token.is_some() {
                 report.decision =
                     self.decision_on(&report.repository, &report.tree, Some(&report.base), Action::Landed)?;
@@ -117,11 +135,13 @@ impl Records {
     }
 
     fn successor(&self, check: &str) -> Result<Option<Successor>, Error> {
-        let query = "WITH RECURSIVE line (id) AS (SELECT ?1 UNION SELECT checks.id FROM checks JOIN line ON repeats = line.id)
+        let query = "WITH RECURSIVE line (id) AS (SELECT ?1 UNION SELECT checks.id FROM checks JOIN line ON repeats = line.id),
+                originals (id, repeats, number) AS (SELECT id, repeats, number FROM checks WHERE id = ?1
+                    UNION SELECT checks.id, checks.repeats, checks.number FROM checks JOIN originals ON checks.id = originals.repeats)
             SELECT json_object('id', id, 'verdict', verdict, 'summary', report ->> 'summary', 'is_replay', json(iif(id IN line, 'true', 'false')))
             FROM checks WHERE id != ?1 AND number IN ((SELECT max(number) FROM checks WHERE id IN line), (
                 SELECT max(later.number) FROM checks AS own JOIN checks AS later USING (repository, source)
-                WHERE own.id = ?1 AND later.proposer IS own.proposer AND later.number > own.number AND later.repeats IS NULL
+                WHERE own.number = (SELECT min(number) FROM originals) AND later.proposer IS own.proposer AND later.number > own.number AND later.repeats IS NULL
                 AND later.tree != own.tree AND own.source_kind != 'anonymous'))
             ORDER BY number DESC LIMIT 1";
         Ok(self.stored(query, [check])?.pop())

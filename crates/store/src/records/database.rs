@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use crate::database::{self, Schema};
 use crate::error::Error;
 
-const SCHEMA: Schema = Schema { oldest: (4, TABLES), migrations: &[ADD_SOURCE_KINDS] };
+const SCHEMA: Schema = Schema { oldest: (4, TABLES), migrations: &[ADD_SOURCE_KINDS, ADD_MERGE_QUEUE] };
 
 const TABLES: &str = "
     CREATE TABLE checks (
@@ -40,6 +40,10 @@ const TABLES: &str = "
     CREATE TRIGGER decisions_stay BEFORE DELETE ON decisions BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
     CREATE TRIGGER decisions_hold BEFORE UPDATE ON decisions BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
 ";
+
+const ADD_MERGE_QUEUE: &str = "CREATE TABLE merge_queue (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, repository TEXT NOT NULL, entry TEXT NOT NULL
+);";
 
 /// Version 4 has no `source_kind`, so it is derived from the text of `source`. The column derives it too, for a check
 /// that was running during the upgrade.

@@ -49,7 +49,9 @@ impl Records {
             "SELECT json_object('id', id, 'verdict', verdict, 'quick', json(coalesce(report -> 'quick', 'false')),
                 'changed_files', json_array_length(report, '$.files'), 'base', report ->> 'base', 'tree', tree,
                 'source', source, 'source_kind', source_kind, 'proposer', proposer, 'replay_of', repeats,
-                'actions', json((SELECT json_group_array(decision ->> 'action') FROM decisions WHERE id = checks.id)))
+                'actions', json((SELECT json_group_array(decision ->> 'action') FROM (
+                    SELECT decision FROM decisions WHERE id = checks.id ORDER BY number))),
+                'is_queued', json(iif(id IN (SELECT id FROM merge_queue), 'true', 'false')))
             FROM checks WHERE repository = ? ORDER BY number DESC";
         let checks: Vec<CheckEntry> = self.stored(query, [repository])?;
         Ok(awaiting_decision(&checks).into_iter().map(Into::into).collect())

@@ -15,7 +15,7 @@ use proofbox_syntax::harness::is_shared_fixture;
 use proofbox_syntax::{honesty, is_source};
 use proofbox_workspace::TestOptions;
 
-use crate::context::CheckContext;
+use crate::context::{CheckContext, PENDING_BASE_POLL_INTERVAL};
 use crate::stages::build::BuiltSides;
 use crate::stages::tests::comparison::SuiteComparison;
 use crate::stages::tests::results_cache::CachedResults;
@@ -38,7 +38,16 @@ pub(crate) fn compare<'a>(
         copied: false,
         part: None,
     };
-    let cached = (!context.is_replay).then(|| comparison.results_cache().read()).flatten();
+    let plain_first_run = RunRequest {
+        // Changed runner settings may turn compiler warnings into errors, which cached bytecode would hide.
+        bytecode: !context.ignores_caches
+            && sides.base.bytecode(runner).is_some()
+            && known.changed_harness.iter().all(|path| is_source(path) && !is_shared_fixture(path)),
+        instrumented: sides.instrumented.is_some()
+            && suite.test_script(&subject.tree).is_none_or(|script| script.tolerates_markers()),
+        ..RunRequest::new(plan::Side::Change, Scope::Whole, false)
+    };
+    let (cached, run_ahead) = comparison.cached_results(context, &plain_first_run)?;
     let results = cached.as_ref().map(|cached| &cached.results);
     results.inspect(|results| comparison.learn_timeout(&results.runs, known));
     comparison.copied = results.is_some_and(|results| results.copied);
@@ -50,24 +59,23 @@ pub(crate) fn compare<'a>(
         let [old, new] = [&subject.base, &subject.tree].map(|tree| tree.text(path).unwrap_or_default());
         honesty::adds_nondeterminism(path, &old, &new)
     };
-    let tolerates_markers = suite.test_script(&subject.tree).is_none_or(|script| script.tolerates_markers())
+    let tolerates_markers = plain_first_run.instrumented
         && results.is_none_or(|results| results.runs.iter().all(|run| !run.measures_coverage));
     let inputs = RunInputs {
         suite: known,
         cached: results,
         reachable: reachable.transpose()?,
         can_split: !parts.is_empty(),
-        // Changed runner settings may turn compiler warnings into errors, which cached bytecode would hide.
-        has_bytecode: !context.is_replay
-            && sides.base.bytecode(runner).is_some()
-            && known.changed_harness.iter().all(|path| is_source(path) && !is_shared_fixture(path)),
-        begins_instrumented: sides.instrumented.is_some() && tolerates_markers,
+        has_bytecode: plain_first_run.bytecode,
+        begins_instrumented: tolerates_markers,
         adds_nondeterminism: suite.test.is_some()
             && !known.untouched_by_change
             && known.changed.iter().any(adds_nondeterminism),
         has_must_fix: !context.must_fix.is_empty(),
     };
-    let follow_plan = || Executor { comparison: &comparison, context, inputs: &inputs, parts: &parts }.follow_plan();
+    let run_ahead = run_ahead.as_ref().map(|run| (&plain_first_run, run));
+    let follow_plan =
+        || Executor { comparison: &comparison, context, inputs: &inputs, parts: &parts, run_ahead }.follow_plan();
     let counted = match sides.instrumented.as_ref().filter(|_| !tolerates_markers) {
         None => follow_plan()?,
         Some(instrumented) => {
@@ -94,6 +102,8 @@ struct Executor<'a, 'b> {
     inputs: &'a RunInputs<'a>,
     /// How the suite is split, if it can be.
     parts: &'a [Part],
+    /// A run that was made while the base's results were awaited. It is the first run, if the plan asks for just that.
+    run_ahead: Option<(&'a RunRequest, &'a TestRun)>,
 }
 
 impl Executor<'_, '_> {
@@ -117,6 +127,9 @@ impl Executor<'_, '_> {
     }
 
     fn run(&self, purpose: Purpose, request: &RunRequest) -> Result<TestRun, Error> {
+        if let Some((_, run)) = self.run_ahead.filter(|(made, _)| purpose == Purpose::First && *made == request) {
+            return Ok(run.clone());
+        }
         let (comparison, RunRequest { side, scope, copied, bytecode, instrumented, round }) =
             (self.comparison, request);
         let selection = match scope {
@@ -161,6 +174,29 @@ fn describe(purpose: Purpose, requests: &[RunRequest]) -> String {
 }
 
 impl SuiteComparison<'_, '_> {
+    /// The base's results. If the check of a change ahead in the merge queue is about to bring them, this waits, and
+    /// meanwhile makes the run that the plan is likely to begin with.
+    fn cached_results(
+        &self,
+        context: &CheckContext<'_>,
+        first: &RunRequest,
+    ) -> Result<(Option<CachedResults>, Option<TestRun>), Error> {
+        let (Self { runner, suite, sides, .. }, mut run_ahead) = (self, None);
+        loop {
+            let is_pending = (context.is_base_pending)();
+            let cached = (!context.ignores_caches).then(|| self.results_cache().read()).flatten();
+            if cached.is_some() || !is_pending {
+                return Ok((cached, run_ahead));
+            } else if run_ahead.is_none() && !suite.split {
+                let change = if first.instrumented { sides.traced(runner, suite) } else { self.change() }?;
+                let options = TestOptions { bytecode: first.bytecode, ..TestOptions::default() };
+                run_ahead = Some(self.run_with_timeout(change, options)?);
+            } else {
+                std::thread::sleep(PENDING_BASE_POLL_INTERVAL);
+            }
+        }
+    }
+
     /// Raises the hang timeout to suit these runs of the base, unless the policy sets a time limit. The longest run
     /// counts, because an earlier one may have failed quickly on the wrong kind of workspace.
     fn learn_timeout(&self, base: &[TestRun], known: &SuiteFacts) {
