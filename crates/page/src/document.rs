@@ -8,17 +8,24 @@ use sha2::{Digest, Sha256};
 
 const STYLE: &str = concat!(include_str!("../web/page.css"), include_str!("../web/check.css"));
 /// In dependency order. The modules share one scope, so their top-level names must differ.
-const MODULES: [&str; 12] = [
+const MODULES: [&str; 19] = [
+    include_str!("../web/characters.js"),
     include_str!("../web/dom.js"),
+    include_str!("../web/words.js"),
     include_str!("../web/api.js"),
-    include_str!("../web/findings.js"),
     include_str!("../web/lines.js"),
+    include_str!("../web/findings.js"),
+    include_str!("../web/rows.js"),
+    include_str!("../web/whole.js"),
     include_str!("../web/diff.js"),
+    include_str!("../web/terminal.js"),
     include_str!("../web/probes.js"),
     include_str!("../web/facts.js"),
+    include_str!("../web/dialogs.js"),
     include_str!("../web/decide.js"),
     include_str!("../web/check.js"),
-    include_str!("../web/queue.js"),
+    include_str!("../web/pane.js"),
+    include_str!("../web/list.js"),
     include_str!("../web/frame.js"),
     include_str!("../web/main.js"),
 ];

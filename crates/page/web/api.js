@@ -1,13 +1,19 @@
 // Talks to the server. The key stays in this tab's session storage and is sent in a header, so no other site can make
-// the browser use it.
+// the browser use it. Nothing here holds a connection open, because a browser allows only six to one server.
 
 const KEY = "proofbox.key";
+const TIMEOUT_MS = 60_000;
 
 export class Refusal extends Error {
   /** @param {number} status 0 if there was no answer. @param {string} message */
   constructor(status, message) {
     super(message);
     this.status = status;
+  }
+
+  /** Only the server's own word discards a key, which was shown only once. @param {unknown} error */
+  static isOfKey(error) {
+    return error instanceof Refusal && [401, 403].includes(error.status);
   }
 }
 
@@ -25,8 +31,8 @@ export function setKey(key) {
 export async function request(path, init = {}) {
   const key = encodeURIComponent(sessionStorage.getItem(KEY) ?? "");
   const headers = { Authorization: `Bearer ${key}`, "Content-Type": "application/json" };
-  const response = await fetch(`v1/${path}`, { ...init, headers }).catch(() => {
-    throw new Refusal(0, "the server does not answer");
+  const response = await fetch(`v1/${path}`, { ...init, headers, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => {
+    throw new Refusal(0, `the server does not answer${init.method ? "; it may have got this, so look at the list before you try again" : ""}`);
   });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
@@ -41,17 +47,4 @@ export async function get(path) {
 /** @template T @param {string} path @param {object} body @returns {Promise<T>} */
 export async function post(path, body) {
   return (await request(path, { method: "POST", body: JSON.stringify(body) })).json();
-}
-
-/** Server-sent events. EventSource cannot send a header. @param {string} path @param {AbortSignal} signal */
-export async function* events(path, signal) {
-  const reader = (await request(path, { signal })).body?.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", read = await reader?.read(); read && !read.done; read = await reader?.read()) {
-    const blocks = (rest + read.value).split("\n\n");
-    rest = blocks.pop() ?? "";
-    for (const block of blocks) {
-      const [, name, data] = /^event: (\w+)\ndata: (.*)$/s.exec(block) ?? [];
-      if (name && data) yield { name, data: JSON.parse(data) };
-    }
-  }
 }

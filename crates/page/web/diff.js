@@ -1,69 +1,17 @@
-// The change itself, with findings on their lines.
-import { count, h, section } from "./dom.js";
-import { remark } from "./findings.js";
+// The change itself: a list of its files, and each file with the findings on its lines.
+import { fill, goTo, h, section, sign } from "./dom.js";
 import { linesInAll, linesOf } from "./lines.js";
+import { rows } from "./rows.js";
+import { wholeHunks } from "./whole.js";
+import { count, reasonOf } from "./words.js";
 
 /** Files beyond this many lines start folded, and are drawn when they are opened. */
-const OPEN_LINES = 2500;
+const OPEN_LINES = 600;
+const LINES_AT_A_TIME = 5000;
+const MIN_FILES_FOR_A_LIST = 4;
 const LOCK_FILE = /(^|\/)(package-lock\.json|pnpm-lock\.yaml|go\.sum|[^/]+\.lock)$/;
 /** @type {Record<string, string>} */
 const MODES = { 100644: "plain file", 100755: "executable", 120000: "symbolic link", 160000: "submodule" };
-
-/** @param {Line} line */
-function wordsOf(line) {
-  return line.spans.filter((span) => span.class !== "remark").map((span) => span.text).join("").match(/\w+|\s+|./gsu) ?? [];
-}
-
-/** Where a line was edited and not replaced, the part of each version that differs. @param {Line[]} lines */
-function edits(lines) {
-  /** @type {Map<Line, [number, number]>} */
-  const found = new Map();
-  const signs = lines.map((line) => (!line.new ? "-" : !line.old ? "+" : " ")).join("");
-  for (const { 1: gone = "", 2: added = "", index } of signs.matchAll(/(-+)(\+*)/g)) {
-    for (let step = 0; step < gone.length && gone.length === added.length; step++) {
-      const [old, now] = [lines[index + step], lines[index + gone.length + step]];
-      if (!old || !now) continue;
-      const [was, is] = [wordsOf(old), wordsOf(now)];
-      const shorter = Math.min(was.length, is.length);
-      let [head, tail] = [0, 0];
-      while (head < shorter && was[head] === is[head]) head++;
-      while (head + tail < shorter && was.at(-1 - tail) === is.at(-1 - tail)) tail++;
-      const upTo = (/** @type {string[]} */ words, /** @type {number} */ end) => words.slice(0, end).join("").length;
-      if (head + tail < 2) continue;
-      found.set(old, [upTo(was, head), upTo(was, was.length - tail)]).set(now, [upTo(is, head), upTo(is, is.length - tail)]);
-    }
-  }
-  return found;
-}
-
-/** @param {Line} line @param {[number, number]} edit */
-function code(line, [from, to] = [0, 0]) {
-  let at = 0;
-  return line.spans.map(({ text, class: kind }) => {
-    const [start, end] = [Math.max(from - at, 0), Math.max(to - at, 0)];
-    at += text.length;
-    const inside = text.slice(start, end);
-    const parts = inside ? [text.slice(0, start), h("mark", {}, inside), text.slice(end)] : text;
-    return kind ? h("span", { class: `is-${kind}` }, parts) : parts;
-  });
-}
-
-/** @typedef {(line: Line) => number[]} Remarks The findings on a line, by their places in the report. */
-
-/** @param {Line[]} lines @param {CheckReport} report @param {string} path @param {Remarks} on */
-function rows(lines, report, path, on) {
-  const [edited, { marked }] = [edits(lines), linesOf(report, path)];
-  return lines.map((line) => {
-    const [kind, mark] = !line.new ? ["removed", "−"] : !line.old ? ["added", "+"] : ["same", ""];
-    const numbers = [line.old, line.new].map((number) => h("span", { class: "number", "aria-hidden": "true" }, number));
-    const [ran, tests] = marked(line.new);
-    return [
-      h("div", { class: `line ${kind}` }, numbers, ran, h("span", { class: "change" }, mark), h("code", {}, code(line, edited.get(line)))),
-      tests,
-      on(line).map((place) => report.findings[place] && remark(report.findings[place], place)),
-    ];
-  });
-}
 
 /** @param {FileDiff} file */
 function labels(file) {
@@ -81,13 +29,6 @@ function tally({ added, removed }) {
   return h("span", { class: "tally" }, h("span", { class: "plus" }, `+${added}`), h("span", { class: "minus" }, `−${removed}`));
 }
 
-/** @param {Child} head @param {boolean} open @param {() => Child} draw */
-function fold(head, open, draw) {
-  const body = h("div", { class: "code" }, open && draw());
-  const toggle = () => body.hasChildNodes() || body.append(h("div", {}, draw()));
-  return h("details", { class: "file", open, toggle, tabindex: "-1" }, h("summary", {}, head), body);
-}
-
 /** @param {CheckReport} report */
 function commits({ commits = [] }) {
   return commits.length > 1 && h("details", { class: "commits", open: commits.length <= 5 },
@@ -95,51 +36,130 @@ function commits({ commits = [] }) {
     h("ol", {}, commits.map((line) => h("li", {}, h("code", {}, line)))));
 }
 
-/** @param {CheckReport} report @param {Listing} listing */
-export function changes(report, listing) {
-  /** @type {Set<number>} */
-  const placed = new Set();
-  /** Each finding goes on the first line that fits it. @param {string[]} paths The old and the new. @param {Line[]} lines */
-  const remarksOn = ([oldPath, path], lines) => {
-    /** @type {Map<Line, number[]>} */
-    const found = new Map();
-    report.findings.forEach((finding, place) => {
-      const onBase = finding.kind === "test-removed";
-      if (placed.has(place) || !finding.line || finding.path !== (onBase ? oldPath : path)) return;
-      const line = lines.find((line) => (onBase ? line.old : line.new) === finding.line);
-      if (line) found.set(line, [...(found.get(line) ?? []), place]);
-      if (line) placed.add(place);
-    });
-    return found;
-  };
+/** A removed test is on a line of the base. @param {Finding} finding */
+function sideOf(finding) {
+  return finding.kind === "test-removed" ? "old" : "new";
+}
 
-  let room = OPEN_LINES;
-  const files = listing.files.map((file) => {
-    const lines = file.hunks.flatMap((hunk) => hunk.lines);
-    const found = remarksOn([file.old_path, file.path], lines);
-    const open = found.size > 0 || (!LOCK_FILE.test(file.path) && lines.length <= room);
-    room -= open ? lines.length : 0;
-    const { label } = linesOf(report, file.path);
-    const head = [h("span", { class: "path" }, file.path), labels(file), label && h("span", { class: "label" }, label), !file.binary && tally(file)];
-    return fold(head, open, () => [
-      file.hunks.map((hunk, place) => [
-        (place > 0 || Boolean(hunk.heading)) && h("div", { class: "hunk" }, hunk.heading),
-        rows(hunk.lines, report, file.path, (line) => found.get(line) ?? []),
-      ]),
-      file.binary && h("p", { class: "unshown" }, "This file is binary, or holds a NUL character. Its content is not shown."),
-      file.omitted > 0 && h("p", { class: "unshown" }, `Not shown: ${count(file.omitted, "line")}. The evidence “diff” has all of them.`),
-    ]);
+/** Some lines of a file, which are drawn when they are first opened. */
+class FileView {
+  body = h("div", { class: "code" });
+  /** @type {FindingGroup[]} */
+  groups = [];
+
+  /** @param {CheckReport} report @param {{old: string, new: string}} paths @param {Hunk[]} hunks @param {Child} head */
+  constructor(report, paths, hunks, head) {
+    this.report = report;
+    this.paths = paths;
+    this.hunks = hunks;
+    this.lines = hunks.flatMap((hunk) => hunk.lines);
+    /** @type {HTMLDetailsElement} */
+    this.element = h("details", { class: "file", toggle: () => this.element.open && this.open() }, h("summary", {}, head), this.body);
+    /** @type {Child} */
+    this.notice = null;
+  }
+
+  /** @param {"old" | "new"} side @param {string | null | undefined} path @param {number | null | undefined} number */
+  has(side, path, number) {
+    return Boolean(number) && this.paths[side] === path && this.lines.some((line) => line[side] === number);
+  }
+
+  open() {
+    if (!this.body.hasChildNodes()) fill(this.body, this.notice, this.draw(this.hunks));
+    this.element.open = true;
+  }
+
+  /** @param {Hunk[]} hunks @returns {Child} */
+  draw(hunks) {
+    const findingsOn = (/** @type {Line} */ line) => this.groups.filter(({ finding }) => finding.line && line[sideOf(finding)] === finding.line);
+    let room = LINES_AT_A_TIME;
+    const now = hunks.filter((hunk) => (room -= hunk.lines.length) + hunk.lines.length > 0);
+    const later = hunks.slice(now.length);
+    /** @type {HTMLElement} */
+    const more = h("div", {}, h("p", { class: "unshown" },
+      h("button", { class: "link", click: () => fill(more, this.draw(later)) }, `Show more of the other ${count(later.flatMap((hunk) => hunk.lines).length, "line")}`)));
+    return [
+      now.map((hunk, place) => [(place > 0 || Boolean(hunk.heading)) && h("div", { class: "hunk" }, hunk.heading), rows(hunk.lines, this.report, this.paths.new, findingsOn)]),
+      later.length > 0 && more,
+    ];
+  }
+
+  /** Without such a line, it goes to the file. @param {"old" | "new"} side @param {number | null | undefined} number */
+  goTo(side, number) {
+    this.open();
+    goTo(/** @type {HTMLElement | null} */ (this.body.querySelector(`[data-${side}="${Number(number)}"]`)) ?? this.element);
+  }
+}
+
+/** @param {CheckReport} report @param {FileDiff} file @param {EvidenceSource} source */
+function changedFile(report, file, source) {
+  const { label } = linesOf(report, file.path);
+  const head = [h("span", { class: "path" }, file.path), labels(file), label && h("span", { class: "label" }, label), !file.binary && tally(file)];
+  const view = new FileView(report, { old: file.old_path, new: file.path }, file.hunks, head);
+  const [diff, start] = [report.evidence.find((one) => one.name === "diff"), file.whole_at];
+  if (file.binary) {
+    view.notice = h("p", { class: "unshown" }, "This file is binary, or holds a NUL character. Its content is not shown.");
+  } else if (diff && typeof start === "number") {
+    const problem = h("span", { class: "problem", role: "alert" });
+    const click = () => source.bytes(diff).then(
+      (bytes) => (fill(view.body, view.draw(wholeHunks(bytes, start))), goTo(view.element)),
+      (error) => fill(problem, reasonOf(error)));
+    const what = file.omitted > 0 ? count(file.omitted, "line") : "the ends of long lines";
+    view.notice = h("p", { class: "unshown" }, `Not shown: ${what}. `, h("button", { class: "link", click }, "Show all of it"), " ", problem);
+  }
+  return view;
+}
+
+/** @param {FileDiff[]} files @param {FileView[]} views One for each file. */
+function fileList(files, views) {
+  const items = files.map((file, place) => {
+    const worst = /** @type {const} */ (["fail", "inconclusive", "review"]).find((effect) => views[place]?.groups.some((one) => one.finding.effect === effect));
+    const link = h("button", { class: "link place", click: () => views[place]?.goTo("new", null) }, file.path);
+    return h("li", {}, worst ? sign(worst) : h("span", { class: "sign blank" }), link, labels(file), !file.binary && tally(file));
   });
+  return h("div", { class: "card index" },
+    h("p", {},
+      h("button", { class: "link", click: () => views.forEach((view) => view.open()) }, "Open all"),
+      h("button", { class: "link", click: () => views.forEach((view) => (view.element.open = false)) }, "Close all")),
+    h("ul", { "aria-label": "Files" }, items));
+}
+
+/** @param {CheckReport} report @param {Listing} listing @param {FindingGroup[]} groups @param {EvidenceSource} source @returns {Code} */
+export function changes(report, listing, groups, source) {
+  const files = listing.files.map((file) => changedFile(report, file, source));
   const excerpts = listing.excerpts.map(({ path, lines }) => {
-    const found = remarksOn(["", path], lines);
-    const head = [h("span", { class: "path" }, path), h("span", { class: "label" }, listing.files.some((file) => file.path === path) ? "as it is after the change" : "unchanged")];
-    return found.size > 0 && fold(head, true, () => rows(lines, report, path, (line) => found.get(line) ?? []));
+    const label = listing.files.some((file) => file.path === path) ? "as it is after the change" : "unchanged";
+    return new FileView(report, { old: "", new: path }, [{ heading: "", lines }], [h("span", { class: "path" }, path), h("span", { class: "label" }, label)]);
   });
+  const all = [...files, ...excerpts];
+  /** @type {Code["links"]} */
+  const links = new Map();
+  for (const group of groups) {
+    const { path, line } = group.finding;
+    const side = sideOf(group.finding);
+    const view = all.find((view) => view.has(side, path, line)) ?? files.find((view) => view.paths[side] === path);
+    view?.groups.push(group);
+    if (view) links.set(group, () => view.goTo(side, line));
+  }
+  const shown = all.filter((view) => files.includes(view) || view.groups.length > 0);
+  let room = OPEN_LINES;
+  for (const view of shown.toSorted((one, other) => Math.sign(other.groups.length) - Math.sign(one.groups.length))) {
+    const isWanted = view.groups.length > 0 || !LOCK_FILE.test(view.paths.new);
+    if (isWanted && (view.lines.length <= room || files.length === 1)) {
+      view.open();
+      room -= view.lines.length + 3;
+    }
+  }
 
   const sum = (/** @type {"added" | "removed"} */ side) => listing.files.reduce((total, file) => total + file[side], 0);
   const aside = [count(report.files.length, "file"), linesInAll(report) && h("span", {}, linesInAll(report)), tally({ added: sum("added"), removed: sum("removed") })];
   const empty = files.length === 0 && h("p", { class: "empty" }, "The change is empty.");
   const masked = report.findings.some((finding) => finding.kind === "secret")
     && h("p", { class: "unshown" }, "Whatever looks like a secret, or like a part of one, is shown as asterisks on every line.");
-  return { placed, element: section("changes", "Changes", aside, empty, masked, commits(report), files, excerpts) };
+  const list = files.length >= MIN_FILES_FOR_A_LIST && fileList(listing.files, files);
+  return {
+    element: section("changes", "Changes", aside, empty, masked, commits(report), list, shown.map((view) => view.element)),
+    links,
+    goToLine: (path, line) => files.find((view) => view.paths.new === path)?.goTo("new", line),
+  };
 }

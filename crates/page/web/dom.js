@@ -1,7 +1,5 @@
 // Builds elements. A string only ever becomes a text node, so nothing from a change or a log can be markup.
-
-// Characters that would be invisible, or would reorder a line. One selector after an emoji is part of that.
-const UNSEEN = /((?![\t\n])(?!(?<=\p{Extended_Pictographic})\ufe0f)[\p{Cc}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/u;
+import { UNSEEN } from "./characters.js";
 
 const ICONS = {
   pass: "m3.5 8.5 3 3 6-7",
@@ -22,11 +20,16 @@ function nodes(child) {
   if (Array.isArray(child)) return child.flatMap(nodes);
   if (child instanceof Node) return [child];
   if (child === false || child === null || child === undefined) return [];
-  return String(child).split(UNSEEN).map((part, place) => {
-    if (place % 2 === 0) return document.createTextNode(part);
-    const code = (part.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0");
-    return part === "\r" ? h("span", { class: "return" }, "\\r") : h("span", { class: "unseen" }, `U+${code}`);
-  });
+  const [text, all] = [String(child), /** @type {Node[]} */ ([])];
+  let done = 0;
+  for (const { 1: unseen, index } of text.matchAll(UNSEEN)) {
+    if (!unseen) continue;
+    const code = (unseen.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0");
+    const badge = unseen === "\r" ? h("span", { class: "return" }, "\\r") : h("span", { class: "unseen" }, `U+${code}`);
+    all.push(document.createTextNode(text.slice(done, index)), badge);
+    done = index + unseen.length;
+  }
+  return [...all, document.createTextNode(text.slice(done))];
 }
 
 /**
@@ -68,34 +71,6 @@ export function sign(state) {
   return h("span", { class: `sign ${state}`, role: "img", "aria-label": state }, icon(state));
 }
 
-/** @param {number} number @param {string} noun */
-export function count(number, noun) {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-}
-
-/** @param {number} ms */
-export function duration(ms) {
-  if (ms < 1000) return `${ms} ms`;
-  return ms < 60_000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.floor(ms / 60_000)} min ${Math.floor(ms / 1000) % 60} s`;
-}
-
-/** @param {string} time */
-export function ago(time) {
-  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);
-  if (minutes >= 1440) return new Date(time).toLocaleDateString("en", { dateStyle: "medium" });
-  return minutes < 1 ? "just now" : minutes < 60 ? `${minutes} min ago` : `${Math.floor(minutes / 60)} h ago`;
-}
-
-/** @param {string} time */
-export function when(time) {
-  return h("time", { datetime: time, title: new Date(time).toLocaleString() }, ago(time));
-}
-
-/** @param {{message?: string | null, source: string}} change */
-export function titleOf({ message, source }) {
-  return message?.trim().split(/\r?\n/)[0] || source.replace(/^(a|the) /, (word) => word.charAt(0).toUpperCase() + word.slice(1));
-}
-
 /** @param {string} id @param {string} title @param {Child} aside @param {Child[]} children */
 export function section(id, title, aside, ...children) {
   return h("section", { id, tabindex: "-1", "aria-label": title }, h("h2", {}, title, h("span", { class: "aside" }, aside)), children);
@@ -103,9 +78,12 @@ export function section(id, title, aside, ...children) {
 
 /** Scrolls to an element, and gives it the keyboard. @param {HTMLElement | null | undefined} element */
 export function goTo(element) {
-  element?.closest("details")?.setAttribute("open", "");
-  element?.scrollIntoView({ block: element.matches("section, details") ? "start" : "center" });
-  element?.focus({ preventScroll: true });
+  if (!element) return;
+  element.closest("details")?.setAttribute("open", "");
+  element.scrollIntoView({ block: element.matches("section, details") ? "start" : "center" });
+  // A negative tabindex on a `details` would make Tab skip all that it holds.
+  if (!element.matches("details, [tabindex]")) element.tabIndex = -1;
+  (element.matches("details") ? element.querySelector("summary") : element)?.focus({ preventScroll: true });
 }
 
 /** @param {string} name @param {BlobPart} bytes */
@@ -113,12 +91,6 @@ export function download(name, bytes) {
   const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
   h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-/** As a sentence. @param {unknown} error */
-export function reasonOf(error) {
-  const text = error instanceof Error ? error.message : String(error);
-  return text.replace(/^(a|the|this|there|that|each|no|check|cannot) /, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/[^.?]$/, "$&.");
 }
 
 /** A modal dialog, which is removed when it closes. @param {string} title @param {Child[]} children */

@@ -1,6 +1,7 @@
 // What a check observed: tests, dependencies, impact and evidence.
-import { count, download, fill, h, reasonOf, section, sign } from "./dom.js";
-import { media, mediaType } from "./probes.js";
+import { download, fill, h, section, sign } from "./dom.js";
+import { isMedia, media } from "./probes.js";
+import { count, prose, reasonOf } from "./words.js";
 
 const SHOWN_ROWS = 12;
 const SHOWN_CHARACTERS = 200_000;
@@ -80,7 +81,7 @@ export function review({ review, confidence }) {
   const facts = [
     ["Mutations", review?.mutations && mutated],
     ["Models", review?.models.length ? `${review.models.join(", ")}; ${count(review.tokens, "token")}` : null],
-    ["To raise it", confidence?.raise.length ? confidence.raise.map((what) => h("div", {}, what)) : null],
+    ["To raise it", confidence?.raise.length ? confidence.raise.map((what) => h("div", {}, prose(what))) : null],
   ];
   return section("confidence", "Confidence", confidence && `${confidence.level} of 5`,
     table(["A model suspected", "Outcome"], rows, "suspicion"),
@@ -116,18 +117,20 @@ export function impact({ impact, lines }) {
       h("dd", {}, lines?.tests.length ? list(lines.tests.map((id) => h("code", {}, id))) : places(impact.tests))));
 }
 
-/** @param {CheckReport} report @param {Evidence} one @param {ReadEvidence} read */
-function exhibit(report, one, read) {
+/** @param {CheckReport} report @param {Evidence} one @param {EvidenceSource} source */
+function exhibit(report, one, source) {
   const body = h("div", {});
   const toggle = async () => {
     if (body.querySelector(".foot")) return;
     try {
-      const bytes = await read(one);
+      const bytes = await source.bytes(one);
       const text = new TextDecoder().decode(bytes).replace(COLOUR_CODE, "").replaceAll("\r\n", "\n");
       const save = h("button", { class: "link", click: () => download(`${report.id}-${one.name}${one.name.includes(".") ? "" : ".txt"}`, bytes) }, "Download");
       const isBinary = bytes.subarray(0, 1000).includes(0) && one.name.includes(".");
-      const extent = text.length > SHOWN_CHARACTERS && !isBinary ? "Only the end is shown. " : "";
-      fill(body, mediaType(one) ? media(one, one.name, read) : h("pre", { tabindex: "0" }, isBinary ? "(not text)" : text.slice(-SHOWN_CHARACTERS) || "(empty)"), h("p", { class: "foot" }, extent, save, h("code", {}, `sha256 ${one.sha256}`)));
+      const shown = isMedia(one) ? media(one, one.name, source) : h("pre", { tabindex: "0" }, isBinary ? "(not text)" : text.slice(-SHOWN_CHARACTERS) || "(empty)");
+      /** @type {HTMLElement} */
+      const all = h("button", { class: "link", click: () => (fill(shown, text), all.remove()) }, "Only the end is shown. Show all of it");
+      fill(body, shown, h("p", { class: "foot" }, text.length > SHOWN_CHARACTERS && !isBinary && !isMedia(one) && all, save, h("code", {}, `sha256 ${one.sha256}`)));
     } catch (error) {
       fill(body, h("p", { class: "unshown" }, reasonOf(error)));
     }
@@ -136,8 +139,8 @@ function exhibit(report, one, read) {
   return h("details", { class: "exhibit", toggle }, h("summary", {}, h("span", { class: "path" }, one.name), h("code", { class: "command" }, one.command), status), body);
 }
 
-/** @param {CheckReport} report @param {ReadEvidence} read */
-export function evidence(report, read) {
+/** @param {CheckReport} report @param {EvidenceSource} source */
+export function evidence(report, source) {
   const { isolation: kept, replay } = report;
   const guards = kept && [kept.namespaces.length > 0 ? "namespaces" : "no isolation", kept.seccomp && "seccomp", kept.landlock && `Landlock ${kept.landlock}`, kept.runtime,
     kept.network && (kept.leak ? "network open" : `network closed by ${kept.network}`)];
@@ -156,8 +159,8 @@ export function evidence(report, read) {
     report.evidence.some((first) => first !== one && first.name === one.name.replace(/-\d+$/, "") && first.status === one.status));
   return section("evidence", "Evidence", null,
     h("div", { class: "card" },
-      report.evidence.filter((one) => !repeats.includes(one)).map((one) => exhibit(report, one, read)),
+      report.evidence.filter((one) => !repeats.includes(one)).map((one) => exhibit(report, one, source)),
       repeats.length > 0 && h("details", { class: "exhibit repeats" },
-        h("summary", {}, `${count(repeats.length, "repeated run")} that ended alike`), repeats.map((one) => exhibit(report, one, read)))),
+        h("summary", {}, `${count(repeats.length, "repeated run")} that ended alike`), repeats.map((one) => exhibit(report, one, source)))),
     h("dl", { class: "facts" }, facts.map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)])));
 }

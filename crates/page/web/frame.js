@@ -25,11 +25,13 @@ function switchTheme() {
   stored((storage) => storage.setItem(THEME, data.theme ?? ""));
 }
 
-/** @param {number} step */
+/** Goes on from the file that has the keyboard if its start is in sight, and else from the top of what is. @param {number} step */
 function stepThroughFiles(step) {
   const files = [...document.querySelectorAll("details")].filter((file) => file.matches(".file"));
-  const at = files.findIndex((file) => file.contains(document.activeElement));
-  goTo(files[Math.max(at + step, 0)]);
+  const [edge, top] = [Math.max(document.querySelector("main")?.getBoundingClientRect().top ?? 0, 0), (/** @type {Element} */ file) => file.getBoundingClientRect().top];
+  const at = files.findIndex((file) => file.contains(document.activeElement) && top(file) >= edge - 1 && top(file) < innerHeight);
+  const byPosition = step > 0 ? files.find((file) => top(file) > edge + 1) : files.findLast((file) => top(file) < edge - 1);
+  goTo(at < 0 ? byPosition : files[at + step]);
 }
 
 /** @param {Shortcut[]} more @returns {Shortcut[]} */
@@ -44,7 +46,9 @@ export function listenToKeys(more) {
     ["?", "This list", () => showKeys(all)],
   ];
   document.addEventListener("keydown", (event) => {
-    const isTyping = event.target instanceof Element && event.target.matches("input, textarea");
+    const isTyping = event.target instanceof Element && event.target.matches("input[type=password], textarea");
+    // An Enter that is held would press a button, and then confirm the dialog that this opens.
+    if (event.key === "Enter" && event.repeat && !isTyping) event.preventDefault();
     const shortcut = all.find(([key]) => key === event.key);
     if (!shortcut || isTyping || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
     event.preventDefault();

@@ -1,5 +1,6 @@
 // Which changed lines ran, as marks in the diff.
-import { count, h, sign } from "./dom.js";
+import { h, sign } from "./dom.js";
+import { count } from "./words.js";
 
 /** @type {Record<CoveredLine["state"], [Parameters<typeof sign>[0], string]>} */
 const STATES = {
@@ -21,6 +22,34 @@ function ran(lines) {
 /** @param {CheckReport} report */
 export function linesInAll({ lines }) {
   return lines && ran(lines.files.flatMap((file) => file.lines));
+}
+
+/**
+ * The changed lines that may have made these tests fail, as ranges. A line lists only some of its tests, and code that runs on
+ * import belongs to none.
+ * @param {CheckReport} report @param {string[]} ids
+ */
+export function suspectLines({ lines: coverage, findings }, ids) {
+  const ranBy = (/** @type {unknown[]} */ tests) => (/** @type {CoveredLine} */ line) => line.tests.some((place) => tests.includes(coverage?.tests[place]));
+  const ranByFailing = ranBy(findings.filter((one) => one.effect === "fail").map((one) => one.test));
+  /** @type {[string, (line: CoveredLine) => boolean][]} */
+  const choices = [
+    [`Changed lines that ${ids.length > 1 ? "they" : "it"} ran`, ranBy(ids)],
+    ["Changed lines that failing tests ran", (line) => line.more_tests > 0 && ranByFailing(line)],
+    ["Changed lines that ran outside any test", (line) => line.tests.length === 0 && ["ran", "ran-without-pass"].includes(line.state)],
+  ];
+  return choices.map(([label, isSuspect]) => {
+    /** @type {{path: string, first: number, last: number}[]} */
+    const ranges = [];
+    for (const { path, lines } of coverage?.files ?? []) {
+      for (const { line } of lines.filter(isSuspect)) {
+        const open = ranges.at(-1);
+        if (open?.path === path && open.last === line - 1) open.last = line;
+        else ranges.push({ path, first: line, last: line });
+      }
+    }
+    return { label, ranges };
+  }).find(({ ranges }) => ranges.length > 0);
 }
 
 /** What is known of a file's lines: a label, and for each line a mark that opens a list of its tests. @param {CheckReport} report @param {string} path */

@@ -90,6 +90,16 @@ fn a_person_decides_in_chromium() {
 }
 
 #[test]
+fn a_busy_day_in_chromium() {
+    drive(Repo::cart(&[]).with_variable("BROWSER", "chromium"), include_str!("../clients/busy.mjs"));
+}
+
+#[test]
+fn a_busy_day_in_firefox() {
+    drive(Repo::cart(&[]).with_variable("BROWSER", "firefox-esr"), include_str!("../clients/busy.mjs"));
+}
+
+#[test]
 fn schemathesis_finds_no_fault() {
     let repo = Repo::cart(&[]);
     let (served, key) = (Served::start(&repo, &[]), repo.key("--scope read,check,exec,approve"));

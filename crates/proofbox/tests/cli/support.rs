@@ -127,6 +127,11 @@ impl Repo {
         Self::new(&[&[("cart.py", CART), ("test_cart.py", CART_TESTS), ("proofbox.toml", CART_POLICY)], more].concat())
     }
 
+    pub fn with_variable(&mut self, name: &'static str, value: &str) -> &Self {
+        self.env.push((name, value.into()));
+        self
+    }
+
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let (mut command, state) = (Command::new(program.as_ref()), self.folder.join("state"));
         // No test is to reach a real model or forge.
