@@ -9,10 +9,17 @@ pub(crate) type Tokens = Vec<String>;
 const STRINGS: [&str; 4] = ["string", "string_literal", "raw_string_literal", "interpreted_string_literal"];
 
 pub(crate) fn of(node: Node<'_>, source: &str) -> Tokens {
-    let (mut tokens, mut pending) = (Tokens::new(), vec![node]);
+    of_rewritten(node, source, &|_| None)
+}
+
+/// `rewrite` may give the tokens of any node below `root`.
+pub(crate) fn of_rewritten(root: Node<'_>, source: &str, rewrite: &dyn Fn(Node<'_>) -> Option<Tokens>) -> Tokens {
+    let (mut tokens, mut pending) = (Tokens::new(), vec![root]);
     while let Some(node) = pending.pop() {
         let text = text_of(node, source);
-        if STRINGS.contains(&node.kind()) {
+        if let Some(rewritten) = Some(node).filter(|node| *node != root).and_then(rewrite) {
+            tokens.extend(rewritten);
+        } else if STRINGS.contains(&node.kind()) {
             tokens.push(text.replace('\'', "\"").replace("\\\"", "\""));
         } else if node.kind().contains("comment")
             || node.kind() == "line_continuation"

@@ -28,6 +28,8 @@ pub(super) struct Assertion {
     values: Values,
     /// What must hold for it to be reached, and for its failure to count.
     pub guards: BTreeSet<String>,
+    /// For a bare failure: those of its guards that are conditions, each as it is written.
+    conditions: BTreeMap<String, Tokens>,
     /// How many of its unit's steps come before it.
     pub steps_before: usize,
     /// The assertion as shown in reports.
@@ -198,6 +200,7 @@ impl Assertion {
             instances: Vec::new(),
             written,
             guards: guards.clone(),
+            conditions: BTreeMap::new(),
             steps_before: 0,
             text: text.to_owned(),
         };
@@ -214,9 +217,23 @@ impl Assertion {
             instances: Vec::new(),
             values: Values::new(),
             guards,
+            conditions: BTreeMap::new(),
             steps_before: 0,
             text: text.to_owned(),
         }
+    }
+
+    /// The conditions of a bare failure are its claim, so their variables count as a claim's do.
+    pub fn under(mut self, conditions: &BTreeMap<String, Tokens>, values: &Values) -> Self {
+        if self.written == Claim::Never {
+            self.values = conditions
+                .values()
+                .flatten()
+                .filter_map(|name| Some((name.clone(), values.get(name)?.clone())))
+                .collect();
+            self.conditions = conditions.clone();
+        }
+        self
     }
 
     pub fn over(mut self, rows: &[Values]) -> Self {
@@ -240,7 +257,13 @@ impl Assertion {
         let says_it = self.meant.implies(&old.meant)
             || self.meant.pins(&old.meant)
             || (self.written.implies(&old.written) && same_values && !shadowed && !circular);
-        says_it && self.guards.is_subset(&old.guards)
+        let distinct = |values: &Values| values.values().collect::<BTreeSet<_>>().len();
+        let has_same_subjects = same_values && !shadowed && distinct(&self.values) >= distinct(&old.values);
+        let is_restated = |guard: &String| {
+            has_same_subjects
+                && self.conditions.get(guard).is_some_and(|is| old.conditions.values().any(|was| was == is))
+        };
+        says_it && self.guards.difference(&old.guards).all(is_restated)
     }
 
     /// Whether this makes the very claim that `old` did, rather than a stronger one.

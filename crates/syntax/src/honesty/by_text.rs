@@ -63,6 +63,6 @@ mod tests {
         assert_eq!(texts("A.java", "assertThat(a)\n  .isEqualTo(2); run();"), ["assertThat(a).isEqualTo(2)"]);
         assert_eq!(texts("A.php", "# $this->assertTrue(1);\n$this->assertSame('a)', $b);"), ["assertSame('a)',$b)"]);
         let ruby = "# assert a\nexpect(a) # why\n  .to eq(\n2)\nrun\nassert_equal 'a b',\n  c\n";
-        assert_eq!(texts("a.rb", ruby), ["expect(a).toeq(2)", "assert_equal'a b',c"]);
+        assert_eq!(texts("a.rb", ruby), ["expect(a).to eq(2)", "assert_equal 'a b',c"]);
     }
 }

@@ -385,6 +385,32 @@ mod tests {
     }
 
     #[test]
+    fn a_bare_failure_may_get_its_subject_in_another_way() {
+        let old = "package a\nfunc TestSort(t *testing.T) {\nids := load(first)\nwant := load(second)\nlimit := 3\n\
+            if got := Sort(ids); !Equal(got, want) {\nt.Fail()\n}\nif len(Sort(ids)) > limit {\nt.Fail()\n}\n}\n";
+        tells_apart(
+            "a_test.go",
+            old,
+            &[&[("load(first)", "loadAll(first)")]],
+            &[
+                &[("load(second)", "Sort(ids)")],
+                &[("limit := 3", "limit := 30")],
+                &[("got := Sort(ids)", "got := want")],
+            ],
+        );
+    }
+
+    #[test]
+    fn the_parameters_of_a_closure_may_be_renamed() {
+        tells_apart(
+            "test_a.py",
+            "def test_fold():\n    assert fold(lambda a, b: lambda c: a - b + c) == 3\n",
+            &[&[("a, b: lambda c: a - b + c", "x, y: lambda z: x - y + z")]],
+            &[&[("a - b", "b - a")], &[("+ c", "+ a")]],
+        );
+    }
+
+    #[test]
     fn go() {
         let old = "package a\nfunc TestHalf(t *testing.T) {\ncases := []struct{ n, want int }{{10, 5}, {4, 2}}\nfor _, c := range cases {\n\
             if got := Half(c.n); got != c.want {\nt.Errorf(\"got %d\", got)\n}\n}\n}\n";

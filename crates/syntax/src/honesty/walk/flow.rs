@@ -68,11 +68,11 @@ impl<'a> Walk<'a> {
             for branch in children(node).into_iter().filter(|child| child.start_byte() >= condition.end_byte()) {
                 let mut scope = inner.clone();
                 if Some(branch) == taken {
-                    scope.guards.extend(
-                        conjuncts(condition)
-                            .into_iter()
-                            .map(|part| format!("if {}", self.meaning(part, &inner).join(" "))),
-                    );
+                    for part in conjuncts(condition) {
+                        let guard = format!("if {}", self.meaning(part, &inner).join(" "));
+                        scope.conditions.extend((scope.calls_deep == 0).then(|| (guard.clone(), self.words(part))));
+                        scope.guards.insert(guard);
+                    }
                 } else {
                     scope.guards.insert(format!("unless {holds}"));
                 }

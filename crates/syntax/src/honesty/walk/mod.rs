@@ -14,13 +14,16 @@ use tree_sitter::Node;
 use super::assertion::{Assertion, Values, is_assertion, spelled_out};
 use super::imports::{FRAMEWORK, Imports};
 use crate::honesty::unit::Unit;
-use crate::nodes::{attributes, children, field, is_marked_test, line_of, named_function, test_call, text_of};
+use crate::nodes::{
+    CLOSURES, attributes, children, field, is_marked_test, line_of, named_function, test_call, text_of,
+};
 use crate::tokens::{self, Tokens, is_name, last_group, split};
 use crate::tree::parse;
 use crate::{harness, languages, pattern};
 
 /// Limits the inlining of helpers that call other helpers, which can grow exponentially.
 const MAX_CALL_DEPTH: u8 = 2;
+const PARAMETER: &str = "_parameter";
 
 /// The first unit is the file's own code.
 pub(super) fn units(path: &str, source: &str, helpers: &[Unit]) -> Vec<Unit> {
@@ -89,9 +92,22 @@ impl<'a> Walk<'a> {
         self.units.len() - 1
     }
 
+    /// The parameters of closures are named by their places, so that renaming one is no change.
+    fn with_numbered_parameters(&self, node: Node<'_>) -> Tokens {
+        let of_closure =
+            |inner: Node<'_>| CLOSURES.contains(&inner.kind()).then(|| self.with_numbered_parameters(inner));
+        let tokens = tokens::of_rewritten(node, self.source, &of_closure);
+        if !CLOSURES.contains(&node.kind()) {
+            return tokens;
+        }
+        let taken = tokens.iter().filter_map(|token| token.strip_prefix(PARAMETER)?.parse::<usize>().ok()).max();
+        let numbered = self.parameters(node).into_iter().zip(taken.map_or(0, |last| last + 1)..);
+        spelled_out(&tokens, &numbered.map(|(name, number)| (name, vec![format!("{PARAMETER}{number}")])).collect())
+    }
+
     fn words(&self, node: Node<'_>) -> Tokens {
         let mut words = Tokens::new();
-        for word in tokens::of(node, self.source) {
+        for word in self.with_numbered_parameters(node) {
             let is_qualifier = |name: &String| {
                 name == "self"
                     || (self.imports.outside.contains(name)
@@ -364,7 +380,8 @@ impl<'a> Walk<'a> {
             self.record_assignments_in(node, scope);
         }
         let found = Assertion::all_in(head, &self.words(node), &scope.values, &guards, &shown());
-        self.units[scope.unit].add_assertions(found.into_iter().map(|one| one.over(&scope.cells)));
+        let found = found.into_iter().map(|one| one.under(&scope.conditions, &scope.values).over(&scope.cells));
+        self.units[scope.unit].add_assertions(found);
         true
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct Scope {
     pub names: Vec<String>,
     pub values: Values,
     pub guards: BTreeSet<String>,
+    /// The guards that come from the test's own `if`s, each with its condition as it is written.
+    pub conditions: BTreeMap<String, Tokens>,
     pub rows: BTreeSet<Vec<Tokens>>,
     /// For each row of the innermost table, what the loop's variables stand for.
     pub cells: Vec<Values>,
