@@ -14,8 +14,7 @@ pub fn forget(dirs: &Dirs, record: &Recorded) -> Result<(), Error> {
     let _deciding = lock_decisions(dirs, &report.repository)?;
     let by = proofbox_git::person(Path::new(&report.repository))?;
     let (earlier, _) = records.checks_of_same_change(report)?;
-    let overruled =
-        earlier.iter().filter(|one| one.token.is_some() && one.decision.is_none() && overrules(report, one));
+    let overruled = earlier.iter().filter(|one| one.token.is_some() && !one.is_closed() && overrules(report, one));
     let why = format!("a later check of it, {}, was {}", report.id, report.verdict);
     let reject = |one| Decision { why: Some(why.clone()), ..Decision::on(one, Action::Rejected, by.clone(), now()) };
     let forgotten = Decision::on(report, Action::Forgotten, by.clone(), now());

@@ -143,6 +143,11 @@ impl Report {
         Change { base, tree, commit, source, source_kind, message, excluded }
     }
 
+    /// Whether it has landed or was rejected. Any other decision leaves it open to approval.
+    pub fn is_closed(&self) -> bool {
+        self.decision.as_ref().is_some_and(|decision| matches!(decision.action, Action::Landed | Action::Rejected))
+    }
+
     /// The first line of its message, or else where it came from.
     pub fn title(&self) -> &str {
         self.message.as_deref().and_then(|message| message.trim().lines().next()).unwrap_or(&self.source)

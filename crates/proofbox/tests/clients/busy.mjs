@@ -30,7 +30,7 @@ function holdRequests() {
 const browser = await puppeteer.launch({
   browser: process.env.BROWSER === "chromium" ? "chrome" : "firefox",
   executablePath: sh('command -v "$BROWSER"'),
-  args: process.env.BROWSER === "chromium" ? ["--no-sandbox", "--disable-background-networking"] : [],
+  args: process.env.BROWSER === "chromium" && process.getuid() === 0 ? ["--no-sandbox"] : [],
   defaultViewport: { width: 1280, height: 800 },
   timeout: 120_000,
 });
@@ -181,8 +181,7 @@ const probed = await agent.check({ message: "Probed", files: [edit("proofbox.tom
 await open(probed);
 await press("change-probe-greet-terminal.cast", "summary");
 await shows(page, ".exhibit .screen .fg-2", "two");
-await press("Play", ".exhibit button");
-await until(async () => (await textOf(page, ".exhibit .screen"))[0].trim() === "one");
+equal(await (await find(".exhibit button", "Play")).evaluate((play) => (play.click(), play.closest(".player").firstChild.textContent.trim())), "one");
 await shows(page, ".exhibit .screen", "two");
 await picture("terminal");
 await page.setViewport({ width: 390, height: 800 });

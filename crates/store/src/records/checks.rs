@@ -47,13 +47,7 @@ impl Records {
                 UNION SELECT repeats FROM checks JOIN related USING (id) WHERE repeats IS NOT NULL)
             SELECT id FROM related)";
         let all = self.reports(condition, [&report.id, &report.repository, report.tree.as_str()])?;
-        let is_open = |other: &Report| {
-            other
-                .decision
-                .as_ref()
-                .is_none_or(|decision| matches!(decision.action, Action::Returned | Action::Exported))
-        };
-        Ok(all.into_iter().filter(|other| is_open(other) && can_land(other.verdict, false)).collect())
+        Ok(all.into_iter().filter(|other| !other.is_closed() && can_land(other.verdict, false)).collect())
     }
 
     /// The other checks of the same base and tree: those recorded before this one, and those after.
@@ -123,8 +117,7 @@ impl Records {
             let mut log = self.decisions_with_replays(&report.id)?;
             let actions: Vec<Action> = log.iter().map(|past| past.action).collect();
             report.decision = final_action(&actions).map(|place| log.swap_remove(place));
-            let is_open = report.decision.as_ref().is_none_or(|decision| decision.action == Action::Exported);
-            report.approval = entry.map(|entry| entry.approval).filter(|_| is_open);
+            report.approval = entry.map(|entry| entry.approval).filter(|_| !report.is_closed());
             if report.decision.is_none() && report.token.is_some() {
                 report.decision =
                     self.decision_on(&report.repository, &report.tree, Some(&report.base), Action::Landed)?;
