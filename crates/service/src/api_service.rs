@@ -10,8 +10,8 @@ use proofbox_sandbox::{Context, Dirs};
 use proofbox_store::{Store, digest};
 
 use crate::database::Database;
+use crate::fit_cache::FitCache;
 use crate::landers::Landers;
-use crate::landing_state::FitCache;
 use crate::queue::Queue;
 use crate::rate_limit::RateLimiter;
 use crate::{EntryPoint, Error, Fault, Repository, Settings};

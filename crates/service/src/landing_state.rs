@@ -1,17 +1,14 @@
 //! Where a check stands on its way to the target.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 
-use proofbox_landing::{Readiness, fit_on, readiness};
-use proofbox_report::{Action, Decision, Oid, Report, Successor};
+use proofbox_landing::{Readiness, readiness};
+use proofbox_report::{Action, Decision, Report, Successor};
 use proofbox_store::{Records, Store};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{AuthorizedRequest, Error, locked};
-
-const MAX_CACHED_FITS: usize = 2000;
+use crate::{AuthorizedRequest, Error};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Landing {
@@ -47,24 +44,6 @@ pub struct ReviewState {
     pub landing: Landing,
     pub decision: Option<Decision>,
     pub successor: Option<Successor>,
-}
-
-/// How each check fits each tip. Open pages ask for their lists again and again, and a merge takes git.
-#[derive(Default)]
-pub(crate) struct FitCache(Mutex<HashMap<(String, Oid), Readiness>>);
-
-impl FitCache {
-    fn get(&self, store: &Store, report: &Report, branch: &str, tip: &Oid) -> Result<Readiness, Error> {
-        let key = (report.id.clone(), tip.clone());
-        if let Some(known) = locked(&self.0).get(&key) {
-            return Ok(known.clone());
-        }
-        let (fit, mut all) = (fit_on(store, report, branch, tip)?, locked(&self.0));
-        if all.len() >= MAX_CACHED_FITS {
-            all.clear();
-        }
-        Ok(all.entry(key).or_insert(fit).clone())
-    }
 }
 
 fn state_of(readiness: Result<Readiness, Error>) -> (LandingState, Option<String>) {

@@ -10,6 +10,7 @@ mod contributors;
 mod database;
 mod decisions;
 mod error;
+mod fit_cache;
 mod idempotency;
 pub mod inbox;
 mod keys;
