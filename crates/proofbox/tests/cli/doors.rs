@@ -117,5 +117,5 @@ fn schemathesis_finds_no_fault() {
     ]);
     schemathesis.env("CHECK", check.rsplit('/').next().unwrap()).env("NO_PROXY", "*").current_dir(&repo.folder);
     let said = run(&mut schemathesis, "");
-    assert!(said.status == 0 && said.out.contains("Tested: 32"), "{}{}", said.out, said.err);
+    assert!(said.status == 0 && said.out.contains("Tested: 36"), "{}{}", said.out, said.err);
 }

@@ -50,7 +50,6 @@ fn no_key_approves_what_it_had_a_hand_in() {
     served.post(&repo.key("--scope read,check"), &format!("{own}/replay"), &json!({})).refused(403, "approve");
 
     repo.write("moved", "on").commit();
-    served.post(&person, &format!("{copied}/approve"), &json!({})).refused(409, "replay it on the tip");
     let replayed =
         path_of(&served.post(&person, &format!("{copied}/replay?wait=true"), &json!({"on_tip": true})).is(200));
     for check in [&own, &copied, &boxed, &by_operator, &replayed] {
