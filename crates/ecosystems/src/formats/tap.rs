@@ -33,11 +33,16 @@ pub(crate) fn read(output: &str) -> Option<Reported> {
         let name = point.get(4).or(point.get(3)).map_or("test", |name| name.as_str().trim());
         let indent = point[1].len();
         counted += usize::from(indent == 0);
+        // node-tap runs each file as a test of that name.
+        let file =
+            (indent == 0 && pattern!(r"^[\w.-]+(/[\w.-]+)*\.[cm]?[jt]sx?$").is_match(name)).then(|| name.to_owned());
         for (inner, at) in reported.tests.iter_mut().zip(&mut indents).rev().take_while(|(_, at)| **at > indent) {
             inner.id = format!("{name} > {}", inner.id);
+            inner.file.clone_from(&file);
             *at = indent;
         }
         let mut test = result(name, outcome);
+        test.file = file;
         let mut said = String::new();
         let is_detail = |line: &&str| {
             line.starts_with(['#', ' ']) && !pattern!(r"^(    )*((not )?ok\b|1\.\.|# Subtest)").is_match(line)
@@ -72,5 +77,13 @@ mod tests {
             reported.finished && !read(text).unwrap().finished && !read(&format!("1..3\n{text}")).unwrap().finished
         );
         assert!(read("ok then\nall done").is_none());
+    }
+
+    #[test]
+    fn a_test_that_is_named_like_a_file_gives_its_subtests_that_file() {
+        let tests =
+            read("    ok 1 - x\nok 1 - test/a.test.js\n    ok 1 - b.js\nok 2 - runs b.js\n1..2\n").unwrap().tests;
+        let files: Vec<_> = tests.iter().map(|test| test.file.as_deref()).collect();
+        assert_eq!(files, [Some("test/a.test.js"), Some("test/a.test.js"), None, None]);
     }
 }
