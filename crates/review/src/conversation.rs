@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::budget::Meter;
-use crate::models::protocol::{Call, ModelRequest, Reply, Tool, ToolResult, Turn};
+use crate::models::protocol::{Call, ModelRequest, Reply, Stop, Tool, ToolResult, Turn};
 use crate::models::{Model, ModelError};
 
 const MAX_CALLS_OF_A_STEP: usize = 20;
@@ -119,11 +119,13 @@ impl ConversationState<'_> {
         self.turns.push(Turn::User(text));
     }
 
-    fn drop_pictures(&mut self) -> bool {
-        let results =
-            self.turns.iter_mut().filter_map(|turn| if let Turn::Tools(all) = turn { Some(all) } else { None });
-        self.rejects_images = results.flatten().filter_map(|(_, one)| one.picture.take()).count() > 0;
-        self.rejects_images
+    /// Takes the pictures out of the results that the model has not answered yet. Earlier turns stay as they are,
+    /// because a model's reasoning is signed together with all that came before it.
+    fn drop_new_pictures(&mut self) -> bool {
+        let Some(Turn::Tools(results)) = self.turns.last_mut() else { return false };
+        let has_dropped = results.iter_mut().filter_map(|(_, one)| one.picture.take()).count() > 0;
+        self.rejects_images |= has_dropped;
+        has_dropped
     }
 
     fn run_loop(&mut self, model: &Model, system: &str) -> Result<End, Error> {
@@ -133,7 +135,7 @@ impl ConversationState<'_> {
                 return Ok(End::CutShort(why));
             }
             let asked = model.ask(&ModelRequest { system, tools: &tools, turns: &self.turns }, meter);
-            let Reply { text, calls, echo, tokens, is_cut, .. } = match asked {
+            let Reply { text, calls, echo, tokens, stop } = match asked {
                 _ if meter.progress.is_cancelled() => return Err(Error::Cancelled),
                 Ok(reply) => reply,
                 // The time ran out. If no model has ever answered, the arms below report a failure instead.
@@ -141,7 +143,7 @@ impl ConversationState<'_> {
                 Err(ModelError::TooLong(_)) if step > 1 => {
                     return Ok(End::CutShort("the model's context ran out".into()));
                 }
-                Err(ModelError::Invalid(_) | ModelError::Failed(_)) if self.drop_pictures() => continue,
+                Err(ModelError::Invalid(_) | ModelError::Failed(_)) if self.drop_new_pictures() => continue,
                 Err(ModelError::TooLong(why) | ModelError::Invalid(why) | ModelError::Failed(why)) => {
                     return Ok(End::Failed(why));
                 }
@@ -150,6 +152,7 @@ impl ConversationState<'_> {
             self.note("model", &text);
             self.last_reply = text;
             self.turns.push(Turn::Model(echo));
+            let is_cut = stop == Stop::ReplyLimit;
             if !calls.is_empty() {
                 self.answer(&calls, meter.budget.steps - step, is_cut)?;
             } else if is_cut {

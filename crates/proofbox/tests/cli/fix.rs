@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::review::{MODEL, finding_odd_sums};
-use crate::stand_in::Call;
+use crate::scripted_model::Call;
 use crate::support::*;
 
 fn replacing(path: &str, old: &str, new: &str) -> Vec<Call> {

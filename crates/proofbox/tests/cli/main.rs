@@ -56,6 +56,7 @@ mod ruby;
 mod runs;
 mod rust;
 mod sandbox;
+mod scripted_model;
 mod secrets;
 mod served;
 mod services;

@@ -1,4 +1,4 @@
-//! The two protocols, retries and budgets.
+//! The three protocols, retries and budgets.
 
 use std::process::Stdio;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use serde_json::json;
 
 use crate::review::{LEAD, MODEL, finding_odd_sums, outcomes, suspect, testing};
+use crate::scripted_model::{KEY, REASONER, invalid, scripted};
 use crate::served::{Running, own_address, servers};
-use crate::stand_in::{KEY, scripted};
 use crate::support::*;
 
 #[test]
-fn each_role_has_its_model_and_both_protocols_keep_to_their_published_types() {
+fn each_role_has_its_model_and_all_protocols_keep_to_their_published_types() {
     let mut repo = Repo::cart(&[]);
     let look = ("drive", json!({"steps": [{"terminal": "echo ready; sleep 60"}, {"wait": "ready"}], "picture": true}));
     let calls =
@@ -27,9 +27,10 @@ fn each_role_has_its_model_and_both_protocols_keep_to_their_published_types() {
         outcomes(&repo.review(&["--model", "openai:large", "--investigator", "anthropic:small"])),
         ["Even sums held"]
     );
+    assert_eq!(outcomes(&repo.review(&["--model", &format!("openai:{REASONER}")])), ["Even sums held"]);
 
     let mut typed = Vec::new();
-    for (asked, (.., answer)) in model.exchanges() {
+    for (asked, (.., answer)) in model.exchanges().into_iter().filter(|(_, (status, ..))| *status == 200) {
         let (headers, [request, reply]) = match &*asked.line {
             "POST /v1/messages" => (
                 vec![format!("x-api-key: {KEY}"), "anthropic-version: 2023-06-01".into()],
@@ -39,15 +40,80 @@ fn each_role_has_its_model_and_both_protocols_keep_to_their_published_types() {
                 vec![format!("authorization: bearer {KEY}")],
                 ["ChatCompletionCreateParamsNonStreaming", "ChatCompletion"],
             ),
+            "POST /v1/responses" => {
+                assert_eq!(asked.body["store"], false);
+                (vec![format!("authorization: bearer {KEY}")], ["ResponseCreateParamsNonStreaming", "Response"])
+            }
             other => panic!("{other}"),
         };
         assert!(headers.iter().all(|header| asked.head.contains(header)), "{}", asked.head);
         typed.extend([(request.to_owned(), asked.body), (format!("Some<{reply}>"), answer)]);
     }
-    assert!(["\"image_url\"", "\"media_type\"", "\"is_error\":true"].iter().all(|part| model.heard().contains(part)));
+    assert!(
+        ["\"image_url\"", "\"input_image\"", "\"media_type\"", "\"is_error\":true"]
+            .iter()
+            .all(|part| model.heard().contains(part))
+    );
     let imports = "import type { Message, MessageCreateParamsNonStreaming } from '@anthropic-ai/sdk/resources/messages/messages';
-        import type { ChatCompletion, ChatCompletionCreateParamsNonStreaming } from 'openai/resources/chat/completions/completions';";
+        import type { ChatCompletion, ChatCompletionCreateParamsNonStreaming } from 'openai/resources/chat/completions/completions';
+        import type { Response, ResponseCreateParamsNonStreaming } from 'openai/resources/responses/responses';";
     repo.holds_to_types(imports, &typed);
+}
+
+#[test]
+fn a_model_gets_its_reasoning_back_and_as_much_room_for_it_as_its_server_allows() {
+    let (mut repo, scripts) = (Repo::cart(&[]), finding_odd_sums());
+    let model = repo.with_model(move |asked| {
+        let (mut answer, limit) = (scripted(&scripts, asked), asked.body["max_tokens"].as_u64().unwrap_or(0));
+        let is_first = [&asked.body["messages"], &asked.body["input"]].iter().all(|history| history.get(1).is_none());
+        let cut_off = |items: &mut serde_json::Value| items.as_array_mut().unwrap().truncate(1);
+        match asked.body["model"].as_str().unwrap() {
+            "older" if limit > 8192 => return invalid(&format!("max_tokens: {limit} > 8192, which is the maximum")),
+            "thinker" if limit < 30_000 || is_first => {
+                cut_off(&mut answer.2["content"]);
+                answer.2["stop_reason"] = "max_tokens".into();
+            }
+            REASONER if is_first && answer.0 == 200 => {
+                cut_off(&mut answer.2["output"]);
+                answer.2["incomplete_details"] = json!({"reason": "max_output_tokens"});
+            }
+            "narrow" if !is_first => {
+                answer.2 = json!({"content": [], "stop_reason": "model_context_window_exceeded"});
+            }
+            _ => {}
+        }
+        answer
+    });
+    repo.rounding_up();
+    for (lead, investigator) in [("openai:deepseek", "anthropic:thinker"), ("anthropic:older", "openai:reasoner")] {
+        let report = repo.review(&["--model", lead, "--investigator", investigator]).is("fail");
+        assert_eq!(outcomes(&report), ["Odd sums regression"]);
+        repo.edit("cart.py", "\n\n\n", "\n\n\n# Again.\n");
+    }
+    let refused = model.exchanges().into_iter().filter(|(_, (status, ..))| *status != 200);
+    assert_eq!(
+        refused.map(|(asked, _)| asked.body["model"].clone()).collect::<Vec<_>>(),
+        ["older", "older", "older", REASONER]
+    );
+    repo.review(&["--model", "openai:good", "--investigator", "anthropic:narrow"]).finds("model", &["context ran out"]);
+}
+
+#[test]
+fn a_refused_picture_leaves_the_earlier_turns_as_they_were() {
+    let mut repo = Repo::cart(&[]);
+    let first = ("drive", json!({"steps": [{"terminal": "echo ready; sleep 60"}, {"wait": "ready"}], "picture": true}));
+    let again = ("drive", json!({"steps": [{"wait": "ready"}], "picture": true}));
+    let looks = vec![first, again.clone(), again];
+    let scripts = [
+        (LEAD, vec![suspect("Even sums")]),
+        ("Even sums", [looks, testing("even", "assert cart.half(4) == 2")].concat()),
+    ];
+    let model = repo.with_model(move |asked| match asked.body.to_string().matches("image/png").count() {
+        0 | 1 => scripted(&scripts, asked),
+        _ => invalid("Too many images."),
+    });
+    assert_eq!(outcomes(&repo.rounding_up().review(&["--model", "anthropic:large"]).is("pass")), ["Even sums held"]);
+    assert_eq!(model.exchanges().iter().filter(|(_, (status, ..))| *status != 200).count(), 1);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::stand_in::{Call, KEY};
+use crate::scripted_model::{Call, KEY};
 use crate::support::*;
 
 /// Words of the lead's task.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::models::protocol::{Call, ModelRequest, Protocol, Reply, Tool, ToolResult, Turn};
+use crate::models::protocol::{Call, ModelRequest, Protocol, Reply, Stop, Tool, ToolResult, Turn};
 
 const COUNTS: [&str; 4] = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
 
@@ -26,19 +26,8 @@ fn message(turn: &Turn) -> Option<Value> {
 }
 
 impl Protocol for Anthropic {
-    fn name(&self) -> &'static str {
-        "anthropic"
-    }
-
-    fn place(&self) -> (&'static str, &'static str) {
-        ("https://api.anthropic.com", "/v1/messages")
-    }
-
-    fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
-        key.map(|key| ("x-api-key", key.into()))
-            .into_iter()
-            .chain([("anthropic-version", "2023-06-01".into())])
-            .collect()
+    fn path(&self) -> &'static str {
+        "/v1/messages"
     }
 
     fn request(&self, model: &str, question: &ModelRequest<'_>, max_tokens: u64) -> Value {
@@ -62,14 +51,20 @@ impl Protocol for Anthropic {
             arguments: block["input"].clone(),
         };
         let is_blank = |block: &&Value| block["type"] == "text" && text(&block["text"]).trim().is_empty();
+        // Thinking goes back unchanged. But a message may not end in it, as a reply that was cut off can.
+        let mut echo: Vec<Value> = blocks.iter().filter(|block| !is_blank(block)).cloned().collect();
+        while echo.pop_if(|last| last["type"] == "thinking" || last["type"] == "redacted_thinking").is_some() {}
         Some(Reply {
             text: blocks.iter().map(|block| text(&block["text"])).collect(),
             calls: blocks.iter().filter(|block| block["type"] == "tool_use").map(call).collect(),
-            // Thinking blocks must be sent back unchanged.
-            echo: blocks.iter().filter(|block| !is_blank(block)).cloned().collect(),
+            echo: echo.into(),
             tokens: COUNTS.iter().filter_map(|name| body["usage"][name].as_u64()).reduce(u64::saturating_add),
-            is_cut: body["stop_reason"] == "max_tokens",
-            is_refusal: body["stop_reason"] == "refusal",
+            stop: match body["stop_reason"].as_str() {
+                Some("max_tokens") => Stop::ReplyLimit,
+                Some("model_context_window_exceeded") => Stop::ContextFull,
+                Some("refusal") => Stop::Refusal,
+                _ => Stop::Finished,
+            },
         })
     }
 }

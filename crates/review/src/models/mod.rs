@@ -1,21 +1,30 @@
 //! Clients for the OpenAI and Anthropic protocols, with retries.
 
 mod anthropic;
-mod openai;
+mod chat_completions;
 pub(crate) mod protocol;
+mod provider;
+mod responses;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use proofbox_net::client::{Answer, Client, backoff, pause};
 use proofbox_sandbox::Operator;
 use proofbox_store::{Error, Progress};
+use serde_json::Value;
 
 use crate::budget::Meter;
-use crate::models::protocol::{ModelRequest, Protocol, Reply};
+use crate::models::protocol::{ModelRequest, Protocol, Reply, Stop};
+use crate::models::provider::{Provider, is_openai};
 
 const MAX_TRIES: u32 = 5;
-const MAX_TOKENS_OF_A_REPLY: u64 = 8192;
-const LONGEST_REQUEST: Duration = Duration::from_secs(600);
+/// A model's reasoning counts toward this limit. It is halved for a server that refuses it, down to the next.
+const REPLY_LIMIT: u64 = 64_000;
+const LOWEST_REPLY_LIMIT: u64 = 2000;
+const REPLY_LIMIT_NAMES: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+const LONGEST_REQUEST: Duration = Duration::from_secs(1800);
 /// Error codes of a 429 response for which retrying does not help.
 const OUT_OF_MONEY: [&str; 4] = ["insufficient_quota", "spend_limit", "usage_limit", "credit_balance"];
 const OUT_OF_CONTEXT: [&str; 4] = ["context length", "context size", "context window", "prompt is too long"];
@@ -30,9 +39,16 @@ pub(crate) enum ModelError {
 
 #[derive(Clone)]
 pub struct Model {
-    protocol: &'static dyn Protocol,
+    provider: Provider,
     name: String,
     client: Client,
+    server: Arc<ServerTraits>,
+}
+
+/// What is known of a server, in part from its refusals. All conversations with the model share it.
+struct ServerTraits {
+    needs_responses_api: AtomicBool,
+    reply_limit: AtomicU64,
 }
 
 /// How long to wait before a retry, or `None` for no retry. Both providers' official clients use these rules.
@@ -54,11 +70,12 @@ impl Model {
         };
         let (provider, rest) = written.split_once(':').unwrap_or_default();
         let (name, own) = rest.find("@http").map_or((rest, None), |at| (&rest[..at], Some(rest[at + 1..].to_owned())));
-        let protocols: [&'static dyn Protocol; 2] = [&openai::OpenAi, &anthropic::Anthropic];
-        let protocol = protocols.into_iter().find(|one| one.name() == provider && !name.trim().is_empty());
-        let protocol = protocol
+        let provider = Provider::ALL
+            .into_iter()
+            .find(|one| one.name() == provider && !name.trim().is_empty())
             .ok_or_else(|| wrong("write openai:NAME, which fits llama.cpp, Ollama and vLLM too, or anthropic:NAME"))?;
-        let [key_name, url_name] = ["API_KEY", "BASE_URL"].map(|end| format!("{}_{end}", provider.to_uppercase()));
+        let [key_name, url_name] =
+            ["API_KEY", "BASE_URL"].map(|end| format!("{}_{end}", provider.name().to_uppercase()));
         let given = |name: &str| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty());
         let (key, url) = (given(&key_name).filter(|_| own.is_none()), own.or_else(|| given(&url_name)));
         if key.is_none() && url.is_none() {
@@ -68,13 +85,14 @@ impl Model {
                 "`pass_env` would show {key_name} to the change; take it out of proofbox's config.toml"
             )));
         }
-        let url = url.unwrap_or_else(|| protocol.place().0.into());
-        let client = Client::new(&url, protocol.headers(key.as_deref()), key).map_err(|why| wrong(&why))?;
-        Ok(Self { protocol, name: name.into(), client })
+        let url = url.unwrap_or_else(|| provider.default_url().into());
+        let client = Client::new(&url, provider.headers(key.as_deref()), key).map_err(|why| wrong(&why))?;
+        let server = ServerTraits { needs_responses_api: is_openai(&url).into(), reply_limit: REPLY_LIMIT.into() };
+        Ok(Self { provider, name: name.into(), client, server: Arc::new(server) })
     }
 
     pub fn label(&self) -> String {
-        format!("{}:{}", self.protocol.name(), self.name)
+        format!("{}:{}", self.provider.name(), self.name)
     }
 
     pub(crate) fn remedy(&self) -> String {
@@ -85,43 +103,76 @@ impl Model {
     }
 
     pub(crate) fn ask(&self, question: &ModelRequest<'_>, meter: &Meter<'_>) -> Result<Reply, ModelError> {
-        let body = self.protocol.request(&self.name, question, meter.tokens_left().clamp(1, MAX_TOKENS_OF_A_REPLY));
+        let mut limit = self.server.reply_limit.load(Ordering::Relaxed);
+        loop {
+            let uses_chat =
+                self.provider == Provider::OpenAi && !self.server.needs_responses_api.load(Ordering::Relaxed);
+            let protocol: &dyn Protocol = match self.provider {
+                Provider::Anthropic => &anthropic::Anthropic,
+                Provider::OpenAi if uses_chat => &chat_completions::ChatCompletions,
+                Provider::OpenAi => &responses::Responses,
+            };
+            let max_tokens = meter.tokens_left().clamp(1, limit);
+            let body = protocol.request(&self.name, question, max_tokens);
+            let answer = self.send(protocol.path(), &body, meter)?;
+            if answer.status == 200 {
+                self.server.reply_limit.fetch_min(limit, Ordering::Relaxed);
+                return read_reply(protocol, &body, &answer, meter);
+            }
+            let why = format!("answers {}", answer.error_text());
+            let names = |words: &[&str]| words.iter().any(|words| why.contains(words));
+            let is_invalid = matches!(answer.status, 400 | 413 | 422);
+            // A gateway passes on OpenAI's advice to use the other API.
+            if uses_chat && question.turns.len() == 1 && names(&["v1/responses"]) {
+                self.server.needs_responses_api.store(true, Ordering::Relaxed);
+            // Some servers count the limit toward the context, whether or not the reply would reach it.
+            } else if is_invalid
+                && max_tokens > LOWEST_REPLY_LIMIT
+                && (names(&REPLY_LIMIT_NAMES) || names(&["context length"]))
+            {
+                limit = (max_tokens / 2).max(LOWEST_REPLY_LIMIT);
+            } else if names(&OUT_OF_CONTEXT) {
+                return Err(ModelError::TooLong(why));
+            } else {
+                return Err(if is_invalid { ModelError::Invalid(why) } else { ModelError::Failed(why) });
+            }
+        }
+    }
+
+    /// Sends a request until the answer is one that another try would not change.
+    fn send(&self, path: &str, body: &Value, meter: &Meter<'_>) -> Result<Answer, ModelError> {
         let (is_over, mut tries) = (|| meter.is_cancelled(), 0);
         loop {
             tries += 1;
-            let (refusal, wait) =
-                match self.client.send(("POST", self.protocol.place().1), Some(&body), LONGEST_REQUEST, &is_over) {
-                    Ok(answer) if answer.status == 200 => {
-                        let unread =
-                            || ModelError::Failed(format!("gives no reply of its protocol: {}", answer.error_text()));
-                        let mut reply = self.protocol.reply(&answer.body).ok_or_else(unread)?;
-                        // Some servers report no token count.
-                        let guess = || (body.to_string().len() + answer.body.to_string().len()) as u64 / 4;
-                        meter.spend(*reply.tokens.get_or_insert_with(guess));
-                        return if reply.is_refusal {
-                            Err(ModelError::Failed("declines the task".into()))
-                        } else {
-                            Ok(reply)
-                        };
-                    }
-                    Ok(answer) => {
-                        let why = format!("answers {}", answer.error_text());
-                        let refusal = match answer.status {
-                            _ if OUT_OF_CONTEXT.iter().any(|words| why.contains(words)) => {
-                                return Err(ModelError::TooLong(why));
-                            }
-                            400 | 413 | 422 => ModelError::Invalid(why),
-                            _ => ModelError::Failed(why),
-                        };
-                        (refusal, retry_delay(&answer, tries))
-                    }
-                    Err(why) => (ModelError::Failed(format!("does not answer: {why}")), Some(backoff(tries))),
-                };
+            let answer = self.client.send(("POST", path), Some(body), LONGEST_REQUEST, &is_over);
+            let wait = match &answer {
+                Ok(answer) if answer.status == 200 => None,
+                Ok(answer) => retry_delay(answer, tries),
+                Err(_) => Some(backoff(tries)),
+            };
             match wait.filter(|wait| tries < MAX_TRIES && *wait < meter.time_left() && !is_over()) {
                 Some(wait) => pause(wait, &is_over),
-                None => return Err(refusal),
+                None => return answer.map_err(|why| ModelError::Failed(format!("does not answer: {why}"))),
             }
         }
+    }
+}
+
+fn read_reply(
+    protocol: &dyn Protocol,
+    request: &Value,
+    answer: &Answer,
+    meter: &Meter<'_>,
+) -> Result<Reply, ModelError> {
+    let unread = || ModelError::Failed(format!("gives no reply of its protocol: {}", answer.error_text()));
+    let mut reply = protocol.reply(&answer.body).ok_or_else(unread)?;
+    // Some servers report no token count.
+    let guess = || (request.to_string().len() + answer.body.to_string().len()) as u64 / 4;
+    meter.spend(*reply.tokens.get_or_insert_with(guess));
+    match reply.stop {
+        Stop::Refusal => Err(ModelError::Failed("declines the task".into())),
+        Stop::ContextFull => Err(ModelError::TooLong("has too small a context for the task".into())),
+        Stop::Finished | Stop::ReplyLimit => Ok(reply),
     }
 }
 

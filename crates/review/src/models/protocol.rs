@@ -21,9 +21,25 @@ pub(crate) struct Reply {
     /// The reply in the form in which it is sent back in the next request.
     pub echo: Value,
     pub tokens: Option<u64>,
-    /// The reply hit the token limit.
-    pub is_cut: bool,
-    pub is_refusal: bool,
+    pub stop: Stop,
+}
+
+/// Why a reply ends where it does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stop {
+    Finished,
+    ReplyLimit,
+    ContextFull,
+    Refusal,
+}
+
+/// Parses a call's arguments. Text that is no JSON stays a string.
+pub(super) fn parse_arguments(given: &Value) -> Value {
+    given.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| given.clone())
+}
+
+pub(super) fn data_url(png: &str) -> String {
+    format!("data:image/png;base64,{png}")
 }
 
 #[derive(Default)]
@@ -48,10 +64,8 @@ pub(crate) struct ModelRequest<'a> {
 }
 
 pub(crate) trait Protocol: Sync {
-    fn name(&self) -> &'static str;
-    /// The default base URL, which the variable `NAME_BASE_URL` overrides, and the endpoint's path.
-    fn place(&self) -> (&'static str, &'static str);
-    fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)>;
+    /// The endpoint, below the provider's base URL.
+    fn path(&self) -> &'static str;
     fn request(&self, model: &str, question: &ModelRequest<'_>, max_tokens: u64) -> Value;
     fn reply(&self, body: &Value) -> Option<Reply>;
 }

@@ -1,10 +1,13 @@
-//! OpenAI's Chat Completions API, which llama.cpp, Ollama and vLLM also implement.
+//! OpenAI's Chat Completions API, as compatible servers implement it: DeepSeek, llama.cpp, Ollama, vLLM and others.
 
 use serde_json::{Value, json};
 
-use crate::models::protocol::{Call, ModelRequest, Protocol, Reply, Tool, Turn};
+use crate::models::protocol::{Call, ModelRequest, Protocol, Reply, Stop, Tool, Turn, data_url, parse_arguments};
 
-pub(super) struct OpenAi;
+/// The fields in which servers send a model's reasoning. DeepSeek refuses a history without its own, even an empty one.
+const REASONING: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_details"];
+
+pub(super) struct ChatCompletions;
 
 fn messages(turn: &Turn) -> Vec<Value> {
     match turn {
@@ -14,8 +17,7 @@ fn messages(turn: &Turn) -> Vec<Value> {
             let texts = all.iter().map(|(id, one)| json!({"role": "tool", "tool_call_id": id, "content": one.text}));
             // A tool's message can hold only text.
             let pictures = all.iter().filter_map(|(_, one)| one.picture.as_ref()).map(|png| {
-                let picture =
-                    json!({"type": "image_url", "image_url": {"url": format!("data:image/png;base64,{png}")}});
+                let picture = json!({"type": "image_url", "image_url": {"url": data_url(png)}});
                 json!({"role": "user", "content": [picture]})
             });
             texts.chain(pictures).collect()
@@ -23,17 +25,9 @@ fn messages(turn: &Turn) -> Vec<Value> {
     }
 }
 
-impl Protocol for OpenAi {
-    fn name(&self) -> &'static str {
-        "openai"
-    }
-
-    fn place(&self) -> (&'static str, &'static str) {
-        ("https://api.openai.com/v1", "/chat/completions")
-    }
-
-    fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
-        key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
+impl Protocol for ChatCompletions {
+    fn path(&self) -> &'static str {
+        "/chat/completions"
     }
 
     fn request(&self, model: &str, question: &ModelRequest<'_>, max_tokens: u64) -> Value {
@@ -54,25 +48,35 @@ impl Protocol for OpenAi {
         let call = |(place, call): (usize, &Value)| Call {
             id: call["id"].as_str().filter(|id| !id.is_empty()).map_or_else(|| format!("call_{place}"), Into::into),
             name: call["function"]["name"].as_str().unwrap_or_default().into(),
-            arguments: match &call["function"]["arguments"] {
-                Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()),
-                other => other.clone(),
-            },
+            arguments: parse_arguments(&call["function"]["arguments"]),
         };
-        let calls: Vec<Call> = message["tool_calls"].as_array().into_iter().flatten().enumerate().map(call).collect();
+        let sent = message["tool_calls"].as_array().map_or(&[][..], Vec::as_slice);
+        let calls: Vec<Call> = sent.iter().enumerate().map(call).collect();
         let text = message["content"].as_str().unwrap_or_default();
         let mut echo = json!({"role": "assistant", "content": text});
-        let echoed = |call: &Call| {
+        copy_fields(message, &REASONING, &mut echo);
+        let echoed = |(call, sent): (&Call, &Value)| {
             // A server would reject invalid JSON, even from its own model.
             let arguments = if call.arguments.is_object() { call.arguments.to_string() } else { "{}".into() };
-            json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}})
+            let mut echo =
+                json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}});
+            // Gemini keeps the signature of its reasoning here.
+            copy_fields(sent, &["extra_content"], &mut echo);
+            echo
         };
         if !calls.is_empty() {
-            echo["tool_calls"] = calls.iter().map(echoed).collect();
+            echo["tool_calls"] = calls.iter().zip(sent).map(echoed).collect();
         }
-        let (tokens, is_cut) = (body["usage"]["total_tokens"].as_u64(), choice["finish_reason"] == "length");
-        let is_refusal = message["refusal"].as_str().is_some_and(|why| !why.is_empty())
-            || choice["finish_reason"] == "content_filter";
-        Some(Reply { text: text.into(), calls, echo, tokens, is_cut, is_refusal })
+        let stop = match choice["finish_reason"].as_str() {
+            _ if message["refusal"].as_str().is_some_and(|why| !why.is_empty()) => Stop::Refusal,
+            Some("content_filter") => Stop::Refusal,
+            Some("length") => Stop::ReplyLimit,
+            _ => Stop::Finished,
+        };
+        Some(Reply { text: text.into(), calls, echo, tokens: body["usage"]["total_tokens"].as_u64(), stop })
     }
+}
+
+fn copy_fields(from: &Value, names: &[&str], to: &mut Value) {
+    names.iter().filter(|name| !from[name].is_null()).for_each(|name| to[name] = from[name].clone());
 }
