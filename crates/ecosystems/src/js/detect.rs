@@ -5,7 +5,7 @@ use proofbox_syntax::data::entries;
 use proofbox_syntax::{Language, languages, pattern};
 use serde_json::Value;
 
-use super::managers::{in_members, is_berry, manager, script_call};
+use super::managers::{hook_call, in_members, is_berry, manager, script_call};
 use super::scripts::{called_by_test, has_test_script};
 use super::{linters, workspace};
 use crate::ci::declared::Declared;
@@ -65,11 +65,8 @@ pub(super) fn detect(project: &Project<'_>, declared: &Declared) -> Option<Detec
         .into_iter()
         .filter(|hook| members.iter().any(|(_, member)| member["scripts"][hook].is_string()))
         .map(in_members);
-    let refresh: Vec<String> = native
-        .into_iter()
-        .chain(of_members)
-        .chain(hooks.iter().map(|hook| format!("npm run --ignore-scripts {hook}")))
-        .collect();
+    let refresh: Vec<String> =
+        native.into_iter().chain(of_members).chain(hooks.iter().map(|hook| hook_call(manager, hook))).collect();
 
     let test = if has_test_script(&package) {
         Some(script_call(manager, "test"))

@@ -63,6 +63,16 @@ pub(super) fn in_members(project: &Project<'_>, manager: &str, script: &str) -> 
     }
 }
 
+/// The command that repeats one of a package's install scripts. npm refuses a project whose `devEngines` names another
+/// manager.
+pub(super) fn hook_call(manager: &str, hook: &str) -> String {
+    match manager {
+        "npm" => format!("npm run --ignore-scripts {hook}"),
+        "pnpm" => format!("pnpm --config.enable-pre-post-scripts=false run {hook}"),
+        _ => format!("{manager} run {hook}"),
+    }
+}
+
 /// The command that runs one of the project's own scripts. `bun test` would start bun's runner, and not the script.
 pub(super) fn script_call(manager: &str, script: &str) -> String {
     if script == "test" && manager != "bun" { format!("{manager} test") } else { format!("{manager} run {script}") }

@@ -226,6 +226,25 @@ fn pnpm_runs_the_packages_after_a_red_one() {
 }
 
 #[test]
+fn a_project_as_pnpm_init_writes_it_is_prepared_again_and_installs_from_the_machines_mirror() {
+    let mirror = Server::start();
+    let manager = json!({"name": "pnpm", "version": "12.31.0", "onFail": "download"});
+    let package = json!({
+        "name": "till", "version": "1.0.0", "packageManager": "pnpm@12.31.0", "devEngines": {"packageManager": manager},
+        "scripts": {"prepare": "cp source.js half.js", "test": "node --test"},
+    });
+    let files = [("source.js", HALF), ("test/half.test.js", NODE_TESTS), (".gitignore", "half.js\nnode_modules\n")];
+    let repo = Repo::new(&[&files[..], &[("package.json", &*package.to_string())]].concat());
+    repo.edit("source.js", "/ 2", "/ 5").check().is("fail").lists("regressed", &["test/half.test.js > half > of ten"]);
+    repo.edit("source.js", "/ 2", "* 0.5").check().is("pass");
+
+    let url = format!("http://localhost:{}/", mirror.port);
+    let script = format!("npm_config_registry={url} pnpm view halver; pnpm config get fetch-retries");
+    let said = repo.inside(&["--record", "--allow", &format!("localhost:{}", mirror.port)], &script);
+    assert!(said.out.ends_with("0\n") && mirror.requests().iter().any(|asked| asked.contains("/halver")), "{said:?}");
+}
+
+#[test]
 fn yarn_runs_the_dependants_of_a_red_package() {
     let repo = red_workspace(&json!({}), "workspace:*", &[("yarn.lock", ""), (".yarnrc.yml", "")]);
     sees_past_a_red_package(&repo);
