@@ -782,6 +782,8 @@ export interface components {
             sha256: string;
             /** Format: int32 */
             status?: number | null;
+            /** @description For a log, its suite, unless that is the repository's root. */
+            suite?: string | null;
         };
         /**
          * @description How much is known of a changed file, least first.
@@ -825,6 +827,8 @@ export interface components {
             env?: {
                 [key: string]: string;
             } | null;
+            /** @description First start the databases and services that the tests need. By default true over MCP, and false over HTTP. */
+            services?: boolean | null;
             stdin?: string | null;
             /**
              * Format: int32

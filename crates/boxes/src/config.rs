@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use proofbox_net::Grant;
+use proofbox_probes::Needs;
 use proofbox_report::{LimitSettings, Oid, SandboxMode};
 use proofbox_sandbox::docker::{Engine, Image};
 use proofbox_sandbox::layer::Layers;
@@ -62,6 +63,9 @@ pub(crate) struct BaseLayers {
     pub image: Option<Image>,
     #[serde(rename = "places")]
     pub suites: Vec<SuiteEnvironment>,
+    /// Those of all suites.
+    #[serde(default)]
+    pub needs: Needs,
 }
 
 /// One suite's folder, and what its commands run with.

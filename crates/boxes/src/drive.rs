@@ -29,6 +29,10 @@ pub struct Drive {
     pub save: Option<String>,
 }
 
+pub(crate) fn without_needs(why: &str) -> String {
+    format!("the command runs without the services that the tests need: {why}")
+}
+
 impl Boxes<'_> {
     pub fn drive(
         &self,
@@ -46,23 +50,8 @@ impl Boxes<'_> {
         if times.filter_map(|time| parse_duration(time).ok()).any(|time| time > LONGEST_STEP) {
             return Err(Error::Input(format!("a step in a box may take at most {}", show_duration(LONGEST_STEP))));
         }
-        let config = self.find(name)?.2.config;
-        let read_policy = || match self.look(name, Path::new(POLICY_FILE), 1 << 20) {
-            Ok(BoxEntry::File(bytes)) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-            Ok(_) | Err(Error::Missing(_)) => Ok(String::new()),
-            Err(error) => Err(error),
-        };
-        // A box whose cached layers are gone cannot be read until it has been started.
-        self.in_running_box(name, progress, |client| client.status())?;
-        let template = config.exec(&BoxCommand::default(), self.grants_for(&config, progress)?);
-        let probe_request = serde_json::json!(ProbeRequest { template, policy: read_policy()?, restart, steps });
         progress.step("using the program");
-        let answer = self
-            .in_running_box(name, progress, |client| client.handle(&probe_request))?
-            .answer(&|| progress.is_cancelled())?;
-        let answer: Result<Driven, String> =
-            serde_json::from_value(answer.ok_or(Error::Cancelled)?).doing("read the box's answer")?;
-        let mut driven = answer.map_err(Error::Input)?;
+        let mut driven = self.ask_driver(name, restart, Some(steps), progress)?;
         let recorded = std::mem::take(&mut driven.recorded);
         if let Some(probe) = save.filter(|_| driven.passed) {
             let unsaved =
@@ -70,12 +59,56 @@ impl Boxes<'_> {
             if recorded.is_empty() {
                 return Err(unsaved("no step has succeeded since the box or its services started"));
             }
-            let text = with_probe(&read_policy()?, &probe, &recorded).map_err(|why| unsaved(&why))?;
+            let text = with_probe(&self.policy_text(name)?, &probe, &recorded).map_err(|why| unsaved(&why))?;
             let file = proofbox_sandbox::TempFolder::new(&self.store.dirs)?;
             std::fs::write(file.path().join(POLICY_FILE), text).doing("write the probe")?;
             self.put(name, &file.path().join(POLICY_FILE), Path::new("."), progress)?;
             driven.saved = Some(recorded.iter().map(Step::label).collect());
         }
         Ok(driven)
+    }
+
+    /// Starts the databases and services that the tests need, unless they run already. A failure is only a warning,
+    /// since not every command needs them.
+    pub fn start_needs(&self, name: &str, progress: &dyn Progress) -> Result<(), Error> {
+        if self.find(name)?.2.config.base_layers.needs.is_empty() {
+            return Ok(());
+        }
+        progress.step("starting the services");
+        let failure = match self.ask_driver(name, false, None, progress) {
+            Err(Error::Input(why)) => Some(why),
+            answer => answer?.services,
+        };
+        failure.inspect(|why| progress.warn(&without_needs(why)));
+        Ok(())
+    }
+
+    fn policy_text(&self, name: &str) -> Result<String, Error> {
+        match self.look(name, Path::new(POLICY_FILE), 1 << 20) {
+            Ok(BoxEntry::File(bytes)) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+            Ok(_) | Err(Error::Missing(_)) => Ok(String::new()),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn ask_driver(
+        &self,
+        name: &str,
+        restart: bool,
+        steps: Option<Vec<Step>>,
+        progress: &dyn Progress,
+    ) -> Result<Driven, Error> {
+        // A box whose cached layers are gone cannot be read until it has been started.
+        self.in_running_box(name, progress, |client| client.status())?;
+        let config = self.find(name)?.2.config;
+        let template = config.exec(&BoxCommand::default(), self.grants_for(&config, progress)?);
+        let (policy, needs) = (self.policy_text(name)?, config.base_layers.needs);
+        let request = serde_json::json!(ProbeRequest { template, policy, needs, restart, steps });
+        let answer = self
+            .in_running_box(name, progress, |client| client.handle(&request))?
+            .answer(&|| progress.is_cancelled())?;
+        let answer: Result<Driven, String> =
+            serde_json::from_value(answer.ok_or(Error::Cancelled)?).doing("read the box's answer")?;
+        answer.map_err(Error::Input)
     }
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use proofbox_ecosystems::{Suite, folders, no_retry_variables};
+use proofbox_probes::Needs;
 use proofbox_report::{LimitSettings, Oid, SandboxMode};
 use proofbox_sandbox::boxes::{BoxStore, Client, Stored};
 use proofbox_sandbox::layer::Draft;
@@ -126,7 +127,11 @@ impl Boxes<'_> {
         } else {
             None
         };
-        let base_layers = BaseLayers { keys: keys.collect(), image, suites: suites.iter().map(place).collect() };
+        let needs = Needs {
+            databases: suites.iter().flat_map(Suite::database_starts).collect(),
+            services: suites.iter().flat_map(|suite| suite.needs.clone()).collect(),
+        };
+        let base_layers = BaseLayers { keys: keys.collect(), image, suites: suites.iter().map(place).collect(), needs };
         let (limits, env) = (Limits::new(&settings.limits), settings.env.clone());
         let config = BoxConfig {
             base,

@@ -125,7 +125,9 @@ impl Check<'_> {
         {
             secrets.redact(&mut bytes);
             let sha256 = store.evidence.put(&bytes)?;
-            recording.evidence.insert(0, Evidence { name: name.into(), command: None, status: None, sha256 });
+            recording
+                .evidence
+                .insert(0, Evidence { name: name.into(), suite: None, command: None, status: None, sha256 });
         }
         let mut report = Report {
             id: options.id.map_or_else(digest::new_id, |id| Ok(id.to_owned()))?,

@@ -25,9 +25,14 @@ impl Suite {
         self.databases.iter().map(|database| command("create", database)).reduce(|one, next| format!("{one} && {next}"))
     }
 
-    /// Lines of shell that start each on a fresh copy of its data, or else end the script.
+    /// The commands that start each on a fresh copy of its data.
+    pub fn database_starts(&self) -> impl Iterator<Item = String> {
+        self.databases.iter().map(|database| command("start", database))
+    }
+
+    /// Lines of shell that start them all, or else end the script.
     pub fn start_databases(&self) -> String {
-        self.databases.iter().map(|database| command("start", database) + " || exit\n").collect()
+        self.database_starts().map(|start| start + " || exit\n").collect()
     }
 
     /// False for the builds and linters that are known to read nothing but files.

@@ -37,6 +37,11 @@ impl Repository {
         })
     }
 
+    /// Whether the folder is in the main checkout or in a linked worktree of this repository.
+    pub fn has_worktree_at(&self, folder: &Path) -> bool {
+        folder.is_dir() && Self::discover(folder).is_ok_and(|other| other.common == self.common && !other.bare)
+    }
+
     pub(crate) fn git(&self) -> Git {
         Git::new(|git| {
             git.current_dir(&self.root)

@@ -15,7 +15,7 @@ pub struct Snapshot {
 }
 
 impl Repository {
-    /// What `git add --all` would commit, less untracked credential files.
+    /// What `git add --all` would commit, less untracked credential files and this repository's other worktrees.
     pub fn snapshot(&self, store: &GitStore) -> Result<Snapshot, Error> {
         if self.bare {
             return Err(Error::Input(
@@ -32,6 +32,7 @@ impl Repository {
         );
         // A repository inside this one is listed as a folder, with a final slash.
         let (excluded, added): (Vec<PathBuf>, Vec<PathBuf>) = command::fields(&updated.and(untracked)?)
+            .filter(|path| !(path.ends_with(b"/") && self.has_worktree_at(&self.root.join(command::path(path)))))
             .map(|path| command::path(path.strip_suffix(b"/").unwrap_or(path)))
             .partition(|path| is_credential_file(path));
         if !added.is_empty() {

@@ -29,6 +29,7 @@ mod plan;
 pub mod probe;
 mod rename;
 mod root;
+mod scope;
 mod seccomp;
 mod serve;
 mod sys;
@@ -41,3 +42,5 @@ pub use error::{Error, Primitive};
 pub use plan::{
     Command, Copied, Enforcement, Exit, GID, Limit, Limits, Listener, Op, Overlay, Plan, Terminal, UID, Upper,
 };
+#[cfg(target_env = "gnu")]
+pub use sys::use_built_in_name_services;

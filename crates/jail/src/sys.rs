@@ -12,6 +12,19 @@ fn checked(result: libc::c_long) -> io::Result<libc::c_long> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
+/// Keeps the C library from loading the system's plug-ins for host and user names, which a static binary cannot survive.
+/// Call it before any thread starts.
+#[cfg(target_env = "gnu")]
+pub fn use_built_in_name_services() {
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const libc::c_char, services: *const libc::c_char) -> libc::c_int;
+    }
+    for (database, services) in [(c"hosts", c"files dns"), (c"passwd", c"files"), (c"services", c"files")] {
+        // SAFETY: both are static C strings, and there is no other thread that could be looking a name up.
+        unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
+    }
+}
+
 /// Like `fork`, with the child as PID 1 of new namespaces. The child gets `None`. Only the keeper calls this.
 pub(crate) fn fork_into_namespaces() -> io::Result<Option<Pid>> {
     let flags = libc::CLONE_NEWUSER

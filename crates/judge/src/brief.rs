@@ -6,6 +6,7 @@ use proofbox_report::{Action, Decision, Effect, FileCoverage, Finding, Report, V
 use crate::landing::{can_land, why_no_decision};
 
 const MAX_FINDINGS: usize = 8;
+const MAX_MAIN_FINDINGS: usize = 3;
 const MAX_FILES: usize = 30;
 const DETAIL_LINES: usize = 8;
 
@@ -17,6 +18,17 @@ pub(crate) fn finding(finding: &Finding) -> String {
     let quoted: String = detail.lines().map(|line| format!("\n  | {line}")).collect();
     let remedy = finding.remedy.as_ref().map(|remedy| format!("\n  To do: {}", one_line(remedy))).unwrap_or_default();
     format!("- {label}: {}{place}{quoted}{remedy}", one_line(&finding.message))
+}
+
+/// The first findings that bear on the verdict, for a person who sees nothing else of the report.
+pub fn main_findings(report: &Report) -> Vec<String> {
+    let all: Vec<&Finding> = report.findings.iter().filter(|one| one.effect != Effect::Note).collect();
+    let short = |one: &&Finding| {
+        let detail = one.detail.as_deref().map(|detail| clip(detail, DETAIL_LINES / 2));
+        finding(&Finding { detail, remedy: None, ..(*one).clone() })
+    };
+    let more = all.len().saturating_sub(MAX_MAIN_FINDINGS);
+    all.iter().take(MAX_MAIN_FINDINGS).map(short).chain((more > 0).then(|| format!("- and {more} more"))).collect()
 }
 
 pub fn decision_in_words(decision: &Decision) -> String {

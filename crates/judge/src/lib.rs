@@ -16,7 +16,7 @@ mod records;
 mod testing;
 mod verdict;
 
-pub use brief::{brief, decision_in_words};
+pub use brief::{brief, decision_in_words, main_findings};
 pub use facts::calls::{CallDifference, CallFacts, ComparedFunction};
 pub use facts::check::{Facts, SandboxFacts};
 pub use facts::edit::{TestEdit, TestName};

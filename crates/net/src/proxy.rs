@@ -19,13 +19,17 @@ pub struct Proxy {
 }
 
 impl Proxy {
+    /// The first that is set counts.
+    pub const URL_VARIABLES: [&str; 6] =
+        ["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
+    pub const EXCEPTION_VARIABLES: [&str; 2] = ["no_proxy", "NO_PROXY"];
+
     /// The proxy that the usual variables name.
     pub fn from_environment() -> Option<Self> {
         let first =
             |names: &[&str]| names.iter().filter_map(|name| std::env::var(name).ok()).find(|value| !value.is_empty());
-        let url =
-            Url::parse(&first(&["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"])?)?;
-        let except = first(&["no_proxy", "NO_PROXY"]).unwrap_or_default().to_ascii_lowercase();
+        let url = Url::parse(&first(&Self::URL_VARIABLES)?)?;
+        let except = first(&Self::EXCEPTION_VARIABLES).unwrap_or_default().to_ascii_lowercase();
         let except =
             except.split(',').map(|name| name.trim().trim_start_matches("*.").trim_start_matches('.').to_owned());
         Some(Self { url, except: except.filter(|name| !name.is_empty()).collect() })

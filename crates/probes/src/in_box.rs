@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::{ProbeSandbox, Services, Session, StepError};
+use crate::{Needs, ProbeSandbox, RunningNeeds, Services, Session, StepError};
 
 const MAX_REMEMBERED: usize = 1000;
 
@@ -25,8 +25,10 @@ pub struct ProbeRequest {
     pub template: Exec,
     /// The text of the box's own `proofbox.toml`, for its services.
     pub policy: String,
+    pub needs: Needs,
     pub restart: bool,
-    pub steps: Vec<Step>,
+    /// `None` only starts the `needs`.
+    pub steps: Option<Vec<Step>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -98,6 +100,7 @@ struct Open {
 #[derive(Default)]
 struct Driver {
     open: Option<Open>,
+    needs: RunningNeeds,
     over: Arc<AtomicBool>,
 }
 
@@ -109,21 +112,24 @@ impl Driver {
     fn drive(
         &mut self,
         live: &Arc<dyn Live>,
-        ProbeRequest { template, policy, restart, steps }: ProbeRequest,
+        ProbeRequest { template, policy, needs, restart, steps }: ProbeRequest,
     ) -> Result<Driven, String> {
         self.open.take_if(|open| restart || !open.services.have_started());
+        let sandbox = ProbeSandbox::of_box(live, template, Arc::clone(&self.over));
+        let policy = || Policy::parse(POLICY_FILE, &policy).map_err(|wrong| wrong.to_string());
+        // An open session runs every service, the needed ones too.
+        let started = match (&steps, &self.open) {
+            (None, None) => self.needs.start(&sandbox, &needs, &policy()?),
+            _ => self.needs.start_databases(&sandbox, &needs),
+        };
+        let Some(steps) = steps.filter(|_| started.is_ok()) else {
+            return Ok(Driven { passed: started.is_ok(), services: started.err(), ..Driven::default() });
+        };
         let Open { session, services, recorded } = match &mut self.open {
             Some(open) => open,
             closed => {
-                let policy = Policy::parse(POLICY_FILE, &policy).map_err(|wrong| wrong.to_string())?;
-                // Nothing is redacted, because whoever drives a box can read all that is in it anyway.
-                let sandbox = ProbeSandbox {
-                    live: Arc::clone(live),
-                    template,
-                    over: Arc::clone(&self.over),
-                    redact: Arc::new(str::to_owned),
-                    has_secrets: false,
-                };
+                let policy = policy()?;
+                self.needs.stop_services();
                 let sandbox = sandbox.within("", &policy.root.env);
                 closed.insert(Open {
                     services: Services::start(&sandbox, &policy.services, None),

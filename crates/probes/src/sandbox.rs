@@ -157,6 +157,11 @@ pub(crate) fn feeder(mut file: File) -> mpsc::Sender<Vec<u8>> {
 }
 
 impl ProbeSandbox {
+    /// Nothing is redacted, because whoever works in a box can read all that is in it anyway.
+    pub fn of_box(live: &Arc<dyn Live>, template: Exec, over: Arc<AtomicBool>) -> Self {
+        Self { live: Arc::clone(live), template, over, redact: Arc::new(str::to_owned), has_secrets: false }
+    }
+
     /// Runs `work`, and sets `over` once `is_overdue` returns true for the elapsed time.
     pub fn watched<T>(
         over: &AtomicBool,

@@ -254,6 +254,9 @@ impl From<&FileChange> for FileSummary {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Evidence {
     pub name: String,
+    /// For a log, its suite, unless that is the repository's root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite: Option<String>,
     /// For a log, the command and how it ended.
     pub command: Option<String>,
     pub status: Option<i32>,

@@ -31,6 +31,7 @@ mod recipe;
 mod remedy;
 mod reports;
 mod temp;
+mod variables;
 
 pub use console::Console;
 pub use container::no_allowlist;
@@ -47,8 +48,11 @@ pub use linux_only::{open_bare, run_in_folder};
 pub use live::{Command, Connection, Control, Live, Process, Size, Stream, keep_saving};
 pub use operator::Operator;
 pub use output::{Output, RecentOutput};
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub use proofbox_jail::use_built_in_name_services;
 pub use recipe::Recipe;
 pub use temp::{TempFolder, remove_tree};
+pub use variables::variables_read;
 
 fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

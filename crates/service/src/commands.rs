@@ -45,6 +45,8 @@ pub struct Execution {
     pub timeout_seconds: Option<u32>,
     /// In a box: return at once and leave it running. Its output goes to the box's log.
     pub detach: Option<bool>,
+    /// First start the databases and services that the tests need. By default true over MCP, and false over HTTP.
+    pub services: Option<bool>,
     /// Outside a box: the commit to run on.
     pub base: Option<String>,
 }
@@ -213,7 +215,10 @@ impl AuthorizedRequest {
             propose: false,
         };
         let mut listener = Listener::new(self, execution.stdin.unwrap_or_default().into());
-        let prepared = Boxes::of(&store).prepare_run(&start, request, self)?;
+        let mut prepared = Boxes::of(&store).prepare_run(&start, request, self)?;
+        if execution.services == Some(true) {
+            prepared.start_needs(self);
+        }
         self.step("running the command");
         let outcome = prepared.run(&mut listener, None)?.outcome;
         listener.finish(&outcome)
@@ -240,6 +245,9 @@ impl AuthorizedRequest {
         let (command, mode) = (execution.in_sandbox()?, Boxes::of(store).info(name)?.mode.to_string());
         let _permit = self.metered_permit()?;
         self.add_box_contributor(store, name)?;
+        if execution.services == Some(true) {
+            Boxes::of(store).start_needs(name, self)?;
+        }
         let (accepted, _) = Boxes::of(store).start(name, &command, self)?;
         if command.detach {
             return Ok(Executed {

@@ -1,7 +1,8 @@
 //! One authenticated request, and its caller's permissions.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use proofbox_boxes::Start;
@@ -21,6 +22,8 @@ const WITHOUT_A_KEY: [Scope; 3] = [Scope::Read, Scope::Check, Scope::Exec];
 pub struct AuthorizedRequest {
     pub(crate) service: Arc<ApiService>,
     pub(crate) key: Option<Key>,
+    /// The worktree that a caller in the checkout works in, if it has said so.
+    work_tree: OnceLock<PathBuf>,
     has_left: AtomicBool,
     step: watch::Sender<String>,
     warnings: Mutex<Vec<String>>,
@@ -56,6 +59,7 @@ impl ApiService {
         Ok(AuthorizedRequest {
             service: Arc::clone(self),
             key,
+            work_tree: OnceLock::new(),
             has_left: AtomicBool::new(false),
             step: watch::Sender::default(),
             warnings: Mutex::default(),
@@ -123,7 +127,35 @@ impl AuthorizedRequest {
 
     pub(crate) fn store(&self, scopes: &[Scope], repository: Option<&str>) -> Result<Store, Error> {
         self.needs(scopes)?;
-        Ok(self.service.store(&self.repository(repository)?.path)?.acting_as(self.actor()))
+        let served = self.repository(repository)?;
+        let store = match self.work_tree.get() {
+            Some(folder) => Store::open(&self.service.dirs, folder)?,
+            None => self.service.store(&served.path)?,
+        };
+        Ok(store.acting_as(self.actor()))
+    }
+
+    /// Has the request use the worktree that holds the `named` folder, or else the first of the client's `roots` that is
+    /// in this repository, or else the folder in which the service started. Returns the top of that worktree.
+    pub fn work_in(&self, named: Option<&Path>, roots: &[PathBuf]) -> Result<PathBuf, Error> {
+        if self.service.settings.entry_point != EntryPoint::Checkout {
+            return Err(Fault::Input.because("only a caller in the checkout has a work tree; leave `folder` out"));
+        }
+        let served = self.repository(None)?;
+        let top_of = |folder: &Path| {
+            let found = Repository::open(&self.service.dirs, None, folder).ok();
+            found.filter(|found| found.path == served.path).map(|found| found.work_tree)
+        };
+        let current = roots.iter().find_map(|root| top_of(root)).unwrap_or_else(|| served.work_tree.clone());
+        let chosen = match named {
+            Some(named) => top_of(&current.join(named)).ok_or_else(|| {
+                let (named, repository) = (named.display(), &served.path);
+                Fault::Input
+                    .because(format!("{named} is in no worktree of {repository}; `git worktree list` shows them"))
+            })?,
+            None => current,
+        };
+        Ok(self.work_tree.get_or_init(|| chosen).clone())
     }
 
     /// Refuses a base outside the target's history, because the base determines the policy.

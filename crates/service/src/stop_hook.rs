@@ -6,7 +6,7 @@ use std::fs;
 use std::time::Duration;
 
 use proofbox_git::{Request, Source};
-use proofbox_judge::{brief, can_land, decision_in_words};
+use proofbox_judge::{brief, can_land, decision_in_words, main_findings};
 use proofbox_report::text::one_line;
 use proofbox_report::{Action, Kind, Report, Verdict};
 use proofbox_sandbox::{Context, Dirs, Operator};
@@ -88,8 +88,9 @@ impl AuthorizedRequest {
             memory.in_a_row += 1;
             memory.blocked.insert(0, result_key);
             StopDecision::Continue(format!(
-                "proofbox checked the work tree, and the work is not done.\n\n{}\n\n`proofbox show {}` has more. If this is \
-                 not your doing, or you cannot mend it, say so plainly.",
+                "proofbox checked the work tree at {}, and the work is not done.\n\n{}\n\n`proofbox show {}` has more. If \
+                 this is not your doing, or you cannot mend it, say so plainly.",
+                store.root().display(),
                 brief(&report),
                 report.id
             ))
@@ -106,8 +107,9 @@ impl AuthorizedRequest {
                 memory.blocked.insert(0, result_key.clone());
             }
             (memory.noted, memory.in_a_row) = (result_key, 0);
+            let findings: String = main_findings(&report).iter().map(|finding| format!("\n{finding}")).collect();
             StopDecision::Over(format!(
-                "proofbox: {said} `proofbox {} {}`{notes}",
+                "proofbox: {said} `proofbox {} {}`{notes}{findings}",
                 if is_ready { "approve" } else { "show" },
                 report.id
             ))

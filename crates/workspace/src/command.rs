@@ -185,6 +185,7 @@ impl CommandRunner<'_> {
         ran.reports.values_mut().chain([&mut ran.output]).for_each(|bytes| self.secrets.redact(bytes));
         let output = results::readable(&ran.output);
         let run = CommandRun {
+            suite: Some(spec.suite.name.clone()).filter(|name| name != "."),
             command,
             status: ran.status,
             limit: ran.limit,

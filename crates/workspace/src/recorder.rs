@@ -54,6 +54,7 @@ impl Recorder {
             .unwrap_or_default();
         let traffic = |sha256: &String| Evidence {
             name: format!("{name}.har"),
+            suite: run.suite.clone(),
             command: None,
             status: None,
             sha256: sha256.clone(),
@@ -69,6 +70,7 @@ impl Recorder {
         evidence.extend(run.artifacts.iter().filter(|_| name == first || !is_alike).map(artifact));
         evidence.push(Evidence {
             name,
+            suite: run.suite.clone(),
             command: Some(run.command.clone()),
             status: Some(run.status),
             sha256: run.log.clone(),
@@ -76,7 +78,7 @@ impl Recorder {
     }
 
     pub fn add_evidence(&self, name: &str, command: Option<String>, sha256: String) {
-        self.lock().evidence.push(Evidence { name: name.into(), command, status: None, sha256 });
+        self.lock().evidence.push(Evidence { name: name.into(), suite: None, command, status: None, sha256 });
     }
 
     /// For the traffic of a setup that ran in an earlier check.

@@ -100,7 +100,13 @@ impl Finished<'_> {
         };
         let as_evidence = |(name, mut bytes): (String, Vec<u8>)| {
             redactor.redact(&mut bytes);
-            Ok::<_, Error>(Evidence { name, command: None, status: None, sha256: store.evidence.put(&bytes)? })
+            Ok::<_, Error>(Evidence {
+                name,
+                suite: None,
+                command: None,
+                status: None,
+                sha256: store.evidence.put(&bytes)?,
+            })
         };
         let record = RunRecord {
             schema: RUN_SCHEMA,

@@ -10,13 +10,15 @@ use std::time::{Duration, SystemTime};
 use globset::GlobSet;
 use proofbox_git::Snapshot;
 use proofbox_net::Mock;
+use proofbox_probes::{ProbeSandbox, RunningNeeds};
 use proofbox_report::{Change, LimitSettings, Oid, SourceKind};
 use proofbox_sandbox::boxes::{Client, Launch};
-use proofbox_sandbox::{Caller, Exec, Limits, Outcome, Size, execute, keep_saving};
+use proofbox_sandbox::{Caller, Exec, Limits, Live, Outcome, Size, execute, keep_saving};
 use proofbox_store::{Error, Progress, digest};
-use proofbox_workspace::{Access, SandboxChoice, grants};
+use proofbox_workspace::{Access, SandboxChoice, grants, read_policy};
 
 use crate::config::{BoxCommand, BoxConfig, BoxSettings, Start};
+use crate::drive::without_needs;
 use crate::handle::Boxes;
 use crate::runs::globs::globs;
 use crate::runs::tee::{Tee, Teeing};
@@ -50,6 +52,8 @@ pub struct Prepared<'a> {
     pub(super) keep: GlobSet,
     hold: Option<File>,
     holds_work: bool,
+    /// Set if the tests' services are to run beside the command. It hears how they start.
+    with_needs: Option<&'a dyn Progress>,
 }
 
 pub struct Finished<'a> {
@@ -121,6 +125,7 @@ impl<'a> Boxes<'a> {
             keep,
             hold: Some(hold),
             holds_work: false,
+            with_needs: None,
         })
     }
 }
@@ -148,10 +153,28 @@ impl<'a> Prepared<'a> {
         self.config.limits
     }
 
+    /// Has the databases and services that the tests need run beside the command.
+    pub fn start_needs(&mut self, progress: &'a dyn Progress) {
+        self.with_needs = Some(progress).filter(|_| !self.config.base_layers.needs.is_empty());
+    }
+
+    fn needs_in(&self, live: &Arc<dyn Live>, progress: &dyn Progress) -> Result<RunningNeeds, Error> {
+        let git = &self.boxes.store.git;
+        let (policy, _) = read_policy(&git.tree(&git.tree_of(&self.config.base)?)?, None)?;
+        let template = self.config.exec(&BoxCommand::default(), self.exec.grants.clone());
+        let (sandbox, mut running) = (ProbeSandbox::of_box(live, template, Arc::default()), RunningNeeds::default());
+        let start = || running.start(&sandbox, &self.config.base_layers.needs, &policy);
+        if let Err(why) = ProbeSandbox::watched(&sandbox.over, &|_| progress.is_cancelled(), start) {
+            progress.warn(&without_needs(&why));
+        }
+        Ok(running)
+    }
+
     pub fn run(mut self, caller: &mut dyn Caller, terminal: Option<Size>) -> Result<Finished<'a>, Error> {
         let store = self.boxes.store;
         let backend = self.launch.recipe.backend(&store.dirs, &store.operator)?;
-        let live = self.launch.open(&*backend)?;
+        let live: Arc<dyn Live> = self.launch.open(&*backend)?.into();
+        let _needs = self.with_needs.map(|progress| self.needs_in(&live, progress)).transpose()?;
         self.exec.command.terminal = terminal;
         let input = Arc::new(Mutex::new((self.request.record && terminal.is_none()).then(Vec::new)));
         let mut teeing = Teeing { caller, tee: Tee { input, ..Tee::default() } };

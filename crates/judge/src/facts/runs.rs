@@ -9,6 +9,9 @@ use crate::facts::lines::Trace;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CommandRun {
+    /// The name of its suite, unless that is the repository's root.
+    #[serde(default)]
+    pub suite: Option<String>,
     pub command: String,
     pub status: i32,
     pub limit: Option<Limit>,

@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use proofbox_sandbox::{Operator, variables_read};
 use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
@@ -72,7 +73,7 @@ fn with_hook(text: &str, agent: Agent) -> Result<String, String> {
     Ok(root.to_string())
 }
 
-fn with_codex_server(text: &str) -> Result<String, String> {
+fn with_codex_server(text: &str, operator: &Operator) -> Result<String, String> {
     let mut document: DocumentMut = text.parse().map_err(|cause: toml_edit::TomlError| cause.message().to_owned())?;
     let mut implicit = Table::new();
     implicit.set_implicit(true);
@@ -81,18 +82,30 @@ fn with_codex_server(text: &str) -> Result<String, String> {
         .or_insert(Item::Table(implicit))
         .as_table_like_mut()
         .ok_or("`mcp_servers` is no table")?;
-    // Codex passes a server only the variables that are named.
-    let variables = ["PROOFBOX_HOME", "PROOFBOX_KEY", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"];
-    let server = Table::from_iter([
+    let usual = Table::from_iter([
         ("command", value("proofbox")),
         ("args", value(Array::from_iter(["mcp"]))),
-        ("env_vars", value(Array::from_iter(variables))),
         ("tool_timeout_sec", value(SECONDS)),
     ]);
-    if !servers.contains_key("proofbox") {
-        servers.insert("proofbox", Item::Table(server));
+    let server = servers.entry("proofbox").or_insert(Item::Table(usual)).as_table_like_mut();
+    let server = server.ok_or("`mcp_servers.proofbox` is no table")?;
+    // Codex passes a server only the variables that are named. A server that it reaches by its URL takes none.
+    if server.contains_key("command") {
+        let named = server.entry("env_vars").or_insert(value(Array::new())).as_array_mut();
+        add_names(
+            named.ok_or("`env_vars` is no list")?,
+            variables_read(operator).into_iter().chain(["PROOFBOX_KEY".into()]),
+        );
     }
     Ok(document.to_string())
+}
+
+/// Appends the names that the list lacks, a few to a line.
+fn add_names(list: &mut Array, names: impl Iterator<Item = String>) {
+    let known: Vec<String> = list.iter().filter_map(|name| name.as_str().map(Into::into)).collect();
+    for (place, name) in names.filter(|name| !known.contains(name)).enumerate() {
+        list.push_formatted(toml_edit::Value::from(name).decorated(if place % 4 == 0 { "\n  " } else { " " }, ""));
+    }
 }
 
 impl Setting {
@@ -131,10 +144,10 @@ impl Setting {
 
 impl Agent {
     /// The files that give the agent proofbox's tools and, if wanted, the stop hook.
-    pub fn settings(self, root: &Path, hook: bool) -> Result<Vec<Setting>, Failure> {
+    pub fn settings(self, root: &Path, hook: bool, operator: &Operator) -> Result<Vec<Setting>, Failure> {
         let (tools, edit, hooks): (_, Edit<'_>, _) = match self {
             Self::Claude => (".mcp.json", &|text| with_server(text, json!(["mcp"])), ".claude/settings.json"),
-            Self::Codex => (".codex/config.toml", &with_codex_server, ".codex/hooks.json"),
+            Self::Codex => (".codex/config.toml", &|text| with_codex_server(text, operator), ".codex/hooks.json"),
             Self::Cursor => (
                 ".cursor/mcp.json",
                 &|text| with_server(text, json!(["mcp", "--repository", "${workspaceFolder}"])),

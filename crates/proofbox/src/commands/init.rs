@@ -1,11 +1,10 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, IsTerminal, Write};
-use std::path::Path;
 
 use proofbox_report::text::printable;
 use proofbox_store::Store;
 
-use super::{agrees, store_here};
+use super::{agrees, is_on_path, store_here};
 use crate::agents::Agent;
 use crate::failure::{Exit, Failure};
 use crate::render;
@@ -29,7 +28,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Exit {
     let store = store_here()?;
     if !args.agent.is_empty() {
-        return set_up(store.root(), &args.agent, args);
+        return set_up(&store, &args.agent, args);
     }
     policy(&store, args)?;
     if args.print {
@@ -45,7 +44,7 @@ pub fn run(args: &Args) -> Exit {
     if wanted.is_empty() {
         render::warn("`proofbox init --agent claude`, codex or cursor gives that agent the tools, and gates its work");
     }
-    set_up(store.root(), &wanted, args)
+    set_up(&store, &wanted, args)
 }
 
 fn policy(store: &Store, args: &Args) -> Result<(), Failure> {
@@ -73,8 +72,12 @@ fn policy(store: &Store, args: &Args) -> Result<(), Failure> {
 }
 
 /// Writes nothing unless the settings of every agent can be prepared.
-fn set_up(root: &Path, agents: &[Agent], args: &Args) -> Exit {
-    let all = agents.iter().map(|agent| agent.settings(root, !args.no_hook)).collect::<Result<Vec<_>, _>>()?;
+fn set_up(store: &Store, agents: &[Agent], args: &Args) -> Exit {
+    let root = store.root();
+    let all = agents
+        .iter()
+        .map(|agent| agent.settings(root, !args.no_hook, &store.operator))
+        .collect::<Result<Vec<_>, _>>()?;
     for (agent, settings) in agents.iter().zip(all) {
         for setting in &settings {
             let name = setting.path.strip_prefix(root).unwrap_or(&setting.path).display();
@@ -91,8 +94,7 @@ fn set_up(root: &Path, agents: &[Agent], args: &Args) -> Exit {
             render::warn(&format!("commit that; then {}", agent.next_step()));
         }
     }
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    if !agents.is_empty() && !std::env::split_paths(&path).any(|folder| folder.join("proofbox").is_file()) {
+    if !agents.is_empty() && !is_on_path("proofbox") {
         render::warn("`proofbox` is not on the PATH, where the agent will look for it");
     }
     Ok(0)

@@ -126,3 +126,7 @@ fn answer(question: &str) -> String {
 fn agrees(question: &str) -> bool {
     matches!(answer(&format!("{question} [y/N]")).as_str(), "y" | "yes")
 }
+
+fn is_on_path(program: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+}

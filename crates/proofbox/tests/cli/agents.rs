@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
-use crate::support::{Repo, binary, run};
+use crate::served::clients;
+use crate::support::{CART_POLICY, Repo, binary, run};
 
 fn stop(repo: &Repo, agent: &str) -> Value {
     let event = if agent == "cursor" {
@@ -99,4 +100,58 @@ fn the_stop_hook_sends_an_agent_back_once_for_each_failure_and_rejection() {
     }
     repo.configure("nonsense");
     says(&stop(&repo, "claude"), "systemMessage", "did NOT check");
+}
+
+#[test]
+fn the_stop_hook_tells_a_person_which_assertion_is_gone() {
+    let repo = Repo::cart(&[]);
+    repo.edit("test_cart.py", "self.assertEqual(cart.half(10), 5)", "cart.half(10)");
+    says(&stop(&repo, "claude"), "systemMessage", "was: self.assertEqual(cart.half(10), 5)");
+}
+
+#[test]
+fn codex_is_told_every_variable_that_checks_read() {
+    let repo =
+        Repo::cart(&[(".codex/config.toml", "[mcp_servers.proofbox]\ncommand = 'proofbox'\nenv_vars = ['OURS']\n")]);
+    repo.configure("pass_env = ['RATE']\n[secrets.TOKEN]\nenv = 'REAL_TOKEN'\nhosts = ['api.test']");
+    let mut init = repo.command(binary());
+    run(init.args(["init", "--agent", "codex"]).env("CARGO_REGISTRIES_OURS_INDEX", "sparse+https://a.invalid/"), "")
+        .ok();
+    let settings = repo.sh("cat .codex/config.toml");
+    let names =
+        "OURS RATE REAL_TOKEN CARGO_REGISTRIES_OURS_INDEX HTTPS_PROXY no_proxy SSL_CERT_FILE RUSTUP_HOME PIP_INDEX_URL";
+    assert!(names.split(' ').all(|name| settings.replace('\'', "\"").contains(&format!("{name:?}"))), "{settings}");
+}
+
+/// The project's tests pass only with a variable of the operator's.
+fn works_with(agent: &str) {
+    let policy = CART_POLICY.replace("python3 -m", "test $RATE = 7 && python3 -m");
+    let repo = Repo::cart(&[("proofbox.toml", &policy)]);
+    repo.configure("pass_env = ['RATE']");
+    let script = repo.client_project().join("agents.mjs");
+    std::fs::write(&script, include_str!("../clients/agents.mjs")).unwrap();
+    repo.sh(&format!("mkdir ../bin ../home; ln -s {} ../bin/proofbox", binary().display()));
+    let path = format!(
+        "{}/bin:{}/node_modules/.bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin",
+        repo.folder.display(),
+        clients().display()
+    );
+    let offline = "ip link set lo up; exec unshare --map-user 1000 --map-group 1000 node \"$0\"";
+    let mut node = repo.command("unshare");
+    node.args(["--map-root-user", "--net", "sh", "-ec", offline]).arg(script);
+    // No login or setting of a real agent's may reach it.
+    let is_kept = |name: &str| name.starts_with("GIT_") || name == "PROOFBOX_HOME";
+    std::env::vars().filter(|(name, _)| !is_kept(name)).for_each(|(name, _)| _ = node.env_remove(name));
+    node.env("PATH", path).env("HOME", repo.folder.join("home")).env("RATE", "7");
+    assert_eq!(run(node.env("GIVEN", json!({"agent": agent}).to_string()), "").ok(), "done");
+}
+
+#[test]
+fn claude_code_is_sent_back_and_is_judged_in_its_worktree() {
+    works_with("claude");
+}
+
+#[test]
+fn codex_is_sent_back_and_its_tools_have_the_operators_variables() {
+    works_with("codex");
 }

@@ -1,6 +1,6 @@
 //! Databases that proofbox starts by their name.
 
-use crate::support::Repo;
+use crate::support::{Repo, run};
 use crate::workflows::{WORKFLOW, workflow};
 
 const STOCK: &str = "import os, subprocess\n\n\ndef sell():\n    sql = 'update stock set count = count - 2 returning count'\n    return subprocess.check_output(['psql', os.environ['URL'], '-qAtc', sql])\n";
@@ -51,4 +51,12 @@ probe = [{ name = 'ping', run = 'redis-cli -p 6380 ping | grep NOAUTH' }]";
         Repo::new(&[("test_servers.py", test), ("proofbox.toml", policy), (".gitignore", ".venv\n__pycache__\n")]);
     let report = repo.write("README.md", "").check().passes_quietly().lists("still_failing", &[]);
     assert_eq!(report.0["probes"][0]["change"]["passed"], 1, "{:#}", report.0["probes"]);
+}
+
+#[test]
+fn an_agents_commands_get_what_the_tests_need() {
+    let policy = "service = [{ name = 'web', run = 'python3 -m http.server 8000', ready = 8000 }]
+[[suite]]\nname = 'shop'\nsetup = ''\ntest = 'python3 -m unittest'\nneeds = ['redis', 'web']";
+    let repo = Repo::cart(&[("proofbox.toml", policy)]);
+    assert_eq!(run(&mut repo.node(include_str!("../clients/needs.mjs"), &serde_json::json!({})), "").ok(), "done");
 }

@@ -1,5 +1,6 @@
 // Every tool, over both transports.
 import { deepEqual, equal, match, ok, rejects } from "node:assert/strict";
+import { pathToFileURL } from "node:url";
 
 import { edit, given, isSleeping, mcp, sh, slow, until } from "./support.mjs";
 
@@ -42,6 +43,7 @@ for (const key of [undefined, given.agent]) {
   ok(failed.verdict === "fail" && failed.size < 20_000 && failed.omitted["tests.added"] === 280, `${failed.size}`);
   match((await call("evidence", { id: failed.id, name: "report", search: "test_299" })).text, /test_299/);
   match((await call("evidence", { id: failed.id, name: "change-tests", offset: -2 })).text, /FAILED/);
+  match((await call("evidence", { id: failed.id })).text, /^change-tests \(`python3 -m unittest`, exit status 1\)$/m);
   const long = await call("run", { command: "seq 50000" });
   ok(long.size < 20_000 && long.stdout.endsWith("50000\n"));
   match((await call("evidence", { id: /output-\w+/.exec(long.text)[0], offset: 25000, limit: 1 })).text, /^25000\n/);
@@ -77,8 +79,22 @@ for (const key of [undefined, given.agent]) {
   await client.close();
 }
 
+// A client says where it works by its roots, and an agent by `folder`.
+const { ListRootsRequestSchema } = await import("@modelcontextprotocol/sdk/types.js");
+const [main, linked] = [process.cwd(), `${process.cwd()}/a worktree`];
+sh("git worktree add -q --detach 'a worktree'; echo 'total = max' >>'a worktree/cart.py'; echo >notes; git init -q ../other");
+const rooted = await mcp(undefined, { roots: {} });
+rooted.setRequestHandler(ListRootsRequestSchema, () => ({ roots: [`${main}/../other`, linked].map((path) => ({ uri: pathToFileURL(path).href })) }));
+const judged = async (args) => caller(rooted)("check", args).then(({ folder, verdict, files }) => [folder, verdict, files.map((file) => file.path)]);
+deepEqual(await judged({}), [linked, "fail", ["cart.py"]]);
+deepEqual(await judged({ folder: main }), [main, "pass", ["notes"]]);
+equal((await caller(rooted)("run", { command: "grep -c max cart.py" })).stdout, "1\n");
+match((await caller(rooted)("check", { folder: `${main}/../other` })).text, /is in no worktree of/);
+await rooted.close();
+
 const narrow = await mcp(given.checker);
 deepEqual((await narrow.listTools()).tools.map((tool) => tool.name), ["check", "report", "evidence", "impact"]);
+match((await caller(narrow)("check", { folder: linked })).text, /unknown .*folder/);
 match((await caller(narrow)("run", { command: "true" })).text, /scope exec/);
 equal((await caller(narrow)("check", { files: [edit("cart.py", "def half", "def (")] })).verdict, "fail");
 sh('"$PROOFBOX" key revoke checker');

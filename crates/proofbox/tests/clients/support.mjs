@@ -30,11 +30,11 @@ export async function until(holds) {
 }
 
 /** The official client: over HTTP with a key, and else over standard streams. */
-export async function mcp(key) {
+export async function mcp(key, capabilities = {}) {
   const { Client } = await import("@modelcontextprotocol/sdk/client/index.js");
   const { StdioClientTransport } = await import("@modelcontextprotocol/sdk/client/stdio.js");
   const { StreamableHTTPClientTransport } = await import("@modelcontextprotocol/sdk/client/streamableHttp.js");
-  const client = new Client({ name: "tests", version: "1" });
+  const client = new Client({ name: "tests", version: "1" }, { capabilities });
   await client.connect(key
     ? new StreamableHTTPClientTransport(new URL(`${given.url}/mcp`), { requestInit: { headers: { Authorization: `Bearer ${key}` } } })
     : new StdioClientTransport({ command: process.env.PROOFBOX, args: ["mcp"], env: process.env }));

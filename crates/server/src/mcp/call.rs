@@ -1,5 +1,6 @@
 //! One call of a tool: its arguments, its progress and its result.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -20,6 +21,8 @@ pub(super) struct Call<'a> {
     pub auth: Authenticated,
     pub spill: &'a Spill,
     pub repository: Option<String>,
+    /// The top of the worktree that the call is about, for a caller in the checkout.
+    work_tree: Option<PathBuf>,
     arguments: JsonObject,
     context: &'a RequestContext<RoleServer>,
     notes: AtomicU32,
@@ -43,9 +46,25 @@ impl<'a> Call<'a> {
         context: &'a RequestContext<RoleServer>,
         spill: &'a Spill,
     ) -> Result<Self, Error> {
-        let mut call = Self { auth, spill, repository: None, arguments, context, notes: AtomicU32::new(0) };
+        let mut call =
+            Self { auth, spill, repository: None, work_tree: None, arguments, context, notes: AtomicU32::new(0) };
         call.repository = call.take("repository")?;
         Ok(call)
+    }
+
+    pub async fn choose_work_tree(&mut self, roots: Vec<PathBuf>) -> Result<(), Error> {
+        let named: Option<PathBuf> = self.take("folder")?;
+        self.work_tree = Some(self.auth.ask(move |caller| caller.work_in(named.as_deref(), &roots)).await?);
+        Ok(())
+    }
+
+    /// Adds to a result which worktree it is about, since an agent may be in another than this server takes it to be.
+    pub fn naming_work_tree(&self, mut result: CallToolResult) -> CallToolResult {
+        let Some(folder) = self.work_tree.as_ref().map(|folder| folder.to_string_lossy()) else { return result };
+        result.structured_content.iter_mut().for_each(|structured| structured["folder"] = folder.as_ref().into());
+        let said = format!("This is about the worktree {folder}. If you work in another, give that as `folder`.");
+        result.content.push(ContentBlock::text(said));
+        result
     }
 
     /// Removes and returns an argument that only MCP has.

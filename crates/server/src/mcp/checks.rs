@@ -5,6 +5,8 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use proofbox_judge::{brief, decision_in_words};
+use proofbox_report::Evidence;
+use proofbox_report::text::one_line;
 use proofbox_service::{Error, Job, Search, Submission};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
@@ -37,7 +39,7 @@ pub(super) struct ReportArguments {
 pub(super) struct EvidenceArguments {
     /// A check's id, or the id of a command's output.
     id: String,
-    /// `diff`, `policy`, `report` for the whole report, or a log's name from the report's `evidence`.
+    /// `diff`, `policy`, `report` for the whole report, or a log's name. Without it, the logs are listed with their commands.
     name: Option<String>,
 }
 
@@ -104,10 +106,10 @@ async fn follow(
 pub(super) async fn check(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let (timeout, change) = (Patience { wait_seconds: call.take("wait_seconds")? }, call.arguments::<Submission>()?);
     // `call.ask` could be cancelled before it returns the id, which is needed to cancel the check.
-    let repository = call.repository.clone();
+    let (repository, is_of_box) = (call.repository.clone(), change.in_box.is_some());
     let id = call.auth.ask(move |caller| caller.submit(repository.as_deref(), change, None)).await?;
     if let Some(result) = follow(&call, &id, Until::Verdict, timeout.wait_seconds).await? {
-        return Ok(result);
+        return Ok(if is_of_box { result } else { call.naming_work_tree(result) });
     }
     call.auth.ask(move |caller| caller.cancel(&id)).await.and(Err(cancelled()))
 }
@@ -133,6 +135,13 @@ pub(super) async fn report(mut call: Call<'_>) -> Result<CallToolResult, Error> 
     Ok(words(if lines.is_empty() { "There are no checks yet.".into() } else { lines.join("\n") }))
 }
 
+fn described(Evidence { name, suite, command, status, .. }: &Evidence) -> String {
+    let suite = suite.iter().map(|suite| format!("suite {suite}"));
+    let command = command.iter().map(|command| format!("`{}`", one_line(command)));
+    let facts: Vec<String> = suite.chain(command).chain(status.map(|status| format!("exit status {status}"))).collect();
+    if facts.is_empty() { name.clone() } else { format!("{name} ({})", facts.join(", ")) }
+}
+
 pub(super) async fn evidence(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     let (window, EvidenceArguments { id, name }) = (window(&mut call)?, call.arguments()?);
     if let Some(output) = call.spill.get(&call.auth.caller, &id) {
@@ -149,7 +158,7 @@ pub(super) async fn evidence(mut call: Call<'_>) -> Result<CallToolResult, Error
             .report(&id)?
             .evidence
             .iter()
-            .fold("Give one of these as `name`: report".into(), |all, one| format!("{all}, {}", one.name))),
+            .fold("Give one of these as `name`:\nreport".into(), |all, one| format!("{all}\n{}", described(one)))),
     });
     Ok(words(window.of(&text.await?)))
 }
@@ -174,5 +183,5 @@ pub(super) async fn impact(mut call: Call<'_>) -> Result<CallToolResult, Error> 
     if !omitted.is_empty() {
         value["omitted"] = omitted.into();
     }
-    Ok(CallToolResult::structured(value))
+    Ok(call.naming_work_tree(CallToolResult::structured(value)))
 }

@@ -3,6 +3,7 @@
 mod call;
 mod checks;
 mod compact;
+mod roots;
 mod tools;
 mod work;
 
@@ -12,7 +13,7 @@ use std::time::Duration;
 use axum::http::request::Parts;
 use call::Call;
 use compact::Spill;
-use proofbox_service::{ApiService, Error, Fault};
+use proofbox_service::{ApiService, EntryPoint, Error, Fault};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -21,6 +22,7 @@ use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use roots::Roots;
 
 use crate::Authenticated;
 
@@ -68,13 +70,25 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let uses_work_tree =
+            self.service.entry_point() == EntryPoint::Checkout && tools::WITH_FOLDER.contains(&&*request.name);
+        let roots = match uses_work_tree {
+            true => match roots::of_client(&request, &context).await {
+                Roots::Known(roots) => Some(roots),
+                Roots::Ask(question) => return Ok(question.into()),
+            },
+            false => None,
+        };
         let answer = async {
-            let call = Call::new(
+            let mut call = Call::new(
                 self.admit(&context).await?,
                 crate::with_integers(request.arguments.unwrap_or_default()),
                 &context,
                 &self.spill,
             )?;
+            if let Some(roots) = roots {
+                call.choose_work_tree(roots).await?;
+            }
             Ok::<_, Error>(Some(match &*request.name {
                 "check" => checks::check(call).await?,
                 "report" => checks::report(call).await?,

@@ -10,6 +10,9 @@ use super::checks::{EvidenceArguments, ImpactArguments, Patience, ReportArgument
 use super::compact::Window;
 use super::work::{BoxArguments, FileArguments, InBox, MaybeInBox};
 
+/// The tools that read the work tree of a caller in the checkout.
+pub(super) const WITH_FOLDER: [&str; 4] = ["check", "impact", "run", "box"];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
     /// The tool changes nothing, and runs no project code.
@@ -55,10 +58,12 @@ pub(super) fn offered(caller: &AuthorizedRequest, entry_point: EntryPoint) -> Ve
             .read_only(effect == Effect::Reads)
             .destructive(effect == Effect::Changes)
             .open_world(name == "run");
-        caller
-            .needs(scopes)
-            .ok()
-            .map(|()| Tool::new(name, description.to_owned(), merged(parts)).with_annotations(hints))
+        let folder = (entry_point == EntryPoint::Checkout && WITH_FOLDER.contains(&name)).then(|| {
+            let description = "The git worktree that you work in, if it is not where your session began.";
+            json!({"properties": {"folder": {"type": "string", "description": description}}})
+        });
+        let arguments = merged(&[parts, folder.as_slice()].concat());
+        caller.needs(scopes).ok().map(|()| Tool::new(name, description.to_owned(), arguments).with_annotations(hints))
     };
     let tools = [
         tool(
@@ -104,7 +109,7 @@ pub(super) fn offered(caller: &AuthorizedRequest, entry_point: EntryPoint) -> Ve
             Effect::Changes,
             &[schema::<Execution>(), schema::<MaybeInBox>(), place.clone()],
             &format!(
-                "Run a shell command in a sandbox that has the project and its dependencies, and only the network that the \
+                "Run a shell command in a sandbox that has the project, its dependencies, the services that its tests need, and only the network that the \
              operator allows. Without `box` it runs on a throwaway copy of {files}, and what it writes is dropped. \
              To git in there, the files that it starts with are committed."
             ),

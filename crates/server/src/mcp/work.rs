@@ -68,8 +68,9 @@ fn box_of(call: &mut Call<'_>) -> Result<InBox, Error> {
 }
 
 pub(super) async fn run(mut call: Call<'_>) -> Result<CallToolResult, Error> {
-    let (place, execution) = (MaybeInBox { name: call.take("box")? }, call.arguments::<Execution>()?);
-    let is_detached = execution.detach == Some(true);
+    let (place, mut execution) = (MaybeInBox { name: call.take("box")? }, call.arguments::<Execution>()?);
+    let (is_detached, is_in_box) = (execution.detach == Some(true), place.name.is_some());
+    execution.services.get_or_insert(true);
     let mut ran = call
         .ask(move |caller, repository| match &place.name {
             Some(name) => caller.exec(repository, name, execution),
@@ -91,7 +92,8 @@ pub(super) async fn run(mut call: Call<'_>) -> Result<CallToolResult, Error> {
     );
     lines.extend(ran.network.iter().map(|tried| format!("Note: {tried} was refused; only the operator can allow it.")));
     lines.extend(ran.warnings.iter().map(|warning| format!("Note: {warning}")));
-    Ok(answer(lines.join("\n"), json!(ran)))
+    let result = answer(lines.join("\n"), json!(ran));
+    Ok(if is_in_box { result } else { call.naming_work_tree(result) })
 }
 
 pub(super) async fn python(mut call: Call<'_>) -> Result<CallToolResult, Error> {
@@ -132,8 +134,10 @@ fn act(caller: &AuthorizedRequest, repository: Option<&str>, arguments: BoxArgum
 }
 
 pub(super) async fn boxes(mut call: Call<'_>) -> Result<CallToolResult, Error> {
-    let arguments = call.arguments()?;
+    let arguments: BoxArguments = call.arguments()?;
+    let is_new = matches!(arguments.action, Action::New);
     Ok(match call.ask(|caller, repository| act(caller, repository, arguments)).await? {
+        Done::Box(one) if is_new => call.naming_work_tree(CallToolResult::structured(json!(one))),
         Done::Box(one) => CallToolResult::structured(json!(one)),
         Done::Boxes(all) => {
             let brief =
