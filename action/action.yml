@@ -13,16 +13,6 @@ inputs:
 runs:
   using: composite
   steps:
-    # In the next step, these two would name the cache's action.
-    - id: own
-      shell: bash
-      run: echo "version=$VERSION" >>"$GITHUB_OUTPUT"
-      env:
-        VERSION: ${{ github.action_repository }}-${{ github.action_ref }}
-    - uses: actions/cache@v4
-      with:
-        path: ${{ runner.temp }}/proofbox/bin
-        key: proofbox-${{ runner.arch }}-${{ steps.own.outputs.version }}
     - shell: bash
       run: '"$GITHUB_ACTION_PATH/install"'
       env:
@@ -34,13 +24,15 @@ runs:
       with:
         name: proofbox
         path: ${{ runner.temp }}/proofbox/result
+        run-id: ${{ github.event.workflow_run.id || github.run_id }}
+        github-token: ${{ github.event.workflow_run && inputs.token || '' }}
     - shell: bash
       run: '"$GITHUB_ACTION_PATH/run"'
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
         STEP: ${{ inputs.step }}
         ARGUMENTS: ${{ inputs.arguments }}
-        NUMBER: ${{ github.event.pull_request.number }}
+        RUN: ${{ github.event.workflow_run.id || github.run_id }}
     - if: inputs.step == 'check'
       uses: actions/upload-artifact@v4
       with:

@@ -1,9 +1,11 @@
+# Goes to .github/workflows/proofbox.yml, with post.yml beside it.
 name: proofbox
 on:
-  pull_request_target:
+  pull_request:
+  merge_group:
 permissions: {}
 concurrency:
-  group: proofbox-${{ github.event.pull_request.number }}
+  group: proofbox-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -13,27 +15,13 @@ jobs:
       contents: read
       pull-requests: read
     steps:
-      # This is the base. Never check out the pull request here.
+      # This is the base. Never check out the pull request here, and restore no cache, which it could have written.
       - uses: actions/checkout@v4
         with:
+          ref: ${{ github.event.repository.default_branch }}
           fetch-depth: 0
           persist-credentials: false
       - uses: OWNER/proofbox/action@COMMIT
         with:
           step: check
           arguments: --review
-
-  post:
-    needs: check
-    runs-on: ubuntu-24.04
-    permissions:
-      contents: read
-      pull-requests: write
-      statuses: write
-    steps:
-      - uses: actions/checkout@v4
-        with:
-          persist-credentials: false
-      - uses: OWNER/proofbox/action@COMMIT
-        with:
-          step: post

@@ -136,8 +136,9 @@ impl Forge {
 
     pub(crate) fn list(&self, path: &str, progress: &dyn Progress) -> Result<Vec<Value>, Error> {
         let (size, mut all) = (if self.site.brand == Brand::GitHub { "per_page=100" } else { "limit=50" }, Vec::new());
+        let separator = if path.contains('?') { '&' } else { '?' };
         for page in 1..=MAX_PAGES {
-            let answer = self.ask("GET", &format!("{path}?{size}&page={page}"), None, progress)?;
+            let answer = self.ask("GET", &format!("{path}{separator}{size}&page={page}"), None, progress)?;
             let items = answer.body.as_array().cloned().unwrap_or_default();
             let is_empty = items.is_empty();
             all.extend(items);

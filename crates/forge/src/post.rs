@@ -7,7 +7,8 @@ use proofbox_store::{Error, Progress, digest};
 use serde_json::{Value, json};
 
 use crate::formats::markdown::{self, Extras};
-use crate::{Brand, Checked, Forge, Pull};
+use crate::merge_group::ACCEPTED;
+use crate::{Brand, Checked, Forge, Pull, Subject};
 
 const MARK: &str = "<!-- proofbox -->\n";
 const MAX_INLINE_COMMENTS: usize = 20;
@@ -50,7 +51,10 @@ impl Forge {
     /// check, nothing is posted.
     pub fn post(&self, checked: &Checked, posting: &Posting, progress: &dyn Progress) -> Result<bool, Error> {
         let _posting_lock = POSTING_LOCK.lock().unwrap_or_else(PoisonError::into_inner);
-        let pull = self.pull(checked.number, progress)?;
+        let mut pull = self.pull(&Subject::pull(checked.number), progress)?;
+        if checked.group.is_some() {
+            pull.head = checked.head.clone();
+        }
         if (&pull.head, &pull.branch) != (&checked.head, &checked.branch) {
             return Ok(false);
         }
@@ -60,20 +64,34 @@ impl Forge {
             let text = markdown::unchecked(why, &pull.head);
             return self.keep_comment(&pull, &text, &self.own(progress)?, progress).map(|()| true);
         };
-        let reasons = report.reasons();
-        let is_accepted = !reasons.is_empty() && reasons.iter().all(|kind| posting.accepted.contains(kind));
+        let (reasons, mut accepted) = (report.reasons(), posting.accepted.clone());
+        if let Some(group) = checked.group.as_ref().filter(|_| report.verdict == Verdict::Review) {
+            accepted.extend(self.accepted_in(group, progress)?);
+        }
+        let is_accepted = !reasons.is_empty() && reasons.iter().all(|kind| accepted.contains(kind));
         let (state, start) = match report.verdict {
             Verdict::Pass => ("success", "Pass"),
             Verdict::Review if is_accepted => ("success", "Accepted by a person"),
+            // A pending status would hold up every pull request behind it.
+            Verdict::Review if checked.group.is_some() => ("failure", "A new reason for review"),
             Verdict::Review => ("pending", "A person must decide"),
             Verdict::Fail => ("failure", "Fail"),
             Verdict::Inconclusive => ("error", "Inconclusive"),
         };
+        // These come first, since the success may put the pull request into the merge queue at once.
+        for kind in posting.accepted.iter().filter(|_| state == "success" && self.site.brand == Brand::GitHub) {
+            let body = json!({"state": "success", "context": format!("{ACCEPTED}{kind}"), "description": "Accepted by a person"});
+            self.ask("POST", &format!("/statuses/{}", pull.head), Some(&body), progress)?;
+        }
         self.set_status(&pull, (state, &format!("{start}: {}", report.summary)), posting, progress)?;
+        if checked.group.is_some() && state == "success" {
+            return Ok(true);
+        }
         let (files, is_own) = (self.site.files_at(pull.head.as_str()), self.own(progress)?);
         let extras = Extras { files: Some((&files, &checked.lines)), proven_tests: checked.proven_tests.as_deref() };
         self.keep_comment(&pull, &markdown::report(report, &extras), &is_own, progress)?;
-        let placed = report.findings.iter().zip(&checked.lines);
+        // A merge group's lines are not those of the pull request.
+        let placed = report.findings.iter().zip(&checked.lines).filter(|_| checked.group.is_none());
         let shown = placed.filter_map(|(finding, line)| Some((finding, line.filter(|(_, is_shown)| *is_shown)?.0)));
         match self.post_inline_comments(&pull, shown.collect(), &is_own, progress) {
             // The forge may show less of a large diff than there is. The comment has every finding.

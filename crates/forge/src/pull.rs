@@ -7,7 +7,7 @@ use proofbox_report::{Change, Files, Finding, Oid, Report};
 use proofbox_store::{Error, PROVEN_TESTS, Progress, Store};
 use serde::{Deserialize, Serialize};
 
-use crate::Forge;
+use crate::{Forge, MergeGroup, Subject};
 
 const VERSION: u32 = 1;
 
@@ -20,6 +20,8 @@ pub struct Pull {
     pub branch: String,
     pub is_for_default: bool,
     pub is_open: bool,
+    /// Set if it is checked in GitHub's merge queue. `head` is then the group's commit.
+    pub group: Option<MergeGroup>,
 }
 
 /// Everything that is posted about a check. One CI job can save it, and another post it.
@@ -29,6 +31,8 @@ pub struct Checked {
     pub number: u64,
     pub head: Oid,
     pub branch: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<MergeGroup>,
     pub report: Option<Report>,
     /// Why there is no report.
     pub error: Option<String>,
@@ -51,6 +55,7 @@ impl Checked {
             number,
             head,
             branch,
+            group: pull.group.clone(),
             report: None,
             error: None,
             proven_tests: None,
@@ -114,12 +119,15 @@ impl Forge {
         rest.split(['/', '#', '?']).next().and_then(|number| number.parse().ok()).ok_or_else(|| Error::Input(wrong()))
     }
 
-    pub fn pull(&self, number: u64, progress: &dyn Progress) -> Result<Pull, Error> {
+    pub fn pull(&self, subject: &Subject, progress: &dyn Progress) -> Result<Pull, Error> {
+        let number = subject.number;
+        let queued = subject.queue_branch.as_ref().map(|branch| self.merge_group(branch, progress)).transpose()?;
+        let (group, of_group) = queued.unzip();
         let body = self.ask("GET", &format!("/pulls/{number}"), None, progress)?.body;
         let read = || {
             let (head, branch) = (Oid::parse(body["head"]["sha"].as_str()?)?, body["base"]["ref"].as_str()?);
             let (is_for_default, is_open) = (body["base"]["repo"]["default_branch"] == branch, body["state"] == "open");
-            Some(Pull { number, head, branch: branch.into(), is_for_default, is_open })
+            Some(Pull { number, head: of_group.unwrap_or(head), branch: branch.into(), is_for_default, is_open, group })
         };
         read().ok_or_else(|| {
             Error::Input(format!(
@@ -129,19 +137,22 @@ impl Forge {
         })
     }
 
-    /// Fetches the pull request's exact head, and merges it onto the tip of its target branch.
+    /// Fetches the pull request's exact head, and merges it onto the tip of its target branch. That tip is a merge
+    /// group's base too, because GitHub may merge a group whose predecessors have failed.
     pub fn fetch(&self, store: &Store, pull: &Pull, progress: &dyn Progress) -> Result<Change, Error> {
         let (git, Pull { number, head, branch, .. }) = (&store.git, pull);
         progress.step(&format!("fetching pull request {number}"));
         let gone =
             || Error::Input(format!("{} has no branch {branch}; point the pull request at another", self.remote.name));
         let base = git.remote_tip(&self.remote, branch)?.ok_or_else(gone)?;
-        git.fetch(
-            &self.remote,
-            &[&base, head],
-            &[&format!("refs/heads/{branch}"), &format!("refs/pull/{number}/head")],
-        )?;
-        Ok(git.of_commit(Some(base), head.clone(), &format!("pull request {number}"))?)
+        let (holder, source) = match &pull.group {
+            Some(group) => {
+                (format!("refs/heads/{}", group.branch), format!("the merge group of pull request {number}"))
+            }
+            None => (format!("refs/pull/{number}/head"), format!("pull request {number}")),
+        };
+        git.fetch(&self.remote, &[&base, head], &[&format!("refs/heads/{branch}"), &holder])?;
+        Ok(git.of_commit(Some(base), head.clone(), &source)?)
     }
 }
 

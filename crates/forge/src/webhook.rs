@@ -1,15 +1,17 @@
-//! Parses a forge's webhook for pull requests. An event only identifies the pull request, whose state is then fetched
+//! Parses a forge's webhook for pull requests and merge groups. An event only identifies one, whose state is then fetched
 //! from the forge, so late or repeated deliveries do no harm.
 
 use proofbox_report::Oid;
 use ring::hmac;
 use serde_json::Value;
 
+use crate::Subject;
+
 pub struct Event {
     /// `owner/name`.
     pub repository: String,
-    pub number: u64,
-    /// The head and the target branch. `None` if the pull request was closed.
+    pub subject: Subject,
+    /// The head and the target branch. `None` if it was closed, or has left the merge queue.
     pub wanted: Option<(Oid, String)>,
 }
 
@@ -23,20 +25,16 @@ pub fn is_signed(secret: &str, signature: &str, body: &[u8]) -> bool {
 
 /// `None` for an event that needs no action.
 pub fn read(body: &Value) -> Option<Event> {
-    let pull = &body["pull_request"];
-    let wanted = Some((Oid::parse(pull["head"]["sha"].as_str()?)?, pull["base"]["ref"].as_str()?.to_owned()));
+    let (subject, head, target) = Subject::of_payload(body)?;
+    let wanted = Some((head, target));
     let has_other_base = ["base", "ref"].iter().any(|name| body["changes"][name].is_object());
     let wanted = match body["action"].as_str()? {
-        "opened" | "reopened" | "synchronize" | "synchronized" => wanted,
+        "opened" | "reopened" | "synchronize" | "synchronized" | "checks_requested" => wanted,
         "edited" if has_other_base => wanted,
-        "closed" => None,
+        "closed" | "destroyed" => None,
         _ => return None,
     };
-    Some(Event {
-        repository: body["repository"]["full_name"].as_str()?.into(),
-        number: pull["number"].as_u64()?,
-        wanted,
-    })
+    Some(Event { repository: body["repository"]["full_name"].as_str()?.into(), subject, wanted })
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Checks the pull requests that a forge's webhook announces. They wait in the queue like any other check.
 
 use proofbox_check::{CheckOptions, CheckRequest, Reviewer, check_with};
-use proofbox_forge::{Checked, Posting, webhook};
+use proofbox_forge::{Checked, Posting, Subject, webhook};
 use proofbox_report::Report;
 use proofbox_store::{Progress, Records, Store, digest, now};
 
@@ -26,26 +26,29 @@ impl ApiService {
         }
         let body = serde_json::from_slice(body)
             .map_err(|_| Fault::Input.because("set the webhook's content type to application/json"))?;
-        let Some(webhook::Event { repository, number, wanted }) = webhook::read(&body) else {
+        let Some(webhook::Event { repository, subject, wanted }) = webhook::read(&body) else {
             return Ok("this event calls for no check".into());
         };
         let served = pulls.forges.iter().find(|(_, forge)| forge.repository().eq_ignore_ascii_case(&repository));
         let (path, _) = served.ok_or_else(|| Fault::Missing.because(format!("{repository} is not served here")))?;
         let _webhook_lock = locked(&self.taking_webhook);
-        let mut running = None;
+        let (Subject { number, queue_branch }, mut running) = (subject, None);
         for entry in self.entries().iter().filter(|entry| entry.task.job.repository == *path && !entry.is_cancelled()) {
             match &entry.task.work {
-                Work::Pull { number: own, wanted: theirs } if *own == number && Some(theirs) == wanted.as_ref() => {
-                    running = Some(format!("check {} is under way", entry.task.job.id));
-                }
-                Work::Pull { number: own, .. } if *own == number => {
-                    self.cancel(entry, "was cancelled, because its pull request moved on")?
+                Work::Pull { number: own, queue_branch: branch, wanted: theirs }
+                    if (*own, branch) == (number, &queue_branch) =>
+                {
+                    if Some(theirs) == wanted.as_ref() {
+                        running = Some(format!("check {} is under way", entry.task.job.id));
+                    } else {
+                        self.cancel(entry, "was cancelled, because its pull request moved on")?;
+                    }
                 }
                 _ => {}
             }
         }
         let Some(wanted) = wanted.filter(|_| running.is_none()) else {
-            return Ok(running.unwrap_or_else(|| "the pull request is closed".into()));
+            return Ok(running.unwrap_or_else(|| "it is closed, or has left the merge queue".into()));
         };
         let (id, source) = (digest::new_id()?, format!("pull request {number}"));
         let (message, proposer, steps, warnings) = Default::default();
@@ -60,7 +63,11 @@ impl ApiService {
             steps,
             warnings,
         };
-        self.enqueue(Task { job, asker: None, work: Work::Pull { number, wanted }, lease: None }, None, None)?;
+        self.enqueue(
+            Task { job, asker: None, work: Work::Pull { number, queue_branch, wanted }, lease: None },
+            None,
+            None,
+        )?;
         Ok(format!("check {id} is queued"))
     }
 
@@ -69,7 +76,7 @@ impl ApiService {
         &self,
         store: &Store,
         job: &Job,
-        number: u64,
+        subject: &Subject,
         progress: &dyn Progress,
     ) -> Result<Report, Error> {
         let pulls = self.pulls()?;
@@ -77,7 +84,7 @@ impl ApiService {
             pulls.forges.get(&job.repository).ok_or_else(|| Fault::Missing.because("its repository has no forge"))?;
         let posting =
             Posting { link: pulls.page.as_ref().map(|page| format!("{page}#{}", job.id)), accepted: Vec::new() };
-        let pull = forge.pull(number, progress)?;
+        let pull = forge.pull(subject, progress)?;
         if !pull.is_open {
             return Err(Fault::Gone.because("its pull request is closed"));
         } else if !pull.is_for_default && !self.settings.any_base {

@@ -75,6 +75,8 @@ pub(crate) enum Work {
     /// `wanted` is the pull request's head and target branch when the webhook arrived.
     Pull {
         number: u64,
+        #[serde(default)]
+        queue_branch: Option<String>,
         wanted: (proofbox_report::Oid, String),
     },
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use proofbox_check::{CheckOptions, CheckRequest, check_with};
+use proofbox_forge::Subject;
 use proofbox_report::Report;
 use proofbox_sandbox::Context;
 use proofbox_store::{Progress, Records};
@@ -195,7 +196,9 @@ impl ApiService {
                     entry,
                 )?
             }
-            Work::Pull { number, .. } => self.check_pull(&store, job, *number, entry)?,
+            Work::Pull { number, queue_branch, .. } => {
+                self.check_pull(&store, job, &Subject { number: *number, queue_branch: queue_branch.clone() }, entry)?
+            }
             Work::Replay { of, on_tip } => {
                 let base = on_tip.then(|| store.target()).transpose()?.map(|(_, tip)| tip.to_string());
                 proofbox_check::replay(&store, &store.records()?.find(of, None)?, base, usual, Some(&job.id), entry)?

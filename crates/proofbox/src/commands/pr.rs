@@ -2,11 +2,11 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use proofbox_check::{CheckOptions, CheckRequest, check_with};
-use proofbox_forge::{Brand, Checked, Forge, ForgeLocation, Posting};
+use proofbox_forge::{Brand, Checked, Forge, ForgeLocation, Posting, Subject, WorkflowEvent};
 use proofbox_report::{Kind, Oid, Verdict};
 use proofbox_review::ModelReviewer;
 use proofbox_sandbox::Operator;
-use proofbox_store::Progress;
+use proofbox_store::{Progress, Store};
 
 use super::flags::ModeFlags;
 use super::models::ReviewFlags;
@@ -56,7 +56,11 @@ impl PullFlags {
 #[command(after_help = "The token comes from GITHUB_TOKEN, GH_TOKEN or GITEA_TOKEN.")]
 pub struct Args {
     /// The pull request's number, or its URL
-    number: String,
+    #[arg(required_unless_present = "event")]
+    number: Option<String>,
+    /// Take the pull request or the merge group from this event of GitHub Actions
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["number", "accept"])]
+    event: Option<PathBuf>,
     /// Only check it
     #[arg(long)]
     no_post: bool,
@@ -83,21 +87,49 @@ pub struct Args {
     formats: FormatFlags,
 }
 
-fn saved(file: &Path, number: u64) -> Result<Checked, Failure> {
+/// What the command is about. A workflow's run names that only through the result that it saved.
+enum Target {
+    Named(Subject),
+    OfRun(proofbox_forge::Run),
+}
+
+fn target(args: &Args, forge: &Forge) -> Result<Target, Failure> {
+    let Some(file) = &args.event else {
+        return Ok(Target::Named(Subject::pull(forge.number_in(args.number.as_deref().unwrap_or_default())?)));
+    };
+    let wrong = |why: String| Failure::input(format!("cannot use the event {}: {why}", file.display()));
+    Ok(match WorkflowEvent::read(&read_input(file)?).map_err(wrong)? {
+        WorkflowEvent::Change(subject) => Target::Named(subject),
+        WorkflowEvent::Run(run) => Target::OfRun(run),
+    })
+}
+
+fn saved(
+    file: &Path,
+    target: &Target,
+    store: &Store,
+    forge: &Forge,
+    progress: &dyn Progress,
+) -> Result<Checked, Failure> {
     let wrong = |why: String| Failure::input(format!("cannot post {}: {why}", file.display()));
     let checked = Checked::read(&read_input(file)?).map_err(wrong)?;
-    (checked.number == number).then_some(checked).ok_or_else(|| wrong(format!("it is not about pull request {number}")))
+    match target {
+        Target::OfRun(run) => Ok(forge.vet(store, run, checked, progress)?),
+        Target::Named(subject) if checked.number == subject.number => Ok(checked),
+        Target::Named(subject) => Err(wrong(format!("it is not about pull request {}", subject.number))),
+    }
 }
 
 pub fn run(args: Args) -> Exit {
     let store = store_here()?;
     let forge = Forge::open(&store, &args.pull.place())?;
-    let (number, posts) = (forge.number_in(&args.number)?, !args.no_post && args.save.is_none());
+    let (target, posts) = (target(&args, &forge)?, !args.no_post && args.save.is_none());
     posts.then(|| forge.needs_token()).transpose()?;
     args.formats.prepare(args.json)?;
     args.save.iter().try_for_each(|file| write(file, b""))?;
     let (posting, progress) = (Posting { link: args.pull.link.clone(), accepted: args.accept }, Indicator::start());
-    let (checked, mut failure) = (args.post.as_ref().map(|file| saved(file, number)).transpose()?, None);
+    let checked = args.post.as_ref().map(|file| saved(file, &target, &store, &forge, &progress)).transpose()?;
+    let mut failure = None;
     let validate =
         |head: &Oid| match args.head.as_ref().filter(|read| read.len() < 10 || !head.as_str().starts_with(*read)) {
             Some(read) => Err(Failure::input(format!(
@@ -106,10 +138,11 @@ pub fn run(args: Args) -> Exit {
             ))),
             None => Ok(()),
         };
-    let checked = match checked {
-        Some(checked) => validate(&checked.head).map(|()| checked)?,
-        None => {
-            let (reviewer, pull) = (args.pull.reviewer(&store.operator, &args.mode)?, forge.pull(number, &progress)?);
+    let checked = match (checked, &target) {
+        (Some(checked), _) => validate(&checked.head).map(|()| checked)?,
+        (None, Target::OfRun(_)) => return Err(Failure::input("a workflow_run can only post a result; add --post")),
+        (None, Target::Named(subject)) => {
+            let (reviewer, pull) = (args.pull.reviewer(&store.operator, &args.mode)?, forge.pull(subject, &progress)?);
             validate(&pull.head)?;
             posts.then(|| forge.announce(&pull, &posting, &progress)).transpose()?;
             let report = forge.fetch(&store, &pull, &progress).and_then(|change| {

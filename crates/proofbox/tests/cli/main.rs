@@ -1,6 +1,7 @@
 //! Drives the real binary, with real git, sandboxes, package managers and test runners.
 #![allow(clippy::unwrap_used)]
 
+mod action;
 mod agents;
 mod backtest;
 mod boxes;
