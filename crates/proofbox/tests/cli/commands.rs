@@ -76,3 +76,20 @@ fn the_demo_gets_its_verdicts() {
         "{said}"
     );
 }
+
+#[test]
+fn the_demo_takes_whichever_toolchain_there_is() {
+    let mut repo = Repo::new(&[]);
+    let link =
+        |name: &str| format!("ln -s \"$(PATH=/usr/local/bin:/usr/bin:$PATH command -v {name})\" ../{name}-only/bin/");
+    for (program, language) in [("python3", "Python"), ("node", "JavaScript"), ("go", "Go"), ("true", "")] {
+        repo.env.clear();
+        let git = link("git").replace("git-only", &format!("{program}-only"));
+        repo.sh(&format!("mkdir -p ../{program}-only/bin; {}; {git}", link(program)));
+        repo.env.push(("PATH", format!("{}/{program}-only/bin", repo.folder.display())));
+        match repo.proofbox(&["demo"]) {
+            said if language.is_empty() => said.refused(2, "put one of cargo, python3, node, go on the PATH"),
+            said => assert!(said.ok().starts_with(&format!("A small {language} library"))),
+        }
+    }
+}
