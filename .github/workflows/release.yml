@@ -8,8 +8,7 @@ jobs:
   build:
     strategy:
       matrix:
-        # The oldest runners, since a binary needs at least the C library that it was built with.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
     permissions:
       contents: read
@@ -17,7 +16,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: rustup default 1.95 && cargo build --release --locked --package proofbox
+      - run: rustup default 1.95 && scripts/build-static --release
       - run: scripts/package target/release/proofbox dist
       - uses: actions/upload-artifact@v4
         with:

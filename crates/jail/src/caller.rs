@@ -11,7 +11,7 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use crate::cores::Cores;
 use crate::error::Step;
 use crate::wire::{self, Event};
-use crate::{CommandSocket, Enforcement, Error, Exit, Op, Plan, Primitive, keeper, sys};
+use crate::{CommandSocket, Enforcement, Error, Exit, Op, Plan, Primitive, keeper, scope, sys};
 
 const HELPER_NAME: &str = "proofbox-jail";
 
@@ -52,6 +52,7 @@ pub struct Started {
 
 impl Keeper {
     pub fn spawn() -> Result<Self, Error> {
+        scope::enter();
         let (control, theirs) = UnixStream::pair().step(Primitive::Process, "make a socket pair")?;
         let keeper = Command::new("/proc/self/exe")
             .arg0(HELPER_NAME)
@@ -68,6 +69,7 @@ impl Keeper {
     /// jail must not have. While the caller makes its plan, the jail carries out the operations from `early_ops`, which
     /// runs there without an environment. The plan's own operations follow.
     pub fn fork(early_ops: fn() -> Vec<Op>) -> Option<Self> {
+        scope::enter();
         let ((control, theirs), cores) = (UnixStream::pair().ok()?, Cores::of_caller());
         let Some(pid) = sys::fork_if_alone().ok()? else {
             let nothing = std::fs::File::options().write(true).open("/dev/null");

@@ -1,4 +1,4 @@
-//! Children of proofbox's own cgroups, where the kernel lets us make them. No existing cgroup is altered.
+//! A jail's cgroups, below proofbox's own or in its scope, where the kernel lets us make them. No existing cgroup is altered.
 
 use std::ffi::OsString;
 use std::fs;
@@ -6,11 +6,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
+use crate::scope::{LEAF, MOUNT, is_unified};
 use crate::{Enforcement, Limit, Limits};
-
-const MOUNT: &str = "/sys/fs/cgroup";
 
 #[derive(Debug, Default)]
 pub(crate) struct Cgroup {
@@ -21,14 +21,22 @@ pub(crate) struct Cgroup {
     unified: bool,
 }
 
-/// The files through which a process joins the cgroups for memory and for processes.
+/// How PID 1 gets into the cgroups for memory and for processes.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct JoinFiles([Option<OsString>; 2]);
+pub(crate) enum Joining {
+    /// It writes to these files.
+    ByItself([Option<OsString>; 2]),
+    /// The keeper has moved it, or has failed to.
+    Done([bool; 2]),
+}
 
-impl JoinFiles {
-    /// Moves the calling process into the cgroups, and returns which limits now apply to it.
-    pub(crate) fn join(self) -> Enforcement {
-        let [memory_cgroup, pids_cgroup] = self.0.map(|file| file.is_some_and(|file| write(Path::new(&file), "0")));
+impl Joining {
+    /// Returns which limits now apply to the calling process.
+    pub(crate) fn finish(self) -> Enforcement {
+        let [memory_cgroup, pids_cgroup] = match self {
+            Self::ByItself(files) => files.map(|file| file.is_some_and(|file| write(Path::new(&file), "0"))),
+            Self::Done(has_joined) => has_joined,
+        };
         Enforcement { memory_cgroup, pids_cgroup, landlock_abi: None }
     }
 }
@@ -45,7 +53,7 @@ impl Cgroup {
         let nanos = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.subsec_nanos());
         let name = format!("proofbox-{}-{nanos}", std::process::id());
         let mut cgroup = Self::default();
-        cgroup.unified = Path::new(MOUNT).join("cgroup.controllers").exists();
+        cgroup.unified = is_unified();
         (cgroup.memory, cgroup.pids) = (cgroup.child(&own, "memory", &name), cgroup.child(&own, "pids", &name));
         cgroup
     }
@@ -73,7 +81,7 @@ impl Cgroup {
                 .any(|listed| listed == wanted)
                 .then(|| Path::new(MOUNT).join(controllers).join(path.trim_start_matches('/')))
         })?;
-        let folder = parent.join(name);
+        let folder = if parent.ends_with(LEAF) { parent.with_file_name(name) } else { parent.join(name) };
         if !self.made.contains(&folder) {
             fs::create_dir(&folder).ok()?;
             self.made.push(folder.clone());
@@ -81,10 +89,16 @@ impl Cgroup {
         Some(folder)
     }
 
-    pub(crate) fn join_files(&self) -> JoinFiles {
-        // Moving one thread through `tasks` avoids a machine-wide lock.
-        let file = if self.unified { "cgroup.procs" } else { "tasks" };
-        JoinFiles([&self.memory, &self.pids].map(|folder| Some(folder.as_ref()?.join(file).into())))
+    pub(crate) fn admit(&self, init: Pid) -> Joining {
+        let folders = [&self.memory, &self.pids].map(Option::as_ref);
+        if !self.unified {
+            // Moving one thread through `tasks` avoids a machine-wide lock.
+            return Joining::ByItself(folders.map(|folder| Some(folder?.join("tasks").into())));
+        }
+        // PID 1 cannot move itself, because the cgroup lies outside its cgroup namespace.
+        let pid = init.as_raw_nonzero().to_string();
+        let has_moved = folders.into_iter().flatten().next().is_some_and(|at| write(&at.join("cgroup.procs"), &pid));
+        Joining::Done(folders.map(|folder| has_moved && folder.is_some()))
     }
 
     pub(crate) fn limit_hit(&self) -> Option<Limit> {

@@ -15,9 +15,10 @@ pub(crate) const OLDEST_LANDLOCK: u32 = 2;
 const NEWEST_LANDLOCK: ABI = ABI::V6;
 
 /// Returns the kernel's Landlock version if Landlock was applied.
-pub(crate) fn apply(plan: &Plan) -> Result<Option<u32>, Error> {
-    let limits = [(Resource::Core, 0), (Resource::Nproc, plan.limits.processes), (Resource::Fsize, plan.limits.disk)];
-    for (resource, wanted) in limits {
+pub(crate) fn apply(plan: &Plan, has_pids_cgroup: bool) -> Result<Option<u32>, Error> {
+    // The rlimit would refuse a process before the cgroup does, and only the cgroup records that it happened.
+    let processes = (!has_pids_cgroup).then_some((Resource::Nproc, plan.limits.processes));
+    for (resource, wanted) in [(Resource::Core, 0), (Resource::Fsize, plan.limits.disk)].into_iter().chain(processes) {
         let max = Some(getrlimit(resource).maximum.map_or(wanted, |present| present.min(wanted)));
         setrlimit(resource, Rlimit { current: max, maximum: max }).step(Primitive::Process, "set resource limits")?;
     }

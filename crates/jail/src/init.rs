@@ -7,7 +7,7 @@ use std::{fs, io};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{DumpableBehavior, Gid, Signal, Uid, WaitOptions};
 
-use crate::cgroup::JoinFiles;
+use crate::cgroup::Joining;
 use crate::cores::Cores;
 use crate::error::Step;
 use crate::wire::{self, Event};
@@ -51,9 +51,9 @@ fn build(
     root::add(&early_ops)?;
     confine::bound().step(Primitive::Namespaces, "drop capabilities")?;
 
-    let ((mut plan, join_files), stdio): ((Plan, JoinFiles), Vec<OwnedFd>) =
+    let ((mut plan, joining), stdio): ((Plan, Joining), Vec<OwnedFd>) =
         wire::receive(keeper).step(Primitive::Process, "read the plan")?;
-    let mut enforcement = join_files.join();
+    let mut enforcement = joining.finish();
     rustix::system::sethostname(plan.hostname.as_bytes()).step(Primitive::Namespaces, "set the host name")?;
     root::bound_scratch(plan.limits.disk)?;
     root::add(&plan.ops)?;
@@ -70,7 +70,7 @@ fn build(
         .then(UnixStream::pair)
         .transpose()
         .step(Primitive::Process, "make the socket for commands")?;
-    enforcement.landlock_abi = confine::apply(&plan)?;
+    enforcement.landlock_abi = confine::apply(&plan, enforcement.pids_cgroup)?;
 
     let mut shared = vec![proc.as_fd(), scratch.as_fd()];
     shared.extend(terminal.iter().map(AsFd::as_fd));

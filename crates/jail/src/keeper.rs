@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitOptions, getegid, geteuid, kill_process, setsid, waitpid};
 
-use crate::cgroup::Cgroup;
+use crate::cgroup::{Cgroup, Joining};
 use crate::cores::Cores;
 use crate::error::Step;
 use crate::watchdog::Watchdog;
@@ -69,8 +69,9 @@ fn keep(
     let (plan, stdio): (Plan, Vec<OwnedFd>) = wire::receive(caller).step(Primitive::Process, "read the plan")?;
     let init = init.as_mut().map_err(|error| error.clone())?;
     cgroup.limit(&plan.limits);
+    let joining = init.0.map_or(Joining::Done([false; 2]), |pid| cgroup.admit(pid));
     // A send error is ignored: if PID 1 has already failed, it has sent the reason.
-    let _ = wire::send(inner, &(&plan, cgroup.join_files()), &Vec::from_iter(stdio.iter().map(AsFd::as_fd)));
+    let _ = wire::send(inner, &(&plan, joining), &Vec::from_iter(stdio.iter().map(AsFd::as_fd)));
     drop(stdio);
     cores.release();
 

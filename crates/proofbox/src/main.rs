@@ -92,7 +92,7 @@ enum Command {
     Init(init::Args),
     /// Try everything that sandboxes need on this machine
     Doctor(doctor::Args),
-    /// Check a few changes to a small Rust project
+    /// Check a few changes to a small project
     Demo(demo::Args),
     /// Remove a check or a recorded run, with its evidence and files; the audit log stays
     Forget(forget::Args),
@@ -105,6 +105,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+    proofbox_sandbox::use_built_in_name_services();
     proofbox_sandbox::enter_if_helper(proofbox_probes::probe_handler);
     proofbox_python::enter_if_worker();
     let head_start = run::head_start();

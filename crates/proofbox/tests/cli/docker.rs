@@ -1,7 +1,11 @@
 //! `--mode docker`, on the throwaway engines of `scripts/rigs/with-engines`.
 
+use std::io::{Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::Stdio;
 
+use crate::served::clients;
 use crate::support::*;
 use crate::{boxes, privacy};
 
@@ -153,6 +157,51 @@ fn limits_hold_and_everything_ends_with_proofbox() {
         child.kill().and_then(|()| child.wait()).unwrap();
         wait_until(|| running() == "0");
     }
+}
+
+/// Older rootless Podman takes `Ulimits` and ignores it. The rig's engines have root, so a relay hides the field from them.
+#[test]
+fn files_are_limited_though_the_engine_ignores_ulimits() {
+    let mut repo = on("DOCKER", &[]);
+    let (socket, engine) = (repo.folder.join("relay.sock"), from_the_rig("DOCKER").replace("unix://", ""));
+    let listener = UnixListener::bind(&socket).unwrap();
+    let relay = |mut from: UnixStream, mut to: UnixStream| {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(length @ 1..) = from.read(&mut buffer) {
+            if let Some(at) = buffer[..length].windows(9).position(|bytes| bytes == b"\"Ulimits\"") {
+                buffer[at + 1] = b'X';
+            }
+            let _ = to.write_all(&buffer[..length]);
+        }
+        let _ = to.shutdown(Shutdown::Write);
+    };
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let server = UnixStream::connect(&engine).unwrap();
+            for (from, to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
+                std::thread::spawn(move || relay(from, to));
+            }
+        }
+    });
+    repo.env.push(("DOCKER_HOST", format!("unix://{}", socket.display())));
+    for image in [GNU, BUSYBOX] {
+        let writing = |bytes: u32| {
+            repo.inside(&[&flags(image)[..], &["--disk", "4MiB"]].concat(), &format!("head -c {bytes} /dev/zero >big"))
+        };
+        writing(3_000_000).ok();
+        writing(5_000_000).refused(153, "--disk");
+    }
+}
+
+#[test]
+fn the_released_archive_works_in_a_container_without_libraries() {
+    let (repo, archive) =
+        (on("DOCKER", &[]), format!("{}/release/proofbox-$(uname -m)-linux.tar.gz", clients().display()));
+    let script =
+        "cd /tmp; tar -xz; test ! -e /lib; bin/proofbox --version; bin/proofbox key create --scope read; ls share";
+    let said = repo
+        .sh(&format!("docker run --rm -i --network none -u 1000 -e HOME=/tmp {BUSYBOX} sh -ec '{script}' <{archive}"));
+    assert!(said.starts_with("proofbox 0.") && said.contains("\nman\n"), "{said}");
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod changes;
 mod cmake;
 mod commands;
 mod databases;
+mod debian;
 mod decisions;
 mod dependencies;
 mod differences;

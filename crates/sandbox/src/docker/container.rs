@@ -23,6 +23,7 @@ use crate::{Command, Error, Limits, locked};
 pub(super) struct Container {
     pub engine: Engine,
     pub id: String,
+    max_file_size: u64,
     held_stdin: Mutex<Option<AttachContainerResults>>,
 }
 
@@ -50,7 +51,7 @@ impl Container {
             memory: signed(limits.memory),
             memory_swap: signed(limits.memory),
             pids_limit: signed(limits.processes),
-            ulimits: Some([ulimit("fsize", limits.disk), ulimit("core", 0)].into_iter().chain(inherited).collect()),
+            ulimits: Some(inherited.collect()),
             shm_size: signed(limits.memory),
             runtime: runtime.map(Into::into),
             auto_remove: Some(true),
@@ -72,7 +73,7 @@ impl Container {
             ..ContainerCreateBody::default()
         };
         let id = engine.wait(engine.api.create_container(None, body)).map_err(failed("make a container"))?.id;
-        Ok(Self { engine: engine.clone(), id, held_stdin: Mutex::default() })
+        Ok(Self { engine: engine.clone(), id, max_file_size: limits.disk, held_stdin: Mutex::default() })
     }
 
     /// Uploads files before the container starts, with the engine's own permissions. Paths are relative to `/`.
@@ -104,7 +105,7 @@ impl Contained for Container {
     }
 
     fn exec(&self, command: &Command, env: Env, streams: [File; 3]) -> Result<Box<dyn Execution>, Error> {
-        exec::start(&self.engine, &self.id, command, env, streams)
+        exec::start(&self.engine, &self.id, command, env, self.max_file_size, streams)
     }
 
     /// If the engine does not answer, the container counts as running.

@@ -30,14 +30,16 @@ pub(super) fn start(
     container: &str,
     command: &Command,
     env: Env,
+    max_file_size: u64,
     [mut stdin, mut stdout, mut stderr]: [File; 3],
 ) -> Result<Box<dyn Execution>, Error> {
     let tty = command.terminal.is_some();
     let env = env.into_iter().map(|(name, value)| format!("{}={}", name.display(), value.display()));
-    // Starting through a shell gives a missing program the usual status and message.
-    let shell =
-        ["/bin/sh", "-c", r#"cd "$1" || exit 125; shift; exec "$@""#, "proofbox", &command.cwd.to_string_lossy()]
-            .map(str::to_owned);
+    // Starting through a shell gives a missing program the usual status and message. The shell also sets the limits on
+    // files, which older rootless Podman would silently ignore.
+    let blocks = max_file_size.min(i64::MAX as u64 / 2).div_ceil(512);
+    let script = format!(r#"ulimit -c 0 && ulimit -f {blocks} && cd "$1" || exit 125; shift; exec "$@""#);
+    let shell = ["/bin/sh", "-c", &script, "proofbox", &command.cwd.to_string_lossy()].map(str::to_owned);
     let config = ExecConfig {
         cmd: Some(
             shell.into_iter().chain(command.argv.iter().map(|word| word.to_string_lossy().into_owned())).collect(),

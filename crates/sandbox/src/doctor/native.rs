@@ -10,7 +10,7 @@ use crate::doctor::probe::Probe;
 use crate::layer::Draft;
 use crate::native::Native;
 use crate::remedy::remedy;
-use crate::{Backend, Dirs, Error, Job, Limits, Network, Operator, Ran, SandboxSpec, Workspace};
+use crate::{Backend, Context, Dirs, Error, Job, Limits, Network, Operator, Ran, SandboxSpec, Workspace};
 
 pub(super) fn examine(dirs: &Dirs, operator: &Operator) -> Vec<Probe> {
     let lacking = |what: &str, primitive| Error::new(format!("this kernel offers no {what}"), remedy(primitive));
@@ -29,12 +29,13 @@ pub(super) fn examine(dirs: &Dirs, operator: &Operator) -> Vec<Probe> {
     let isolation = plain.as_ref().ok().map(|ran| ran.isolation.clone());
     probes.push(Probe { name: "namespaces", result: plain.map(|ran| ran.isolation.namespaces.join(", ")) });
     let Some(isolation) = isolation else { return probes };
-    let in_memory = trial(
-        &backend,
-        dirs,
-        |layers, _| Workspace::Stacked { layers, keep: None, copied_except: None },
-        Network::None,
-    );
+    let throwaway = |copied_except| {
+        trial(&backend, dirs, |layers, _| Workspace::Stacked { layers, keep: None, copied_except }, Network::None)
+    };
+    let overlay = throwaway(None).and_then(|_| throwaway(Some(&[]))).map(|_| match probe::overlay_in_memory() {
+        true => "writes in memory".into(),
+        false => "writes on disk, since this kernel's tmpfs has no extended attributes".into(),
+    });
     let on_disk = trial(
         &backend,
         dirs,
@@ -45,7 +46,7 @@ pub(super) fn examine(dirs: &Dirs, operator: &Operator) -> Vec<Probe> {
         trial(&backend, dirs, |layers, _| Workspace::InPlace(&layers[0]), Network::Setup { only: None, secrets: &[] });
     let limits = format!("memory by {}, processes by {}", isolation.memory_limit, isolation.process_limit);
     probes.extend([
-        Probe { name: "overlay", result: in_memory.map(|_| "writes in memory".into()) },
+        Probe { name: "overlay", result: overlay },
         Probe { name: "layers", result: on_disk.map(|_| format!("writes on disk, in {}", dirs.cache.display())) },
         Probe { name: "egress", result: egress.map(|_| "listens inside the sandbox".into()) },
         Probe { name: "limits", result: Ok(limits) },
@@ -60,11 +61,12 @@ fn trial(
     network: Network<'_>,
 ) -> Result<Ran, Error> {
     let (lower, upper) = (Draft::new(dirs)?, Draft::new(dirs)?);
-    let (layers, keep) = ([lower.files()], upper.files());
+    let (layers, keep, old) = ([lower.files()], upper.files(), lower.work().join("folder/old"));
+    std::fs::create_dir_all(old).doing("write a trial layer")?;
     let job = Job {
         bytecode: None,
         recent_output: &crate::RecentOutput::default(),
-        script: "mkdir made && rmdir made && echo written > file",
+        script: "rm -r folder && mkdir folder && test ! -e folder/old && mv folder moved && echo written > moved/file",
         dir: "",
         env: &BTreeMap::new(),
         path: &[],

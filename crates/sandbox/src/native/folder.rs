@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use proofbox_ecosystems::toolchains::all;
-use proofbox_jail::{Command, Copied, Op, Overlay, Upper};
+use proofbox_jail::{Command, Copied, Op, Overlay, Upper, probe};
 use proofbox_report::Limit;
 
 use super::launch::{Launch, trust_variables};
@@ -41,22 +41,26 @@ pub(crate) fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) ->
         .map(|cache| home.join(cache))
         .filter(|cache| cache.is_dir())
         .enumerate();
-    ops.extend(caches.map(|(number, cache)| Op::Overlay(view(&cache, &format!("cache-{number}"), Secrets::default()))));
-    if let Some(shared) = shared_git_folder(&root) {
-        ops.push(Op::Overlay(view(&shared, "git", Secrets::in_git_folder(&shared))));
-    }
+    let mut views: Vec<Overlay> =
+        caches.map(|(number, cache)| view(&cache, &format!("cache-{number}"), Secrets::default())).collect();
+    views.extend(shared_git_folder(&root).map(|shared| view(&shared, "git", Secrets::in_git_folder(&shared))));
     let mut project = view(&root, "project", Secrets::in_project(&root));
     project.hidden.extend(dirs.private().iter().filter_map(|own| own.strip_prefix(&root).ok()).map(Into::into));
     // An overlay cannot write to files of another owner, nor keep its writes inside the folder that it covers.
     let foreign = root.metadata().is_ok_and(|found| found.uid() != rustix::process::geteuid().as_raw());
-    project.copied = (run.copy || foreign).then(|| Copied { under: OsString::new(), except: Vec::new() });
-    let builds_big = all(|toolchain| toolchain.large_build_markers).any(|name| root.join(name).exists())
-        && !dirs.cache.starts_with(&root);
-    let disk = (run.on_disk || builds_big).then(|| TempFolder::new(dirs)).transpose()?;
-    if let Some(disk) = &disk {
-        project.upper = Upper::Disk { upper: disk.path().join("upper").into(), work: disk.path().join("work").into() };
+    let (holds_cache, needs_disk) = (dirs.cache.starts_with(&root), !probe::overlay_in_memory());
+    let is_copied = run.copy || foreign || (needs_disk && holds_cache);
+    project.copied = is_copied.then(|| Copied { under: OsString::new(), except: Vec::new() });
+    let builds_big = all(|toolchain| toolchain.large_build_markers).any(|name| root.join(name).exists());
+    let is_on_disk = run.on_disk || ((builds_big || needs_disk) && !holds_cache);
+    let disk = (is_on_disk || needs_disk).then(|| TempFolder::new(dirs)).transpose()?;
+    let views = views.into_iter().map(|view| (view, needs_disk)).chain([(project, is_on_disk)]);
+    for (number, (mut view, is_on_disk)) in views.enumerate() {
+        if let Some(folder) = disk.as_ref().filter(|_| is_on_disk).map(|disk| disk.path().join(number.to_string())) {
+            view.upper = Upper::Disk { upper: folder.join("upper").into(), work: folder.join("work").into() };
+        }
+        ops.push(Op::Overlay(view));
     }
-    ops.push(Op::Overlay(project));
 
     let mut env = host.environment(&home);
     let active = all(|toolchain| toolchain.virtual_environments).map(|environment| environment.variable);

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use launch::{Launch, trust_variables};
 use live::LiveJail;
-use proofbox_jail::{Copied, Op, Overlay, Upper};
+use proofbox_jail::{Copied, Op, Overlay, Upper, probe};
 use proofbox_net::{Policy, Proxy};
 use proofbox_report::Limit;
 use rustix::event::{PollFd, PollFlags, poll};
@@ -46,7 +46,7 @@ impl Native {
         Self { dirs: dirs.clone(), host: Host::survey(dirs, operator, checkout, false) }
     }
 
-    /// The returned folder is overlayfs's work folder, and must last as long as the mount.
+    /// The returned folder holds what overlayfs needs on disk, and must last as long as the mount.
     fn workspace(&self, workspace: Workspace<'_>) -> Result<(Op, Option<TempFolder>), Error> {
         let (layers, keep, copied_except) = match workspace {
             Workspace::InPlace(layer) => {
@@ -54,11 +54,14 @@ impl Native {
             }
             Workspace::Stacked { layers, keep, copied_except } => (layers, keep, copied_except),
         };
-        let work = keep.map(|keep| TempFolder::near(&self.dirs, keep)).transpose()?;
-        let upper = match keep.zip(work.as_ref()) {
-            Some((upper, work)) => Upper::Disk { upper: upper.into(), work: work.path().into() },
-            None => Upper::Memory { name: WRITES.into() },
+        let work = match keep {
+            Some(keep) => Some(TempFolder::near(&self.dirs, keep)?),
+            None => (!probe::overlay_in_memory()).then(|| TempFolder::new(&self.dirs)).transpose()?,
         };
+        let upper = work.as_ref().map_or(Upper::Memory { name: WRITES.into() }, |work| Upper::Disk {
+            upper: keep.map_or_else(|| work.path().join(WRITES), Into::into).into(),
+            work: work.path().join("work").into(),
+        });
         let overlay = Overlay {
             lower: layers.iter().map(Into::into).collect(),
             upper,
@@ -122,7 +125,7 @@ impl Backend for Native {
     }
 
     fn run(&self, job: &Job<'_>, overdue: &dyn Fn(Duration) -> bool) -> Result<Ran, Error> {
-        let (mut launch, env, _work) = self.plan(&job.site)?;
+        let (mut launch, env, work) = self.plan(&job.site)?;
         let mut command = job.command();
         command.env.extend(placeholders(job.grants));
         launch.command = Some(jailed(&command, env, None));
@@ -162,7 +165,8 @@ impl Backend for Native {
         let (mut output, mut reports) = (output.finish(), reports::read(scratch.as_fd(), REPORTS));
         if let Some(into) = job.bytecode {
             // Errors are ignored, because keeping bytecode only saves time.
-            let written = Folder::from(scratch).enter(WRITES.as_ref());
+            let holder = work.as_ref().map_or(Ok(Folder::from(scratch)), |work| Folder::open(work.path()));
+            let written = holder.and_then(|holder| holder.enter(WRITES.as_ref()));
             let _ =
                 written.and_then(|written| bytecode::keep(&written, &View::of(job.site.workspace.parts().0)?, into));
         }
