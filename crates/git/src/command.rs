@@ -7,8 +7,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use proofbox_report::Oid;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::Error;
 
@@ -80,6 +83,24 @@ impl Git {
             stdin.map(|mut stdin| scope.spawn(move || stdin.write_all(&self.input)));
             child.wait_with_output()
         })?)
+    }
+
+    /// Like [`Git::output`] without input, but terminates git and returns `None` as soon as `is_over`.
+    pub fn output_unless(mut self, is_over: &dyn Fn() -> bool) -> Result<Option<Output>, Error> {
+        let (child, (sender, ended)) = (self.spawn()?, mpsc::channel());
+        let pid = Pid::from_child(&child);
+        // The thread is not joined, because a program that git started may keep its pipes open.
+        std::thread::Builder::new().spawn(move || sender.send(child.wait_with_output()))?;
+        loop {
+            match ended.recv_timeout(Duration::from_millis(100)) {
+                Ok(output) => return Ok(Some(output?)),
+                Err(RecvTimeoutError::Timeout) if !is_over() => {}
+                Err(_) => {
+                    let _ = kill_process(pid, Signal::TERM);
+                    return Ok(None);
+                }
+            }
+        }
     }
 
     pub fn bytes(self) -> Result<Vec<u8>, Error> {

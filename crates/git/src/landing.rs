@@ -22,6 +22,9 @@ impl GitStore {
         {
             return Ok(own.clone());
         }
+        // As a parent, the branch would count as merged whole, which it is only if git's own merge gives this tree.
+        let own =
+            own.filter(|own| self.merged(&change.base, own, &change.source).is_ok_and(|tree| tree == change.tree));
         let subject = match (&own, &change.message) {
             (Some(_), _) => format!("Merge {}", change.source),
             (None, Some(message)) if !message.trim().is_empty() => message.replace('\0', ""),
@@ -108,6 +111,21 @@ impl Repository {
         let tip = self.tip_of(branch)?;
         drop(BranchMove::prepare(self, branch, [&tip, &tip], "proofbox"));
         self.tip_of(branch)
+    }
+
+    /// The lock on the index of a checkout of the branch, while a git command holds it. `git commit` does until its
+    /// editor is closed.
+    pub fn held_index_lock(&self, branch: &str) -> Option<PathBuf> {
+        let linked = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten().map(|one| one.path());
+        let has_branch = |git_dir: &PathBuf| {
+            fs::read_to_string(git_dir.join("HEAD"))
+                .is_ok_and(|head| head.trim() == format!("ref: refs/heads/{branch}"))
+        };
+        linked
+            .chain([self.common.clone()])
+            .filter(has_branch)
+            .map(|at| at.join("index.lock"))
+            .find(|lock| lock.exists())
     }
 
     fn checkouts_of(&self, branch: &str) -> Result<Vec<Self>, Error> {

@@ -1,7 +1,7 @@
 //! Merges, in proofbox's own store.
 
 use proofbox_report::text::some_of;
-use proofbox_report::{Change, Oid};
+use proofbox_report::{Change, FileChange, Oid};
 
 use crate::command::{self, error_text};
 use crate::{Error, GitStore};
@@ -12,6 +12,8 @@ pub enum OnTip {
     Merged(Change),
     /// With the paths that conflict.
     Conflict(Vec<String>),
+    /// Its branch is built on work that has landed since, and alters that in these paths. Its diff did not show this.
+    AltersLanded(Vec<String>),
     /// The tip has the change already.
     Empty,
     /// The tip does not descend from the change's base. A merge would bring the base's own commits, which nobody approved.
@@ -50,6 +52,19 @@ impl GitStore {
         })
     }
 
+    /// What git would make of the change's branch on the tip, if the two share commits that the change's base lacks.
+    fn merged_by_history(&self, change: &Change, tip: &Oid) -> Result<Option<Oid>, Error> {
+        let Some(own) = change.commit.as_ref().filter(|own| *tip != change.base && self.tree_of(own).is_ok()) else {
+            return Ok(None);
+        };
+        match self.merge_base(tip, own)? {
+            Some(shared) if !self.is_ancestor(&shared, &change.base)? && shared != *own => {
+                Ok(self.try_merge(tip, own, &change.source)?.ok())
+            }
+            _ => Ok(None),
+        }
+    }
+
     pub fn on_tip(&self, change: &Change, tip: &Oid) -> Result<OnTip, Error> {
         let mut tree = Ok(change.tree.clone());
         if !self.is_ancestor(&change.base, tip)? {
@@ -57,11 +72,15 @@ impl GitStore {
         } else if *tip != change.base {
             tree = self.try_merge(tip, &self.stand_in_commit(&change.tree, &change.base)?, &change.source)?;
         }
-        // A branch may be built on another that has landed since. Only its own history tells which edits they share.
-        if let Some(own) = change.commit.as_ref().filter(|_| tree.is_err())
-            && self.merged(&change.base, own, &change.source).is_ok_and(|tree| tree == change.tree)
-        {
-            tree = self.try_merge(tip, own, &change.source)?;
+        if let Some(by_history) = self.merged_by_history(change, tip)? {
+            match &tree {
+                Ok(by_diff) if *by_diff == by_history => {}
+                Ok(by_diff) => {
+                    let paths = self.differences(by_diff, &by_history)?.iter().map(FileChange::name).collect();
+                    return Ok(OnTip::AltersLanded(paths));
+                }
+                Err(paths) => return Ok(OnTip::AltersLanded(paths.clone())),
+            }
         }
         Ok(match tree {
             Ok(tree) if tree == self.tree_of(tip)? => OnTip::Empty,

@@ -63,7 +63,8 @@ pub fn why_closed(decisions: &[Decision]) -> Option<String> {
 pub fn final_action(actions: &[Action]) -> Option<usize> {
     let is_cancelled =
         |place: usize| actions[place] == Action::Returned && actions[place..].contains(&Action::Approved);
-    (0..actions.len()).rfind(|place| actions[*place].is_final() && !is_cancelled(*place))
+    let landing = actions.iter().rposition(|action| *action == Action::Landed);
+    landing.or_else(|| (0..actions.len()).rfind(|place| actions[*place].is_final() && !is_cancelled(*place)))
 }
 
 /// Whether a `later` check found a problem that keeps an `earlier` one of the same base and tree from landing. Findings

@@ -20,6 +20,14 @@ impl Removal {
         Self { action: Action::Refused, why: why.to_string() }
     }
 
+    pub fn alters_landed(branch: &str, paths: &[String]) -> Self {
+        let why = format!(
+            "it is built on work that has since landed on {branch}, and alters that in {}; check the branch again, so that its diff shows this",
+            some_of(paths)
+        );
+        Self { action: Action::Returned, why }
+    }
+
     pub fn conflict(branch: &str, paths: &[String]) -> Self {
         let why = format!("it conflicts with {branch} in {}; rebase it, and check it again", some_of(paths));
         Self { action: Action::Returned, why }

@@ -25,6 +25,19 @@ fn ensure_undecided(lock: &DecisionLock<'_>, report: &Report) -> Result<(), Erro
     why_closed(&lock.records.decisions_with_replays(&report.id)?).map(Error::Refused).map_or(Ok(()), Err)
 }
 
+/// Refuses a check whose change has since landed on the branch through another replay of the same original.
+fn ensure_not_landed_elsewhere(lock: &DecisionLock<'_>, report: &Report, branch: &str) -> Result<(), Error> {
+    for landed in
+        lock.records.landings_of_same_original(&report.id)?.iter().filter(|one| one.branch.as_deref() == Some(branch))
+    {
+        let Some(commit) = &landed.commit else { continue };
+        if !lock.store.git.is_ancestor(commit, &report.base)? {
+            return Err(Error::Refused(format!("{} landed this change as check {}", landed.by, landed.check)));
+        }
+    }
+    Ok(())
+}
+
 /// The decisions on one repository's checks.
 pub struct Decisions<'a> {
     store: &'a Store,
@@ -88,6 +101,7 @@ impl<'a> Decisions<'a> {
             Some(name) => git.repository.tip_of(name).map(|_| name.clone())?,
             None => git.repository.target()?.0,
         };
+        ensure_not_landed_elsewhere(lock, report, &branch)?;
         let push = approval.push || operator.push || known.as_ref().is_some_and(|entry| entry.push);
         push.then(|| git.repository.push_remote(&branch)).transpose()?;
         let approval = Decision { branch: Some(branch.clone()), ..decision.clone() };
@@ -100,9 +114,14 @@ impl<'a> Decisions<'a> {
         }
     }
 
-    /// Takes the change out of the merge queue. It can be approved again.
+    /// Takes the change out of the merge queue. It can be approved again. Of one that has landed, only the push is given up.
     pub fn withdraw(&self, report: &Report) -> Result<(), Error> {
         let (decision, lock) = (self.decision(report, Action::Withdrawn)?, DecisionLock::take(self.store)?);
+        if let Some(landing) = lock.records.queue_entry(&report.id)?.and_then(|entry| entry.landing) {
+            let why = Some(format!("{} withdrew the push; run `git push` when the remote is back", decision.by));
+            let given_up = Decision { action: Action::PushFailed, why, at: now(), accepted: Vec::new(), ..landing };
+            return lock.records.remove_queue_entry(&report.id, Some(&given_up));
+        }
         ensure_undecided(&lock, report)?;
         let missing = || Error::Refused(format!("check {} is not in the merge queue", report.id));
         lock.records.queue_entry(&report.id)?.ok_or_else(missing)?;
@@ -133,6 +152,9 @@ impl<'a> Decisions<'a> {
         }
         let lock = DecisionLock::take(self.store)?;
         ensure_undecided(&lock, report)?;
+        if let Ok((target, _)) = self.store.target() {
+            ensure_not_landed_elsewhere(&lock, report, &target)?;
+        }
         let records = &lock.records;
         if let Some(landed) =
             records.decision_on(&report.repository, &report.tree, Some(&report.base), Action::Landed)?

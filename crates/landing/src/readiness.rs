@@ -30,6 +30,7 @@ pub(crate) fn merge(store: &Store, report: &Report, branch: &str, tip: &Oid) -> 
     Ok(match store.git.on_tip(&report.change(), tip)? {
         OnTip::Merged(change) => Ok(change),
         OnTip::Conflict(paths) => Err(Removal::conflict(branch, &paths)),
+        OnTip::AltersLanded(paths) => Err(Removal::alters_landed(branch, &paths)),
         OnTip::Empty => Err(Removal::refused(format!("the change is empty: {branch} already has all of it"))),
         OnTip::Diverged => Err(Removal::refused(format!(
             "{branch} does not contain {}, which this was checked against; check it with `proofbox replay {} --base {branch}`",

@@ -2,13 +2,18 @@
 
 use proofbox_judge::{Removal, removal_after, why_closed};
 use proofbox_report::{Action, Decision, Oid, Report};
-use proofbox_store::{Error, LandingAttempt, QueueEntry, Store, now};
+use proofbox_store::{Error, LandingAttempt, Progress, QueueEntry, Store, now};
 
 use crate::lock::DecisionLock;
 use crate::readiness::ensure_may_land;
 
 /// Lands the commit of a check, or takes the entry out. It stays if its branch is no longer at the check's base.
-pub(super) fn settle(store: &Store, first: &QueueEntry, result: Result<(&Report, &Oid), Removal>) -> Result<(), Error> {
+pub(super) fn settle(
+    store: &Store,
+    first: &QueueEntry,
+    result: Result<(&Report, &Oid), Removal>,
+    progress: &dyn Progress,
+) -> Result<(), Error> {
     let (lock, id) = (DecisionLock::take(store)?, &first.approval.check);
     // A person may have rejected, withdrawn or approved it again since it was read.
     let entry = lock.records.queue_entry(id)?.filter(|entry| entry.number == first.number && entry.landing.is_none());
@@ -23,6 +28,8 @@ pub(super) fn settle(store: &Store, first: &QueueEntry, result: Result<(&Report,
     match landed {
         Ok(Some(attempt)) => lock.record_landing(&entry, &attempt),
         Ok(None) => Ok(()),
+        // The signal that stops proofbox may have killed git too, which is no reason to take the approval back.
+        Err(_) if progress.is_cancelled() => Err(Error::Cancelled),
         Err(Removal { action, why }) => {
             lock.records.remove_queue_entry(id, Some(&Decision { action, why: Some(why), at: now(), ..entry.approval }))
         }
@@ -53,11 +60,24 @@ fn land(
     }
 }
 
-/// No lock is held, because a push can take long.
-pub(super) fn push(store: &Store, entry: &QueueEntry, landing: &Decision) -> Result<(), Error> {
-    let failure = landing.commit.as_ref().and_then(|commit| store.git.repository.push(&entry.branch, commit).err());
+/// No lock is held, because a push can take long. It ends early if the entry is withdrawn.
+pub(super) fn push(
+    store: &Store,
+    entry: &QueueEntry,
+    landing: &Decision,
+    progress: &dyn Progress,
+) -> Result<(), Error> {
+    let records = store.records()?;
+    let is_withdrawn = || records.queue_entry(&entry.approval.check).is_ok_and(|entry| entry.is_none());
+    let push = |commit| store.git.repository.push(&entry.branch, commit, &|| progress.is_cancelled() || is_withdrawn());
+    let failure = landing.commit.as_ref().and_then(|commit| push(commit).err());
+    if failure.is_some() && progress.is_cancelled() {
+        return Err(Error::Cancelled);
+    } else if failure.is_some() && is_withdrawn() {
+        return Ok(());
+    }
     let action = if failure.is_some() { Action::PushFailed } else { Action::Pushed };
     let why = failure.map(|error| error.to_string());
     let decision = Decision { action, why, at: now(), accepted: Vec::new(), ..landing.clone() };
-    store.records()?.remove_queue_entry(&entry.approval.check, Some(&decision))
+    records.remove_queue_entry(&entry.approval.check, Some(&decision))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::thread::Scope;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use proofbox_judge::Removal;
 use proofbox_report::Oid;
@@ -15,6 +15,8 @@ use crate::lock::DecisionLock;
 
 /// How soon a running check notices a rejection, a withdrawal or a commit on its branch.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// Long enough to write a commit message. A lock that is held longer was probably left by a crash.
+const MAX_WAIT_FOR_GIT: Duration = Duration::from_secs(600);
 /// Each check beyond the first is wasted if an earlier one fails.
 const MAX_CHECKS_AT_ONCE: usize = 4;
 
@@ -42,9 +44,9 @@ impl<'a> Worker<'a> {
                 match (&first.landing, self.store.git.repository.tip_of(&first.branch)) {
                     (Some(landing), _) => {
                         self.progress.step(&format!("pushing {}", first.branch));
-                        push(self.store, first, landing)?;
+                        push(self.store, first, landing, self.progress)?;
                     }
-                    (None, Err(error)) => settle(self.store, first, Err(Removal::refused(error)))?,
+                    (None, Err(error)) => settle(self.store, first, Err(Removal::refused(error)), self.progress)?,
                     (None, Ok(tip)) => {
                         self.plan(scope, &mut candidates, &entries, tip);
                         self.advance(first, &mut candidates)?;
@@ -95,11 +97,29 @@ impl<'a> Worker<'a> {
                 ended.as_ref().map(|report| (report, commit)).map_err(Removal::refused)
             }
         };
+        if result.is_ok() {
+            self.wait_for_git(first)?;
+        }
         if self.progress.is_cancelled() {
             return Err(Error::Cancelled);
         }
-        settle(self.store, first, result)?;
+        settle(self.store, first, result, self.progress)?;
         candidates.pop_front();
+        Ok(())
+    }
+
+    /// Waits while someone commits in a checkout of the branch. No lock is held, so the entry can still be withdrawn.
+    fn wait_for_git(&self, first: &QueueEntry) -> Result<(), Error> {
+        let (held, began) = (|| self.store.git.repository.held_index_lock(&first.branch), Instant::now());
+        let Some(lock) = held() else { return Ok(()) };
+        self.progress.step(&format!("waiting for the git command that holds {}", lock.display()));
+        while held().is_some()
+            && began.elapsed() < MAX_WAIT_FOR_GIT
+            && !self.progress.is_cancelled()
+            && self.records.queue_entry(&first.approval.check)?.is_some()
+        {
+            std::thread::sleep(POLL_INTERVAL / 4);
+        }
         Ok(())
     }
 }

@@ -17,6 +17,9 @@ pub fn run(args: &Args) -> Exit {
     let (dirs, mut status) = (Dirs::from_environment()?, 0);
     for report in args.ids.iter().map(|id| stored_report(&dirs, id)).collect::<Result<Vec<_>, _>>()? {
         match Decisions::of(&store_of(&dirs, &report.repository)?).withdraw(&report) {
+            Ok(()) if report.is_closed() => {
+                render::print(&format!("{} has landed, and will not be pushed.\n", report.id))
+            }
             Ok(()) => render::print(&format!("Withdrew {}. It lands only if it is approved again.\n", report.id)),
             Err(Error::Refused(why)) => {
                 render::warn(&why);

@@ -1,5 +1,6 @@
 //! Approved changes that meet each other, and a target that moves.
 
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
@@ -139,12 +140,74 @@ fn only_what_was_approved_lands() {
 
     // A branch's earlier commits were not checked, so they stay off the target's first parents.
     repo.git("switch -q feature");
-    repo.write("unseen.md", "edited").commit().git("branch stacked");
-    repo.git("switch -q stacked");
-    repo.write("unseen.md", "edited again").commit().git("switch -q main");
-    let [feature, stacked] = ["feature", "stacked"].map(|name| repo.check_with(&[name]));
-    approve(&repo, &[feature.text("id"), stacked.text("id")]).ok();
-    assert_eq!(repo.sh("git rev-list --count --first-parent main; cat unseen.md"), "3\nedited again");
+    repo.write("unseen.md", "edited").commit();
+    let stacked = [
+        ("adds", "echo >more.md"),
+        ("edits", "echo again >unseen.md"),
+        ("undoes", "git rm -q unseen.md; echo >own.md"),
+    ];
+    for (name, script) in stacked {
+        repo.sh(&format!(
+            "git switch -qc {name} feature; {script}; git add --all; git commit -qm Work; git switch -q main"
+        ));
+    }
+    let ids = ["feature", "edits", "undoes", "adds"].map(|name| repo.check_with(&[name]).text("id").to_owned());
+    let done = approve(&repo, &ids.each_ref().map(String::as_str));
+    assert_eq!(done.err.matches("has since landed on main, and alters that in unseen.md").count(), 2, "{done:?}");
+    assert_eq!(repo.sh("git rev-list --count --first-parent main; cat unseen.md"), "3\nedited");
+
+    // A replay lands the diff that was seen, and does not claim to have merged the branch.
+    let replay = repo.proofbox(&["replay", &ids[2], "--base", "main", "--json"]).report();
+    approve(&repo, &[replay.text("id")]).ok();
+    assert_eq!(repo.git("branch --no-merged main --format='%(refname:short)'"), "edits\nundoes");
+    approve(&repo, &[repo.check_with(&["undoes"]).text("id")]).ok();
+    assert_eq!(notes_on_main(&repo), "more own");
+}
+
+#[test]
+fn the_queue_waits_for_a_commit_that_is_being_written() {
+    let repo = Repo::cart(&[("own.md", "")]);
+    let (id, seconds) = (note(&repo, "a"), format!("0.1{}", std::process::id()));
+    repo.write("own.md", "edited").write("../editing", "");
+    let editor = format!("while [ -e ../editing ]; do sleep {seconds}; done; echo Own >");
+    let mut commit = repo.command("git").args(["commit", "-qa"]).env("GIT_EDITOR", editor).spawn().unwrap();
+    wait_until(|| sleepers(&seconds) > 0);
+    let mut approve = repo.command(binary());
+    let mut approve =
+        approve.args(["approve", "--yes", &id]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut said = BufReader::new(approve.stderr.take().unwrap()).lines().map_while(Result::ok);
+    assert!(said.any(|line| line.contains("waiting for the git command")));
+    repo.remove("../editing");
+    assert!(commit.wait().unwrap().success() && approve.wait().unwrap().success());
+    assert_eq!(repo.sh("git show main:own.md main:a.md; git status --porcelain"), "editeda");
+}
+
+#[test]
+fn a_replay_is_closed_once_its_change_has_landed_through_another() {
+    let repo = Repo::cart(&[]);
+    let id = note(&repo, "a");
+    let replay = repo.write("b.md", "").commit().proofbox(&["replay", &id, "--base", "main", "--json"]).report();
+    approve(repo.write("c.md", "").commit(), &[&id]).ok();
+    repo.remove("a.md").commit();
+    repo.proofbox(&["reject", replay.text("id"), "--why", "No."]).refused(1, "landed this change");
+    approve(&repo, &[replay.text("id")]).refused(1, "landed this change");
+    assert_eq!(notes_on_main(&repo), "b c");
+}
+
+#[test]
+fn a_push_that_hangs_can_be_withdrawn() {
+    let repo = Repo::cart(&[]);
+    let ([a, b], seconds) = (["a", "b"].map(|name| note(&repo, name)), format!("0.3{}", std::process::id()));
+    repo.sh("git clone -q --bare . ../remote; git remote add origin ../remote; touch ../hanging");
+    repo.git(&format!("config remote.origin.receivepack 'while [ -e ../hanging ]; do sleep {seconds}; done; false'"));
+    let mut pushing = repo.command(binary());
+    let mut pushing =
+        pushing.args(["approve", "--yes", "--push", &a]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until(|| sleepers(&seconds) > 0);
+    repo.proofbox(&["withdraw", &a]).ok();
+    assert_eq!(pushing.wait().unwrap().code(), Some(1));
+    approve(&repo, &[&b]).ok();
+    assert_eq!(notes_on_main(&repo), "a b");
 }
 
 #[test]

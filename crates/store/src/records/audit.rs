@@ -29,6 +29,15 @@ impl Records {
         self.stored(query, [check])
     }
 
+    /// The landings of the check that this one repeats, and of all its other replays.
+    pub fn landings_of_same_original(&self, check: &str) -> Result<Vec<Decision>, Error> {
+        let query = "WITH RECURSIVE
+            above (id) AS (SELECT ?1 UNION SELECT repeats FROM checks JOIN above USING (id) WHERE repeats IS NOT NULL),
+            family (id) AS (SELECT id FROM above UNION SELECT checks.id FROM checks JOIN family ON repeats = family.id)
+            SELECT decision FROM decisions WHERE id IN family AND decision ->> 'action' = 'landed'";
+        self.stored(query, [check])
+    }
+
     /// The length of the audit log.
     pub fn decision_count(&self) -> Result<i64, Error> {
         Ok(self.database.query_row("SELECT coalesce(max(number), 0) FROM decisions", [], |row| row.get(0))?)
