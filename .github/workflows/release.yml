@@ -16,6 +16,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+      - name: cargo-binstall finds a release through the manifest's repository
+        run: grep -qxF "repository = \"$GITHUB_SERVER_URL/$GITHUB_REPOSITORY\"" crates/proofbox/Cargo.toml
       - run: rustup default 1.95 && scripts/build-static --release
       - run: scripts/package target/release/proofbox dist
       - uses: actions/upload-artifact@v4

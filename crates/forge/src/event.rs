@@ -55,16 +55,24 @@ impl WorkflowEvent {
 
 impl Forge {
     /// Holds a saved result to what GitHub says of the run that made it. A pull request runs its own version of the
-    /// workflows, so the result of one that edits them is replaced by the reason why it does not count.
-    pub fn vet(&self, store: &Store, run: &Run, checked: Checked, progress: &dyn Progress) -> Result<Checked, Error> {
+    /// workflows, so the result of one that edits them is replaced by the reason why it does not count. `None` if
+    /// the pull request has moved on.
+    pub fn vet(
+        &self,
+        store: &Store,
+        run: &Run,
+        checked: Checked,
+        progress: &dyn Progress,
+    ) -> Result<Option<Checked>, Error> {
         let foreign =
             || Error::Input("the result is not about what its workflow ran for, so nothing was posted".into());
-        let queue_branch = checked.group.as_ref().map(|group| &group.branch);
-        if checked.head != run.head || queue_branch != run.is_of_merge_group.then_some(&run.branch) {
+        if checked.head != run.head
+            || checked.subject().queue_branch != run.is_of_merge_group.then(|| run.branch.clone())
+        {
             return Err(foreign());
         } else if run.is_of_merge_group {
             // Its workflows are those of pull requests that have met every requirement for merging.
-            return Ok(checked);
+            return Ok(Some(checked));
         }
         // The event lists no pull request from a fork.
         let head = utf8_percent_encode(&format!("{}:{}", run.owner, run.branch), NON_ALPHANUMERIC).to_string();
@@ -72,13 +80,12 @@ impl Forge {
         if !of_branch.iter().any(|pull| pull["number"] == checked.number) {
             return Err(foreign());
         }
-        let pull = self.pull(&Subject::pull(checked.number), progress)?;
+        let pull = self.pull(&checked.subject(), progress)?;
         if (&pull.head, &pull.branch) != (&checked.head, &checked.branch) {
-            // It has moved on, and nothing will be posted.
-            return Ok(checked);
+            return Ok(None);
         }
         let change = match self.fetch(store, &pull, progress) {
-            Err(error @ Error::Input(_)) => return Ok(Checked::failed(&pull, &error)),
+            Err(error @ Error::Input(_)) => return Ok(Some(Checked::failed(&pull, &error))),
             fetched => fetched?,
         };
         let (git, number) = (&store.git, pull.number);
@@ -90,8 +97,8 @@ impl Forge {
             let why = format!(
                 "it edits {WORKFLOWS}, and so could have forged its result; a maintainer can check it with `proofbox pr {number}`"
             );
-            return Ok(Checked::failed(&pull, &Error::Refused(why)));
+            return Ok(Some(Checked::failed(&pull, &Error::Refused(why))));
         }
-        Ok(checked)
+        Ok(Some(checked))
     }
 }

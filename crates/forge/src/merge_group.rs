@@ -1,6 +1,8 @@
 //! GitHub's merge queue. It makes a *merge group* of each pull request: a commit with that one and all those ahead of it,
 //! on a branch of its own. A required status must be set on that commit too.
 
+use std::collections::BTreeSet;
+
 use proofbox_report::{Kind, Oid};
 use proofbox_store::{Error, Progress};
 use serde::{Deserialize, Serialize};
@@ -53,7 +55,12 @@ impl Forge {
         let mut accepted = Vec::new();
         for number in &group.members {
             let statuses = self.list(&format!("/commits/{}/statuses", self.head_of(*number, progress)?), progress)?;
-            let kinds = statuses.iter().filter_map(|status| status["context"].as_str()?.strip_prefix(ACCEPTED));
+            // The newest status of each name comes first, and is the one that counts.
+            let mut names = BTreeSet::new();
+            let current = statuses
+                .iter()
+                .filter(|status| names.insert(status["context"].as_str()) && status["state"] == "success");
+            let kinds = current.filter_map(|status| status["context"].as_str()?.strip_prefix(ACCEPTED));
             accepted.extend(kinds.filter_map(|kind| kind.parse::<Kind>().ok()));
         }
         Ok(accepted)

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::formats::markdown::{self, Extras};
 use crate::merge_group::ACCEPTED;
-use crate::{Brand, Checked, Forge, Pull, Subject};
+use crate::{Brand, Checked, Forge, Pull};
 
 const MARK: &str = "<!-- proofbox -->\n";
 const MAX_INLINE_COMMENTS: usize = 20;
@@ -51,10 +51,10 @@ impl Forge {
     /// check, nothing is posted.
     pub fn post(&self, checked: &Checked, posting: &Posting, progress: &dyn Progress) -> Result<bool, Error> {
         let _posting_lock = POSTING_LOCK.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut pull = self.pull(&Subject::pull(checked.number), progress)?;
-        if checked.group.is_some() {
-            pull.head = checked.head.clone();
-        }
+        let pull = match self.pull(&checked.subject(), progress) {
+            Err(Error::Missing(_)) if checked.group.is_some() => return Ok(false),
+            found => found?,
+        };
         if (&pull.head, &pull.branch) != (&checked.head, &checked.branch) {
             return Ok(false);
         }
@@ -79,7 +79,8 @@ impl Forge {
             Verdict::Inconclusive => ("error", "Inconclusive"),
         };
         // These come first, since the success may put the pull request into the merge queue at once.
-        for kind in posting.accepted.iter().filter(|_| state == "success" && self.site.brand == Brand::GitHub) {
+        let is_newly_accepted = state == "success" && checked.group.is_none() && self.site.brand == Brand::GitHub;
+        for kind in reasons.iter().filter(|_| is_newly_accepted) {
             let body = json!({"state": "success", "context": format!("{ACCEPTED}{kind}"), "description": "Accepted by a person"});
             self.ask("POST", &format!("/statuses/{}", pull.head), Some(&body), progress)?;
         }

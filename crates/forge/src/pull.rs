@@ -48,6 +48,10 @@ impl Checked {
         (read.version <= VERSION).then_some(read).ok_or_else(|| "a newer proofbox wrote it; upgrade this one".into())
     }
 
+    pub fn subject(&self) -> Subject {
+        Subject { number: self.number, queue_branch: self.group.as_ref().map(|group| group.branch.clone()) }
+    }
+
     fn of(pull: &Pull) -> Self {
         let (number, head, branch) = (pull.number, pull.head.clone(), pull.branch.clone());
         Self {

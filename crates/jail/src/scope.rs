@@ -1,5 +1,6 @@
 //! Asks systemd for a cgroup of proofbox's own. Under cgroup v2, a cgroup that holds processes can give its children no
 //! limits, and a shell's cgroup holds at least the shell. So proofbox moves to a new scope, into a leaf beside its jails.
+//! A service whose cgroup is delegated to it needs no scope.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ pub(crate) fn is_unified() -> bool {
 /// Moves this process, the first time that it is called. Where that does not work, the watchdog enforces the limits.
 pub(crate) fn enter() {
     static ONCE: Once = Once::new();
-    ONCE.call_once(|| _ = is_wanted().then(create).flatten().and_then(|scope| delegate(&scope)));
+    ONCE.call_once(|| _ = to_divide().and_then(|cgroup| divide(&cgroup)));
 }
 
 fn own_cgroup() -> Option<PathBuf> {
@@ -27,12 +28,21 @@ fn own_cgroup() -> Option<PathBuf> {
     Some(Path::new(MOUNT).join(listed.lines().find_map(|line| line.strip_prefix("0::/"))?))
 }
 
-/// proofbox never leaves a cgroup that limits its memory, such as a service's.
-fn is_wanted() -> bool {
-    let has_limit = |cgroup: &Path| fs::read_to_string(cgroup.join("memory.max")).is_ok_and(|max| max.trim() != "max");
-    is_unified()
-        && Path::new("/run/systemd/system").exists()
-        && own_cgroup().is_some_and(|own| !own.ends_with(LEAF) && !own.ancestors().any(has_limit))
+/// A cgroup that holds nothing but proofbox, and is its to divide.
+fn to_divide() -> Option<PathBuf> {
+    let has_systemd = is_unified() && Path::new("/run/systemd/system").exists();
+    let own = has_systemd.then(own_cgroup)?.filter(|own| !own.ends_with(LEAF))?;
+    let is_main_process = std::env::var("SYSTEMD_EXEC_PID").is_ok_and(|pid| pid == std::process::id().to_string());
+    if is_main_process && rustix::fs::getxattr(&own, "user.delegate", &mut [0_u8; 8][..]).is_ok() {
+        return Some(own);
+    }
+    // Leaving would free proofbox and its sandboxes from what an administrator has set.
+    let is_set = |file: PathBuf| fs::read_to_string(file).is_ok_and(|limit| !limit.starts_with("max"));
+    let is_confining = |cgroup: &Path| {
+        cgroup.ends_with("system.slice")
+            || ["memory.max", "memory.high", "cpu.max"].iter().any(|name| is_set(cgroup.join(name)))
+    };
+    (!own.ancestors().any(is_confining)).then(create)?
 }
 
 /// Returns the scope's cgroup once this process is in it.
@@ -63,7 +73,7 @@ fn create() -> Option<PathBuf> {
 }
 
 /// Empties the scope into the leaf, and gives the scope's children the controllers.
-fn delegate(scope: &Path) -> Option<()> {
+fn divide(scope: &Path) -> Option<()> {
     let leaf = scope.join(LEAF);
     fs::create_dir(&leaf).ok()?;
     // Another thread may start a process in the scope meanwhile, and systemd may still be switching the controllers on.

@@ -122,7 +122,7 @@ impl Driver {
             (None, None) => self.needs.start(&sandbox, &needs, &policy()?),
             _ => self.needs.start_databases(&sandbox, &needs),
         };
-        let Some(steps) = steps.filter(|_| started.is_ok()) else {
+        let Some(steps) = steps else {
             return Ok(Driven { passed: started.is_ok(), services: started.err(), ..Driven::default() });
         };
         let Open { session, services, recorded } = match &mut self.open {
@@ -158,7 +158,9 @@ impl Driver {
             recorded.extend((recorded.len() < MAX_REMEMBERED).then_some(step));
         }
         session.forget_evidence();
-        let logs = services.logs().into_iter().map(|(name, log)| (name.into(), tail(&log, 8))).collect();
+        // Not every step needs the databases, so one that did not start only explains a failure.
+        let logs = services.logs().into_iter().chain(started.err().map(|why| ("a database", why)));
+        let logs = logs.map(|(name, log)| (name.into(), tail(&log, 8))).collect();
         let ((view, picture), services) = (session.view(), services.failure());
         Ok(Driven {
             passed: services.is_none() && results.iter().all(|step| step.passed),

@@ -109,7 +109,8 @@ impl AuthorizedRequest {
             (memory.noted, memory.in_a_row) = (result_key, 0);
             let findings: String = main_findings(&report).iter().map(|finding| format!("\n{finding}")).collect();
             StopDecision::Over(format!(
-                "proofbox: {said} `proofbox {} {}`{notes}{findings}",
+                "proofbox checked {}: {said} `proofbox {} {}`{notes}{findings}",
+                store.root().display(),
                 if is_ready { "approve" } else { "show" },
                 report.id
             ))

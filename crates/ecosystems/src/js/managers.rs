@@ -6,8 +6,16 @@ use serde_json::Value;
 
 use crate::project::Project;
 
+/// `NAME@VERSION`, where the version may be a range or empty.
+fn declared_manager(package: &Value) -> String {
+    let engines = &package["devEngines"]["packageManager"];
+    let engine = engines.get(0).unwrap_or(engines);
+    let of_engine = || Some(format!("{}@{}", engine["name"].as_str()?, engine["version"].as_str().unwrap_or_default()));
+    package["packageManager"].as_str().map(Into::into).or_else(of_engine).unwrap_or_default()
+}
+
 pub(super) fn manager(project: &Project<'_>, package: &Value) -> &'static str {
-    let declared = package["packageManager"].as_str().unwrap_or_default();
+    let declared = declared_manager(package);
     let locks = [
         ("pnpm", "pnpm-lock.yaml"),
         ("npm", "package-lock.json"),
@@ -23,10 +31,8 @@ pub(super) fn manager(project: &Project<'_>, package: &Value) -> &'static str {
 /// Tells the `provide` wrapper which release to install if the machine has none.
 pub(super) fn manager_version(project: &Project<'_>) -> Option<(String, String)> {
     let package = project.data("package.json");
-    let declared = package["packageManager"]
-        .as_str()
-        .and_then(|text| pattern!(r"@(\d+\.\d+\.\d+)").captures(text))
-        .map(|version| version[1].to_owned());
+    let declared =
+        pattern!(r"@(\^?\d+\.\d+\.\d+)").captures(&declared_manager(&package)).map(|version| version[1].to_owned());
     match manager(project, &package) {
         "pnpm" => {
             let lock = project.text("pnpm-lock.yaml");
@@ -44,7 +50,13 @@ pub(super) fn manager_version(project: &Project<'_>) -> Option<(String, String)>
                     Some("6") => "8",
                     _ => "10",
                 };
-            Some(("PROOFBOX_PNPM".into(), format!("pnpm@{}", declared.unwrap_or(by_lock.into()))))
+            Some((
+                "PROOFBOX_PNPM".into(),
+                format!(
+                    "pnpm@{}",
+                    declared.filter(|range| locked.is_none() || !range.starts_with('^')).unwrap_or(by_lock.into())
+                ),
+            ))
         }
         "yarn" if is_berry(project) => {
             Some(("PROOFBOX_YARN".into(), format!("@yarnpkg/cli-dist@{}", declared.unwrap_or("4".into()))))
@@ -97,8 +109,7 @@ pub(super) fn supported_nodes(package: &Value) -> Option<WantedVersion> {
     };
     // pnpm 11 does not start on an older Node, whatever the project supports.
     let for_pnpm = Version(vec![22, 13]);
-    let has_new_pnpm =
-        pattern!(r"^pnpm@(1[1-9]|[2-9]\d)\.").is_match(package["packageManager"].as_str().unwrap_or_default());
+    let has_new_pnpm = pattern!(r"^pnpm@\^?(1[1-9]|[2-9]\d)\.").is_match(&declared_manager(package));
     pinned.or(match of_engines {
         Some(WantedVersion::AtLeast(lowest)) if has_new_pnpm => Some(WantedVersion::AtLeast(lowest.max(for_pnpm))),
         Some(WantedVersion::OneOf(listed)) if has_new_pnpm => {

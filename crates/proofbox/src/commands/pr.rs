@@ -16,6 +16,8 @@ use crate::failure::{Exit, Failure};
 use crate::progress::Indicator;
 use crate::render::Extent;
 
+const MOVED_ON: &str = "the pull request has moved on since this check began, so nothing was posted";
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Pull requests")]
 pub struct PullFlags {
@@ -104,18 +106,19 @@ fn target(args: &Args, forge: &Forge) -> Result<Target, Failure> {
     })
 }
 
+/// `None` if the pull request is known to have moved on.
 fn saved(
     file: &Path,
     target: &Target,
     store: &Store,
     forge: &Forge,
     progress: &dyn Progress,
-) -> Result<Checked, Failure> {
+) -> Result<Option<Checked>, Failure> {
     let wrong = |why: String| Failure::input(format!("cannot post {}: {why}", file.display()));
     let checked = Checked::read(&read_input(file)?).map_err(wrong)?;
     match target {
         Target::OfRun(run) => Ok(forge.vet(store, run, checked, progress)?),
-        Target::Named(subject) if checked.number == subject.number => Ok(checked),
+        Target::Named(subject) if checked.subject() == *subject => Ok(Some(checked)),
         Target::Named(subject) => Err(wrong(format!("it is not about pull request {}", subject.number))),
     }
 }
@@ -128,7 +131,13 @@ pub fn run(args: Args) -> Exit {
     args.formats.prepare(args.json)?;
     args.save.iter().try_for_each(|file| write(file, b""))?;
     let (posting, progress) = (Posting { link: args.pull.link.clone(), accepted: args.accept }, Indicator::start());
-    let checked = args.post.as_ref().map(|file| saved(file, &target, &store, &forge, &progress)).transpose()?;
+    let checked = match args.post.as_ref().map(|file| saved(file, &target, &store, &forge, &progress)).transpose()? {
+        Some(None) => {
+            progress.warn(MOVED_ON);
+            return Ok(0);
+        }
+        read => read.flatten(),
+    };
     let mut failure = None;
     let validate =
         |head: &Oid| match args.head.as_ref().filter(|read| read.len() < 10 || !head.as_str().starts_with(*read)) {
@@ -157,7 +166,7 @@ pub fn run(args: Args) -> Exit {
     args.save.iter().try_for_each(|file| write(file, serde_json::json!(checked).to_string().as_bytes()))?;
     let posted = posts.then(|| forge.post(&checked, &posting, &progress)).transpose();
     if matches!(posted, Ok(Some(false))) {
-        progress.warn("the pull request has moved on since this check began, so nothing was posted");
+        progress.warn(MOVED_ON);
     }
     drop(progress);
     let status =

@@ -210,13 +210,14 @@ pub fn serve(args: Serve) -> Exit {
 }
 
 pub fn mcp(args: Mcp) -> Exit {
+    let follows_roots = args.repository.is_none();
     let service = args.service.open(EntryPoint::Checkout, args.repository)?;
     if io::stdin().is_terminal() {
         render::warn(
             "waiting for an MCP client on standard input; `proofbox init --agent NAME` has an agent start this",
         );
     }
-    proofbox_server::serve_stdio(&service, key_from_environment())?;
+    proofbox_server::serve_stdio(&service, key_from_environment(), follows_roots)?;
     Ok(0)
 }
 

@@ -37,7 +37,7 @@ fn the_release_is_found_by_tag_and_by_commit_and_must_have_its_sum() {
         run(repo.command("sh").args(["-c", &format!("{script} && cat temp/proofbox/bin/proofbox")]), "")
     };
     assert_eq!([install("v1").ok(), install(RELEASED).ok()], ["released", "released"]);
-    install(LATER).refused(9, "compiling");
+    [LATER, "unreadable"].into_iter().for_each(|pinned| install(pinned).refused(9, "compiling"));
     repo.sh(&format!("echo other >bin/proofbox; tar -czf www/{archive} bin"));
     install(RELEASED).refused(1, "does not have the sum");
     assert!(!repo.root.join("temp/proofbox/bin/proofbox").exists());

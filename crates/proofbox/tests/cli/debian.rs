@@ -35,6 +35,21 @@ fn limits_come_from_a_scope_that_goes_with_proofbox() {
     assert_eq!(limits(run(&mut noting, "")), "cgroup cgroup");
     wait_until(|| repo.sh("systemctl --user list-units --all --no-legend \"proofbox-$(cat ../pid)-*\"").is_empty());
 
+    let mut service = repo.command("systemd-run");
+    service.args([
+        "--user",
+        "--pipe",
+        "--quiet",
+        "--same-dir",
+        "--setenv",
+        "PROOFBOX_HOME",
+        "-p",
+        "Delegate=yes",
+        "-p",
+        "MemoryMax=1G",
+    ]);
+    assert_eq!(limits(run(service.arg(binary()).args(["run", "--json", "true"]), "")), "cgroup cgroup");
+
     // It stays in a cgroup that limits it.
     let mut limited = repo.command("systemd-run");
     limited.args(["--user", "--scope", "--quiet", "--property", "MemoryMax=1G"]).arg(binary());

@@ -61,8 +61,14 @@ impl Hub {
                 (200, "", self.queue.iter().map(listed).collect())
             }
             "repos/list-commit-statuses-for-ref" => {
-                let of_commit = self.statuses.iter().filter(|(commit, _)| line.contains(commit));
-                (200, "", of_commit.map(|(_, status)| json!({"context": status["context"]})).collect())
+                let of_commit = self.statuses.iter().rev().filter(|(commit, _)| line.contains(commit));
+                (
+                    200,
+                    "",
+                    of_commit
+                        .map(|(_, status)| json!({"context": status["context"], "state": status["state"]}))
+                        .collect(),
+                )
             }
             "repos/create-commit-status" => {
                 self.statuses.push((line.rsplit('/').next().unwrap().into(), body.clone()));
@@ -232,8 +238,19 @@ fn a_merge_group_is_judged_with_all_that_is_ahead_of_it_and_never_left_pending()
     assert_eq!(through_the_action(&behind(&hosted, "sed -i 's/sum(/max(/' cart.py")), "failure");
     let group = behind(&hosted, WEAKENS);
     assert_eq!(through_the_action(&group), "failure");
-    hosted.hub.lock().unwrap().statuses.push((AHEAD.into(), json!({"context": "proofbox/accepted/test-changed"})));
-    assert_eq!(through_the_action(&group), "success");
+    for state in ["success", "failure"] {
+        hosted
+            .hub
+            .lock()
+            .unwrap()
+            .statuses
+            .push((AHEAD.into(), json!({"context": "proofbox/accepted/test-changed", "state": state})));
+        assert_eq!(through_the_action(&group), state);
+    }
+    hosted
+        .repo
+        .proofbox(&["pr", "7", "--post", "../temp/proofbox/result/result.json"])
+        .refused(2, "not about pull request 7");
 
     let (group, secret) = (behind(&hosted, "echo >notes; git add notes"), "the-secret-of-the-webhook");
     hosted.repo.env.push(("PROOFBOX_WEBHOOK_SECRET", secret.into()));
@@ -274,12 +291,15 @@ fn one_job_checks_and_another_posts() {
         (pr(&["--post", "../saved", "--link", "https://ci.example/1"]).status, status().unwrap()),
         (0, "proofbox pending".into())
     );
-    let (accept, head) =
-        (["--post", "../saved", "--accept", "test-changed", "--head"], hub.lock().unwrap().head.clone());
+    let (accept, head) = (
+        ["--post", "../saved", "--accept", "test-changed", "--accept", "secret", "--head"],
+        hub.lock().unwrap().head.clone(),
+    );
     pr(&[&accept[..], &["0123456789"]].concat()).refused(2, "not at 0123456789");
     pr(&[&accept[..], &[&head]].concat()).ok();
     assert_eq!(status().unwrap(), "proofbox success");
-    assert_eq!(sent("repos/create-commit-status")[1]["context"], "proofbox/accepted/test-changed");
+    let names: Vec<Value> = sent("repos/create-commit-status").iter().map(|status| status["context"].clone()).collect();
+    assert_eq!(names, ["proofbox", "proofbox/accepted/test-changed", "proofbox"]);
     assert_eq!(
         ["issues/create-comment", "issues/update-comment", "pulls/create-review"].map(|name| sent(name).len()),
         [1, 1, 1]

@@ -230,7 +230,7 @@ fn a_project_as_pnpm_init_writes_it_is_prepared_again_and_installs_from_the_mach
     let mirror = Server::start();
     let manager = json!({"name": "pnpm", "version": "12.31.0", "onFail": "download"});
     let package = json!({
-        "name": "till", "version": "1.0.0", "packageManager": "pnpm@12.31.0", "devEngines": {"packageManager": manager},
+        "name": "till", "version": "1.0.0", "devEngines": {"packageManager": manager},
         "scripts": {"prepare": "cp source.js half.js", "test": "node --test"},
     });
     let files = [("source.js", HALF), ("test/half.test.js", NODE_TESTS), (".gitignore", "half.js\nnode_modules\n")];

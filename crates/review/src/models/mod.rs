@@ -116,7 +116,6 @@ impl Model {
             let body = protocol.request(&self.name, question, max_tokens);
             let answer = self.send(protocol.path(), &body, meter)?;
             if answer.status == 200 {
-                self.server.reply_limit.fetch_min(limit, Ordering::Relaxed);
                 return read_reply(protocol, &body, &answer, meter);
             }
             let why = format!("answers {}", answer.error_text());
@@ -131,6 +130,10 @@ impl Model {
                 && (names(&REPLY_LIMIT_NAMES) || names(&["context length"]))
             {
                 limit = (max_tokens / 2).max(LOWEST_REPLY_LIMIT);
+                // What fits the context depends on the conversation, so only the model's own limit is remembered.
+                if !names(&OUT_OF_CONTEXT) {
+                    self.server.reply_limit.fetch_min(limit, Ordering::Relaxed);
+                }
             } else if names(&OUT_OF_CONTEXT) {
                 return Err(ModelError::TooLong(why));
             } else {

@@ -38,6 +38,7 @@ struct Handler {
     service: Arc<ApiService>,
     /// The API key for standard streams. Over HTTP, each request carries its own.
     key: Option<String>,
+    follows_roots: bool,
     spill: Arc<Spill>,
 }
 
@@ -73,6 +74,7 @@ impl ServerHandler for Handler {
         let uses_work_tree =
             self.service.entry_point() == EntryPoint::Checkout && tools::WITH_FOLDER.contains(&&*request.name);
         let roots = match uses_work_tree {
+            true if !self.follows_roots => Some(Vec::new()),
             true => match roots::of_client(&request, &context).await {
                 Roots::Known(roots) => Some(roots),
                 Roots::Ask(question) => return Ok(question.into()),
@@ -111,10 +113,10 @@ impl ServerHandler for Handler {
     }
 }
 
-/// Returns when the client closes its end.
-pub fn serve_stdio(service: &Arc<ApiService>, key: Option<String>) -> Result<(), Error> {
+/// Returns when the client closes its end. With `follows_roots`, the client's roots may lead to another worktree.
+pub fn serve_stdio(service: &Arc<ApiService>, key: Option<String>, follows_roots: bool) -> Result<(), Error> {
     service.admit(key.as_deref())?;
-    let handler = Handler { service: Arc::clone(service), key, spill: Arc::default() };
+    let handler = Handler { service: Arc::clone(service), key, follows_roots, spill: Arc::default() };
     crate::run(service, async {
         let no_client = |cause| {
             Fault::Input
@@ -128,7 +130,7 @@ pub fn serve_stdio(service: &Arc<ApiService>, key: Option<String>) -> Result<(),
 pub(crate) fn over_http(
     service: &Arc<ApiService>,
 ) -> StreamableHttpService<impl ServerHandler + use<>, LocalSessionManager> {
-    let handler = Handler { service: Arc::clone(service), key: None, spill: Arc::default() };
+    let handler = Handler { service: Arc::clone(service), key: None, follows_roots: false, spill: Arc::default() };
     let mut sessions = LocalSessionManager::default();
     sessions.session_config.keep_alive = Some(SESSION_IDLE);
     // Host and Origin are checked for every route alike, before this one.
