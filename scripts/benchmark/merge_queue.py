@@ -31,7 +31,8 @@ def propose(root: Path, module: str, turn: int) -> None:
     run(root, "git", "switch", "--quiet", "--force-create", module)
     file = root / "boltons" / f"{module}.py"
     text = file.read_text()
-    function = next(one for one in ast.parse(text).body if isinstance(one, ast.FunctionDef) and one.name == EDITED[module])
+    functions = {one.name: one for one in ast.parse(text).body if isinstance(one, ast.FunctionDef)}
+    function = functions[EDITED[module]]
     lines = text.splitlines(keepends=True)
     lines.insert(function.body[bool(ast.get_docstring(function))].lineno - 1, f"    assert {turn} >= 0\n")
     file.write_text("".join(lines))
