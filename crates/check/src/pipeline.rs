@@ -42,6 +42,10 @@ pub(crate) fn run(
     let runs_program = review_plan.has_work() || runtime::is_configured(runner.policy, subject);
     let mut built = test_suites(context, suites, runs_program, facts)?;
 
+    let runs_program = runs_program
+        && (review_plan.has_work()
+            || !runtime::ran_with_tests(runner.policy, subject, suites)
+            || plan::needs_services_alone(facts));
     let (bare, can_run) = (Suite::bare(), runs_program && plan::can_run_program(facts));
     if can_run && built.is_empty() {
         let (_, sides) = build::both_sides(runner, subject, &bare, SuiteFacts::default(), &[], instrumentation)?;
@@ -60,7 +64,7 @@ pub(crate) fn run(
         let (observed, answers) = runtime::compare(context, [0, 1].map(program), facts.policy_from_flag)?;
         facts.runtime = observed;
         facts.calls.extend(answers);
-    } else {
+    } else if runs_program {
         facts.runtime.is_unbuilt = !runner.policy.services.is_empty() || !runner.policy.probes.is_empty();
     }
 
@@ -131,11 +135,15 @@ fn test_suites<'a>(
             calls::beside_tests(context, (suites, suite), sides, &mut known, run_tests)
         };
         let mut test = || sides.as_ref().filter(|_| has_commands).map(&mut test).transpose();
-        let tested = match sides.as_ref().filter(|_| !lints.is_empty()) {
+        let tested = match sides.as_ref().filter(|sides| sides.has_pending_checkers || !lints.is_empty()) {
             Some(sides) => {
-                let lint = || runner.recorder.timed("lint", || lint::run(runner, subject, suite, sides, &lints));
-                runner.both(lint, test).map(|(lints, tested)| {
-                    known.lints = lints;
+                let check =
+                    || sides.has_pending_checkers.then(|| build::pending_checkers(runner, suite, sides)).transpose();
+                let run_linters = || runner.recorder.timed("lint", || lint::run(runner, subject, suite, sides, &lints));
+                let lint = || (!lints.is_empty()).then(run_linters).transpose();
+                runner.both(|| runner.both(check, lint), test).map(|((steps, lints), tested)| {
+                    known.build.steps.extend(steps.into_iter().flatten());
+                    known.lints.extend(lints.into_iter().flatten());
                     tested
                 })
             }

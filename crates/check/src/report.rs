@@ -123,6 +123,7 @@ pub(crate) fn assemble(
         tests: judged.tests,
         lines: judged.lines,
         comparison: judged.comparison,
+        reused: judged.reused,
         probes: judged.probes,
         review: judged.review,
         confidence: Some(judged.confidence),

@@ -226,6 +226,8 @@ impl Check<'_> {
             if let Some(backend) = &options.backend {
                 runner = runner.with_backend(Arc::clone(backend));
             }
+            let ignores_caches = options.replays.is_some() && options.is_base_pending.is_none();
+            runner.reuses_results = !ignores_caches;
             (done.suites, facts.leak_risk) = (runner.suites(&subject.base)?, runner.leak_risk());
             options.fixer_transcript.map(|log| runner.cite_text("transcript-fixer", &scrubbed(log))).transpose()?;
             let (quick, must_fix) = (request.quick, &request.must_fix);
@@ -237,7 +239,7 @@ impl Check<'_> {
                 choice,
                 quick,
                 must_fix,
-                ignores_caches: options.replays.is_some() && options.is_base_pending.is_none(),
+                ignores_caches,
                 is_base_pending: options.is_base_pending.unwrap_or(&|| false),
                 is_review,
                 compares,

@@ -61,7 +61,7 @@ impl Backend for ScriptedBackend {
             time,
             output: (output + if cannot_rename { "# EXDEV\n" } else { "" }).into(),
             reports: BTreeMap::new(),
-            opened: Some([].into()),
+            opened: Some((command != Some("setup")).then(|| "product.txt".into()).into_iter().collect()),
             seen: Default::default(),
             isolation: Isolation::default(),
         })

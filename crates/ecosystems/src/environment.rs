@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use proofbox_report::text::has_word;
 use proofbox_syntax::path::join;
+use proofbox_syntax::pattern;
 
 use crate::mounts::{LAUNCHERS, TOOLS, WORK};
 use crate::suite::Suite;
@@ -20,6 +22,25 @@ impl Suite {
             .chain(programs)
             .chain([LAUNCHERS, ".local/bin"].map(|folder| join("/sandbox/home", folder)))
             .collect()
+    }
+
+    /// The variables that the project gives its commands.
+    pub fn variables(&self) -> &BTreeMap<String, String> {
+        &self.env
+    }
+
+    /// Those of them that the setup command names, or whose names are like those of installers' and compilers' settings.
+    pub fn setup_variables(&self) -> Vec<(&String, &String)> {
+        let of_a_tool = pattern!(
+            r"(?ix) ^(PIP|UV|POETRY|PDM|HATCH|PYTHON|VIRTUAL|SETUPTOOLS|CONDA|NODE|NPM|PNPM|YARN|BUN|COREPACK|HUSKY|PRISMA
+                |PLAYWRIGHT|PUPPETEER|CYPRESS|ELECTRON|CARGO|RUST|GO|CGO|JAVA|JDK|MAVEN|GRADLE|GEM|RUBY|RAILS|COMPOSER|PHP
+                |C?MAKE|PKG|LD|LC|LANG|XDG|GIT_|PG|MYSQL|SSL|NO_|USE_|WITH_)
+            |^(CC|CXX|AR|CI|ENV|BASH_ENV|SHELL)$
+            |INSTALL|BUILD|COMPILE|DOWNLOAD|BINARY|MIRROR|PROXY|REGISTRY|INDEX|SKIP|FLAGS|PATH|HOME|DIR|CACHE|VERSION|CERT
+            |ARGS|ARCH|PLATFORM|EXTENSION|CYTHON|FORCE|PURE|DISABLE|OPTIONS|OPTS"
+        );
+        let is_named = |name: &str| self.setup.as_ref().is_some_and(|setup| has_word(setup, name));
+        self.env.iter().filter(|(name, _)| of_a_tool.is_match(name) || is_named(name)).collect()
     }
 
     pub fn environment(&self, online: bool) -> BTreeMap<String, String> {

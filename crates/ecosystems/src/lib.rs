@@ -40,6 +40,7 @@ mod drivers;
 mod environment;
 pub mod folders;
 pub mod harness;
+pub mod inputs;
 mod lint_commands;
 pub mod locks;
 mod part;

@@ -34,10 +34,10 @@ impl Suite {
         ECOSYSTEMS.iter().find_map(|ecosystem| ecosystem.unfold(&project, &lint.command, &mut Default::default()))
     }
 
-    /// The linters that compile. They run on the base's layer too, so that a check finds their caches filled.
+    /// The linters that compile or check types. They run on the base's layer too, so that a check finds their caches filled.
     pub fn caching_lints(&self) -> Vec<&str> {
         let compiles = |command: &&str| {
-            pattern!(r"^(\w+=\S+ )*(cargo (clippy|check)|go vet)\b[^;&|]*$").is_match(command)
+            pattern!(r"^(\w+=\S+ )*(cargo (clippy|check)|go vet|(\S*/)?mypy)\b[^;&|]*$").is_match(command)
                 && !command.contains("--fix")
         };
         self.lints.iter().map(|lint| lint.command.as_str()).filter(compiles).collect()

@@ -176,6 +176,17 @@ impl Part {
         parts
     }
 
+    /// Like [`Part::split`] for the tests that this part, which leaves out whole files, runs. There is at least one part.
+    pub fn split_further(&self, run: &TestRun, max: usize) -> Vec<Self> {
+        let tests = run.tests.iter().filter(|test| !self.leaves_out(test)).cloned().collect();
+        let mut parts = Self::split(&TestRun { tests, ..run.clone() }, max);
+        match parts.first_mut() {
+            Some(rest) => rest.homes.extend(self.homes.iter().cloned()),
+            None => parts.push(self.clone()),
+        }
+        parts
+    }
+
     /// The files for [`crate::mounts::SELECT`]. `dir` is the suite's.
     pub(crate) fn files(&self, dir: &str) -> Vec<(&'static str, String)> {
         let whole = |path: &String| join(WORK, path).trim_end_matches('/').to_owned();

@@ -1,6 +1,6 @@
 //! A tree whose contents are read on demand. It is listed in full only on request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -82,6 +82,20 @@ impl Tree<'_> {
         };
         let list = || Ok(self.entries().iter().filter(|(path, entry)| is_wanted(path, entry)).flat_map(line).collect());
         Ok(parse(&self.store.memo(&self.oid, name, list)?))
+    }
+
+    /// Every folder, with the root as the empty path. The folders of the tree's origin are among them, and are cached.
+    pub fn folders(&self) -> Result<BTreeSet<PathBuf>, Error> {
+        let around = |path: &PathBuf| path.ancestors().skip(1).map(Path::to_owned).collect::<Vec<_>>();
+        if let Some((origin, changes)) = self.origin.as_deref() {
+            return Ok(origin.folders()?.into_iter().chain(changes.iter().flat_map(|one| around(&one.path))).collect());
+        }
+        let list = || {
+            let folders: BTreeSet<&Path> = self.entries().keys().flat_map(|path| path.ancestors().skip(1)).collect();
+            Ok(folders.iter().flat_map(|folder| [folder.as_os_str().as_bytes(), b"\0"].concat()).collect())
+        };
+        let listed = self.store.memo(&self.oid, "folders", list)?;
+        Ok(command::fields(&listed).map(command::path).chain([PathBuf::new()]).collect())
     }
 
     pub fn submodules(&self) -> Result<Entries, Error> {

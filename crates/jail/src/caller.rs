@@ -11,7 +11,7 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use crate::cores::Cores;
 use crate::error::Step;
 use crate::wire::{self, Event};
-use crate::{CommandSocket, Enforcement, Error, Exit, Op, Plan, Primitive, keeper, scope, sys};
+use crate::{CommandSocket, Enforcement, Error, Exit, Op, Plan, Primitive, Watch, keeper, scope, sys};
 
 const HELPER_NAME: &str = "proofbox-jail";
 
@@ -48,6 +48,8 @@ pub struct Started {
     pub command_socket: Option<CommandSocket>,
     /// In the order of [`Plan::listeners`].
     pub listeners: Vec<OwnedFd>,
+    /// Present if the plan names folders to watch, and the kernel allows it.
+    pub watch: Option<Watch>,
 }
 
 impl Keeper {
@@ -94,7 +96,8 @@ impl Keeper {
         let (event, fds) = wire::receive(&self.control).step(Primitive::Process, "hear from proofbox's helper")?;
         let mut fds = fds.into_iter();
         match (event, fds.next()) {
-            (Event::Ready(enforcement), Some(scratch)) => {
+            (Event::Ready(enforcement, descriptors), Some(scratch)) => {
+                let watch = descriptors.and_then(|descriptors| Some(Watch { events: fds.next_back()?, descriptors }));
                 let terminal = plan.command.as_ref().and_then(|command| command.terminal).and_then(|_| fds.next());
                 let command_socket = plan.command.is_none().then(|| fds.next()).flatten().map(CommandSocket::new);
                 Ok(Started {
@@ -104,6 +107,7 @@ impl Keeper {
                     terminal,
                     command_socket,
                     listeners: fds.collect(),
+                    watch,
                 })
             }
             (Event::Failed(error), _) => Err(error),

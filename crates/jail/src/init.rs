@@ -11,7 +11,7 @@ use crate::cgroup::Joining;
 use crate::cores::Cores;
 use crate::error::Step;
 use crate::wire::{self, Event};
-use crate::{Command, Error, Exit, GID, Op, Plan, Primitive, UID, command, confine, network, root, serve, sys};
+use crate::{Command, Error, Exit, GID, Op, Plan, Primitive, UID, command, confine, network, root, serve, sys, watch};
 
 pub(crate) fn main(early_ops: fn() -> Vec<Op>, cores: Cores, owner: (Uid, Gid), keeper: &UnixStream) -> ! {
     // Should the keeper die before this line, no plan arrives and the command never starts.
@@ -60,6 +60,7 @@ fn build(
     root::enter()?;
     plan.ops.splice(..0, early_ops);
     let listeners = network::listen(&plan)?;
+    let watch = watch::start(&plan.watched);
     cores.release();
     let proc = rustix::fs::open("/proc", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
         .step(Primitive::Proc, "open /proc")?;
@@ -76,7 +77,9 @@ fn build(
     shared.extend(terminal.iter().map(AsFd::as_fd));
     shared.extend(command_socket.iter().map(|(outside, _)| outside.as_fd()));
     shared.extend(listeners.iter().map(AsFd::as_fd));
-    wire::send(keeper, &Event::Ready(enforcement), &shared).step(Primitive::Process, "report to the keeper")?;
+    shared.extend(watch.iter().map(|watch| watch.events.as_fd()));
+    let ready = Event::Ready(enforcement, watch.as_ref().map(|watch| watch.descriptors.clone()));
+    wire::send(keeper, &ready, &shared).step(Primitive::Process, "report to the keeper")?;
     Ok((plan, command_socket.map(|(_, inside)| inside)))
 }
 

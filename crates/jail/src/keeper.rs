@@ -80,12 +80,12 @@ fn keep(
         None => Error::new(Primitive::Process, "hear from the sandbox's first process", cause),
     })?;
     let enforcement = match event {
-        Event::Ready(enforcement) if fds.len() >= 2 => enforcement,
+        Event::Ready(enforcement, _) if fds.len() >= 2 => enforcement,
         Event::Failed(error) => return Err(error),
         _ => return Err(Error::new(Primitive::Process, "start the sandbox", "it ended before it was ready")),
     };
     let shared: Vec<_> = fds[1..].iter().map(AsFd::as_fd).collect();
-    wire::send(caller, &Event::Ready(enforcement), &shared).step(Primitive::Process, "report to proofbox")?;
+    wire::send(caller, &event, &shared).step(Primitive::Process, "report to proofbox")?;
     fds.truncate(2);
     let (scratch, proc) = (fds.remove(1), fds.remove(0));
     let mut watchdog = Watchdog::new(&plan, cgroup, enforcement, proc, scratch);

@@ -33,6 +33,7 @@ mod scope;
 mod seccomp;
 mod serve;
 mod sys;
+mod watch;
 mod watchdog;
 mod wire;
 
@@ -44,3 +45,4 @@ pub use plan::{
 };
 #[cfg(target_env = "gnu")]
 pub use sys::use_built_in_name_services;
+pub use watch::Watch;

@@ -26,6 +26,8 @@ pub struct Plan {
     pub listeners: Vec<Listener>,
     /// Every IPv4 address leads to the jail's own loopback, where the listeners can answer for it.
     pub every_address_is_local: bool,
+    /// Folders of the jail in which the caller wants to see what is opened.
+    pub watched: Vec<OsString>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

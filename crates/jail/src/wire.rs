@@ -21,8 +21,8 @@ const MAX_DESCRIPTORS: usize = 253;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Event {
     /// Carries the jail's `/proc` (to the keeper only), the scratch folder, the terminal or the command socket if any,
-    /// and the listeners.
-    Ready(Enforcement),
+    /// the listeners, and last the inotify instance if there are watch descriptors.
+    Ready(Enforcement, Option<Vec<Option<i32>>>),
     Failed(Error),
     Ended(Exit),
     /// The keeper's answer when the caller asks, and no limit has been reached.

@@ -67,6 +67,9 @@ pub fn brief(report: &Report) -> String {
     let measured = report.lines.iter().filter(|coverage| !coverage.files.is_empty());
     lines.extend(measured.clone().map(|coverage| format!("{}.", coverage.in_words())));
     lines.extend(report.comparison.iter().map(|comparison| format!("{}.", comparison.in_words())));
+    let reused: Vec<String> = report.reused.iter().map(ToString::to_string).collect();
+    lines
+        .extend((!reused.is_empty()).then(|| format!("Reused, as no input changed: {}.", one_line(&some_of(&reused)))));
     let needs_test = |file: &FileCoverage| {
         let unrun = line_ranges(file.untested_lines());
         (!unrun.is_empty()).then(|| one_line(&format!("{}:{unrun}", file.path)))

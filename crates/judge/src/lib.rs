@@ -12,6 +12,7 @@ mod missing_name;
 pub mod plan;
 mod rates;
 mod records;
+mod reuse;
 #[cfg(test)]
 mod testing;
 mod verdict;

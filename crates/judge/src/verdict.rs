@@ -6,7 +6,8 @@ mod tests;
 use std::collections::HashSet;
 
 use proofbox_report::{
-    Comparison, Confidence, DependencyChange, Effect, Finding, Inquiry, Kind, LineCoverage, ProbeReport, Tests, Verdict,
+    Comparison, Confidence, DependencyChange, Effect, Finding, Inquiry, Kind, LineCoverage, ProbeReport, Reused, Tests,
+    Verdict,
 };
 
 use crate::facts::check::Facts;
@@ -17,7 +18,7 @@ use crate::findings::{
     builds, confidence, coverage, dependencies, differences, earlier_checks, lint, must_fix, review, runtime,
     sandboxes, setup, summary, test_runs, text, untested,
 };
-use crate::measure;
+use crate::{measure, reuse};
 
 #[derive(Clone, Debug)]
 pub struct Judgement {
@@ -28,6 +29,7 @@ pub struct Judgement {
     pub tests: Tests,
     pub lines: Option<LineCoverage>,
     pub comparison: Option<Comparison>,
+    pub reused: Vec<Reused>,
     pub probes: Vec<ProbeReport>,
     pub dependencies: Vec<DependencyChange>,
     pub review: Option<Inquiry>,
@@ -75,6 +77,7 @@ pub fn judge(facts: &Facts) -> Judgement {
         tests,
         lines: has_run.then(|| measure::coverage(&files)),
         comparison: differences::comparison(facts),
+        reused: reuse::of(facts),
         probes,
         dependencies: dependencies::changes(facts),
         review,

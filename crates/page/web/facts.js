@@ -145,12 +145,15 @@ export function evidence(report, source) {
   const guards = kept && [kept.namespaces.length > 0 ? "namespaces" : "no isolation", kept.seccomp && "seccomp", kept.landlock && `Landlock ${kept.landlock}`, kept.runtime,
     kept.network && (kept.leak ? "network open" : `network closed by ${kept.network}`)];
   const traffic = report.network.map((one) => h("div", {}, h("code", {}, one.host, one.port && `:${one.port}`), one.denied ? ` refused: ${one.denied}` : one.mocked && " mocked"));
+  const reused = (report.reused ?? []).map(({ suite, command, tests }) =>
+    h("div", {}, suite && `[${suite}] `, tests > 0 && `${count(tests, "test")} of `, h("code", {}, command)));
   /** @type {[string, Child][]} */
   const facts = [
     ["Check", h("code", {}, report.id)],
     ["Base", h("code", {}, report.base)],
     ["Tree", h("code", {}, report.tree)],
     ["Sandbox", guards ? `${report.mode} mode: ${guards.filter(Boolean).join(", ")}` : "none was needed"],
+    ["Reused", reused.length > 0 && [reused, h("div", { class: "dim" }, "These passed before, and none of their inputs changed.")]],
     ["Network", traffic.length > 0 ? traffic : "no traffic"],
     ["Token", Boolean(report.token) && h("button", { class: "link", click: () => download(`${report.id}-token.json`, JSON.stringify(report.token)) }, "Download the signed token")],
     ["Repeats", replay && [h("code", {}, replay.of), replay.differences.length === 0 ? ", and nothing differs" : replay.differences.map((line) => h("div", {}, line))]],

@@ -90,6 +90,11 @@ pub struct FileChange {
 }
 
 impl FileChange {
+    /// Whether only the file's contents differ.
+    pub fn is_edit(&self) -> bool {
+        self.old.as_ref().map(|old| old.mode) == self.new.as_ref().map(|new| new.mode)
+    }
+
     /// The path as a string, in the form that reports and ecosystems use.
     pub fn name(&self) -> String {
         self.path.to_string_lossy().into_owned()

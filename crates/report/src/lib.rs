@@ -50,7 +50,7 @@ pub use policy_text::{SuitePlan, policy_text};
 pub use probe::{Chat, Probe, Ready, Service, is_probe_id, probe_id, slug};
 pub use probe_report::{Difference, Pair, ProbeReport, Tally};
 pub use proposal::{Content, Edits, Proposal, ProposalError, ProposedFile, WrittenFile};
-pub use report::{Evidence, FileSummary, REPORT_SCHEMA, Replay, Report, Stage, StageStatus, Successor, Tests};
+pub use report::{Evidence, FileSummary, REPORT_SCHEMA, Replay, Report, Reused, Stage, StageStatus, Successor, Tests};
 pub use review::{Bearing, Confidence, Inquiry, Mutation, Mutations, Suspicion};
 pub use run::{RUN_SCHEMA, RunRecord};
 pub use schema::schema;

@@ -16,6 +16,7 @@ use crate::isolation::{Isolation, SandboxMode, Traffic};
 use crate::lines::LineCoverage;
 use crate::probe_report::ProbeReport;
 use crate::review::{Confidence, Inquiry, Suspicion};
+use crate::text::count;
 
 pub const REPORT_SCHEMA: u32 = 1;
 
@@ -56,6 +57,9 @@ pub struct Report {
     /// Absent if there was nothing to compare, in a quick check, and in older reports.
     #[serde(default)]
     pub comparison: Option<Comparison>,
+    /// The results that come from earlier runs, because none of their inputs changed.
+    #[serde(default)]
+    pub reused: Vec<Reused>,
     /// They are also among the tests, as `probe:NAME`.
     #[serde(default)]
     pub probes: Vec<ProbeReport>,
@@ -92,6 +96,24 @@ pub struct Report {
     /// While there is no decision: the latest replay of it, or else a newer check from the same branch or box.
     #[serde(default)]
     pub successor: Option<Successor>,
+}
+
+/// A command that passed before, and did not have to run again; or some of its tests.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Reused {
+    /// Null for the repository's root.
+    pub suite: Option<String>,
+    pub command: String,
+    /// How many results of tests were reused. 0 for a build, a type checker or a linter.
+    pub tests: usize,
+}
+
+impl fmt::Display for Reused {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let suite = self.suite.as_ref().map(|suite| format!("[{suite}] ")).unwrap_or_default();
+        let tests = if self.tests == 0 { String::new() } else { format!("{} of ", count(self.tests, "test")) };
+        write!(out, "{suite}{tests}`{}`", self.command)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -46,6 +46,8 @@ pub struct SandboxSpec<'a> {
     pub shown: &'a [ReadOnlyMount],
     pub network: Network<'a>,
     pub limits: Limits,
+    /// The folders, relative to [`WORK`], for which [`Ran::opened`] is wanted.
+    pub watched: &'a [PathBuf],
 }
 
 /// A folder of proofbox's own, and where a sandbox sees it read-only.
@@ -116,7 +118,8 @@ pub struct Ran {
     /// Standard output and error, interleaved. The middle of a long output is left out.
     pub output: Vec<u8>,
     pub reports: BTreeMap<String, Vec<u8>>,
-    /// For an in-place job: the files of `work` that it opened, if known.
+    /// The files and folders that it opened, relative to [`WORK`], if that is known: in all folders for an in-place job,
+    /// and otherwise in those that were watched.
     pub opened: Option<BTreeSet<PathBuf>>,
     pub seen: Seen,
     pub isolation: Isolation,

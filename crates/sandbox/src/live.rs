@@ -1,6 +1,6 @@
 //! A running sandbox that takes commands, whichever back end made it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
@@ -47,6 +47,11 @@ pub trait Live: Send + Sync {
 
     /// Ends every process inside now, whoever else still holds the sandbox.
     fn end(&self);
+
+    /// What was opened in the watched folders, if the back end can tell. It can be taken once.
+    fn take_opened(&self) -> Option<BTreeSet<PathBuf>> {
+        None
+    }
 
     fn egress(&self) -> Option<&Egress>;
 

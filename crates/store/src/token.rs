@@ -8,7 +8,9 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use pem::{EncodeConfig, LineEnding, Pem};
-use proofbox_report::{Evidence, EvidenceLevel, FileCoverage, Isolation, Kind, LineCoverage, Oid, Report, Verdict};
+use proofbox_report::{
+    Evidence, EvidenceLevel, FileCoverage, Isolation, Kind, LineCoverage, Oid, Report, Reused, Verdict,
+};
 use proofbox_sandbox::{Context, Dirs};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -39,6 +41,9 @@ pub struct Claims {
     /// Absent in older tokens.
     #[serde(default)]
     pub lines: Option<LineClaims>,
+    /// The results that come from earlier runs.
+    #[serde(default)]
+    pub reused: Vec<Reused>,
     pub isolation: Option<Isolation>,
     /// The diff, the policy and every log.
     pub evidence: Vec<Evidence>,
@@ -130,6 +135,7 @@ impl MachineKey {
             created: report.created.clone(),
             tests_passed: report.tests.passed,
             lines: report.lines.as_ref().map(LineClaims::of),
+            reused: report.reused.clone(),
             isolation: report.isolation.clone(),
             evidence: report.evidence.clone(),
         };
@@ -168,6 +174,7 @@ impl PublicKey {
             (&claims.check, claims.verdict, &claims.base, &claims.tree, claims.reasons, &claims.evidence)
                 == (&report.id, report.verdict, &report.base, &report.tree, report.reasons(), &report.evidence)
                 && claims.lines == report.lines.as_ref().map(LineClaims::of)
+                && claims.reused == report.reused
         })
     }
 

@@ -33,14 +33,14 @@ pub fn build_base<'a>(
         runner.layer_fingerprint(),
         &suite.dir,
         &suite.setup,
-        suite.environment(true),
+        suite.setup_variables(),
         &suite.versions,
         &suite.databases,
         runner.store.git.lfs_fingerprint(&tree.oid)?,
     ));
     let family =
         format!("base-{}-", digest::short(&(&installed, &suite.builds, &suite.refresh, suite.caching_lints())));
-    let version = digest::short(&(commit, &tree.oid));
+    let version = digest::short(&(commit, &tree.oid, suite.variables()));
     let key = format!("{family}{version}");
     let cached =
         || held_state(runner, runner.layers.get(&key)).map(|state| BuiltTree::new(tree.clone(), state, Vec::new()));
@@ -55,7 +55,7 @@ pub fn build_base<'a>(
     }
 
     let mut unbuilt = None;
-    if let Some(near) = nearest(runner, &family, commit, tree)? {
+    if let Some(near) = nearest(runner, suite, &family, commit, tree)? {
         let mut on_near = near.stack(runner, suite, commit, tree)?;
         if on_near.inputs.is_empty() || on_near.refresh(runner, suite)?.is_none_or(|run| run.succeeded()) {
             unbuilt = Some(on_near);
@@ -89,13 +89,14 @@ fn held_state(runner: &CommandRunner<'_>, layer: Option<Layer<LayerState>>) -> O
 /// files that an unlanded change wrote.
 fn nearest<'a>(
     runner: &CommandRunner<'a>,
+    suite: &Suite,
     family: &str,
     commit: &Oid,
     tree: &Tree<'a>,
 ) -> Result<Option<BuiltTree<'a>>, Error> {
     let is_whole = |state: &LayerState| state.keys.iter().all(|key| runner.layers.files(key).is_dir());
-    let states: Vec<LayerState> =
-        runner.layers.all(family).into_iter().map(|layer| layer.notes).filter(is_whole).collect();
+    let states = runner.layers.all(family).into_iter().map(|layer| layer.notes).filter(is_whole);
+    let states: Vec<LayerState> = states.filter(|state| state.suits(suite.variables(), tree)).collect();
     if states.is_empty() {
         return Ok(None);
     }
@@ -157,6 +158,8 @@ fn set_up(
         build_made: BTreeSet::new(),
         setup: None,
         builds: Vec::new(),
+        opened: Some(BTreeSet::new()),
+        variables: suite.variables().clone(),
         failed_optional_builds: BTreeSet::new(),
         toolchains,
     };

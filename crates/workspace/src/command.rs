@@ -39,6 +39,8 @@ pub(crate) struct CommandSpec<'a> {
     pub network: NetworkAccess,
     pub selection: Option<Selection<'a>>,
     pub bytecode: Option<&'a Path>,
+    /// The folders for which [`CommandResult::opened`] is wanted.
+    pub watched: &'a [PathBuf],
 }
 
 pub struct CommandResult {
@@ -80,6 +82,7 @@ impl CommandRunner<'_> {
                 network: if online { NetworkAccess::Setup } else { NetworkAccess::Nothing },
                 selection: None,
                 bytecode: None,
+                watched: &[],
             },
             &|_| false,
         )
@@ -92,12 +95,13 @@ impl CommandRunner<'_> {
         command: &str,
         workspace: Workspace<'_>,
         tracing: &Tracing,
+        watched: &[PathBuf],
     ) -> Result<(CommandResult, Trace), Error> {
         let (script, env) =
             (&tracing.around(command), &suite.environment(false).into_iter().chain(tracing.variables()).collect());
         let network = NetworkAccess::Nothing;
         let done = self.run(
-            &CommandSpec { suite, command, script, env, workspace, network, selection: None, bytecode: None },
+            &CommandSpec { suite, command, script, env, workspace, network, selection: None, bytecode: None, watched },
             &|_| false,
         )?;
         let trace = tracing.read(&done.reports, &suite.dir, &[]);
@@ -135,8 +139,13 @@ impl CommandRunner<'_> {
             }
             NetworkAccess::Tests => (Network::Policy(&self.network), &self.grants[..]),
         };
-        let site =
-            SandboxSpec { workspace: spec.workspace, shown: &shown, network, limits: Limits::new(&self.policy.limits) };
+        let site = SandboxSpec {
+            workspace: spec.workspace,
+            shown: &shown,
+            network,
+            limits: Limits::new(&self.policy.limits),
+            watched: spec.watched,
+        };
         let has_services = spec.network == NetworkAccess::Tests && !spec.suite.needs.is_empty();
         let may_need_databases = match spec.network {
             NetworkAccess::Tests => !has_services,
@@ -196,6 +205,7 @@ impl CommandRunner<'_> {
                 .then(|| self.store.evidence.put(scrubbed(&self.secrets.redacted(&ran.seen.har.to_json())).as_bytes()))
                 .transpose()?,
             artifacts,
+            is_reused: false,
         };
         tracing::info!(command = ?run.command, run.status, run.ms, limit = ?run.limit, "command ended");
         self.note_sandbox(&mut ran, spec.network == NetworkAccess::Tests);

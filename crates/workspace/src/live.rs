@@ -95,7 +95,7 @@ impl CommandRunner<'_> {
                 time: began.elapsed(),
                 output,
                 reports,
-                opened: None,
+                opened: live.take_opened(),
                 seen,
                 isolation: live.isolation(),
             },

@@ -35,6 +35,7 @@ impl BuiltTree<'_> {
             shown: &shown,
             network: Network::None,
             limits: Limits::new(&runner.policy.limits),
+            watched: &[],
         };
         let (done, mut ran) =
             runner.in_live_sandbox(&site, &suite.environment(false), suite.path(), &|_| false, |sandbox| {
@@ -87,6 +88,7 @@ impl BuiltProgram<'_> {
             shown: &shown,
             network: Network::Policy(&runner.network),
             limits: Limits::new(&runner.policy.limits),
+            watched: &[],
         };
         let outermost = self.parts.iter().map(|(suite, _)| suite).min_by_key(|suite| suite.dir.len());
         let env = outermost.map(|suite| suite.environment(false)).unwrap_or_default();

@@ -86,7 +86,12 @@ impl Recorder {
         self.lock().sandboxes.traffic.extend(traffic.iter().cloned());
     }
 
-    pub(crate) fn add_sandbox(&self, isolation: &Isolation, traffic: &[Traffic], is_test: bool) {
+    /// The weakest isolation of the sandboxes so far.
+    pub fn isolation(&self) -> Option<Isolation> {
+        self.lock().sandboxes.isolation.clone()
+    }
+
+    pub fn add_sandbox(&self, isolation: &Isolation, traffic: &[Traffic], is_test: bool) {
         let sandboxes = &mut self.lock().sandboxes;
         // Keep the weakest isolation. A setup sandbox's counts only if there is no other.
         let weakness = |kept: &Isolation| (kept.leak.is_some(), kept.network.is_some());

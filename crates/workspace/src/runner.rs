@@ -18,8 +18,8 @@ use crate::git_history::GitHistory;
 use crate::recorder::Recorder;
 use crate::{mounts, tools};
 
-/// Raise this when a layer's `.git` or home folder is written differently, so that no older layer is built upon.
-const CHECKOUT_FORMAT: u32 = 3;
+/// Raise this when a layer's notes, `.git` or home folder are written differently, so that no older layer is built upon.
+const CHECKOUT_FORMAT: u32 = 4;
 
 pub struct CommandRunner<'a> {
     pub store: &'a Store,
@@ -30,6 +30,8 @@ pub struct CommandRunner<'a> {
     pub recorder: &'a Recorder,
     pub layers: Cache<'a>,
     pub environment: Environment,
+    /// Whether a command that passed may be left out while none of its inputs has changed.
+    pub reuses_results: bool,
     pub(crate) history: GitHistory<'a>,
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) setup_hosts: Option<Vec<Rule>>,
@@ -59,6 +61,7 @@ impl<'a> CommandRunner<'a> {
             history: GitHistory::of(store, base, None)?,
             network: proofbox_net::Policy::default(),
             grants: Vec::new(),
+            reuses_results: false,
             has_databases: AtomicBool::default(),
             store,
             policy,

@@ -1,6 +1,6 @@
 //! What is known about a stack of layers, and which of its files setup and the builds made.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,8 @@ use std::time::SystemTime;
 use proofbox_ecosystems::{folders, is_manifest};
 use proofbox_git::Tree;
 use proofbox_judge::{BuildRun, CommandRun};
-use proofbox_report::{FileChange, Oid};
+use proofbox_report::text::has_word;
+use proofbox_report::{FileChange, Files, Oid};
 use serde::{Deserialize, Serialize};
 
 /// What is known about a stack of layers. Cached layers keep it as their notes.
@@ -29,6 +30,11 @@ pub struct LayerState {
     pub build_made: BTreeSet<String>,
     pub setup: Option<(CommandRun, Vec<proofbox_report::Traffic>)>,
     pub builds: Vec<BuildRun>,
+    /// The files and folders that any command on top of the setup layer has opened. An incremental build opens only what
+    /// has changed, so those of the lower layers stay in it. `None` if that is not known.
+    pub opened: Option<BTreeSet<String>>,
+    /// The project's variables, as the topmost layer's commands had them.
+    pub variables: BTreeMap<String, String>,
     /// The optional builds that fail on the base. The tests do without them.
     #[serde(default)]
     pub failed_optional_builds: BTreeSet<String>,
@@ -38,6 +44,16 @@ pub struct LayerState {
 }
 
 impl LayerState {
+    /// Whether its setup also serves commands with these variables: it had no others, and read nothing that names the new ones.
+    pub(crate) fn suits(&self, variables: &BTreeMap<String, String>, files: &dyn Files) -> bool {
+        let is_unnamed = |name: &String| {
+            let is_named_in = |path: &String| files.text(path).is_some_and(|text| has_word(&text, name));
+            self.setup_read.as_ref().is_some_and(|read| !read.iter().any(is_named_in))
+        };
+        self.variables.iter().all(|(name, value)| variables.get(name) == Some(value))
+            && variables.keys().filter(|name| !self.variables.contains_key(*name)).all(is_unnamed)
+    }
+
     /// The changed files that setup's outputs may depend on.
     pub fn setup_inputs(&self, differences: &[FileChange]) -> Vec<String> {
         let is_like = |known: &Path, new: &Path| {

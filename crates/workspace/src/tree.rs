@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use proofbox_ecosystems::inputs::{Inputs, opened_sources};
 use proofbox_ecosystems::{Lint, Selection, Suite, Tracing, folders, results};
 use proofbox_git::Tree;
 use proofbox_judge::{BuildRun, CommandRun, TestRun, Trace};
@@ -62,6 +63,30 @@ impl<'a> BuiltTree<'a> {
             .collect()
     }
 
+    /// Whether a command that opened these paths would do the same on `other`, as would setup and the builds before it.
+    /// `differences` lead from the older of the two trees to the newer.
+    pub fn has_same_inputs(
+        &self,
+        runner: &CommandRunner<'_>,
+        suite: &Suite,
+        opened: &BTreeSet<String>,
+        (other, differences): (&Tree<'_>, &[FileChange]),
+    ) -> bool {
+        let Some(of_builds) = self.state.opened.as_ref().filter(|_| runner.reuses_results) else { return false };
+        if suite.refresh.is_some() && !self.state.setup_inputs(differences).is_empty() {
+            return false;
+        }
+        let is_common_folder =
+            |folder: &str| [&self.tree, other].iter().all(|tree| tree.reaches(folder.as_ref()) && !tree.has(folder));
+        let opened = of_builds | opened;
+        let changed = Inputs::new(suite, &self.tree, &opened).first_changed(differences, &is_common_folder);
+        changed.inspect(|input| tracing::debug!(suite = ?suite.name, path = ?input.path, "an input changed")).is_none()
+    }
+
+    fn watched_folders(&self, suite: &Suite) -> Result<Vec<PathBuf>, Error> {
+        Ok(suite.watched_folders(self.tree.folders()?))
+    }
+
     /// Stacks `tree` on top of this one, without building it.
     pub fn stack(
         &self,
@@ -75,7 +100,12 @@ impl<'a> BuiltTree<'a> {
         } else {
             runner.store.git.differences(&self.tree.oid, &tree.oid)?
         };
-        let names: Vec<String> = differences.iter().map(FileChange::name).collect();
+        let has_same_variables = self.state.variables == *suite.variables();
+        let is_built = self.state.keys.len() + self.drafts.len() > 1
+            && has_same_variables
+            && !(suite.builds.is_empty() && suite.caching_lints().is_empty())
+            && self.has_same_inputs(runner, suite, &BTreeSet::new(), (tree, &differences));
+        let names: Vec<String> = differences.iter().filter(|_| !is_built).map(FileChange::name).collect();
         let written = differences.iter().filter(|change| change.new.is_some()).map(|change| change.path.as_path());
         let mut written: BTreeSet<&Path> =
             written.chain(suite.outdated_by(tree, &names).into_iter().map(Path::new)).collect();
@@ -93,19 +123,21 @@ impl<'a> BuiltTree<'a> {
             // Hide a folder along with its last file, or Python would still import it as an empty package.
             draft.hide(path.ancestors().take_while(|above| !tree.reaches(above)).last().unwrap_or(path))?;
         }
-        let mut state =
-            LayerState { commit: commit.clone(), tree: tree.oid.clone(), builds: Vec::new(), ..self.state.clone() };
-        if !deleted.is_empty() {
-            // Hide old build outputs, because builds seldom remove those of a deleted source.
+        let (commit, variables) = (commit.clone(), suite.variables().clone());
+        let mut state = LayerState { commit, tree: tree.oid.clone(), variables, ..self.state.clone() };
+        let current_builds = is_built.then_some(std::mem::take(&mut state.builds));
+        if !(is_built || (deleted.is_empty() && has_same_variables)) {
+            // Hide old build outputs, because builds seldom remove those of a deleted source, or notice a variable.
             std::mem::take(&mut state.build_made).iter().try_for_each(|made| draft.hide(Path::new(made)))?;
         }
         if !differences.is_empty() {
             // Give a new base the earliest valid time, so that its change need not wait for a later second.
-            let soonest = if *commit == self.state.commit { SystemTime::now() } else { self.state.sealed };
+            let soonest = if state.commit == self.state.commit { SystemTime::now() } else { self.state.sealed };
             state.sealed = draft.stamp_after(self.state.sealed, soonest)?;
         }
         let inputs = if suite.refresh.is_some() { self.state.setup_inputs(&differences) } else { Vec::new() };
-        Ok(UnbuiltTree { below: Self::new(tree.clone(), state, self.drafts.clone()), draft, inputs, has_run: false })
+        let below = Self::new(tree.clone(), state, self.drafts.clone());
+        Ok(UnbuiltTree { below, draft, inputs, current_builds, has_run: false })
     }
 
     /// A variant of this tree, set up and built. Skips type checkers, which already ran.
@@ -157,6 +189,7 @@ impl<'a> BuiltTree<'a> {
             below: Self::new(tree.clone(), state, self.drafts.clone()),
             draft,
             inputs: Vec::new(),
+            current_builds: None,
             has_run: true,
         }
         .traced(tracing);
@@ -190,6 +223,8 @@ impl<'a> BuiltTree<'a> {
             .filter(|own| self.drafts.is_empty() && !copied && !bytecode && selection.is_none() && !own.exists());
         let draft = missing.map(|_| Draft::new(&runner.store.dirs)).transpose()?;
         let (kept, into) = (Vec::from_iter(folders::kept().map(OsString::from)), draft.as_ref().map(Draft::files));
+        let may_be_reused = selection.is_none_or(|selection| suite.split && selection.part.is_some());
+        let watched = if may_be_reused { self.watched_folders(suite)? } else { Vec::new() };
         let spec = CommandSpec {
             suite,
             command: &script.command,
@@ -199,6 +234,7 @@ impl<'a> BuiltTree<'a> {
             network: NetworkAccess::Tests,
             selection,
             bytecode: into.as_deref(),
+            watched: &watched,
         };
         let done = runner.run(&spec, overdue)?;
         if let Some((draft, own)) = draft.zip(missing).filter(|(draft, _)| fs::remove_dir(draft.work()).is_err()) {
@@ -206,17 +242,18 @@ impl<'a> BuiltTree<'a> {
             let _ = fs::rename(draft.files(), own);
         }
         let run = results::test_run(suite, &self.tree, &script, done.run, &done.output, &done.reports);
-        Ok(TestRun { trace: self.tracing.read(&done.reports, &suite.dir, &run.tests), ..run })
+        let trace = self.tracing.read(&done.reports, &suite.dir, &run.tests);
+        Ok(TestRun { trace, opened: done.opened.map(opened_sources), ..run })
     }
 
-    /// Runs a command of the lint stage, and drops what it writes.
+    /// Runs a command of the lint stage, and drops what it writes. Also returns what it opened, if that is known.
     pub fn lint(
         &self,
         runner: &CommandRunner<'_>,
         suite: &Suite,
         lint: &Lint,
         command: &str,
-    ) -> Result<BuildRun, Error> {
+    ) -> Result<(BuildRun, Option<BTreeSet<String>>), Error> {
         let downloads = lint.prefetch.as_ref().map(|command| prefetch_layer(runner, suite, &self.state, command));
         let downloads = downloads.transpose()?.flatten().map(|key| runner.layers.files(&key));
         let layers: Vec<PathBuf> = downloads.into_iter().chain(self.layers(runner)).collect();
@@ -224,8 +261,9 @@ impl<'a> BuiltTree<'a> {
         let mut scratch = Draft::new(&runner.store.dirs)?;
         scratch.may_be_large();
         let workspace = Workspace::Stacked { layers: &layers, keep: Some(&scratch.files()), copied_except: None };
-        let done = runner.command(suite, command, workspace, false)?;
-        Ok(results::lint_run(suite, &self.tree, done.run, &done.output))
+        let watched = self.watched_folders(suite)?;
+        let (done, _) = runner.traced_command(suite, command, workspace, &Tracing::default(), &watched)?;
+        Ok((results::lint_run(suite, &self.tree, done.run, &done.output), done.opened.map(opened_sources)))
     }
 
     /// The newest cached bytecode, unless it broke a test.
@@ -251,6 +289,8 @@ pub struct UnbuiltTree<'a> {
     draft: Draft,
     /// The changed files that setup read. If there are any, call [`UnbuiltTree::refresh`].
     pub inputs: Vec<String>,
+    /// The results of the builds below, if none of their inputs has changed.
+    current_builds: Option<Vec<BuildRun>>,
     /// A command has written to the new layer.
     has_run: bool,
 }
@@ -315,7 +355,10 @@ impl<'a> UnbuiltTree<'a> {
             prefetch_layer.map(|key| runner.layers.files(&key)).into_iter().chain(self.below.layers(runner)).collect();
         let workspace = Workspace::Stacked { layers: &layers, keep: Some(&self.draft.files()), copied_except: None };
         let tracing = if is_needed { &self.below.tracing } else { &Tracing::default() };
-        let (done, trace) = runner.traced_command(suite, command, workspace, tracing)?;
+        let watched = self.below.watched_folders(suite)?;
+        let (mut done, trace) = runner.traced_command(suite, command, workspace, tracing, &watched)?;
+        let (known, opened) = (self.below.state.opened.take(), done.opened.take().map(opened_sources));
+        (self.below.state.opened, self.has_run) = (known.zip(opened).map(|(known, new)| &known | &new), true);
         if done.run.succeeded() {
             self.below.trace.extend(trace);
         }
@@ -328,7 +371,7 @@ impl<'a> UnbuiltTree<'a> {
         let Some(command) = &suite.refresh else { return Ok(None) };
         self.below.state.setup_made.iter().try_for_each(|made| self.draft.hide(Path::new(made)))?;
         let run = self.run(runner, suite, command, true)?.run;
-        self.has_run = true;
+        self.current_builds = None;
         // Setup has now read the new files too, so a later edit of one calls for another refresh.
         self.below.state.setup_read.iter_mut().for_each(|read| read.extend(self.inputs.iter().cloned()));
         self.below.state.setup_made.extend(untracked(&self.draft.work(), &self.below.tree));
@@ -337,7 +380,8 @@ impl<'a> UnbuiltTree<'a> {
 
     /// Also fills the linters' caches, and finds out which optional builds fail here.
     pub(crate) fn build_as_base(mut self, runner: &CommandRunner<'_>, suite: &Suite) -> Result<BuiltTree<'a>, Error> {
-        for command in suite.caching_lints() {
+        let are_caches_current = self.current_builds.is_some();
+        for command in suite.caching_lints().into_iter().filter(|_| !are_caches_current) {
             runner.say(suite, &format!("`{command}` on the base"));
             self.run(runner, suite, command, false)?;
         }
@@ -352,6 +396,13 @@ impl<'a> UnbuiltTree<'a> {
 
     pub fn build(mut self, runner: &CommandRunner<'_>, suite: &Suite, whose: &str) -> Result<BuiltTree<'a>, Error> {
         for build in &suite.builds {
+            let command = runner.secrets.redacted(&build.command);
+            let mut passed = self.current_builds.iter().flatten().filter(|known| known.run.succeeded());
+            if let Some(known) = passed.find(|known| known.run.command == command) {
+                self.below.state.builds.push(BuildRun { run: known.run.reused(), ..known.clone() });
+                continue;
+            }
+            self.current_builds.take_if(|_| build.needed);
             runner.say(suite, &format!("`{}` on the {whose}", build.command));
             let done = self.run(runner, suite, &build.command, build.needed)?;
             let mut result = results::build_run(suite, &self.below.tree, build, done.run, &done.output);
@@ -364,7 +415,7 @@ impl<'a> UnbuiltTree<'a> {
             let made = &untracked(&draft.work(), &built.tree) - &built.state.setup_made;
             built.state.build_made.extend(made);
         }
-        if has_run || !suite.builds.is_empty() {
+        if has_run {
             built.state.sealed = SystemTime::now();
             draft.may_be_large();
         }

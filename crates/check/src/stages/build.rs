@@ -23,6 +23,8 @@ pub(crate) struct BuiltSides<'a> {
     unbuilt: Mutex<Option<UnbuiltTree<'a>>>,
     /// The change's layers may hold packages that the base's lack.
     pub has_own_dependencies: bool,
+    /// The suite's builds are all type checkers, which have yet to run. The tests need not wait for them.
+    pub has_pending_checkers: bool,
 }
 
 impl<'a> BuiltSides<'a> {
@@ -107,7 +109,15 @@ pub(crate) fn both_sides<'a>(
         change: OnceLock::new(),
         unbuilt: Mutex::new(Some(unbuilt)),
         has_own_dependencies,
+        has_pending_checkers: !has_own_dependencies
+            && marked.is_some()
+            && suite.builds.iter().map(|build| build.needed).max() == Some(false),
     };
+    if sides.has_pending_checkers {
+        sides.instrumented = recorder.timed("compile", || instrument(&sides.base))?;
+        sides.instrumented.iter().for_each(|built| facts.build.trace.extend(built.trace.clone()));
+        return Ok((facts, Some(sides)));
+    }
     sides.instrumented = recorder.timed("compile", || {
         if has_own_dependencies {
             instrument(sides.change(runner, suite)?)
@@ -121,12 +131,7 @@ pub(crate) fn both_sides<'a>(
     let stands_in =
         sides.instrumented.as_ref().filter(|built| built.builds_succeeded() && sides.change.get().is_none());
     let change = recorder.timed("compile", || stands_in.map_or_else(|| sides.change(runner, suite), Ok))?;
-    let base_builds = recorder.timed("compile", || confirmed_builds(runner, suite, &sides.base, change))?;
-    for (base, change) in base_builds.into_iter().zip(change.state.builds.iter().cloned()) {
-        recorder.cite("base-build", &base.run);
-        recorder.cite("change-build", &change.run);
-        facts.build.steps.push(BuildStep { base, change });
-    }
+    facts.build.steps = recorder.timed("compile", || steps(runner, suite, &sides.base, change))?;
     [change].into_iter().chain(&sides.instrumented).for_each(|built| facts.build.trace.extend(built.trace.clone()));
     let change_builds = change.builds_succeeded();
     if let Some(rejected) = sides.instrumented.take_if(|built| change_builds && !built.builds_succeeded()) {
@@ -135,6 +140,30 @@ pub(crate) fn both_sides<'a>(
     }
     let sides = plan::can_test(&facts).then_some(sides);
     Ok((facts, sides))
+}
+
+/// Runs the type checkers on the change.
+pub(crate) fn pending_checkers(
+    runner: &CommandRunner<'_>,
+    suite: &Suite,
+    sides: &BuiltSides<'_>,
+) -> Result<Vec<BuildStep>, Error> {
+    runner.recorder.timed("compile", || steps(runner, suite, &sides.base, sides.change(runner, suite)?))
+}
+
+fn steps(
+    runner: &CommandRunner<'_>,
+    suite: &Suite,
+    base: &BuiltTree<'_>,
+    change: &BuiltTree<'_>,
+) -> Result<Vec<BuildStep>, Error> {
+    let pairs = confirmed_builds(runner, suite, base, change)?.into_iter().zip(change.state.builds.iter().cloned());
+    let step = |(base, change): (BuildRun, BuildRun)| {
+        runner.recorder.cite("base-build", &base.run);
+        runner.recorder.cite("change-build", &change.run);
+        BuildStep { base, change }
+    };
+    Ok(pairs.map(step).collect())
 }
 
 /// The base's build results: cached ones, or fresh ones where the judge asks for confirmation.

@@ -1,12 +1,16 @@
-//! Runs a suite's linters on the change, and those that fail there on the base too.
+//! Runs a suite's linters on the change, and those that fail there on the base too. A linter that passed on the base
+//! does not run while none of its inputs has changed.
+
+use std::time::SystemTime;
 
 use proofbox_ecosystems::{Lint, Suite};
-use proofbox_judge::{LintFacts, SuiteFacts};
+use proofbox_judge::{BuildRun, LintFacts, SuiteFacts};
 use proofbox_report::FileChange;
 use proofbox_store::Error;
 use proofbox_workspace::CommandRunner;
 
 use crate::stages::build::BuiltSides;
+use crate::stages::tests::results_cache::{PassedLint, PassedLints, ResultsCache};
 use crate::subject::Subject;
 
 /// The suite's linters that this change calls for. `as_changed` is the suite as the change declares it, if that may
@@ -35,11 +39,26 @@ pub(crate) fn run<'a>(
     sides: &BuiltSides<'a>,
     lints: &[&Lint],
 ) -> Result<Vec<LintFacts>, Error> {
+    let cache = ResultsCache { runner, suite, base: &sides.base };
+    let holds_for_both = |lint: &PassedLint| {
+        sides.base.has_same_inputs(runner, suite, &lint.opened, (&subject.tree, &subject.differences))
+    };
+    let (mut base_passes, mut change_passes) = (cache.read_lints(&subject.base.oid), PassedLints::new());
     let (change, mut all) = (sides.change_for_linters(runner, suite, &subject.tree)?, Vec::new());
     for lint in lints {
         let of_base = suite.lint_parts(&subject.base, lint);
         for command in suite.lint_parts(&subject.tree, lint) {
-            let on_change = change.lint(runner, suite, lint, &command)?;
+            let (on_change, passed) = match base_passes.get(&command).filter(|known| holds_for_both(known)) {
+                Some(known) => (BuildRun { run: known.run.run.reused(), ..known.run.clone() }, Some(known.clone())),
+                None => {
+                    let (run, opened) = change.lint(runner, suite, lint, &command)?;
+                    let opened = opened.filter(|_| run.run.succeeded());
+                    let passed = opened.map(|opened| PassedLint { made: SystemTime::now(), run: run.clone(), opened });
+                    base_passes.extend(passed.clone().filter(holds_for_both).map(|passed| (command.clone(), passed)));
+                    (run, passed)
+                }
+            };
+            change_passes.extend(passed.map(|passed| (command.clone(), passed)));
             runner.recorder.cite("change-lint", &on_change.run);
             // A script's command may have gained a flag or a folder, and still find the base's old errors.
             let program = |command: &'_ String| command.split(' ').next().map(str::to_owned);
@@ -47,9 +66,14 @@ pub(crate) fn run<'a>(
             let counterpart = same.or_else(|| of_base.iter().find(|old| program(old) == program(&command)));
             let base =
                 counterpart.filter(|_| !on_change.run.succeeded()).map(|old| sides.base.lint(runner, suite, lint, old));
-            let base = base.transpose()?.inspect(|base| runner.recorder.cite("base-lint", &base.run));
+            let base =
+                base.transpose()?.map(|(run, _)| run).inspect(|base| runner.recorder.cite("base-lint", &base.run));
             all.push(LintFacts { kind: lint.kind, is_declared: lint.is_declared, change: on_change, base });
         }
+    }
+    cache.write_lints(&subject.base.oid, &base_passes);
+    if !sides.has_own_dependencies && sides.base.state.setup_inputs(&subject.differences).is_empty() {
+        cache.write_lints(&subject.tree.oid, &change_passes);
     }
     Ok(all)
 }

@@ -2,6 +2,7 @@
 //! and every probe runs. More rounds follow for as long as they could change the verdict.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use proofbox_calls::{Value, requests};
@@ -25,6 +26,14 @@ pub(crate) fn is_configured(policy: &Policy, subject: &Subject<'_>) -> bool {
     !policy.services.is_empty()
         || !policy.probes.is_empty()
         || proposed().is_some_and(|proposed| !proposed.probes.is_empty() || !proposed.services.is_empty())
+}
+
+/// Whether there is no probe, and every service has run beside some suite's tests.
+pub(crate) fn ran_with_tests(policy: &Policy, subject: &Subject<'_>, suites: &[Suite]) -> bool {
+    let is_needed = |name: &String| suites.iter().any(|suite| suite.test.is_some() && suite.needs.contains(name));
+    policy.probes.is_empty()
+        && policy.services.iter().all(|service| is_needed(&service.name))
+        && subject.differences.iter().all(|change| change.path != Path::new(POLICY_FILE))
 }
 
 /// The base's probes, then those that the change adds or edits. The latter run only if the services are unchanged.

@@ -145,6 +145,7 @@ pub fn report(report: &Report, Extras { files, proven_tests }: &Extras<'_>) -> S
     });
     let gaps = report.comparison.iter().flat_map(|comparison| comparison.gaps());
     let gaps = gaps.map(|(name, why)| format!("- {}: {}\n", code(name), plain(why)));
+    let reused = report.reused.iter().map(|one| format!("- {}\n", code(&one.to_string().replace('`', ""))));
     let tests = super::witnesses::tests(report).filter(|tests| printable(tests).len() <= ROOM_FOR_A_LIST);
     let tested = report.commit.as_ref().map_or(code(&report.source), |commit| code(commit.short()));
     let sandbox = report.isolation.iter().map(|kept| format!("\nSandbox: {}\n", code(&kept.to_string())));
@@ -154,6 +155,7 @@ pub fn report(report: &Report, Extras { files, proven_tests }: &Extras<'_>) -> S
         facts(report) + "\n",
         folded("Evidence for each changed file", &some(files_in_words(report), ROOM_FOR_A_LIST)),
         folded("Functions that were not compared", &some(gaps.collect(), ROOM_FOR_A_LIST)),
+        folded("Results that were reused, as none of their inputs changed", &some(reused.collect(), ROOM_FOR_A_LIST)),
         folded("Tests that show the differences", &tests.map(|tests| fenced("text", &tests)).unwrap_or_default()),
         folded("The reproductions, as a patch", &patch.unwrap_or_default()),
         folded(

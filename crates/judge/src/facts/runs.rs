@@ -26,9 +26,16 @@ pub struct CommandRun {
     /// The names and digests of further evidence that it left.
     #[serde(default)]
     pub artifacts: Vec<(String, String)>,
+    /// It ran on an earlier tree, and none of its inputs has changed since.
+    #[serde(skip)]
+    pub is_reused: bool,
 }
 
 impl CommandRun {
+    pub fn reused(&self) -> Self {
+        Self { is_reused: true, ..self.clone() }
+    }
+
     pub fn succeeded(&self) -> bool {
         self.status == 0 && self.limit.is_none()
     }
@@ -91,6 +98,12 @@ pub struct TestRun {
     /// The command ran a coverage tool of the project's own.
     #[serde(default)]
     pub measures_coverage: bool,
+    /// The project's files and folders that the command opened, if that is known.
+    #[serde(default)]
+    pub opened: Option<BTreeSet<String>>,
+    /// How many of `tests` are the base's results, because none of their inputs has changed.
+    #[serde(skip)]
+    pub reused_tests: usize,
     #[serde(skip)]
     pub trace: Trace,
 }

@@ -27,6 +27,13 @@ pub(super) enum CacheStatus {
 }
 
 impl BaseResults {
+    /// What the runs opened, if they may stand for a tree that differs in none of that. Only passes may.
+    pub fn reusable_inputs(&self) -> Option<BTreeSet<String>> {
+        let has_passed = |run: &&TestRun| run.complete && !run.has_failures() && !run.canary_passed;
+        let each = self.runs.iter().map(|run| Some(run).filter(has_passed)?.opened.clone());
+        each.reduce(|one, other| Some(&one? | &other?))?
+    }
+
     pub(super) fn status(&self) -> CacheStatus {
         let Some(first) = self.runs.first() else { return CacheStatus::Unusable };
         if self.runs.iter().any(|run| run.complete && !run.has_failures()) {

@@ -27,9 +27,9 @@ pub fn needs_base_build(cached: &BuildRun, on_change: &BuildRun) -> bool {
     !cached.run.succeeded() && cached.errors.is_empty() && !on_change.run.succeeded()
 }
 
-/// False if every run of the change hit a limit, which further runs would hit again.
+/// False if every run of the change hit a limit, which further runs would hit again, or if the tests cannot notice it.
 pub fn needs_crossed_runs(suite: &SuiteFacts) -> bool {
-    suite.change.iter().any(|run| run.run.limit.is_none())
+    suite.change.iter().any(|run| run.run.limit.is_none() && !run.run.is_reused)
 }
 
 /// For a change that edits its harness. A test that only gained an assertion may show a difference to be meant too.

@@ -16,7 +16,8 @@ pub use extra_runs::{
 pub use log::{Batch, Purpose, RunLog, RunRequest, Scope, Side};
 pub use request_replay::{RequestReplay, requests_to_replay};
 pub use stages::{
-    can_build, can_run_program, can_test, needs_comparison, needs_review, needs_sandboxes, needs_suites, trusts_layers,
+    can_build, can_run_program, can_test, needs_comparison, needs_review, needs_sandboxes, needs_services_alone,
+    needs_suites, trusts_layers,
 };
 pub use suite_runs::{CacheUpdate, CountedRuns, Next, ReachableTests, RunInputs, next_runs};
 pub use traced_runs::{needs_importers, needs_trace_of_passing_tests, probes_to_trace};

@@ -7,6 +7,7 @@ use crate::facts::suite::SuiteFacts;
 use crate::findings::assessment::Assessment;
 use crate::findings::{builds, dependencies, setup, text};
 use crate::landing::can_land;
+use crate::measure::{MeasuredFile, measure};
 use crate::verdict::judge;
 
 /// False if the text of the change already fails it.
@@ -43,6 +44,17 @@ pub fn needs_comparison(suite: &SuiteFacts) -> bool {
 /// Services and probes need every project that the change touches.
 pub fn can_run_program(facts: &Facts) -> bool {
     facts.suites.iter().all(|suite| suite.untouched_by_change || can_test(suite))
+}
+
+/// For a policy without probes, all of whose services ran beside the tests: whether to start them once more by
+/// themselves. That tells a service's failure from a test's, and shows which lines its start runs.
+pub fn needs_services_alone(facts: &Facts) -> bool {
+    let is_clean = |suite: &SuiteFacts| {
+        !suite.change.is_empty() && suite.base.iter().chain(&suite.change).all(|run| !run.has_failures())
+    };
+    !facts.must_fix.is_empty()
+        || !facts.suites.iter().all(is_clean)
+        || measure(facts).iter().any(MeasuredFile::is_untested)
 }
 
 /// A review looks for faults only in a change that could otherwise land.

@@ -18,6 +18,8 @@ pub struct RunInputs<'a> {
     pub cached: Option<&'a BaseResults>,
     /// In a quick check: the tests that the change can reach, or why they cannot be determined.
     pub reachable: Option<Result<ReachableTests, String>>,
+    /// The change touches nothing that the cached runs depend on.
+    pub has_same_inputs: bool,
     pub can_split: bool,
     /// The change's first run can use the bytecode that Python compiled on the base.
     pub has_bytecode: bool,
@@ -66,6 +68,12 @@ pub fn next_runs(inputs: &RunInputs<'_>, log: &RunLog) -> Next {
 }
 
 fn plan(inputs: &RunInputs<'_>, log: &mut LogReader<'_>) -> Result<CountedRuns, Batch> {
+    if let Some((cached, run)) =
+        inputs.cached.filter(|_| inputs.has_same_inputs).and_then(|all| Some((all, all.runs.first()?)))
+    {
+        let reused = TestRun { run: run.run.reused(), reused_tests: run.tests.len(), ..run.clone() };
+        return Ok(CountedRuns::new(with_runs(inputs.suite, &cached.runs, &reused), cached.copied, cached.copied));
+    }
     let why_whole = match &inputs.reachable {
         Some(Ok(reachable)) => match plan_reachable(inputs, reachable, log)? {
             Some(counted) => return Ok(counted),

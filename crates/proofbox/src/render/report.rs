@@ -47,6 +47,7 @@ pub fn report(report: &Report, extent: Extent) -> String {
         tests(report, extent),
         lines(report, extent),
         comparison(report, extent),
+        reused(report, extent),
         probes(report, extent),
         impact(report, extent),
         super::review::rows(report, extent),
@@ -139,6 +140,12 @@ fn comparison(report: &Report, extent: Extent) -> Rows {
     let gaps = comparison.gaps().take(if extent == Extent::OneScreen { 3 } else { usize::MAX });
     let gaps = gaps.map(|(name, why)| format!("not {}: {why}", inline(name)));
     labelled("calls", [comparison.in_words()].into_iter().chain(gaps).collect())
+}
+
+fn reused(report: &Report, extent: Extent) -> Rows {
+    let all: Vec<String> = report.reused.iter().map(|one| inline(&one.to_string())).collect();
+    let in_one_line = || format!("{}: no input changed", some_of(&all));
+    labelled("reused", if extent == Extent::Whole || all.is_empty() { all.clone() } else { vec![in_one_line()] })
 }
 
 fn probes(report: &Report, extent: Extent) -> Rows {

@@ -30,6 +30,7 @@ impl Launch {
             shown: &self.shown,
             network: Network::Policy(&self.network),
             limits: self.limits,
+            watched: &[],
         })
     }
 }

@@ -74,6 +74,7 @@ fn trial(
         site: SandboxSpec {
             workspace: workspace(&layers, &keep),
             shown: &[],
+            watched: &[],
             network,
             limits: Limits::new(&LimitSettings::default()),
         },

@@ -239,6 +239,7 @@ pub(crate) fn examine(dirs: &Dirs, operator: &Operator) -> Vec<Probe> {
         let site = SandboxSpec {
             workspace,
             shown: &[],
+            watched: &[],
             network: crate::Network::None,
             limits: Limits::new(&Default::default()),
         };

@@ -10,10 +10,6 @@ impl ReadWatch {
         Self
     }
 
-    pub fn of_folders(_root: &Path, _watched: impl IntoIterator<Item = PathBuf>) -> Self {
-        Self
-    }
-
     pub fn finish(self) -> Option<BTreeSet<PathBuf>> {
         None
     }

@@ -1,4 +1,4 @@
-//! Learns from the kernel which files a command opens, so that its inputs need not be guessed.
+//! Learns from the kernel which files and folders a command opens, so that its inputs need not be guessed.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
@@ -8,12 +8,13 @@ use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
-pub struct ReadWatch(Option<(PipeWriter, JoinHandle<Option<BTreeSet<PathBuf>>>)>);
+pub struct ReadWatch(Option<(PipeWriter, Receiver<Option<BTreeSet<PathBuf>>>)>);
 
 impl ReadWatch {
     /// Watches the folders that `root` has now.
@@ -27,28 +28,34 @@ impl ReadWatch {
             folders.extend(inner.map(|entry| folder.join(entry.file_name())));
             next += 1;
         }
-        Self::of_folders(root, folders)
-    }
-
-    /// The folders are relative to `root`.
-    pub fn of_folders(root: &Path, watched: impl IntoIterator<Item = PathBuf>) -> Self {
-        let start = || -> io::Result<_> {
+        let watch_all = || -> io::Result<_> {
             let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
             let flags = WatchFlags::OPEN | WatchFlags::MOVED_FROM | WatchFlags::DONT_FOLLOW;
             let watch =
                 |folder: PathBuf| inotify::add_watch(&events, root.join(&folder), flags).map(|number| (number, folder));
-            let folders: HashMap<_, _> = watched.into_iter().map(watch).collect::<Result<_, _>>()?;
-            let (stopped, stop) = io::pipe()?;
-            Ok((stop, thread::Builder::new().spawn(move || collect(&events, &folders, &stopped))?))
+            let folders = folders.into_iter().map(watch).collect::<Result<_, _>>()?;
+            Ok(Self::of_events(events, folders))
+        };
+        watch_all().unwrap_or(Self(None))
+    }
+
+    /// Reads an inotify instance that watches these folders, by their watch descriptors.
+    pub(crate) fn of_events(events: OwnedFd, folders: HashMap<i32, PathBuf>) -> Self {
+        let start = || -> io::Result<_> {
+            let ((stopped, stop), (sender, result)) = (io::pipe()?, mpsc::channel());
+            // Closing the instance takes milliseconds, so the thread does that after it has sent the result.
+            thread::Builder::new().spawn(move || sender.send(collect(&events, &folders, &stopped)))?;
+            Ok((stop, result))
         };
         Self(start().ok())
     }
 
-    /// The files that were opened or moved, relative to the root. `None` if the kernel could not keep track.
+    /// The files that were opened or moved and the folders that were opened, relative to the root. `None` if the kernel
+    /// could not keep track.
     pub fn finish(self) -> Option<BTreeSet<PathBuf>> {
-        let (stop, collector) = self.0?;
+        let (stop, result) = self.0?;
         drop(stop);
-        collector.join().ok()?
+        result.recv().ok()?
     }
 }
 
@@ -63,8 +70,11 @@ fn collect(events: &OwnedFd, folders: &HashMap<i32, PathBuf>, stopped: &PipeRead
             if event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
                 return None;
             }
-            if let Some(name) = event.file_name().filter(|_| !event.events().contains(ReadFlags::ISDIR)) {
-                opened.insert(folders.get(&event.wd())?.join(OsStr::from_bytes(name.to_bytes())));
+            if event.events().intersects(ReadFlags::OPEN | ReadFlags::MOVED_FROM) {
+                let (folder, name) = (folders.get(&event.wd())?, event.file_name());
+                opened.insert(
+                    name.map_or_else(|| folder.clone(), |name| folder.join(OsStr::from_bytes(name.to_bytes()))),
+                );
             }
         }
         if !waiting[0].revents().is_empty() {

@@ -73,8 +73,14 @@ pub(crate) fn run_in_folder(dirs: &Dirs, operator: &Operator, run: FolderRun) ->
         cwd: run.cwd.into(),
         terminal: streams.terminal(),
     };
-    let launch =
-        Launch { ops, command: Some(command), limits: run.limits, network: run.network, landlock: operator.landlock };
+    let launch = Launch {
+        ops,
+        command: Some(command),
+        limits: run.limits,
+        network: run.network,
+        landlock: operator.landlock,
+        watched: Vec::new(),
+    };
     let began = Instant::now();
     let mut running = launch.start(keeper, streams.inside(), &run.grants)?;
     let terminal = running.terminal.take();

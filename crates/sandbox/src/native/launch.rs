@@ -1,13 +1,15 @@
 //! Starts a jail together with its egress proxy.
 
 use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
 
-use proofbox_jail::{Command, CommandSocket, Enforcement, Jail, Keeper, Listener, Op, Plan, Terminal};
+use proofbox_jail::{Command, CommandSocket, Enforcement, Jail, Keeper, Listener, Op, Plan, Terminal, Watch};
 use proofbox_net::{Authority, Egress, Grant, Mark, Policy, RESOLVER, Sockets};
 use proofbox_report::{Isolation, Limit};
 
+use crate::layer::ReadWatch;
 use crate::live::Env;
-use crate::{Context, Error, Limits, Outcome};
+use crate::{Context, Error, Limits, Outcome, WORK};
 
 const TRUST: &str = "/proofbox/trust";
 
@@ -18,6 +20,8 @@ pub(super) struct Launch {
     pub limits: Limits,
     pub network: Policy,
     pub landlock: bool,
+    /// Relative to [`WORK`].
+    pub watched: Vec<PathBuf>,
 }
 
 pub(super) struct Running {
@@ -27,6 +31,7 @@ pub(super) struct Running {
     pub scratch: OwnedFd,
     pub egress: Egress,
     pub isolation: Isolation,
+    pub watch: Option<ReadWatch>,
 }
 
 /// The variables that make programs trust proofbox's certificates, when it intercepts requests.
@@ -38,7 +43,7 @@ pub(super) fn trust_variables(network: &Policy) -> Env {
 impl Launch {
     /// A `keeper` that was started early has already carried out the system mounts.
     pub fn start(self, keeper: Option<Keeper>, stdio: [BorrowedFd<'_>; 3], grants: &[Grant]) -> Result<Running, Error> {
-        let Self { mut ops, command, limits, network, landlock } = self;
+        let Self { mut ops, command, limits, network, landlock, watched } = self;
         let authority = network.reads_requests().then(Authority::new).transpose().doing("make a certificate")?;
         let files = authority.iter().flat_map(|authority| authority.files(TRUST));
         ops.extend(files.map(|(target, contents)| Op::File { target: target.into(), contents }));
@@ -53,16 +58,21 @@ impl Launch {
             landlock,
             listeners,
             every_address_is_local: !network.is_closed(),
+            watched: watched.iter().map(|folder| Path::new(WORK).join(folder).into()).collect(),
         };
-        let proofbox_jail::Started { jail, enforcement, scratch, terminal, command_socket, listeners } =
+        let proofbox_jail::Started { jail, enforcement, scratch, terminal, command_socket, listeners, watch } =
             keeper.map_or_else(Keeper::spawn, Ok)?.start(&plan, stdio)?;
+        let watch = watch.map(|Watch { events, descriptors }| {
+            let folders = descriptors.into_iter().zip(watched).filter_map(|(number, folder)| Some((number?, folder)));
+            ReadWatch::of_events(events, folders.collect())
+        });
         let mut sockets = listeners.into_iter();
         let (resolver, refusals) = sockets.next().zip(sockets.next()).ok_or_else(|| {
             Error::new("cannot take over the sandbox's sockets", "raise the limit on open files with `ulimit -n`")
         })?;
         let sockets = Sockets { resolver: resolver.into(), refusals, listeners: sockets.map(Into::into).collect() };
         let egress = Egress::serve(network, authority, grants, sockets).doing("serve the sandbox's network")?;
-        Ok(Running { jail, terminal, command_socket, scratch, egress, isolation: isolation(enforcement) })
+        Ok(Running { jail, terminal, command_socket, scratch, egress, isolation: isolation(enforcement), watch })
     }
 }
 

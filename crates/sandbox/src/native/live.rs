@@ -1,8 +1,10 @@
 //! A jail that takes commands.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,6 +13,7 @@ use proofbox_net::Egress;
 use proofbox_report::{Isolation, Limit};
 
 use super::launch::{self, Launch};
+use crate::layer::ReadWatch;
 use crate::live::{Env, pipes, set_size};
 use crate::{Command, Connection, Context, Control, Error, Live, Process, Size, Stream, TempFolder, locked};
 
@@ -22,6 +25,7 @@ pub(super) struct LiveJail {
     isolation: Isolation,
     env: Env,
     overlay_work: Mutex<Option<TempFolder>>,
+    watch: Mutex<Option<ReadWatch>>,
 }
 
 impl LiveJail {
@@ -39,6 +43,7 @@ impl LiveJail {
             isolation: running.isolation,
             env,
             overlay_work: Mutex::new(overlay_work),
+            watch: Mutex::new(running.watch),
         })
     }
 }
@@ -109,6 +114,10 @@ impl Live for LiveJail {
     fn end(&self) {
         *locked(&self.jail) = Err(None);
         locked(&self.overlay_work).take();
+    }
+
+    fn take_opened(&self) -> Option<BTreeSet<PathBuf>> {
+        locked(&self.watch).take()?.finish()
     }
 
     fn egress(&self) -> Option<&Egress> {

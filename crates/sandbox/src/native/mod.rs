@@ -102,11 +102,8 @@ impl Native {
         }));
         let (network, mut env) = (self.network(site.network), self.host.environment(Path::new(HOME)));
         env.extend(trust_variables(&network));
-        Ok((
-            Launch { ops, command: None, limits: site.limits, network, landlock: self.host.operator.landlock },
-            env,
-            work,
-        ))
+        let (landlock, watched) = (self.host.operator.landlock, site.watched.to_vec());
+        Ok((Launch { ops, command: None, limits: site.limits, network, landlock, watched }, env, work))
     }
 }
 
@@ -114,7 +111,7 @@ pub(crate) fn open_bare(program: &str, limits: Limits, landlock: bool) -> Result
     let own = std::env::current_exe().doing("find proofbox's own binary")?;
     let mut ops = host::libraries();
     ops.extend([Op::Proc, Op::Bind { source: own.into(), target: program.into(), writable: false }]);
-    let launch = Launch { ops, command: None, limits, network: Policy::default(), landlock };
+    let launch = Launch { ops, command: None, limits, network: Policy::default(), landlock, watched: Vec::new() };
     Ok(Box::new(LiveJail::start(launch, Env::new(), None)?))
 }
 
@@ -137,7 +134,8 @@ impl Backend for Native {
         let (mut reader, writer) = io::pipe().doing("make a pipe")?;
         let nothing = File::open("/dev/null").doing("open /dev/null")?;
         let began = Instant::now();
-        let running = launch.start(None, [nothing.as_fd(), writer.as_fd(), writer.as_fd()], job.grants)?;
+        let mut running = launch.start(None, [nothing.as_fd(), writer.as_fd(), writer.as_fd()], job.grants)?;
+        let watch = watch.or(running.watch.take());
         drop(writer);
         let (mut output, mut own_limit, mut buffer) = (Output::default(), None, vec![0; 1 << 16]);
         loop {

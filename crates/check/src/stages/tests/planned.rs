@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Instant, SystemTime};
 
-use proofbox_ecosystems::{Part, Selection, Suite, is_manifest};
+use proofbox_ecosystems::{Selection, Suite, is_manifest};
 use proofbox_judge::plan::{
     self, BaseResults, Batch, CacheUpdate, CountedRuns, Next, Purpose, ReachableTests, RunInputs, RunLog, RunRequest,
     Scope,
@@ -19,6 +19,7 @@ use crate::context::{CheckContext, PENDING_BASE_POLL_INTERVAL};
 use crate::stages::build::BuiltSides;
 use crate::stages::tests::comparison::SuiteComparison;
 use crate::stages::tests::results_cache::CachedResults;
+use crate::stages::tests::split::Split;
 
 /// Adds the results of the suite's tests to `facts`. If one of the extra runs ends in an error, the results stay.
 /// Returns whether the change's tests need a copied workspace.
@@ -51,10 +52,15 @@ pub(crate) fn compare<'a>(
     let results = cached.as_ref().map(|cached| &cached.results);
     results.inspect(|results| comparison.learn_timeout(&results.runs, known));
     comparison.copied = results.is_some_and(|results| results.copied);
-    let reachable =
-        (context.quick && suite.test.is_some()).then(|| comparison.select_reachable(context, results, known));
-    let whole_run = results.and_then(|results| results.runs.first()).filter(|_| suite.split);
-    let parts = whole_run.map(|run| Part::split(run, runner.width())).unwrap_or_default();
+    let has_same_inputs = results.is_some_and(|results| {
+        context.must_fix.is_empty()
+            && comparison.results_cache().has_same_inputs(results, (&subject.tree, &subject.differences))
+    });
+    let reachable = (context.quick && suite.test.is_some() && !has_same_inputs)
+        .then(|| comparison.select_reachable(context, results, known));
+    let splits = suite.split && !has_same_inputs && !matches!(reachable, Some(Ok(Ok(_))));
+    let split = results.filter(|_| splits).map(|results| comparison.plan_split(context, results, known));
+    let split = split.transpose()?.flatten();
     let adds_nondeterminism = |path: &String| {
         let [old, new] = [&subject.base, &subject.tree].map(|tree| tree.text(path).unwrap_or_default());
         honesty::adds_nondeterminism(path, &old, &new)
@@ -65,7 +71,8 @@ pub(crate) fn compare<'a>(
         suite: known,
         cached: results,
         reachable: reachable.transpose()?,
-        can_split: !parts.is_empty(),
+        has_same_inputs,
+        can_split: split.is_some(),
         has_bytecode: plain_first_run.bytecode,
         begins_instrumented: tolerates_markers,
         adds_nondeterminism: suite.test.is_some()
@@ -74,9 +81,10 @@ pub(crate) fn compare<'a>(
         has_must_fix: !context.must_fix.is_empty(),
     };
     let run_ahead = run_ahead.as_ref().map(|run| (&plain_first_run, run));
-    let follow_plan =
-        || Executor { comparison: &comparison, context, inputs: &inputs, parts: &parts, run_ahead }.follow_plan();
-    let counted = match sides.instrumented.as_ref().filter(|_| !tolerates_markers) {
+    let follow_plan = || {
+        Executor { comparison: &comparison, context, inputs: &inputs, split: split.as_ref(), run_ahead }.follow_plan()
+    };
+    let counted = match sides.instrumented.as_ref().filter(|_| !tolerates_markers && !has_same_inputs) {
         None => follow_plan()?,
         Some(instrumented) => {
             let (traced, mut counted) = runner.both(|| comparison.run_on(instrumented, None), follow_plan)?;
@@ -101,7 +109,7 @@ struct Executor<'a, 'b> {
     context: &'a CheckContext<'b>,
     inputs: &'a RunInputs<'a>,
     /// How the suite is split, if it can be.
-    parts: &'a [Part],
+    split: Option<&'a Split<'a>>,
     /// A run that was made while the base's results were awaited. It is the first run, if the plan asks for just that.
     run_ahead: Option<(&'a RunRequest, &'a TestRun)>,
 }
@@ -140,10 +148,10 @@ impl Executor<'_, '_> {
         let options = TestOptions { copied: *copied, selection, bytecode: *bytecode, round: *round };
         let SuiteComparison { runner, suite, sides, .. } = comparison;
         let change = || if *instrumented { sides.traced(runner, suite) } else { comparison.change() };
-        let run = match (side, scope, self.inputs.cached) {
+        let run = match (side, scope, self.inputs.cached, self.split) {
             (plan::Side::Base, ..) => sides.base.test(runner, suite, options, &|_| false)?,
-            (_, Scope::Split, _) => comparison.run_split(change()?, self.parts, options)?,
-            (_, Scope::Whole, Some(cached)) if purpose == Purpose::First && !comparison.suite.split => {
+            (_, Scope::Split, _, Some(split)) => comparison.run_split(change()?, split, options)?,
+            (_, Scope::Whole, Some(cached), _) if purpose == Purpose::First && !comparison.suite.split => {
                 comparison.run_with_early_warning(self.context, change()?, cached, self.inputs.suite, options)?
             }
             _ => comparison.run_with_timeout(change()?, options)?,
@@ -238,17 +246,22 @@ impl SuiteComparison<'_, '_> {
             CacheUpdate::Extend => cached.map(|cached| cached.made),
             CacheUpdate::Replace => Some(SystemTime::now()),
         };
+        let reused = cached.filter(|_| facts.change.iter().any(|run| run.reused_tests > 0));
+        reused
+            .iter()
+            .flat_map(|cached| &cached.isolation)
+            .for_each(|kept| runner.recorder.add_sandbox(kept, &[], false));
+        let entry = |made, copied, runs: &[TestRun]| CachedResults {
+            made,
+            isolation: runner.recorder.isolation(),
+            results: BaseResults { copied, runs: runs.to_vec() },
+        };
         if let Some(made) = made {
-            cache.write(&CachedResults {
-                made,
-                results: BaseResults { copied: counted.base_copied, runs: facts.base.clone() },
-            });
+            cache.write(&entry(made, counted.base_copied, &facts.base));
         }
         if plan::can_promote(facts) && !facts.changed.iter().any(|path| is_manifest(path)) {
-            cache.offer_for_promotion(
-                &self.subject.tree.oid,
-                BaseResults { copied: self.copied, runs: facts.change.clone() },
-            );
+            let made = reused.map_or_else(SystemTime::now, |cached| cached.made);
+            cache.offer_for_promotion(&self.subject.tree.oid, &entry(made, self.copied, &facts.change));
         }
         if counted.bytecode_breaks_tests {
             self.sides.base.do_without_bytecode(runner);

@@ -77,8 +77,8 @@ fn reached_from(
 }
 
 impl SuiteComparison<'_, '_> {
-    /// The tests for a quick check. The index of functions costs a whole run of the base, so it is made only if imports
-    /// would save less than half of one.
+    /// The tests that the change can reach. The index of functions costs a whole run of the base, so only a quick check
+    /// makes it, and only if imports would save less than half of one.
     pub(super) fn choose_tests(
         &self,
         context: &CheckContext<'_>,
@@ -98,7 +98,7 @@ impl SuiteComparison<'_, '_> {
             return Ok(by_imports);
         }
         let is_in_functions = |file: &ChangedFile| file.code.iter().all(|code| code.function_line.is_some());
-        let is_worth_making = !saves_much && context.instrumentation.files.iter().any(is_in_functions);
+        let is_worth_making = context.quick && !saves_much && context.instrumentation.files.iter().any(is_in_functions);
         let Some(index) = self.function_index(is_worth_making)? else { return Ok(by_imports) };
         let by_functions = self.by_functions(context, &index, base, facts)?;
         let is_better = |part: &Part| {

@@ -26,6 +26,7 @@ fn inputs<'a>(suite: &'a SuiteFacts, cached: Option<&'a BaseResults>) -> RunInpu
         suite,
         cached,
         reachable: None,
+        has_same_inputs: false,
         can_split: false,
         has_bytecode: false,
         begins_instrumented: false,
@@ -154,4 +155,22 @@ fn an_instrumented_run_counts_only_if_it_shows_nothing_new() {
         if one.instrumented || (one.side, one.round) == (Side::Change, 3) { "a:p b:f" } else { "a:p b:p" }
     });
     assert_eq!(by_chance.verdict(), Verdict::Review);
+}
+
+#[test]
+fn only_complete_passes_with_known_inputs_are_reused() {
+    let watched = |runs: &[&str]| {
+        let mut results = cached(runs);
+        results.runs.iter_mut().zip(["a.py", "b.py"]).for_each(|(run, path)| run.opened = Some([path.into()].into()));
+        results
+    };
+    let green = watched(&["a:p b:s", "a:p b:s"]);
+    assert_eq!(green.reusable_inputs().unwrap().len(), 2);
+    for other in [cached(&["a:p"]), watched(&[]), watched(&["a:p b:f"]), watched(&["a:p", "a:f"]), watched(&["a:p !"])]
+    {
+        assert_eq!(other.reusable_inputs(), None, "{other:?}");
+    }
+    let suite = SuiteFacts::default();
+    let planned = follow(&RunInputs { has_same_inputs: true, ..inputs(&suite, Some(&green)) }, 0, steady("a:f", "a:f"));
+    assert_eq!((&*planned.batches, planned.verdict()), ("", Verdict::Pass));
 }
