@@ -33,7 +33,7 @@ fn to_divide() -> Option<PathBuf> {
     let has_systemd = is_unified() && Path::new("/run/systemd/system").exists();
     let own = has_systemd.then(own_cgroup)?.filter(|own| !own.ends_with(LEAF))?;
     let is_main_process = std::env::var("SYSTEMD_EXEC_PID").is_ok_and(|pid| pid == std::process::id().to_string());
-    if is_main_process && rustix::fs::getxattr(&own, "user.delegate", &mut [0_u8; 8][..]).is_ok() {
+    if is_main_process && is_delegated(&own) {
         return Some(own);
     }
     // Leaving would free proofbox and its sandboxes from what an administrator has set.
@@ -45,22 +45,36 @@ fn to_divide() -> Option<PathBuf> {
     (!own.ancestors().any(is_confining)).then(create)?
 }
 
+/// One of systemd's programs, for the user's service manager or else the system's.
+fn client(program: &str, of_user: bool) -> Command {
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin")
+        .env("XDG_RUNTIME_DIR", format!("/run/user/{}", rustix::process::geteuid().as_raw()))
+        .arg(if of_user { "--user" } else { "--system" })
+        .stdin(Stdio::null())
+        .stderr(Stdio::null());
+    command
+}
+
+fn is_delegated(service: &Path) -> bool {
+    let of_user = service.iter().any(|unit| unit.as_encoded_bytes().starts_with(b"user@"));
+    let said = client("systemctl", of_user).args(["show", "--value", "--property=Delegate"]).args(service.file_name()).output();
+    said.is_ok_and(|said| said.stdout.starts_with(b"yes"))
+}
+
 /// Returns the scope's cgroup once this process is in it.
 fn create() -> Option<PathBuf> {
     let (user, pid) = (rustix::process::geteuid(), std::process::id().to_string());
     // A box's supervisor keeps the scope of an earlier process alive, which may have had the same id.
     let unit = format!("proofbox-{pid}-{}.scope", UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
-    let asked = Command::new("busctl")
-        .env_clear()
-        .env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin")
-        .env("XDG_RUNTIME_DIR", format!("/run/user/{}", user.as_raw()))
-        .args([if user.is_root() { "--system" } else { "--user" }, &format!("--timeout={}", TIMEOUT.as_secs())])
+    let asked = client("busctl", !user.is_root())
+        .arg(format!("--timeout={}", TIMEOUT.as_secs()))
         .args(["call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"])
         .args(["StartTransientUnit", "ssa(sv)a(sa(sv))", &unit, "fail", "3"])
         .args(["PIDs", "au", "1", &pid, "Delegate", "b", "true", "CollectMode", "s", "inactive-or-failed", "0"])
-        .stdin(Stdio::null())
         .stdout(Stdio::null())
-        .stderr(Stdio::null())
         .status();
     let began = Instant::now();
     while asked.as_ref().is_ok_and(|status| status.success()) && began.elapsed() < TIMEOUT {

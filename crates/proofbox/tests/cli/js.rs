@@ -119,6 +119,14 @@ fn mocha_with_yarn() {
 }
 
 #[test]
+fn an_old_mocha_goes_on_after_a_failure() {
+    let tests = NODE_TESTS.replace("const { describe, it } = require('node:test');", "");
+    let repo = project("mocha", &json!({"mocha": "3"}), &tests, &[("test/mocha.opts", "--bail\n")]);
+    let report = repo.edit("half.js", "/ 2", "/ 5").check().is("fail").lists("regressed", &["half of ten"]);
+    assert_eq!(report.0["tests"]["passed"], 1);
+}
+
+#[test]
 fn tape() {
     let tests = "const test = require('tape');\nconst { half } = require('../half.js');\n\n\
         test('of nothing', (t) => { t.equal(half(0), 0); t.end(); });\ntest('of ten', (t) => {\n  t.equal(half(10), 5);\n  t.end();\n});\n";

@@ -66,7 +66,14 @@ pub(super) fn spelled_out(tokens: &[String], values: &Values) -> Tokens {
     tokens.iter().enumerate().flat_map(word).collect()
 }
 
+/// An argument that is borrowed has the same value as one that is not.
+fn without_borrows(tokens: &[String]) -> Tokens {
+    let is_borrow = |place: usize| tokens[place] == "&" && place > 0 && ["(", ","].contains(&&*tokens[place - 1]);
+    (0..tokens.len()).filter(|place| !is_borrow(*place)).map(|place| tokens[place].clone()).collect()
+}
+
 fn claims(head: &str, tokens: &[String]) -> Vec<Claim> {
+    let tokens = &without_borrows(tokens)[..];
     let bare = |tokens: &[String]| without_parentheses(tokens).to_vec();
     let truth = |tokens: &[String]| -> Vec<Claim> {
         let tokens = without_parentheses(tokens);

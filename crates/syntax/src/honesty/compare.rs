@@ -359,6 +359,7 @@ mod tests {
             old,
             &[
                 &[("assert!(n < 99);", "")],
+                &[("assert_eq!(half(10), 5);", "assert_eq!(&half(&10), &5);")],
                 &[("assert_eq!(half(10), 5);", "let got = half(10);\nassert!(got == 5, \"why\");")],
             ],
             &[

@@ -1,7 +1,7 @@
 // Loaded into every Node process of a test run. Makes jest, vitest, mocha and tape report, however they were started.
 "use strict";
 const Module = require("module");
-const { realpathSync } = require("fs");
+const { existsSync, realpathSync } = require("fs");
 const { isMainThread } = require("worker_threads");
 const canary = require("./canary.cjs");
 const lines = require("./lines.cjs");
@@ -73,7 +73,8 @@ function attach() {
     select("vitest", (seed) => ["--sequence.shuffle.tests", `--sequence.seed=${seed}`], (file) => file);
   } else if (/\/mocha\/bin\/_?mocha(\.[cm]?js)?$/.test(path)) {
     begin("mocha.jsonl");
-    const options = ["--reporter", `${__dirname}/mocha.cjs`, "--no-bail"];
+    // Before version 6, which brought this folder, mocha refuses `--no-bail`. The reporter switches bailing off too.
+    const options = ["--reporter", `${__dirname}/mocha.cjs`, ...(existsSync(path.replace(/bin\/[^/]*$/, "lib/cli")) ? ["--no-bail"] : [])];
     override(/^(--(reporter|bail)(=|$)|-[Rb]$)/, /^(--reporter|-R) |^(--bail|-b) (true|false)$/, options);
   } else if (/\/(playwright|@playwright\/test)\/cli\.js$/.test(path) && process.argv[2] === "test") {
     override(/^(--max-failures(=|$)|-x$)/, /^--max-failures /, ["--max-failures=0"]);
