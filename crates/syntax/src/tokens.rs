@@ -15,17 +15,27 @@ pub(crate) fn of(node: Node<'_>, source: &str) -> Tokens {
 /// `rewrite` may give the tokens of any node below `root`.
 pub(crate) fn of_rewritten(root: Node<'_>, source: &str, rewrite: &dyn Fn(Node<'_>) -> Option<Tokens>) -> Tokens {
     let (mut tokens, mut pending) = (Tokens::new(), vec![root]);
+    // Python joins string literals that follow each other, up to this offset.
+    let mut joined_until = 0;
     while let Some(node) = pending.pop() {
         let text = text_of(node, source);
         if let Some(rewritten) = Some(node).filter(|node| *node != root).and_then(rewrite) {
             tokens.extend(rewritten);
         } else if STRINGS.contains(&node.kind()) {
-            tokens.push(text.replace('\'', "\"").replace("\\\"", "\""));
+            let literal = text.replace('\'', "\"").replace("\\\"", "\"");
+            let continues = node.start_byte() < joined_until;
+            match tokens.pop_if(|last| continues && is_plain_string(last) && is_plain_string(&literal)) {
+                Some(start) => tokens.push(format!("{}{}", &start[..start.len() - 1], &literal[1..])),
+                None => tokens.push(literal),
+            }
         } else if node.kind().contains("comment")
             || node.kind() == "line_continuation"
             || matches!(text.trim(), "" | ";")
         {
         } else if node.child_count() > 0 && node.kind() != "template_string" && node.kind() != "regex" {
+            if node.kind() == "concatenated_string" {
+                joined_until = node.end_byte();
+            }
             pending.extend(node.children(&mut node.walk()).collect::<Vec<_>>().into_iter().rev());
         } else {
             tokens.pop_if(|last| last == "," && is_closer(text));
@@ -34,6 +44,11 @@ pub(crate) fn of_rewritten(root: Node<'_>, source: &str, rewrite: &dyn Fn(Node<'
         }
     }
     tokens
+}
+
+/// Neither in triple quotes nor with a prefix.
+fn is_plain_string(token: &str) -> bool {
+    token.starts_with('"') && !token.starts_with("\"\"\"")
 }
 
 fn is_opener(token: &str) -> bool {

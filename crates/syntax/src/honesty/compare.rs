@@ -323,6 +323,12 @@ mod tests {
     }
 
     #[test]
+    fn a_formatter_may_join_string_literals() {
+        let old = "def test_it():\n    assert name() == 'Cart ' 'total'\n";
+        tells_apart("test_a.py", old, &[&[("' '", "")]], &[&[(" ' '", "")]]);
+    }
+
+    #[test]
     fn javascript() {
         let old = "describe('half', () => {\n  it('halves', async () => {\n    assert.strictEqual(half(10), 5);\n    await expect(later()).rejects.toThrow('no');\n  });\n\
             [2, 4].forEach((n) => it(`of ${n}`, () => expect(half(n) * 2).toBe(n)));\n});\n";
