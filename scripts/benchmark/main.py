@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import report
+from applications import SERVERS
 from rows import ROWS
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
@@ -21,7 +22,7 @@ def main(names: list[str]) -> int:
         return 2
     results: report.Results = []
     print(report.HEAD, end="")
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, SERVERS:
         tempfile.tempdir, os.environ["PROOFBOX_HOME"] = scratch, f"{scratch}/state"
         for row in ROWS:
             if row.name in names or not names:

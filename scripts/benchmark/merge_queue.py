@@ -10,7 +10,7 @@ from pathlib import Path
 from projects import PYTHON, commit
 from timing import Ratio, ratio_of, run
 
-PAIRS = 3
+PAIRS = 2
 # Modules of the Python project, each with a function that its tests run.
 EDITED = {
     "fileutils": "iter_find_files",

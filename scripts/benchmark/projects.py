@@ -1,4 +1,4 @@
-"""The repositories that are measured: two published packages, and a small made-up one."""
+"""How a measured repository is made and edited; two published packages, and a small made-up project."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Callable
 
 from timing import run
 
-IGNORED = ".venv/\n__pycache__/\n.pytest_cache/\n*.egg-info/\n/target/\n/Cargo.lock\n"
+IGNORED = ".venv/\n__pycache__/\n.pytest_cache/\n*.egg-info/\n/target/\n/Cargo.lock\nnode_modules/\n"
 SMALL_TESTS = """\
 import unittest
 
@@ -25,7 +25,7 @@ class Price(unittest.TestCase):
 """
 
 
-@dataclass
+@dataclass(frozen=True)
 class Project:
     fill: Callable[[Path], None]
     edited: str
@@ -38,10 +38,7 @@ class Project:
     def repository(self, files: dict[str, str] | None = None) -> Path:
         root = Path(tempfile.mkdtemp(), "project")
         self.fill(root)
-        for name, text in (files or {}).items():
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_text(text)
-        (root / ".gitignore").write_text(IGNORED)
+        write(root, {**(files or {}), ".gitignore": IGNORED})
         run(root, "git", "init", "--quiet", "--initial-branch=main")
         commit(root)
         return root
@@ -57,6 +54,12 @@ class Project:
         self.edit(root, mark)
         commit(root)
         run(root, "git", "switch", "--quiet", "main")
+
+
+def write(root: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
 
 
 def commit(root: Path) -> None:
@@ -86,10 +89,8 @@ def semver(root: Path) -> None:
 
 
 def small(root: Path) -> None:
-    root.mkdir()
-    (root / "price.py").write_text("def half(cents):\n    return cents // 2\n")
-    (root / "test_price.py").write_text(SMALL_TESTS)
-    (root / "proofbox.toml").write_text("setup = ''\ntest = 'python3 -m unittest'\n")
+    files = {"price.py": "def half(cents):\n    return cents // 2\n", "test_price.py": SMALL_TESTS}
+    write(root, {**files, "proofbox.toml": "setup = ''\ntest = 'python3 -m unittest'\n"})
 
 
 PYTHON = Project(
@@ -106,6 +107,8 @@ RUST = Project(
     "fn dot(input: &str, pos: Position) -> Result<&str, Error> {\n",
     "    let input = &input[..input.len().min(usize::MAX - {})];\n",
     "cargo fetch",
-    "cargo test --no-fail-fast",
+    # Its CI also checks three other sets of features, and so does proofbox.
+    "cargo test --no-fail-fast && cargo check --no-default-features && cargo check --features serde"
+    " && cargo check --no-default-features --features serde",
 )
 SMALL = Project(small, "price.py", "def half(cents):\n", "    cents += 0 * {}\n")

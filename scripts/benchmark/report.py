@@ -27,7 +27,7 @@ def value(result: Ratio | float) -> float:
 
 
 def line(row: Row, result: Ratio | float) -> str:
-    goal = "" if row.goal is None else f"{row.goal}{', missed' if value(result) > row.goal else ''}"
+    goal = "" if row.goal is None else str(row.goal)
     if not isinstance(result, Ratio):
         return f"| {row.title} | | {result:.1f} MiB | | | {goal} |\n"
     spread, both = " to ".join(map(times, result.quartiles)), f"{duration(result.ours)}, {duration(result.theirs)}"

@@ -20,6 +20,12 @@ def run(folder: Path, *command: str, status: int = 0) -> str:
     return done.stdout
 
 
+def seconds(work: Work) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
 def peak_mebibytes(folder: Path, *command: str) -> float:
     """Of the largest process. A child of this one would start with this one's size, so GNU time measures."""
     record = folder.parent / "peak"
@@ -39,12 +45,10 @@ def in_pairs(number: int, prepare: Callable[[int], Pair]) -> Ratio:
     """The first pair only warms up, and the two take turns at going first."""
     pairs = []
     for turn in range(number + 1):
-        works, seconds = prepare(turn), [0.0, 0.0]
+        works, times = prepare(turn), [0.0, 0.0]
         for side in (turn % 2, 1 - turn % 2):
-            began = time.perf_counter()
-            works[side]()
-            seconds[side] = time.perf_counter() - began
-        pairs.append(seconds)
+            times[side] = seconds(works[side])
+        pairs.append(times)
     return ratio_of(pairs[1:])
 
 
