@@ -3,6 +3,7 @@
 use proofbox_calls::{Catalog, ERROR, End, Outcome, Root, Script, Type, Value, Witness};
 use proofbox_report::text::one_line;
 
+pub use crate::compiled_calls::WORKER;
 use crate::registry::ECOSYSTEMS;
 pub use crate::traits::call_harness::{BEGIN, CallHarness, REPLY, TestContext, TestFile, WorkerSource};
 

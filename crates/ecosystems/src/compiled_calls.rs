@@ -9,7 +9,7 @@ use proofbox_syntax::literals;
 const MAX_TEST_BYTES: usize = 400 << 10;
 
 /// Where a sandbox keeps the built worker.
-pub(crate) const WORKER: &str = "/tmp/proofbox_calls";
+pub const WORKER: &str = "/tmp/proofbox_calls";
 
 /// The seed, and then the call: its function's id, the number of its values, and those. The receiver is the first.
 pub(crate) fn request(input: &Input, options: RunOptions) -> String {

@@ -60,7 +60,10 @@ fn client(program: &str, of_user: bool) -> Command {
 
 fn is_delegated(service: &Path) -> bool {
     let of_user = service.iter().any(|unit| unit.as_encoded_bytes().starts_with(b"user@"));
-    let said = client("systemctl", of_user).args(["show", "--value", "--property=Delegate"]).args(service.file_name()).output();
+    let said = client("systemctl", of_user)
+        .args(["show", "--value", "--property=Delegate"])
+        .args(service.file_name())
+        .output();
     said.is_ok_and(|said| said.stdout.starts_with(b"yes"))
 }
 

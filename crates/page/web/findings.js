@@ -74,8 +74,10 @@ export function findings(report, groups, code) {
       h("summary", {}, `${others.length} more with this cause`), h("ul", {}, others.map((one) => h("li", {}, prose(one.message)))));
     return h("li", { class: `finding ${finding.effect}` }, headline(finding), finding.path ? link : null, particulars(finding, linesRun(report, group, code)), alike);
   });
+  const kinds = new Set(report.findings.filter((one) => one.effect !== "note").map((one) => one.kind));
   const rest = cards.slice(SHOWN_FINDINGS);
   return cards.length > 0 && section("findings", report.verdict === "pass" ? "Notes" : "Why", null,
     h("ul", { class: "findings" }, cards.slice(0, SHOWN_FINDINGS)),
-    rest.length > 0 && h("details", { class: "more" }, h("summary", {}, count(rest.length, "more finding")), h("ul", { class: "findings" }, rest)));
+    rest.length > 0 && h("details", { class: "more" }, h("summary", {}, count(rest.length, "more finding")), h("ul", { class: "findings" }, rest)),
+    kinds.size > 0 && h("p", { class: "dim" }, h("code", {}, `proofbox explain ${[...kinds].join(" ")}`), " says what this means, and what to do."));
 }

@@ -5,14 +5,16 @@ mod commands;
 mod failure;
 mod logging;
 mod progress;
+mod reference;
 mod render;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    approve, audit, backtest, boxes, check, compare, demo, diff, doctor, export, fix, forget, gc, hook, impact, init,
-    key, list, manual, measure, pr, preview, queue, reject, replay, run, servers, show, shuffle, verify, withdraw,
+    approve, audit, backtest, boxes, check, compare, demo, diff, doctor, explain, export, fix, forget, gc, hook,
+    impact, init, key, list, manual, measure, pr, preview, queue, reject, replay, run, servers, show, shuffle, verify,
+    withdraw,
 };
 
 /// Runs a change and its base in throwaway sandboxes, and says what it fixed and broke.
@@ -50,6 +52,8 @@ enum Command {
     List(list::Args),
     /// Show a check's report or a recorded run, or a log or file of one
     Show(show::Args),
+    /// Say what a kind of finding means, and what to do about it
+    Explain(explain::Args),
     /// Show the change that a check tested
     Diff(diff::Args),
     /// Set checks or recorded runs on one base side by side
@@ -135,6 +139,7 @@ fn main() -> ExitCode {
         Command::Compare(args) => compare::run(&args),
         Command::List(args) => list::run(&args),
         Command::Show(args) => show::run(&args),
+        Command::Explain(args) => explain::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::Approve(args) => approve::run(&args),
         Command::Queue(args) => queue::run(&args),

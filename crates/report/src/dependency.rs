@@ -36,16 +36,19 @@ pub enum DependencyEdit {
 }
 
 /// Patterns of package names, in which `*` matches any text. The longest matching pattern decides.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DependencyPolicy {
+    /// Packages that may be added or moved without review. `*` matches any text.
     pub allow: Vec<String>,
+    /// Packages that fail a change. The longest pattern of either list that matches decides.
     pub deny: Vec<String>,
-    /// The largest upgrade of a dependency that needs no review.
+    /// `"patch"` or `"minor"`: the largest upgrade of a package that needs no review.
+    #[schema(value_type = Option<String>)]
     pub accept: Option<Upgrade>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Upgrade {
     Patch,

@@ -79,7 +79,7 @@ impl std::str::FromStr for Kind {
 
     fn from_str(text: &str) -> Result<Self, String> {
         serde_json::from_value(text.into())
-            .map_err(|_| format!("{text:?} is no kind of finding; use the label that the report gives it"))
+            .map_err(|_| format!("{text:?} is no kind of finding; `proofbox explain` lists them"))
     }
 }
 

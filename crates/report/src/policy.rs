@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::ToSchema;
 
 use crate::change::check_path;
 use crate::database::Database;
 use crate::dependency::DependencyPolicy;
 use crate::probe::{Probe, Service};
+use crate::schema::schema;
 use crate::text::{line_at, suggest_key};
 use crate::units;
 use crate::version::{VERSIONED_TOOLS, WantedVersion};
@@ -39,75 +41,99 @@ pub struct Policy {
 }
 
 /// How one project is installed, built and tested. What is `None` is detected; an empty command does nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SuiteSettings {
+    /// The suite's name in reports. By default its folder.
     pub name: Option<String>,
-    /// Relative to the repository's root; empty for the root itself.
+    /// The suite's folder, in which its commands run. By default the repository's root.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub dir: String,
+    /// Installs the dependencies. It runs on the base, with network, and is cached.
     pub setup: Option<String>,
+    /// Makes what the tests need from the sources. It runs on both sides, without network.
     pub build: Option<String>,
+    /// One command or a list. Errors that the base lacks fail the change.
     #[serde(deserialize_with = "one_or_more")]
     pub typecheck: Option<Vec<String>>,
-    /// Like `typecheck`, but new errors are only reported.
+    /// Like `typecheck`, but new errors are only notes.
     #[serde(deserialize_with = "one_or_more")]
     pub advisory: Option<Vec<String>>,
-    /// Linters, formatters and other commands whose new errors fail a change. What they write is dropped.
+    /// Like `typecheck`, for linters and formatters. What they write is dropped.
     #[serde(deserialize_with = "one_or_more")]
     pub lint: Option<Vec<String>>,
+    /// Runs the tests.
     pub test: Option<String>,
-    /// A glob, relative to `dir`, for the JUnit files that `test` writes.
+    /// A glob of the JUnit files that `test` writes. Results are then taken only from those.
     pub junit: Option<String>,
+    /// Declares the tests independent, so that they may be spread over sandboxes, and those that a change cannot affect
+    /// be left out.
     pub split: Option<bool>,
-    /// The services that run beside `test`, and the databases that proofbox starts by itself.
+    /// What runs beside the tests: the names of services, and `postgres`, `mysql` or `redis`, by name or as a URL.
     pub needs: Option<Vec<String>>,
-    /// Globs, relative to `dir`, of files that `test` writes and that are kept as evidence.
+    /// Globs of files that the tests write, to keep as evidence.
     pub artifacts: Option<Vec<String>>,
+    /// Variables for every command.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
-    /// The releases of toolchains and databases, by tool.
+    /// The releases of toolchains and databases, such as `node = "22"`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub versions: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LimitSettings {
+    /// Such as `"10m"`.
     #[serde(deserialize_with = "units::duration")]
+    #[schema(value_type = Option<String>)]
     pub time: Option<Duration>,
+    /// Such as `"4GiB"`. What is written to memory counts too.
     #[serde(deserialize_with = "units::size")]
+    #[schema(value_type = Option<String>)]
     pub memory: Option<u64>,
+    /// Processes and threads.
+    #[schema(value_type = Option<u64>)]
     pub processes: Option<std::num::NonZeroU64>,
+    /// How much may be written, such as `"10GiB"`.
     #[serde(deserialize_with = "units::size")]
+    #[schema(value_type = Option<String>)]
     pub disk: Option<u64>,
+    /// How much may be printed, such as `"100MiB"`.
     #[serde(deserialize_with = "units::size")]
+    #[schema(value_type = Option<String>)]
     pub output: Option<u64>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NetworkSettings {
     /// If given, the only hosts that setup may reach.
     pub setup: Option<Vec<String>>,
-    /// What tests and boxes may reach.
+    /// Rules for what tests and boxes may reach, such as `"GET example.com"`.
     pub allow: Vec<String>,
-    /// The names of secrets that the operator defines.
+    /// The operator's secrets that tests and boxes may use.
     pub secrets: Vec<String>,
     /// HAR files in the repository, whose responses are replayed.
     pub replay: Vec<String>,
 }
 
 /// A canned HTTP response. At most one of `body`, `json` and `file` is given.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MockSettings {
+    /// A rule for the requests that it answers, such as `"POST api.example.com/v1/charges"`.
     pub request: String,
+    /// By default 200.
     pub status: Option<u16>,
+    /// The headers of the answer.
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
+    /// The answer, as text.
     pub body: Option<String>,
+    /// The answer, as a value that is sent as JSON.
     pub json: Option<serde_json::Value>,
+    /// The answer, as a file of the repository.
     pub file: Option<String>,
 }
 
@@ -119,9 +145,10 @@ pub struct PolicyError {
     pub message: String,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Written {
+    /// The format of this file, which is 1.
     version: Option<u32>,
     setup: Option<String>,
     build: Option<String>,
@@ -138,27 +165,39 @@ struct Written {
     env: BTreeMap<String, String>,
     needs: Option<Vec<String>>,
     artifacts: Option<Vec<String>>,
+    /// A program that runs in the background. Services start in the order in which they are written.
     service: Vec<Service>,
+    /// Uses the running program on both sides, and counts as a test.
     probe: Vec<Probe>,
+    /// One project of several. If there are any, they are the only suites, and the commands move here from the top.
     suite: Vec<SuiteSettings>,
+    /// The limits of each sandbox.
     limits: LimitSettings,
+    /// What sandboxes may reach.
     network: NetworkSettings,
+    /// A canned answer to HTTP requests. It has at most one of `body`, `json` and `file`.
     mock: Vec<MockSettings>,
+    /// Files that need not parse.
     syntax: Ignored,
+    /// Files that need no run.
     lines: Ignored,
+    /// Making the same calls on both sides.
     calls: CallSettings,
+    /// Which changes of dependencies need no review.
     dependencies: DependencyPolicy,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 struct CallSettings {
+    /// `false` switches it off.
     compare: Option<bool>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Ignored {
+    /// Globs of paths, such as `"scripts/**"`.
     ignore: Vec<String>,
 }
 
@@ -187,6 +226,16 @@ pub fn parse_settings<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, 
 }
 
 impl Policy {
+    /// The JSON schema of the file.
+    pub fn schema() -> serde_json::Value {
+        let (mut file, suite) = (schema::<Written>(), schema::<SuiteSettings>());
+        // The keys at the top that describe the root's suite are documented with the suite's.
+        for (key, value) in file["properties"].as_object_mut().into_iter().flatten() {
+            suite["properties"].get(key).inspect(|described| value.clone_from(described));
+        }
+        file
+    }
+
     /// `file` names the text in errors.
     pub fn parse(file: &str, text: &str) -> Result<Self, PolicyError> {
         let wrong = |message: String| PolicyError { file: file.to_owned(), line: None, message };

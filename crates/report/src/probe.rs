@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use utoipa::ToSchema;
 
 use crate::change::check_path;
 use crate::local_url::LocalUrl;
@@ -14,26 +15,35 @@ use crate::units;
 const USUAL_CONVERSATIONS: u32 = 5;
 const MAX_REPEATS: u32 = 100;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Service {
+    /// Its name in reports and in `needs`.
     pub name: String,
+    /// The command. It should stay in the foreground. One that exits with 0 may be a daemon's, or a migration.
     pub run: String,
+    /// The folder in which it runs.
     #[serde(default)]
     pub dir: String,
+    /// Further variables.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    /// How to tell that it is ready: a URL that answers below 400, a port, `{ log = "TEXT" }` or `{ run = "COMMAND" }`.
+    #[schema(value_type = Option<Value>)]
     pub ready: Option<Ready>,
-    /// The time allowed for becoming ready, and separately for `seed`.
+    /// The time for getting ready, and again for `seed`. By default `"60s"`.
     #[serde(default, deserialize_with = "units::duration")]
+    #[schema(value_type = Option<String>)]
     pub timeout: Option<Duration>,
-    /// How long the service must stay up, once ready, before anything else starts.
+    /// How long it must stay up, once it is ready, before anything else starts.
     #[serde(default, deserialize_with = "units::duration")]
+    #[schema(value_type = Option<String>)]
     pub settle: Option<Duration>,
+    /// A command that fills it with data.
     pub seed: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(
     untagged,
     deny_unknown_fields,
@@ -46,33 +56,42 @@ pub enum Ready {
     Run { run: String },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Probe {
+    /// Reports call it `probe:NAME`. `--must-fix` takes either.
     pub name: String,
-    /// Shorthand for a single step. Validation moves it into `steps`.
+    /// One command that must succeed, in place of `steps`.
     run: Option<String>,
+    /// Each has one action, and what is expected of it. The probe ends at the first that fails.
     pub steps: Vec<Step>,
+    /// The folder in which it runs.
     pub dir: String,
+    /// Further variables.
     pub env: BTreeMap<String, String>,
+    /// How `say` and `replay` reach a chat agent.
     pub chat: Option<Chat>,
+    /// How often it runs in each sandbox. By default once, and five times with `chat`.
     repeat: Option<u32>,
-    /// Globs of files to keep as evidence, relative to `dir`.
+    /// Globs of files that it writes, to keep as evidence.
     pub artifacts: Vec<String>,
+    /// `false` does without videos, and so without ffmpeg.
     pub video: Option<bool>,
 }
 
 /// How to speak to a chat agent. One of `url` and `run` is given.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Chat {
+    /// The address that takes the conversation.
     pub url: Option<String>,
+    /// The headers of each request.
     pub headers: BTreeMap<String, String>,
     /// The request, in which `${say}` is the message and `"${messages}"` the whole conversation.
     pub json: Option<Value>,
     /// A JSON pointer to the reply in the response body.
     pub reply: Option<String>,
-    /// Gets the conversation on standard input, and prints the reply.
+    /// In place of `url`: a command that gets the request on standard input, and prints the reply.
     pub run: Option<String>,
 }
 

@@ -198,6 +198,19 @@ impl Report {
         [self.newly_failing(), self.tests.still_failing.clone()].concat()
     }
 
+    /// The kinds of the findings that set the verdict.
+    fn deciding_kinds(&self) -> BTreeSet<Kind> {
+        let strongest =
+            self.findings.iter().map(|finding| finding.effect).max().filter(|effect| *effect > Effect::Note);
+        self.findings.iter().filter(|finding| Some(finding.effect) == strongest).map(|finding| finding.kind).collect()
+    }
+
+    /// The command that says what those mean.
+    pub fn explaining_command(&self) -> Option<String> {
+        let kinds: String = self.deciding_kinds().iter().map(|kind| format!(" {kind}")).collect();
+        (!kinds.is_empty()).then(|| format!("proofbox explain{kinds}"))
+    }
+
     /// The kinds of finding that a person must accept before the change lands.
     pub fn reasons(&self) -> Vec<Kind> {
         let kinds = self.findings.iter().filter(|finding| finding.effect == Effect::Review).map(|finding| finding.kind);

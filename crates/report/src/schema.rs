@@ -1,4 +1,4 @@
-//! JSON schemas for the arguments of a model's tools.
+//! JSON schemas for the arguments of a model's tools, and for the reference of settings.
 
 use std::collections::BTreeMap;
 

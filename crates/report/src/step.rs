@@ -67,12 +67,17 @@ pub struct Step {
     pub into: Option<String>,
     /// For `go` in pixels, or `terminal` in characters: `390x844`.
     pub size: Option<String>,
+    /// For `http`.
     pub headers: Option<BTreeMap<String, String>>,
+    /// For `http`: the body, as JSON.
     pub json: Option<Value>,
+    /// For `http`: the body, as text.
     pub body: Option<String>,
     /// Of a command, a request or a page. By default 0, or below 400.
     pub status: Option<i32>,
+    /// Text that the answer or output must have.
     pub contains: Option<String>,
+    /// Text that it must not have.
     pub lacks: Option<String>,
     /// A regular expression.
     pub matches: Option<String>,

@@ -48,6 +48,7 @@ pub fn build_base<'a>(
         tracing::debug!(suite = ?suite.name, %key, "the built base is cached");
         return Ok(Ok(built));
     }
+    runner.prepare_history()?;
     runner.say(suite, "preparing the base");
     let _lock = runner.layers.lock(&key)?;
     if let Some(built) = cached() {

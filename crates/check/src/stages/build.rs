@@ -95,27 +95,28 @@ pub(crate) fn both_sides<'a>(
         marked.map(build).transpose()
     };
     let tracing = instrumentation.tracing(false);
-    let (unbuilt, build) =
-        recorder.timed("setup", || setup::for_change(runner, subject, suite, &base, dependencies, &tracing))?;
+    let set_up =
+        || recorder.timed("setup", || setup::for_change(runner, subject, suite, &base, dependencies, &tracing));
+    let has_own_dependencies = subject.differences.iter().any(|change| is_manifest(&change.name()));
+    let needs_no_build = !has_own_dependencies && suite.builds.iter().all(|build| !build.needed);
+    // Setup may have to be repeated on both trees.
+    let (instrumented, (unbuilt, build)) =
+        if needs_no_build { runner.both(|| instrument(&base), set_up)? } else { (None, set_up()?) };
     let mut facts = SuiteFacts { build, ..known };
     if !plan::can_build(&facts) {
         return Ok((facts, None));
     }
 
-    let has_own_dependencies = subject.differences.iter().any(|change| is_manifest(&change.name()));
     let mut sides = BuiltSides {
         base,
-        instrumented: None,
+        has_pending_checkers: instrumented.is_some() && !suite.builds.is_empty(),
+        instrumented,
         change: OnceLock::new(),
         unbuilt: Mutex::new(Some(unbuilt)),
         has_own_dependencies,
-        has_pending_checkers: !has_own_dependencies
-            && marked.is_some()
-            && suite.builds.iter().map(|build| build.needed).max() == Some(false),
     };
-    if sides.has_pending_checkers {
-        sides.instrumented = recorder.timed("compile", || instrument(&sides.base))?;
-        sides.instrumented.iter().for_each(|built| facts.build.trace.extend(built.trace.clone()));
+    if let Some(built) = &sides.instrumented {
+        facts.build.trace.extend(built.trace.clone());
         return Ok((facts, Some(sides)));
     }
     sides.instrumented = recorder.timed("compile", || {

@@ -92,8 +92,15 @@ pub(super) fn detect(project: &Project<'_>, declared: &Declared) -> Option<Detec
         _ => members_build.then(|| in_members("build")),
     };
     let tsconfig = project.data("tsconfig.json");
-    let tsc =
-        if tsconfig["references"].is_array() { "tsc --build --pretty false" } else { "tsc --noEmit --pretty false" };
+    let release = ["devDependencies", "dependencies"].iter().find_map(|table| package[table]["typescript"].as_str());
+    let tsc = if tsconfig["references"].is_array() {
+        "tsc --build --pretty false"
+    } else if release.is_some_and(|range| pattern!(r"^[\^~>= ]*([5-9]|\d\d)").is_match(range)) {
+        // The file stays in the base's layer. It knows sources by their contents, so a change is checked only where it differs.
+        "tsc --noEmit --pretty false --incremental --tsBuildInfoFile ~/.tsbuildinfo"
+    } else {
+        "tsc --noEmit --pretty false"
+    };
     let tsc = if manager == "yarn" && is_berry(project) { format!("yarn {tsc}") } else { tsc.into() };
     let typecheck = (tsconfig.is_object() && depends_on("typescript")).then(|| vec![tsc]);
     let mut settings =

@@ -1,8 +1,10 @@
 //! Markdown, for a comment or a job's summary. Text from a change, a sandbox or a model goes into a code span or a
 //! fence, where it cannot become a link, a mention or markup.
 
+use std::collections::BTreeSet;
+
 use proofbox_report::text::{clip, count, one_line, printable};
-use proofbox_report::{Bearing, Effect, Finding, Oid, Report, Verdict};
+use proofbox_report::{Bearing, Effect, Finding, Kind, Oid, Report, Verdict};
 
 use crate::formats::uri::as_uri;
 
@@ -67,7 +69,7 @@ fn folded(title: &str, text: &str) -> String {
 pub(crate) fn finding(finding: &Finding, place: Option<String>) -> String {
     let label = if finding.effect == Effect::Note { "note".into() } else { finding.kind.to_string() };
     let place = place.map(|place| format!(" at {place}")).unwrap_or_default();
-    let language = if finding.kind == proofbox_report::Kind::Mutation { "diff" } else { "text" };
+    let language = if finding.kind == Kind::Mutation { "diff" } else { "text" };
     let detail = finding.detail.iter().map(|detail| fenced(language, &clip(detail, 15)) + "\n");
     let remedy = finding.remedy.iter().map(|remedy| format!("To do: {}\n\n", code(remedy)));
     [format!("**{label}**{place}: {}\n\n", code(&finding.message))].into_iter().chain(detail).chain(remedy).collect()
@@ -109,6 +111,12 @@ fn facts(report: &Report) -> String {
         )
     }));
     lines.into_iter().map(|line| format!("- {line}\n")).collect()
+}
+
+fn explanations(report: &Report) -> String {
+    let kinds = report.findings.iter().filter(|finding| finding.effect > Effect::Note).map(|finding| finding.kind);
+    let line = |kind: Kind| format!("- **{kind}**: {} {}\n", kind.explanation().meaning, kind.explanation().action);
+    some(kinds.collect::<BTreeSet<_>>().into_iter().map(line).collect(), ROOM_FOR_A_LIST)
 }
 
 fn files_in_words(report: &Report) -> Vec<String> {
@@ -153,6 +161,7 @@ pub fn report(report: &Report, Extras { files, proven_tests }: &Extras<'_>) -> S
         format!("### {sign} proofbox: {}\n\n{}.\n\n", report.verdict, plain(&report.summary)),
         some(report.findings.iter().enumerate().map(placed).collect(), ROOM_FOR_FINDINGS),
         facts(report) + "\n",
+        folded("What these findings mean, and what to do", &explanations(report)),
         folded("Evidence for each changed file", &some(files_in_words(report), ROOM_FOR_A_LIST)),
         folded("Functions that were not compared", &some(gaps.collect(), ROOM_FOR_A_LIST)),
         folded("Results that were reused, as none of their inputs changed", &some(reused.collect(), ROOM_FOR_A_LIST)),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use proofbox_report::text::printable;
-use proofbox_report::{Effect, Finding, POLICY_FILE, Report, Verdict};
+use proofbox_report::{Effect, Explanation, Finding, Kind, POLICY_FILE, Report, Verdict};
 use serde_json::{Value, json};
 
 use crate::formats::uri::as_uri;
@@ -29,7 +29,11 @@ pub fn sarif(report: &Report) -> Value {
         result
     };
     let kinds: BTreeSet<_> = report.findings.iter().map(|finding| finding.kind).collect();
-    let rules: Value = kinds.into_iter().map(|kind| json!({"id": kind})).collect();
+    let rule = |kind: Kind| {
+        let Explanation { meaning, action, .. } = kind.explanation();
+        json!({"id": kind, "fullDescription": {"text": meaning}, "help": {"text": action}})
+    };
+    let rules: Value = kinds.into_iter().map(rule).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",

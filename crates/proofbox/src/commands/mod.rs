@@ -10,6 +10,7 @@ pub mod demo;
 pub mod diff;
 pub mod doctor;
 mod drive;
+pub mod explain;
 pub mod export;
 pub mod fix;
 mod flags;

@@ -12,6 +12,8 @@ use crate::render::style::{BOLD, DIM, GREEN, RED, YELLOW, colour_of, inline};
 
 /// How many lines of findings fit on one screen.
 const FINDING_LINES: usize = 24;
+/// So that many findings of one kind leave room on that screen for the others.
+const MAX_OF_A_KIND: usize = 3;
 
 pub fn report(report: &Report, extent: Extent) -> String {
     let colour = colour_of(report.verdict);
@@ -26,16 +28,23 @@ pub fn report(report: &Report, extent: Extent) -> String {
         (Extent::Decision, _) | (Extent::OneScreen, ..=2) => 12,
         (Extent::OneScreen, _) => 4,
     };
-    let mut left_out = 0;
+    let (mut left_out, mut is_full, mut shown) = (0, false, Vec::new());
+    let has_several_kinds = report.findings.windows(2).any(|pair| pair[0].kind != pair[1].kind);
     for one in &report.findings {
-        let text = finding(one, detail_lines);
-        let fits = extent != Extent::OneScreen
-            || findings.is_empty()
-            || findings.lines().count() + text.lines().count() <= FINDING_LINES;
-        if fits && left_out == 0 {
-            findings += &text;
-        } else {
+        let alike = shown.iter().filter(|kind| **kind == one.kind).count();
+        if is_full || (extent == Extent::OneScreen && has_several_kinds && alike == MAX_OF_A_KIND) {
             left_out += 1;
+            continue;
+        }
+        let text = finding(one, detail_lines);
+        is_full = extent == Extent::OneScreen
+            && !findings.is_empty()
+            && findings.lines().count() + text.lines().count() > FINDING_LINES;
+        if is_full {
+            left_out += 1;
+        } else {
+            findings += &text;
+            shown.push(one.kind);
         }
     }
     out += &findings;
@@ -52,6 +61,7 @@ pub fn report(report: &Report, extent: Extent) -> String {
         impact(report, extent),
         super::review::rows(report, extent),
         overview(report),
+        labelled("help", report.explaining_command().into_iter().collect()),
         history(report),
         if extent == Extent::Whole { particulars(report) } else { Vec::new() },
     ]

@@ -93,3 +93,13 @@ fn the_demo_takes_whichever_toolchain_there_is() {
         }
     }
 }
+
+#[test]
+fn a_report_points_to_the_explanation_of_its_findings() {
+    let repo = Repo::cart(&[]);
+    let said = repo.edit("cart.py", "sum(", "max(").proofbox(&["check"]);
+    assert!(said.out.contains("proofbox explain regression"), "{said:?}");
+    assert!(repo.proofbox(&["explain", "regression"]).ok().contains("A test that passes on the base"));
+    assert!(repo.proofbox(&["explain"]).ok().contains("dead-tests"));
+    repo.proofbox(&["explain", "regresion"]).refused(2, "`proofbox explain` lists them");
+}

@@ -69,6 +69,8 @@ mod support;
 mod surfaces;
 mod tokens;
 mod toolchains;
+mod tutorial;
+mod unchanged;
 mod upkeep;
 mod verdicts;
 mod web;

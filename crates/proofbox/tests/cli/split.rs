@@ -6,7 +6,7 @@ use crate::support::*;
 
 fn slow(body: &str) -> String {
     format!(
-        "import os, time, unittest\n\n\nclass Slow(unittest.TestCase):\n    def test_it(self):\n        time.sleep(0.3)\n        {body}\n"
+        "import cart, os, time, unittest\n\n\nclass Slow(unittest.TestCase):\n    def test_it(self):\n        time.sleep(0.3)\n        {body}\n"
     )
 }
 
@@ -49,8 +49,7 @@ fn tests_that_are_not_independent_raise_no_alarm() {
 
 #[test]
 fn pytest_divides_one_long_file() {
-    let tests =
-        "import time, pytest\n\n@pytest.mark.parametrize('n', range(4))\ndef test_slow(n):\n    time.sleep(0.2)\n";
+    let tests = "import time, pytest, till\n\n@pytest.mark.parametrize('n', range(4))\ndef test_slow(n):\n    time.sleep(0.2)\n";
     let more = [("tests/test_slow.py", tests), ("proofbox.toml", "split = true\n")];
     let repo = crate::python::warm_till(&more);
     spreads(&repo, "src/till/__init__.py", [("sum(prices)", "sum(prices, 0)"), ("sum(prices)", "0 + sum(prices)")], 6);
@@ -79,4 +78,25 @@ fn what_a_split_check_let_through_is_not_blamed_on_the_next_change() {
     repo.write("dirt.py", "import os\n\nos.environ['DIRTY'] = '1'\n").check_with(&[]).is("pass");
     let report = repo.commit().edit("cart.py", "// 2", "// 3").check().is("fail");
     assert_eq!(report.0["tests"]["regressed"].as_array().unwrap().len(), 1, "{:#}", report.0);
+}
+
+#[test]
+fn test_files_that_the_change_cannot_affect_keep_the_bases_results() {
+    let of_hours = |claim: &str| format!("import os\nfrom hours import OPEN\n\ndef test_it():\n    assert {claim}\n");
+    let (till, plain) = ("src/till/__init__.py", of_hours("OPEN == 9"));
+    let more = [("src/hours.py", "OPEN = 9\n"), ("tests/test_hours.py", &plain), ("proofbox.toml", "split = true\n")];
+    let repo = crate::python::warm_till(&more);
+    let [_, second] =
+        ["sum(prices, 0)", "0 + sum(prices)"].map(|new| repo.edit(till, "sum(prices)", new).check().is("pass"));
+    assert!(repo.log(&second, "change-tests").contains("2 passed"));
+    assert_eq!((&second.0["reused"][0]["tests"], &second.0["tests"]["passed"]), (&json!(1), &json!(3)));
+    repo.edit("src/hours.py", "9", "8").check().is("fail");
+
+    for reads in
+        ["'0 +' not in open('src/ti' 'll/__in' 'it__.py').read()", "os.system('grep -qs \"0 +\" src/t*/*.py') != 0"]
+    {
+        repo.write("tests/test_style.py", &of_hours(reads)).commit().write("NOTES.md", "").check().is("pass");
+        let report = repo.edit(till, "sum(prices)", "0 + sum(prices)").check().is("fail");
+        report.lists("regressed", &["tests/test_style.py::test_it"]);
+    }
 }

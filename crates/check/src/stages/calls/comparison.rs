@@ -19,6 +19,7 @@ use super::observed;
 use super::worker::SandboxWorker;
 use crate::context::CheckContext;
 use crate::stages::build::BuiltSides;
+use crate::stages::tests::results_cache::ResultsCache;
 
 /// Each further changed function adds a quarter to the inputs, up to twice as many.
 const MAX_QUARTERS: usize = 8;
@@ -167,13 +168,18 @@ impl Comparison<'_, '_> {
         work: impl Fn([SandboxWorker<'_>; 2]) -> T,
     ) -> Result<T, Error> {
         let (runner, suite) = (self.context.runner, self.suite);
+        let kept =
+            ResultsCache { runner, suite, base: &self.sides.base }.worker_file().filter(|_| runner.reuses_results);
         self.sides.base.in_closed_sandbox(runner, suite, |base| {
             change.in_closed_sandbox(runner, suite, |change| {
                 let [mut base, mut change] =
                     [base, change].map(|sandbox| SandboxWorker::new(sandbox, self.harness, catalog));
                 if let Some(source) = &self.source {
                     std::thread::scope(|scope| {
-                        scope.spawn(|| base.build(source));
+                        scope.spawn(|| match &kept {
+                            Some(kept) => base.build_once(source, kept),
+                            None => base.build(source),
+                        });
                         change.build(source);
                     });
                 }

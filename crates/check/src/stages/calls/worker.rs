@@ -1,14 +1,19 @@
 //! Runs a harness's worker in a sandbox, and starts it again when a call ends it.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use proofbox_calls::{Catalog, End, Input, Location, Outcome, RunOptions, Worker};
-use proofbox_ecosystems::calls::{BEGIN, CallHarness, REPLY, WorkerSource};
+use proofbox_ecosystems::calls::{BEGIN, CallHarness, REPLY, WORKER, WorkerSource};
 use proofbox_ecosystems::mounts::WORK;
 use proofbox_probes::{LineProcess, ProbeSandbox};
+use proofbox_store::digest;
 use proofbox_syntax::pattern;
+
+use crate::stages::tests::results_cache::replace_file;
 
 const BUILD_TIME: Duration = Duration::from_secs(300);
 const MAX_BUILDS: usize = 4;
@@ -18,6 +23,7 @@ const CALL_TIME: Duration = Duration::from_millis(700);
 const PATIENT_CALL_TIME: Duration = Duration::from_secs(4);
 /// The rest of a batch is left out once its calls have taken this long.
 const MAX_BATCH_MICROS: u64 = 700_000;
+const MAX_KEPT_BYTES: usize = 32 << 20;
 const MAX_OUTPUT_BYTES: usize = 16 << 10;
 /// A call that takes more memory than this fails, and leaves the sandbox alive.
 const MAX_DATA_KIB: u32 = 1_000_000;
@@ -79,6 +85,24 @@ impl<'a> SandboxWorker<'a> {
                 return;
             }
             faulty.into_iter().for_each(|place| lines[place] = "");
+        }
+    }
+
+    /// Like [`Self::build`], but takes the program from `kept` if an earlier check built it from the same source.
+    pub fn build_once(&mut self, source: &WorkerSource, kept: &Path) {
+        let key = digest::short(&(&source.text, &source.build));
+        let restore = |bytes: &[u8]| {
+            self.sandbox.run(&format!("cat >{WORKER} && chmod +x {WORKER}"), &[], bytes.into(), BUILD_TIME).ok()
+        };
+        let known = fs::read(kept).unwrap_or_default();
+        if known.strip_prefix(key.as_bytes()).and_then(restore).is_some_and(|ran| ran.status == 0) {
+            return;
+        }
+        self.build(source);
+        let built =
+            (!self.is_broken).then(|| self.sandbox.run(&format!("cat {WORKER}"), &[], Vec::new(), BUILD_TIME).ok());
+        if let Some(ran) = built.flatten().filter(|ran| ran.status == 0 && ran.out.len() < MAX_KEPT_BYTES) {
+            replace_file(kept, &[key.as_bytes(), &ran.out].concat());
         }
     }
 

@@ -15,7 +15,7 @@ use crate::context::CheckContext;
 use crate::stages::tests::comparison::SuiteComparison;
 
 /// A suite that is faster than this needs no early warning.
-const LONG_MS: u64 = 5000;
+const LONG_MS: u64 = 10_000;
 /// The early run takes a core from the whole one, so its tests may have at most this share of the time.
 const MAX_PERCENT: u64 = 20;
 

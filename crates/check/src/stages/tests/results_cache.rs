@@ -24,6 +24,7 @@ const PROMOTED_RESULTS: &str = "heirs";
 const FUNCTIONS: &str = "functions";
 /// The extension of the file with a tree's linters that passed.
 const LINTS: &str = "lints";
+const WORKER: &str = "worker";
 const MAX_PROMOTED_RESULTS: usize = 96;
 
 #[derive(Serialize, Deserialize)]
@@ -118,6 +119,11 @@ impl ResultsCache<'_, '_> {
         write_among_promoted(&self.promoted_file(tree)?.with_extension(LINTS), lints)
     }
 
+    /// The file for the program that last made calls on the base.
+    pub fn worker_file(&self) -> Option<PathBuf> {
+        Some(self.file()?.with_extension(WORKER))
+    }
+
     pub fn read_functions<T: DeserializeOwned>(&self) -> Option<T> {
         read(self.file()?.with_extension(FUNCTIONS))
     }
@@ -146,8 +152,13 @@ fn write_among_promoted(file: &Path, cached: &impl Serialize) -> Option<()> {
 }
 
 fn write(file: &Path, cached: &impl Serialize) -> Option<()> {
+    replace_file(file, &serde_json::to_vec(cached).ok()?)
+}
+
+/// In one step, since other checks may be reading it.
+pub(crate) fn replace_file(file: &Path, contents: &[u8]) -> Option<()> {
     let mut draft = tempfile::NamedTempFile::new_in(file.parent()?).ok()?;
-    draft.write_all(&serde_json::to_vec(cached).ok()?).ok()?;
+    draft.write_all(contents).ok()?;
     draft.persist(file).ok().map(drop)
 }
 

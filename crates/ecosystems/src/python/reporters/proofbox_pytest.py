@@ -81,10 +81,15 @@ class Sieve:
     def pytest_ignore_collect(self, collection_path: Any) -> Optional[bool]:
         return self.ignores(str(collection_path))
 
+    # The first answer counts, and a project's own hook may answer False for every file.
+    pytest_ignore_collect.pytest_impl = {"tryfirst": True}  # type: ignore[attr-defined]
+
 
 class OldSieve(Sieve):
     def pytest_ignore_collect(self, path: Any) -> Optional[bool]:
         return self.ignores(str(path))
+
+    pytest_ignore_collect.pytest_impl = {"tryfirst": True}  # type: ignore[attr-defined]
 
 
 class Attempt:
