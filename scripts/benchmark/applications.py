@@ -38,7 +38,8 @@ TYPESCRIPT_TESTS = """\
 import {{ expect, it }} from "vitest";
 import {{ bySku{n}, total{n} }} from "../src/orders{n}.js";
 
-const lines = (count: number) => Array.from({{ length: count }}, (_, n) => ({{ sku: `s${{n % 3}}`, price: 5, quantity: 2 }}));
+const lines = (count: number) =>
+  Array.from({{ length: count }}, (_, n) => ({{ sku: `s${{n % 3}}`, price: 5, quantity: 2 }}));
 
 it.each([0, 1, 7, 40])("adds %i lines", (count) => expect(total{n}(lines(count), 50)).toBe(count * 5));
 it("groups", () => expect(bySku{n}(lines(9)).size).toBe(3));
@@ -117,7 +118,8 @@ pub fn total(text: &str) -> u64 {{
 
 pub fn parse(text: &str) -> Vec<Line> {{
     let pairs = text.split(',').filter_map(|line| line.split_once('='));
-    pairs.filter_map(|(sku, cents)| Some(Line {{ sku: sku.into(), cents: u64::from(cents.parse::<u32>().ok()?) }})).collect()
+    let line = |(sku, cents): (&str, &str)| Some(Line {{ sku: sku.into(), cents: cents.parse::<u32>().ok()?.into() }});
+    pairs.filter_map(line).collect()
 }}
 
 #[test]
@@ -156,8 +158,9 @@ def typescript_files() -> dict[str, str]:
 
 
 def django_files(apps: int, cases: int) -> dict[str, str]:
+    packages = ["django==5.2.8", "psycopg[binary]==3.2.12", "pytest==8.4.2", "pytest-django==4.11.1", "ruff==0.14.5"]
     files = {
-        "requirements.txt": "django==5.2.8\npsycopg[binary]==3.2.12\npytest==8.4.2\npytest-django==4.11.1\nruff==0.14.5\n",
+        "requirements.txt": "".join(f"{package}\n" for package in packages),
         "pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = settings\npython_files = tests.py\npythonpath = .\n",
         "settings.py": DJANGO_SETTINGS.format(apps=apps),
         "urls.py": DJANGO_URLS.format(apps=apps),

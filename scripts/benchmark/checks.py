@@ -23,7 +23,8 @@ import unittest
 
 import price
 
-Many = type("Many", (unittest.TestCase,), {f"test_{n}": lambda t: t.assertEqual(price.half(10), 5) for n in range(20000)})
+TESTS = {f"test_{n}": lambda self: self.assertEqual(price.half(10), 5) for n in range(20000)}
+Many = type("Many", (unittest.TestCase,), TESTS)
 """
 
 

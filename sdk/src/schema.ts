@@ -1217,6 +1217,8 @@ export interface components {
             quick?: boolean;
             replay?: components["schemas"]["Replay"] | null;
             repository: string;
+            /** @description The results that come from earlier runs, because none of their inputs changed. */
+            reused?: components["schemas"]["Reused"][];
             review?: components["schemas"]["Inquiry"] | null;
             /** Format: int32 */
             schema: number;
@@ -1237,6 +1239,14 @@ export interface components {
             name: string;
             /** @description As reports and keys name it. */
             path: string;
+        };
+        /** @description A command that passed before, and did not have to run again; or some of its tests. */
+        Reused: {
+            command: string;
+            /** @description Null for the repository's root. */
+            suite?: string | null;
+            /** @description How many results of tests were reused. 0 for a build, a type checker or a linter. */
+            tests: number;
         };
         Review: {
             landing: components["schemas"]["Landing"];
@@ -1291,7 +1301,10 @@ export interface components {
          *     or `xy=10,20`. `${name}` stands for a captured value.
          */
         Step: {
-            /** @default null */
+            /**
+             * @description For `http`: the body, as text.
+             * @default null
+             */
             body?: string | null;
             /**
              * @description Names, each with a regular expression, a JSON pointer or `header=NAME`.
@@ -1305,7 +1318,10 @@ export interface components {
              * @default null
              */
             click?: string | null;
-            /** @default null */
+            /**
+             * @description Text that the answer or output must have.
+             * @default null
+             */
             contains?: string | null;
             /**
              * @description Start this command on a desktop.
@@ -1335,7 +1351,10 @@ export interface components {
              * @default null
              */
             gone?: string | null;
-            /** @default null */
+            /**
+             * @description For `http`.
+             * @default null
+             */
             headers?: {
                 [key: string]: string;
             } | null;
@@ -1354,8 +1373,12 @@ export interface components {
              * @default null
              */
             into?: string | null;
+            /** @description For `http`: the body, as JSON. */
             json?: unknown;
-            /** @default null */
+            /**
+             * @description Text that it must not have.
+             * @default null
+             */
             lacks?: string | null;
             /**
              * @description A regular expression.

@@ -44,6 +44,8 @@ impl AffectedTests<'_> {
             Some(format!("any test may depend on {path}"))
         } else if let Some(build) = compiles {
             Some(format!("they run what `{}` makes", build.command))
+        } else if !suite.needs.is_empty() {
+            Some("any test may reach it through a service".into())
         } else if base.grain == Grain::Whole || !base.complete {
             Some("their runner cannot be told to leave some out".into())
         } else {

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use proofbox_report::text::has_word;
 use proofbox_report::{FileChange, Files};
 use proofbox_syntax::harness::is_harness;
-use proofbox_syntax::path::{below, join, split};
+use proofbox_syntax::path::{below, extension, join, split};
 use proofbox_syntax::pattern;
 
 use crate::registry::is_manifest;
@@ -22,15 +22,13 @@ const GIT: &str = ".git";
 /// Python opens a module's bytecode in this folder instead of its source.
 const BYTECODE: &str = "__pycache__";
 
-impl Suite {
-    /// The folders to watch in a tree that has these. None if there are too many.
-    pub fn watched_folders(&self, folders: BTreeSet<PathBuf>) -> Vec<PathBuf> {
-        if folders.len() > MAX_WATCHED_FOLDERS {
-            return Vec::new();
-        }
-        let bytecode = folders.iter().filter(|_| self.speaks("any.py")).map(|folder| folder.join(BYTECODE));
-        bytecode.chain(folders.iter().cloned()).chain([GIT.into()]).collect()
+/// The folders to watch in a tree that has these. None if there are too many.
+pub fn watched_folders(folders: BTreeSet<PathBuf>) -> Vec<PathBuf> {
+    if folders.len() > MAX_WATCHED_FOLDERS {
+        return Vec::new();
     }
+    let bytecode = folders.iter().map(|folder| folder.join(BYTECODE));
+    bytecode.chain(folders.iter().cloned()).chain([GIT.into()]).collect()
 }
 
 /// The opened paths in the form that [`Inputs`] takes, with bytecode replaced by its source.
@@ -88,18 +86,20 @@ impl<'a> Inputs<'a> {
             while !folder.is_empty() && !is_common_folder(folder) {
                 folder = split(folder).0;
             }
-            self.can_find(folder)
+            // Frameworks look for files in folders whose names only they know.
+            let is_page = ["md", "rst", "adoc"].contains(&extension(&path));
+            (below(&self.suite.dir, &path).is_some() && !is_page) || self.can_find(folder)
         };
         differences.iter().find(is_read).or_else(|| differences.iter().find(may_be_looked_up))
     }
 
-    /// Whether the command has been in a folder, or has come by its path.
+    /// Whether the command has been in a folder, or has come by its path. Tools know the names of their hidden folders.
     fn can_find(&self, folder: &str) -> bool {
         let is_within = |path: &String| path == folder || below(folder, path).is_some();
         let (above, name) = split(folder);
         is_within(&self.suite.dir)
             || self.opened.iter().any(is_within)
-            || (self.can_find(above) && (self.opened.contains(above) || self.names(name)))
+            || (self.can_find(above) && (self.opened.contains(above) || name.starts_with('.') || self.names(name)))
     }
 
     fn commands(&self) -> Vec<String> {
@@ -175,7 +175,14 @@ mod tests {
 
     #[test]
     fn some_changes_reach_every_command() {
-        for change in ["~web/package.json", "~web/.gitattributes", "@web/link", "+conftest.py", "+api/new/a.py"] {
+        for change in [
+            "~web/package.json",
+            "~web/.gitattributes",
+            "@web/link",
+            "+conftest.py",
+            "+.cargo/config.toml",
+            "+api/locale/de.mo",
+        ] {
             assert!(notices("pytest", "", &[], change), "{change}");
         }
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use proofbox_ecosystems::inputs::{Inputs, opened_sources};
+use proofbox_ecosystems::inputs::{Inputs, opened_sources, watched_folders};
 use proofbox_ecosystems::{Lint, Selection, Suite, Tracing, folders, results};
 use proofbox_git::Tree;
 use proofbox_judge::{BuildRun, CommandRun, TestRun, Trace};
@@ -81,10 +81,6 @@ impl<'a> BuiltTree<'a> {
         let opened = of_builds | opened;
         let changed = Inputs::new(suite, &self.tree, &opened).first_changed(differences, &is_common_folder);
         changed.inspect(|input| tracing::debug!(suite = ?suite.name, path = ?input.path, "an input changed")).is_none()
-    }
-
-    fn watched_folders(&self, suite: &Suite) -> Result<Vec<PathBuf>, Error> {
-        Ok(suite.watched_folders(self.tree.folders()?))
     }
 
     /// Stacks `tree` on top of this one, without building it.
@@ -224,7 +220,7 @@ impl<'a> BuiltTree<'a> {
         let draft = missing.map(|_| Draft::new(&runner.store.dirs)).transpose()?;
         let (kept, into) = (Vec::from_iter(folders::kept().map(OsString::from)), draft.as_ref().map(Draft::files));
         let may_be_reused = selection.is_none_or(|selection| suite.split && selection.part.is_some());
-        let watched = if may_be_reused { self.watched_folders(suite)? } else { Vec::new() };
+        let watched = if may_be_reused { watched_folders(self.tree.folders()?) } else { Vec::new() };
         let spec = CommandSpec {
             suite,
             command: &script.command,
@@ -261,7 +257,7 @@ impl<'a> BuiltTree<'a> {
         let mut scratch = Draft::new(&runner.store.dirs)?;
         scratch.may_be_large();
         let workspace = Workspace::Stacked { layers: &layers, keep: Some(&scratch.files()), copied_except: None };
-        let watched = self.watched_folders(suite)?;
+        let watched = watched_folders(self.tree.folders()?);
         let (done, _) = runner.traced_command(suite, command, workspace, &Tracing::default(), &watched)?;
         Ok((results::lint_run(suite, &self.tree, done.run, &done.output), done.opened.map(opened_sources)))
     }
@@ -355,7 +351,7 @@ impl<'a> UnbuiltTree<'a> {
             prefetch_layer.map(|key| runner.layers.files(&key)).into_iter().chain(self.below.layers(runner)).collect();
         let workspace = Workspace::Stacked { layers: &layers, keep: Some(&self.draft.files()), copied_except: None };
         let tracing = if is_needed { &self.below.tracing } else { &Tracing::default() };
-        let watched = self.below.watched_folders(suite)?;
+        let watched = watched_folders(self.below.tree.folders()?);
         let (mut done, trace) = runner.traced_command(suite, command, workspace, tracing, &watched)?;
         let (known, opened) = (self.below.state.opened.take(), done.opened.take().map(opened_sources));
         (self.below.state.opened, self.has_run) = (known.zip(opened).map(|(known, new)| &known | &new), true);

@@ -47,6 +47,8 @@ impl<'a> BuiltSides<'a> {
     ) -> Result<BuiltTree<'a>, Error> {
         match self.change.get() {
             Some(built) => Ok(built.clone()),
+            // A linter may read what a type checker writes, such as declarations.
+            None if self.has_pending_checkers => self.change(runner, suite).cloned(),
             None => self.base.with_tree(runner, &suite.without_builds(), tree, "change"),
         }
     }

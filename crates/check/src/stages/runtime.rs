@@ -9,7 +9,7 @@ use proofbox_calls::{Value, requests};
 use proofbox_ecosystems::Suite;
 use proofbox_judge::{CallFacts, ProbeRun, Round, RuntimeFacts, StaticFinding, function_markers, plan};
 use proofbox_probes::{Services, Session, expand_replays, send_variants};
-use proofbox_report::{Files, Kind, POLICY_FILE, Policy, Probe, slug};
+use proofbox_report::{Files, Kind, POLICY_FILE, Policy, Probe, Ready, Service, slug};
 use proofbox_sandbox::Limits;
 use proofbox_store::Error;
 use proofbox_syntax::harness::is_harness;
@@ -28,11 +28,13 @@ pub(crate) fn is_configured(policy: &Policy, subject: &Subject<'_>) -> bool {
         || proposed().is_some_and(|proposed| !proposed.probes.is_empty() || !proposed.services.is_empty())
 }
 
-/// Whether there is no probe, and every service has run beside some suite's tests.
+/// Whether there is no probe, and every service has run beside some suite's tests, after which it had to be still ready.
 pub(crate) fn ran_with_tests(policy: &Policy, subject: &Subject<'_>, suites: &[Suite]) -> bool {
     let is_needed = |name: &String| suites.iter().any(|suite| suite.test.is_some() && suite.needs.contains(name));
+    let can_be_asked =
+        |service: &Service| service.ready.as_ref().is_some_and(|ready| !matches!(ready, Ready::Log { .. }));
     policy.probes.is_empty()
-        && policy.services.iter().all(|service| is_needed(&service.name))
+        && policy.services.iter().all(|service| is_needed(&service.name) && can_be_asked(service))
         && subject.differences.iter().all(|change| change.path != Path::new(POLICY_FILE))
 }
 

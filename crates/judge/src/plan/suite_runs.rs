@@ -239,6 +239,11 @@ fn needs_rerun(facts: &SuiteFacts, adds_nondeterminism: bool, spent: Duration) -
     // A test that failed only with markers may have failed by chance.
     let failed_with_markers = (facts.traced.iter().zip(&facts.change))
         .any(|(traced, plain)| !traced.ids(Outcome::Failed).is_disjoint(&plain.ids(Outcome::Passed)));
+    // A run with markers that had the very same failures is one more sign that they are no chance.
+    let has_same_failures = |traced: &&TestRun| {
+        traced.has_failures() && facts.change.iter().all(|plain| failures(plain) == failures(traced))
+    };
+    let alike = runs + facts.traced.iter().filter(has_same_failures).count();
     match discrepancy(facts) {
         _ if hit_limit(&facts.base) && hit_limit(&facts.change) => false,
         Discrepancy::None | Discrepancy::Better if adds_nondeterminism && runs < 10 && spent + seconds_per_run < 10 => {
@@ -246,7 +251,7 @@ fn needs_rerun(facts: &SuiteFacts, adds_nondeterminism: bool, spent: Duration) -
         }
         Discrepancy::None => failed_with_markers && (runs < 2 || (runs < 5 && spent < 3)),
         Discrepancy::Better => runs < 2,
-        Discrepancy::Worse => runs < 2 || (runs < 3 && spent < 20) || (runs < 5 && spent < 3),
+        Discrepancy::Worse => runs < 2 || (alike < 3 && spent < 20) || (alike < 5 && spent < 3),
         Discrepancy::Chance => runs < 4 || (runs < 24 && spent < 60),
     }
 }

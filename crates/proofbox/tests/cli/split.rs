@@ -100,3 +100,28 @@ fn test_files_that_the_change_cannot_affect_keep_the_bases_results() {
         report.lists("regressed", &["tests/test_style.py::test_it"]);
     }
 }
+
+#[test]
+fn a_test_that_gets_at_the_change_through_shared_data_or_a_service_runs() {
+    let test = |claim: &str| format!("import cases, urllib.request as r\n\ndef test_it():\n    assert {claim}\n");
+    let (first, second) = (test("cases.ALL"), test("cases.ALL == 'one'"));
+    let repo = crate::python::warm_till(&[
+        ("tests/cases.py", "ALL = open('tests/cases.txt').read()\n"),
+        ("tests/cases.txt", "one"),
+        ("tests/test_a.py", &first),
+        ("tests/test_b.py", &second),
+        ("proofbox.toml", "split = true\n"),
+    ]);
+    repo.write("NOTES.md", "").check().is("pass");
+    repo.write("tests/cases.txt", "two").check().is("fail").lists("regressed", &["tests/test_b.py::test_it"]);
+
+    let run = "python -c \"import till; print(till.total([7, 7]))\" >/tmp/sum; cd /tmp; python -m http.server";
+    repo.write(
+        "proofbox.toml",
+        &format!("split = true\nneeds = ['web']\nservice = [{{ name = 'web', run = '{run}', ready = 8000 }}]\n"),
+    );
+    repo.write("tests/test_b.py", &test("r.urlopen('http://localhost:8000/sum').read() == b'14\\n'")).commit();
+    repo.write("NOTES.md", "").check().is("pass");
+    let report = repo.edit("src/till/__init__.py", "sum(prices)", "sum(set(prices))").check().is("fail");
+    report.lists("regressed", &["tests/test_b.py::test_it"]);
+}

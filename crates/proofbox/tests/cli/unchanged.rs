@@ -188,3 +188,19 @@ fn a_slow_suite_names_a_broken_test_before_its_end() {
     let said = repo.edit("cart.py", "// 2", "// 3").proofbox(&["check"]);
     assert!(said.status == 1 && said.err.contains("seems to break test_cart.Cart.test_half"), "{said:?}");
 }
+
+#[test]
+fn a_linter_sees_what_the_type_checker_made_of_the_change() {
+    let policy =
+        format!("typecheck = 'sleep 1; cp cart.py types.txt'\nlint = '! grep -q \">>\" types.txt'\n{CART_POLICY}");
+    Repo::cart(&[("proofbox.toml", &policy)]).edit("cart.py", "// 2", ">> 1").check().is("fail").finds("lint", &[]);
+}
+
+#[test]
+fn a_service_that_cannot_be_asked_is_watched_by_itself() {
+    let job =
+        "needs = ['job']\n[[service]]\nname = 'job'\nrun = 'python3 -c \"import cart, time; time.sleep(cart.WAIT)\"'\n";
+    let repo =
+        Repo::cart(&[("cart.py", &format!("WAIT = 900\n{CART}")), ("proofbox.toml", &[CART_POLICY, job].concat())]);
+    repo.edit("cart.py", "900", "0").check().is("fail").finds("service", &["ended by itself"]);
+}

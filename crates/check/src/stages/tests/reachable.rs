@@ -35,7 +35,7 @@ pub(crate) fn reached(
 }
 
 fn reached_from(
-    &CheckContext { runner, subject, must_fix, .. }: &CheckContext<'_>,
+    &CheckContext { runner, subject, must_fix, quick, .. }: &CheckContext<'_>,
     suite: &Suite,
     side: &BuiltTree<'_>,
     base: &TestRun,
@@ -44,7 +44,7 @@ fn reached_from(
     let links = subject.tree.entries_of_kind("links", &|_, entry| entry.mode == Mode::Symlink)?;
     let target = |link: &Entry| Ok(String::from_utf8_lossy(&runner.store.git.blob(&link.oid)?).into_owned());
     let linked = links.values().map(target).collect::<Result<Vec<_>, Error>>()?;
-    // Product code may keep what it has read for later tests, so only the tests' own data counts.
+    // Any code may keep what it has read for later tests. A quick check takes that risk for the tests' own data.
     let readers = |path: &String| {
         base.loads
             .iter()
@@ -53,7 +53,8 @@ fn reached_from(
             .collect::<Vec<_>>()
     };
     let is_data = |path: &&String| {
-        !is_source(path)
+        quick
+            && !is_source(path)
             && readers(path).first().is_some_and(|first| !first.is_empty())
             && (is_harness(path) || harness::is_fixture(&subject.base, path))
     };

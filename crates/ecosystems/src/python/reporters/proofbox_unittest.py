@@ -69,8 +69,8 @@ def group_of(test: Any) -> Optional[str]:
 
 
 def failure(error: Any) -> Dict[str, object]:
-    frames = traceback.extract_tb(error[2]) if hasattr(error[2], "tb_frame") else []
-    own = [(frame.filename, frame.lineno) for frame in frames if is_own(frame.filename)]
+    frames = traceback.walk_tb(error[2] if hasattr(error[2], "tb_frame") else None)
+    own = [(frame.f_code.co_filename, line) for frame, line in frames if is_own(frame.f_code.co_filename)]
     path, line = own[-1] if own else (None, None)
     message = "".join(traceback.format_exception_only(error[0], error[1]))
     # The loader puts the whole traceback of a failed import into its message.

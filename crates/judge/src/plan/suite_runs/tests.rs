@@ -174,3 +174,11 @@ fn only_complete_passes_with_known_inputs_are_reused() {
     let planned = follow(&RunInputs { has_same_inputs: true, ..inputs(&suite, Some(&green)) }, 0, steady("a:f", "a:f"));
     assert_eq!((&*planned.batches, planned.verdict()), ("", Verdict::Pass));
 }
+
+#[test]
+fn the_same_failure_with_markers_saves_one_rerun() {
+    let (suite, green) = (SuiteFacts::default(), cached(&["a:p b:p"]));
+    let inputs = RunInputs { begins_instrumented: true, ..inputs(&suite, Some(&green)) };
+    let planned = follow(&inputs, 5, steady("a:p b:p", "a:p b:f"));
+    assert_eq!((&*planned.batches, planned.verdict()), ("c c bc", Verdict::Fail));
+}
