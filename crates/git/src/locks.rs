@@ -39,15 +39,18 @@ impl IndexLock {
         let (lock, draft) = (checkout.git_dir.join("index.lock"), checkout.git_dir.join("index.proofbox"));
         let staging = checkout.git_dir.join("proofbox-landing");
         let began = Instant::now();
-        while lock.exists() && began.elapsed() < LOCK_TIMEOUT {
+        // Another git command may take the lock at any moment, also just after it was seen to be free.
+        while began.elapsed() < LOCK_TIMEOUT {
+            if !lock.exists() {
+                let mut keeper = Command::new("/bin/sh");
+                keeper.args(["-c", KEEP_INDEX, "proofbox"]).args([&lock, &draft, &staging]).process_group(0);
+                let keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+                let mut taken = Self { keeper, draft: draft.clone(), staging: staging.clone() };
+                if says(&mut taken.keeper, "taken") {
+                    return Ok(taken);
+                }
+            }
             std::thread::sleep(Duration::from_millis(10));
-        }
-        let mut keeper = Command::new("/bin/sh");
-        keeper.args(["-c", KEEP_INDEX, "proofbox"]).args([&lock, &draft, &staging]).process_group(0);
-        let keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let mut taken = Self { keeper, draft, staging };
-        if says(&mut taken.keeper, "taken") {
-            return Ok(taken);
         }
         let remedy = if lock.exists() { "let the other git command finish" } else { "make its folder writable" };
         Err(Error::Refused(format!("cannot take {}; {remedy}", lock.display())))

@@ -17,7 +17,7 @@ fn setup_runs_again_only_when_its_inputs_change() {
         assert_eq!(setup(), first);
     }
     repo.edit("cart.py", "sum(", "max(").check().is("fail");
-    repo.write("requirements.txt", "# more").commit();
+    repo.write("requirements.txt", "six\n").commit();
     assert_ne!(setup(), first);
 }
 

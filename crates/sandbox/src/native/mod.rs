@@ -110,7 +110,8 @@ impl Native {
 pub(crate) fn open_bare(program: &str, limits: Limits, landlock: bool) -> Result<Box<dyn Live>, Error> {
     let own = std::env::current_exe().doing("find proofbox's own binary")?;
     let mut ops = host::libraries();
-    ops.extend([Op::Proc, Op::Bind { source: own.into(), target: program.into(), writable: false }]);
+    // A static binary gets its random numbers from `/dev`.
+    ops.extend([Op::Proc, Op::Dev, Op::Bind { source: own.into(), target: program.into(), writable: false }]);
     let launch = Launch { ops, command: None, limits, network: Policy::default(), landlock, watched: Vec::new() };
     Ok(Box::new(LiveJail::start(launch, Env::new(), None)?))
 }
