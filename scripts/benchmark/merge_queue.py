@@ -13,7 +13,7 @@ from timing import Ratio, ratio_of, run
 PAIRS = 2
 # Modules of the Python project, each with a function that its tests run.
 EDITED = {
-    "fileutils": "iter_find_files",
+    "typeutils": "make_sentinel",
     "formatutils": "get_format_args",
     "gcutils": "get_all",
     "iterutils": "chunked",
