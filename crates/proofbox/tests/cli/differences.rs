@@ -241,3 +241,18 @@ def ranked(scores):
         is_shown_and_proven(&repo, ["till.py", old, new], texts);
     }
 }
+
+#[test]
+fn the_projects_own_files_are_no_input_of_a_call() {
+    let source = "import os\n\n\ndef names(folder):\n    return os.listdir(folder)\n";
+    let repo = till(source, "names('.'), names('/proofbox')");
+    let rewrite = || {
+        repo.reset().write("NOTES.md", "New\n").edit(
+            "till.py",
+            "return os.listdir(folder)",
+            "return list(os.listdir(folder))",
+        )
+    };
+    rewrite().check().passes_quietly();
+    rewrite().edit("till.py", "list(os", "tuple(os").check().is("review").finds("difference", &["names("]);
+}

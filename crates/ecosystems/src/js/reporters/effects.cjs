@@ -1,4 +1,4 @@
-// Stops a call that tries to write a file, start a program or use the network, and notes what it tried.
+// Stops a call that tries to write a file, start a program or use the network, or that lists the project's files, and notes what it tried.
 "use strict";
 const Module = require("module");
 
@@ -24,10 +24,18 @@ function guard(owner, names, isEffect = () => true) {
   }
 }
 
+/** @param {string} folder */
+function isInProject(folder) {
+  const relative = require("path").relative(process.cwd(), folder);
+  return !relative.startsWith("..") && !relative.includes("node_modules");
+}
+
 /** Comes before the project's code is loaded, which may keep its own references. */
 exports.install = () => {
   for (const files of [require("fs"), require("fs").promises]) {
     guard(files, /^(writeFile|appendFile|createWriteStream|unlink|rm|rmdir|mkdir|mkdtemp|rename|copyFile|cp|chmod|chown|link|symlink|truncate|utimes)(Sync)?$/);
+    // The two sides have other files, and list even the same ones in another order.
+    guard(files, /^(readdir|opendir)(Sync)?$/, (args) => isInProject(String(args[0]).replace(/^file:\/\//, "")));
     guard(files, /^open(Sync)?$/, (args) => /[wa+]/.test(typeof args[1] === "string" ? args[1] : ""));
   }
   guard(require("child_process"), /^(exec|spawn|fork)/);

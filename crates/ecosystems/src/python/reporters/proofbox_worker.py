@@ -1,6 +1,6 @@
 """Makes the calls that proofbox asks for, one on each line of its input, and says what each did.
 
-A call is stopped when it tries to write a file, start a program or use the network.
+A call is stopped when it tries to write a file, start a program or use the network, or lists the project's files.
 """
 
 import builtins
@@ -27,6 +27,7 @@ EFFECTS = re.compile(
 )
 WRONG_ARGUMENTS = r"\b(%s|__init__|__new__)\(\) (got an unexpected|got multiple|takes|missing)"
 LOADING_SECONDS = 30
+PROJECT = os.getcwd() + "/"
 
 
 class Stopped(BaseException):
@@ -54,11 +55,22 @@ def stop(end: Any) -> None:
     raise Stopped(end)
 
 
+def lists_project(event: str, args: Tuple[Any, ...]) -> bool:
+    """The two sides have other files, and list even the same ones in another order. Imports may look for modules."""
+    if event not in ("os.listdir", "os.scandir") or isinstance(args[0], int):
+        return False
+    folder = os.path.abspath(os.fsdecode(args[0] or "."))
+    is_own = f"{folder}/".startswith(PROJECT) and "/site-packages" not in folder
+    return is_own and "importlib" not in sys._getframe(2).f_code.co_filename
+
+
 def audit(event: str, args: Tuple[Any, ...]) -> None:
     if event == "socket.bind" and not is_calling:
         raise OSError("a server cannot start while its module is imported")
     elif not is_calling:
         return
+    elif lists_project(event, args):
+        stop({"effect": "listing the project's files"})
     writes = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR) and args[0] != os.devnull
     if writes or (event == "sqlite3.connect" and args[0] != ":memory:") or EFFECTS.match(event):
         target = args[0] if args and isinstance(args[0], (str, bytes, list, os.PathLike)) else ""
