@@ -49,7 +49,11 @@ impl<'a> Declarations<'a> {
         let mut jobs = github::jobs(files, &mut all.unread);
         jobs.extend(gitlab::jobs(files, &mut all.unread));
         // Of jobs that run the same tests, the first is taken.
-        jobs.sort_by_key(|job| (job.databases.is_empty(), job.name.contains("cover"), !job.name.contains("test")));
+        let in_container =
+            |job: &Job| job.steps.iter().any(|step| pattern!(r"compose\b.* (run|exec) ").is_match(&step.script));
+        jobs.sort_by_key(|job| {
+            (in_container(job), job.databases.is_empty(), job.name.contains("cover"), !job.name.contains("test"))
+        });
         let (experiments, usual): (Vec<Job>, Vec<Job>) = jobs.into_iter().partition(is_experiment);
         let whole_jobs = experiments.iter().filter(|job| usual.iter().all(|other| other.name != job.name));
         all.unread.extend(whole_jobs.map(|job| format!("{}: it tries an unusual toolchain or setting", job.name)));
@@ -113,12 +117,12 @@ impl<'a> Declarations<'a> {
         let knows_all_tests = is_tested_by_ci
             && self.jobs.iter().all(|job| !job.is_remote)
             && !skipped.any(|command| reader.may_test(command) && own.iter().all(|known| known.text != *command));
-        let (mut declared, mut jobs) = selection::commands(reader, &project, &own, knows_all_tests);
         // A job may test the project by a command that proofbox does not know, and still say what the tests need.
         let tools: Vec<&str> = ecosystem.toolchain().releases.iter().map(|releases| releases.tool).collect();
         let is_likely =
             |job: &Job| !job.databases.is_empty() && job.versions.iter().any(|(tool, _)| tools.contains(&&**tool));
         let likely = self.jobs.iter().position(is_likely).filter(|_| !is_tested_by_ci && projects.len() == 1);
+        let (mut declared, jobs) = selection::commands(reader, &project, &own, knows_all_tests, likely);
         let of_compose =
             (!is_tested_by_ci && likely.is_none()).then(|| self.compose_for(ecosystem, &project)).flatten();
         for job in likely.map(|job| &self.jobs[job]).into_iter().chain(&of_compose) {
@@ -126,7 +130,6 @@ impl<'a> Declarations<'a> {
                 declared.env.entry(name).or_insert((value, job.source()));
             }
         }
-        jobs.extend(likely);
         for job in jobs.iter().map(|job| &self.jobs[*job]).chain(&of_compose) {
             self.take_services_and_versions(job, &mut declared);
         }
@@ -167,7 +170,7 @@ impl<'a> Declarations<'a> {
 
     /// The compose file's databases for which the project has a client.
     fn compose_for(&self, ecosystem: &dyn Ecosystem, project: &Project<'_>) -> Option<Job> {
-        let mut job = compose::read(self.files, &compose::find(self.files, project.dir)?, true);
+        let mut job = compose::read(self.files, &compose::find(self.files, project.dir)?, compose::Place::Application);
         let manifests: String = ecosystem.project_markers().iter().map(|name| project.text(name)).collect();
         job.databases.retain(|database| {
             let client = match database.kind {

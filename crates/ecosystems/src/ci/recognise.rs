@@ -2,10 +2,9 @@
 
 use proofbox_report::Files;
 use proofbox_report::text::one_line;
-use proofbox_syntax::path::join;
 use proofbox_syntax::pattern;
 
-use super::command::{Command, Meaning, Purpose, Variables, may_publish, values_of};
+use super::command::{Command, Meaning, Purpose, Variables, may_publish};
 use super::declared::DeclaredCommand;
 use super::job::{Job, Step};
 use super::variables::for_sandbox;
@@ -44,21 +43,26 @@ impl JobReader<'_> {
         }
     }
 
+    fn enter_compose(&mut self, started: Job, command: &Command, step: &Step, nesting: usize) {
+        // A command in a container finds the servers at their own ports, and not at those that `up` published.
+        self.job.databases.retain(|known| started.databases.iter().all(|new| new.host != known.host));
+        self.job.databases.extend(started.databases);
+        self.job.versions.extend(started.versions);
+        for inside in &started.steps {
+            for inner in script::commands(&inside.script, &inside.dir, &inside.env, &mut Variables::new()) {
+                let inner = Command { may_fail: inner.may_fail || command.may_fail, ..inner };
+                self.follow(&inner, step, "", nesting + 1);
+            }
+        }
+    }
+
     fn follow(&mut self, command: &Command, step: &Step, task_file: &'static str, nesting: usize) {
         self.seen += 1;
-        let (project, words) = (Project { files: self.files, dir: &command.dir }, command.words());
+        let project = Project { files: self.files, dir: &command.dir };
         if self.seen > MAX_COMMANDS_OF_JOB || nesting > MAX_NESTING {
             return;
-        } else if pattern!(r"^docker[ -]compose\b.* up\b").is_match(&command.text) {
-            let named = values_of(&words, &["-f", "--file"])
-                .pop()
-                .map(|path| join(&command.dir, path.trim_start_matches("./")));
-            let started = named
-                .or_else(|| compose::find(self.files, &command.dir))
-                .map(|path| compose::read(self.files, &path, false));
-            let Job { databases, versions, .. } = started.unwrap_or_default();
-            self.job.versions.extend(versions);
-            return self.job.databases.extend(databases);
+        } else if let Some(started) = compose::started_by(self.files, command) {
+            return self.enter_compose(started, command, step, nesting);
         }
         let of_ecosystem = |ecosystem: &&dyn Ecosystem| {
             let meaning = ecosystem.command_reader()?.meaning(&project, command)?;

@@ -29,16 +29,30 @@ fn words(command: &str) -> Vec<String> {
     }
 }
 
-/// Each line, or all lines of a branch, a loop or a here-document as one.
+/// A here-document that `cat` writes to a file, as a command of one line. Its lines have lost their indentation.
+fn as_printf(statement: &str) -> Option<String> {
+    let (head, rest) = statement.split_once('\n')?;
+    let target =
+        pattern!(r#"^cat +(?:<<-? *['"]?\w+['"]? *(>>? *\S+)|(>>? *\S+) *<<-? *['"]?\w+['"]?)$"#).captures(head)?;
+    let lines: Vec<&str> = rest.rsplit_once('\n')?.0.lines().collect();
+    let are_variables = lines.iter().all(|line| pattern!(r"^(export )?\w+=[^$`']*$").is_match(line));
+    let target = target.get(1).or(target.get(2))?.as_str();
+    are_variables.then(|| format!("printf '%s\\n' '{}' {target}", lines.join("' '")))
+}
+
+/// Each line, or all lines of a branch, a loop, a quoted text or a here-document as one.
 fn statements(script: &str) -> Vec<String> {
     let script = script.replace("\r\n", "\n").replace("\\\n", " ").replace("&&\n", "&& ");
     let opens = pattern!(r"(^|[;&|]\s*|\b(then|do|else)\s+)(if|for|while|until|case)\s|\(\)\s*\{");
     let closes = pattern!(r"(^|;\s*)(fi|done|esac|\})(\s|;|$)");
     let (mut all, mut depth, mut end) = (Vec::<String>::new(), 0_usize, None::<String>);
     for line in script.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        match all.last_mut().filter(|_| depth > 0 || end.is_some()) {
-            Some(open) => *open += &format!("; {line}"),
-            None => all.push(pattern!(r#"\s+#[^'"]*$"#).replace(line, "").into_owned()),
+        match all.last_mut() {
+            Some(open) if depth > 0 => *open += &format!("; {line}"),
+            Some(open) if end.is_some() || (open.contains(" -c ") && shell_words::split(open).is_err()) => {
+                *open += &format!("\n{line}");
+            }
+            _ => all.push(pattern!(r#"\s+#[^'"]*$"#).replace(line, "").into_owned()),
         }
         if end.is_some() {
             end.take_if(|end| end == line);
@@ -47,7 +61,7 @@ fn statements(script: &str) -> Vec<String> {
             end = pattern!(r#"[^<]<<-?\s*['"]?(\w+)"#).captures(line).map(|found| found[1].to_owned());
         }
     }
-    all
+    all.into_iter().map(|statement| as_printf(&statement).unwrap_or(statement)).collect()
 }
 
 /// `of_job` gets the variables that the script passes on to later steps.
@@ -64,6 +78,8 @@ pub(super) fn commands(script: &str, dir: &str, env: &Variables, of_job: &mut Va
                     .replace(&text, "")
                     .trim()
                     .to_owned();
+            // The programs of a virtual environment are on `PATH`.
+            let text = pattern!(r"^\$\{?\w*(BIN|VENV|VIRTUAL_ENV)\w*\}?/(bin/)?").replace(&text, "");
             let text = pattern!(r"\$\((openssl rand [\w -]+|uuidgen)\)").replace_all(&text, MADE_UP_KEY).into_owned();
             let passed_on = pattern!(r#"^echo ["']?(\w+)=([^$`]*?)["']? *>> *"?\$\{?GITHUB_ENV\b"#).captures(&text);
             if let Some((_, [name, value])) = passed_on.map(|found| found.extract()) {

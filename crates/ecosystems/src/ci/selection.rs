@@ -70,21 +70,25 @@ fn tests(
 }
 
 /// Also returns the jobs that run the tests. `own` are the project's commands, in the order of their jobs.
+/// The `likely` job may test the project by a command that proofbox does not know.
 pub(super) fn commands(
     reader: &dyn CommandReader,
     project: &Project<'_>,
     own: &[DeclaredCommand],
     knows_all_tests: bool,
+    likely: Option<usize>,
 ) -> (Declared, BTreeSet<usize>) {
     let all_tests: Vec<&DeclaredCommand> = own.iter().filter(|command| command.purpose == Purpose::Test).collect();
     let (tests, needs_detected_tests) = tests(reader, project, &all_tests, knows_all_tests);
     // Even a command that cannot be taken shows which variables and services the tests need.
     let examples: Vec<&DeclaredCommand> =
         if tests.is_empty() { all_tests.into_iter().take(1).collect() } else { tests.iter().collect() };
-    let jobs: BTreeSet<usize> = examples.iter().map(|test| test.job).collect();
+    let jobs: BTreeSet<usize> = examples.iter().map(|test| test.job).chain(likely).collect();
     let before_tests = |purposes: &[Purpose]| {
-        let has_test_after =
-            |at: usize| own[at..].iter().any(|later| later.job == own[at].job && later.purpose == Purpose::Test);
+        let has_test_after = |at: usize| {
+            (Some(own[at].job) == likely && own[at].purpose != Purpose::Build)
+                || own[at..].iter().any(|later| later.job == own[at].job && later.purpose == Purpose::Test)
+        };
         let is_near = |one: &DeclaredCommand| {
             one.dir == project.dir || (one.purpose != Purpose::Install && below(project.dir, &one.dir).is_some())
         };
@@ -124,6 +128,12 @@ pub(super) fn commands(
             .collect();
         let text = reader.in_subfolder(&lint.text).filter(|_| lint.dir != project.dir).unwrap_or(lint.text.clone());
         lint.text = format!("{}{variables}{text}", change_folder(project.dir, &lint.dir));
+    }
+    for migration in &mut declared.migrations {
+        let differs =
+            |(name, value): &(&String, &String)| declared.env.get(*name).is_none_or(|(known, _)| known != *value);
+        let own = migration.env.iter().filter(differs).map(|(name, value)| format!("{name}={} ", quote(value)));
+        migration.text = own.collect::<String>() + &migration.text;
     }
     let joined = [&mut declared.builds, &mut declared.migrations, &mut declared.tests].into_iter().flatten();
     for command in joined.filter(|command| command.dir != project.dir) {

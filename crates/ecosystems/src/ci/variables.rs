@@ -5,7 +5,7 @@ use proofbox_syntax::pattern;
 use super::command::Variables;
 use crate::mounts::WORK;
 
-/// Fills in `$NAME`, `${NAME}` and `${NAME:-default}`. A variable that is not known stays as it is.
+/// Fills in `$NAME`, `${NAME}`, `${NAME:-default}` and `${NAME:=default}`. A variable that is not known stays as it is.
 pub(super) fn expand(text: &str, known: &Variables) -> String {
     let value = |found: &regex::Captures<'_>| {
         let name = found.get(1).or(found.get(3)).map_or("", |name| name.as_str());
@@ -18,13 +18,13 @@ pub(super) fn expand(text: &str, known: &Variables) -> String {
         };
         own.or(found.get(2).map(|default| default.as_str())).unwrap_or(&found[0]).to_owned()
     };
-    pattern!(r"\$\{(\w+)(?::?-([^{}]*)|:?\?[^{}]*)?\}|\$(\w+)").replace_all(text, value).into_owned()
+    pattern!(r"\$\{(\w+)(?::?[-=]([^{}]*)|:?\?[^{}]*)?\}|\$(\w+)").replace_all(text, value).into_owned()
 }
 
 /// Leaves out what only suits the CI's own machine: its folders, caches, registries and colours.
 pub(super) fn for_sandbox(env: &Variables) -> Variables {
     let of_machine = pattern!(
-        r"(?i)^(PATH|HOME|PREFIX|CI|TERM|SHELL|TMPDIR|JAVA_HOME|BUNDLE_PATH|VIRTUAL_ENV|GO(PATH|BIN|ROOT|PROXY|CACHE|MODCACHE|TOOLCHAIN|OS|ARCH|SUMDB)|RUSTC_\w+|(PROOFBOX|LD|PIP|PIPENV|UV|POETRY|PDM|HATCH|TOX|NPM|YARN|PNPM|COREPACK|CARGO|RUSTUP|SCCACHE|DOCKER|GIT|GITHUB|GH|ACTIONS|CODECOV|COVERALLS|COVERAGE|XDG|PRE_COMMIT|MAVEN|GRADLE|COMPOSER|GEM)_\w+|TOXENV|\w*(COLORS?|COLOR_FORCE|_PROXY)|(PYTHON|NODE|GO|RUST)_?VERSION)$"
+        r"(?i)^(PATH|HOME|PREFIX|CI|TERM|SHELL|TMPDIR|JAVA_HOME|BUNDLE_PATH|VIRTUAL_ENV|GO(PATH|BIN|ROOT|PROXY|CACHE|MODCACHE|TOOLCHAIN|OS|ARCH|SUMDB)|RUSTC_\w+|(PROOFBOX|LD|PIP|PIPENV|UV|POETRY|PDM|HATCH|TOX|NPM|YARN|PNPM|COREPACK|CARGO|RUSTUP|SCCACHE|DOCKER|COMPOSE|GIT|GITHUB|GH|ACTIONS|CODECOV|COVERALLS|COVERAGE|XDG|PRE_COMMIT|MAVEN|GRADLE|COMPOSER|GEM)_\w+|TOXENV|\w*(COLORS?|COLOR_FORCE|_PROXY)|(PYTHON|NODE|GO|RUST)_?VERSION)$"
     );
     let adapted = |(name, value): (&String, &String)| {
         let value = match name.as_str() {

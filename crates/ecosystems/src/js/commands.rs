@@ -1,12 +1,13 @@
 //! The commands of JavaScript projects in CI.
 
+use proofbox_syntax::data::entries;
 use proofbox_syntax::pattern;
 use serde_json::Value;
 
 use super::managers::{in_members, manager, script_call};
 use super::scripts::{commands_of, has_test_script};
 use super::workspace;
-use crate::ci::command::{Command, Meaning, Purpose, may_publish, without_flags};
+use crate::ci::command::{Command, Meaning, Purpose, may_publish, unquote, without_flags};
 use crate::project::Project;
 use crate::traits::command_reader::{CommandReader, Extent};
 
@@ -40,7 +41,7 @@ fn is_detected_tsc(project: &Project<'_>, command: &str) -> bool {
 /// What a script is for, by its name and its commands.
 fn purpose(name: &str, body: &str) -> Option<Purpose> {
     let has_word = |words: &regex::Regex| name.split([':', '-', '_', '.']).any(|word| words.is_match(word));
-    let runs_tests = pattern!(r"\b(jest|vitest|mocha|ava|tape?|uvu|borp|jasmine|node|tsx)\s|\b(jest|vitest|mocha|ava|tap|borp|jasmine)$|[ -]test\b").is_match(body);
+    let runs_tests = pattern!(r"\b(jest|vitest|mocha|ava|tape?|uvu|borp|jasmine|node|tsx)\s|\b(jest|vitest|mocha|ava|tap|borp|jasmine)$|[ -]test(\s|$)").is_match(body);
     // A linter may well be given a folder called `test`.
     let starts_runner = runs_tests
         && !pattern!(r"^((eslint|prettier|biome|oxlint|oxfmt|stylelint|xo|standard)\b[^&]*(&& )?)+$").is_match(body);
@@ -97,8 +98,15 @@ fn of_script(project: &Project<'_>, words: &[&str]) -> Option<Meaning> {
     if body.is_empty() {
         return if words.contains(&"--if-present") { Some(Meaning::Nothing) } else { of_program(project, &own) };
     }
-    let (manager, purpose) =
-        (manager(project, &package), if name == "test" { Purpose::Test } else { purpose(name, &body.join(" && "))? });
+    let purpose = if name == "test" { Some(Purpose::Test) } else { purpose(name, &body.join(" && ")) };
+    let Some(purpose) = purpose else {
+        // A script like `all` or `validate` only calls others.
+        let own = package["scripts"][name].as_str().filter(|_| !is_recursive && !may_publish(name))?;
+        return pattern!(r"^((npm|pnpm|yarn|bun run|run-[sp]|npm-run-all2?) [^&|;]+(&& |$))+$")
+            .is_match(own)
+            .then(|| Meaning::Task("package.json", own.into()));
+    };
+    let manager = manager(project, &package);
     if purpose == Purpose::Lint && !is_recursive && body.iter().all(|command| is_detected_tsc(project, command)) {
         return Some(Meaning::Nothing);
     }
@@ -119,6 +127,19 @@ fn of_script(project: &Project<'_>, words: &[&str]) -> Option<Meaning> {
         purpose,
         if arguments.is_empty() { call } else { format!("{call}{separator}{}", arguments.join(" ")) },
     ))
+}
+
+/// The calls that npm-run-all makes. A name like `lint:*` stands for several scripts.
+fn each_script(project: &Project<'_>, arguments: &[&str]) -> Meaning {
+    let package = project.data("package.json");
+    let wanted = arguments.iter().filter(|word| !word.starts_with('-')).map(|word| unquote(word));
+    let matching = |wanted: String| {
+        entries(&package["scripts"]).map(|(name, _)| name).filter(move |name| match wanted.strip_suffix('*') {
+            Some(start) => name.strip_prefix(start).is_some_and(|rest| !rest.contains(':')),
+            None => **name == wanted,
+        })
+    };
+    Meaning::Task("", wanted.flat_map(matching).map(|name| format!("npm run {name}\n")).collect())
 }
 
 /// A program that the project depends on. Any other would have to be downloaded.
@@ -183,6 +204,7 @@ impl CommandReader for NodeCommands {
             ["bun", "test", ref rest @ ..] if manager(project, &project.data("package.json")) == "bun" => {
                 Some(Meaning::Run(Purpose::Test, [&["bun", "test"], &for_tests(rest)[..]].concat().join(" ")))
             }
+            ["run-s" | "run-p" | "npm-run-all" | "npm-run-all2", ref rest @ ..] => Some(each_script(project, rest)),
             ["node", "--test", ..] => Some(Meaning::Run(Purpose::Test, words.join(" "))),
             ["npm" | "pnpm" | "yarn", _, ..] | ["bun", "run", _, ..] => of_script(project, &words),
             [program, ref rest @ ..] => of_program(

@@ -33,7 +33,8 @@ fn needs_build(project: &Project<'_>, package: &Value) -> bool {
 
 pub(super) fn detect(project: &Project<'_>, declared: &Declared) -> Option<Detected> {
     let package = project.data("package.json");
-    package.as_object()?;
+    // A manifest like `{"type": "module"}` only tells Node how to read the files beside it.
+    package.as_object().filter(|keys| project.dir.is_empty() || keys.keys().any(|key| key != "type"))?;
     let manager = manager(project, &package);
     let (paths, members) = (project.paths(), workspace::members(project));
     let members: Vec<(Project<'_>, &Value)> =

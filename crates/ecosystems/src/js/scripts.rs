@@ -77,6 +77,8 @@ pub(crate) fn parts(project: &Project<'_>, command: &str, env: &mut BTreeMap<Str
     let fields = ["name", "version"].map(|key| (key.to_owned(), &package[key])).into_iter().chain(config);
     let fields = fields.filter_map(|(key, value)| Some((format!("npm_package_{key}"), value.as_str()?.to_owned())));
     env.extend(fields.filter(|(key, value)| !key.contains(['=', '\0']) && !value.contains('\0')));
+    // Within a script, yarn leaves out its banner, and tests may compare the output.
+    env.extend(command.starts_with("yarn ").then(|| ("YARN_WRAP_OUTPUT".into(), "false".into())));
     env.insert("npm_lifecycle_event".into(), name.into());
     Some(parts)
 }

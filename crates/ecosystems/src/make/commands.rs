@@ -28,12 +28,20 @@ impl CommandReader for Targets {
             return Some(Meaning::Task("", format!("cd {folder}\nmake {}", rest.join(" "))));
         }
         let (_, file) = FILES.into_iter().find(|(own, file)| *own == program && project.has(file))?;
+        let text = project.text(file);
+        // All words after the name of a recipe with parameters are its arguments.
+        let name = arguments.iter().position(|word| !word.starts_with('-') && !word.contains('='));
+        let parameters = name
+            .filter(|_| program == "just")
+            .map(|at| rules::just_arguments(&text, arguments[at], &arguments[at + 1..]));
+        let parameters = parameters.unwrap_or_default();
+        let arguments = name.filter(|_| !parameters.is_empty()).map_or(arguments, |at| &arguments[..=at]);
         let (given, targets): (Vec<&str>, Vec<&str>) =
             arguments.iter().filter(|word| !word.starts_with('-')).partition(|word| word.contains('='));
-        let call = |target: &str| format!("{program} {target} {}\n", given.join(" "));
+        let call = |target: &str| [&[program], &given[..], &[target]].concat().join(" ") + "\n";
         let target = match targets[..] {
             [target] if !may_publish(target) => target,
-            [_, _, ..] if program == "make" => {
+            [_, _, ..] => {
                 return Some(Meaning::Task(file, targets.into_iter().map(call).collect()));
             }
             _ => return None,
@@ -41,7 +49,7 @@ impl CommandReader for Targets {
         let dialect = if program == "make" { Dialect::Make } else { Dialect::Just };
         let variables =
             given.iter().filter_map(|word| word.split_once('=')).map(|(name, value)| (name.to_owned(), unquote(value)));
-        let rules = rules::read(&project.text(file), dialect, variables.collect());
+        let rules = rules::read(&text, dialect, variables.chain(parameters).collect());
         let Some(Rule { prerequisites, recipe }) = rules.targets.get(target) else {
             return project.has(target).then_some(Meaning::Nothing);
         };

@@ -41,13 +41,41 @@ fn fill(text: &str, dialect: Dialect, variables: &BTreeMap<String, String>) -> S
     (0..MAX_NESTING).fold(text.to_owned(), once).replace("$$", "$")
 }
 
+/// A text, or the default of an environment variable. `None` for any other expression.
+fn just_value(expression: &str) -> Option<&str> {
+    let found =
+        pattern!(r#"^(?:env(?:_var_or_default)?\([^,]*, *)?(?:"([^"]*)"|'([^']*)')\)?$"#).captures(expression)?;
+    Some(found.get(1).or(found.get(2))?.as_str())
+}
+
+/// A recipe's parameters, with the arguments of a call or else their defaults.
+pub(super) fn just_arguments(text: &str, recipe: &str, arguments: &[&str]) -> BTreeMap<String, String> {
+    let head = text.lines().find_map(|line| line.trim_start_matches('@').strip_prefix(recipe)?.strip_prefix(' '));
+    let parameter = pattern!(r#"^ *([*+]?)\$?([\w-]+)(?:=(?:"([^"]*)"|'([^']*)'))?"#);
+    let (mut rest, mut arguments, mut all) = (head.unwrap_or_default(), arguments, BTreeMap::new());
+    while let Some(found) = parameter.captures(rest) {
+        let (own, later) =
+            arguments.split_at(if found[1].is_empty() { arguments.len().min(1) } else { arguments.len() });
+        let default = found.get(3).or(found.get(4)).map_or("", |default| default.as_str());
+        all.insert(found[2].to_owned(), if own.is_empty() { default.to_owned() } else { own.join(" ") });
+        (rest, arguments) = (&rest[found[0].len()..], later);
+    }
+    all
+}
+
 /// `given` are the variables on the command line. Of several definitions, as in conditional parts, the first counts.
 pub(super) fn read(text: &str, dialect: Dialect, given: BTreeMap<String, String>) -> Rules {
     let text = text.replace("\r\n", "\n").replace("\\\n", " ");
     let (mut variables, mut exported) = (given.clone(), Vec::new());
     variables.insert("MAKE".into(), "make".into());
     for found in pattern!(r"(?m)^(export +)?([\w-]+)[ \t]*(?::{1,2}|\?|\+)?=[ \t]*([^#\n]*)").captures_iter(&text) {
-        let value = if dialect == Dialect::Just { found[3].trim().trim_matches(['"', '\'']) } else { found[3].trim() };
+        let value = match dialect {
+            Dialect::Make => found[3].trim(),
+            Dialect::Just => match just_value(found[3].trim()) {
+                Some(value) => value,
+                None => continue,
+            },
+        };
         match variables.get_mut(&found[2]).filter(|_| !given.contains_key(&found[2])) {
             Some(known) if found[0].contains("+=") => *known += &format!(" {value}"),
             // Which tests run would depend on a condition, so a shell variable stands for the value.

@@ -367,3 +367,102 @@ fn maven_gradle_bundler_and_composer_are_read_from_ci() {
     ];
     assert_eq!(test(&php, "composer ci").test.unwrap(), "phpunit --group a");
 }
+
+#[test]
+fn the_files_and_databases_that_a_job_prepares_reach_the_tests() {
+    let steps = [
+        "mkdir data logs",
+        "mv .env.example .env",
+        "test -f local.ini || cp local.dist local.ini",
+        "|\n        if [[ ! -f a.env ]]; then\n          echo New\n          cp .env.example a.env\n        fi",
+        "|\n        cat > b.env <<EOF\n        A=1\n        B=two words\n        EOF",
+        r#"echo '{"key":1}' > conf/secrets.json"#,
+        "PGUSER=postgres createuser shop",
+        "psql -d shop < schema.sql",
+        // These would undo a change.
+        "cp local.dist src/a.py",
+        "echo pass > src/a.py",
+        "python -m manage test",
+    ];
+    let files = [".env.example", "local.dist", "schema.sql", "manage.py"].map(|name| (name, "x"));
+    let (found, _) = plan(&[&PYTHON[..], &files].concat(), &[(WORKFLOW, &job(&steps))]);
+    let builds = [
+        "mkdir -p data logs",
+        "cp .env.example .env",
+        "cp local.dist local.ini",
+        "cp .env.example a.env",
+        r"printf '%s\n' 'A=1' 'B=two words' > b.env",
+        r#"echo '{"key":1}' > conf/secrets.json"#,
+    ];
+    assert_eq!(found.build.unwrap(), builds.join(" && "));
+    assert_eq!(
+        found.test.unwrap(),
+        "PGUSER=postgres createuser shop && psql -d shop < schema.sql && .venv/bin/python manage.py test"
+    );
+}
+
+#[test]
+fn tests_in_a_compose_service_get_its_servers_variables_and_release() {
+    let compose = "services:
+  db: {image: 'postgres:16', ports: ['5433:5432'], environment: {POSTGRES_USER: '${DB_USER}'}}
+  web: {build: ., env_file: .env, volumes: ['.:/app'], environment: {PYTHONPATH: /app/src, HELP: /apple}}";
+    let files = [
+        ("compose.yaml", compose),
+        ("Dockerfile", "ARG RELEASE=3.12\nFROM python:${RELEASE}-slim AS app\n"),
+        (".env.example", "# A=1\r\nexport DB_USER=shop # Why.\r\nKEY=\"a b\"\r\n"),
+    ];
+    let script = "|\n        docker compose run --rm -e MODE=ci web sh -c \"\n          pytest --strict\n          cp a b\n        \"";
+    let workflow = job(&["docker compose up -d", "docker compose exec db psql", script]);
+    let (found, _) = plan(&[&PYTHON[..], &files].concat(), &[(WORKFLOW, &workflow)]);
+    assert_eq!(found.test.unwrap(), ".venv/bin/python -m pytest --strict");
+    assert_eq!(found.needs.unwrap(), ["postgres://shop@db:5432/shop"]);
+    assert_eq!(found.versions, tree(&[("postgres", "16"), ("python", "3.12")]));
+    let values = ["KEY", "MODE", "PYTHONPATH", "HELP"].map(|name| &*found.env[name]);
+    assert_eq!(values, ["a b", "ci", "/sandbox/work/src", "/apple"]);
+}
+
+#[test]
+fn a_recipe_gets_its_arguments_and_no_variable_that_only_just_can_compute() {
+    let justfile = "export MODE := env_var_or_default('MODE', 'ci')\nexport BIN := VENV + '/bin'\n\
+        test marks='not slow' *args: (lint)\n    $BIN/pytest -m '{{ marks }}' {{ args }}\n";
+    for (call, arguments) in [("just test", "'not slow'"), ("just test db -n 4", "'db' -n 4")] {
+        let (found, _) = plan(&PYTHON, &[(WORKFLOW, &job(&[call])), ("justfile", justfile)]);
+        assert!(found.test.as_ref().unwrap().ends_with(&format!("pytest -m {arguments}")), "{found:?}");
+        assert_eq!(found.env, tree(&[("MODE", "ci")]));
+    }
+}
+
+#[test]
+fn a_script_that_only_calls_others_is_followed() {
+    let package = r#"{"scripts": {"all": "run-s lint:* && npm run unit && npm run release", "unit": "vitest run",
+        "lint:js": "eslint .", "lint:js:fix": "eslint --fix .", "release": "npm run lint:js:fix"}}"#;
+    let files = [("package.json", package), ("dist/package.json", r#"{"type": "module"}"#)];
+    let (suites, _) = detect(&tree(&[&files[..], &[(WORKFLOW, &job(&["npm run all"]))]].concat()));
+    let [SuitePlan { settings, .. }] = &suites[..] else { panic!("{} suites", suites.len()) };
+    assert_eq!(settings.test.as_deref(), Some("npm run unit"));
+    assert_eq!(settings.lint.as_deref().unwrap(), ["npm run lint:js"]);
+}
+
+#[test]
+fn an_application_is_installed_as_its_manager_requires() {
+    let setup = |files: &[(&str, &str)]| plan(&[("app/a.py", ""), ("tests/test_a.py", "")], files).0.setup.unwrap();
+    let hashed = setup(&[("requirements.txt", "six==1.16.0 \\\n    --hash=sha256:00")]);
+    assert!(
+        hashed.ends_with("install --no-deps -r requirements.txt && .venv/bin/python -m pip install pytest"),
+        "{hashed}"
+    );
+    let poetry = |name| setup(&[("pyproject.toml", &format!("[tool.poetry]\nname = '{name}'")), ("poetry.lock", "")]);
+    assert!(poetry("shop").contains("--no-root") && !poetry("App").contains("--no-root"));
+    assert!(setup(&[("Pipfile", ""), ("Pipfile.lock", "")]).contains("pipenv sync --dev"));
+    assert!(setup(&[("Pipfile", ""), ("setup.py", "")]).contains("pip install -e ."));
+}
+
+#[test]
+fn a_job_with_an_unknown_test_command_still_says_what_the_tests_need() {
+    let steps = job(&["pip install '.[yaml]'", "mkdir data", "createdb shop", "invoke test"]);
+    let head = "    services: {db: {image: postgres}}\n    container: python:3.12\n    steps:";
+    let (found, _) = plan(&PYTHON, &[(WORKFLOW, &steps.replace("    steps:", head))]);
+    assert!(found.setup.unwrap().contains("[yaml]"));
+    assert_eq!(found.build.unwrap(), "mkdir -p data");
+    assert_eq!(found.test.unwrap(), "createdb shop && .venv/bin/python -m pytest");
+}

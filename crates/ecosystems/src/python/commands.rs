@@ -19,7 +19,7 @@ fn task(words: &[&str]) -> Meaning {
 /// The words before the first that is neither a flag nor the value of one, and the rest.
 fn split_flags<'a>(words: &'a [&'a str], with_value: &regex::Regex) -> (&'a [&'a str], &'a [&'a str]) {
     let mut at = 0;
-    while let Some(flag) = words.get(at).filter(|word| word.starts_with('-') && **word != "-m") {
+    while let Some(flag) = words.get(at).filter(|word| word.starts_with('-') && !["-m", "--module"].contains(word)) {
         at += 1 + usize::from(with_value.is_match(flag));
     }
     words.split_at(at.min(words.len()))
@@ -80,8 +80,9 @@ fn pytest(project: &Project<'_>, arguments: &[&str]) -> Option<Meaning> {
 fn of_script(project: &Project<'_>, script: &str, arguments: &[&str]) -> Option<Meaning> {
     let arguments =
         without_flags(arguments, pattern!(r"^(-v\d|--failfast)$"), pattern!(r"^(-v|--verbosity|--parallel)$"));
+    let script = script.trim_start_matches("./");
     let purpose = match (script.rsplit('/').next()?, &arguments[..]) {
-        _ if !project.has(script.trim_start_matches("./")) => return None,
+        _ if !project.has(script) => return None,
         ("manage.py", ["test", ..]) | ("runtests.py" | "run_tests.py", _) => Purpose::Test,
         ("test.py" | "tests.py", []) if project.text(script).contains("unittest.main") => {
             return pytest(project, &[script]);
@@ -179,7 +180,7 @@ impl CommandReader for PythonCommands {
             ["python" | "coverage", "-m", ref rest @ ..]
             | ["poetry" | "pdm" | "pipenv" | "pipx" | "rye" | "hatch", "run", ref rest @ ..] => task(rest),
             ["hatch", "test", ..] => task(&["pytest"]),
-            ["python", "-Im", ref rest @ ..] => task(rest),
+            ["python", "-Im" | "--module", ref rest @ ..] => task(rest),
             ["python", flag, ref rest @ ..] if pattern!(r"^-([bBuI]+|W\S+)$").is_match(flag) => {
                 task(&[&["python"], rest].concat())
             }
@@ -200,6 +201,7 @@ impl CommandReader for PythonCommands {
             | ["coverage", "erase" | "combine" | "xml" | "html" | "lcov", ..]
             | ["uv", "venv" | "python" | "tool", ..]
             | ["poetry", "config" | "env", ..]
+            | ["pipenv", "install" | "sync", ..]
             | ["pipx", "install", ..] => Meaning::Nothing,
             ["pytest" | "py.test", ref rest @ ..] => pytest(project, rest)?,
             ["unittest", ref rest @ ..] => {
@@ -216,6 +218,7 @@ impl CommandReader for PythonCommands {
                     named.take_while(|word| !word.starts_with('-')).map(|word| unquote(word)).collect();
                 Meaning::Task("noxfile.py", nox::sessions(&project.text("noxfile.py"), &named)?)
             }
+            ["manage", ref rest @ ..] => of_script(project, "manage.py", rest)?,
             ["alembic", "upgrade", ..] | ["flask", "db", "upgrade"] => Meaning::Run(Purpose::Migrate, words.join(" ")),
             ["python", script, ref rest @ ..] | [script, ref rest @ ..] if script.ends_with(".py") => {
                 of_script(project, script, rest)?

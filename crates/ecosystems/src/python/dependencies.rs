@@ -133,12 +133,32 @@ fn of_lock(package: &Value) -> Option<Dependency> {
     })
 }
 
+fn of_pipfile(file: &Value) -> Vec<Dependency> {
+    let packages = ["packages", "dev-packages"].iter().flat_map(|table| entries(&file[table]));
+    let indexes = file["source"].as_array().into_iter().flatten().filter_map(|index| index["url"].as_str());
+    packages.map(|(name, wanted)| of_poetry(name, wanted)).chain(indexes.map(Dependency::index)).collect()
+}
+
+fn of_pipfile_lock(file: &Value) -> Vec<Dependency> {
+    let locked = |(name, package): (&String, &Value)| {
+        let version = package["version"].as_str().unwrap_or_default().trim_start_matches("==");
+        // Every package names its index, and the indexes are listed by themselves.
+        let source = source_in(package).filter(|_| package["index"].is_null());
+        Dependency { source, ..Dependency::new(name_of(name), version) }
+    };
+    let indexes = file["_meta"]["sources"].as_array().into_iter().flatten().filter_map(|index| index["url"].as_str());
+    let packages = ["default", "develop"].iter().flat_map(|table| entries(&file[table]));
+    packages.map(locked).chain(indexes.map(Dependency::index)).collect()
+}
+
 pub(super) fn read(path: &str, text: &str) -> Vec<Dependency> {
     let file = || data::value("toml", text).unwrap_or_default();
     let lines = |lines: Vec<String>| lines.iter().filter_map(|line| requirement(line)).collect();
     match split(path).1 {
         "pyproject.toml" => of_pyproject(&file()),
         "uv.lock" | "poetry.lock" => file()["package"].as_array().into_iter().flatten().filter_map(of_lock).collect(),
+        "Pipfile" => of_pipfile(&file()),
+        "Pipfile.lock" => of_pipfile_lock(&data::value("json", text).unwrap_or_default()),
         "setup.py" => {
             let lists = pattern!(r#"(?i)(?:requires?|requirements|deps)\s*=\s*[\[{(]((?:"[^"]*"|'[^']*'|\[(?:"[^"]*"|'[^']*'|[^\]"'])*\]|[^\]})"'])*)"#).captures_iter(text);
             let quoted = |list: &str| {
@@ -232,27 +252,28 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
     let prefetch = format!(
         "{PIP}; mkdir -p {WHEELS}; ! {{ {installed}; }} || pip wheel --quiet --no-deps --wheel-dir {WHEELS} -r /tmp/installed"
     );
+    // Poetry and Pipenv cannot install without network, so pip does, held to the lock.
+    let by_pip = |manager: &str, lock: &str, own: &str, all: Vec<Dependency>| {
+        let (pins, all) = (from_registry(read(lock, &project.text(lock))), from_registry(all));
+        let rest = setup.split(" && ").skip_while(|part| !part.starts_with(manager)).skip(1);
+        let rest: String = rest.map(|part| format!(" && {part}")).collect();
+        format!(
+            "python3 -m venv .venv && printf '%s\\n' {pins} >/tmp/pins && .venv/bin/python -m pip install -c /tmp/pins {own} {all}{rest}"
+        )
+    };
     let install = if setup.contains("poetry install") {
-        // Poetry cannot install without network, so pip does, held to the lock.
         let groups = &pyproject["tool"]["poetry"]["group"];
         let mut used = pyproject.clone();
         entries(groups)
             .filter(|(name, group)| group["optional"] == true && !setup.contains(&format!("--with {name}")))
             .for_each(|(name, _)| used["tool"]["poetry"]["group"][name] = Value::Null);
-        let (pins, all) =
-            (from_registry(read("poetry.lock", &project.text("poetry.lock"))), from_registry(of_pyproject(&used)));
-        let own = if pyproject["tool"]["poetry"]["package-mode"] == false { "" } else { "-e ." };
+        let is_package = pyproject["tool"]["poetry"]["package-mode"] != false && !setup.contains("--no-root");
         let paths: String =
             local::path_dependencies(project, &used).iter().map(|word| format!(" {}", quote(word))).collect();
-        let rest: String = setup
-            .split(" && ")
-            .skip_while(|part| !part.starts_with("poetry install"))
-            .skip(1)
-            .map(|part| format!(" && {part}"))
-            .collect();
-        Some(format!(
-            "python3 -m venv .venv && printf '%s\\n' {pins} >/tmp/pins && .venv/bin/python -m pip install -c /tmp/pins {own}{paths} {all}{rest}"
-        ))
+        let own = format!("{}{paths}", if is_package { "-e ." } else { "" });
+        Some(by_pip("poetry install", "poetry.lock", &own, of_pyproject(&used)))
+    } else if setup.split(" && ").any(|part| part.starts_with("pipenv ")) {
+        Some(by_pip("pipenv ", "Pipfile.lock", "", read("Pipfile", &project.text("Pipfile"))))
     } else {
         suite.setup.clone()
     };

@@ -17,7 +17,7 @@ use crate::shell::quote;
 use crate::traits::ecosystem::Detected;
 
 pub(super) const PROJECT_MARKERS: &[&str] =
-    &["pyproject.toml", "setup.py", "requirements.txt", "tox.ini", "pytest.ini", "manage.py"];
+    &["pyproject.toml", "setup.py", "requirements.txt", "tox.ini", "pytest.ini", "manage.py", "Pipfile"];
 const VENV: &str = "python3 -m venv .venv";
 const PIP: &str = ".venv/bin/python -m pip install";
 
@@ -45,7 +45,9 @@ pub(super) fn detect(project: &Project<'_>, declared: &Declared) -> Option<Detec
     } else if project.has("poetry.lock")
         || (pyproject["tool"]["poetry"]["dependencies"].is_object() && pyproject["project"].is_null())
     {
-        with_poetry(&pyproject, &needs)
+        with_poetry(project, &pyproject, &needs)
+    } else if project.has("Pipfile") && !is_package(project, &pyproject) {
+        with_pipenv(project)
     } else {
         with_pip(project, &pyproject, needs, std::mem::take(&mut tools))
     };
@@ -53,6 +55,7 @@ pub(super) fn detect(project: &Project<'_>, declared: &Declared) -> Option<Detec
     let lists = further.lists.iter().map(|path| format!("-r {}", quote(path))).filter(|list| !setup.contains(list));
     let packages =
         further.packages.iter().map(|one| quote(one)).filter(|one| !setup.split(' ').any(|word| word == one));
+    tools.dedup();
     let mut more: Vec<String> = lists.chain([packages.collect::<Vec<_>>().join(" "), tools.join(" ")]).collect();
     more.dedup();
     setup.extend(more.iter().filter(|wanted| !wanted.is_empty()).map(|wanted| format!(" && {add} {wanted}")));
@@ -109,6 +112,13 @@ fn needs_with_declared(project: &Project<'_>, pyproject: &Value, declared: &Decl
     (needs, further)
 }
 
+/// An application may list its dependencies in pyproject.toml without being a package.
+fn is_package(project: &Project<'_>, pyproject: &Value) -> bool {
+    let has_sources_apart = project.paths().iter().any(|path| path.starts_with("src/"));
+    let declared = pyproject["project"].is_object() || project.text("setup.cfg").contains("[metadata]");
+    project.has("setup.py") || (declared && (pyproject["build-system"].is_object() || has_sources_apart))
+}
+
 /// This and the similar functions below return the setup, the refresh, and the command that adds a package.
 fn with_pip(
     project: &Project<'_>,
@@ -116,11 +126,7 @@ fn with_pip(
     needs: Needs,
     tools: Vec<String>,
 ) -> (String, String, &'static str) {
-    let has_sources_apart = project.paths().iter().any(|path| path.starts_with("src/"));
-    let declared = pyproject["project"].is_object() || project.text("setup.cfg").contains("[metadata]");
-    // An application may list its dependencies in pyproject.toml without being a package.
-    let is_package =
-        project.has("setup.py") || (declared && (pyproject["build-system"].is_object() || has_sources_apart));
+    let is_package = is_package(project, pyproject);
     let mut wanted: Vec<String> = Vec::new();
     let mut lists = needs.lists;
     if is_package {
@@ -139,6 +145,9 @@ fn with_pip(
     {
         lists.insert(0, "requirements.txt".into());
     }
+    // Beside a list with hashes, pip refuses every requirement that has none. Such a list is complete.
+    let (hashed, lists): (Vec<String>, Vec<String>) =
+        lists.into_iter().partition(|list| project.text(list).contains("--hash="));
     wanted.extend(lists.into_iter().flat_map(|list| ["-r".into(), list]));
     wanted.extend(needs.groups.iter().flat_map(|name| group(pyproject, name, 0)).chain(needs.packages));
     let mut wanted: Vec<String> = wanted.iter().flat_map(|word| local::pip_arguments(project, word)).collect();
@@ -146,7 +155,9 @@ fn with_pip(
     let missing: Vec<String> =
         tools.into_iter().filter(|tool| !wanted.iter().any(|known| name_of(known) == *tool)).collect();
     let wanted: Vec<_> = wanted.iter().chain(&missing).map(|word| quote(word)).collect();
-    let setup = if wanted.is_empty() { VENV.to_owned() } else { format!("{VENV} && {PIP} {}", wanted.join(" ")) };
+    let installs = hashed.iter().map(|list| format!("--no-deps -r {}", quote(list))).chain([wanted.join(" ")]);
+    let installs = installs.filter(|wanted| !wanted.is_empty()).map(|wanted| format!(" && {PIP} {wanted}"));
+    let setup = VENV.to_owned() + &installs.collect::<String>();
     (setup, if is_package { format!("{PIP} --no-deps -e .") } else { String::new() }, PIP)
 }
 
@@ -162,12 +173,29 @@ fn with_uv(project: &Project<'_>, pyproject: &Value, needs: &Needs) -> (String, 
     (sync.clone(), format!("{sync} --inexact{}", own.unwrap_or_default()), "uv pip install")
 }
 
-fn with_poetry(pyproject: &Value, needs: &Needs) -> (String, String, &'static str) {
-    let mut install = format!("{VENV} && poetry install --no-interaction");
+fn with_poetry(project: &Project<'_>, pyproject: &Value, needs: &Needs) -> (String, String, &'static str) {
+    let poetry = &pyproject["tool"]["poetry"];
+    let name = pyproject["project"]["name"].as_str().or(poetry["name"].as_str()).unwrap_or_default();
+    let module = name_of(name).replace('-', "_");
+    let is_module = |path: &&str| {
+        let rest = path.trim_start_matches("src/").strip_prefix(&module);
+        rest.is_some_and(|rest| rest == ".py" || rest.starts_with('/'))
+    };
+    // Poetry 1 let an application do without a package of its name. Later releases fail on that.
+    let has_own_backend =
+        pyproject["build-system"]["build-backend"].as_str().is_some_and(|name| !name.contains("poetry"));
+    let is_package = poetry["package-mode"] != false
+        && (has_own_backend || poetry["packages"].is_array() || project.paths().iter().any(is_module));
+    let mut install =
+        format!("{VENV} && poetry install --no-interaction{}", if is_package { "" } else { " --no-root" });
     install.extend(needs.extras.iter().map(|extra| format!(" --extras {}", quote(extra))));
     install.extend(needs.groups.iter().map(|group| format!(" --with {}", quote(group))));
-    let is_package = pyproject["tool"]["poetry"]["package-mode"] != false;
     (install, if is_package { "poetry install --no-interaction --only-root".into() } else { String::new() }, PIP)
+}
+
+fn with_pipenv(project: &Project<'_>) -> (String, String, &'static str) {
+    let install = if project.has("Pipfile.lock") { "sync" } else { "install --skip-lock" };
+    (format!("{VENV} && pipenv {install} --dev"), String::new(), PIP)
 }
 
 fn pytest_settings(project: &Project<'_>, pyproject: &Value) -> Option<String> {

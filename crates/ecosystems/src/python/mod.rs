@@ -127,7 +127,7 @@ impl Ecosystem for Python {
 
     fn is_tooling(&self, name: &str, at_root: bool) -> bool {
         let settings = pattern!(
-            r"^(noxfile\.py|(ruff|uv|hatch|pdm|poetry|towncrier|ty)\.toml|mypy\.ini|pylintrc|pyrightconfig\.json|MANIFEST\.in|Pipfile|requirements.*\.in)$"
+            r"^(noxfile\.py|(ruff|uv|hatch|pdm|poetry|towncrier|ty)\.toml|mypy\.ini|pylintrc|pyrightconfig\.json|MANIFEST\.in|requirements.*\.in)$"
         );
         name.ends_with(".pyi") || name == "py.typed" || (at_root && settings.is_match(name))
     }

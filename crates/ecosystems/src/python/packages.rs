@@ -1,4 +1,4 @@
-//! pip, uv and Poetry as package managers.
+//! pip, uv, Poetry and Pipenv as package managers.
 
 use proofbox_syntax::path::{extension, split};
 use proofbox_syntax::pattern;
@@ -13,7 +13,8 @@ pub(super) struct PythonPackages;
 
 impl PackageManager for PythonPackages {
     fn is_manifest(&self, path: &str) -> bool {
-        ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "uv.lock", "poetry.lock"].contains(&split(path).1)
+        ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "uv.lock", "poetry.lock", "Pipfile", "Pipfile.lock"]
+            .contains(&split(path).1)
             || requirements::is_list(path)
     }
 
@@ -50,6 +51,14 @@ impl PackageManager for PythonPackages {
                 // uv resolves, which needs the registry, only if the lock file does not match.
                 outdated: pattern!(r"needs to be updated|No solution found"),
                 strict_setup: pattern!(r"uv [^&;]*--locked"),
+            }
+        } else if project.has("Pipfile.lock") && !project.has("poetry.lock") {
+            LockCheck {
+                file: "Pipfile.lock",
+                command: "pipenv verify",
+                update: "pipenv lock",
+                outdated: pattern!(r"out-of-date"),
+                strict_setup: pattern!(r"pipenv [^&;]*--deploy"),
             }
         } else {
             LockCheck {

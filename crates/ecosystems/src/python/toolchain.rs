@@ -17,7 +17,7 @@ pub(super) const TOOLCHAIN: Toolchain = Toolchain {
         line: 2,
         ..Releases::new("python", "python", &["python3"])
     }],
-    linked_programs: &["python3", "python", "uv", "poetry"],
+    linked_programs: &["python3", "python", "uv", "poetry", "pipenv"],
     fingerprinted_programs: &["python3", "uv"],
     installation_markers: &["pyvenv.cfg", "conda-meta"],
     virtual_environments: &[VirtualEnvironment {
@@ -73,6 +73,7 @@ pub(super) const TOOLCHAIN: Toolchain = Toolchain {
     tools: &[
         ("bin/uv", include_str!("bin/provide")),
         ("bin/poetry", include_str!("bin/provide")),
+        ("bin/pipenv", include_str!("bin/provide")),
         ("bin/proofbox-wheel", include_str!("bin/proofbox-wheel")),
         ("python/proofbox_wheel.py", include_str!("reporters/proofbox_wheel.py")),
         ("python/proofbox_calls.py", include_str!("reporters/proofbox_calls.py")),

@@ -1,4 +1,4 @@
-//! pip, uv and Poetry; pytest and unittest; mypy and pyright.
+//! pip, uv, Poetry and Pipenv; pytest and unittest; mypy and pyright.
 
 use std::sync::LazyLock;
 
@@ -128,6 +128,17 @@ fn poetry_with_a_group() {
     notices_a_regression(&repo);
     notices_an_edit_of_the_path_dependency(&repo, "vendor/tax/tax/__init__.py");
     notices_the_new_dependency(repo.edit("pyproject.toml", "python = ", "idna = '^3'\npython = "));
+}
+
+#[test]
+fn pipenv_with_development_packages() {
+    let files =
+        [("Pipfile", "[packages]\n[dev-packages]\nsix = '*'\n"), ("till.py", PRICE), ("tests/test_till.py", TESTS)];
+    let repo = Repo::new(&files);
+    repo.edit("till.py", "sum(prices)", "len(prices)").check().is("fail").lists("regressed", REGRESSED);
+    repo.reset().edit("Pipfile", "[packages]\n", "[packages]\nidna = '>=3'\n");
+    let report = repo.edit("till.py", "def total", "import idna\n\n\ndef total").check().is("review");
+    assert_eq!(report.finds("dependency", &["adds idna"]).0["tests"]["passed"], 2);
 }
 
 #[test]
