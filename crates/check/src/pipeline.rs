@@ -119,6 +119,7 @@ fn test_suites<'a>(
         );
         let as_changed = declarations::counterpart(&of_change, suite);
         known.declares_other_tests = as_changed.is_some_and(|new| suite.has_other_declared_tests(new));
+        known.replaced_checkers = as_changed.map(|new| suite.checkers_replaced_in(new)).unwrap_or_default();
         let lints = lint::wanted(subject, suite, as_changed, &known);
         if !has_commands && !known.untouched_by_change {
             let no_tests = TestRun { complete: true, ..TestRun::default() };

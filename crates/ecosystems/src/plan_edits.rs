@@ -20,6 +20,17 @@ impl Suite {
         self.has_declared_tests && self.test != changed.test
     }
 
+    /// The type checkers that `changed` would run by another command. Empty if it has fewer of them.
+    pub fn checkers_replaced_in(&self, changed: &Self) -> Vec<String> {
+        let [old, new] = [self, changed].map(|suite| -> Vec<&String> {
+            suite.builds.iter().filter(|build| !build.needed).map(|build| &build.command).collect()
+        });
+        old.iter()
+            .filter(|command| new.len() >= old.len() && !new.contains(command))
+            .map(|command| (*command).clone())
+            .collect()
+    }
+
     /// What `changed` would check otherwise, or no longer. A further linter weakens nothing, and is not listed.
     pub fn declared_differences(&self, changed: &Self) -> Vec<String> {
         let mut differences = Vec::new();

@@ -73,7 +73,7 @@ pub fn is_product(files: &dyn Files, path: &str) -> bool {
         SIDE_FOLDERS.iter().any(|known| known.eq_ignore_ascii_case(name)) && is_project(files, above)
     };
     let is_shared_tooling = pattern!(
-        r"^((codecov|mkdocs|appveyor|azure-pipelines|cspell|lefthook|Taskfile|environment)\.ya?ml|(renovate|cspell)\.json5?|_?typos\.toml|[Jj]ustfile|Jenkinsfile|flake\.nix)$"
+        r"^((codecov|mkdocs|appveyor|azure-pipelines|cspell|lefthook|Taskfile|environment)\.ya?ml|(renovate|cspell)\.json5?|(_?typos|REUSE|cliff|towncrier|lychee|taplo)\.toml|[Jj]ustfile|Jenkinsfile|flake\.nix)$"
     );
     let is_other = path == POLICY_FILE
         || is_harness(path)

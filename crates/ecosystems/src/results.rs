@@ -21,6 +21,14 @@ use crate::test_script::TestScript;
 use crate::traits::checker::Checker;
 use crate::traits::runner::{Report, TestRunner, report_text};
 
+/// Whether coverage.py, jest, vitest, nyc, c8, node or SimpleCov says that the tests ran too little of the code.
+pub fn misses_coverage_threshold(run: &CommandRun) -> bool {
+    pattern!(
+        r"(?i)required test coverage of \S+ not reached|coverage failure: total of|coverage.* (does not meet|threshold .* not met)|is below the expected minimum coverage"
+    )
+    .is_match(&run.tail)
+}
+
 /// Output without colours, and without the machine formats that proofbox asked for.
 pub fn readable(output: &[u8]) -> String {
     let text = String::from_utf8_lossy(output);

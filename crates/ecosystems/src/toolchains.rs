@@ -25,7 +25,7 @@ const GENERAL: Toolchain = Toolchain {
             ..Releases::new(
                 "postgres",
                 "postgresql",
-                &["postgres", "initdb", "psql", "pg_isready", "pg_dump", "createdb", "dropdb"],
+                &["postgres", "initdb", "psql", "pg_config", "pg_ctl", "pg_isready", "pg_dump", "createdb", "dropdb"],
             )
         },
         Releases {

@@ -67,8 +67,11 @@ pub fn judge(facts: &Facts) -> Judgement {
     let mut reported = HashSet::new();
     findings.retain(|finding| reported.insert((finding.message.clone(), finding.path.clone(), finding.line)));
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.effect));
-    let (summary, confidence) =
-        (summary::of(verdict, &findings, &tests), confidence::of(verdict, facts, &tests, &files));
+    let mut summary = summary::of(verdict, &findings, &tests);
+    if verdict == Verdict::Inconclusive && facts.suites.iter().any(lacks_dependencies) {
+        summary.insert_str(0, "the change's dependencies could not be installed; without them, ");
+    }
+    let confidence = confidence::of(verdict, facts, &tests, &files);
     let has_run = facts.suites.iter().any(|suite| !suite.change.is_empty()) || !facts.runtime.change.is_empty();
     Judgement {
         verdict,

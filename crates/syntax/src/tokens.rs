@@ -22,7 +22,11 @@ pub(crate) fn of_rewritten(root: Node<'_>, source: &str, rewrite: &dyn Fn(Node<'
         if let Some(rewritten) = Some(node).filter(|node| *node != root).and_then(rewrite) {
             tokens.extend(rewritten);
         } else if STRINGS.contains(&node.kind()) {
-            let literal = text.replace('\'', "\"").replace("\\\"", "\"");
+            // Python's prefix `u` means nothing.
+            let literal = text
+                .trim_start_matches(if node.kind() == "string" { "u" } else { " " })
+                .replace('\'', "\"")
+                .replace("\\\"", "\"");
             let continues = node.start_byte() < joined_until;
             match tokens.pop_if(|last| continues && is_plain_string(last) && is_plain_string(&literal)) {
                 Some(start) => tokens.push(format!("{}{}", &start[..start.len() - 1], &literal[1..])),

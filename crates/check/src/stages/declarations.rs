@@ -7,9 +7,9 @@ use proofbox_syntax::honesty;
 
 use crate::subject::Subject;
 
-/// The suites as the change declares them. Empty if it touches no file that declares anything.
+/// The suites as the change declares them. Empty if it removes no file, and touches none that declares anything.
 pub(crate) fn suites_of_change(subject: &Subject<'_>, policy: &Policy) -> Vec<Suite> {
-    match subject.differences.iter().any(|change| is_declaration(&change.name())) {
+    match subject.differences.iter().any(|change| change.new.is_none() || is_declaration(&change.name())) {
         true => proofbox_ecosystems::suites(&subject.tree, policy),
         false => Vec::new(),
     }

@@ -1,6 +1,6 @@
 //! The workflows of GitHub Actions, and of Gitea and Forgejo, which share their format.
 
-use proofbox_report::{Database, DatabaseKind, Files};
+use proofbox_report::Files;
 use proofbox_syntax::data::entries;
 use proofbox_syntax::path::{extension, split, tidy};
 use proofbox_syntax::{pattern, yaml};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::command::Variables;
 use super::expression::Contexts;
 use super::job::{Job, Step, items, text, variables};
-use super::{images, matrix, script};
+use super::{images, matrix, script, servers};
 
 const FOLDERS: [&str; 3] = [".github/workflows", ".gitea/workflows", ".forgejo/workflows"];
 const MAX_ENTRIES: usize = 40;
@@ -163,8 +163,8 @@ impl Reader<'_> {
     /// The script that a public action stands for. Releases and services go into the job.
     fn action(&mut self, action: &str, with: &Value) -> String {
         let (name, revision) = action.split_once('@').unwrap_or((action, ""));
-        let or =
-            |key: &str, usual: &str| with[key].as_str().map_or(usual.to_owned(), |value| self.contexts.fill(value));
+        let input = |key: &str| with[key].as_str().map(|value| self.contexts.fill(value));
+        let or = |key: &str, usual: &str| input(key).unwrap_or_else(|| usual.to_owned());
         let tools = [
             ("python", "python-version"),
             ("node", "node-version"),
@@ -180,7 +180,6 @@ impl Reader<'_> {
         }
         match &*name.to_ascii_lowercase() {
             "dtolnay/rust-toolchain" => self.job.versions.push(("rust".into(), revision.into())),
-            "supercharge/redis-github-action" => self.job.databases.push(Database::new(DatabaseKind::Redis)),
             "gradle/gradle-build-action" if with["arguments"].is_string() => {
                 return format!("gradle {}", or("arguments", "").replace('\n', " "));
             }
@@ -197,6 +196,7 @@ impl Reader<'_> {
                 let install = release.map(|version| format!("pip install ruff=={version}\n")).unwrap_or_default();
                 return format!("{install}ruff {} {}", or("args", "check"), or("src", "."));
             }
+            other if servers::add_of_action(&mut self.job, other, input) => {}
             other if pattern!(r"checkout|cache|setup|toolchain|artifact|install").is_match(other) => {}
             _ => self.job.left_out.push(format!("the action {name}")),
         }

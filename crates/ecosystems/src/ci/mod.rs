@@ -19,4 +19,5 @@ mod preparation;
 mod recognise;
 mod script;
 mod selection;
+mod servers;
 mod variables;

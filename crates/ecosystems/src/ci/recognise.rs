@@ -8,7 +8,7 @@ use super::command::{Command, Meaning, Purpose, Variables, may_publish};
 use super::declared::DeclaredCommand;
 use super::job::{Job, Step};
 use super::variables::for_sandbox;
-use super::{compose, general, script};
+use super::{compose, general, script, servers};
 use crate::project::Project;
 use crate::registry::ECOSYSTEMS;
 use crate::traits::ecosystem::Ecosystem;
@@ -63,6 +63,8 @@ impl JobReader<'_> {
             return;
         } else if let Some(started) = compose::started_by(self.files, command) {
             return self.enter_compose(started, command, step, nesting);
+        } else if servers::add_started_by(&mut self.job, command) {
+            return;
         }
         let of_ecosystem = |ecosystem: &&dyn Ecosystem| {
             let meaning = ecosystem.command_reader()?.meaning(&project, command)?;

@@ -35,7 +35,9 @@ pub(super) fn for_sandbox(env: &Variables) -> Variables {
             }
             // Setup would leave out the test runner.
             "NODE_ENV" if value == "production" => None,
-            _ => Some(value.clone()).filter(|value| !of_machine.is_match(name) && !value.contains('\0')),
+            // The sandbox has PostgreSQL's programs on `PATH`, wherever they are installed.
+            _ => Some(pattern!(r"^/usr/lib/postgresql/\d+/bin/(\w)").replace(value, "$1").into_owned())
+                .filter(|value| !of_machine.is_match(name) && !value.contains('\0')),
         };
         Some((name.clone(), value?)).filter(|_| pattern!(r"^[A-Za-z_]\w*$").is_match(name))
     };

@@ -193,6 +193,7 @@ fn a_manifest_bounds_the_release() {
         let (found, _) = plan(&PYTHON, &[("pyproject.toml", &format!("project.requires-python = '{range}'"))]);
         assert_eq!(found.versions["python"], wanted, "{range}");
     }
+    assert_eq!(plan(&PYTHON, &[("runtime.txt", "\u{feff}python-3.8.5\r\n")]).0.versions["python"], "3.8.5");
 }
 
 #[test]
@@ -465,4 +466,25 @@ fn a_job_with_an_unknown_test_command_still_says_what_the_tests_need() {
     assert!(found.setup.unwrap().contains("[yaml]"));
     assert_eq!(found.build.unwrap(), "mkdir -p data");
     assert_eq!(found.test.unwrap(), "createdb shop && .venv/bin/python -m pytest");
+}
+
+#[test]
+fn servers_on_the_jobs_own_machine_are_needed() {
+    for (step, needs, release) in [
+        ("run: sudo apt-get -y install \"postgresql-14\" libpq-dev", "postgres", Some("14")),
+        ("run: sudo systemctl start mysql.service", "mysql://root:root@localhost:3306/", None),
+        ("run: sudo service redis-server start", "redis", None),
+        (
+            "{uses: ikalnytskyi/action-setup-postgres@v7, with: {username: shop, port: 5433, postgres-version: 16}}",
+            "postgres://shop:postgres@localhost:5433/postgres",
+            Some("16"),
+        ),
+        ("run: sudo apt-get install postgresql-client redis-tools", "", None),
+    ] {
+        let workflow = job(&["STEP", "INITDB=/usr/lib/postgresql/14/bin/initdb pytest"]).replace("run: STEP", step);
+        let suite = suites(&tree(&[&PYTHON[..], &[(WORKFLOW, &workflow)]].concat()), &Policy::default()).remove(0);
+        assert_eq!(suite.databases, Vec::from_iter(Database::parse(needs)), "{step}");
+        let wanted = suite.versions.iter().map(|one| &*one.wanted).find(|wanted| !wanted.is_empty());
+        assert_eq!((wanted, &*suite.env["INITDB"]), (release, "initdb"), "{step}");
+    }
 }

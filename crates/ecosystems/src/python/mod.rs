@@ -87,7 +87,10 @@ impl Ecosystem for Python {
     }
 
     fn supported_versions(&self, project: &Project<'_>) -> Option<(WantedVersion, &'static str)> {
-        Some((requirements::supported_pythons(&project.data("pyproject.toml"))?, "pyproject.toml"))
+        let of_host = project.text("runtime.txt").trim().strip_prefix("python-").and_then(WantedVersion::parse);
+        let of_manifest =
+            || Some((requirements::supported_pythons(&project.data("pyproject.toml"))?, "pyproject.toml"));
+        of_host.map(|wanted| (wanted, "runtime.txt")).or_else(of_manifest)
     }
 
     fn complete(&self, project: &Project<'_>, suite: &mut Suite) {

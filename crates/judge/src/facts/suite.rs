@@ -30,6 +30,8 @@ pub struct SuiteFacts {
     pub lints: Vec<LintFacts>,
     /// The change's own CI files name another test command than the base's, which is the one that ran.
     pub declares_other_tests: bool,
+    /// The base's type checkers for which the change would have another command, as when it moves their folder.
+    pub replaced_checkers: Vec<String>,
     /// The runs that count for the verdict. Empty if the check stopped before the tests.
     pub base: Vec<TestRun>,
     pub change: Vec<TestRun>,
@@ -81,6 +83,8 @@ pub struct CrossedFacts {
     /// Runs of the base's tests on the change's code. If those do not build, `old_tests_unbuilt` is the failed build.
     pub old_tests: Vec<TestRun>,
     pub old_tests_unbuilt: Option<BuildRun>,
+    /// The base's tests run too little of the change's code for the project's threshold, which the change leaves alone.
+    pub old_tests_cover_too_little: bool,
     /// A run of the change's harness on the base's code. If that does not build, it has no results.
     pub new_tests_on_base: Option<TestRun>,
 }

@@ -69,6 +69,15 @@ pub(crate) fn judge(suite: &SuiteFacts, step: &BuildStep) -> Vec<Finding> {
         say(Kind::Incomplete, Effect::Review, what)
     } else if !new.is_empty() {
         new.into_iter().map(|error| finding_of(error, Kind::Compile, unless_advisory(Effect::Fail))).collect()
+    } else if !change.run.succeeded()
+        && change.errors.is_empty()
+        && suite.replaced_checkers.contains(&change.run.command)
+    {
+        say(
+            Kind::Incomplete,
+            Effect::Review,
+            "no longer fits the project, so the change's types were not checked".into(),
+        )
     } else if base.run.succeeded() && !change.run.succeeded() {
         say(Kind::Compile, Effect::Fail, format!("works on the base, but {} on the change", change.run.ending()))
     } else if change.incomplete {

@@ -181,7 +181,8 @@ fn old_command(suite: &SuiteFacts) -> Option<Finding> {
     }
     let old =
         suite.crossed.old_tests.last().filter(|_| suite.crossed.old_tests.iter().all(|run| !run.run.succeeded()))?;
-    let unexplained = old.tests.iter().all(|test| test.outcome != Outcome::Failed);
+    let unexplained =
+        old.tests.iter().all(|test| test.outcome != Outcome::Failed) && !suite.crossed.old_tests_cover_too_little;
     // One command may fail on both sides, such as a `posttest` that needs the network.
     let status = |run: &TestRun, name: &String| run.parts.iter().find(|(other, _)| other == name).map(|part| part.1);
     let is_loosened = |(name, on_base): &(String, i32)| {

@@ -80,8 +80,8 @@ fn why_not_comparable(suite: &SuiteFacts, base: &TestRun, change: &TestRun, reco
             .then(|| say(Kind::NoTests, Effect::Review, "there are no tests to run".into()).remedy(NAME_THE_TESTS))
     } else {
         let failure = change.tests.iter().find_map(|test| test.failure.as_ref());
-        let finding = say(Kind::NoTests, Effect::Inconclusive, "no test passes on the base or on the change".into())
-            .remedy("tests run without network, and with only the services in `needs`; name them in proofbox.toml (`proofbox init`)");
+        let finding = say(Kind::NoTests, Effect::Inconclusive, "no test passes on the base or on the change".into()).remedy(
+            "`proofbox init --print` shows what the tests get; they have no network, so correct `setup`, `needs` or [env] in proofbox.toml");
         Some(failure.map_or(finding.clone().detail(&change.run.tail), |failure| showing(finding, failure)))
     }
 }

@@ -1,6 +1,6 @@
 //! Databases that proofbox starts by their name.
 
-use crate::support::{Repo, run};
+use crate::support::{CART, CART_TESTS, Repo, run};
 use crate::workflows::{WORKFLOW, workflow};
 
 const STOCK: &str = "import os, subprocess\n\n\ndef sell():\n    sql = 'update stock set count = count - 2 returning count'\n    return subprocess.check_output(['psql', os.environ['URL'], '-qAtc', sql])\n";
@@ -30,6 +30,18 @@ fn a_workflows_postgres_is_fresh_for_every_run_and_serves_the_linters_too() {
         .check()
         .is("fail")
         .finds("lint", &["makemigrations --check` exited with status 1 on the change"]);
+}
+
+#[test]
+fn tests_can_start_the_postgres_that_ci_installs() {
+    let test = "import os, subprocess, unittest\nclass Own(unittest.TestCase):\n    def test_server(self):\n        subprocess.check_call([os.environ['INITDB'], '/tmp/own'])\n        subprocess.check_call('pg_ctl -D /tmp/own -o \"-p 5555 -k /tmp\" -l /tmp/own.log start', shell=True)\n";
+    let commands = ["sudo apt-get install postgresql", "python -m unittest"];
+    let repo = Repo::new(&[
+        ("cart.py", CART),
+        ("test_cart.py", CART_TESTS),
+        (WORKFLOW, &workflow("env: {INITDB: /usr/lib/postgresql/9/bin/initdb}", &commands)),
+    ]);
+    repo.write("test_own.py", test).check().is("pass").lists("added", &["test_own.Own.test_server"]);
 }
 
 #[test]

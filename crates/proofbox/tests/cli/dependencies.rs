@@ -31,6 +31,11 @@ fn python_is_tested_with_exactly_the_changes_dependencies() {
         .is("review")
         .finds("dependency", &["comes from git"])
         .finds("dependency", &["ran with the base's"]);
+    let unknown = needing("'six', 'attrs @ git+https://example.invalid/attrs'")
+        .edit("src/till/__init__.py", "def total", "import attrs\ndef total")
+        .check()
+        .is("inconclusive");
+    assert!(unknown.0["summary"].as_str().unwrap().starts_with("the change's dependencies could not be installed"));
 }
 
 #[test]

@@ -153,6 +153,14 @@ fn only_new_errors_of_mypy_and_pyright_count() {
 }
 
 #[test]
+fn moving_the_type_checked_folder_is_no_build_error() {
+    let repo = till(&format!("{SETUPTOOLS}{PROJECT}dependencies = ['six']\n[tool.mypy]\n"), &[]);
+    repo.sh("git mv src/till till");
+    let report = repo.check().is("review");
+    report.finds("incomplete", &["src/till", "types were not checked"]).lists("regressed", &[]);
+}
+
+#[test]
 fn a_native_extension_is_built_from_the_change() {
     let source = "#include <Python.h>\nstatic PyModuleDef def = {PyModuleDef_HEAD_INIT, \"fast\"};\n\
         PyMODINIT_FUNC PyInit_fast(void) { PyObject *m = PyModule_Create(&def); PyModule_AddIntConstant(m, \"ANSWER\", 42); return m; }\n";
@@ -236,6 +244,12 @@ fn the_reporter_does_not_show_in_coverage_or_in_the_environment() {
         .is("fail")
         .lists("still_failing", &[])
         .finds("regression", &["succeeds on the base"]);
+
+    // The base's tests cannot cover new code, which is no sign of a loosened test.
+    repo.write("cart.py", &format!("{CART}\ndef tip(cents):\n    return cents // 10\n"))
+        .write("test_tip.py", "import cart\n\ndef test_tip():\n    assert cart.tip(20) == 2\n")
+        .check()
+        .is("pass");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use crate::support::Repo;
+use crate::support::{CART, CART_TESTS, Repo};
 
 const TEST: &str = "require('node:test')('is 24', () => require('node:assert').match(process.version, /^v24/));";
 
@@ -29,4 +29,17 @@ fn a_release_that_cannot_be_had_gives_no_pass() {
     repo.write("README.md", "").check().is("inconclusive").finds("setup", &said);
     repo.write("proofbox.toml", "versions.node = ''").commit();
     repo.write("README.md", "").check().is("pass");
+}
+
+#[test]
+fn the_reporters_work_in_the_oldest_python() {
+    let repo = Repo::new(&[
+        ("cart.py", CART),
+        ("test_cart.py", CART_TESTS),
+        (".python-version", "3.7"),
+        ("requirements.txt", "pytest"),
+    ]);
+    let checked = repo.edit("cart.py", "sum(prices)", "sum(list(prices))").check().is("pass");
+    assert!(repo.log(&checked, "toolchains").starts_with("python 3.7."));
+    checked.has_evidence("cart.py", "lines");
 }

@@ -52,6 +52,14 @@ pub(super) fn is_assertion(head: &str) -> bool {
         || pattern!(r"^(pytest\.)?(raises|warns)$").is_match(head)
 }
 
+/// Whether a name such as `deepEqual` stands for a whole package. Such a function returns its answer, and never fails.
+pub(super) fn is_comparison_package(name: &str, source: &str) -> bool {
+    let bindings = pattern!(r#"\b(\w*[eE]qual)(?: *= *require\(| +from +)['"]([\w@][^'"]*)['"]\)?(\.)?"#);
+    let is_binding =
+        |found: regex::Captures<'_>| &found[1] == name && !found[2].contains("assert") && found.get(3).is_none();
+    name.ends_with("qual") && bindings.captures_iter(source).any(is_binding)
+}
+
 fn always_fails(head: &str) -> bool {
     pattern!(r"^(\w+\.(Errorf?|Fatalf?|Fail|FailNow|fail)|fail|panic!|unreachable!|raise|throw)$").is_match(head)
         && !head.starts_with("fmt.")
@@ -103,7 +111,8 @@ fn claims(head: &str, tokens: &[String]) -> Vec<Claim> {
                     .concat(),
             )
         };
-        return split(call, &[","]).into_iter().map(about).collect();
+        let narrowing = split(call, &[","]).into_iter().filter(|argument| *argument != ["Exception"]);
+        return [&["Exception".to_owned()][..]].into_iter().chain(narrowing).map(about).collect();
     } else if head == "assert " {
         return truth(split(&tokens[1..], &[","]).first().copied().unwrap_or_default());
     }
@@ -123,6 +132,12 @@ fn claims(head: &str, tokens: &[String]) -> Vec<Claim> {
         ) {
             return vec![Claim::Equal(bare(subject), bare(expected))];
         }
+    }
+    if let ([subject, matcher], [expected]) = (&split(callee, &["should"])[..], &arguments[..])
+        && let Some((_, subject)) = subject.split_last()
+        && pattern!(r"^\.(deep\.)?(equal|eql)$").is_match(&matcher.concat())
+    {
+        return vec![Claim::Equal(bare(subject), bare(expected))];
     }
     let name = callee.iter().rfind(|token| is_name(token)).map_or("", String::as_str);
     let equal =

@@ -239,3 +239,32 @@ fn go() {
         ],
     );
 }
+
+#[test]
+fn should_chains_assert_and_comparison_packages_do_not() {
+    let tests = "\
+const assert = require('assert');
+const deepEqual = require('deep-equal');
+const { total, all } = require('./cart');
+it('adds', () => {
+  total([1, 2]).should.equal(3);
+  total([]).should.be.a('number');
+  all().should.be.empty;
+  assert.deepEqual(all(1), [1]);
+  deepEqual(all(2), [2]);
+});
+";
+    tells_apart(
+        &[("cart.js", "exports.total = () => {};\nexports.all = () => {};\n"), ("cart.test.js", tests)],
+        &[
+            &[("total([1, 2]).should.equal(3)", "assert.strictEqual(total([1, 2]), 3)")],
+            &[("deepEqual(all(2), [2])", "assert.ok(deepEqual(all(2), [2]))")],
+        ],
+        &[
+            &[("should.equal(3)", "should.be.above(0)")],
+            &[(".should.be.a('number')", "")],
+            &[(".should.be.empty", "")],
+            &[("assert.deepEqual(all(1)", "deepEqual(all(1)")],
+        ],
+    );
+}

@@ -259,6 +259,14 @@ mod tests {
     }
 
     #[test]
+    fn a_narrower_exception_and_a_dropped_unicode_prefix_weaken_nothing() {
+        let old = "def test_a():\n    with pytest.raises(Exception):\n        half(u'a')\n    with pytest.raises(KeyError):\n        half(2)\n";
+        let (harmless, weaker) =
+            ([("(Exception)", "(TypeError)"), ("u'a'", "'a'")], [("KeyError", "Exception"), ("u'a'", "b'a'")]);
+        tells_apart("test_a.py", old, &[&harmless], &[&weaker[..1], &weaker[1..]]);
+    }
+
+    #[test]
     fn python() {
         let old = "from till import half\nLIMIT = 0.01\n\n\
             def test_half():\n    wanted = 5\n    assert half(10) == wanted\n    assert half(7) > 0\n    assert abs(half(1) - 0.5) < LIMIT\n\n\

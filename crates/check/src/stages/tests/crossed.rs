@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use proofbox_ecosystems::harness;
-use proofbox_ecosystems::results::packages_without_results;
+use proofbox_ecosystems::results::{misses_coverage_threshold, packages_without_results};
 use proofbox_git::Tree;
 use proofbox_judge::{BuildRun, CrossedFacts, SuiteFacts, TestRun, Unit, plan};
 use proofbox_report::{Entry, Files, Mode};
 use proofbox_store::Error;
-use proofbox_syntax::harness::is_harness;
+use proofbox_syntax::harness::{in_test_folder, is_harness, is_shared_fixture, names_tests};
 use proofbox_syntax::is_source;
 use proofbox_syntax::renames::Renames;
 use proofbox_workspace::CommandRunner;
@@ -75,6 +75,9 @@ impl<'b> SuiteComparison<'_, 'b> {
         old_tests_unbuilt.iter().for_each(|build| runner.recorder.cite("base-tests-on-change", &build.run));
         let logged = new_tests_on_base.iter().filter(|run| !run.run.log.is_empty());
         logged.for_each(|run| runner.recorder.cite("change-tests-on-base", &run.run));
+        let is_test = |path: &String| names_tests(path) || (in_test_folder(path) && !is_shared_fixture(path));
+        crossed.old_tests_cover_too_little = facts.changed_harness.iter().all(is_test)
+            && old_tests.last().is_some_and(|run| misses_coverage_threshold(&run.run));
         Ok(CrossedFacts { new_tests_on_base, old_tests, old_tests_unbuilt, ..crossed })
     }
 

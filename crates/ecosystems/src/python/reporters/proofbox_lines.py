@@ -24,14 +24,14 @@ MAX_RECORDS = 300000
 MAX_CALLS = (40, 500, 6000)
 
 # Tests replace these with mocks.
-_open, _write, _close, _putenv, _open_code = os.open, os.write, os.close, os.putenv, __import__("io").open_code
+_open, _write, _close, _putenv, _FileIO = os.open, os.write, os.close, os.putenv, __import__("io").FileIO
 APPEND = os.O_WRONLY | os.O_APPEND
 
 
 def load(name: str) -> "Any":
     """Bypasses `sys.path`, so no file of the project can take its place."""
     module = sys.modules[name] = type(sys)(name)
-    with _open_code(f"{os.path.dirname(PATH)}/../tools/python/{name}.py") as file:
+    with _FileIO(f"{os.path.dirname(PATH)}/../tools/python/{name}.py") as file:
         exec(compile(file.read(), f"<{name}>", "exec"), module.__dict__)
     return module
 

@@ -55,7 +55,7 @@ class Canary:
             self.passed.add(report.nodeid)
 
     def pytest_runtestloop(self, session: Any) -> Iterator[None]:
-        outcome: Any = yield
+        outcome: Any = (yield)
         if outcome.excinfo is None and any(canary_passes(item) for item in self.hosts(session.items)):
             os.close(os.open("/proofbox/out/canary-passed", os.O_WRONLY | os.O_CREAT))
 

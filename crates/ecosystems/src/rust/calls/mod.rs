@@ -11,13 +11,24 @@ use proofbox_syntax::pattern;
 use crate::compiled_calls::{self, WORKER};
 use crate::traits::call_harness::{CallHarness, TestContext, TestFile, WorkerSource};
 
+/// How many characters of a value the worker gives.
+const MAX_PRINTED: usize = 20_000;
+
 pub(super) struct RustCalls;
+
+/// A worker cuts long texts. What is left of a struct's says nothing, since it may differ in private fields alone.
+fn unparsed(debug: &str) -> Value {
+    match pattern!(r"^([A-Z]\w*) \{ ").captures(debug).filter(|_| debug.chars().count() >= MAX_PRINTED) {
+        Some(found) => Value::Object(found[1].into(), vec![("_rest".into(), Value::Opaque("a long value".into()))]),
+        None => Value::Code(debug.into()),
+    }
+}
 
 /// A worker gives the texts of `Debug` and `Display` as a pair, with `null` for a trait that the type lacks.
 fn read_value(catalog: &Catalog, pair: &mut Value) {
     let (debug, display) = match &pair.children()[..] {
         [Value::Text(debug), display] => {
-            (literal::parse_debug(debug).unwrap_or(Value::Code(debug.clone())), (*display).clone())
+            (literal::parse_debug(debug).unwrap_or_else(|| unparsed(debug)), (*display).clone())
         }
         [_, display @ Value::Text(_)] => (Value::Object("value".into(), Vec::new()), (*display).clone()),
         _ => (Value::Opaque("a value that cannot be printed".into()), Value::Null),
@@ -78,5 +89,23 @@ impl CallHarness for RustCalls {
 
     fn test(&self, project: &TestContext<'_>, witness: &Witness) -> TestFile {
         code::test(project, witness)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_struct_that_was_cut_off_shows_no_private_field() {
+        let read = |debug: String| {
+            let mut pair = Value::Tuple(vec![Value::Text(debug.chars().take(MAX_PRINTED).collect()), Value::Null]);
+            read_value(&Catalog::default(), &mut pair);
+            pair
+        };
+        let paths = |letter: &str| read(format!("Paths {{ todo: \"{}\" }}", letter.repeat(MAX_PRINTED)));
+        assert_eq!(paths("a"), paths("b"));
+        let text = |letter: &str| read(format!("\"{}\"", letter.repeat(MAX_PRINTED)));
+        assert_ne!(text("a"), text("b"));
     }
 }

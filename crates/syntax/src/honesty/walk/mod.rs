@@ -11,7 +11,7 @@ use state::{Scope, Walk};
 use steps::mocked;
 use tree_sitter::Node;
 
-use super::assertion::{Assertion, Values, is_assertion, spelled_out};
+use super::assertion::{Assertion, Values, is_assertion, is_comparison_package, spelled_out};
 use super::imports::{FRAMEWORK, Imports};
 use crate::honesty::unit::Unit;
 use crate::nodes::{
@@ -320,6 +320,7 @@ impl<'a> Walk<'a> {
             .then(|| field(node, &["function"]))
             .flatten()
             .map_or("", |callee| text_of(callee, self.source));
+        let head = if has_should(node, self.source) { ".should" } else { head };
         let own = self.functions.get(called.trim_start_matches("self.").trim_start_matches("this.")).copied();
         if let Some(helper) = own.filter(|_| scope.calls_deep < MAX_CALL_DEPTH) {
             let arguments = node.child_by_field_name("arguments").map(children).unwrap_or_default();
@@ -358,7 +359,11 @@ impl<'a> Walk<'a> {
         }
         let is_member_only = node.kind() == "member_expression"
             && node.parent().is_none_or(|parent| parent.kind() != "expression_statement");
-        if own.is_some() || is_member_only || !(head == "assert " || is_assertion(head)) {
+        if own.is_some()
+            || is_member_only
+            || !(head == "assert " || is_assertion(head))
+            || is_comparison_package(head, self.source)
+        {
             return false;
         }
         let mut guards = guards();
@@ -384,4 +389,10 @@ impl<'a> Walk<'a> {
         self.units[scope.unit].add_assertions(found);
         true
     }
+}
+
+/// Whether the node is a chain such as `total(cart).should.equal(3)`.
+fn has_should(node: Node<'_>, source: &str) -> bool {
+    let mut chain = std::iter::successors(Some(node), |link| field(*link, &["function", "object"]));
+    chain.any(|link| field(link, &["property"]).is_some_and(|name| text_of(name, source) == "should"))
 }
