@@ -127,6 +127,14 @@ fn an_old_mocha_goes_on_after_a_failure() {
 }
 
 #[test]
+fn an_old_vitest_reports_each_test() {
+    let tests =
+        NODE_TESTS.replace("const { describe, it } = require('node:test');", "import { describe, it } from 'vitest';");
+    let repo = project("vitest", &json!({"vitest": "0.22"}), &tests, &[]);
+    repo.edit("half.js", "/ 2", "/ 5").check().is("fail").lists("regressed", &["test/half.test.js > half > of ten"]);
+}
+
+#[test]
 fn tape() {
     let tests = "const test = require('tape');\nconst { half } = require('../half.js');\n\n\
         test('of nothing', (t) => { t.equal(half(0), 0); t.end(); });\ntest('of ten', (t) => {\n  t.equal(half(10), 5);\n  t.end();\n});\n";

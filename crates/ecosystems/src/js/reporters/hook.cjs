@@ -67,8 +67,10 @@ function attach() {
     override(/^(--(json|outputFile|bail|watch|watchAll)|-b)(=|$)/, /^--outputFile |^(--bail|-b) (\d+|true|false)$/, options);
     select("jest", (seed) => ["--randomize", `--seed=${seed}`], (file) => file.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
   } else if (/\/vitest\/vitest\.mjs$/.test(path)) {
-    const reporters = ["default", "json", `${__dirname}/vitest.cjs`].map((name) => `--reporter=${name}`);
-    const options = ["--run", ...reporters, `--outputFile.json=${begin("vitest.jest")}`, "--bail=0"];
+    const options = ["--run", "--reporter=default", "--reporter=json", `--outputFile.json=${begin("vitest.jest")}`];
+    // Before 0.31, vitest has no `--bail`, and cannot load the canary's reporter.
+    const [major, minor] = require(path.replace(/vitest\.mjs$/, "package.json")).version.split(".").map(Number);
+    if (major || minor > 30) options.push(`--reporter=${__dirname}/vitest.cjs`, "--bail=0");
     override(/^--(run|reporter|outputFile[.\w]*|bail|watch)(=|$)/, /^--(reporter|outputFile[.\w]*) |^--bail \d+$/, options);
     select("vitest", (seed) => ["--sequence.shuffle.tests", `--sequence.seed=${seed}`], (file) => file);
   } else if (/\/mocha\/bin\/_?mocha(\.[cm]?js)?$/.test(path)) {
