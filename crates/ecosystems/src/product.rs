@@ -16,7 +16,7 @@ use crate::project::Project;
 use crate::registry::{ECOSYSTEMS, is_manifest};
 
 /// Folders at the top of a project that hold nothing of its product.
-const SIDE_FOLDERS: [&str; 20] = [
+const SIDE_FOLDERS: [&str; 22] = [
     "doc",
     "docs",
     "documentation",
@@ -24,6 +24,8 @@ const SIDE_FOLDERS: [&str; 20] = [
     "examples",
     "_examples",
     "samples",
+    "demo",
+    "demos",
     "bench",
     "benches",
     "benchmark",

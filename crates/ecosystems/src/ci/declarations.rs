@@ -36,6 +36,16 @@ fn is_experiment(job: &Job) -> bool {
     name.is_match(&job.source()) || job.versions.iter().any(is_unusual)
 }
 
+/// Whether a job keeps a project working on an obsolete release, which another job has left behind.
+fn is_for_obsolete_release(job: &Job, all: &[Job]) -> bool {
+    let is_obsolete = |(tool, version): &(String, String)| {
+        pattern!(r"^(node v?(\d|1[0-3])|python (2|3\.[0-6]))(\.|$)").is_match(&format!("{tool} {version}"))
+    };
+    let has_successor =
+        |tool: &String| all.iter().flat_map(|other| &other.versions).any(|one| one.0 == *tool && !is_obsolete(one));
+    job.versions.iter().any(|one| is_obsolete(one) && has_successor(&one.0))
+}
+
 impl<'a> Declarations<'a> {
     pub fn read(files: &'a dyn Files) -> Self {
         let mut all = Self {
@@ -54,7 +64,8 @@ impl<'a> Declarations<'a> {
         jobs.sort_by_key(|job| {
             (in_container(job), job.databases.is_empty(), job.name.contains("cover"), !job.name.contains("test"))
         });
-        let (experiments, usual): (Vec<Job>, Vec<Job>) = jobs.into_iter().partition(is_experiment);
+        let (experiments, usual): (Vec<Job>, Vec<Job>) =
+            jobs.iter().cloned().partition(|job| is_experiment(job) || is_for_obsolete_release(job, &jobs));
         let whole_jobs = experiments.iter().filter(|job| usual.iter().all(|other| other.name != job.name));
         all.unread.extend(whole_jobs.map(|job| format!("{}: it tries an unusual toolchain or setting", job.name)));
         for (job, commands) in experiments.into_iter().map(|job| recognise::commands(files, job, 0)) {

@@ -19,7 +19,7 @@ const MAX_COMMANDS_OF_JOB: usize = 500;
 
 /// The job comes back with the databases that its commands start, and with the commands that were left out.
 pub(super) fn commands(files: &dyn Files, job: Job, index: usize) -> (Job, Vec<DeclaredCommand>) {
-    let mut reader = JobReader { files, job, index, found: Vec::new(), seen: 0 };
+    let mut reader = JobReader { files, job, index, found: Vec::new(), seen: 0, is_unstable: false };
     reader.read();
     (reader.job, reader.found)
 }
@@ -30,6 +30,8 @@ struct JobReader<'a> {
     index: usize,
     found: Vec<DeclaredCommand>,
     seen: usize,
+    /// An earlier command has made a nightly or beta Rust the default.
+    is_unstable: bool,
 }
 
 impl JobReader<'_> {
@@ -66,6 +68,9 @@ impl JobReader<'_> {
         } else if servers::add_started_by(&mut self.job, command) {
             return;
         }
+        if let ["rustup", "default", release] | ["rustup", "override", "set", release] = command.words()[..] {
+            self.is_unstable = pattern!("nightly|beta").is_match(release);
+        }
         let of_ecosystem = |ecosystem: &&dyn Ecosystem| {
             let meaning = ecosystem.command_reader()?.meaning(&project, command)?;
             Some((if ecosystem.project_markers().is_empty() { "" } else { ecosystem.name() }, meaning))
@@ -86,6 +91,7 @@ impl JobReader<'_> {
             {
                 "may fail"
             }
+            Some(("rust", Meaning::Run(..))) if self.is_unstable => "needs an unreleased toolchain",
             Some((ecosystem, Meaning::Run(purpose, text))) => {
                 let source = [self.job.source(), task_file.to_owned()].into_iter().filter(|part| !part.is_empty());
                 let (dir, env, source) =

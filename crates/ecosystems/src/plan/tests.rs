@@ -488,3 +488,32 @@ fn servers_on_the_jobs_own_machine_are_needed() {
         assert_eq!((wanted, &*suite.env["INITDB"]), (release, "initdb"), "{step}");
     }
 }
+
+#[test]
+fn what_a_job_runs_after_switching_to_nightly_is_left_out() {
+    let commands = [
+        "cargo test",
+        "rustup default nightly",
+        "cargo test --all-features",
+        "rustup default stable",
+        "cargo fmt --check",
+    ];
+    let (found, left_out) = plan(&[("Cargo.toml", "[package]")], &[(WORKFLOW, &job(&commands))]);
+    assert_eq!((&*found.test.unwrap(), found.lint.unwrap()), ("cargo test", vec!["cargo fmt --check".to_owned()]));
+    assert!(left_out.contains("--all-features`, which needs an unreleased toolchain"), "{left_out}");
+}
+
+#[test]
+fn a_job_for_an_obsolete_release_counts_only_if_there_is_no_other() {
+    let project = [("package.json", r#"{"scripts": {"test": "tape", "test:old": "tape old"}}"#)];
+    let job = |name: &str, release: u8, script: &str| {
+        format!(
+            "  {name}:\n    steps:\n    - {{uses: actions/setup-node@v4, with: {{node-version: {release}}}}}\n    - run: npm run {script}\n"
+        )
+    };
+    let old = format!("on: push\njobs:\n{}", job("test-a", 10, "test:old"));
+    assert_eq!(plan(&project, &[(WORKFLOW, &old)]).0.versions["node"], "10");
+    let (found, left_out) = plan(&project, &[(WORKFLOW, &(old + &job("unit", 22, "test")))]);
+    assert_eq!((&*found.versions["node"], &*found.test.unwrap()), ("22", "npm test"));
+    assert!(left_out.contains("job test-a: it tries an unusual toolchain"), "{left_out}");
+}

@@ -59,7 +59,7 @@ fn pytest(project: &Project<'_>, arguments: &[&str]) -> Option<Meaning> {
         arguments,
         pattern!(r"^(-[vsxql]+|-r\w+|--(verbose|quiet|exitfirst|showlocals|cache-clear|store-durations))$"),
         pattern!(
-            r"^--(color|tb|durations(-min)?|junit-?xml|html|cov-report|maxfail|splits|group|splitting-algorithm|durations-path|shard-id|num-shards|basetemp|log-\S+)$"
+            r"^--(color|capture|tb|durations(-min)?|junit-?xml|html|cov-report|maxfail|splits|group|splitting-algorithm|durations-path|shard-id|num-shards|basetemp|log-\S+)$"
         ),
     );
     if !pattern!(r"fail[-_]under").is_match(&settings) {

@@ -249,8 +249,11 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
         "{PIP}; mkdir -p {WHEELS}; for wanted in {wanted}; do {download} \"$wanted\" || {{ {report_missing}; }}; done; {download} {build_tools}"
     );
     let installed = "pip freeze --exclude-editable $([ -d .venv ] || echo --user) | grep == >/tmp/installed";
+    // `pip freeze` leaves out the installers, which a requirements file may pin like any other package.
     let prefetch = format!(
-        "{PIP}; mkdir -p {WHEELS}; ! {{ {installed}; }} || pip wheel --quiet --no-deps --wheel-dir {WHEELS} -r /tmp/installed"
+        "{PIP}; mkdir -p {WHEELS}; for pinned in $(pip freeze --all | grep -E '^(pip|setuptools|wheel)=='); do \
+         ! grep -qsiF $pinned *.txt requirements/*.txt || pip wheel --quiet --no-deps --wheel-dir {WHEELS} $pinned; done; \
+         ! {{ {installed}; }} || pip wheel --quiet --no-deps --wheel-dir {WHEELS} -r /tmp/installed"
     );
     // Poetry and Pipenv cannot install without network, so pip does, held to the lock.
     let by_pip = |manager: &str, lock: &str, own: &str, all: Vec<Dependency>| {

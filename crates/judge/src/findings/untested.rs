@@ -14,6 +14,7 @@ use crate::findings::assessment::{Assessment, in_suite};
 use crate::findings::{dead_tests, unrun_tests};
 use crate::measure::{MeasuredCode, MeasuredFile, has_collector_failed};
 
+const MAX_FINDINGS_OF_UNLOADED_FILE: usize = 5;
 const SHOWN_LINES: usize = 12;
 
 pub(crate) fn judge(facts: &Facts, files: &[MeasuredFile<'_>], assessment: &mut Assessment) {
@@ -76,8 +77,12 @@ fn unopened(files: &[MeasuredFile<'_>]) -> impl Iterator<Item = Finding> {
 
 fn of_file(mode: SandboxMode, measured: &MeasuredFile<'_>) -> Vec<Finding> {
     let mut functions: BTreeMap<(bool, Option<u32>), Vec<&MeasuredCode<'_>>> = BTreeMap::new();
+    let is_one_finding = measured.file.load_marker.is_some()
+        && !measured.was_loaded
+        && function_count(&measured.code.iter().collect::<Vec<_>>()) > MAX_FINDINGS_OF_UNLOADED_FILE;
     for code in measured.code.iter().filter(|code| code.state <= LineState::Excluded) {
-        functions.entry((code.state == LineState::Excluded, code.code.function_line)).or_default().push(code);
+        let function = code.code.function_line.filter(|_| !is_one_finding);
+        functions.entry((code.state == LineState::Excluded, function)).or_default().push(code);
     }
     let mut findings: Vec<Finding> = functions.values().filter_map(|code| of_function(measured, code)).collect();
     let has_image = matches!(mode, SandboxMode::Docker | SandboxMode::Kubernetes);
@@ -93,11 +98,16 @@ fn of_file(mode: SandboxMode, measured: &MeasuredFile<'_>) -> Vec<Finding> {
     findings
 }
 
-/// `unrun` is the code of one function, or of the top of the file.
+fn function_count(code: &[&MeasuredCode<'_>]) -> usize {
+    code.iter().filter_map(|code| code.code.function_line).collect::<BTreeSet<_>>().len()
+}
+
+/// `unrun` is the code of one function, of the top of the file, or of a whole file that was never loaded.
 fn of_function(measured: &MeasuredFile<'_>, unrun: &[&MeasuredCode<'_>]) -> Option<Finding> {
     let (file, first) = (measured.file, unrun.first()?);
     let lines: BTreeSet<u32> = unrun.iter().flat_map(|code| &code.code.lines).copied().collect();
     let place = match (&first.code.function, first.code.function_line) {
+        _ if function_count(unrun) > 1 => format!("in {}", count(function_count(unrun), "function")),
         (Some(function), _) => format!("in {function}"),
         (None, Some(line)) => format!("in the function at line {line}"),
         (None, None) => "outside any function".into(),

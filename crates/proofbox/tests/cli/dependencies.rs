@@ -39,6 +39,15 @@ fn python_is_tested_with_exactly_the_changes_dependencies() {
 }
 
 #[test]
+fn a_pinned_setuptools_is_installed_beside_a_new_dependency() {
+    let files = [("cart.py", CART), ("test_cart.py", CART_TESTS), ("requirements.txt", "setuptools==75.1.0\n")];
+    let repo = Repo::new(&files);
+    repo.edit("requirements.txt", "\n", "\nidna\n")
+        .write("test_idna.py", "import idna\ndef test_it():\n    assert idna.encode('a')\n");
+    repo.check().is("review").lists("added", &["test_idna.py::test_it"]);
+}
+
+#[test]
 fn rust_fetches_a_new_crate_and_fails_a_missing_one() {
     let repo = rust::till(&[]);
     let needing = |line: &str| repo.write("Cargo.toml", &format!("{}[dependencies]\n{line}", rust::package("till")));

@@ -12,6 +12,14 @@ fn case(imports: &str, body: &str) -> String {
 }
 
 #[test]
+fn a_long_file_that_was_never_loaded_is_one_reason() {
+    let functions: String = (0..9).map(|number| format!("def f{number}():\n    return {number}\n")).collect();
+    let report = Repo::cart(&[]).write("unused.py", &functions).check().is("review");
+    let report = report.finds("untested", &["in 9 functions; the file was never loaded", "unused.py:2"]);
+    assert_eq!(report.0["findings"].as_array().unwrap().iter().filter(|one| one["kind"] == "untested").count(), 1);
+}
+
+#[test]
 fn an_unrun_line_is_a_reason_in_every_form_of_the_report() {
     let repo = Repo::cart(&[]);
     let report = repo.edit("cart.py", "    return cents // 2", GUARD).check().is("review");

@@ -71,7 +71,13 @@ pub(super) fn swap_tests(product: &str, harness: &str) -> Option<String> {
     };
     let mut edits: Vec<(Range<usize>, String)> = Vec::new();
     for (path, (tests, end)) in &ours {
-        let wanted = theirs.get(path).map(|(tests, _)| texts(harness, tests)).unwrap_or_default();
+        let mut wanted = theirs.get(path).map(|(tests, _)| texts(harness, tests)).unwrap_or_default();
+        // A crate that only the tests needed may be one that the product now declares itself.
+        let is_declared =
+            |line: &str| product.match_indices(line).any(|(at, _)| tests.iter().all(|range| !range.contains(&at)));
+        wanted.retain(|item| {
+            !item.lines().last().is_some_and(|line| line.starts_with("extern crate ") && is_declared(line))
+        });
         if wanted != texts(product, tests) {
             // Each takes the place of its counterpart, because macros must come before their use.
             let mut wanted = wanted.into_iter();
@@ -125,5 +131,7 @@ mod tests {
             swap_tests("#[cfg(not(test))] fn a() {}", "#[test] fn b() {}").unwrap(),
             "#[cfg(not(test))] fn a() {}\n#[test] fn b() {}\n"
         );
+        let product = "#[cfg(any(test, feature = \"std\"))]\nextern crate std;\n";
+        assert_eq!(swap_tests(product, "#[cfg(test)]\nextern crate std;\n").unwrap(), product);
     }
 }
