@@ -267,6 +267,14 @@ mod tests {
     }
 
     #[test]
+    fn a_table_that_a_loop_looks_into_may_gain_rows() {
+        let old = "package a\nfunc TestA(t *testing.T) {\n\twant := map[string]int{\"a\": 1, \"b\": 2}\n\
+            \tfor k := range want {\n\t\tif Get(k) != want[k] {\n\t\t\tt.Error(k)\n\t\t}\n\t}\n}\n";
+        let weaker = [(", \"b\": 2", ""), ("\"b\": 2", "\"b\": 3"), ("!= want[k]", "> want[k]")];
+        tells_apart("a_test.go", old, &[&[("2}", "2, \"c\": 3}")]], &[&weaker[..1], &weaker[1..2], &weaker[2..]]);
+    }
+
+    #[test]
     fn python() {
         let old = "from till import half\nLIMIT = 0.01\n\n\
             def test_half():\n    wanted = 5\n    assert half(10) == wanted\n    assert half(7) > 0\n    assert abs(half(1) - 0.5) < LIMIT\n\n\

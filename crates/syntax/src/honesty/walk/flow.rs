@@ -186,6 +186,9 @@ impl<'a> Walk<'a> {
         let (table, unit) = (tokens::table(over), scope.unit);
         let before = self.units[unit].assertions.len();
         scope.guards.extend(table.is_none().then(|| format!("for each of {}", over.join(" "))));
+        // The rows are compared one by one, so a look-up in the table does not depend on its other rows.
+        let of_table = scope.values.values_mut().filter(|value| table.is_some() && value[..] == *over);
+        of_table.for_each(|value| *value = vec!["the table".into()]);
         scope.run_over(names, table.clone().unwrap_or_default());
         self.visit(body, &mut scope);
         if self.units[unit].assertions.len() > before {
