@@ -102,11 +102,13 @@ impl DependencyChange {
     /// For example, "adds six 1.17".
     pub fn describe(&self) -> String {
         let version = |version: &Option<String>| {
-            version.as_deref().filter(|text| !text.is_empty()).unwrap_or("any version").to_owned()
+            // Cargo's features follow the version after a space.
+            let text = version.as_deref().unwrap_or_default();
+            if text.is_empty() || text.starts_with(' ') { format!("any version{text}") } else { text.to_owned() }
         };
         match self.change {
             DependencyEdit::Added => {
-                format!("adds {} {}", self.name, self.to.as_deref().unwrap_or_default()).trim_end().to_owned()
+                format!("adds {} {}", self.name, self.to.as_deref().unwrap_or_default().trim()).trim_end().to_owned()
             }
             DependencyEdit::Removed => format!("removes {}", self.name),
             DependencyEdit::Reversioned => {

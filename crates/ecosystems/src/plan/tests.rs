@@ -316,6 +316,19 @@ fn a_plain_tox_gets_the_packages_of_a_listed_environment_and_the_linters_that_gi
 }
 
 #[test]
+fn each_environment_of_tox_may_have_a_list_of_requirements() {
+    let tox = "[tox]\nenv_list = py{312, 311}-dj52\n[testenv]\ndeps = -r pins/{envname}.txt\ncommands = pytest";
+    for (call, list) in [("tox run -f py$(echo 3.11 | tr -d .)", "py311-dj52"), ("tox -e py312-dj52", "py312-dj52")] {
+        let workflow = job(&[call]);
+        let files =
+            [(WORKFLOW, &*workflow), ("tox.ini", tox), ("pins/py311-dj52.txt", ""), ("pins/py312-dj52.txt", "")];
+        let (found, left_out) = plan(&PYTHON, &files);
+        let setup = found.setup.unwrap();
+        assert!(setup.contains(&format!("-r pins/{list}.txt")) && !left_out.contains("tox"), "{setup}\n{left_out}");
+    }
+}
+
+#[test]
 fn tasks_that_call_tasks_and_files_that_git_lists_are_followed() {
     let tasks = "[tool.poe.tasks]\ntest = 'pytest tests'\nall = ['test', {ref = 'lint'}]
 [tool.poe.tasks.lint]\nsequence = [{cmd = 'ruff check .'}]\n[tool.pytest.ini_options]\ntestpaths = ['tests']";

@@ -1,5 +1,7 @@
 //! Findings about dependencies. Third-party code needs the consent of a person or of the policy.
 
+use std::collections::BTreeSet;
+
 use proofbox_report::text::{count, some_of};
 use proofbox_report::{DependencyChange, DependencyEdit, Effect, Finding, Kind};
 
@@ -26,6 +28,7 @@ pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
         assessment.add(finding.detail(&lock.detail).remedy(format!("run `{}`, and commit {}", lock.update, lock.path)));
     }
     let (changes, mut routine) = (changes(facts), Vec::<&DependencyChange>::new());
+    let mut removed = Vec::<&DependencyChange>::new();
     for change in changes.iter().filter(|change| !change.known) {
         let flags = flags(change);
         let say = |effect, message: String| {
@@ -33,8 +36,9 @@ pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
         };
         if facts.dependency_policy.denies(change) {
             assessment.add(say(Effect::Fail, format!("the change {}, which the policy denies", change.describe())));
-        } else if change.change == DependencyEdit::Removed
-            || (facts.dependency_policy.accepts_upgrade(change) && flags.is_empty())
+        } else if change.change == DependencyEdit::Removed {
+            removed.extend((!change.locked_only).then_some(change));
+        } else if (facts.dependency_policy.accepts_upgrade(change) && flags.is_empty())
             || (facts.dependency_policy.allows(&change.name)
                 && change.source.is_none()
                 && change.change != DependencyEdit::Resourced)
@@ -47,6 +51,11 @@ pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
         } else {
             assessment.add(say(Effect::Review, format!("the change {}", change.describe())));
         }
+    }
+    if let Some(first) = removed.first() {
+        let names = Vec::from_iter(removed.iter().map(|change| change.name.as_str()).collect::<BTreeSet<_>>());
+        let note = Finding::new(Kind::Dependency, Effect::Note, format!("the change removes {}", some_of(&names)));
+        assessment.add(note.at(Some(first.path.clone()), None));
     }
     if let Some(first) = routine.first() {
         let names: Vec<&str> = routine.iter().map(|change| change.name.as_str()).collect();

@@ -127,6 +127,13 @@ fn an_old_mocha_goes_on_after_a_failure() {
 }
 
 #[test]
+fn mocha_reports_each_test_under_an_old_nyc() {
+    let tests = NODE_TESTS.replace("const { describe, it } = require('node:test');", "");
+    let repo = project("nyc mocha", &json!({"mocha": "3", "nyc": "14"}), &tests, &[]);
+    repo.edit("half.js", "/ 2", "/ 5").check().is("fail").lists("regressed", &["half of ten"]);
+}
+
+#[test]
 fn an_old_vitest_reports_each_test() {
     let tests =
         NODE_TESTS.replace("const { describe, it } = require('node:test');", "import { describe, it } from 'vitest';");

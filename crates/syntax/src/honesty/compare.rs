@@ -267,6 +267,12 @@ mod tests {
     }
 
     #[test]
+    fn a_test_without_assertions_must_still_call_what_a_call_returns() {
+        let old = "it('goes on', (done) => { guard({ on: 1 })(request, done); });";
+        tells_apart("a.test.js", old, &[&[("{ on: 1 }", "")]], &[&[("(request, done)", "")]]);
+    }
+
+    #[test]
     fn a_table_that_a_loop_looks_into_may_gain_rows() {
         let old = "package a\nfunc TestA(t *testing.T) {\n\twant := map[string]int{\"a\": 1, \"b\": 2}\n\
             \tfor k := range want {\n\t\tif Get(k) != want[k] {\n\t\t\tt.Error(k)\n\t\t}\n\t}\n}\n";

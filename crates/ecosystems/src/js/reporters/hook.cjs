@@ -62,7 +62,14 @@ function onLoad(path, patch) {
 function attach() {
   const path = program();
   if (process.argv.some((word) => /^--(version|help|listTests|showConfig)$/.test(word))) return;
-  if (/\/(jest|jest-cli)\/bin\/jest\.js$|\/react-scripts\/scripts\/test\.js$/.test(path)) {
+  if (path.includes("/.node-spawn-wrap-")) {
+    // Before version 15, nyc starts each program through a script, which then makes the program the main module.
+    const { runMain } = Module;
+    Module.runMain = (...given) => {
+      if (program() !== path) attach();
+      runMain(...given);
+    };
+  } else if (/\/(jest|jest-cli)\/bin\/jest\.js$|\/react-scripts\/scripts\/test\.js$/.test(path)) {
     const options = ["--json", `--outputFile=${begin("jest")}`, "--bail=0", "--watchAll=false"];
     override(/^(--(json|outputFile|bail|watch|watchAll)|-b)(=|$)/, /^--outputFile |^(--bail|-b) (\d+|true|false)$/, options);
     select("jest", (seed) => ["--randomize", `--seed=${seed}`], (file) => file.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));

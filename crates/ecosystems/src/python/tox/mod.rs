@@ -83,6 +83,8 @@ impl Tox {
             } else {
                 pattern!(r"\{posargs[^{}]*\}").replace_all(&line, regex::NoExpand(given))
             };
+            let name = regex::NoExpand(env);
+            let line = if env.is_empty() { line } else { pattern!(r"\{env_?name\}").replace_all(&line, name) };
             let line = pattern!(r"\{env_?python\}").replace_all(&line, "python");
             let line = pattern!(r"\{(?:posargs|env:\w+|tty:[^:{}]*)(?::([^{}]*))?\}").replace_all(&line, "$1");
             Some(line.into_owned()).filter(|line| !line.contains('{') || keys == ["commands"])
@@ -104,10 +106,11 @@ impl Tox {
         let own = self.lines(env, given, &["deps"]);
         // The releases that one entry of a matrix names may not suit the Python that runs here.
         let of_typical = self.lines(&typical, given, &["deps"]).into_iter().filter(|line| !own.contains(line));
-        let of_typical: Vec<String> = of_typical
-            .filter(|line| !line.contains(['/', '@']) && !line.starts_with('-'))
-            .map(|line| name_of(&line))
-            .collect();
+        let loosened = |line: String| match line.starts_with("-r") {
+            true => own.is_empty().then_some(line),
+            false => (!line.contains(['/', '@']) && !line.starts_with('-')).then(|| name_of(&line)),
+        };
+        let of_typical: Vec<String> = of_typical.filter_map(loosened).collect();
         let packages: String = own.iter().chain(&of_typical).map(requirement).collect();
         let export = |line: &String| {
             line.split_once('=').map(|(name, value)| format!("export {}={}", name.trim(), quote(value.trim())))

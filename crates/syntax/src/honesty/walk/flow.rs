@@ -49,6 +49,10 @@ fn conjuncts(condition: Node<'_>) -> Vec<Node<'_>> {
     }
 }
 
+fn last_name(path: &str) -> &str {
+    path.rsplit(['.', ':']).next().unwrap_or_default().trim()
+}
+
 impl<'a> Walk<'a> {
     pub(super) fn statement(&mut self, node: Node<'a>, scope: &mut Scope) {
         let (kind, text) = (node.kind(), text_of(node, self.source));
@@ -206,8 +210,11 @@ impl<'a> Walk<'a> {
 
     fn call(&mut self, node: Node<'a>, callee: Node<'a>, scope: &mut Scope) {
         let spelled = text_of(callee, self.source);
-        let name = spelled.rsplit(['.', ':']).next().unwrap_or_default().trim();
-        self.units[scope.unit].calls.insert(name.to_owned());
+        let name = last_name(spelled);
+        // What a call returns may be called in turn. The first call's arguments are no part of that name.
+        let maker = callee.child_by_field_name("function").filter(|_| callee.kind().starts_with("call"));
+        let made = maker.map(|maker| format!("what {} returns", last_name(text_of(maker, self.source))));
+        self.units[scope.unit].calls.insert(made.unwrap_or_else(|| name.to_owned()));
         if pattern!(r"\bpatch\b|setattr$|\b(jest|vi|sinon|mock|mocker)\.(spyOn|stub|method|replace)").is_match(spelled)
         {
             let names = mocked(&self.words(node));
