@@ -22,17 +22,19 @@ fn folded(node: Node<'_>, source: &str) -> Option<i64> {
 }
 
 fn value_of(node: Node<'_>, source: &str) -> Option<Value> {
-    let (text, parent) = (text_of(node, source), node.parent()?);
+    let text = text_of(node, source);
+    // tree-sitter finds a parent by walking down from the root, so most nodes are spared that.
+    let is_within = |kinds: &[&str]| node.parent().is_some_and(|parent| kinds.contains(&parent.kind()));
     match node.kind() {
         "regex_pattern" => Some(Value::text(text)),
         "binary_operator" | "binary_expression" if text.len() < 60 => folded(node, source).map(Value::Int),
         // The text between a template's placeholders.
         "string_content" | "string_fragment"
-            if parent.kind() == "template_string" || text_of(parent, source).starts_with('f') =>
+            if is_within(&["template_string"]) || text_of(node.parent()?, source).starts_with('f') =>
         {
             Some(Value::text(text))
         }
-        "string" if ["expression_statement", "block", "module", "import_statement"].contains(&parent.kind()) => None,
+        "string" if is_within(&["expression_statement", "block", "module", "import_statement"]) => None,
         "string" | "integer" | "float" | "number" => literal::parse(text),
         kind if kind.ends_with("_literal") && kind != "boolean_literal" => literal::parse(text),
         _ => None,

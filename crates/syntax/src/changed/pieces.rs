@@ -78,9 +78,9 @@ struct Context {
 
 /// A comma at the end of a list, and a body's braces.
 fn is_layout(at: Position<'_>, is_in_body: bool) -> bool {
-    let mut after = std::iter::successors(at.node.next_sibling(), Node::next_sibling);
     match at.node.kind() {
         "," if at.parent.kind() != "subscript" => {
+            let mut after = std::iter::successors(at.node.next_sibling(), Node::next_sibling);
             after.find(|next| !next.is_extra()).is_none_or(|next| [")", "]", "}", ">"].contains(&next.kind()))
         }
         "{" | "}" => is_in_body,
