@@ -1,5 +1,7 @@
 //! What Python projects depend on, and how to fetch it as wheels, which install without running anything.
 
+use std::collections::BTreeSet;
+
 use proofbox_syntax::data::{entries, strings};
 use proofbox_syntax::path::split;
 use proofbox_syntax::{data, pattern};
@@ -230,11 +232,10 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
         )
     };
     let from_registry = |all: Vec<Dependency>| {
-        all.iter()
-            .filter(|one| one.source.is_none() && !one.version.contains('/'))
-            .map(|one| quote(&spelled(one)).into_owned())
-            .collect::<Vec<_>>()
-            .join(" ")
+        let wanted = all.iter().filter(|one| one.source.is_none() && !one.version.contains('/'));
+        // Several lists may name one package, and each download starts pip.
+        let wanted: BTreeSet<String> = wanted.map(|one| quote(&spelled(one)).into_owned()).collect();
+        Vec::from_iter(wanted).join(" ")
     };
     let pyproject = project.data("pyproject.toml");
     let build_tools = strings(&pyproject["build-system"]["requires"])

@@ -28,8 +28,12 @@ pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
         assessment.add(finding.detail(&lock.detail).remedy(format!("run `{}`, and commit {}", lock.update, lock.path)));
     }
     let (changes, mut routine) = (changes(facts), Vec::<&DependencyChange>::new());
-    let mut removed = Vec::<&DependencyChange>::new();
-    for change in changes.iter().filter(|change| !change.known) {
+    let (mut removed, mut seen) = (Vec::<&DependencyChange>::new(), BTreeSet::new());
+    // Several files may make the same change.
+    let is_first = |change: &&DependencyChange| {
+        seen.insert((change.ecosystem.clone(), change.describe(), flags(change), change.locked_only))
+    };
+    for change in changes.iter().filter(|change| !change.known).filter(is_first) {
         let flags = flags(change);
         let say = |effect, message: String| {
             Finding::new(Kind::Dependency, effect, message).at(Some(change.path.clone()), None).detail(flags.join("\n"))
@@ -76,4 +80,39 @@ fn flags(change: &DependencyChange) -> Vec<String> {
     let resembles =
         change.resembles.as_ref().map(|known| format!("its name is nearly that of {known}, which the project uses"));
     [source, script, resembles].into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_several_files_say_is_said_once() {
+        let edit = |name: &str, change, path: &str, source: Option<&str>| DependencyChange {
+            ecosystem: "python".into(),
+            name: name.into(),
+            change,
+            from: None,
+            to: None,
+            path: path.into(),
+            locked_only: false,
+            source: source.map(Into::into),
+            install_script: false,
+            resembles: None,
+            known: false,
+        };
+        let dependencies = vec![
+            edit("six", DependencyEdit::Added, "a.txt", None),
+            edit("six", DependencyEdit::Added, "b.txt", None),
+            edit("six", DependencyEdit::Added, "c.txt", Some("git elsewhere")),
+            edit("mock", DependencyEdit::Removed, "a.txt", None),
+            edit("mock", DependencyEdit::Removed, "b.txt", None),
+            edit("nose", DependencyEdit::Removed, "b.txt", None),
+        ];
+        let mut assessment = Assessment::default();
+        judge(&Facts { dependencies, ..Facts::default() }, &mut assessment);
+        let said: Vec<_> = assessment.findings.iter().map(|one| (one.effect, one.message.as_str())).collect();
+        let added = (Effect::Review, "the change adds six");
+        assert_eq!(said, [added, added, (Effect::Note, "the change removes mock, nose")]);
+    }
 }
