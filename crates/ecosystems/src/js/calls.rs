@@ -116,8 +116,8 @@ impl<'a> Style<'a> {
         let (text, (folder, name)) = (project.files.text(file).unwrap_or_default(), split(file));
         let ending = pattern!(r"([.-](test|spec))?\.\w+$").find(name).map_or(".test.js", |found| found.as_str());
         let uses_import = pattern!(r"(?m)^import\b").is_match(&text) || runner == "vitest";
-        let names_extensions =
-            pattern!(r#"['"]\.\.?/[^'"]*\.[cm]?[jt]s['"]"#).is_match(&text) || (uses_import && runner == "node");
+        let names_extensions = pattern!(r#"['"]\.\.?/[^'"]*\.[cm]?[jt]s['"]"#).is_match(&text)
+            || (uses_import && ["node", "ava"].contains(&runner));
         Self {
             runner,
             folder: if file.is_empty() { project.dir } else { folder },
@@ -211,7 +211,7 @@ impl CallHarness for NodeCalls {
         let place = at_steps(root.clone(), steps);
         let equal = |actual: &str, expected: &str| match style.runner {
             "jest" | "vitest" => format!("expect({actual}).toEqual({expected});"),
-            "tape" => format!("t.deepEqual({actual}, {expected});"),
+            "ava" | "tape" => format!("t.deepEqual({actual}, {expected});"),
             _ => format!("assert.deepStrictEqual({actual}, {expected});"),
         };
         lines.push(match (witness.assertion(), steps.split_last()) {
@@ -244,6 +244,7 @@ impl CallHarness for NodeCalls {
             "jest" => (&[], "test", ""),
             "vitest" => (&[["expect", "expect", "vitest"], ["test", "test", "vitest"]], "test", ""),
             "mocha" => (&[["assert", "", "node:assert"]], "it", ""),
+            "ava" => (&[["test", "", "ava"]], "test", ""),
             "tape" => (&[["test", "", "tape"]], "test", "\nt.end();"),
             _ => (&[["assert", "", "node:assert"], ["test", "test", "node:test"]], "test", ""),
         };
@@ -254,7 +255,7 @@ impl CallHarness for NodeCalls {
         let head = format!(
             "{}({})",
             if body.contains("await ") { "async " } else { "" },
-            if closing.is_empty() { "" } else { "t" }
+            if ["ava", "tape"].contains(&style.runner) { "t" } else { "" }
         );
         let text = format!(
             "{imports}\n{opening}({}, {head} => {{\n  {}\n}});\n",

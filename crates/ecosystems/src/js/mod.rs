@@ -1,4 +1,4 @@
-//! JavaScript and TypeScript: npm, pnpm, yarn and bun; `node --test`, `bun test`, jest, vitest, mocha and tape; tsc.
+//! JavaScript and TypeScript: npm, pnpm, yarn and bun; `node --test`, `bun test`, jest, vitest, mocha, AVA and tape; tsc.
 
 mod calls;
 mod commands;
@@ -68,6 +68,7 @@ impl Ecosystem for Js {
             &runners::NodeTest,
             &runners::BunTest,
             &runners::MOCHA,
+            &runners::Ava,
             &runners::Tape,
             &runners::Playwright,
         ]

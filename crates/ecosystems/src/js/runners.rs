@@ -1,4 +1,4 @@
-//! jest, vitest, `node --test`, `bun test`, mocha, tape and Playwright. Most report through the hook in `reporters`.
+//! jest, vitest, `node --test`, `bun test`, mocha, AVA, tape and Playwright. Most report through the hook in `reporters`.
 
 use proofbox_syntax::path::join;
 use proofbox_syntax::pattern;
@@ -105,6 +105,26 @@ impl TestRunner for NodeTest {
 
     fn is_subtest(&self, id: &str, parent: &str) -> bool {
         is_nested_in(id, parent)
+    }
+}
+
+pub(super) struct Ava;
+
+impl TestRunner for Ava {
+    fn name(&self) -> &'static str {
+        "ava"
+    }
+
+    fn report_kind(&self) -> &'static str {
+        "ava.jsonl"
+    }
+
+    fn parse(&self, report: &Report<'_>) -> Reported {
+        events::read(report.text)
+    }
+
+    fn can_select(&self, _id: &str) -> bool {
+        false
     }
 }
 

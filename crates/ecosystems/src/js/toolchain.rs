@@ -82,6 +82,7 @@ pub(super) const TOOLCHAIN: Toolchain = Toolchain {
         ("node_modules/proofbox/pnpm.cjs", include_str!("reporters/pnpm.cjs")),
         ("node_modules/proofbox/report.cjs", include_str!("reporters/report.cjs")),
         ("node_modules/proofbox/script-shell.cjs", include_str!("reporters/script-shell.cjs")),
+        ("node_modules/proofbox/ava.cjs", include_str!("reporters/ava.cjs")),
         ("node_modules/proofbox/tape.cjs", include_str!("reporters/tape.cjs")),
         ("node_modules/proofbox/vitest.cjs", include_str!("reporters/vitest.cjs")),
         ("node/vitest-canary.mjs", include_str!("reporters/vitest-canary.mjs")),

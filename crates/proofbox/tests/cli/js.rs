@@ -1,4 +1,4 @@
-//! npm, pnpm and yarn; `node --test`, jest, vitest, mocha and tape; tsc.
+//! npm, pnpm and yarn; `node --test`, jest, vitest, mocha, AVA and tape; tsc.
 
 use serde_json::{Value, json};
 
@@ -139,6 +139,29 @@ fn an_old_vitest_reports_each_test() {
         NODE_TESTS.replace("const { describe, it } = require('node:test');", "import { describe, it } from 'vitest';");
     let repo = project("vitest", &json!({"vitest": "0.22"}), &tests, &[]);
     repo.edit("half.js", "/ 2", "/ 5").check().is("fail").lists("regressed", &["test/half.test.js > half > of ten"]);
+}
+
+const AVA_TESTS: &str = "const test = require('ava');\nconst { half } = require('../half.js');\n\n\
+    test.serial('of ten', (t) => {\n  t.plan(1);\n  t.is(half(10), 5);\n});\ntest('of nothing', (t) => t.is(half(0), 0));\n";
+
+#[test]
+fn ava() {
+    let repo = project("ava --fail-fast", &json!({"ava": "6"}), AVA_TESTS, &[]);
+    let report = repo.edit("half.js", "/ 2", "/ 5").check().is("fail");
+    let report = report.lists("regressed", &["test/half.test.js > of ten"]);
+    assert_eq!(report.finds("regression", &["test/half.test.js:6", "5"]).0["tests"]["passed"], 1);
+    is_shown_and_proven(&repo, ["half.js", "cents / 2", "Math.trunc(cents / 2)"], &["half(1)   was 0.5, now 0"]);
+    repo.edit("half.js", "cents / 2", "cents * 0.5").check().passes_quietly();
+    repo.write("half.js", "throw new Error('at load');").check().is("fail").finds("regression", &["at load"]);
+    repo.edit("half.js", "cents / 2", "process.exit(0)").check().is("fail");
+    let known = repo.edit("test/half.test.js", "test.serial(", "test.failing(").edit("half.js", "/ 2", "/ 5");
+    known.check().is("review").finds("test-skipped", &["of ten"]);
+}
+
+#[test]
+fn an_old_ava_reports_from_its_processes() {
+    let repo = project("ava", &json!({"ava": "3"}), AVA_TESTS, &[]);
+    repo.edit("half.js", "/ 2", "/ 5").check().is("fail").lists("regressed", &["test/half.test.js > of ten"]);
 }
 
 #[test]

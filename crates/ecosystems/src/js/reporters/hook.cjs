@@ -1,4 +1,4 @@
-// Loaded into every Node process of a test run. Makes jest, vitest, mocha and tape report, however they were started.
+// Loaded into every Node process of a test run. Makes jest, vitest, mocha, AVA and tape report, however they were started.
 "use strict";
 const Module = require("module");
 const { existsSync, realpathSync } = require("fs");
@@ -85,6 +85,10 @@ function attach() {
     // Before version 6, which brought this folder, mocha refuses `--no-bail`. The reporter switches bailing off too.
     const options = ["--reporter", `${__dirname}/mocha.cjs`, ...(existsSync(path.replace(/bin\/[^/]*$/, "lib/cli")) ? ["--no-bail"] : [])];
     override(/^(--(reporter|bail)(=|$)|-[Rb]$)/, /^(--reporter|-R) |^(--bail|-b) (true|false)$/, options);
+  } else if (/\/ava\/(entrypoints\/)?cli\.m?js$/.test(path)) {
+    begin("ava.jsonl");
+    override(/^--(no-)?fail-fast(=|$)/, /^$/, ["--no-fail-fast"]);
+    require("./ava.cjs").attach();
   } else if (/\/(playwright|@playwright\/test)\/cli\.js$/.test(path) && process.argv[2] === "test") {
     override(/^(--max-failures(=|$)|-x$)/, /^--max-failures /, ["--max-failures=0"]);
   } else {
