@@ -82,8 +82,10 @@ fn edited(suite: &SuiteFacts, edit: &TestEdit, records: &[TestRecord]) -> Option
         });
         let what = if old_fails {
             "expects something else, and the base's version fails on this change"
-        } else {
+        } else if edit.gained.is_empty() {
             "no longer expects all that it did"
+        } else {
+            "was rewritten, and may not expect all that it did"
         };
         return Some(say(Kind::TestChanged, what).detail(edit.expectations()));
     }
