@@ -14,7 +14,7 @@ use proofbox_workspace::{BuiltProgram, CommandRunner, Environment, Recorder, San
 
 use crate::stack::on_deep_stack;
 use crate::stages::changed_code::Instrumentation;
-use crate::stages::{build, reading};
+use crate::stages::{build, declarations, reading};
 use crate::subject::Subject;
 
 pub struct PreviewRequest {
@@ -80,7 +80,7 @@ pub fn preview(
         let environment = Environment::new(store, &choice, &change.base, &subject.base, progress)?;
         let runner = CommandRunner::new(store, &change.base, environment, &policy, &read.secrets, progress, &recorder)?
             .with_network(&subject.base)?;
-        let (mut suites, mut built) = (runner.suites(&subject.base)?, Vec::new());
+        let (mut suites, mut built) = (declarations::suites_to_run(&runner, &subject)?, Vec::new());
         suites.extend(suites.is_empty().then(Suite::bare));
         for suite in &suites {
             let (facts, sides) = build::both_sides(

@@ -17,7 +17,7 @@ use crate::request::{CheckRequest, RecordedPolicy};
 use crate::review::run::{ReviewPlan, Reviewer};
 use crate::stack::on_deep_stack;
 use crate::stages::fixing::{self, FixFacts};
-use crate::stages::{changed_code, history, reading, syntax};
+use crate::stages::{changed_code, declarations, history, reading, syntax};
 use crate::subject::Subject;
 use crate::{impact, pipeline, report};
 
@@ -228,7 +228,7 @@ impl Check<'_> {
             }
             let ignores_caches = options.replays.is_some() && options.is_base_pending.is_none();
             runner.reuses_results = !ignores_caches;
-            (done.suites, facts.leak_risk) = (runner.suites(&subject.base)?, runner.leak_risk());
+            (done.suites, facts.leak_risk) = (declarations::suites_to_run(&runner, subject)?, runner.leak_risk());
             options.fixer_transcript.map(|log| runner.cite_text("transcript-fixer", &scrubbed(log))).transpose()?;
             let (quick, must_fix) = (request.quick, &request.must_fix);
             let is_review = options.reviewer.is_some() || options.replays.is_some_and(|first| first.review.is_some());

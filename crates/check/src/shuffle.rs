@@ -10,7 +10,7 @@ use proofbox_workspace::{
 use serde::Serialize;
 
 use crate::stack::on_deep_stack;
-use crate::stages::{reading, setup};
+use crate::stages::{declarations, reading, setup};
 use crate::subject::Subject;
 
 const MAX_VICTIMS: usize = 5;
@@ -132,7 +132,7 @@ pub fn shuffle(
             Environment::new(store, &choice.resolved(&store.operator)?, &change.base, &subject.base, progress)?;
         let runner = CommandRunner::new(store, &change.base, environment, &policy, &read.secrets, progress, &recorder)?
             .with_network(&subject.base)?;
-        let suites = runner.suites(&subject.base)?;
+        let suites = declarations::suites_to_run(&runner, &subject)?;
         let of_suite = |suite: &Suite| {
             let base = build_base(&runner, suite, &change.base, &subject.base)?
                 .map_err(|error| proofbox_sandbox::Error::new(error.message, error.remedy))?;

@@ -124,7 +124,11 @@ fn versions_of(
         let supported =
             || ecosystem.supported_versions(project).map(|(wanted, file)| (wanted, join(project.dir, file)));
         let of_ci = || declared.versions.get(releases.tool).cloned();
-        Some((releases.tool, versions::of_version_files(project, releases).or_else(of_ci).or_else(supported)?))
+        let is_kept = |(named, _): &(WantedVersion, String)| {
+            supported().is_none_or(|(bound, _)| !releases.would_update(named, &bound))
+        };
+        let named = versions::of_version_files(project, releases).or_else(of_ci).filter(is_kept);
+        Some((releases.tool, named.or_else(supported)?))
     });
     let servers = declared.databases.iter().map(|(database, _)| database.kind.name());
     let of_servers = servers.filter_map(|name| Some((name, declared.versions.get(name)?.clone())));

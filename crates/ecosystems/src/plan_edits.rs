@@ -16,6 +16,15 @@ pub fn is_declaration(path: &str) -> bool {
 }
 
 impl Suite {
+    /// Leaves out the releases that `changed` no longer supports, so that one toolchain can run both sides.
+    pub fn narrow_versions_to(&mut self, changed: &Self) {
+        for own in &mut self.versions {
+            if let Some(other) = changed.versions.iter().find(|other| other.tool == own.tool) {
+                own.narrow_to(other);
+            }
+        }
+    }
+
     pub fn has_other_declared_tests(&self, changed: &Self) -> bool {
         self.has_declared_tests && self.test != changed.test
     }

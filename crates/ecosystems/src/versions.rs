@@ -91,7 +91,30 @@ impl Attempt {
     }
 }
 
+impl Releases {
+    /// Whether the tool, in one of the `named` releases, would fetch a later one because none meets the `bound`.
+    pub(crate) fn would_update(&self, named: &WantedVersion, bound: &WantedVersion) -> bool {
+        let since = self.updates_itself_since.and_then(Version::parse);
+        let (WantedVersion::OneOf(named), WantedVersion::AtLeast(lowest), Some(since)) = (named, bound, since) else {
+            return false;
+        };
+        named.iter().any(|one| *one >= since) && named.iter().all(|one| *one < lowest.cut(one.0.len()))
+    }
+}
+
 impl Requirement {
+    /// Leaves out the releases that `other` does not accept, unless none would be left.
+    pub(crate) fn narrow_to(&mut self, other: &Self) {
+        let Some((own, others)) = WantedVersion::parse(&self.wanted).zip(WantedVersion::parse(&other.wanted)) else {
+            return;
+        };
+        if self.releases().would_update(&own, &others) {
+            *self = other.clone();
+        } else if let Some(left) = own.narrowed_by(&others) {
+            self.wanted = left.to_string();
+        }
+    }
+
     fn releases(&self) -> Releases {
         all(|toolchain| toolchain.releases).find(|one| one.tool == self.tool).unwrap_or(Releases::new(
             "",

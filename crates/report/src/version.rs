@@ -51,6 +51,16 @@ impl WantedVersion {
         if versions.is_empty() { Self::Any } else { Self::OneOf(versions) }
     }
 
+    /// What is left of these releases if `other` must accept them too. `None` if that is all of them, or none.
+    pub fn narrowed_by(&self, other: &Self) -> Option<Self> {
+        let left = match (self, other) {
+            (Self::AtLeast(own), Self::AtLeast(lowest)) => Self::AtLeast(own.max(lowest).clone()),
+            (Self::OneOf(all), _) => Self::one_of(all.iter().filter(|one| other.accepts(one)).cloned().collect()),
+            _ => return None,
+        };
+        (left != *self && left != Self::Any).then_some(left)
+    }
+
     pub fn accepts(&self, release: &Version) -> bool {
         match self {
             Self::Any => true,
@@ -73,6 +83,21 @@ impl fmt::Display for WantedVersion {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn narrowing_never_leads_to_a_release_that_was_not_wanted() {
+        let narrowed = |own, other| {
+            let left = WantedVersion::parse(own).unwrap().narrowed_by(&WantedVersion::parse(other).unwrap());
+            left.map(|left| left.to_string())
+        };
+        assert_eq!(narrowed(">=1.13", ">=1.23").unwrap(), ">=1.23");
+        assert_eq!(narrowed("3.11 || 3.12", "3.12 || 3.13").unwrap(), "3.12");
+        assert_eq!(narrowed("3.11 || 3.12", ">=3.12").unwrap(), "3.12");
+        assert_eq!(
+            [narrowed(">=1.23", ">=1.13"), narrowed("20", "22"), narrowed("20", "20 || 22")],
+            [None, None, None]
+        );
+    }
 
     #[test]
     fn releases_are_compared_by_number() {

@@ -1,11 +1,25 @@
 //! Finds how a change alters what later checks will run, through its CI files, task files and version files.
 
-use proofbox_ecosystems::{Suite, is_declaration};
+use proofbox_ecosystems::{Suite, is_declaration, is_manifest};
 use proofbox_judge::StaticFinding;
 use proofbox_report::{FileChange, Kind, Policy};
+use proofbox_store::Error;
 use proofbox_syntax::honesty;
+use proofbox_workspace::CommandRunner;
 
 use crate::subject::Subject;
+
+/// The base's suites, with the releases of toolchains that both sides support.
+pub(crate) fn suites_to_run(runner: &CommandRunner<'_>, subject: &Subject<'_>) -> Result<Vec<Suite>, Error> {
+    let mut suites = runner.suites(&subject.base)?;
+    if subject.differences.iter().map(FileChange::name).any(|path| is_declaration(&path) || is_manifest(&path)) {
+        let of_change = proofbox_ecosystems::suites(&subject.tree, runner.policy);
+        for suite in &mut suites {
+            counterpart(&of_change, suite).into_iter().for_each(|changed| suite.narrow_versions_to(changed));
+        }
+    }
+    Ok(suites)
+}
 
 /// The suites as the change declares them. Empty if it removes no file, and touches none that declares anything.
 pub(crate) fn suites_of_change(subject: &Subject<'_>, policy: &Policy) -> Vec<Suite> {

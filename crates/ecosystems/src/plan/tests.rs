@@ -329,6 +329,20 @@ fn each_environment_of_tox_may_have_a_list_of_requirements() {
 }
 
 #[test]
+fn go_runs_in_the_release_that_it_would_fetch() {
+    let suite = |named: &str, lowest: &str| {
+        let files = tree(&[("go.mod", &format!("go {lowest}\n")), (".go-version", named), ("a_test.go", "")]);
+        suites(&files, &Policy::default()).remove(0)
+    };
+    let used = |named: &str, lowest: &str| {
+        let mut base = suite(named, "1.13");
+        base.narrow_versions_to(&suite(named, lowest));
+        base.versions.remove(0).wanted
+    };
+    assert_eq!([used("1.21", "1.23.0"), used("1.23", "1.23.4"), used("1.19", "1.23.0")], [">=1.23.0", "1.23", "1.19"]);
+}
+
+#[test]
 fn tasks_that_call_tasks_and_files_that_git_lists_are_followed() {
     let tasks = "[tool.poe.tasks]\ntest = 'pytest tests'\nall = ['test', {ref = 'lint'}]
 [tool.poe.tasks.lint]\nsequence = [{cmd = 'ruff check .'}]\n[tool.pytest.ini_options]\ntestpaths = ['tests']";

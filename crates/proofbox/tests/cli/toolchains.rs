@@ -22,6 +22,14 @@ fn the_declared_release_is_installed_once_and_used() {
 }
 
 #[test]
+fn a_change_that_raises_the_lowest_release_is_run_on_that() {
+    let package = r#"{"scripts": {"test": "node --test"}, "engines": {"node": ">=14"}}"#;
+    let repo = Repo::new(&[("package.json", package), ("b.test.js", "require('node:test')('any', () => {});")]);
+    let checked = repo.edit("package.json", ">=14", ">=24").write("a.test.js", TEST).check().is("pass");
+    assert_eq!(checked.0["tests"]["passed"], 2);
+}
+
+#[test]
 fn a_release_that_cannot_be_had_gives_no_pass() {
     let repo = on_node("999");
     repo.write("b.test.js", "require('node:test')('any', () => {});").commit();
