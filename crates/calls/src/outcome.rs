@@ -239,9 +239,8 @@ impl Outcome {
             (End::Raised(one), End::Raised(other)) => {
                 match one.is_deliberate && !other.classes.iter().any(|class| class == one.class()) {
                     true if other.is_deliberate => DifferenceKind::Behaviour,
-                    // An assertion says that the input was never meant for the function.
-                    true if one.class() != "AssertionError" => DifferenceKind::Crash,
-                    _ => DifferenceKind::Wording,
+                    true => DifferenceKind::Crash,
+                    false => DifferenceKind::Wording,
                 }
             }
             (End::Raised(one), End::Hung | End::Crashed | End::Overflowed) if !one.is_deliberate => return None,
@@ -304,9 +303,6 @@ mod tests {
         assert_eq!(kind(&meant, &raised(&["TooLong", "Invalid"], "long", true)), DifferenceKind::Wording);
         assert_eq!(kind(&accident, &meant), DifferenceKind::Wording);
         assert_eq!(kind(&meant, &accident), DifferenceKind::Crash);
-        let asserted = raised(&["AssertionError"], "", true);
-        assert_eq!(kind(&asserted, &accident), DifferenceKind::Wording);
-        assert_eq!(kind(&asserted, &returned("1")), DifferenceKind::Behaviour);
         assert_eq!(kind(&returned("1"), &accident), DifferenceKind::Crash);
         assert_eq!(kind(&returned("1"), &meant), DifferenceKind::Behaviour);
     }
