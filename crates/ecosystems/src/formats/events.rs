@@ -39,10 +39,12 @@ enum Event {
     End,
 }
 
-/// A runner whose reporter writes these events, selects tests by their ids, and can shuffle them.
+/// A runner whose reporter writes these events.
 pub(crate) struct EventRunner {
     pub name: &'static str,
     pub report_kind: &'static str,
+    /// The reporter can also select tests by their ids, and shuffle them.
+    pub chooses_tests: bool,
 }
 
 impl TestRunner for EventRunner {
@@ -58,8 +60,12 @@ impl TestRunner for EventRunner {
         read(report.text)
     }
 
+    fn can_select(&self, _id: &str) -> bool {
+        self.chooses_tests
+    }
+
     fn can_shuffle(&self) -> bool {
-        true
+        self.chooses_tests
     }
 }
 

@@ -68,7 +68,7 @@ impl Ecosystem for Js {
             &runners::NodeTest,
             &runners::BunTest,
             &runners::MOCHA,
-            &runners::Ava,
+            &runners::AVA,
             &runners::Tape,
             &runners::Playwright,
         ]

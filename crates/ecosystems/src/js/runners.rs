@@ -14,7 +14,8 @@ use crate::traits::runner::{Report, SelectionFiles, TestRunner, escaped, one_of}
 pub(super) const JEST: Jest = Jest { name: "jest", report_kind: "jest", selection: ["jest-files", "jest-titles"] };
 pub(super) const VITEST: Jest =
     Jest { name: "vitest", report_kind: "vitest.jest", selection: ["vitest-files", "vitest-titles"] };
-pub(super) const MOCHA: EventRunner = EventRunner { name: "mocha", report_kind: "mocha.jsonl" };
+pub(super) const AVA: EventRunner = EventRunner { name: "ava", report_kind: "ava.jsonl", chooses_tests: false };
+pub(super) const MOCHA: EventRunner = EventRunner { name: "mocha", report_kind: "mocha.jsonl", chooses_tests: true };
 
 /// Ids are the file, the groups and the test's title, with ` > ` between them.
 fn is_nested_in(id: &str, parent: &str) -> bool {
@@ -105,26 +106,6 @@ impl TestRunner for NodeTest {
 
     fn is_subtest(&self, id: &str, parent: &str) -> bool {
         is_nested_in(id, parent)
-    }
-}
-
-pub(super) struct Ava;
-
-impl TestRunner for Ava {
-    fn name(&self) -> &'static str {
-        "ava"
-    }
-
-    fn report_kind(&self) -> &'static str {
-        "ava.jsonl"
-    }
-
-    fn parse(&self, report: &Report<'_>) -> Reported {
-        events::read(report.text)
-    }
-
-    fn can_select(&self, _id: &str) -> bool {
-        false
     }
 }
 

@@ -9,8 +9,9 @@ use crate::formats::events::EventRunner;
 use crate::shell::quote;
 use crate::traits::ecosystem::TestSetup;
 
-pub(super) const PYTEST: EventRunner = EventRunner { name: "pytest", report_kind: "pytest.jsonl" };
-pub(super) const UNITTEST: EventRunner = EventRunner { name: "unittest", report_kind: "unittest.jsonl" };
+pub(super) const PYTEST: EventRunner = EventRunner { name: "pytest", report_kind: "pytest.jsonl", chooses_tests: true };
+pub(super) const UNITTEST: EventRunner =
+    EventRunner { name: "unittest", report_kind: "unittest.jsonl", chooses_tests: true };
 
 /// Loads the Python hook even when a command sets its own `PYTHONPATH`. The hook says why it is not imported.
 const PYTHON_PATH_FILE: &str = "import os, importlib.machinery; \

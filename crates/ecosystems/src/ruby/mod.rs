@@ -76,7 +76,7 @@ impl Ecosystem for Ruby {
     }
 
     fn runners(&self) -> &'static [&'static dyn TestRunner] {
-        &[&EventRunner { name: "ruby", report_kind: "ruby" }]
+        &[&EventRunner { name: "ruby", report_kind: "ruby", chooses_tests: true }]
     }
 
     fn project_markers(&self) -> &'static [&'static str] {
