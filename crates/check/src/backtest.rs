@@ -1,9 +1,11 @@
 //! Checks past commits, each against its parent. None of these checks can land.
 
-use proofbox_report::{Change, Oid, Report, SourceKind, Verdict};
-use proofbox_store::{Error, Progress, Store, digest};
+use std::time::SystemTime;
+
+use proofbox_report::{Change, Effect, Kind, Oid, Report, SourceKind, Verdict};
+use proofbox_store::{Error, Progress, Store, digest, month_after};
 use proofbox_syntax::is_source;
-use proofbox_workspace::SandboxChoice;
+use proofbox_workspace::{SandboxChoice, read_policy};
 
 use crate::request::CheckRequest;
 use crate::run::check;
@@ -25,6 +27,7 @@ pub struct PastCommit {
     pub parent: Oid,
     /// The first line of its message.
     pub title: String,
+    time: Option<SystemTime>,
 }
 
 pub struct CheckedCommit {
@@ -45,9 +48,9 @@ impl Backtest<'_> {
             if commits.len() == last {
                 break;
             } else if !only_code || differences()?.iter().any(|change| is_source(&change.name())) {
-                let title =
-                    git.commit(&commit)?.message.unwrap_or_default().lines().next().unwrap_or_default().to_owned();
-                commits.push(PastCommit { commit, parent, title });
+                let found = git.commit(&commit)?;
+                let title = found.message.unwrap_or_default().lines().next().unwrap_or_default().to_owned();
+                commits.push(PastCommit { commit, parent, title, time: found.time });
             }
         }
         commits.reverse();
@@ -70,9 +73,30 @@ impl Backtest<'_> {
             return Ok(CheckedCommit { report: Ok(report), is_earlier: true });
         }
         let request = CheckRequest { config: self.config.clone(), ..CheckRequest::recorded(change, choice) };
-        match check(store, &request, progress) {
+        match self.check_in_its_day(past, request, progress) {
             Err(Error::Input(why)) => Ok(CheckedCommit { report: Err(why), is_earlier: false }),
             other => Ok(CheckedCommit { report: Ok(other?), is_earlier: false }),
         }
+    }
+
+    /// If today's packages may be why a commit does badly, it is checked again with those of its own time.
+    fn check_in_its_day(
+        &self,
+        past: &PastCommit,
+        request: CheckRequest,
+        progress: &dyn Progress,
+    ) -> Result<Report, Error> {
+        let (store, today) = (self.store, check(self.store, &request, progress)?);
+        let has_dead_tests = today.findings.iter().any(|one| one.kind == Kind::DeadTests && one.effect > Effect::Note);
+        let does_badly = has_dead_tests || matches!(today.verdict, Verdict::Fail | Verdict::Inconclusive);
+        let Some(day) = past.time.and_then(month_after).filter(|_| does_badly) else { return Ok(today) };
+        let base = store.git.tree(&store.git.tree_of(&past.parent)?)?;
+        let (policy, _) = read_policy(&base, self.config.as_ref())?;
+        if !proofbox_ecosystems::suites(&base, &policy).iter_mut().any(|suite| suite.install_as_of(&day)) {
+            return Ok(today);
+        }
+        progress.step(&format!("checking it again, with the packages of {day}"));
+        let then = check(store, &CheckRequest { packages_as_of: Some(day), ..request }, progress)?;
+        Ok(if then.verdict == Verdict::Inconclusive { today } else { then })
     }
 }

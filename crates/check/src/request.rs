@@ -17,11 +17,20 @@ pub struct CheckRequest {
     /// Run only the tests that the change can reach. Such a check has no token.
     pub quick: bool,
     pub choice: SandboxChoice,
+    /// For a past commit: the day from which releases of packages are ignored.
+    pub packages_as_of: Option<String>,
 }
 
 impl CheckRequest {
     pub fn of(change: Request) -> Self {
-        Self { change, config: None, must_fix: Vec::new(), quick: false, choice: SandboxChoice::default() }
+        Self {
+            change,
+            config: None,
+            must_fix: Vec::new(),
+            quick: false,
+            choice: SandboxChoice::default(),
+            packages_as_of: None,
+        }
     }
 
     /// A request for a change that is already resolved.
@@ -34,11 +43,17 @@ impl CheckRequest {
         let recorded: Option<RecordedPolicy> =
             store.evidence.named(&first.evidence, "policy")?.and_then(|json| serde_json::from_slice(&json).ok());
         let was = recorded.as_ref().map(|policy| policy.choice.clone()).unwrap_or_default();
+        let packages_as_of = recorded.as_ref().and_then(|policy| policy.packages_as_of.clone());
         let config = recorded
             .filter(|policy| policy.from_flag)
             .and_then(|policy| Some(("the recorded policy".into(), policy.text?)));
         let must_fix = first.must_fix.clone();
-        Ok(Self { config, must_fix, ..Self::recorded(first.change(), choice.for_repeat(was, &store.operator)?) })
+        Ok(Self {
+            config,
+            must_fix,
+            packages_as_of,
+            ..Self::recorded(first.change(), choice.for_repeat(was, &store.operator)?)
+        })
     }
 
     /// Points this request at a box's current change, and uses the box's mode unless the request names one. The check
@@ -72,4 +87,6 @@ pub(crate) struct RecordedPolicy {
     pub suites: serde_json::Value,
     #[serde(default, skip_serializing_if = "SandboxChoice::is_native")]
     pub choice: SandboxChoice,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub packages_as_of: Option<String>,
 }

@@ -183,6 +183,7 @@ impl Check<'_> {
             skips_comparison: policy.skips_comparison,
             // A measurement cannot land, so it may show how a policy would fare once it is committed.
             policy_from_flag: self.request.config.is_some() && !is_measurement,
+            packages_as_of: self.request.packages_as_of.clone(),
             dependency_policy: policy.dependencies.clone(),
             must_fix: self.request.must_fix.clone(),
             rejection: store.records()?.rejection(&store.repository(), change, self.proposer().map(|one| &*one.key))?,
@@ -229,6 +230,9 @@ impl Check<'_> {
             let ignores_caches = options.replays.is_some() && options.is_base_pending.is_none();
             runner.reuses_results = !ignores_caches;
             (done.suites, facts.leak_risk) = (declarations::suites_to_run(&runner, subject)?, runner.leak_risk());
+            if let Some(day) = &request.packages_as_of {
+                done.suites.iter_mut().for_each(|suite| _ = suite.install_as_of(day));
+            }
             options.fixer_transcript.map(|log| runner.cite_text("transcript-fixer", &scrubbed(log))).transpose()?;
             let (quick, must_fix) = (request.quick, &request.must_fix);
             let is_review = options.reviewer.is_some() || options.replays.is_some_and(|first| first.review.is_some());
@@ -278,7 +282,8 @@ impl Check<'_> {
     fn recorded_policy(&self, text: Option<String>, suites: &[Suite]) -> Result<Vec<u8>, Error> {
         let suites = serde_json::to_value(suites).doing("record the policy")?;
         let (from_flag, choice) = (self.request.config.is_some(), self.choice.clone());
-        Ok(serde_json::to_vec_pretty(&RecordedPolicy { version: 1, from_flag, text, suites, choice })
+        let packages_as_of = self.request.packages_as_of.clone();
+        Ok(serde_json::to_vec_pretty(&RecordedPolicy { version: 1, from_flag, text, suites, choice, packages_as_of })
             .doing("record the policy")?)
     }
 }

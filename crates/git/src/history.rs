@@ -1,6 +1,7 @@
 //! The commits behind a commit, and packs of all that they reach.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use proofbox_report::Oid;
 
@@ -10,6 +11,7 @@ pub struct Commit {
     pub oid: Oid,
     pub parents: Vec<Oid>,
     pub message: Option<String>,
+    pub time: Option<SystemTime>,
 }
 
 impl GitStore {
@@ -17,7 +19,7 @@ impl GitStore {
         let object = self.required(oid.as_str())?;
         let text = String::from_utf8_lossy(&object.contents);
         let message = text.split_once("\n\n").map(|(_, message)| message.trim_end().to_owned());
-        Ok(Commit { oid: oid.clone(), parents: object.parents(), message })
+        Ok(Commit { oid: oid.clone(), parents: object.parents(), message, time: object.commit_time() })
     }
 
     pub fn is_ancestor(&self, older: &Oid, newer: &Oid) -> Result<bool, Error> {

@@ -1,5 +1,7 @@
 //! One of git's objects, and what it refers to.
 
+use std::time::{Duration, SystemTime};
+
 use gix_hash::ObjectId;
 use gix_object::{CommitRefIter, Kind, TagRefIter};
 use proofbox_report::Oid;
@@ -33,6 +35,12 @@ impl Object {
     /// A commit's parents.
     pub fn parents(&self) -> Vec<Oid> {
         self.as_commit().parent_ids().filter_map(|parent| Oid::from_bytes(parent.as_slice())).collect()
+    }
+
+    /// When a commit was made.
+    pub fn commit_time(&self) -> Option<SystemTime> {
+        let seconds = self.as_commit().committer().ok()?.time().ok()?.seconds;
+        SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds.try_into().ok()?))
     }
 
     /// What a tag names.

@@ -24,5 +24,5 @@ pub use records::database::Records;
 pub use records::merge_queue::{LandingAttempt, QueueEntry};
 pub use records::page::Filter;
 pub use store::{Lease, Store, repository_of};
-pub use time::{milliseconds, now};
+pub use time::{milliseconds, month_after, now};
 pub use token::{Claims, PublicKey, seal};

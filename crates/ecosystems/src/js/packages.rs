@@ -51,6 +51,12 @@ impl PackageManager for NodePackages {
             .then_some(FetchView::Base)
     }
 
+    fn install_as_of(&self, suite: &mut Suite, day: &str) -> bool {
+        let resolves = suite.setup.as_deref().is_some_and(|setup| pattern!(r"\bnpm (install|i)\b").is_match(setup));
+        suite.env.extend(resolves.then(|| ("npm_config_before".into(), day.into())));
+        resolves
+    }
+
     fn lock_check(&self, project: &Project<'_>) -> Option<LockCheck> {
         Some(lock_check(project))
     }

@@ -18,8 +18,8 @@ use crate::traits::ecosystem::Detected;
 
 pub(super) const PROJECT_MARKERS: &[&str] =
     &["pyproject.toml", "setup.py", "requirements.txt", "tox.ini", "pytest.ini", "manage.py", "Pipfile"];
-const VENV: &str = "python3 -m venv .venv";
-const PIP: &str = ".venv/bin/python -m pip install";
+pub(super) const VENV: &str = "python3 -m venv .venv";
+pub(super) const PIP: &str = ".venv/bin/python -m pip install";
 
 pub(super) fn detect(project: &Project<'_>, declared: &Declared) -> Option<Detected> {
     let paths = project.paths();

@@ -4,6 +4,7 @@ use proofbox_syntax::path::{extension, split};
 use proofbox_syntax::pattern;
 use proofbox_syntax::pattern::Pattern;
 
+use super::detect::{PIP, VENV};
 use super::{dependencies, requirements};
 use crate::project::Project;
 use crate::suite::Suite;
@@ -40,6 +41,19 @@ impl PackageManager for PythonPackages {
             ".python-version" | "uv.toml" => Some(FetchView::Base),
             name => (extension(name) == "py").then_some(FetchView::Hidden),
         }
+    }
+
+    fn install_as_of(&self, suite: &mut Suite, day: &str) -> bool {
+        let (setup, time) = (suite.setup.clone().unwrap_or_default(), format!("{day}T00:00:00Z"));
+        if setup.starts_with("uv ") {
+            suite.env.insert("UV_EXCLUDE_NEWER".into(), time);
+        } else if let Some(installs) = setup.strip_prefix(VENV).filter(|installs| installs.contains(PIP)) {
+            let installs = installs.replace(PIP, &format!("{PIP} --uploaded-prior-to {time}"));
+            suite.setup = Some(format!("{VENV} && {PIP} --quiet 'pip>=26'{installs}"));
+        } else {
+            return false;
+        }
+        true
     }
 
     fn lock_check(&self, project: &Project<'_>) -> Option<LockCheck> {

@@ -37,6 +37,12 @@ pub(crate) trait PackageManager: Sync {
     /// What a failed fetch prints for a package that the registry lacks. The first group that matches is its name.
     fn missing_package_errors(&self) -> Vec<&'static Pattern>;
 
+    /// Makes the suite's setup ignore releases from this day on, which is given as in `2024-03-01`. Returns false if
+    /// that is not possible, or changes nothing.
+    fn install_as_of(&self, _suite: &mut Suite, _day: &str) -> bool {
+        false
+    }
+
     /// How to check the project's lock file, which need not exist.
     fn lock_check(&self, _project: &Project<'_>) -> Option<LockCheck> {
         None

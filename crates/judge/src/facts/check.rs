@@ -24,6 +24,8 @@ pub struct Facts {
     /// The policy says that the sides' behaviour is not to be compared.
     pub skips_comparison: bool,
     pub dependency_policy: DependencyPolicy,
+    /// For a past commit: the day from which releases of packages were ignored.
+    pub packages_as_of: Option<String>,
     pub must_fix: Vec<String>,
     /// A person's rejection of this tree, or of the last change from the same branch.
     pub rejection: Option<Decision>,

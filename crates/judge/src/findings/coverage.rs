@@ -15,6 +15,13 @@ pub(crate) fn judge(facts: &Facts, assessment: &mut Assessment) {
     if facts.policy_from_flag {
         assessment.add(Finding::new(Kind::Policy, Effect::Review, "the policy came from --config, not from the base"));
     }
+    if let Some(day) = &facts.packages_as_of {
+        assessment.add(Finding::new(
+            Kind::Setup,
+            Effect::Note,
+            format!("setup installed packages as they were on {day}"),
+        ));
+    }
     for folder in &facts.new_projects {
         let message = "the change adds a project; commands come from the base, so its tests did not run";
         assessment.add(Finding::new(Kind::Untested, Effect::Review, message).at(Some(folder.clone()), None));

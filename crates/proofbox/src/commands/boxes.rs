@@ -187,7 +187,7 @@ pub fn run(command: Command) -> Exit {
         Command::New(args) => return new(&store, *args, progress),
         Command::Check { name, base, message, must_fix, quick, json, mode } => {
             let change = Request { source: Source::WorkTree, base, message };
-            let request = CheckRequest { change, config: None, must_fix, quick, choice: mode.into() }
+            let request = CheckRequest { must_fix, quick, choice: mode.into(), ..CheckRequest::of(change) }
                 .for_box(&store, &name, &progress)?;
             pass_on(&name, Some(Contribution::Tree(&store.resolve(&request.change)?.tree)))?;
             let report = proofbox_check::check(&store, &request, &progress)?;

@@ -77,8 +77,13 @@ pub fn run(args: Args, review: Option<&ReviewFlags>) -> Exit {
         Ok::<_, Failure>((file.display().to_string(), proofbox_report::text::decoded(&read_input(&file)?)))
     };
     let reviewer = review.map(|flags| flags.reviewer(&store.operator, args.mode.mode)).transpose()?;
-    let request =
-        CheckRequest { change, config: args.config.map(named).transpose()?, must_fix, quick, choice: args.mode.into() };
+    let request = CheckRequest {
+        config: args.config.map(named).transpose()?,
+        must_fix,
+        quick,
+        choice: args.mode.into(),
+        ..CheckRequest::of(change)
+    };
     args.formats.prepare(args.json)?;
     let options = CheckOptions { reviewer: reviewer.as_ref().map(|reviewer| reviewer as _), ..CheckOptions::default() };
     let report = check_with(&store, &request, &options, &Indicator::start())?;

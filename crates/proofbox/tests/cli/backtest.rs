@@ -60,3 +60,23 @@ fn an_interrupted_backtest_goes_on_where_it_stopped() {
     assert_eq!(column(&repo.proofbox(&["backtest", "--json"]).json(), "resumed"), ["true", "false"]);
     assert_eq!(column(&repo.proofbox(&["backtest", "--again", "--json"]).json(), "resumed"), ["false", "false"]);
 }
+
+#[test]
+fn a_commit_that_only_later_packages_break_is_judged_with_those_of_its_time() {
+    // MarkupSafe dropped `soft_unicode` in 2022, and chalk its `require` form in 2021.
+    let python = [
+        ("requirements.txt", "markupsafe\n"),
+        ("test_it.py", "from markupsafe import soft_unicode\ndef test_it():\n    assert soft_unicode(1) == '1'\n"),
+    ];
+    let js = [
+        ("package.json", r#"{"scripts": {"test": "node --test"}, "dependencies": {"chalk": "*"}}"#),
+        ("it.test.js", "require('node:test')('it', () => require('node:assert').ok(require('chalk').red('a')));"),
+    ];
+    for (files, date, day) in [(python, "2022-01-10", "2022-02-01"), (js, "2021-05-10", "2021-06-01")] {
+        let mut repo = Repo::new(&files);
+        repo.with_variable("GIT_COMMITTER_DATE", &format!("{date}T12:00:00Z")).write("README.md", "").commit();
+        repo.check_with(&["HEAD", "--base", "HEAD~"]).is("inconclusive");
+        let id = &column(&repo.proofbox(&["backtest", "--json"]).json(), "id")[0];
+        repo.proofbox(&["show", id, "--json"]).report().is("pass").finds("setup", &[day]);
+    }
+}
