@@ -233,7 +233,7 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
     };
     let from_registry = |all: Vec<Dependency>| {
         let wanted = all.iter().filter(|one| one.source.is_none() && !one.version.contains('/'));
-        // Several lists may name one package, and each download starts pip.
+        // Several lists may name one package.
         let wanted: BTreeSet<String> = wanted.map(|one| quote(&spelled(one)).into_owned()).collect();
         Vec::from_iter(wanted).join(" ")
     };
@@ -246,9 +246,12 @@ pub(super) fn fetch(project: &Project<'_>, suite: &Suite, arriving: &[&Dependenc
     // A package counts as missing only if the registry lists no release of it, and does list pip itself.
     let report_missing = "name=${wanted%%[!A-Za-z0-9._-]*}; pip index versions --pre $name >/dev/null 2>&1 || ! pip index versions pip >/dev/null 2>&1 || echo proofbox: no such package: $name; exit 1";
     let wanted = from_registry(arriving.iter().copied().cloned().collect());
-    let command = format!(
-        "{PIP}; mkdir -p {WHEELS}; for wanted in {wanted}; do {download} \"$wanted\" || {{ {report_missing}; }}; done; {download} {build_tools}"
+    // Two lists may pin one package differently, and only a download of its own shows which package is missing.
+    let each = format!(
+        "for wanted in {wanted}; do {download} \"$wanted\" || {{ {report_missing}; }}; done; {download} {build_tools}"
     );
+    let command =
+        format!("{PIP}; mkdir -p {WHEELS}; {download} {wanted} {build_tools} >/dev/null 2>&1 || {{ {each}; }}");
     let installed = "pip freeze --exclude-editable $([ -d .venv ] || echo --user) | grep == >/tmp/installed";
     // `pip freeze` leaves out the installers, which a requirements file may pin like any other package.
     let prefetch = format!(
