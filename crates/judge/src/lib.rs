@@ -9,6 +9,7 @@ mod landing;
 mod measure;
 mod merge_queue;
 mod missing_name;
+mod parameters;
 pub mod plan;
 mod rates;
 mod records;
@@ -37,5 +38,5 @@ pub use landing::{
     why_not_land,
 };
 pub use merge_queue::{Removal, removal_after};
-pub use records::{flaky_on_base, new_tests};
+pub use records::flaky_on_base;
 pub use verdict::{Judgement, build_failure, judge};

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use proofbox_report::Tally;
 
-use crate::facts::edit::{EXACT_NAME_BONUS, TestEdit};
+use crate::facts::edit::{EXACT_NAME_BONUS, TestEdit, TestName};
 use crate::facts::runs::{Failure, Outcome, TestResult, TestRun, Unit};
 use crate::facts::suite::SuiteFacts;
-use crate::rates;
+use crate::{parameters, rates};
 
 /// One test's results on one side.
 #[derive(Clone, Copy, Default)]
@@ -116,18 +116,29 @@ fn count_unstable_ids(records: &mut Vec<TestRecord>, suite: &SuiteFacts) {
     }
 }
 
-/// Gives a test that vanished the results of the new test that holds all its assertions.
+/// Gives a test that vanished the results of the new test that holds all its assertions, or else has its name and
+/// parameters. What such a test no longer expects has a finding of its own.
 fn follow_renames<'a>(records: &mut Vec<TestRecord<'a>>, edits: &[TestEdit]) {
     for old in 0..records.len() {
         let Some(was) = records[old].base.example.filter(|_| records[old].change.example.is_none()) else { continue };
-        let Some(edit) = TestEdit::of(edits, was).filter(|edit| edit.lost.is_empty()) else { continue };
-        let parameters = |id: &'a str| id.split_once('[').map(|(_, parameters)| parameters);
+        let Some(edit) = TestEdit::of(edits, was) else { continue };
+        let of_case = |id: &'a str| parameters::split(id).map(|(_, parameters)| parameters);
         let match_score = |new: &TestRecord<'a>| {
             let is = new.change.example.filter(|_| new.base.example.is_none())?;
-            let match_score = edit.successors.iter().filter_map(|successor| successor.match_score(is)).max().filter(
-                |match_score| edit.old.match_score(was) < Some(EXACT_NAME_BONUS) || *match_score >= EXACT_NAME_BONUS,
-            )?;
-            Some((match_score, parameters(&is.id) == parameters(&was.id)))
+            let is_same_test = |successor: &&TestName| {
+                edit.lost.is_empty()
+                    || (successor.names.last() == edit.old.names.last() && parameters::are_alike(&was.id, &is.id))
+            };
+            let match_score = edit
+                .successors
+                .iter()
+                .filter(is_same_test)
+                .filter_map(|successor| successor.match_score(is))
+                .max()
+                .filter(|match_score| {
+                    edit.old.match_score(was) < Some(EXACT_NAME_BONUS) || *match_score >= EXACT_NAME_BONUS
+                })?;
+            Some((match_score, of_case(&is.id) == of_case(&was.id), parameters::are_alike(&was.id, &is.id)))
         };
         // On a tie, the first wins.
         if let Some((_, new)) = records
@@ -145,7 +156,7 @@ fn follow_renames<'a>(records: &mut Vec<TestRecord<'a>>, edits: &[TestEdit]) {
 }
 
 /// The tests that the change adds and that pass.
-pub fn new_tests(suite: &SuiteFacts) -> Vec<TestResult> {
+pub(crate) fn new_tests(suite: &SuiteFacts) -> Vec<TestResult> {
     records(suite)
         .iter()
         .filter(|record| record.is_new() && record.change.state() == State::Passes)

@@ -15,7 +15,7 @@ use crate::facts::runs::Outcome;
 use crate::facts::suite::{Setup, SuiteFacts};
 use crate::findings::assessment::{Assessment, error_finding};
 use crate::findings::{
-    builds, confidence, coverage, dependencies, differences, earlier_checks, lint, must_fix, review, runtime,
+    builds, cases, confidence, coverage, dependencies, differences, earlier_checks, lint, must_fix, review, runtime,
     sandboxes, setup, summary, test_runs, text, untested,
 };
 use crate::{measure, reuse};
@@ -71,6 +71,7 @@ pub fn judge(facts: &Facts) -> Judgement {
     if verdict == Verdict::Inconclusive && facts.suites.iter().any(lacks_dependencies) {
         summary.insert_str(0, "the change's dependencies could not be installed; without them, ");
     }
+    let findings = cases::merge(findings);
     let confidence = confidence::of(verdict, facts, &tests, &files);
     let has_run = facts.suites.iter().any(|suite| !suite.change.is_empty()) || !facts.runtime.change.is_empty();
     Judgement {

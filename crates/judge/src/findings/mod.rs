@@ -2,6 +2,7 @@
 
 pub(crate) mod assessment;
 pub(crate) mod builds;
+pub(crate) mod cases;
 pub(crate) mod confidence;
 pub(crate) mod coverage;
 mod dead_tests;

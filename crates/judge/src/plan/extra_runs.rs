@@ -9,6 +9,7 @@ use crate::facts::runtime::{Round, RuntimeFacts};
 use crate::facts::suite::SuiteFacts;
 use crate::findings::review::judge_reproduction;
 use crate::findings::runtime::runtime_discrepancy;
+use crate::parameters;
 use crate::records::{Discrepancy, new_tests};
 
 /// Each new test run alone costs a start of the runner, so these runs have a time budget and a minimum number.
@@ -38,13 +39,26 @@ pub fn needs_new_tests_on_base(suite: &SuiteFacts) -> bool {
     has_markers || !new_tests(suite).is_empty()
 }
 
-/// `runs` are the runs so far of the base's tests on the change's code. One that agrees with the base is enough.
+/// `runs` are the runs so far of the base's tests on the change's code. One that agrees with the base is enough,
+/// and so are two with the same failures.
 pub fn needs_old_tests_run(suite: &SuiteFacts, runs: &[TestRun]) -> bool {
     let agrees = |run: &TestRun| {
         let is_alike = |base: &TestRun| base.has_failures() && base.ids(Outcome::Passed) == run.ids(Outcome::Passed);
         !run.has_failures() || suite.base.first().is_some_and(is_alike)
     };
-    runs.len() < MAX_OLD_TEST_RUNS && !runs.iter().any(|run| agrees(run) || run.run.limit.is_some())
+    let fails_alike = matches!(runs, [one, other] if one.ids(Outcome::Failed) == other.ids(Outcome::Failed));
+    runs.len() < MAX_OLD_TEST_RUNS && !fails_alike && !runs.iter().any(|run| agrees(run) || run.run.limit.is_some())
+}
+
+/// The new tests to run alone. The cases of a parametrised test share its code, so its first and its last stand for all.
+pub fn tests_to_run_alone(suite: &SuiteFacts) -> Vec<TestResult> {
+    let all = new_tests(suite);
+    let test_at = |place: Option<usize>| parameters::split(&all.get(place?)?.id).map(|(test, _)| test);
+    let is_inner = |place: usize| {
+        let own = test_at(Some(place));
+        own.is_some() && test_at(place.checked_sub(1)) == own && test_at(Some(place + 1)) == own
+    };
+    all.iter().enumerate().filter(|(place, _)| !is_inner(*place)).map(|(_, test)| test.clone()).collect()
 }
 
 pub fn needs_more_tests_alone(tried: usize, spent: Duration) -> bool {
@@ -72,4 +86,25 @@ pub fn needs_runtime_round(facts: &RuntimeFacts, spent: Duration) -> bool {
 pub fn needs_reproduction_run(runs: &ReproductionRuns, spent: Duration) -> bool {
     let wanted = if spent < TIME_FOR_MORE_REPRODUCTION_RUNS { MAX_REPRODUCTION_RUNS } else { MIN_REPRODUCTION_RUNS };
     runs.change.is_empty() || (runs.change.len() < wanted && judge_reproduction(runs).bearing.counts())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{run, suite};
+
+    #[test]
+    fn the_first_and_last_case_of_a_new_test_run_alone() {
+        let tests = tests_to_run_alone(&suite(&["a:p"], &["a:p b[1]:p b[2]:p b[3]:p c:p d:p e:p f[1]:p"]));
+        assert_eq!(Vec::from_iter(tests.iter().map(|test| &test.id)), ["b[1]", "b[3]", "c", "d", "e", "f[1]"]);
+    }
+
+    #[test]
+    fn the_old_tests_run_a_third_time_only_if_their_failures_vary() {
+        let needs = |runs: &[&str]| {
+            needs_old_tests_run(&suite(&["a:p b:p"], &["a:p b:p"]), &Vec::from_iter(runs.iter().copied().map(run)))
+        };
+        assert!(needs(&["a:f b:p"]) && needs(&["a:f b:p", "a:p b:f"]));
+        assert!(!needs(&["a:p b:p"]) && !needs(&["a:f b:p", "a:f b:p"]));
+    }
 }

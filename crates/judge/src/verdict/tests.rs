@@ -1,6 +1,7 @@
 use proofbox_report::Verdict;
 
 use crate::facts::check::Facts;
+use crate::facts::edit::{TestEdit, TestName};
 use crate::facts::runs::{BuildRun, CommandRun, Diagnostic, Unit};
 use crate::facts::suite::{BuildFacts, BuildStep, SuiteFacts};
 use crate::records::{Discrepancy, discrepancy};
@@ -37,6 +38,18 @@ fn verdicts_follow_from_the_two_sides() {
     for (base, change, verdict) in cases {
         assert_eq!(judged(suite(base, change)).verdict, verdict, "{base:?} -> {change:?}");
     }
+}
+
+#[test]
+fn a_rewritten_test_that_keeps_its_name_is_not_removed() {
+    let name = || TestName { path: "test_it.py".into(), names: vec!["t".into()], line: 1 };
+    let edit =
+        TestEdit { old: name(), is_test: true, successors: vec![name()], lost: vec!["x".into()], gained: vec![] };
+    let changed = ["test_it.py".to_owned()].into();
+    let judged =
+        judged(SuiteFacts { edits: vec![edit], changed, ..suite(&["t[1-e0]:p t[2-e1]:p"], &["t[3-e0]:p t[1-e1]:p"]) });
+    assert_eq!((judged.verdict, judged.tests.removed), (Verdict::Review, vec!["t[2-e1]".into()]));
+    assert_eq!(judged.tests.renamed, [("t[1-e0]".into(), "t[1-e1]".into())]);
 }
 
 #[test]

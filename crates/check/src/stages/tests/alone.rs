@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use proofbox_ecosystems::{Selection, is_subtest};
-use proofbox_judge::{AloneFacts, Outcome, SuiteFacts, TestResult, UnselectedTest, new_tests, plan};
+use proofbox_judge::{AloneFacts, Outcome, SuiteFacts, TestResult, UnselectedTest, plan};
 use proofbox_store::Error;
 
 use crate::stages::tests::comparison::SuiteComparison;
@@ -15,7 +15,7 @@ impl SuiteComparison<'_, '_> {
         }
         let (began, all) = (Instant::now(), facts.change.first().map_or(&[][..], |run| &run.tests));
         let once = |test: &TestResult| self.run_alone(test, all);
-        let new: Vec<TestResult> = new_tests(facts).into_iter().filter(Selection::can_name).collect();
+        let new: Vec<TestResult> = plan::tests_to_run_alone(facts).into_iter().filter(Selection::can_name).collect();
         let (mut results, mut unselected) = (Vec::new(), Vec::new());
         for (round, pair) in new.chunks(2).enumerate() {
             if !plan::needs_more_tests_alone(round * 2, began.elapsed()) {
