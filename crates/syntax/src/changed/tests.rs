@@ -148,6 +148,19 @@ fn each_new_piece_gets_a_marker_on_its_own_line() {
 }
 
 #[test]
+fn only_the_else_of_a_branch_for_type_checkers_has_to_run() {
+    let old = "if t.TYPE_CHECKING:\n    Base = dict[str]\nelse:\n    Base = dict\n";
+    assert_eq!(changed("a.py", old, &old.replace("[str]", "[str, int]")).code, []);
+    assert_eq!(
+        marked("a.py", old, &old.replace("dict", "list")),
+        old.replace("dict[", "list[").replace("Base = dict", "M; Base = list")
+    );
+    for new in [old.replace("t.TYPE_CHECKING", "DEBUG"), old.replace("else:\n    Base = dict\n", "")] {
+        assert_ne!(changed("a.py", old, &new).code, [], "{new}");
+    }
+}
+
+#[test]
 fn a_soft_keyword_may_follow_a_marker() {
     assert_eq!(marked("a.py", "", "def f():\n    match = a.b(c)\n"), "def f():\n    M; match = a.b(c)\n");
 }

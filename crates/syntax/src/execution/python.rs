@@ -50,11 +50,14 @@ fn is_for_type_checkers(statement: Node<'_>, source: &str) -> bool {
         "type_alias_statement" => true,
         "future_import_statement" => text("name") == "annotations",
         "import_from_statement" => ["typing", "collections.abc"].contains(&text("module_name")),
-        "if_statement" => {
-            pattern!(r"^(\w+\.)?TYPE_CHECKING$").is_match(text("condition")) && text("alternative").is_empty()
-        }
+        "if_statement" => asks_for_type_checker(statement, source) && text("alternative").is_empty(),
         _ => false,
     }
+}
+
+fn asks_for_type_checker(branch: Node<'_>, source: &str) -> bool {
+    let condition = branch.child_by_field_name("condition");
+    condition.is_some_and(|node| pattern!(r"^(\w+\.)?TYPE_CHECKING$").is_match(text_of(node, source)))
 }
 
 /// `pass`, a local variable's annotation, or the `raise NotImplementedError` of an abstract method.
@@ -121,6 +124,7 @@ impl Execution for PythonExecution {
             "comment" | "line_continuation" | ";" => Role::Inert,
             "(" | ")" if has_spare_brackets => Role::Inert,
             _ if is_annotation && is_annotation_inert(at.parent, source) => Role::Inert,
+            "block" if at.field == "consequence" && asks_for_type_checker(at.parent, source) => Role::Inert,
             _ if CLAUSES.contains(&kind) => Role::Clause,
             _ if self.is_body(at.parent) && at.node.is_named() => {
                 if is_bare_literal(at.node, source)
