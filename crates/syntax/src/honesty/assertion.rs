@@ -74,6 +74,15 @@ pub(super) fn spelled_out(tokens: &[String], values: &Values) -> Tokens {
     tokens.iter().enumerate().flat_map(word).collect()
 }
 
+/// Whether two guards are of the same counting loop, and the first has the higher end.
+fn is_longer_loop(guard: &str, other: &str) -> bool {
+    let read = |guard| {
+        let found = pattern!(r"^(for each of (?:\w+ <=?|range \(|\d+ \.\.=?)) (\d+)(?: \))?$").captures(guard)?;
+        Some((found.get(1)?.as_str(), found[2].parse::<u64>().ok()?))
+    };
+    read(guard).zip(read(other)).is_some_and(|(is, was)| is.0 == was.0 && is.1 > was.1)
+}
+
 /// An argument that is borrowed has the same value as one that is not.
 fn without_borrows(tokens: &[String]) -> Tokens {
     let is_borrow = |place: usize| tokens[place] == "&" && place > 0 && ["(", ","].contains(&&*tokens[place - 1]);
@@ -285,7 +294,8 @@ impl Assertion {
             has_same_subjects
                 && self.conditions.get(guard).is_some_and(|is| old.conditions.values().any(|was| was == is))
         };
-        says_it && self.guards.difference(&old.guards).all(is_restated)
+        let counts_further = |guard: &String| old.guards.iter().any(|was| is_longer_loop(guard, was));
+        says_it && self.guards.difference(&old.guards).all(|guard| is_restated(guard) || counts_further(guard))
     }
 
     /// Whether this makes the very claim that `old` did, rather than a stronger one.

@@ -345,6 +345,20 @@ mod tests {
     }
 
     #[test]
+    fn a_loop_may_count_further() {
+        for (path, old) in [
+            (
+                "a_test.go",
+                "package a\nfunc TestA(t *testing.T) {\nfor x := 0; x < 32; x++ {\nif !Ok(x) {\nt.Fail()\n}\n}\n}\n",
+            ),
+            ("test_a.py", "def test_a():\n    for x in range(32):\n        assert ok(x)\n"),
+            ("tests/a.rs", "#[test]\nfn a() { for x in 0..32 { assert!(ok(x)); } }"),
+        ] {
+            tells_apart(path, old, &[&[("32", "128")]], &[&[("32", "4")]]);
+        }
+    }
+
+    #[test]
     fn a_formatter_may_join_string_literals() {
         let old = "def test_it():\n    assert name() == 'Cart ' 'total'\n";
         tells_apart("test_a.py", old, &[&[("' '", "")]], &[&[(" ' '", "")]]);
