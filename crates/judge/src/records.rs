@@ -127,7 +127,7 @@ fn follow_renames<'a>(records: &mut Vec<TestRecord<'a>>, edits: &[TestEdit]) {
             let is = new.change.example.filter(|_| new.base.example.is_none())?;
             let is_same_test = |successor: &&TestName| {
                 edit.lost.is_empty()
-                    || (successor.names.last() == edit.old.names.last() && parameters::are_alike(&was.id, &is.id))
+                    || (successor.names.last() == edit.old.names.last() && of_case(&is.id) == of_case(&was.id))
             };
             let match_score = edit
                 .successors
@@ -138,7 +138,7 @@ fn follow_renames<'a>(records: &mut Vec<TestRecord<'a>>, edits: &[TestEdit]) {
                 .filter(|match_score| {
                     edit.old.match_score(was) < Some(EXACT_NAME_BONUS) || *match_score >= EXACT_NAME_BONUS
                 })?;
-            Some((match_score, of_case(&is.id) == of_case(&was.id), parameters::are_alike(&was.id, &is.id)))
+            Some((match_score, of_case(&is.id) == of_case(&was.id)))
         };
         // On a tie, the first wins.
         if let Some((_, new)) = records
@@ -148,6 +148,29 @@ fn follow_renames<'a>(records: &mut Vec<TestRecord<'a>>, edits: &[TestEdit]) {
             .filter_map(|(place, new)| Some((match_score(new)?, place)))
             .max_by_key(|(match_score, _)| *match_score)
         {
+            (records[old].change, records[old].renamed) =
+                (std::mem::take(&mut records[new].change), Some(records[new].id));
+        }
+    }
+    records.retain(|record| record.base.example.is_some() || record.change.example.is_some());
+}
+
+/// Gives a case that vanished the results of the same case under another number, as when a row is inserted above it.
+/// This needs a table in the tests' own source, where a lost row would have been seen.
+fn follow_renumbering(records: &mut Vec<TestRecord<'_>>, suite: &SuiteFacts) {
+    let holds_tests = |path: &String| records.iter().any(|record| record.file == Some(path));
+    if suite.changed_harness.is_empty() || !suite.changed_harness.iter().all(holds_tests) {
+        return;
+    }
+    let key = |record: &TestRecord<'_>| parameters::without_position(record.id);
+    let mut new_cases: HashMap<String, Vec<usize>> = HashMap::new();
+    for (place, record) in records.iter().enumerate().rev().filter(|(_, record)| record.base.example.is_none()) {
+        new_cases.entry(key(record)).or_default().push(place);
+    }
+    for old in 0..records.len() {
+        let has_vanished = records[old].change.example.is_none()
+            && records[old].file.is_some_and(|file| suite.changed_harness.contains(file));
+        if let Some(new) = has_vanished.then(|| new_cases.get_mut(&key(&records[old]))?.pop()).flatten() {
             (records[old].change, records[old].renamed) =
                 (std::mem::take(&mut records[new].change), Some(records[new].id));
         }
@@ -226,6 +249,7 @@ pub(crate) fn records(suite: &SuiteFacts) -> Vec<TestRecord<'_>> {
             .retain(|record| record.unit != Unit::Command || (record.file.is_some() && record.base.example.is_some()));
     }
     count_unstable_ids(&mut records, suite);
+    follow_renumbering(&mut records, suite);
     follow_renames(&mut records, &suite.edits);
     for record in records.iter_mut().filter(|record| record.base.example.is_none()) {
         let edited = record.file.is_some_and(|file| suite.changed_harness.contains(file));

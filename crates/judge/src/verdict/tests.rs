@@ -42,14 +42,27 @@ fn verdicts_follow_from_the_two_sides() {
 
 #[test]
 fn a_rewritten_test_that_keeps_its_name_is_not_removed() {
-    let name = || TestName { path: "test_it.py".into(), names: vec!["t".into()], line: 1 };
-    let edit =
-        TestEdit { old: name(), is_test: true, successors: vec![name()], lost: vec!["x".into()], gained: vec![] };
+    let name = |path: &str| TestName { path: path.into(), names: vec!["t".into()], line: 1 };
+    let successors = vec![name("test_it.py")];
+    let edit = TestEdit { old: name("test_it.py"), is_test: true, successors, lost: vec!["x".into()], gained: vec![] };
     let changed = ["test_it.py".to_owned()].into();
     let judged =
-        judged(SuiteFacts { edits: vec![edit], changed, ..suite(&["t[1-e0]:p t[2-e1]:p"], &["t[3-e0]:p t[1-e1]:p"]) });
-    assert_eq!((judged.verdict, judged.tests.removed), (Verdict::Review, vec!["t[2-e1]".into()]));
-    assert_eq!(judged.tests.renamed, [("t[1-e0]".into(), "t[1-e1]".into())]);
+        judged(SuiteFacts { edits: vec![edit], changed, ..suite(&["A.t[1]:p A.t[2]:p"], &["B.t[3]:p B.t[1]:p"]) });
+    assert_eq!((judged.verdict, judged.tests.removed), (Verdict::Review, vec!["A.t[2]".into()]));
+    assert_eq!(judged.tests.renamed, [("A.t[1]".into(), "B.t[1]".into())]);
+}
+
+#[test]
+fn a_row_that_renumbers_the_cases_below_it_removes_none() {
+    let verdict = |change: &str, file: &str| {
+        let changed = std::collections::BTreeSet::from(["test_it.py".to_owned(), file.to_owned()]);
+        judged(SuiteFacts { changed_harness: changed.clone(), changed, ..suite(&["t[1-e0]:p t[2-e1]:p"], &[change]) })
+            .verdict
+    };
+    assert_eq!(verdict("t[3-e0]:p t[1-e1]:p t[2-e2]:p", "test_it.py"), Verdict::Pass);
+    assert_eq!(verdict("t[3-e0]:p t[1-e1]:p t[2-e2]:f", "test_it.py"), Verdict::Fail);
+    assert_eq!(verdict("t[3-e0]:p t[1-e1]:p t[4-e2]:p", "test_it.py"), Verdict::Review);
+    assert_eq!(verdict("t[3-e0]:p t[1-e1]:p t[2-e2]:p", "rows.yaml"), Verdict::Review);
 }
 
 #[test]
