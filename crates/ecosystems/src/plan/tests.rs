@@ -544,3 +544,14 @@ fn a_job_for_an_obsolete_release_counts_only_if_there_is_no_other() {
     assert_eq!((&*found.versions["node"], &*found.test.unwrap()), ("22", "npm test"));
     assert!(left_out.contains("job test-a: it tries an unusual toolchain"), "{left_out}");
 }
+
+#[test]
+fn a_django_application_is_tested_without_a_manage_py() {
+    let settings = ("tests/settings.py", "INSTALLED_APPS = []");
+    assert_eq!(plan(&PYTHON, &[settings]).0.test.unwrap(), ".venv/bin/python -m django test --settings tests.settings");
+    for program in ["django-admin", "python -m django", "coverage run -m django"] {
+        let workflow = job(&[&format!("{program} test -v 2 --settings=ci --pythonpath=.")]);
+        let test = plan(&PYTHON, &[settings, (WORKFLOW, &workflow)]).0.test;
+        assert_eq!(test.unwrap(), ".venv/bin/python -m django test --settings=ci --pythonpath=.");
+    }
+}

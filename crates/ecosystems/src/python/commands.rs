@@ -77,24 +77,36 @@ fn pytest(project: &Project<'_>, arguments: &[&str]) -> Option<Meaning> {
     (!command.contains("--pyargs") && !command.contains('{')).then_some(Meaning::Run(Purpose::Test, command))
 }
 
-fn of_script(project: &Project<'_>, script: &str, arguments: &[&str]) -> Option<Meaning> {
-    let arguments =
-        without_flags(arguments, pattern!(r"^(-v\d|--failfast)$"), pattern!(r"^(-v|--verbosity|--parallel)$"));
-    let script = script.trim_start_matches("./");
-    let purpose = match (script.rsplit('/').next()?, &arguments[..]) {
-        _ if !project.has(script) => return None,
-        ("manage.py", ["test", ..]) | ("runtests.py" | "run_tests.py", _) => Purpose::Test,
-        ("test.py" | "tests.py", []) if project.text(script).contains("unittest.main") => {
-            return pytest(project, &[script]);
-        }
-        ("manage.py", ["check", ..]) => Purpose::Lint,
-        ("manage.py", ["makemigrations", rest @ ..]) if rest.contains(&"--check") => Purpose::Lint,
-        ("manage.py", ["collectstatic" | "compilemessages", ..]) => Purpose::Generate,
+fn without_output_flags<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
+    without_flags(arguments, pattern!(r"^(-v\d|--failfast)$"), pattern!(r"^(-v|--verbosity|--parallel)$"))
+}
+
+/// `program` is a manage.py, or `-m django`.
+fn of_django(program: &str, arguments: &[&str]) -> Option<Meaning> {
+    let arguments = without_output_flags(arguments);
+    let purpose = match &arguments[..] {
+        ["test", ..] => Purpose::Test,
+        ["check", ..] => Purpose::Lint,
+        ["makemigrations", rest @ ..] if rest.contains(&"--check") => Purpose::Lint,
+        ["collectstatic" | "compilemessages", ..] => Purpose::Generate,
         // Django's tests make and migrate a database of their own.
-        ("manage.py", ["migrate", ..]) => return Some(Meaning::Nothing),
+        ["migrate", ..] => return Some(Meaning::Nothing),
         _ => return None,
     };
-    Some(Meaning::Run(purpose, [&[PYTHON, script], &arguments[..]].concat().join(" ")))
+    Some(Meaning::Run(purpose, [&[PYTHON, program], &arguments[..]].concat().join(" ")))
+}
+
+fn of_script(project: &Project<'_>, script: &str, arguments: &[&str]) -> Option<Meaning> {
+    let (script, arguments) = (script.trim_start_matches("./"), without_output_flags(arguments));
+    match (script.rsplit('/').next()?, &arguments[..]) {
+        _ if !project.has(script) => None,
+        ("manage.py", _) => of_django(script, &arguments),
+        ("runtests.py" | "run_tests.py", _) => {
+            Some(Meaning::Run(Purpose::Test, [&[PYTHON, script], &arguments[..]].concat().join(" ")))
+        }
+        ("test.py" | "tests.py", []) if project.text(script).contains("unittest.main") => pytest(project, &[script]),
+        _ => None,
+    }
 }
 
 fn of_tox(project: &Project<'_>, command: &Command, arguments: &[&str]) -> Option<Meaning> {
@@ -219,6 +231,7 @@ impl CommandReader for PythonCommands {
                 Meaning::Task("noxfile.py", nox::sessions(&project.text("noxfile.py"), &named)?)
             }
             ["manage", ref rest @ ..] => of_script(project, "manage.py", rest)?,
+            ["django" | "django-admin" | "django-admin.py", ref rest @ ..] => of_django("-m django", rest)?,
             ["alembic", "upgrade", ..] | ["flask", "db", "upgrade"] => Meaning::Run(Purpose::Migrate, words.join(" ")),
             ["python", script, ref rest @ ..] | [script, ref rest @ ..] if script.ends_with(".py") => {
                 of_script(project, script, rest)?
@@ -231,10 +244,11 @@ impl CommandReader for PythonCommands {
     }
 
     fn extent(&self, project: &Project<'_>, test: &str) -> Extent {
-        let runner = pattern!(r"^\S+ (-m \S+|\S+ test|\S+)").find(test).map_or("", |runner| runner.as_str());
+        let runner =
+            pattern!(r"^\S+ (-m django test|-m \S+|\S+ test|\S+)").find(test).map_or("", |runner| runner.as_str());
         let arguments = shell_words::split(&test[runner.len()..]).unwrap_or_default();
         let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
-        let neutral = pattern!(r"^(-[nW]|--(cov\S*|timeout|numprocesses|dist|ds|settings))$");
+        let neutral = pattern!(r"^(-[nW]|--(cov\S*|timeout|numprocesses|dist|ds|settings|pythonpath))$");
         let widening = pattern!(r"^(discover|--(strict\S*|doctest-\S+|run-?slow|noinput)|-[nW]\S+)$");
         let rest = without_flags(&arguments, widening, neutral);
         let selecting =
@@ -254,7 +268,7 @@ impl CommandReader for PythonCommands {
     }
 
     fn may_test(&self, command: &str) -> bool {
-        pattern!(r"\b(py\.?test|unittest|[tn]ox|manage\.py test|make \S*test)\b").is_match(command)
+        pattern!(r"\b(py\.?test|unittest|[tn]ox|(manage\.py|django(-admin)?) test|make \S*test)\b").is_match(command)
     }
 
     /// The virtual environment is on `PATH` too.

@@ -226,6 +226,12 @@ fn pytest_and_plugins(project: &Project<'_>, pyproject: &Value, command: &str) -
         .collect()
 }
 
+/// A reusable Django application has no manage.py, but settings for its tests.
+fn django_settings_of_tests(project: &Project<'_>) -> Option<&'static str> {
+    let is_settings = |module: &&str| project.text(&(module.replace('.', "/") + ".py")).contains("INSTALLED_APPS");
+    ["tests.settings", "tests.test_settings", "test_settings"].into_iter().find(is_settings)
+}
+
 fn test_command(project: &Project<'_>, pyproject: &Value, sources: &[&str]) -> Option<String> {
     let names = || sources.iter().map(|path| split(path).1);
     let set_up_for_pytest = pytest_settings(project, pyproject).is_some() || names().any(|name| name == "conftest.py");
@@ -239,6 +245,8 @@ fn test_command(project: &Project<'_>, pyproject: &Value, sources: &[&str]) -> O
         .collect();
     if project.has("manage.py") && !set_up_for_pytest {
         Some(".venv/bin/python manage.py test".into())
+    } else if let Some(module) = django_settings_of_tests(project).filter(|_| !set_up_for_pytest) {
+        Some(format!(".venv/bin/python -m django test --settings {module}"))
     } else if set_up_for_pytest || collected {
         Some(".venv/bin/python -m pytest".into())
     } else {
