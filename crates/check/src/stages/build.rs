@@ -8,6 +8,7 @@ use proofbox_judge::{BuildFacts, BuildRun, BuildStep, SuiteFacts, plan};
 use proofbox_report::DependencyChange;
 use proofbox_sandbox::Workspace;
 use proofbox_store::Error;
+use proofbox_syntax::is_source;
 use proofbox_workspace::{BuiltTree, CommandRunner, UnbuiltTree, build_base};
 
 use crate::stages::changed_code::Instrumentation;
@@ -21,8 +22,8 @@ pub(crate) struct BuiltSides<'a> {
     change: OnceLock<BuiltTree<'a>>,
     /// The change, until it is built.
     unbuilt: Mutex<Option<UnbuiltTree<'a>>>,
-    /// The change's layers may hold packages that the base's lack.
-    pub has_own_dependencies: bool,
+    /// The change's layers hold what setup made for it, so its variants are stacked on them.
+    pub has_own_setup: bool,
     /// The suite's builds are all type checkers, which have yet to run. The tests need not wait for them.
     pub has_pending_checkers: bool,
 }
@@ -99,8 +100,11 @@ pub(crate) fn both_sides<'a>(
     let tracing = instrumentation.tracing(false);
     let set_up =
         || recorder.timed("setup", || setup::for_change(runner, subject, suite, &base, dependencies, &tracing));
-    let has_own_dependencies = subject.differences.iter().any(|change| is_manifest(&change.name()));
-    let needs_no_build = !has_own_dependencies && suite.builds.iter().all(|build| !build.needed);
+    // Markers would make setup read a source file again, and so both trees are set up side by side.
+    let inputs = if suite.refresh.is_some() { base.state.setup_inputs(&subject.differences) } else { Vec::new() };
+    let has_own_setup = subject.differences.iter().any(|change| is_manifest(&change.name()))
+        || (!inputs.is_empty() && !inputs.iter().any(|path| is_source(path)));
+    let needs_no_build = !has_own_setup && suite.builds.iter().all(|build| !build.needed);
     // Setup may have to be repeated on both trees.
     let (instrumented, (unbuilt, build)) =
         if needs_no_build { runner.both(|| instrument(&base), set_up)? } else { (None, set_up()?) };
@@ -115,14 +119,14 @@ pub(crate) fn both_sides<'a>(
         instrumented,
         change: OnceLock::new(),
         unbuilt: Mutex::new(Some(unbuilt)),
-        has_own_dependencies,
+        has_own_setup,
     };
     if let Some(built) = &sides.instrumented {
         facts.build.trace.extend(built.trace.clone());
         return Ok((facts, Some(sides)));
     }
     sides.instrumented = recorder.timed("compile", || {
-        if has_own_dependencies {
+        if has_own_setup {
             instrument(sides.change(runner, suite)?)
         } else if suite.only_compiles() && suite.builds.iter().all(|build| build.needed) {
             // Markers make no code compile that otherwise would not, so the change itself is built only when needed.

@@ -72,7 +72,7 @@ pub(crate) fn run<'a>(
         }
     }
     cache.write_lints(&subject.base.oid, &base_passes);
-    if !sides.has_own_dependencies && sides.base.state.setup_inputs(&subject.differences).is_empty() {
+    if !sides.has_own_setup && sides.base.state.setup_inputs(&subject.differences).is_empty() {
         cache.write_lints(&subject.tree.oid, &change_passes);
     }
     Ok(all)

@@ -50,6 +50,20 @@ fn what_setup_makes_from_the_sources_is_made_again_from_the_change() {
 }
 
 #[test]
+fn variants_of_a_change_get_what_setup_made_from_it() {
+    let test = "import unittest, cart, rate\nclass Tax(unittest.TestCase):\n    def test_tax(self):\n        self.assertEqual(cart.half(rate.RATE), 10)\n";
+    let policy = "setup = 'grep RATE rate.in >rate.py'\ntest = 'python3 -m unittest'";
+    let repo = Repo::cart(&[("proofbox.toml", policy), ("rate.in", "RATE = 20"), ("test_tax.py", test)]);
+    let edited = |rate| repo.write("rate.in", rate).edit("cart.py", "// 2", ">> 1");
+    edited("RATE = 21").check().is("pass").ran("cart.py", 6, &["test_cart.Cart.test_half", "test_tax.Tax.test_tax"]);
+    edited("RATE = 40").check().is("fail");
+    edited("RATE = 40")
+        .write("test_tax.py", &test.replace("10", "20"))
+        .check()
+        .finds("test-changed", &["the base's version fails"]);
+}
+
+#[test]
 fn setup_that_cannot_be_repeated_offline_gives_no_pass() {
     let policy = "setup = 'test -z \"$PIP_NO_INDEX\" && cp cart.in cart.py'\ntest = 'python3 -m unittest'";
     let repo = Repo::new(&[("proofbox.toml", policy), ("cart.in", CART), ("test_cart.py", CART_TESTS)]);

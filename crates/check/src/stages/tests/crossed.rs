@@ -87,7 +87,7 @@ impl<'b> SuiteComparison<'_, 'b> {
     }
 
     fn old_on_change(&self, tree: &Tree<'b>, facts: &SuiteFacts) -> Result<(Vec<TestRun>, Option<BuildRun>), Error> {
-        let below = if self.sides.has_own_dependencies { self.change()? } else { &self.sides.base };
+        let below = if self.sides.has_own_setup { self.change()? } else { &self.sides.base };
         let side = below.with_tree(self.runner, self.suite, tree, "change, with the base's tests")?;
         if !side.builds_succeeded() && self.change()?.builds_succeeded() {
             return Ok((Vec::new(), side.state.builds.into_iter().find(|build| !build.run.succeeded())));
