@@ -294,8 +294,10 @@ impl Assertion {
             has_same_subjects
                 && self.conditions.get(guard).is_some_and(|is| old.conditions.values().any(|was| was == is))
         };
-        let counts_further = |guard: &String| old.guards.iter().any(|was| is_longer_loop(guard, was));
-        says_it && self.guards.difference(&old.guards).all(|guard| is_restated(guard) || counts_further(guard))
+        let [new, gone] =
+            [(self, old), (old, self)].map(|(one, other)| Vec::from_iter(one.guards.difference(&other.guards)));
+        let counts_further = matches!((&new[..], &gone[..]), ([is], [was]) if is_longer_loop(is, was));
+        says_it && (counts_further || new.into_iter().all(is_restated))
     }
 
     /// Whether this makes the very claim that `old` did, rather than a stronger one.

@@ -356,6 +356,10 @@ mod tests {
         ] {
             tells_apart(path, old, &[&[("32", "128")]], &[&[("32", "4")]]);
         }
+        let nested =
+            "def test_a():\n    for x in range(2):\n        for y in range(100):\n            assert ok(x + y)\n";
+        let shorter = [("100", "4"), ("(2)", "(3)")];
+        tells_apart("test_a.py", nested, &[&shorter[1..]], &[&shorter[..1], &shorter]);
     }
 
     #[test]
