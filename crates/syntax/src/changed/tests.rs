@@ -155,6 +155,8 @@ fn only_the_else_of_a_branch_for_type_checkers_has_to_run() {
         marked("a.py", old, &old.replace("dict", "list")),
         old.replace("dict[", "list[").replace("Base = dict", "M; Base = list")
     );
+    let switched_on = format!("t.TYPE_CHECKING = True\n{old}");
+    assert_ne!(changed("a.py", &switched_on, &switched_on.replace("[str]", "[str, int]")).code, []);
     for new in [old.replace("t.TYPE_CHECKING", "DEBUG"), old.replace("else:\n    Base = dict\n", "")] {
         assert_ne!(changed("a.py", old, &new).code, [], "{new}");
     }

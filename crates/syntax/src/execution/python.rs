@@ -55,9 +55,11 @@ fn is_for_type_checkers(statement: Node<'_>, source: &str) -> bool {
     }
 }
 
+/// A file may define the name itself, to spare the import of `typing`.
 fn asks_for_type_checker(branch: Node<'_>, source: &str) -> bool {
     let condition = branch.child_by_field_name("condition");
     condition.is_some_and(|node| pattern!(r"^(\w+\.)?TYPE_CHECKING$").is_match(text_of(node, source)))
+        && pattern!(r"\bTYPE_CHECKING *(?:: *\w+ *)?= *(\S+)").captures_iter(source).all(|found| &found[1] == "False")
 }
 
 /// `pass`, a local variable's annotation, or the `raise NotImplementedError` of an abstract method.
