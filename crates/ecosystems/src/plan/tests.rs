@@ -549,6 +549,10 @@ fn a_job_for_an_obsolete_release_counts_only_if_there_is_no_other() {
 fn a_django_application_is_tested_without_a_manage_py() {
     let settings = ("tests/settings.py", "INSTALLED_APPS = []");
     assert_eq!(plan(&PYTHON, &[settings]).0.test.unwrap(), ".venv/bin/python -m django test --settings tests.settings");
+    assert_eq!(
+        plan(&PYTHON, &[settings, ("tests/test_b.py", "def test_b(): pass")]).0.test.unwrap(),
+        ".venv/bin/python -m pytest"
+    );
     for program in ["django-admin", "python -m django", "coverage run -m django"] {
         let workflow = job(&[&format!("{program} test -v 2 --settings=ci --pythonpath=.")]);
         let test = plan(&PYTHON, &[settings, (WORKFLOW, &workflow)]).0.test;

@@ -226,10 +226,16 @@ fn pytest_and_plugins(project: &Project<'_>, pyproject: &Value, command: &str) -
         .collect()
 }
 
-/// A reusable Django application has no manage.py, but settings for its tests.
-fn django_settings_of_tests(project: &Project<'_>) -> Option<&'static str> {
+/// A reusable Django application has no manage.py, but settings for its tests. `None` if Django's runner would miss a test.
+fn django_settings_of_tests(project: &Project<'_>, sources: &[&str]) -> Option<&'static str> {
     let is_settings = |module: &&str| project.text(&(module.replace('.', "/") + ".py")).contains("INSTALLED_APPS");
-    ["tests.settings", "tests.test_settings", "test_settings"].into_iter().find(is_settings)
+    let needs_pytest = |path: &&str| {
+        harness::is_harness(path)
+            && (path.ends_with("_test.py")
+                || pattern!(r"(?m)^((async )?def test|class Test\w*:)|\bpytest\b").is_match(&project.text(path)))
+    };
+    let module = ["tests.settings", "tests.test_settings", "test_settings"].into_iter().find(is_settings);
+    module.filter(|_| !sources.iter().any(needs_pytest))
 }
 
 fn test_command(project: &Project<'_>, pyproject: &Value, sources: &[&str]) -> Option<String> {
@@ -245,7 +251,7 @@ fn test_command(project: &Project<'_>, pyproject: &Value, sources: &[&str]) -> O
         .collect();
     if project.has("manage.py") && !set_up_for_pytest {
         Some(".venv/bin/python manage.py test".into())
-    } else if let Some(module) = django_settings_of_tests(project).filter(|_| !set_up_for_pytest) {
+    } else if let Some(module) = django_settings_of_tests(project, sources).filter(|_| !set_up_for_pytest) {
         Some(format!(".venv/bin/python -m django test --settings {module}"))
     } else if set_up_for_pytest || collected {
         Some(".venv/bin/python -m pytest".into())
