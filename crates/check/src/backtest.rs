@@ -57,10 +57,34 @@ impl Backtest<'_> {
         Ok(commits)
     }
 
-    /// Checked oldest first, each commit's layers and results serve as the next one's base.
+    /// Checked oldest first, each commit's layers and results serve as the next one's base. If today's packages may be
+    /// why a commit does badly, it is checked again with those of its own time.
     pub fn check(&self, past: &PastCommit, progress: &dyn Progress) -> Result<CheckedCommit, Error> {
+        let (today, day) = (self.request(past, None)?, past.time.and_then(month_after));
+        let dated = day.clone().map(|day| self.request(past, Some(day))).transpose()?;
+        if let Some(checked) = dated.as_ref().map(|dated| self.earlier(dated)).transpose()?.flatten() {
+            return Ok(checked);
+        }
+        let first = self.earlier(&today)?.map_or_else(|| self.run(&today, progress), Ok)?;
+        let Some((day, dated)) = day.zip(dated).filter(|_| first.report.as_ref().is_ok_and(does_badly)) else {
+            return Ok(first);
+        };
+        if !self.can_install_as_of(past, &day)? {
+            return Ok(first);
+        }
+        progress.step(&format!("checking it again, with the packages of {day}"));
+        let second = self.run(&dated, progress)?;
+        Ok(if second.report.as_ref().is_ok_and(|report| report.verdict != Verdict::Inconclusive) {
+            second
+        } else {
+            first
+        })
+    }
+
+    fn request(&self, past: &PastCommit, packages_as_of: Option<String>) -> Result<CheckRequest, Error> {
         let (store, choice) = (self.store, self.choice.resolved(&self.store.operator)?);
-        let settings = digest::short(&(env!("CARGO_PKG_VERSION"), self.config.as_ref().map(|(_, text)| text), &choice));
+        let policy = self.config.as_ref().map(|(_, text)| text);
+        let settings = digest::short(&(env!("CARGO_PKG_VERSION"), policy, &choice, &packages_as_of));
         let source = format!("{} in backtest {settings:.6}", past.commit.short());
         let change = Change {
             commit: Some(past.commit.clone()),
@@ -68,35 +92,32 @@ impl Backtest<'_> {
             message: Some(past.title.clone()),
             ..Change::new(past.parent.clone(), store.git.tree_of(&past.commit)?, source)
         };
-        let earlier = store.records()?.latest_like(&store.repository(), &change)?;
-        if let Some(report) = earlier.filter(|report| self.resumes && report.verdict != Verdict::Inconclusive) {
-            return Ok(CheckedCommit { report: Ok(report), is_earlier: true });
-        }
-        let request = CheckRequest { config: self.config.clone(), ..CheckRequest::recorded(change, choice) };
-        match self.check_in_its_day(past, request, progress) {
+        Ok(CheckRequest { config: self.config.clone(), packages_as_of, ..CheckRequest::recorded(change, choice) })
+    }
+
+    /// The verdict that an earlier backtest reached on the same request.
+    fn earlier(&self, request: &CheckRequest) -> Result<Option<CheckedCommit>, Error> {
+        let found =
+            self.store.records()?.latest_like(&self.store.repository(), &self.store.resolve(&request.change)?)?;
+        let found = found.filter(|report| self.resumes && report.verdict != Verdict::Inconclusive);
+        Ok(found.map(|report| CheckedCommit { report: Ok(report), is_earlier: true }))
+    }
+
+    fn run(&self, request: &CheckRequest, progress: &dyn Progress) -> Result<CheckedCommit, Error> {
+        match check(self.store, request, progress) {
             Err(Error::Input(why)) => Ok(CheckedCommit { report: Err(why), is_earlier: false }),
             other => Ok(CheckedCommit { report: Ok(other?), is_earlier: false }),
         }
     }
 
-    /// If today's packages may be why a commit does badly, it is checked again with those of its own time.
-    fn check_in_its_day(
-        &self,
-        past: &PastCommit,
-        request: CheckRequest,
-        progress: &dyn Progress,
-    ) -> Result<Report, Error> {
-        let (store, today) = (self.store, check(self.store, &request, progress)?);
-        let has_dead_tests = today.findings.iter().any(|one| one.kind == Kind::DeadTests && one.effect > Effect::Note);
-        let does_badly = has_dead_tests || matches!(today.verdict, Verdict::Fail | Verdict::Inconclusive);
-        let Some(day) = past.time.and_then(month_after).filter(|_| does_badly) else { return Ok(today) };
-        let base = store.git.tree(&store.git.tree_of(&past.parent)?)?;
+    fn can_install_as_of(&self, past: &PastCommit, day: &str) -> Result<bool, Error> {
+        let base = self.store.git.tree(&self.store.git.tree_of(&past.parent)?)?;
         let (policy, _) = read_policy(&base, self.config.as_ref())?;
-        if !proofbox_ecosystems::suites(&base, &policy).iter_mut().any(|suite| suite.install_as_of(&day)) {
-            return Ok(today);
-        }
-        progress.step(&format!("checking it again, with the packages of {day}"));
-        let then = check(store, &CheckRequest { packages_as_of: Some(day), ..request }, progress)?;
-        Ok(if then.verdict == Verdict::Inconclusive { today } else { then })
+        Ok(proofbox_ecosystems::suites(&base, &policy).iter_mut().any(|suite| suite.install_as_of(day)))
     }
+}
+
+fn does_badly(report: &Report) -> bool {
+    let has_dead_tests = report.findings.iter().any(|one| one.kind == Kind::DeadTests && one.effect > Effect::Note);
+    has_dead_tests || matches!(report.verdict, Verdict::Fail | Verdict::Inconclusive)
 }

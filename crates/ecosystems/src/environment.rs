@@ -40,13 +40,18 @@ impl Suite {
             |ARGS|ARCH|PLATFORM|EXTENSION|CYTHON|FORCE|PURE|DISABLE|OPTIONS|OPTS"
         );
         let is_named = |name: &str| self.setup.as_ref().is_some_and(|setup| has_word(setup, name));
-        self.env.iter().filter(|(name, _)| of_a_tool.is_match(name) || is_named(name)).collect()
+        self.env
+            .iter()
+            .filter(|(name, _)| of_a_tool.is_match(name) || is_named(name))
+            .chain(&self.download_env)
+            .collect()
     }
 
     pub fn environment(&self, online: bool) -> BTreeMap<String, String> {
         let offline = all(|toolchain| toolchain.offline_variables).filter(|_| !online);
         let defaults = all(|toolchain| toolchain.variables).chain(offline);
-        defaults.map(|(name, value)| (name.to_owned(), value.to_owned())).chain(self.env.clone()).collect()
+        let own = self.download_env.clone().into_iter().filter(|_| online).chain(self.env.clone());
+        defaults.map(|(name, value)| (name.to_owned(), value.to_owned())).chain(own).collect()
     }
 }
 

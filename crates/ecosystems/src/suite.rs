@@ -47,6 +47,9 @@ pub struct Suite {
     pub artifacts: Vec<String>,
     pub(crate) junit: Option<String>,
     pub(crate) env: BTreeMap<String, String>,
+    /// Further variables for the commands that download packages.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) download_env: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -109,6 +112,7 @@ impl Suite {
             artifacts: settings.artifacts.unwrap_or_default(),
             junit: settings.junit,
             env: settings.env,
+            download_env: BTreeMap::new(),
         }
     }
 

@@ -53,7 +53,7 @@ impl PackageManager for NodePackages {
 
     fn install_as_of(&self, suite: &mut Suite, day: &str) -> bool {
         let resolves = suite.setup.as_deref().is_some_and(|setup| pattern!(r"\bnpm (install|i)\b").is_match(setup));
-        suite.env.extend(resolves.then(|| ("npm_config_before".into(), day.into())));
+        suite.download_env.extend(resolves.then(|| ("npm_config_before".into(), day.into())));
         resolves
     }
 

@@ -46,7 +46,7 @@ impl PackageManager for PythonPackages {
     fn install_as_of(&self, suite: &mut Suite, day: &str) -> bool {
         let (setup, time) = (suite.setup.clone().unwrap_or_default(), format!("{day}T00:00:00Z"));
         if setup.starts_with("uv ") {
-            suite.env.insert("UV_EXCLUDE_NEWER".into(), time);
+            suite.download_env.insert("UV_EXCLUDE_NEWER".into(), time);
         } else if let Some(installs) = setup.strip_prefix(VENV).filter(|installs| installs.contains(PIP)) {
             let installs = installs.replace(PIP, &format!("{PIP} --uploaded-prior-to {time}"));
             suite.setup = Some(format!("{VENV} && {PIP} --quiet 'pip>=26'{installs}"));

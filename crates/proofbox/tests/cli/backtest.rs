@@ -75,8 +75,8 @@ fn a_commit_that_only_later_packages_break_is_judged_with_those_of_its_time() {
     for (files, date, day) in [(python, "2022-01-10", "2022-02-01"), (js, "2021-05-10", "2021-06-01")] {
         let mut repo = Repo::new(&files);
         repo.with_variable("GIT_COMMITTER_DATE", &format!("{date}T12:00:00Z")).write("README.md", "").commit();
-        repo.check_with(&["HEAD", "--base", "HEAD~"]).is("inconclusive");
         let id = &column(&repo.proofbox(&["backtest", "--json"]).json(), "id")[0];
         repo.proofbox(&["show", id, "--json"]).report().is("pass").finds("setup", &[day]);
+        assert_eq!(column(&repo.proofbox(&["backtest", "--json"]).json(), "id"), [id.as_str()]);
     }
 }
