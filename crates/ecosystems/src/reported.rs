@@ -24,6 +24,7 @@ pub(crate) fn result(id: impl Into<String>, outcome: Outcome) -> TestResult {
         failure: None,
         micros: 0,
         runner: None,
+        unnumbered_id: None,
     }
 }
 

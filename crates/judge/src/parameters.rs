@@ -6,13 +6,3 @@ pub(crate) fn split(id: &str) -> Option<(&str, &str)> {
     let start = id.match_indices('[').map(|(at, _)| at).find(follows_name)?;
     Some((&id[..start], id[start + 1..].strip_suffix(']')?))
 }
-
-/// The id without the position of its row. pytest names an object by its argument and that position, as in `error3`.
-pub(crate) fn without_position(id: &str) -> String {
-    let Some((test, parameters)) = split(id) else { return id.into() };
-    let words = parameters.split('-').map(|word| match word.starts_with(char::is_alphabetic) {
-        true => word.trim_end_matches(char::is_numeric),
-        false => word,
-    });
-    format!("{test}[{}]", Vec::from_iter(words).join("-"))
-}

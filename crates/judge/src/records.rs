@@ -156,21 +156,16 @@ fn follow_renames<'a>(records: &mut Vec<TestRecord<'a>>, edits: &[TestEdit]) {
 }
 
 /// Gives a case that vanished the results of the same case under another number, as when a row is inserted above it.
-/// This needs a table in the tests' own source, where a lost row would have been seen.
-fn follow_renumbering(records: &mut Vec<TestRecord<'_>>, suite: &SuiteFacts) {
-    let holds_tests = |path: &String| records.iter().any(|record| record.file == Some(path));
-    if suite.changed_harness.is_empty() || !suite.changed_harness.iter().all(holds_tests) {
-        return;
-    }
-    let key = |record: &TestRecord<'_>| parameters::without_position(record.id);
-    let mut new_cases: HashMap<String, Vec<usize>> = HashMap::new();
-    for (place, record) in records.iter().enumerate().rev().filter(|(_, record)| record.base.example.is_none()) {
-        new_cases.entry(key(record)).or_default().push(place);
+fn follow_renumbering<'a>(records: &mut Vec<TestRecord<'a>>) {
+    let only_on = |side: SideResults<'a>, other: SideResults<'a>| {
+        side.example.filter(|_| other.example.is_none())?.unnumbered_id.as_ref()
+    };
+    let mut new_cases: HashMap<&String, Vec<usize>> = HashMap::new();
+    for (place, record) in records.iter().enumerate().rev() {
+        only_on(record.change, record.base).into_iter().for_each(|id| new_cases.entry(id).or_default().push(place));
     }
     for old in 0..records.len() {
-        let has_vanished = records[old].change.example.is_none()
-            && records[old].file.is_some_and(|file| suite.changed_harness.contains(file));
-        if let Some(new) = has_vanished.then(|| new_cases.get_mut(&key(&records[old]))?.pop()).flatten() {
+        if let Some(new) = only_on(records[old].base, records[old].change).and_then(|id| new_cases.get_mut(id)?.pop()) {
             (records[old].change, records[old].renamed) =
                 (std::mem::take(&mut records[new].change), Some(records[new].id));
         }
@@ -249,7 +244,9 @@ pub(crate) fn records(suite: &SuiteFacts) -> Vec<TestRecord<'_>> {
             .retain(|record| record.unit != Unit::Command || (record.file.is_some() && record.base.example.is_some()));
     }
     count_unstable_ids(&mut records, suite);
-    follow_renumbering(&mut records, suite);
+    if !suite.changed_harness.is_empty() {
+        follow_renumbering(&mut records);
+    }
     follow_renames(&mut records, &suite.edits);
     for record in records.iter_mut().filter(|record| record.base.example.is_none()) {
         let edited = record.file.is_some_and(|file| suite.changed_harness.contains(file));

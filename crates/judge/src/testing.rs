@@ -21,6 +21,7 @@ pub(crate) fn run(words: &str) -> TestRun {
             failure: None,
             micros: 0,
             runner: None,
+            unnumbered_id: None,
         })
         .collect();
     let status = i32::from(tests.iter().any(|test| test.outcome == Outcome::Failed));

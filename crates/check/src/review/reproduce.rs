@@ -45,8 +45,17 @@ fn of_round(id: String, round: &Round) -> ReproductionRun {
         run.failure.as_ref().map(|failure| format!("step {}, {}: {}", failure.number, failure.label, failure.why));
     let failure = failed.or(down).map(|message| Failure { message, ..Failure::default() });
     let outcome = if failure.is_some() { Outcome::Failed } else { Outcome::Passed };
-    let result =
-        TestResult { id, outcome, unit: Unit::Test, file: None, package: None, failure, micros: 0, runner: None };
+    let result = TestResult {
+        id,
+        outcome,
+        unit: Unit::Test,
+        file: None,
+        package: None,
+        failure,
+        micros: 0,
+        runner: None,
+        unnumbered_id: None,
+    };
     ReproductionRun { tests: vec![result], run_error: None }
 }
 

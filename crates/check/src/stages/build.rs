@@ -100,7 +100,7 @@ pub(crate) fn both_sides<'a>(
     let tracing = instrumentation.tracing(false);
     let set_up =
         || recorder.timed("setup", || setup::for_change(runner, subject, suite, &base, dependencies, &tracing));
-    // Markers would make setup read a source file again, and so both trees are set up side by side.
+    // If setup read a changed source file, the marked tree needs a setup of its own anyway, and is stacked on the base.
     let inputs = if suite.refresh.is_some() { base.state.setup_inputs(&subject.differences) } else { Vec::new() };
     let has_own_setup = subject.differences.iter().any(|change| is_manifest(&change.name()))
         || (!inputs.is_empty() && !inputs.iter().any(|path| is_source(path)));

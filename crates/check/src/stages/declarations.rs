@@ -36,10 +36,9 @@ pub(crate) fn counterpart<'a>(of_change: &'a [Suite], suite: &Suite) -> Option<&
 /// This check ran the base's commands with the base's toolchains, so it says nothing about others.
 pub(crate) fn findings(subject: &Subject<'_>, suites: &[Suite], of_change: &[Suite]) -> Vec<StaticFinding> {
     let paths = subject.differences.iter().map(FileChange::name).filter(|path| is_declaration(path));
-    let (workflows, others): (Vec<_>, Vec<_>) = paths.partition(|path| honesty::runs_by_itself(path).is_some());
     // An edit of a workflow has a finding of its own. Of the other files, the outermost is the likeliest cause.
-    let outermost = others.iter().min_by_key(|path| path.matches('/').count());
-    let Some(path) = outermost.filter(|_| workflows.is_empty()) else { return Vec::new() };
+    let others = paths.filter(|path| honesty::runs_by_itself(path).is_none());
+    let Some(path) = others.min_by_key(|path| path.matches('/').count()) else { return Vec::new() };
     let finding = |suite: &Suite| {
         let mut differences = suite.declared_differences(counterpart(of_change, suite)?);
         let dropped = suite.dropped_linters(&subject.base, &subject.tree);

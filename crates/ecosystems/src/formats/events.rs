@@ -23,6 +23,7 @@ enum Event {
         path: Option<String>,
         line: Option<u32>,
         seconds: Option<f64>,
+        unnumbered_id: Option<String>,
     },
     Divides {
         grain: Grain,
@@ -78,7 +79,7 @@ pub(crate) fn read(text: &str) -> Reported {
         let event = serde_json::from_str(line).or_else(|_| serde_json::from_str(&line.replace("\\ud", "\\\\ud")));
         match event {
             Ok(Event::Begin { id, file }) => running.push((id, file)),
-            Ok(Event::Result { id, outcome, unit, file, message, stack, path, line, seconds }) => {
+            Ok(Event::Result { id, outcome, unit, file, message, stack, path, line, seconds, unnumbered_id }) => {
                 running.retain(|(begun, _)| *begun != id);
                 let failure = message.map(|message| {
                     let mut failure = failure_in(&message, &stack.unwrap_or_default());
@@ -92,6 +93,7 @@ pub(crate) fn read(text: &str) -> Reported {
                     file,
                     failure,
                     micros: (seconds.unwrap_or_default() * 1e6) as u64,
+                    unnumbered_id,
                     ..result(id, outcome)
                 });
             }

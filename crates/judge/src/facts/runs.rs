@@ -147,6 +147,9 @@ pub struct TestResult {
     /// The name of the runner that reported it. `None` for JUnit files, TAP and exit statuses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<String>,
+    /// If the id holds the position of a table's row, the id without it: `test[error]` for pytest's `test[error3]`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unnumbered_id: Option<String>,
 }
 
 impl TestResult {

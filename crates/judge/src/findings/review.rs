@@ -151,6 +151,7 @@ mod tests {
                 failure,
                 micros: 0,
                 runner: None,
+                unnumbered_id: None,
             };
             let tests = Vec::from_iter((!"h-".contains(letter)).then_some(test));
             ReproductionRun { tests, run_error: (letter == 'h').then(|| "it does not build".into()) }

@@ -14,6 +14,7 @@ use crate::records::{Discrepancy, new_tests};
 
 /// Each new test run alone costs a start of the runner, so these runs have a time budget and a minimum number.
 const TIME_FOR_TESTS_ALONE: Duration = Duration::from_secs(30);
+const TIME_FOR_INNER_CASES_ALONE: Duration = Duration::from_secs(8);
 const MIN_TESTS_ALONE: usize = 4;
 const RUNS_OF_A_FAILURE_ALONE: usize = 5;
 const MAX_OLD_TEST_RUNS: usize = 3;
@@ -50,19 +51,23 @@ pub fn needs_old_tests_run(suite: &SuiteFacts, runs: &[TestRun]) -> bool {
     runs.len() < MAX_OLD_TEST_RUNS && !fails_alike && !runs.iter().any(|run| agrees(run) || run.run.limit.is_some())
 }
 
-/// The new tests to run alone. The cases of a parametrised test share its code, so its first and its last stand for all.
-pub fn tests_to_run_alone(suite: &SuiteFacts) -> Vec<TestResult> {
+/// The new tests, each with the time after which it no longer runs alone. The cases of a parametrised test share its
+/// code, so those between its first and its last come at the end, and get less time.
+pub fn tests_to_run_alone(suite: &SuiteFacts) -> Vec<(TestResult, Duration)> {
     let all = new_tests(suite);
     let test_at = |place: Option<usize>| parameters::split(&all.get(place?)?.id).map(|(test, _)| test);
-    let is_inner = |place: usize| {
+    let time = |place: usize| {
         let own = test_at(Some(place));
-        own.is_some() && test_at(place.checked_sub(1)) == own && test_at(Some(place + 1)) == own
+        let is_inner = own.is_some() && test_at(place.checked_sub(1)) == own && test_at(Some(place + 1)) == own;
+        if is_inner { TIME_FOR_INNER_CASES_ALONE } else { TIME_FOR_TESTS_ALONE }
     };
-    all.iter().enumerate().filter(|(place, _)| !is_inner(*place)).map(|(_, test)| test.clone()).collect()
+    let mut tests: Vec<_> = all.iter().enumerate().map(|(place, test)| (test.clone(), time(place))).collect();
+    tests.sort_by_key(|(_, time)| std::cmp::Reverse(*time));
+    tests
 }
 
-pub fn needs_more_tests_alone(tried: usize, spent: Duration) -> bool {
-    tried < MIN_TESTS_ALONE || spent <= TIME_FOR_TESTS_ALONE
+pub fn needs_more_tests_alone(tried: usize, spent: Duration, time_for_next: Duration) -> bool {
+    tried < MIN_TESTS_ALONE || spent <= time_for_next
 }
 
 /// A flaky test fails alone in some runs, and one that depends on another test fails in all.
@@ -94,9 +99,12 @@ mod tests {
     use crate::testing::{run, suite};
 
     #[test]
-    fn the_first_and_last_case_of_a_new_test_run_alone() {
+    fn the_inner_cases_of_a_new_test_run_alone_last() {
         let tests = tests_to_run_alone(&suite(&["a:p"], &["a:p b[1]:p b[2]:p b[3]:p c:p d:p e:p f[1]:p"]));
-        assert_eq!(Vec::from_iter(tests.iter().map(|test| &test.id)), ["b[1]", "b[3]", "c", "d", "e", "f[1]"]);
+        assert_eq!(
+            Vec::from_iter(tests.iter().map(|(test, _)| &test.id)),
+            ["b[1]", "b[3]", "c", "d", "e", "f[1]", "b[2]"]
+        );
     }
 
     #[test]

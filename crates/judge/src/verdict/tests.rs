@@ -53,19 +53,6 @@ fn a_rewritten_test_that_keeps_its_name_is_not_removed() {
 }
 
 #[test]
-fn a_row_that_renumbers_the_cases_below_it_removes_none() {
-    let verdict = |change: &str, file: &str| {
-        let changed = std::collections::BTreeSet::from(["test_it.py".to_owned(), file.to_owned()]);
-        judged(SuiteFacts { changed_harness: changed.clone(), changed, ..suite(&["t[1-e0]:p t[2-e1]:p"], &[change]) })
-            .verdict
-    };
-    assert_eq!(verdict("t[3-e0]:p t[1-e1]:p t[2-e2]:p", "test_it.py"), Verdict::Pass);
-    assert_eq!(verdict("t[3-e0]:p t[1-e1]:p t[2-e2]:f", "test_it.py"), Verdict::Fail);
-    assert_eq!(verdict("t[3-e0]:p t[1-e1]:p t[4-e2]:p", "test_it.py"), Verdict::Review);
-    assert_eq!(verdict("t[3-e0]:p t[1-e1]:p t[2-e2]:p", "rows.yaml"), Verdict::Review);
-}
-
-#[test]
 fn a_flaky_test_is_excused_only_at_its_own_rate() {
     let runs = |passes: usize| -> Vec<&str> { (0..24).map(|run| if run < passes { "a:p" } else { "a:f" }).collect() };
     for (on_base, on_change, verdict) in

@@ -358,3 +358,14 @@ fn pip_is_told_of_the_path_dependencies_of_other_tools() {
         assert!(printed.contains(wanted), "{printed}");
     }
 }
+
+#[test]
+fn a_row_that_renumbers_the_cases_below_it_removes_none() {
+    let tests = "import pytest\nfrom till import total\n\ndef rows():\n    return [('sha256', [1]), ('sha512', [1])]\n\n\
+        @pytest.mark.parametrize('name, prices', rows())\ndef test_row(name, prices):\n    assert total(prices) == 1\n";
+    let repo = warm_till(&[("tests/test_rows.py", tests)]);
+    let added = repo.edit("tests/test_rows.py", "[('sha256'", "[('md5', [1]), ('sha256'").check().is("pass");
+    added.lists("added", &["tests/test_rows.py::test_row[md5-prices0]"]);
+    let replaced = repo.edit("tests/test_rows.py", "sha256", "sha1").check().is("review");
+    replaced.lists("removed", &["tests/test_rows.py::test_row[sha256-prices0]"]);
+}

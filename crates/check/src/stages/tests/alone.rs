@@ -15,10 +15,11 @@ impl SuiteComparison<'_, '_> {
         }
         let (began, all) = (Instant::now(), facts.change.first().map_or(&[][..], |run| &run.tests));
         let once = |test: &TestResult| self.run_alone(test, all);
-        let new: Vec<TestResult> = plan::tests_to_run_alone(facts).into_iter().filter(Selection::can_name).collect();
+        let (new, times): (Vec<_>, Vec<_>) =
+            plan::tests_to_run_alone(facts).into_iter().filter(|(test, _)| Selection::can_name(test)).unzip();
         let (mut results, mut unselected) = (Vec::new(), Vec::new());
         for (round, pair) in new.chunks(2).enumerate() {
-            if !plan::needs_more_tests_alone(round * 2, began.elapsed()) {
+            if !plan::needs_more_tests_alone(round * 2, began.elapsed(), times[round * 2]) {
                 break;
             }
             self.runner.say(self.suite, "running new tests alone");

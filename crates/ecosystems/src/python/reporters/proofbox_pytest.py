@@ -46,6 +46,13 @@ def canary_passes(item: Any) -> bool:
     return any(report.when == "call" and report.passed for report in reports)
 
 
+def unnumbered_id(item: Any) -> str:
+    """pytest names a parameter that it cannot print by its argument and its row, as in `error3`. This drops the row."""
+    values = getattr(getattr(item, "callspec", None), "params", {})
+    names = "|".join(re.escape(name) for name, value in values.items() if not isinstance(value, (str, bytes)))
+    return re.sub(rf"(?<=[\[-])({names})\d+(?=[\]-])", r"\1", item.nodeid) if names else str(item.nodeid)
+
+
 class Canary:
     def __init__(self) -> None:
         self.passed: Set[str] = set()
@@ -131,6 +138,7 @@ class Plugin:
         self.report = report
         self.root = ""
         self.running: Dict[str, Attempt] = {}
+        self.unnumbered_ids: Dict[str, str] = {}
         self.interrupted = False
         self.loads = Loads()
         self.collects = False
@@ -212,12 +220,15 @@ class Plugin:
         # pytest-xdist gives a test whose worker crashed the phase "???".
         if report.when not in ("setup", "call"):
             file, result = self.file_of(report.nodeid), self.running.pop(report.nodeid).result()
+            if self.unnumbered_ids.get(report.nodeid, report.nodeid) != report.nodeid:
+                result["unnumbered_id"] = self.unnumbered_ids[report.nodeid]
             self.report.emit("result", id=report.nodeid, file=file, seconds=attempt.seconds, **result)
 
     def pytest_collection_finish(self, session: Any) -> None:
         """With pytest-xdist, only its workers collect, and this is not called."""
         self.collects = True
         session.items[:] = selected(session.items, lambda item: item.nodeid, lambda item: self.file_of(item.nodeid))
+        self.unnumbered_ids = {item.nodeid: unnumbered_id(item) for item in session.items}
 
     def pytest_runtestloop(self, session: Any) -> Iterator[None]:
         yield
