@@ -78,7 +78,8 @@ fn edited(suite: &SuiteFacts, edit: &TestEdit, records: &[TestRecord]) -> Option
             .then(|| say(Kind::TestRemoved, "was removed").detail(edit.expectations()));
     } else if !edit.lost.is_empty() {
         let old_fails = suite.crossed.old_tests.last().is_some_and(|run| {
-            ran.iter().any(|record| result(run, record.id).is_some_and(|old| old.outcome == Outcome::Failed))
+            let mut passed = ran.iter().filter(|record| record.base.passed > 0);
+            passed.any(|record| result(run, record.id).is_some_and(|old| old.outcome == Outcome::Failed))
         });
         let what = if old_fails {
             "expects something else, and the base's version fails on this change"
