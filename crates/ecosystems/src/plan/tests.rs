@@ -310,9 +310,9 @@ fn a_plain_tox_gets_the_packages_of_a_listed_environment_and_the_linters_that_gi
     let (found, _) = plan(&PYTHON, &[(WORKFLOW, &job(&["tox"])), ("tox.ini", tox)]);
     let setup = found.setup.unwrap();
     assert!(setup.contains(".[yaml]"), "{setup}");
-    assert!(setup.contains("ipython django") && !setup.contains("psycopg2"), "{setup}");
+    assert!(setup.contains("ipython 'django<5.3'") && !setup.contains("psycopg2"), "{setup}");
     assert_eq!(found.lint.unwrap(), ["flake8 --extend-exclude=build,old,.venv"]);
-    assert_eq!(found.typecheck.unwrap(), ["mypy src"]);
+    assert_eq!(found.typecheck.unwrap(), ["mypy --no-pretty src"]);
 }
 
 #[test]
@@ -558,4 +558,13 @@ fn a_django_application_is_tested_without_a_manage_py() {
         let test = plan(&PYTHON, &[settings, (WORKFLOW, &workflow)]).0.test;
         assert_eq!(test.unwrap(), ".venv/bin/python -m django test --settings=ci --pythonpath=.");
     }
+}
+
+#[test]
+fn cargo_hack_is_followed_with_the_default_features_and_with_all() {
+    let test = |command| {
+        plan(&[("Cargo.toml", "[package]"), ("src/lib.rs", "")], &[(WORKFLOW, &job(&[command]))]).0.test.unwrap()
+    };
+    assert_eq!(test("cargo hack test --each-feature"), "cargo test && cargo test --all-features");
+    assert_eq!(test("cargo hack test --feature-powerset --skip nightly"), "cargo test");
 }

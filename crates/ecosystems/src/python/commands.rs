@@ -146,10 +146,12 @@ fn is_linter(program: &str, arguments: &[&str]) -> bool {
 
 /// Without the flags that only shape the output. mypy runs once, and not for each release of Python.
 fn linter(project: &Project<'_>, program: &str, arguments: &[&str]) -> Meaning {
-    let alone = pattern!(r"^--(show-diff-on-failure|statistics|count|show-source)$");
+    let alone = pattern!(r"^--(show-diff-on-failure|statistics|count|show-source|(no-)?pretty)$");
     let mut words =
         [&[program], &without_flags(arguments, alone, pattern!(r"^--(output-format|color|python-version)$"))[..]]
             .concat();
+    // mypy's settings may ask it to wrap its messages over several lines.
+    words.splice(1..1, (program == "mypy").then_some("--no-pretty"));
     // flake8 would read all of the virtual environment, which CI keeps elsewhere. This flag replaces the project's own.
     let of_file = |name: &str| data::ini(&project.text(name)).remove("flake8");
     let settings = [".flake8", "setup.cfg", "tox.ini"].into_iter().find_map(of_file).unwrap_or_default();

@@ -35,6 +35,15 @@ fn tests(project: &Project<'_>, arguments: &[&str]) -> Option<String> {
     Some(format!("{packages}{features}{}{of_runner}", if of_runner.is_empty() { "" } else { " --" }))
 }
 
+/// cargo-hack tests many sets of features. The default set and the whole one stand for them, unless some must stay off.
+fn with_many_features(arguments: &[&str]) -> String {
+    let has = |flags: &regex::Regex| arguments.iter().any(|word| flags.is_match(word));
+    let plain = format!("cargo test {}", arguments.join(" "));
+    let tries_all = has(pattern!(r"^--(each-feature|feature-powerset)$"))
+        && !has(pattern!(r"^--(skip|depth|(exclude(-all)?|include|mutually-exclusive)-features)\b"));
+    if tries_all { format!("{plain}\n{plain} --all-features") } else { plain }
+}
+
 pub(super) struct CargoCommands;
 
 impl CommandReader for CargoCommands {
@@ -56,6 +65,7 @@ impl CommandReader for CargoCommands {
             ["test" | "nextest" | "llvm-cov", ref rest @ ..] if !rest.contains(&"--no-run") => {
                 tests(project, rest).map_or(Meaning::Nothing, |command| Meaning::Run(Purpose::Test, command))
             }
+            ["hack", "test" | "nextest", ref rest @ ..] => Meaning::Task("", with_many_features(rest)),
             ["clippy", ..] if denies_warnings => Meaning::Run(
                 Purpose::Lint,
                 format!("{}{} -D warnings", words.join(" "), if words.contains(&"--") { "" } else { " --" }),

@@ -1,5 +1,6 @@
 //! The script that a call of tox stands for.
 
+mod bounds;
 mod names;
 
 use std::cmp::Reverse;
@@ -110,7 +111,12 @@ impl Tox {
             true => own.is_empty().then_some(line),
             false => (!line.contains(['/', '@']) && !line.starts_with('-')).then(|| name_of(&line)),
         };
-        let of_typical: Vec<String> = of_typical.filter_map(loosened).collect();
+        let mut of_typical: Vec<String> = of_typical.filter_map(loosened).collect();
+        let matrix = self.test_envs().filter(|_| env.is_empty()).map(|env| self.lines(&env, given, &["deps"]));
+        for bounded in bounds::of_matrix(&Vec::from_iter(matrix)) {
+            of_typical.retain(|name| *name != name_of(&bounded));
+            of_typical.push(bounded);
+        }
         let packages: String = own.iter().chain(&of_typical).map(requirement).collect();
         let export = |line: &String| {
             line.split_once('=').map(|(name, value)| format!("export {}={}", name.trim(), quote(value.trim())))
@@ -139,13 +145,16 @@ impl Tox {
             || self.toml["env"][env].get("commands").is_some()
     }
 
+    fn test_envs(&self) -> impl Iterator<Item = String> {
+        self.listed().into_iter().filter(|env| pattern!(r"^(py)?3").is_match(env) && !self.has_own_commands(env))
+    }
+
     /// The listed environment whose packages stand for those of a plain `tox`. It has the most extras, so that the
     /// fewest tests are skipped, and then the fewest packages, since others may be drivers that do not build.
     fn typical_env(&self) -> String {
-        let is_for_tests = |env: &String| pattern!(r"^(py)?3").is_match(env) && !self.has_own_commands(env);
         let rank =
             |env: &String| (self.lines(env, "", &["extras"]).len(), Reverse(self.lines(env, "", &["deps"]).len()));
-        self.listed().into_iter().filter(is_for_tests).max_by_key(rank).unwrap_or_default()
+        self.test_envs().max_by_key(rank).unwrap_or_default()
     }
 
     /// The further environments that a plain `tox` runs. On GitHub, a table may choose them for each release of Python.
