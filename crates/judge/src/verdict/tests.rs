@@ -56,7 +56,8 @@ fn a_rewritten_test_that_keeps_its_name_is_not_removed() {
 fn a_change_is_not_blamed_for_the_old_version_of_a_test_that_failed_already() {
     for (on_base, blames) in [("a:p t:p", true), ("a:p t:f", false)] {
         let old = TestName { path: "test_it.py".into(), names: vec!["t".into()], line: 1 };
-        let edit = TestEdit { successors: vec![old.clone()], old, is_test: true, lost: vec!["x".into()], gained: vec![] };
+        let edit =
+            TestEdit { successors: vec![old.clone()], old, is_test: true, lost: vec!["x".into()], gained: vec![] };
         let mut facts = SuiteFacts { edits: vec![edit], ..suite(&[on_base], &["a:p t:p"]) };
         facts.crossed.old_tests = vec![run("a:p t:f")];
         assert_eq!(judged(facts).findings[0].message.contains("fails on this change"), blames);
