@@ -7,6 +7,7 @@ use proofbox_syntax::path::join;
 use proofbox_syntax::pattern;
 
 use crate::mounts::{LAUNCHERS, TOOLS, WORK};
+use crate::registry::package_managers;
 use crate::suite::Suite;
 use crate::toolchains::all;
 
@@ -45,6 +46,11 @@ impl Suite {
             .filter(|(name, _)| of_a_tool.is_match(name) || is_named(name))
             .chain(&self.download_env)
             .collect()
+    }
+
+    /// Makes setup ignore releases from this day on. Returns false if its package manager cannot, or need not.
+    pub fn install_as_of(&mut self, day: &str) -> bool {
+        package_managers().filter(|(_, manager)| manager.install_as_of(self, day)).count() > 0
     }
 
     pub fn environment(&self, online: bool) -> BTreeMap<String, String> {

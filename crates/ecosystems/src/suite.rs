@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::devcontainer;
 use crate::lint::Lint;
-use crate::registry::package_managers;
 use crate::requirement::Requirement;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -126,11 +125,6 @@ impl Suite {
         for command in [&mut self.setup, &mut self.refresh] {
             *command = Some(devcontainer::then(first, command.as_deref()));
         }
-    }
-
-    /// Makes setup ignore releases from this day on. Returns false if its package manager cannot, or need not.
-    pub fn install_as_of(&mut self, day: &str) -> bool {
-        package_managers().filter(|(_, manager)| manager.install_as_of(self, day)).count() > 0
     }
 
     /// Whether its commands may belong to this ecosystem. Configured commands may belong to any.
