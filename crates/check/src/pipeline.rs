@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 
 use proofbox_ecosystems::Suite;
+use proofbox_judge::plan::Checkout;
 use proofbox_judge::{Facts, SuiteFacts, TestRun, plan};
 use proofbox_report::{FileChange, Policy};
 use proofbox_store::Error;
@@ -21,8 +22,8 @@ struct Built<'a> {
     /// The suite's index.
     place: usize,
     sides: BuiltSides<'a>,
-    /// Its tests need a copied workspace.
-    copied: bool,
+    /// What its tests need.
+    checkout: Checkout,
 }
 
 /// What was observed before an error stays in `facts`.
@@ -49,7 +50,7 @@ pub(crate) fn run(
     let (bare, can_run) = (Suite::bare(), runs_program && plan::can_run_program(facts));
     if can_run && built.is_empty() {
         let (_, sides) = build::both_sides(runner, subject, &bare, SuiteFacts::default(), &[], instrumentation)?;
-        built.extend(sides.map(|sides| Built { place: suites.len(), sides, copied: false }));
+        built.extend(sides.map(|sides| Built { place: suites.len(), sides, checkout: Checkout::Stacked }));
     }
     let suite_at = |place: usize| suites.get(place).unwrap_or(&bare);
     let mut pairs = Vec::new();
@@ -71,11 +72,11 @@ pub(crate) fn run(
     if plan::needs_importers(facts) {
         facts.changed_files = traced::with_importers(context, &facts.changed_files)?;
     }
-    for Built { place, sides, copied } in &built {
+    for Built { place, sides, checkout } in &built {
         if let Some(known) = facts.suites.get(*place).filter(|known| plan::needs_trace_of_passing_tests(facts, known)) {
             let run = runner
                 .recorder
-                .timed("tests", || traced::passing_tests(runner, suite_at(*place), sides, known, *copied))?;
+                .timed("tests", || traced::passing_tests(runner, suite_at(*place), sides, known, *checkout))?;
             facts.suites[*place].traced.extend(run);
         }
     }
@@ -151,12 +152,12 @@ fn test_suites<'a>(
             None => test(),
         };
         facts.suites.push(known);
-        let (copied, calls) = tested?.unwrap_or_default();
+        let (checkout, calls) = tested?.unwrap_or_default();
         facts.calls.extend(calls);
         if let Some((sides, known)) = sides.as_ref().zip(facts.suites.last()).filter(|_| context.compares) {
-            facts.calls.extend(requests::compare(context, suite, sides, known, copied)?);
+            facts.calls.extend(requests::compare(context, suite, sides, known, checkout)?);
         }
-        built.extend(sides.map(|sides| Built { place, sides, copied }));
+        built.extend(sides.map(|sides| Built { place, sides, checkout }));
     }
     Ok(built)
 }

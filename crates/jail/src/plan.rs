@@ -60,6 +60,11 @@ pub enum Op {
         target: OsString,
     },
     Overlay(Overlay),
+    /// Mounts a writable folder of the jail at a second path.
+    Alias {
+        of: OsString,
+        target: OsString,
+    },
     /// Covers an existing file or folder with an empty one.
     Mask {
         target: OsString,
@@ -166,7 +171,9 @@ impl Plan {
     /// The folders of the jail below which files may be changed.
     pub(crate) fn writable_targets(&self) -> Vec<OsString> {
         let writable = self.ops.iter().filter_map(|op| match op {
-            Op::Bind { target, writable: true, .. } | Op::Scratch { target, .. } => Some(target.clone()),
+            Op::Bind { target, writable: true, .. } | Op::Scratch { target, .. } | Op::Alias { target, .. } => {
+                Some(target.clone())
+            }
             Op::Overlay(overlay) => Some(overlay.target.clone()),
             Op::Dev => Some("/dev".into()),
             _ => None,

@@ -109,6 +109,7 @@ fn carry_out(op: &Op) -> io::Result<()> {
         }
         Op::Scratch { name, target } => scratch(name, inside(target)),
         Op::Overlay(plan) => overlay::mount(plan, &folder(inside(&plan.target))?),
+        Op::Alias { of, target } => alias(&inside(of), inside(target)),
         Op::Mask { target } => mask(&inside(target)),
         Op::Proc => proc(),
         Op::Dev => dev(),
@@ -117,9 +118,10 @@ fn carry_out(op: &Op) -> io::Result<()> {
 
 fn describe(op: &Op) -> (Primitive, String) {
     match op {
-        Op::File { target, .. } | Op::Symlink { target, .. } | Op::Scratch { target, .. } => {
-            (Primitive::Mounts, format!("create {} in the sandbox", target.display()))
-        }
+        Op::File { target, .. }
+        | Op::Symlink { target, .. }
+        | Op::Scratch { target, .. }
+        | Op::Alias { target, .. } => (Primitive::Mounts, format!("create {} in the sandbox", target.display())),
         Op::Bind { source, .. } => (Primitive::Mounts, format!("show {} in the sandbox", source.display())),
         Op::Overlay(plan) => (Primitive::Overlay, format!("mount an overlay on {}", plan.target.display())),
         Op::Mask { target } => (Primitive::Mounts, format!("hide {}", target.display())),
@@ -136,6 +138,14 @@ fn bind(source: &Path, target: PathBuf) -> io::Result<PathBuf> {
     }
     mount_bind_recursive(source, &target)?;
     Ok(target)
+}
+
+/// Refuses a link, which a layer's author could aim at the host.
+fn alias(of: &Path, target: PathBuf) -> io::Result<()> {
+    if !fs::symlink_metadata(of)?.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    Ok(mount_bind(of, folder(target)?)?)
 }
 
 /// Succeeds if the path already exists.

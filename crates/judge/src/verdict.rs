@@ -44,7 +44,7 @@ pub fn judge(facts: &Facts) -> Judgement {
         .extend(facts.infrastructure_errors.iter().map(|error| error_finding(error, Effect::Inconclusive)));
     dependencies::judge(facts, &mut assessment);
     for suite in &facts.suites {
-        judge_suite(suite, &mut assessment);
+        judge_suite(suite, !facts.sandboxes.denied.is_empty(), &mut assessment);
     }
     let probes = judge_runtime(facts, &mut assessment);
     must_fix::judge(facts, &mut assessment);
@@ -91,7 +91,7 @@ pub fn judge(facts: &Facts) -> Judgement {
 
 /// The strongest finding about a suite that was only set up and built.
 pub fn build_failure(suite: &SuiteFacts) -> Option<Finding> {
-    let assessment = Assessment::of(|assessment| judge_suite(suite, assessment));
+    let assessment = Assessment::of(|assessment| judge_suite(suite, false, assessment));
     assessment.findings.into_iter().min_by_key(|finding| std::cmp::Reverse(finding.effect))
 }
 
@@ -100,13 +100,13 @@ fn lacks_dependencies(suite: &SuiteFacts) -> bool {
     matches!(suite.build.setup, Setup::Unfetched { .. })
 }
 
-fn judge_suite(suite: &SuiteFacts, assessment: &mut Assessment) {
+fn judge_suite(suite: &SuiteFacts, has_denials: bool, assessment: &mut Assessment) {
     let before = assessment.findings.len();
     setup::judge(suite, assessment);
     assessment.findings.extend(suite.build.steps.iter().flat_map(|step| builds::judge(suite, step)));
     assessment.findings.extend(suite.lints.iter().flat_map(|run| lint::judge(suite, run)));
     let before_tests = assessment.findings.len();
-    test_runs::judge(suite, assessment);
+    test_runs::judge(suite, has_denials, assessment);
     if suite.declares_other_tests && suite.change.iter().all(|run| run.count(Outcome::Passed) == 0) {
         // The change may have renamed the script or the folder that the base's command names.
         assessment.cap_since(before_tests, Effect::Inconclusive);

@@ -214,7 +214,7 @@ impl Kind {
                 page: "sandbox.md#limits",
             },
             Self::Network => Explanation {
-                effect: "a note",
+                effect: "a note; `inconclusive` for a new test that cannot look up its host",
                 meaning: "Failing tests were refused a host. Or the network policy would let a change send private data out.",
                 action: "Answer the requests with a `[[mock]]`, or allow the host under `[network]` in proofbox.toml, with \
                      as few methods and paths as will do.",

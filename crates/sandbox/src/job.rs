@@ -48,6 +48,8 @@ pub struct SandboxSpec<'a> {
     pub limits: Limits,
     /// The folders, relative to [`WORK`], for which [`Ran::opened`] is wanted.
     pub watched: &'a [PathBuf],
+    /// A second path at which the native back end mounts [`WORK`].
+    pub alias: Option<&'a str>,
 }
 
 /// A folder of proofbox's own, and where a sandbox sees it read-only.

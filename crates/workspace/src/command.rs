@@ -10,13 +10,14 @@ use proofbox_ecosystems::artifacts::ARTIFACTS;
 use proofbox_ecosystems::{Selection, Suite, Tracing, mounts, results};
 use proofbox_judge::{CommandRun, Trace};
 use proofbox_net::Redactor;
-use proofbox_report::{Traffic, text};
+use proofbox_report::{SandboxMode, Traffic, text};
 use proofbox_sandbox::{
     Context, Job, Limits, MountKind, Network, ReadOnlyMount, RecentOutput, SandboxSpec, TempFolder, Workspace,
 };
 use proofbox_store::{Error, scrubbed};
 
 use crate::access;
+use crate::named_folder::NamedFolder;
 use crate::runner::CommandRunner;
 
 /// How often a running command's latest line is shown.
@@ -41,6 +42,8 @@ pub(crate) struct CommandSpec<'a> {
     pub bytecode: Option<&'a Path>,
     /// The folders for which [`CommandResult::opened`] is wanted.
     pub watched: &'a [PathBuf],
+    /// It runs in a folder that has the repository's name.
+    pub is_named: bool,
 }
 
 pub struct CommandResult {
@@ -83,6 +86,7 @@ impl CommandRunner<'_> {
                 selection: None,
                 bytecode: None,
                 watched: &[],
+                is_named: false,
             },
             &|_| false,
         )
@@ -101,7 +105,18 @@ impl CommandRunner<'_> {
             (&tracing.around(command), &suite.environment(false).into_iter().chain(tracing.variables()).collect());
         let network = NetworkAccess::Nothing;
         let done = self.run(
-            &CommandSpec { suite, command, script, env, workspace, network, selection: None, bytecode: None, watched },
+            &CommandSpec {
+                suite,
+                command,
+                script,
+                env,
+                workspace,
+                network,
+                selection: None,
+                bytecode: None,
+                watched,
+                is_named: false,
+            },
             &|_| false,
         )?;
         let trace = tracing.read(&done.reports, &suite.dir, &[]);
@@ -114,12 +129,15 @@ impl CommandRunner<'_> {
         overdue: &(dyn Fn(Duration) -> bool + Sync),
     ) -> Result<CommandResult, Error> {
         let mut shown = self.mounts(&[spec.suite])?;
+        let is_named = spec.is_named && self.environment.mode() == SandboxMode::Native;
+        let named = is_named.then(|| NamedFolder::of(self.store)).flatten();
+        let inward = |text: &str| named.as_ref().map_or_else(|| text.into(), |named| named.inward(text));
         let select = spec.selection.map(|_| TempFolder::new(&self.store.dirs)).transpose()?;
         if let Some((folder, selection)) = select.as_ref().zip(spec.selection) {
             selection
                 .files(&spec.suite.dir)
                 .iter()
-                .try_for_each(|(name, text)| fs::write(folder.path().join(name), text))
+                .try_for_each(|(name, text)| fs::write(folder.path().join(name), inward(text)))
                 .doing("select tests")?;
             shown.push(ReadOnlyMount {
                 source: folder.path().into(),
@@ -145,6 +163,7 @@ impl CommandRunner<'_> {
             network,
             limits: Limits::new(&self.policy.limits),
             watched: spec.watched,
+            alias: named.as_ref().map(NamedFolder::path),
         };
         let has_services = spec.network == NetworkAccess::Tests && !spec.suite.needs.is_empty();
         let may_need_databases = match spec.network {
@@ -152,7 +171,9 @@ impl CommandRunner<'_> {
             NetworkAccess::Nothing => spec.suite.may_need_databases(spec.command),
             NetworkAccess::Setup => false,
         };
-        let script = if may_need_databases { spec.suite.start_databases() } else { String::new() } + spec.script;
+        let script = if may_need_databases { spec.suite.start_databases() } else { String::new() }
+            + &named.as_ref().map(|named| named.enter(&spec.suite.dir)).unwrap_or_default()
+            + &inward(spec.script);
         let recent_output = RecentOutput::default();
         let job = Job {
             recent_output: &recent_output,
@@ -191,7 +212,10 @@ impl CommandRunner<'_> {
             let name = self.secrets.redacted(&name);
             artifacts.extend(self.store_artifact(&name, bytes)?.map(|sha256| (name, sha256)));
         }
-        ran.reports.values_mut().chain([&mut ran.output]).for_each(|bytes| self.secrets.redact(bytes));
+        for bytes in ran.reports.values_mut().chain([&mut ran.output]) {
+            self.secrets.redact(bytes);
+            named.iter().for_each(|named| named.outward(bytes));
+        }
         let output = results::readable(&ran.output);
         let run = CommandRun {
             suite: Some(spec.suite.name.clone()).filter(|name| name != "."),

@@ -8,6 +8,7 @@ mod environment;
 mod git_history;
 mod live;
 mod mounts;
+mod named_folder;
 mod policy;
 mod program;
 mod recorder;

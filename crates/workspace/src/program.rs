@@ -36,6 +36,7 @@ impl BuiltTree<'_> {
             network: Network::None,
             limits: Limits::new(&runner.policy.limits),
             watched: &[],
+            alias: None,
         };
         let (done, mut ran) =
             runner.in_live_sandbox(&site, &suite.environment(false), suite.path(), &|_| false, |sandbox| {
@@ -89,6 +90,7 @@ impl BuiltProgram<'_> {
             network: Network::Policy(&runner.network),
             limits: Limits::new(&runner.policy.limits),
             watched: &[],
+            alias: None,
         };
         let outermost = self.parts.iter().map(|(suite, _)| suite).min_by_key(|suite| suite.dir.len());
         let env = outermost.map(|suite| suite.environment(false)).unwrap_or_default();

@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use proofbox_ecosystems::inputs::{Inputs, opened_sources, watched_folders};
 use proofbox_ecosystems::{Lint, Selection, Suite, Tracing, folders, results};
 use proofbox_git::Tree;
+use proofbox_judge::plan::Checkout;
 use proofbox_judge::{BuildRun, CommandRun, TestRun, Trace};
 use proofbox_report::{FileChange, Files, Oid};
 use proofbox_sandbox::Workspace;
@@ -40,8 +41,7 @@ const NO_BYTECODE: &str = "no-bytecode";
 
 #[derive(Clone, Copy, Default)]
 pub struct TestOptions<'a> {
-    /// On a copy of the project's files, in which folders can be renamed.
-    pub copied: bool,
+    pub checkout: Checkout,
     pub selection: Option<Selection<'a>>,
     /// Use the bytecode of the base's runs. A test can notice this by the `__pycache__` folders.
     pub bytecode: bool,
@@ -203,13 +203,13 @@ impl<'a> BuiltTree<'a> {
         &self,
         runner: &CommandRunner<'_>,
         suite: &Suite,
-        TestOptions { copied, selection, bytecode, round }: TestOptions<'_>,
+        TestOptions { checkout, selection, bytecode, round }: TestOptions<'_>,
         overdue: &(dyn Fn(Duration) -> bool + Sync),
     ) -> Result<TestRun, Error> {
         let Some(script) = suite.traced_test_script(&self.tree, round, &self.tracing) else {
             return Ok(TestRun { complete: true, ..TestRun::default() });
         };
-        let mut layers = self.layers(runner);
+        let (mut layers, copied) = (self.layers(runner), checkout != Checkout::Stacked);
         // The bytecode is the lowest layer, so that deleting a folder in a higher one hides its bytecode too.
         layers.extend(self.bytecode(runner).filter(|_| bytecode));
         // Only a plain run of the base may cache bytecode for other runs.
@@ -231,6 +231,7 @@ impl<'a> BuiltTree<'a> {
             selection,
             bytecode: into.as_deref(),
             watched: &watched,
+            is_named: checkout == Checkout::Named,
         };
         let done = runner.run(&spec, overdue)?;
         if let Some((draft, own)) = draft.zip(missing).filter(|(draft, _)| fs::remove_dir(draft.work()).is_err()) {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use proofbox_calls::Value;
 use proofbox_calls::requests::{self, AnswerDifference, Exchange, Request};
 use proofbox_ecosystems::{Selection, Suite, request_test};
+use proofbox_judge::plan::Checkout;
 use proofbox_judge::{CallDifference, CallFacts, Cause, SuiteFacts, TestResult, TestRun, function_markers, plan};
 use proofbox_report::Witness;
 use proofbox_store::Error;
@@ -81,7 +82,7 @@ pub(crate) fn compare(
     suite: &Suite,
     sides: &BuiltSides<'_>,
     facts: &SuiteFacts,
-    copied: bool,
+    checkout: Checkout,
 ) -> Result<CallFacts, Error> {
     let (runner, files) = (context.runner, &context.instrumentation.files);
     let Some(plan::RequestReplay { run, tests, requests }) = plan::requests_to_replay(facts, files) else {
@@ -94,7 +95,7 @@ pub(crate) fn compare(
             .to_string();
     let selection = Some(Selection { tests: tests.as_deref(), requests: Some(&variants), ..Selection::default() });
     let (options, timeout) =
-        (TestOptions { copied, selection, bytecode: true, round: 0 }, plan::hang_timeout(&facts.change, facts));
+        (TestOptions { checkout, selection, bytecode: true, round: 0 }, plan::hang_timeout(&facts.change, facts));
     let replay = |side: &BuiltTree<'_>, round: usize| {
         let run = side.test(runner, suite, TestOptions { round, ..options }, &|taken| {
             timeout.is_some_and(|limit| taken > limit)

@@ -1,6 +1,7 @@
 //! Further work that tells which changed lines ran, where the suites' own runs leave a doubt.
 
 use proofbox_ecosystems::{Part, Selection, Suite, is_manifest};
+use proofbox_judge::plan::Checkout;
 use proofbox_judge::{Cause, ChangedFile, ProbeRun, Round, SuiteFacts, TestRun, Trace, plan};
 use proofbox_probes::{ProbeSandbox, Services, Session};
 use proofbox_sandbox::Limits;
@@ -34,13 +35,13 @@ pub(crate) fn passing_tests(
     suite: &Suite,
     sides: &BuiltSides<'_>,
     facts: &SuiteFacts,
-    copied: bool,
+    checkout: Checkout,
 ) -> Result<Option<TestRun>, Error> {
     let Some(whole) = facts.change.first() else { return Ok(None) };
     runner.say(suite, "seeing which lines the passing tests run");
     let (part, timeout) = (Part::passing(suite, whole), plan::hang_timeout(&facts.change, facts));
     let selection = Some(Selection { part: Some(&part), ..Selection::default() });
-    let options = TestOptions { copied, selection, ..TestOptions::default() };
+    let options = TestOptions { checkout, selection, ..TestOptions::default() };
     let run = sides
         .traced(runner, suite)?
         .test(runner, suite, options, &|taken| timeout.is_some_and(|limit| taken > limit))?;

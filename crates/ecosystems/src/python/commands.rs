@@ -136,6 +136,7 @@ fn is_linter(program: &str, arguments: &[&str]) -> bool {
     let has = |flags: &[&str]| arguments.iter().any(|word| flags.contains(word));
     match program {
         "ruff" if arguments.first() == Some(&"format") => has(&["--check", "--diff"]),
+        "ty" => arguments.first() == Some(&"check") && !has(&["--exit-zero"]),
         "black" | "isort" => has(&["--check", "--check-only", "-c"]),
         "pre-commit" => arguments.first() == Some(&"run") && has(&["--all-files", "-a"]),
         "ruff" | "flake8" | "pylint" | "pycodestyle" | "pyflakes" | "pydocstyle" | "codespell" | "yamllint"

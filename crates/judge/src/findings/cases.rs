@@ -1,4 +1,4 @@
-//! Reports an edit of a parametrised test once, rather than for each of its cases.
+//! Reports an edit of a test once, rather than for each of its cases or subtests.
 
 use std::collections::BTreeMap;
 
@@ -24,11 +24,15 @@ pub(crate) fn merge(findings: Vec<Finding>) -> Vec<Finding> {
     merged.into_iter().map(with_count).collect()
 }
 
-/// What the findings of one group share: their kind, their place, and their test without its parameters.
+/// What the findings of one group share: their kind, their line, and their test without its parameters, or else the
+/// file and the text of the edit.
 fn group_of(finding: &Finding) -> Option<(Kind, Option<u32>, String)> {
     let is_about_edit = matches!(finding.kind, Kind::TestChanged | Kind::TestRemoved | Kind::TestSkipped);
-    let (test, _) = parameters::split(finding.test.as_deref().filter(|_| is_about_edit)?)?;
-    Some((finding.kind, finding.line, test.into()))
+    let shared = match parameters::split(finding.test.as_deref().filter(|_| is_about_edit)?) {
+        Some((test, _)) => test.into(),
+        None => format!("{}:{}\n{}", finding.path.as_ref()?, finding.line?, finding.detail.as_ref()?),
+    };
+    Some((finding.kind, finding.line, shared))
 }
 
 #[cfg(test)]
@@ -46,5 +50,15 @@ mod tests {
         let ids = ["a[1]", "b[1]", "a[[2]]", "a[3]", "[api] c", "[api] d", "[api] e[1]", "[api] f[1]"];
         assert_eq!(messages(Kind::TestChanged, &ids), [&["a[1] (and 2 more cases)", "b[1]"], &ids[4..]].concat());
         assert_eq!(messages(Kind::Regression, &ids), ids);
+    }
+
+    #[test]
+    fn subtests_are_merged_if_they_show_the_same_edit() {
+        let removed = |(id, path, edit): (&str, &str, &str)| {
+            Finding::new(Kind::TestRemoved, Effect::Review, id).about(id).at(Some(path.into()), Some(3)).detail(edit)
+        };
+        let all = [("a/1", "x", "was: 1"), ("a/2", "x", "was: 1"), ("b/1", "y", "was: 1"), ("c/1", "x", "was: 2")];
+        let messages = Vec::from_iter(merge(all.map(removed).into()).into_iter().map(|finding| finding.message));
+        assert_eq!(messages, ["a/1 (and 1 more case)", "b/1", "c/1"]);
     }
 }

@@ -68,7 +68,7 @@ pub(crate) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> Strin
             Kind::Policy => "the policy or a hook changes".into(),
             Kind::Setup => "the project could not be set up".into(),
             Kind::Sandbox => "no sandbox could be made".into(),
-            Kind::Network => "the network policy is at issue".into(),
+            Kind::Network => "a new test needs the network".into(),
             Kind::Isolation => "it ran without full isolation".into(),
             Kind::Reproduction => "a reviewer's reproduction fails".into(),
             Kind::Mutation => "a mutation goes unnoticed".into(),

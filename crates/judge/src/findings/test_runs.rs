@@ -1,6 +1,9 @@
 //! Compares a suite's tests on the base and on the change.
 
+use std::sync::LazyLock;
+
 use proofbox_report::{Effect, Finding, Kind};
+use regex::Regex;
 
 use crate::facts::edit::TestEdit;
 use crate::facts::runs::{Failure, Outcome, TestResult, TestRun, Unit};
@@ -10,7 +13,8 @@ use crate::findings::honesty;
 use crate::rates;
 use crate::records::{State, TestRecord, group_failure, parts, records, removed_by_test_edit};
 
-pub(crate) fn judge(suite: &SuiteFacts, assessment: &mut Assessment) {
+/// `has_denials` says that the sandboxes refused the tests a host.
+pub(crate) fn judge(suite: &SuiteFacts, has_denials: bool, assessment: &mut Assessment) {
     let (Some(base), Some(change)) = (suite.base.first(), suite.change.first()) else { return };
     let records = records(suite);
     let reported = || records.iter().filter(|record| record.unit != Unit::Group && record.change.example.is_some());
@@ -25,9 +29,9 @@ pub(crate) fn judge(suite: &SuiteFacts, assessment: &mut Assessment) {
     }
     let before = assessment.findings.len();
     for record in &records {
-        judge_test(suite, change, record, assessment);
+        judge_test(suite, change, record, has_denials, assessment);
     }
-    if assessment.findings[before..].iter().all(|finding| finding.effect != Effect::Fail) {
+    if assessment.findings[before..].iter().all(|finding| finding.effect < Effect::Inconclusive) {
         let varies = assessment.findings[before..].iter().any(|finding| finding.kind == Kind::Flaky);
         assessment.findings.extend(judge_command(suite, varies));
     }
@@ -90,7 +94,21 @@ fn showing(finding: Finding, failure: &Failure) -> Finding {
     finding.at(failure.path.clone(), failure.line).detail(&failure.message)
 }
 
-fn judge_test(suite: &SuiteFacts, change: &TestRun, record: &TestRecord, assessment: &mut Assessment) {
+fn cannot_resolve_host(test: &TestResult) -> bool {
+    static ERRORS: LazyLock<Regex> = LazyLock::new(|| {
+        let errors = r"(?i)name ?resolution|name or service not known|ENOTFOUND|EAI_AGAIN|no such host|failed to lookup address|could not resolve host|UnknownHostException";
+        Regex::new(errors).expect("the pattern is a constant")
+    });
+    test.failure.as_ref().is_some_and(|failure| ERRORS.is_match(&failure.message))
+}
+
+fn judge_test(
+    suite: &SuiteFacts,
+    change: &TestRun,
+    record: &TestRecord,
+    has_denials: bool,
+    assessment: &mut Assessment,
+) {
     let id = in_suite(suite, record.id);
     let say = |kind, effect, what: &str| {
         let finding =
@@ -120,6 +138,10 @@ fn judge_test(suite: &SuiteFacts, change: &TestRun, record: &TestRecord, assessm
         }
         (State::Absent, State::Fails) if record.unit == Unit::Group => {
             (None, Some(say(Kind::Regression, Effect::Fail, "fails outside any test")))
+        }
+        (State::Absent, State::Fails) if has_denials && record.change.example.is_some_and(cannot_resolve_host) => {
+            let finding = say(Kind::Network, Effect::Inconclusive, "is new, and needs a host that tests may not reach");
+            (Some(&mut tests.added), Some(finding.remedy("mock the request, or allow the host in a change of its own")))
         }
         (State::Absent, State::Fails) => {
             (Some(&mut tests.added), Some(say(Kind::NewTestFails, Effect::Fail, "did not run on the base, and fails")))

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::facts::runs::{Outcome, TestResult, TestRun, Unit};
 use crate::facts::suite::{Setup, SuiteFacts};
+use crate::plan::checkout::{Checkout, needs_copy, shows_folder_name};
 use crate::plan::log::{Batch, LogReader, Purpose, RunRequest, Scope, Side};
 
 /// A suite's results on the base.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BaseResults {
-    /// The suite needs a copied workspace.
-    pub copied: bool,
+    pub checkout: Checkout,
     pub runs: Vec<TestRun>,
 }
 
@@ -60,28 +60,43 @@ impl BaseResults {
     /// The second run uses a copied workspace, in case the overlay caused them.
     pub(super) fn confirm(first: TestRun, log: &mut LogReader<'_>) -> Result<Self, Batch> {
         if !first.has_failures() || first.run.limit.is_some() {
-            return Ok(Self { copied: false, runs: vec![first] });
+            return Ok(Self { checkout: Checkout::Stacked, runs: vec![first] });
         }
-        let mut run = |copied| log.run(Purpose::ConfirmBase, [RunRequest::new(Side::Base, Scope::Whole, copied)]);
-        let score = |run: &TestRun| (run.count(Outcome::Passed), run.run.succeeded());
-        let [on_copy] = run(true)?;
-        let is_better = score(&on_copy) > score(&first);
+        let mut run = |checkout| {
+            log.run(Purpose::ConfirmBase, [RunRequest::new(Side::Base, Scope::Whole, checkout)]).map(|[run]| run)
+        };
+        let on_copy = run(Checkout::Copied)?;
+        let named = on_copy.tests.iter().filter_map(|test| test.failure.as_ref()).any(shows_folder_name);
+        let named = named.then(|| run(Checkout::Named)).transpose()?.filter(|named| score(named) > score(&on_copy));
+        let (checkout, best) = named.as_ref().map_or((Checkout::Copied, &on_copy), |named| (Checkout::Named, named));
+        let is_better = score(best) > score(&first);
         // A flaky test can do better by chance, so the overlay gets another run, unless the output shows its rename
         // error.
-        let third = (is_better && !needs_copy(&first)).then(|| run(false)).transpose()?.map(|[third]| third);
-        if is_better && third.as_ref().is_none_or(|third| score(third) == score(&first)) {
-            return Ok(Self { copied: true, runs: vec![on_copy] });
+        let again = (is_better && !needs_copy(&first)).then(|| run(Checkout::Stacked)).transpose()?;
+        if is_better && again.as_ref().is_none_or(|again| score(again) == score(&first)) {
+            return Ok(Self { checkout, runs: vec![named.unwrap_or(on_copy)] });
         }
-        let runs = [Some(first), Some(on_copy).filter(|run| run.run.limit.is_none()), third];
-        Ok(Self { copied: false, runs: runs.into_iter().flatten().collect() })
+        let runs = [Some(first), Some(on_copy).filter(|run| run.run.limit.is_none()), again];
+        Ok(Self { checkout: Checkout::Stacked, runs: runs.into_iter().flatten().collect() })
+    }
+
+    /// The checkout that the change's tests need, given their `first` run.
+    pub(super) fn checkout_of_change(&self, first: &TestRun, log: &mut LogReader<'_>) -> Result<Checkout, Batch> {
+        let usual = self.checkout.max(if needs_copy(first) { Checkout::Copied } else { Checkout::Stacked });
+        let old: BTreeSet<&String> = self.runs.iter().flat_map(|run| run.ids(Outcome::Failed)).collect();
+        let mut new = first.tests.iter().filter(|test| test.outcome == Outcome::Failed && !old.contains(&test.id));
+        if usual == Checkout::Named || !new.any(|test| test.failure.as_ref().is_some_and(shows_folder_name)) {
+            return Ok(usual);
+        }
+        // The usual checkout gets another run too, because a flaky test can do better by chance.
+        let requests = [usual, Checkout::Named].map(|checkout| RunRequest::new(Side::Change, Scope::Whole, checkout));
+        let [again, named] = log.run(Purpose::OtherWorkspace, requests)?;
+        Ok(if score(&named) > score(first).max(score(&again)) { Checkout::Named } else { usual })
     }
 }
 
-/// Whether the run failed with `EXDEV`, which rootless overlayfs returns for a rename of a lower layer's folder.
-pub(super) fn needs_copy(run: &TestRun) -> bool {
-    let messages = run.tests.iter().filter_map(|test| test.failure.as_ref()).map(|failure| &failure.message);
-    run.has_failures()
-        && messages.chain([&run.run.tail]).any(|text| text.contains("ross-device link") || text.contains("EXDEV"))
+fn score(run: &TestRun) -> (usize, bool) {
+    (run.count(Outcome::Passed), run.run.succeeded())
 }
 
 /// The tests that fail in a fresh run of the base, and passed in a cached one. An outage may have begun, or they may be

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::facts::runs::{TestResult, TestRun};
+use crate::plan::checkout::Checkout;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
@@ -25,8 +26,7 @@ pub enum Scope {
 pub struct RunRequest {
     pub side: Side,
     pub scope: Scope,
-    /// On a copy of the project's files, in which folders can be renamed.
-    pub copied: bool,
+    pub checkout: Checkout,
     /// With the bytecode that Python compiled on the base.
     pub bytecode: bool,
     /// On the tree with markers in the changed code.
@@ -36,8 +36,8 @@ pub struct RunRequest {
 }
 
 impl RunRequest {
-    pub fn new(side: Side, scope: Scope, copied: bool) -> Self {
-        Self { side, scope, copied, bytecode: false, instrumented: false, round: 0 }
+    pub fn new(side: Side, scope: Scope, checkout: Checkout) -> Self {
+        Self { side, scope, checkout, bytecode: false, instrumented: false, round: 0 }
     }
 }
 

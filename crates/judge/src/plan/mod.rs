@@ -1,6 +1,7 @@
 //! Decides which runs a check still needs. The stages call these functions instead of inspecting results themselves.
 
 mod baseline;
+mod checkout;
 mod extra_runs;
 mod log;
 mod request_replay;
@@ -9,6 +10,7 @@ mod suite_runs;
 mod traced_runs;
 
 pub use baseline::{BaseResults, can_promote, hang_timeout};
+pub use checkout::Checkout;
 pub use extra_runs::{
     needs_alone_run, needs_base_build, needs_crossed_runs, needs_more_tests_alone, needs_new_tests_on_base,
     needs_old_tests_run, needs_reproduction_run, needs_runtime_round, tests_to_run_alone,

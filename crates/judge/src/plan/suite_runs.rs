@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use crate::facts::runs::{Outcome, TestRun, Unit};
 use crate::facts::suite::SuiteFacts;
-use crate::plan::baseline::{BaseResults, CacheStatus, needs_copy, newly_failing};
+use crate::plan::baseline::{BaseResults, CacheStatus, newly_failing};
+use crate::plan::checkout::{Checkout, needs_copy};
 use crate::plan::log::{Batch, LogReader, Purpose, RunLog, RunRequest, Scope, Side};
 use crate::records::{Discrepancy, disagreeing, discrepancy, flaky_on_base};
 
@@ -44,8 +45,8 @@ pub enum Next {
 pub struct CountedRuns {
     /// The suite's facts, with the runs that count.
     pub facts: SuiteFacts,
-    pub base_copied: bool,
-    pub change_copied: bool,
+    pub base_checkout: Checkout,
+    pub change_checkout: Checkout,
     pub cache_update: CacheUpdate,
     /// The base's bytecode makes a test fail on both sides, so later checks should not use it.
     pub bytecode_breaks_tests: bool,
@@ -72,7 +73,7 @@ fn plan(inputs: &RunInputs<'_>, log: &mut LogReader<'_>) -> Result<CountedRuns, 
         inputs.cached.filter(|_| inputs.has_same_inputs).and_then(|all| Some((all, all.runs.first()?)))
     {
         let reused = TestRun { run: run.run.reused(), reused_tests: run.tests.len(), ..run.clone() };
-        return Ok(CountedRuns::new(with_runs(inputs.suite, &cached.runs, &reused), cached.copied, cached.copied));
+        return Ok(CountedRuns::new(with_runs(inputs.suite, &cached.runs, &reused), cached.checkout, cached.checkout));
     }
     let why_whole = match &inputs.reachable {
         Some(Ok(reachable)) => match plan_reachable(inputs, reachable, log)? {
@@ -96,7 +97,7 @@ fn plan_reachable(
     log: &mut LogReader<'_>,
 ) -> Result<Option<CountedRuns>, Batch> {
     let Some(cached_run) = cached.runs.first() else { return Ok(None) };
-    let request = |side| RunRequest::new(side, Scope::Reachable, cached.copied);
+    let request = |side| RunRequest::new(side, Scope::Reachable, cached.checkout);
     let plain = RunRequest { bytecode: inputs.has_bytecode, ..request(Side::Change) };
     let [mut first] =
         log.run(Purpose::First, [RunRequest { instrumented: inputs.begins_instrumented, ..plain.clone() }])?;
@@ -122,14 +123,14 @@ fn plan_reachable(
         }
         facts.base = vec![again];
     }
-    let counted = CountedRuns::new(facts, cached.copied, cached.copied);
+    let counted = CountedRuns::new(facts, cached.checkout, cached.checkout);
     counted.with_reruns(inputs, &Scope::Reachable, Vec::new(), log).map(Some)
 }
 
 fn plan_whole(inputs: &RunInputs<'_>, mut facts: SuiteFacts, log: &mut LogReader<'_>) -> Result<CountedRuns, Batch> {
-    let copied = inputs.cached.is_some_and(|cached| cached.copied);
+    let checkout = inputs.cached.map_or(Checkout::Stacked, |cached| cached.checkout);
     let in_own_order =
-        RunRequest { bytecode: inputs.has_bytecode, ..RunRequest::new(Side::Change, Scope::Whole, copied) };
+        RunRequest { bytecode: inputs.has_bytecode, ..RunRequest::new(Side::Change, Scope::Whole, checkout) };
     let split_against = inputs.cached.filter(|_| inputs.can_split);
     let scope = if split_against.is_some() { Scope::Split } else { Scope::Whole };
     let instrumented = inputs.begins_instrumented;
@@ -150,13 +151,13 @@ fn plan_whole(inputs: &RunInputs<'_>, mut facts: SuiteFacts, log: &mut LogReader
         facts.worse_when_split = failed.map(|test| test.id.clone()).filter(|id| passed.contains(id)).collect();
         facts.traced.extend(instrumented.then(|| split.clone()));
         rejected_split = Some(split);
-    } else if has_markers_in_doubt && base.copied == copied {
+    } else if has_markers_in_doubt && base.checkout == checkout {
         let [as_it_is] = log.run(Purpose::WithoutMarkers, [in_own_order])?;
         facts.traced.push(std::mem::replace(&mut first, as_it_is));
     }
-    let change_copied = base.copied || needs_copy(&first);
-    if change_copied != copied {
-        let plain = RunRequest::new(Side::Change, Scope::Whole, change_copied);
+    let change_checkout = base.checkout_of_change(&first, log)?;
+    if change_checkout != checkout {
+        let plain = RunRequest::new(Side::Change, Scope::Whole, change_checkout);
         if instrumented {
             let [as_it_is, traced] =
                 log.run(Purpose::OtherWorkspace, [plain.clone(), RunRequest { instrumented, ..plain }])?;
@@ -173,7 +174,7 @@ fn plan_whole(inputs: &RunInputs<'_>, mut facts: SuiteFacts, log: &mut LogReader
     let is_renewed = is_cached && (discrepancy(&facts) != Discrepancy::None || rests_on_chance || inputs.has_must_fix);
     let unconfirmed = if is_renewed { std::mem::take(&mut facts.base) } else { Vec::new() };
     let counted =
-        CountedRuns::new(facts, base.copied, change_copied).with_reruns(inputs, &Scope::Whole, unconfirmed, log)?;
+        CountedRuns::new(facts, base.checkout, change_checkout).with_reruns(inputs, &Scope::Whole, unconfirmed, log)?;
     let cache_update = match counted.facts.change.len() {
         _ if counted.facts.base.iter().any(|run| run.run.limit.is_some()) => CacheUpdate::None,
         _ if !is_cached => CacheUpdate::Replace,
@@ -190,14 +191,14 @@ fn first_runs(
     on_change: RunRequest,
     log: &mut LogReader<'_>,
 ) -> Result<(BaseResults, bool, TestRun), Batch> {
-    let on_base = RunRequest::new(Side::Base, Scope::Whole, false);
+    let on_base = RunRequest::new(Side::Base, Scope::Whole, Checkout::Stacked);
     let [base, change] = match cached.map(|cached| (cached, cached.status())) {
         Some((cached, CacheStatus::Usable)) => {
             let [change] = log.run(Purpose::First, [on_change])?;
             return Ok((cached.clone(), true, change));
         }
         Some((cached, CacheStatus::NeedsFailures(failures))) => {
-            let only_failures = RunRequest::new(Side::Base, Scope::Tests(failures.clone()), cached.copied);
+            let only_failures = RunRequest::new(Side::Base, Scope::Tests(failures.clone()), cached.checkout);
             let [again, change] = log.run(Purpose::First, [only_failures, on_change])?;
             if cached.failures_recur(&failures, &again) {
                 return Ok((cached.clone(), true, change));
@@ -262,9 +263,9 @@ fn failures(run: &TestRun) -> BTreeSet<Option<&String>> {
 }
 
 impl CountedRuns {
-    fn new(facts: SuiteFacts, base_copied: bool, change_copied: bool) -> Self {
+    fn new(facts: SuiteFacts, base_checkout: Checkout, change_checkout: Checkout) -> Self {
         let cache_update = CacheUpdate::None;
-        Self { facts, base_copied, change_copied, cache_update, bytecode_breaks_tests: false, rejected_split: None }
+        Self { facts, base_checkout, change_checkout, cache_update, bytecode_breaks_tests: false, rejected_split: None }
     }
 
     /// Adds reruns until the comparison is settled. `unconfirmed` are cached runs of the base. One of them counts if
@@ -277,8 +278,8 @@ impl CountedRuns {
         log: &mut LogReader<'_>,
     ) -> Result<Self, Batch> {
         let (began, mut used_bytecode, facts) = (log.elapsed, inputs.has_bytecode, &mut self.facts);
-        let on_base = RunRequest::new(Side::Base, scope.clone(), self.base_copied);
-        let on_change = RunRequest::new(Side::Change, scope.clone(), self.change_copied);
+        let on_base = RunRequest::new(Side::Base, scope.clone(), self.base_checkout);
+        let on_change = RunRequest::new(Side::Change, scope.clone(), self.change_checkout);
         // Reruns come last, so any results left in the log are reruns that were already found necessary.
         while facts.base.is_empty()
             || log.has_more()

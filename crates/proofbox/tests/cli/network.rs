@@ -207,3 +207,16 @@ fn tests_reach_what_the_base_allows_and_private_hosts_only_with_the_operators_le
     let report = repo.configure(&format!("allow = ['{host}']")).check().is("pass").lists("still_failing", &[]);
     assert!(repo.log(&report, "change-tests.har").contains("\"text\": \"hello\""));
 }
+
+#[test]
+fn a_new_test_that_needs_a_host_is_inconclusive_and_one_that_only_says_so_fails() {
+    let test = |body: &str| {
+        format!("import socket, unittest\nclass Web(unittest.TestCase):\n    def test_get(self):\n        {body}\n")
+    };
+    let repo = Repo::cart(&[]);
+    repo.write("test_web.py", &test("self.assertTrue(socket.gethostbyname('api.test'))"))
+        .check()
+        .is("inconclusive")
+        .finds("network", &["test_web.Web.test_get is new, and needs a host"]);
+    repo.write("test_web.py", &test("self.fail('no such host')")).check().is("fail");
+}

@@ -101,6 +101,20 @@ fn a_suite_may_rename_a_tracked_folder() {
 }
 
 #[test]
+fn a_suite_may_expect_its_folder_to_have_the_name_of_the_repository() {
+    let test = "import os, unittest, cart\nclass Place(unittest.TestCase):\n    def test_name(self):\n        self.assertEqual(os.path.basename(os.getcwd()), 'shop')\n        self.assertEqual(os.listdir('assets'), ['logo'])\n";
+    let repo = Repo::cart(&[("assets/logo", "x")]);
+    repo.git("remote add origin https://forge.test/team/shop.git");
+    repo.write("test_place.py", test).check_with(&[]).is("pass").lists("added", &["test_place.Place.test_name"]);
+    repo.commit()
+        .write("assets/extra", "x")
+        .check()
+        .lists("regressed", &["test_place.Place.test_name"])
+        .finds("regression", &["test_place.py:5"]);
+    repo.write("test_other.py", &test.replace("'shop'", "'store'")).check().is("fail");
+}
+
+#[test]
 fn each_project_of_a_repository_is_tested_and_a_broken_bystander_holds_nothing_up() {
     let node = "require('node:test')('adds', () => require('node:assert').equal(require('./add')(1, 2), 3));";
     let repo = Repo::new(&[

@@ -31,6 +31,7 @@ impl Launch {
             network: Network::Policy(&self.network),
             limits: self.limits,
             watched: &[],
+            alias: None,
         })
     }
 }

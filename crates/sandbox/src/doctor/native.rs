@@ -75,6 +75,7 @@ fn trial(
             workspace: workspace(&layers, &keep),
             shown: &[],
             watched: &[],
+            alias: None,
             network,
             limits: Limits::new(&LimitSettings::default()),
         },

@@ -240,6 +240,7 @@ pub(crate) fn examine(dirs: &Dirs, operator: &Operator) -> Vec<Probe> {
             workspace,
             shown: &[],
             watched: &[],
+            alias: None,
             network: crate::Network::None,
             limits: Limits::new(&Default::default()),
         };

@@ -27,7 +27,7 @@ use crate::live::Env;
 use crate::native::launch::jailed;
 use crate::{
     Backend, Context, Dirs, Error, HOME, Job, Limits, Live, Network, OUT, Operator, Output, Ran, SandboxSpec,
-    TempFolder, Workspace, host, reports,
+    TempFolder, WORK, Workspace, host, reports,
 };
 
 pub(crate) use folder::run_in_folder;
@@ -92,7 +92,8 @@ impl Native {
     /// The jail without a command, the environment for commands, and a folder that must outlive the jail.
     fn plan(&self, site: &SandboxSpec<'_>) -> Result<(Launch, Env, Option<TempFolder>), Error> {
         let (workspace, work) = self.workspace(site.workspace)?;
-        let own = vec![workspace, Op::Scratch { name: REPORTS.into(), target: OUT.into() }];
+        let mut own = vec![workspace, Op::Scratch { name: REPORTS.into(), target: OUT.into() }];
+        own.extend(site.alias.map(|alias| Op::Alias { of: WORK.into(), target: alias.into() }));
         let mut ops = host::system();
         ops.extend(self.host.root(Path::new(HOME), own));
         ops.extend(site.shown.iter().map(|shown| Op::Bind {

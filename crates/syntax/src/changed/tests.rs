@@ -149,7 +149,7 @@ fn each_new_piece_gets_a_marker_on_its_own_line() {
 
 #[test]
 fn only_the_else_of_a_branch_for_type_checkers_has_to_run() {
-    let old = "if t.TYPE_CHECKING:\n    Base = dict[str]\nelse:\n    Base = dict\n";
+    let old = "import typing as t\nif t.TYPE_CHECKING:\n    Base = dict[str]\nelse:\n    Base = dict\n";
     assert_eq!(changed("a.py", old, &old.replace("[str]", "[str, int]")).code, []);
     assert_eq!(
         marked("a.py", old, &old.replace("dict", "list")),
@@ -160,6 +160,22 @@ fn only_the_else_of_a_branch_for_type_checkers_has_to_run() {
     for new in [old.replace("t.TYPE_CHECKING", "DEBUG"), old.replace("else:\n    Base = dict\n", "")] {
         assert_ne!(changed("a.py", old, &new).code, [], "{new}");
     }
+}
+
+#[test]
+fn only_the_flag_of_typing_marks_a_branch_for_type_checkers() {
+    let has_to_run = |head: &str| {
+        let old = format!("{head}\nif TYPE_CHECKING:\n    Base = dict[str]\n");
+        !changed("a.py", &old, &old.replace("[str]", "[int]")).code.is_empty()
+    };
+    assert_eq!(["from typing import Any, TYPE_CHECKING", "TYPE_CHECKING = False"].map(has_to_run), [false; 2]);
+    let others = [
+        "from flags import TYPE_CHECKING",
+        "from typing import TYPE_CHECKING\nfrom flags import ON as TYPE_CHECKING",
+        "from typing import Any as TYPE_CHECKING",
+        "from flags import *",
+    ];
+    assert_eq!(others.map(has_to_run), [true; 4]);
 }
 
 #[test]

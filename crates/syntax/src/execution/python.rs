@@ -55,11 +55,22 @@ fn is_for_type_checkers(statement: Node<'_>, source: &str) -> bool {
     }
 }
 
-/// A file may define the name itself, to spare the import of `typing`.
+/// The flag must be the one of `typing`. A file may also define it as false, to spare that import.
 fn asks_for_type_checker(branch: Node<'_>, source: &str) -> bool {
-    let condition = branch.child_by_field_name("condition");
-    condition.is_some_and(|node| pattern!(r"^(\w+\.)?TYPE_CHECKING$").is_match(text_of(node, source)))
-        && pattern!(r"\bTYPE_CHECKING *(?:: *\w+ *)?= *(\S+)").captures_iter(source).all(|found| &found[1] == "False")
+    let condition = branch.child_by_field_name("condition").map_or("", |node| text_of(node, source));
+    if !pattern!(r"^(\w+\.)?TYPE_CHECKING$").is_match(condition) {
+        return false;
+    }
+    let first_name = condition.split('.').next();
+    let root = std::iter::successors(Some(branch), Node::parent).last().unwrap_or(branch);
+    let statements = descendants(root).filter(|node| node.kind().starts_with("import_"));
+    let imports = statements.flat_map(|node| imported(node, source)).filter(|(name, _)| Some(*name) == first_name);
+    let is_of_typing = |(_, binding)| {
+        matches!(binding, Binding::Import { module: "typing" | "typing_extensions", name: "" | "TYPE_CHECKING" })
+    };
+    let values = pattern!(r"\bTYPE_CHECKING *(?:: *\w+ *)?= *(\S+)").captures_iter(source);
+    let are_false: Vec<bool> = imports.map(is_of_typing).chain(values.map(|found| &found[1] == "False")).collect();
+    !are_false.is_empty() && !are_false.contains(&false)
 }
 
 /// `pass`, a local variable's annotation, or the `raise NotImplementedError` of an abstract method.

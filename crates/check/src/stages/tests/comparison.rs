@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use proofbox_ecosystems::{Part, Selection, Suite};
 use proofbox_judge::TestRun;
+use proofbox_judge::plan::Checkout;
 use proofbox_store::Error;
 use proofbox_workspace::{BuiltTree, CommandRunner, TestOptions};
 
@@ -19,8 +20,8 @@ pub(super) struct SuiteComparison<'a, 'b> {
     pub sides: &'a BuiltSides<'b>,
     /// How long a run of the change may take before it counts as hung. 0 until the base has run.
     pub hang_timeout_ms: AtomicU64,
-    /// The change needs a copied workspace.
-    pub copied: bool,
+    /// What the change's tests need.
+    pub checkout: Checkout,
     /// In a quick check, the tests that the change can reach.
     pub part: Option<Part>,
 }
@@ -37,7 +38,7 @@ impl<'a, 'b> SuiteComparison<'a, 'b> {
     /// Without a `selection`, a quick check runs the reachable tests, and any other check runs all.
     pub fn options<'s>(&'s self, selection: Option<Selection<'s>>) -> TestOptions<'s> {
         let part = self.part.as_ref().map(|part| Selection { part: Some(part), ..Selection::default() });
-        TestOptions { copied: self.copied, selection: selection.or(part), ..TestOptions::default() }
+        TestOptions { checkout: self.checkout, selection: selection.or(part), ..TestOptions::default() }
     }
 
     pub fn run_with_timeout(&self, side: &BuiltTree<'_>, options: TestOptions<'_>) -> Result<TestRun, Error> {

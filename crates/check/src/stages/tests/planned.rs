@@ -5,8 +5,8 @@ use std::time::{Instant, SystemTime};
 
 use proofbox_ecosystems::{Selection, Suite, is_manifest};
 use proofbox_judge::plan::{
-    self, BaseResults, Batch, CacheUpdate, CountedRuns, Next, Purpose, ReachableTests, RunInputs, RunLog, RunRequest,
-    Scope,
+    self, BaseResults, Batch, CacheUpdate, Checkout, CountedRuns, Next, Purpose, ReachableTests, RunInputs, RunLog,
+    RunRequest, Scope,
 };
 use proofbox_judge::{SuiteFacts, TestRun, Unit};
 use proofbox_report::Files;
@@ -22,13 +22,13 @@ use crate::stages::tests::results_cache::CachedResults;
 use crate::stages::tests::split::Split;
 
 /// Adds the results of the suite's tests to `facts`. If one of the extra runs ends in an error, the results stay.
-/// Returns whether the change's tests need a copied workspace.
+/// Returns the checkout that the change's tests need.
 pub(crate) fn compare<'a>(
     context: &CheckContext<'a>,
     suite: &Suite,
     sides: &BuiltSides<'a>,
     facts: &mut SuiteFacts,
-) -> Result<bool, Error> {
+) -> Result<Checkout, Error> {
     let (CheckContext { runner, subject, .. }, known) = (*context, &*facts);
     let mut comparison = SuiteComparison {
         runner,
@@ -36,7 +36,7 @@ pub(crate) fn compare<'a>(
         suite,
         sides,
         hang_timeout_ms: AtomicU64::default(),
-        copied: false,
+        checkout: Checkout::Stacked,
         part: None,
     };
     let plain_first_run = RunRequest {
@@ -46,12 +46,12 @@ pub(crate) fn compare<'a>(
             && known.changed_harness.iter().all(|path| is_source(path) && !is_shared_fixture(path)),
         instrumented: sides.instrumented.is_some()
             && suite.test_script(&subject.tree).is_none_or(|script| script.tolerates_markers()),
-        ..RunRequest::new(plan::Side::Change, Scope::Whole, false)
+        ..RunRequest::new(plan::Side::Change, Scope::Whole, Checkout::Stacked)
     };
     let (cached, run_ahead) = comparison.cached_results(context, &plain_first_run)?;
     let results = cached.as_ref().map(|cached| &cached.results);
     results.inspect(|results| comparison.learn_timeout(&results.runs, known));
-    comparison.copied = results.is_some_and(|results| results.copied);
+    comparison.checkout = results.map_or(Checkout::Stacked, |results| results.checkout);
     let has_same_inputs = results.is_some_and(|results| {
         context.must_fix.is_empty()
             && comparison.results_cache().has_same_inputs(results, (&subject.tree, &subject.differences))
@@ -92,7 +92,7 @@ pub(crate) fn compare<'a>(
             counted
         }
     };
-    comparison.copied = counted.change_copied;
+    comparison.checkout = counted.change_checkout;
     comparison.part.take_if(|_| !matches!(counted.facts.left_out, Some(Ok(_))));
     comparison.keep_results(&counted, cached.as_ref());
 
@@ -101,7 +101,7 @@ pub(crate) fn compare<'a>(
         facts.crossed = comparison.cross(facts)?;
         facts.alone = comparison.each_alone(facts)?;
     }
-    Ok(comparison.copied)
+    Ok(comparison.checkout)
 }
 
 struct Executor<'a, 'b> {
@@ -138,14 +138,14 @@ impl Executor<'_, '_> {
         if let Some((_, run)) = self.run_ahead.filter(|(made, _)| purpose == Purpose::First && *made == request) {
             return Ok(run.clone());
         }
-        let (comparison, RunRequest { side, scope, copied, bytecode, instrumented, round }) =
+        let (comparison, RunRequest { side, scope, checkout, bytecode, instrumented, round }) =
             (self.comparison, request);
         let selection = match scope {
             Scope::Whole | Scope::Split => None,
             Scope::Reachable => Some(Selection { part: comparison.part.as_ref(), ..Selection::default() }),
             Scope::Tests(tests) => Some(Selection { tests: Some(tests), ..Selection::default() }),
         };
-        let options = TestOptions { copied: *copied, selection, bytecode: *bytecode, round: *round };
+        let options = TestOptions { checkout: *checkout, selection, bytecode: *bytecode, round: *round };
         let SuiteComparison { runner, suite, sides, .. } = comparison;
         let change = || if *instrumented { sides.traced(runner, suite) } else { comparison.change() };
         let run = match (side, scope, self.inputs.cached, self.split) {
@@ -228,7 +228,7 @@ impl SuiteComparison<'_, '_> {
                 whole_run.tests.iter().filter(|test| part.leaves_out(test) && test.unit == Unit::Test).count();
             self.part = Some(part);
             let runs = cached.runs.iter().map(|run| self.within_part(run.clone())).collect();
-            ReachableTests { cached: BaseResults { copied: cached.copied, runs }, left_out }
+            ReachableTests { cached: BaseResults { checkout: cached.checkout, runs }, left_out }
         }))
     }
 
@@ -251,17 +251,17 @@ impl SuiteComparison<'_, '_> {
             .iter()
             .flat_map(|cached| &cached.isolation)
             .for_each(|kept| runner.recorder.add_sandbox(kept, &[], false));
-        let entry = |made, copied, runs: &[TestRun]| CachedResults {
+        let entry = |made, checkout, runs: &[TestRun]| CachedResults {
             made,
             isolation: runner.recorder.isolation(),
-            results: BaseResults { copied, runs: runs.to_vec() },
+            results: BaseResults { checkout, runs: runs.to_vec() },
         };
         if let Some(made) = made {
-            cache.write(&entry(made, counted.base_copied, &facts.base));
+            cache.write(&entry(made, counted.base_checkout, &facts.base));
         }
         if plan::can_promote(facts) && !facts.changed.iter().any(|path| is_manifest(path)) {
             let made = reused.map_or_else(SystemTime::now, |cached| cached.made);
-            cache.offer_for_promotion(&self.subject.tree.oid, &entry(made, self.copied, &facts.change));
+            cache.offer_for_promotion(&self.subject.tree.oid, &entry(made, self.checkout, &facts.change));
         }
         if counted.bytecode_breaks_tests {
             self.sides.base.do_without_bytecode(runner);

@@ -104,7 +104,7 @@ function recordScript(options, env) {
   if (!path || !env.npm_lifecycle_event || identity.every((name) => env[name] === process.env[name])) return;
   // The script's own `npm run lint || true` must see the true status.
   delete env.PROOFBOX_TASKS;
-  const folder = relative("/sandbox/work", resolve(String(options.cwd || ""))) || ".";
+  const folder = relative(process.env.PROOFBOX_CHECKOUT || "/sandbox/work", resolve(String(options.cwd || ""))) || ".";
   const [, flag, script] = options.args;
   let code;
   if (flag === "-c" && script !== undefined && options.args.length === 3) {

@@ -89,7 +89,8 @@ def remove_injected_variables() -> Dict[str, str]:
 
 def is_own(path: str) -> bool:
     """Whether a frame in this file is the project's, and so the place to show for a failure."""
-    return path.startswith("/sandbox/work/") and "-packages/" not in path
+    roots = ("/sandbox/work/", os.environ.get("PROOFBOX_CHECKOUT", "/sandbox/work") + "/")
+    return path.startswith(roots) and "-packages/" not in path
 
 
 def own_place_in(traceback: str, root: str) -> Tuple[Optional[str], Optional[int]]:

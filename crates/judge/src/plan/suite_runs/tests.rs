@@ -18,7 +18,7 @@ impl Planned {
 }
 
 fn cached(runs: &[&str]) -> BaseResults {
-    BaseResults { copied: false, runs: runs.iter().map(|words| run(words)).collect() }
+    BaseResults { checkout: Checkout::Stacked, runs: runs.iter().map(|words| run(words)).collect() }
 }
 
 fn inputs<'a>(suite: &'a SuiteFacts, cached: Option<&'a BaseResults>) -> RunInputs<'a> {
@@ -93,10 +93,11 @@ fn an_outage_that_began_after_the_base_was_cached_blames_no_change() {
 
 #[test]
 fn a_suite_that_passes_only_on_a_copy_stays_on_copies() {
-    let planned =
-        follow(&inputs(&SuiteFacts::default(), None), 0, |one| if one.copied { "a:p b:p" } else { "a:p b:f" });
+    let planned = follow(&inputs(&SuiteFacts::default(), None), 0, |one| {
+        if one.checkout == Checkout::Copied { "a:p b:p" } else { "a:p b:f" }
+    });
     assert_eq!((&*planned.batches, planned.verdict()), ("bc b b c", Verdict::Pass));
-    assert!(planned.counted.base_copied && !planned.counted.facts.change[0].has_failures());
+    assert!(planned.counted.base_checkout == Checkout::Copied && !planned.counted.facts.change[0].has_failures());
 }
 
 #[test]
