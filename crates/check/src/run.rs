@@ -1,6 +1,6 @@
 //! One check from start to end: gathers the facts, has the judge decide, and records the report.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use proofbox_ecosystems::Suite;
@@ -13,6 +13,7 @@ use proofbox_workspace::{CommandRunner, Environment, Recorder, SandboxChoice, re
 
 use crate::context::{CheckContext, PENDING_BASE_POLL_INTERVAL};
 use crate::earlier::EarlierChecks;
+use crate::impact::TracedImpact;
 use crate::request::{CheckRequest, RecordedPolicy};
 use crate::review::run::{ReviewPlan, Reviewer};
 use crate::stack::on_deep_stack;
@@ -103,7 +104,13 @@ impl Check<'_> {
         let files = store.git.changed_files(&subject.base.oid, &subject.tree.oid)?;
         let sandboxed = match plan::needs_sandboxes(&facts) {
             true => {
-                self.run_in_sandboxes((&subject, &files), &policy, &secrets, &review_plan, &recorder, &mut facts)?
+                // The impact is a guide. Without it, only the changed files' own functions are compared.
+                let impact = LazyLock::new(|| impact::of_change(store, &subject).ok().flatten());
+                std::thread::scope(|scope| {
+                    scope.spawn(|| LazyLock::force(&impact));
+                    let read = (&subject, &files[..], &|| impact.as_ref());
+                    self.run_in_sandboxes(read, &policy, &secrets, &review_plan, &recorder, &mut facts)
+                })?
             }
             false => Sandboxed::default(),
         };
@@ -203,9 +210,9 @@ impl Check<'_> {
     }
 
     /// Runs the sandboxed stages. A machine error is recorded as a fact, not returned.
-    fn run_in_sandboxes(
+    fn run_in_sandboxes<'i>(
         &self,
-        (subject, files): (&Subject<'_>, &[FileSummary]),
+        (subject, files, impact): (&Subject<'_>, &[FileSummary], &impl Fn() -> Option<&'i TracedImpact>),
         policy: &Policy,
         secrets: &Secrets,
         review_plan: &ReviewPlan<'_>,
@@ -214,8 +221,9 @@ impl Check<'_> {
     ) -> Result<Sandboxed, Error> {
         let (&Self { store, request, options, ref choice, progress }, mut done) = (self, Sandboxed::default());
         let compares = !request.quick && !policy.skips_comparison;
-        let instrumentation =
-            &recorder.timed("reading", || changed_code::read(store, policy, subject, files, compares))?;
+        let callers = || impact().map(|traced| traced.callers.clone()).unwrap_or_default();
+        let read = || changed_code::read(store, policy, subject, files, compares.then_some(&callers));
+        let instrumentation = &recorder.timed("reading", read)?;
         (facts.changed_files, facts.written_tests) =
             (instrumentation.files.clone(), instrumentation.written_tests.clone());
         let mut run = || {
@@ -253,11 +261,7 @@ impl Check<'_> {
             done.used_damaged_layer = !is_trusted && !progress.is_cancelled() && runner.layers.withdraw_damaged();
             ended
         };
-        let (ended, impact) = std::thread::scope(|scope| {
-            let impact = scope.spawn(|| impact::of_change(store, subject));
-            // The impact is a guide, and its absence changes no verdict.
-            (run(), impact.join().ok().and_then(Result::ok).flatten())
-        });
+        let (ended, impact) = (run(), impact().map(|traced| traced.impact.clone()));
         let name = |place: &Place| TestName {
             path: place.path.clone(),
             names: place.name.iter().filter_map(|name| name.rsplit('.').next()).map(Into::into).collect(),

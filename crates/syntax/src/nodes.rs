@@ -25,6 +25,9 @@ pub(crate) fn line_of(node: Node<'_>) -> u32 {
 }
 
 pub(crate) fn children(node: Node<'_>) -> Vec<Node<'_>> {
+    if node.named_child_count() == 0 {
+        return Vec::new();
+    }
     node.named_children(&mut node.walk()).filter(|child| !child.kind().contains("comment")).collect()
 }
 
@@ -39,7 +42,8 @@ pub(crate) fn named_function<'a>(node: Node<'a>, source: &'a str) -> Option<(&'a
         return Some((text_of(node.child_by_field_name("name")?, source), node));
     }
     let is_binding = ["variable_declarator", "let_declaration", "assignment_expression", "pair"].contains(&node.kind());
-    let value = field(node, &["value", "right"]).filter(|value| is_binding && CLOSURES.contains(&value.kind()))?;
+    let value =
+        is_binding.then(|| field(node, &["value", "right"]))?.filter(|value| CLOSURES.contains(&value.kind()))?;
     Some((text_of(field(node, &["name", "pattern", "left", "key"])?, source).rsplit('.').next()?, value))
 }
 

@@ -39,13 +39,17 @@ pub fn outline(path: &str, source: &str) -> Outline {
     let mut outline = Outline::default();
     let Some(tree) = parse(path, source) else { return Outline { is_unread: true, ..outline } };
     let (mut seen, mut hashers) = (BTreeSet::new(), Vec::<DefaultHasher>::new());
-    let mut pending = vec![(tree.root_node(), Scope::default())];
+    let (mut pending, mut cursor) = (vec![(tree.root_node(), Scope::default())], tree.walk());
+    let in_harness = harness::is_harness(path);
     while let Some((node, mut scope)) = pending.pop() {
-        if imports(node, source, &mut outline) || node.kind().contains("comment") {
+        let (kind, is_leaf) = (node.kind(), node.child_count() == 0);
+        if (!is_leaf && imports(node, source, &mut outline)) || kind.contains("comment") {
             continue;
         }
         let mut own_name = None;
-        if let Some((name, is_function, is_test)) = definition(node, source, scope, harness::is_harness(path)) {
+        if let Some((name, is_function, is_test)) =
+            (!is_leaf).then(|| definition(node, source, scope, in_harness)).flatten()
+        {
             let receiver = node
                 .child_by_field_name("receiver")
                 .and_then(|receiver| tokens::of(receiver, source).into_iter().rfind(|token| tokens::is_name(token)));
@@ -64,24 +68,26 @@ pub fn outline(path: &str, source: &str) -> Outline {
                 in_function: is_function,
             };
             own_name = field(node, &["name", "left"]);
-        } else if node.kind() == "impl_item" {
+        } else if kind == "impl_item" {
             scope.owner = node.child_by_field_name("type").and_then(|owner| text_of(owner, source).split('<').next());
         }
-        if node.child_count() == 0 || node.kind().contains("string") {
+        let is_string = kind.contains("string");
+        if is_leaf || is_string {
             let text = text_of(node, source);
             scope.within.inspect(|within| text.hash(&mut hashers[*within]));
-            if node.kind().contains("string")
-                && text.len() < 200
-                && text.contains(['.', '/', ':'])
-                && !text.contains(char::is_whitespace)
-            {
+            if is_string && text.len() < 200 && text.contains(['.', '/', ':']) && !text.contains(char::is_whitespace) {
                 outline.quoted.extend(words(text).map(Into::into));
-            } else if node.kind().contains("identifier") && seen.insert((text, scope.within)) {
+            } else if kind.contains("identifier") && seen.insert((text, scope.within)) {
                 outline.mentions.push(Mention { name: text.to_owned(), line: line_of(node), within: scope.within });
             }
         }
-        let inner: Vec<Node<'_>> = node.children(&mut node.walk()).filter(|child| Some(*child) != own_name).collect();
-        pending.extend(inner.into_iter().rev().map(|child| (child, scope)));
+        if !is_leaf {
+            let first = pending.len();
+            pending.extend(
+                node.children(&mut cursor).filter(|child| Some(*child) != own_name).map(|child| (child, scope)),
+            );
+            pending[first..].reverse();
+        }
     }
     outline.definitions.iter_mut().zip(hashers).for_each(|(definition, hasher)| definition.digest = hasher.finish());
     outline
@@ -98,7 +104,7 @@ fn definition<'a>(
     scope: Scope<'_>,
     in_harness: bool,
 ) -> Option<(&'a str, bool, bool)> {
-    if let Some((title, _, false)) = test_call(node, source).filter(|_| in_harness) {
+    if let Some((title, _, false)) = in_harness.then(|| test_call(node, source)).flatten() {
         return Some((title, true, true));
     } else if scope.in_function {
         return None;

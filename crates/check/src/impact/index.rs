@@ -1,7 +1,9 @@
 //! The outline of every source file, cached by its contents, so that each version is parsed once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, hash_map};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use proofbox_ecosystems::folders;
@@ -27,9 +29,16 @@ pub(super) struct Index {
     database: Connection,
     /// The tree's files, by the key of their outline.
     paths: HashMap<String, Vec<String>>,
+    /// The outlines that were read from the database, by their key.
+    read: RefCell<HashMap<String, Rc<Outline>>>,
 }
 
-pub(super) fn outline(files: &dyn Files, path: &str) -> Outline {
+/// All that an outline depends on.
+fn key_of(path: &str, entry: &Entry) -> String {
+    format!("{} {} {}", entry.oid, path.rsplit('.').next().unwrap_or_default(), is_harness(path))
+}
+
+fn outline(files: &dyn Files, path: &str) -> Outline {
     files
         .text(path)
         .filter(|text| text.len() <= LARGEST_FILE)
@@ -88,8 +97,7 @@ impl Index {
         let is_listed = |path: &Path, entry: &Entry| entry.mode.is_file() && path.to_str().filter(is_own).is_some();
         for (path, entry) in tree.entries_of_kind(&digest::of_this_binary("sources"), &is_listed)? {
             let path = path.to_string_lossy().into_owned();
-            let kind = (path.rsplit('.').next().unwrap_or_default(), is_harness(&path));
-            paths.entry(format!("{} {} {}", entry.oid, kind.0, kind.1)).or_default().push(path);
+            paths.entry(key_of(&path, &entry)).or_default().push(path);
         }
         let update = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for (key, same) in &paths {
@@ -104,31 +112,43 @@ impl Index {
         }
         store.git.has_read_everything()?;
         update.commit()?;
-        Ok(Self { database, paths })
+        Ok(Self { database, paths, read: RefCell::default() })
+    }
+
+    fn load(&self, key: &str) -> Result<Outline, Error> {
+        let mut query = self.database.prepare_cached("SELECT outline FROM outlines WHERE key = ?")?;
+        let json: String = query.query_row([key], |row| row.get(0))?;
+        Ok(serde_json::from_str(&json).doing("read the index")?)
+    }
+
+    fn shared(&self, key: &str) -> Result<Rc<Outline>, Error> {
+        Ok(Rc::clone(match self.read.borrow_mut().entry(key.into()) {
+            hash_map::Entry::Occupied(known) => known.into_mut(),
+            hash_map::Entry::Vacant(place) => place.insert(Rc::new(self.load(key)?)),
+        }))
+    }
+
+    /// The outline of a file in any tree. It is parsed only if the index lacks that version.
+    pub fn outline(&self, tree: &Tree<'_>, path: &str) -> Rc<Outline> {
+        let known = tree.get(Path::new(path)).and_then(|entry| self.shared(&key_of(path, &entry)).ok());
+        known.unwrap_or_else(|| Rc::new(outline(tree, path)))
     }
 
     /// Every source file of the tree.
     pub fn all(&self) -> Result<BTreeMap<String, Outline>, Error> {
-        let (mut query, mut all) =
-            (self.database.prepare("SELECT outline FROM outlines WHERE key = ?")?, BTreeMap::new());
-        for (key, paths) in &self.paths {
-            let json: String = query.query_row([key], |row| row.get(0))?;
-            for path in paths {
-                all.insert(path.clone(), serde_json::from_str(&json).doing("read the index")?);
-            }
-        }
-        Ok(all)
+        let files = self.paths.iter().flat_map(|(key, paths)| paths.iter().map(move |path| (key, path)));
+        files.map(|(key, path)| Ok((path.clone(), self.load(key)?))).collect()
     }
 
     /// The tree's files that contain the word, sorted by path.
-    pub fn with(&self, word: &str) -> Result<Vec<(&str, Outline)>, Error> {
-        let mut query = self.database.prepare_cached(
-            "SELECT key, outlines.outline FROM words JOIN outlines ON id = words.outline WHERE word = ?",
-        )?;
+    pub fn with(&self, word: &str) -> Result<Vec<(&str, Rc<Outline>)>, Error> {
+        let mut query =
+            self.database.prepare_cached("SELECT key FROM words JOIN outlines ON id = words.outline WHERE word = ?")?;
         let (mut rows, mut found) = (query.query([word])?, Vec::new());
         while let Some(row) = rows.next()? {
-            for path in self.paths.get(&row.get::<_, String>(0)?).into_iter().flatten() {
-                found.push((path.as_str(), serde_json::from_str(&row.get::<_, String>(1)?).doing("read the index")?));
+            let key: String = row.get(0)?;
+            for path in self.paths.get(&key).into_iter().flatten() {
+                found.push((path.as_str(), self.shared(&key)?));
             }
         }
         found.sort_by_key(|(path, _)| *path);

@@ -23,6 +23,12 @@ use crate::subject::Subject;
 const MAX_FOLLOWED: usize = 500;
 const MAX_CLASS_FILES: usize = 5;
 
+pub(crate) struct TracedImpact {
+    pub impact: Impact,
+    /// The files of the classes that the code needs, those whose code may lead to it, and those that only import it.
+    pub callers: Vec<String>,
+}
+
 struct Seed {
     path: String,
     definition: Definition,
@@ -91,10 +97,9 @@ fn impact_here(store: &Store, commit: Option<&Oid>, path: &Path, symbol: Option<
             path.display()
         )));
     }
+    let index = Index::of(store, &tree)?;
     let of_file = |file: &String| {
-        index::outline(&tree, file)
-            .definitions
-            .into_iter()
+        (index.outline(&tree, file).definitions.iter().cloned())
             .map(|definition| Seed { path: file.clone(), definition, status: None })
             .collect::<Vec<_>>()
     };
@@ -111,7 +116,7 @@ fn impact_here(store: &Store, commit: Option<&Oid>, path: &Path, symbol: Option<
             .map_or("leave the name out".into(), |near| format!("did you mean {near}?"));
         return Err(Error::Input(format!("{} defines no {name}; {hint}", path.display())));
     }
-    Ok(trace(store, &tree, &files, seeds)?.0)
+    Ok(trace(&index, &tree, &files, seeds)?.impact)
 }
 
 pub(crate) fn outlines(store: &Store, tree: &Tree<'_>) -> Result<BTreeMap<String, Outline>, Error> {
@@ -119,26 +124,20 @@ pub(crate) fn outlines(store: &Store, tree: &Tree<'_>) -> Result<BTreeMap<String
 }
 
 /// `None` if the change touches no product source.
-pub(crate) fn of_change(store: &Store, subject: &Subject<'_>) -> Result<Option<Impact>, Error> {
-    Ok(trace_change(store, subject)?.map(|(impact, _)| impact))
-}
-
-/// The files of the classes that the change needs, those whose code may lead to it, and those that only import it.
-pub(crate) fn files_of_callers(store: &Store, subject: &Subject<'_>) -> Result<Vec<String>, Error> {
-    Ok(trace_change(store, subject)?.map(|(impact, callers)| [callers, impact.importers].concat()).unwrap_or_default())
-}
-
-fn trace_change(store: &Store, subject: &Subject<'_>) -> Result<Option<(Impact, Vec<String>)>, Error> {
+pub(crate) fn of_change(store: &Store, subject: &Subject<'_>) -> Result<Option<TracedImpact>, Error> {
     let files: Vec<String> = subject
         .differences
         .iter()
         .map(|change| change.name())
         .filter(|path| is_source(path) && !is_harness(path))
         .collect();
-    let mut seeds = Vec::new();
+    if files.is_empty() {
+        return Ok(None);
+    }
+    let (index, mut seeds) = (Index::of(store, &subject.tree)?, Vec::new());
     for path in &files {
-        let (old, new) =
-            (index::outline(&subject.base, path).definitions, index::outline(&subject.tree, path).definitions);
+        let outlines = [&subject.base, &subject.tree].map(|tree| index.outline(tree, path));
+        let [old, new] = outlines.each_ref().map(|outline| &outline.definitions);
         let named = |all: &[Definition], one: &Definition| {
             all.iter()
                 .filter(|other| other.full_name() == one.full_name())
@@ -147,16 +146,16 @@ fn trace_change(store: &Store, subject: &Subject<'_>) -> Result<Option<(Impact, 
         };
         let changed = new
             .iter()
-            .filter(|is| !named(&old, is).contains(&is.digest))
-            .map(|is| (is, if named(&old, is).is_empty() { "added" } else { "modified" }));
-        let removed = old.iter().filter(|was| named(&new, was).is_empty()).map(|was| (was, "removed"));
+            .filter(|is| !named(old, is).contains(&is.digest))
+            .map(|is| (is, if named(old, is).is_empty() { "added" } else { "modified" }));
+        let removed = old.iter().filter(|was| named(new, was).is_empty()).map(|was| (was, "removed"));
         seeds.extend(changed.chain(removed).filter(|(one, _)| !one.is_test).map(|(one, status)| Seed {
             path: path.clone(),
             definition: one.clone(),
             status: Some(status),
         }));
     }
-    (!files.is_empty()).then(|| trace(store, &subject.tree, &files, seeds)).transpose()
+    trace(&index, &subject.tree, &files, seeds).map(Some)
 }
 
 /// The files of the classes that the definitions or their own classes name, and of those classes' bases.
@@ -166,7 +165,7 @@ fn files_of_classes(index: &Index, tree: &Tree<'_>, seeds: &[Seed]) -> Result<Ve
     });
     let (mut queue, mut files): (VecDeque<(String, String)>, Vec<String>) = (own.collect(), Vec::new());
     while let Some((path, name)) = queue.pop_front().filter(|_| files.len() < MAX_CLASS_FILES) {
-        let outline = index::outline(tree, &path);
+        let outline = index.outline(tree, &path);
         let is_inside = |within: usize| outline.definitions.get(within).is_some_and(|one| one.name == name);
         for mention in outline
             .mentions
@@ -186,9 +185,7 @@ fn files_of_classes(index: &Index, tree: &Tree<'_>, seeds: &[Seed]) -> Result<Ve
     Ok(files)
 }
 
-/// Also returns the files of the classes that the seeds need, and then the file of each definition that was followed.
-fn trace(store: &Store, tree: &Tree<'_>, files: &[String], seeds: Vec<Seed>) -> Result<(Impact, Vec<String>), Error> {
-    let index = Index::of(store, tree)?;
+fn trace(index: &Index, tree: &Tree<'_>, files: &[String], seeds: Vec<Seed>) -> Result<TracedImpact, Error> {
     let mut importers = BTreeSet::new();
     for file in files {
         // A package is imported by its folder's name, or by a bare `.`.
@@ -210,7 +207,7 @@ fn trace(store: &Store, tree: &Tree<'_>, files: &[String], seeds: Vec<Seed>) -> 
         callers: Vec::new(),
     };
     let mut symbols: Vec<Symbol> = seeds.iter().map(symbol).collect();
-    let mut callers = files_of_classes(&index, tree, &seeds)?;
+    let mut callers = files_of_classes(index, tree, &seeds)?;
     let mut followed: BTreeSet<(String, String)> =
         symbols.iter().map(|symbol| (symbol.path.clone(), symbol.name.clone())).collect();
     let mut queue: VecDeque<(String, Definition)> =
@@ -219,7 +216,7 @@ fn trace(store: &Store, tree: &Tree<'_>, files: &[String], seeds: Vec<Seed>) -> 
     for turn in 0..MAX_FOLLOWED {
         let Some((path, definition)) = queue.pop_front() else { break };
         callers.push(path.clone());
-        for (place, within) in uses(&index, &path, &definition)? {
+        for (place, within) in uses(index, &path, &definition)? {
             match within {
                 Some(test) if test.is_test => _ = tests.insert(Place { line: test.line, ..place.clone() }),
                 Some(caller) if followed.insert((place.path.clone(), caller.full_name())) => {
@@ -230,13 +227,14 @@ fn trace(store: &Store, tree: &Tree<'_>, files: &[String], seeds: Vec<Seed>) -> 
             symbols.get_mut(turn).into_iter().for_each(|symbol| symbol.callers.push(place.clone()));
         }
     }
-    Ok((
-        Impact {
+    callers.extend(importers.iter().cloned());
+    Ok(TracedImpact {
+        impact: Impact {
             symbols,
             importers: importers.into_iter().collect(),
             tests: tests.into_iter().collect(),
             truncated: !queue.is_empty(),
         },
         callers,
-    ))
+    })
 }

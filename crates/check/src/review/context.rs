@@ -35,7 +35,7 @@ impl ReviewSession<'_> {
             diff: String::from_utf8_lossy(&runner.store.git.patch(&subject.change.base, &subject.change.tree)?).into(),
             findings: judged.findings,
             tests: judged.tests,
-            impact: impact::of_change(runner.store, subject).ok().flatten(),
+            impact: impact::of_change(runner.store, subject).ok().flatten().map(|traced| traced.impact),
             suites: suites.collect(),
             test_files: test_files.take(MAX_TEST_FILES).map(Into::into).collect(),
             services: runner.policy.services.clone(),

@@ -126,7 +126,7 @@ impl<'a> ReviewSession<'a> {
             .ok()
             .flatten()
             .into_iter()
-            .flat_map(|impact| impact.symbols);
+            .flat_map(|traced| traced.impact.symbols);
         for symbol in symbols.filter(|symbol| symbol.status.as_deref() == Some("removed")) {
             let name = symbol.name.rsplit('.').next().unwrap_or_default();
             if is_private(&symbol.path, name)

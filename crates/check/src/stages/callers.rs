@@ -6,20 +6,18 @@ use proofbox_calls::{Hints, Value};
 use proofbox_ecosystems::calls::harness_for;
 use proofbox_ecosystems::product::is_product;
 use proofbox_report::Files;
-use proofbox_store::Store;
 use proofbox_syntax::changed::SourceEdit;
 use proofbox_syntax::path::split;
 use proofbox_syntax::{literals, pattern};
 
-use crate::impact;
 use crate::subject::Subject;
 
 /// Each of these gets markers, and has to be compiled anew.
 const MAX_RECORDED_FILES: usize = 12;
 const MAX_FILES: usize = 40;
 
-/// `changed` are the paths of the files with changed functions or constants.
-pub(crate) fn files(store: &Store, subject: &Subject<'_>, changed: &[&str]) -> Vec<String> {
+/// `changed` are the paths of the files with changed functions or constants. `callers` are those that the index names.
+pub(crate) fn files(subject: &Subject<'_>, changed: &[&str], callers: &[String]) -> Vec<String> {
     let (Subject { base, tree, .. }, mut seen) =
         (subject, BTreeSet::from_iter(changed.iter().map(|path| path.to_string())));
     let languages: BTreeSet<&str> = changed.iter().filter_map(|path| Some(harness_for(path)?.0)).collect();
@@ -31,8 +29,7 @@ pub(crate) fn files(store: &Store, subject: &Subject<'_>, changed: &[&str]) -> V
     let folders: BTreeSet<&str> = changed.iter().filter(|path| is_compiled(path)).map(|path| split(path).0).collect();
     let all = if folders.is_empty() { Vec::new() } else { tree.paths() };
     let beside = all.into_iter().filter(|path| folders.contains(split(path).0)).map(String::from);
-    // The index is a guide. Without it, only the changed files' own functions are called.
-    let callers = impact::files_of_callers(store, subject).unwrap_or_default().into_iter().chain(beside);
+    let callers = callers.iter().cloned().chain(beside);
     let is_wanted = |path: &String| {
         harness_for(path).is_some_and(|(name, _)| languages.contains(name))
             && is_product(base, path)

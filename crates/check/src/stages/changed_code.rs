@@ -68,13 +68,13 @@ impl Versions<'_> {
     }
 }
 
-/// `summaries` list a renamed file once.
+/// `summaries` list a renamed file once. `callers` gives the files that may lead to the change, if calls are compared.
 pub(crate) fn read<'a>(
     store: &Store,
     policy: &Policy,
     subject: &Subject<'a>,
     summaries: &[FileSummary],
-    compares_calls: bool,
+    callers: Option<&dyn Fn() -> Vec<String>>,
 ) -> Result<Instrumentation<'a>, Error> {
     let (Subject { base, tree, .. }, ignored) = (subject, globs::of_policy("lines", &policy.lines_ignore)?);
     let (mut products, mut written_tests) = (Vec::new(), Vec::new());
@@ -108,7 +108,7 @@ pub(crate) fn read<'a>(
         let mut code = tree.paths().into_iter().filter(|path| is_source(path) || is_product(base, path));
         code.any(|path| tree.text(path).is_some_and(|text| has_word(&text, name)))
     };
-    let mut measurable = sources.iter().zip(changed::of(&edits, &is_used, compares_calls)).peekable();
+    let mut measurable = sources.iter().zip(changed::of(&edits, &is_used, callers.is_some())).peekable();
     let (mut instrumenter, mut files) = (Instrumenter::new(tree), Vec::new());
     let mut changed_names = BTreeSet::new();
     for versions in &products {
@@ -135,12 +135,14 @@ pub(crate) fn read<'a>(
         }
     }
     let mut catalog = Catalog { collector: instrumenter.name.clone(), ..Catalog::default() };
-    if compares_calls
+    if let Some(callers) = callers
         && (!changed_names.is_empty() || instrumenter.functions.iter().any(|function| function.is_changed()))
     {
         let changed: Vec<&str> = files.iter().filter(|file| file.has_markers()).map(|file| &*file.path).collect();
-        for path in
-            callers::files(store, subject, &changed).iter().filter(|path| files.iter().all(|file| file.path != **path))
+        catalog.hints = callers::hints(&edits);
+        for path in callers::files(subject, &changed, &callers())
+            .iter()
+            .filter(|path| files.iter().all(|file| file.path != **path))
         {
             let file =
                 Versions { path, old: base.read(path).unwrap_or_default(), new: tree.read(path).unwrap_or_default() };
@@ -149,7 +151,6 @@ pub(crate) fn read<'a>(
             found.into_iter().for_each(|(text, source)| drop(instrumenter.add(path, text, source)));
         }
         catalog.functions = instrumenter.functions.drain(..).map(|function| (function.id, function)).collect();
-        catalog.hints = callers::hints(&edits);
     }
     Ok(Instrumentation { files, written_tests, catalog, tree: instrumenter.finish(&store.git)? })
 }

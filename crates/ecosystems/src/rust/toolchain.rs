@@ -36,7 +36,7 @@ pub(super) const TOOLCHAIN: Toolchain = Toolchain {
     offline_variables: &[("CARGO_NET_OFFLINE", "true")],
     retry_variables: &["CARGO_NET_RETRY"],
     home_variables: &[("CARGO_HOME", ".cargo")],
-    tools: &[("bin/cargo", include_str!("bin/cargo"))],
+    tools: &[("bin/cargo", include_str!("bin/cargo")), ("bin/proofbox-rustc", include_str!("bin/proofbox-rustc"))],
     compiler_caches: &["incremental"],
     generated_folders: &["target"],
     kept_folders: &["target"],

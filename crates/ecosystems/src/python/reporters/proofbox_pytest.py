@@ -6,7 +6,7 @@ import sys
 from time import perf_counter
 from typing import Any, Dict, Iterator, List, Optional, Set
 
-from proofbox_report import Loads, Part, Report, is_own, own_place_in, selected
+from proofbox_report import MAX_FULL_TRACEBACKS, Loads, Part, Report, is_own, own_place_in, selected
 
 FINISHED = (0, 1, 5)  # All passed, some failed, none collected.
 # Makes the hook attach to pytest-xdist's workers, which run the canary and report nothing.
@@ -142,8 +142,11 @@ class Plugin:
         self.interrupted = False
         self.loads = Loads()
         self.collects = False
+        self.failures = 0
+        self.options: Any = None
 
     def pytest_configure(self, config: Any) -> None:
+        self.options = config.option
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
         config.option.continue_on_collection_errors = True
         config.option.maxfail = 0
@@ -216,7 +219,9 @@ class Plugin:
         attempt.is_retried = False
         attempt.add(report)
         if report.failed and attempt.failure is None:
-            attempt.failure = self.failure(report)
+            attempt.failure, self.failures = self.failure(report), self.failures + 1
+            if self.failures == MAX_FULL_TRACEBACKS and getattr(self.options, "tbstyle", "no") != "no":
+                self.options.tbstyle = "native"
         # pytest-xdist gives a test whose worker crashed the phase "???".
         if report.when not in ("setup", "call"):
             file, result = self.file_of(report.nodeid), self.running.pop(report.nodeid).result()

@@ -11,6 +11,8 @@ from typing import Any, Callable, Dict, Iterator, List, Optional, Set, Tuple, Ty
 from urllib.parse import unquote
 
 Test = TypeVar("Test")
+# Writing out a traceback takes longer than most tests do, so later failures get a shorter one in the log.
+MAX_FULL_TRACEBACKS = 200
 
 # Tests replace these with mocks.
 _dumps, _write, _getpid = json.dumps, os.write, os.getpid

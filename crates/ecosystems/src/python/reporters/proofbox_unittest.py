@@ -7,7 +7,7 @@ import traceback
 from time import perf_counter
 from typing import Any, Callable, Dict, List, Optional
 
-from proofbox_report import Report, is_own, own_place_in, selected
+from proofbox_report import MAX_FULL_TRACEBACKS, Report, is_own, own_place_in, selected
 
 
 def attach(runner_module: Any) -> None:
@@ -112,6 +112,13 @@ class Listener:
         }
         for name, listener in listeners.items():
             setattr(result, name, both(listener, getattr(result, name)))
+        describe = getattr(result, "_exc_info_to_string", None)
+
+        def describe_briefly(err: Any, test: Any) -> object:
+            is_brief = len(result.failures) + len(result.errors) >= MAX_FULL_TRACEBACKS
+            return describe(err, test) if describe and not is_brief else self.result.get("message", "")
+
+        result._exc_info_to_string = describe_briefly
         return result
 
     def start(self, test: Any) -> None:

@@ -67,7 +67,7 @@ def lists_project(event: str, args: Tuple[Any, ...]) -> bool:
 def audit(event: str, args: Tuple[Any, ...]) -> None:
     if event == "socket.bind" and not is_calling:
         raise OSError("a server cannot start while its module is imported")
-    elif not is_calling:
+    elif not is_calling or event in ("compile", "exec", "builtins.id"):
         return
     elif lists_project(event, args):
         stop({"effect": "listing the project's files"})
@@ -141,7 +141,8 @@ def run(request: Dict[str, Any]) -> Dict[str, Any]:
         is_calling = True
         signal.setitimer(signal.ITIMER_PROF, request["seconds"], 0.05)
         markers.clear()
-        exec(request["setup"], scope)
+        if request["setup"]:
+            exec(request["setup"], scope)
         has_begun = True
         mark("\x02")
         outcome["end"] = call(request["call"], scope, outcome, request["seconds"] > 1)

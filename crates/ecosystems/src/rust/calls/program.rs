@@ -11,7 +11,7 @@ use proofbox_syntax::pattern;
 use super::code::unwrapping;
 use super::locations::Library;
 use crate::compiled_calls::WORKER;
-use crate::mounts::WORK;
+use crate::mounts::{TOOLS, WORK};
 use crate::project::Project;
 use crate::shell::quote;
 use crate::traits::call_harness::WorkerSource;
@@ -168,7 +168,7 @@ pub(super) fn source(files: &dyn Files, dir: &str, catalog: &Catalog) -> Option<
     let build = format!(
         "cat >{WORKER}.rs\n\
          grep -q proofbox_calls {manifest} || printf '\\n[[test]]\\nname = \"proofbox_calls\"\\npath = \"{WORKER}.rs\"\\nharness = false\\n' >>{manifest}\n\
-         cargo test{all} --test proofbox_calls --no-run --message-format short >{WORKER}.log 2>&1\n\
+         CARGO_BUILD_RUSTC_WRAPPER={TOOLS}/bin/proofbox-rustc cargo test{all} --test proofbox_calls --no-run --message-format short >{WORKER}.log 2>&1\n\
          cat {WORKER}.log\n\
          cp \"$(sed -n 's/.*Executable .*(\\(.*\\))$/\\1/p' {WORKER}.log)\" {WORKER}"
     );
