@@ -196,6 +196,12 @@ pub fn differ_only_in_own_release(path: &str, old: &str, new: &str) -> bool {
     without_release(old).is_some_and(|old| Some(old) == without_release(new))
 }
 
+/// Whether the suite's setup can be repeated on top of a build that had other dependencies.
+pub fn setup_only_downloads(suite: &Suite) -> bool {
+    let mut commands = package_managers().filter_map(|(_, manager)| manager.download_command());
+    suite.refresh.is_none() && commands.any(|command| suite.setup.as_deref() == Some(command))
+}
+
 /// Whether a package manager's output says that a registry refused it for want of a login.
 pub fn lacks_login(output: &str) -> bool {
     pattern!(r"\b(E401|ENEEDAUTH|ERR_PNPM_FETCH_40[13])\b|\b401\b.*(?i:unauthorized)|User for \S+:").is_match(output)

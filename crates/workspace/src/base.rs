@@ -56,11 +56,14 @@ pub fn build_base<'a>(
     }
 
     let mut unbuilt = None;
-    if let Some(near) = nearest(runner, suite, &family, commit, tree)? {
-        let mut on_near = near.stack(runner, suite, commit, tree)?;
-        if on_near.inputs.is_empty() || on_near.refresh(runner, suite)?.is_none_or(|run| run.succeeded()) {
-            unbuilt = Some(on_near);
-        }
+    if let Some(Ancestor { built, has_same_dependencies }) = nearest(runner, suite, &family, commit, tree)? {
+        let mut on_near = built.stack(runner, suite, commit, tree)?;
+        let setup = match (has_same_dependencies, on_near.inputs.is_empty()) {
+            (true, true) => None,
+            (true, false) => on_near.refresh(runner, suite)?,
+            (false, _) => on_near.download(runner, suite)?,
+        };
+        unbuilt = setup.is_none_or(|run| run.succeeded()).then_some(on_near);
     }
     let unbuilt = match unbuilt {
         Some(unbuilt) => unbuilt,
@@ -86,15 +89,20 @@ fn held_state(runner: &CommandRunner<'_>, layer: Option<Layer<LayerState>>) -> O
     layer.map(|layer| layer.notes).filter(|state| state.keys.iter().all(|key| runner.layers.hold(key)))
 }
 
-/// The newest cached ancestor with the same dependencies. Only ancestors qualify, because any other layer may hold
-/// files that an unlanded change wrote.
+struct Ancestor<'a> {
+    built: BuiltTree<'a>,
+    has_same_dependencies: bool,
+}
+
+/// The newest cached ancestor, if it has the same dependencies or setup only downloads. Only ancestors qualify, because
+/// any other layer may hold files that an unlanded change wrote.
 fn nearest<'a>(
     runner: &CommandRunner<'a>,
     suite: &Suite,
     family: &str,
     commit: &Oid,
     tree: &Tree<'a>,
-) -> Result<Option<BuiltTree<'a>>, Error> {
+) -> Result<Option<Ancestor<'a>>, Error> {
     let is_whole = |state: &LayerState| state.keys.iter().all(|key| runner.layers.files(key).is_dir());
     let states = runner.layers.all(family).into_iter().map(|layer| layer.notes).filter(is_whole);
     let states: Vec<LayerState> = states.filter(|state| state.suits(suite.variables(), tree)).collect();
@@ -116,10 +124,11 @@ fn nearest<'a>(
             .zip(tree.text(path))
             .is_some_and(|(old, new)| dependencies::differ_only_in_own_release(path, &old, &new))
     };
-    let same_dependencies =
+    let has_same_dependencies =
         differences.iter().map(FileChange::name).all(|path| !is_manifest(&path) || is_release(&path));
-    Ok((same_dependencies && state.keys.iter().all(|key| runner.layers.hold(key)))
-        .then(|| BuiltTree::new(older, state.clone(), Vec::new())))
+    let is_usable = has_same_dependencies || dependencies::setup_only_downloads(suite);
+    Ok((is_usable && state.keys.iter().all(|key| runner.layers.hold(key)))
+        .then(|| Ancestor { built: BuiltTree::new(older, state.clone(), Vec::new()), has_same_dependencies }))
 }
 
 fn set_up(

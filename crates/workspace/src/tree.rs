@@ -2,23 +2,20 @@
 //! layer that holds the files that differ and what building them wrote.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use proofbox_ecosystems::inputs::{Inputs, opened_sources, watched_folders};
-use proofbox_ecosystems::{Lint, Selection, Suite, Tracing, folders, results};
+use proofbox_ecosystems::{Suite, Tracing, results};
 use proofbox_git::Tree;
-use proofbox_judge::plan::Checkout;
-use proofbox_judge::{BuildRun, CommandRun, TestRun, Trace};
+use proofbox_judge::{BuildRun, CommandRun, Trace};
 use proofbox_report::{FileChange, Files, Oid};
 use proofbox_sandbox::Workspace;
 use proofbox_sandbox::layer::Draft;
 use proofbox_store::{Error, digest};
 
-use crate::command::{CommandResult, CommandSpec, NetworkAccess};
+use crate::command::CommandResult;
 use crate::runner::CommandRunner;
 use crate::state::{LayerState, untracked};
 
@@ -32,21 +29,6 @@ pub struct BuiltTree<'a> {
     pub tracing: Tracing,
     /// What setup and the needed builds were seen to do, in those commands that succeeded.
     pub trace: Trace,
-}
-
-/// The name of the folder, next to a cached layer, that holds Python's bytecode for its sources.
-const BYTECODE: &str = "bytecode";
-/// The name of the marker file, next to a setup layer, that says that bytecode broke a test.
-const NO_BYTECODE: &str = "no-bytecode";
-
-#[derive(Clone, Copy, Default)]
-pub struct TestOptions<'a> {
-    pub checkout: Checkout,
-    pub selection: Option<Selection<'a>>,
-    /// Use the bytecode of the base's runs. A test can notice this by the `__pycache__` folders.
-    pub bytecode: bool,
-    /// How many runs of the whole suite this tree has had. Each round has another hash seed.
-    pub round: usize,
 }
 
 impl<'a> BuiltTree<'a> {
@@ -199,81 +181,6 @@ impl<'a> BuiltTree<'a> {
         Ok((unbuilt, run))
     }
 
-    pub fn test(
-        &self,
-        runner: &CommandRunner<'_>,
-        suite: &Suite,
-        TestOptions { checkout, selection, bytecode, round }: TestOptions<'_>,
-        overdue: &(dyn Fn(Duration) -> bool + Sync),
-    ) -> Result<TestRun, Error> {
-        let Some(script) = suite.traced_test_script(&self.tree, round, &self.tracing) else {
-            return Ok(TestRun { complete: true, ..TestRun::default() });
-        };
-        let (mut layers, copied) = (self.layers(runner), checkout != Checkout::Stacked);
-        // The bytecode is the lowest layer, so that deleting a folder in a higher one hides its bytecode too.
-        layers.extend(self.bytecode(runner).filter(|_| bytecode));
-        // Only a plain run of the base may cache bytecode for other runs.
-        let own = self.state.keys.first().map(|key| runner.layers.side_file(key, BYTECODE));
-        let missing = own
-            .as_ref()
-            .filter(|own| self.drafts.is_empty() && !copied && !bytecode && selection.is_none() && !own.exists());
-        let draft = missing.map(|_| Draft::new(&runner.store.dirs)).transpose()?;
-        let (kept, into) = (Vec::from_iter(folders::kept().map(OsString::from)), draft.as_ref().map(Draft::files));
-        let may_be_reused = selection.is_none_or(|selection| suite.split && selection.part.is_some());
-        let watched = if may_be_reused { watched_folders(self.tree.folders()?) } else { Vec::new() };
-        let spec = CommandSpec {
-            suite,
-            command: &script.command,
-            script: &script.script,
-            env: &script.env,
-            workspace: Workspace::Stacked { layers: &layers, keep: None, copied_except: copied.then_some(&kept) },
-            network: NetworkAccess::Tests,
-            selection,
-            bytecode: into.as_deref(),
-            watched: &watched,
-            is_named: checkout == Checkout::Named,
-        };
-        let done = runner.run(&spec, overdue)?;
-        if let Some((draft, own)) = draft.zip(missing).filter(|(draft, _)| fs::remove_dir(draft.work()).is_err()) {
-            // Another check may have stored it first.
-            let _ = fs::rename(draft.files(), own);
-        }
-        let run = results::test_run(suite, &self.tree, &script, done.run, &done.output, &done.reports);
-        let trace = self.tracing.read(&done.reports, &suite.dir, &run.tests);
-        Ok(TestRun { trace, opened: done.opened.map(opened_sources), ..run })
-    }
-
-    /// Runs a command of the lint stage, and drops what it writes. Also returns what it opened, if that is known.
-    pub fn lint(
-        &self,
-        runner: &CommandRunner<'_>,
-        suite: &Suite,
-        lint: &Lint,
-        command: &str,
-    ) -> Result<(BuildRun, Option<BTreeSet<String>>), Error> {
-        let downloads = lint.prefetch.as_ref().map(|command| prefetch_layer(runner, suite, &self.state, command));
-        let downloads = downloads.transpose()?.flatten().map(|key| runner.layers.files(&key));
-        let layers: Vec<PathBuf> = downloads.into_iter().chain(self.layers(runner)).collect();
-        // Compilers write more than a sandbox's memory should hold.
-        let mut scratch = Draft::new(&runner.store.dirs)?;
-        scratch.may_be_large();
-        let workspace = Workspace::Stacked { layers: &layers, keep: Some(&scratch.files()), copied_except: None };
-        let watched = watched_folders(self.tree.folders()?);
-        let (done, _) = runner.traced_command(suite, command, workspace, &Tracing::default(), &watched)?;
-        Ok((results::lint_run(suite, &self.tree, done.run, &done.output), done.opened.map(opened_sources)))
-    }
-
-    /// The newest cached bytecode, unless it broke a test.
-    pub fn bytecode(&self, runner: &CommandRunner<'_>) -> Option<PathBuf> {
-        let breaks_tests = runner.layers.side_file(self.state.keys.last()?, NO_BYTECODE).exists();
-        let mut folders = self.state.keys.iter().map(|key| runner.layers.side_file(key, BYTECODE));
-        folders.find(|folder| !breaks_tests && folder.is_dir())
-    }
-
-    pub fn do_without_bytecode(&self, runner: &CommandRunner<'_>) {
-        self.state.keys.last().map(|setup| fs::write(runner.layers.side_file(setup, NO_BYTECODE), ""));
-    }
-
     pub fn builds_succeeded(&self) -> bool {
         self.state.builds.iter().all(|build| !build.needed || build.run.succeeded())
     }
@@ -373,6 +280,19 @@ impl<'a> UnbuiltTree<'a> {
         self.below.state.setup_read.iter_mut().for_each(|read| read.extend(self.inputs.iter().cloned()));
         self.below.state.setup_made.extend(untracked(&self.draft.work(), &self.below.tree));
         Ok(Some(run))
+    }
+
+    /// Repeats setup with network, for a base whose dependencies differ from those of the layers below.
+    pub(crate) fn download(&mut self, runner: &CommandRunner<'_>, suite: &Suite) -> Result<Option<CommandRun>, Error> {
+        let Some(command) = &suite.setup else { return Ok(None) };
+        runner.say(suite, &format!("fetching the base's new dependencies: `{command}`"));
+        let (layers, keep) = (self.below.layers(runner), self.draft.files());
+        let workspace = Workspace::Stacked { layers: &layers, keep: Some(&keep), copied_except: None };
+        let done = runner.command(suite, command, workspace, true)?;
+        (self.current_builds, self.has_run) = (None, true);
+        self.below.state.setup_made.extend(untracked(&self.draft.work(), &self.below.tree));
+        self.below.state.setup = Some((done.run.clone(), done.traffic));
+        Ok(Some(done.run))
     }
 
     /// Also fills the linters' caches, and finds out which optional builds fail here.

@@ -25,6 +25,10 @@ impl PackageManager for GoModules {
         Ok(Fetch { prefetch: None, command: command.into(), install: None })
     }
 
+    fn download_command(&self) -> Option<&'static str> {
+        Some("go mod download")
+    }
+
     fn missing_package_errors(&self) -> Vec<&'static Pattern> {
         vec![pattern!(r"(\S+@\S+): (?:reading \S+: 4(?:04|10)|invalid version: unknown revision)")]
     }

@@ -25,6 +25,10 @@ impl PackageManager for Cargo {
         Ok(Fetch { prefetch: None, command: "cargo fetch".into(), install: None })
     }
 
+    fn download_command(&self) -> Option<&'static str> {
+        Some("cargo fetch")
+    }
+
     fn missing_package_errors(&self) -> Vec<&'static Pattern> {
         vec![
             pattern!(r"no matching package (?:named |found\s+searched package name: )`([^`]+)`"),

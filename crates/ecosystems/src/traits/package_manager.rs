@@ -43,6 +43,11 @@ pub(crate) trait PackageManager: Sync {
         false
     }
 
+    /// A setup that installs nothing, because builds take exactly what the manifests name from its downloads.
+    fn download_command(&self) -> Option<&'static str> {
+        None
+    }
+
     /// How to check the project's lock file, which need not exist.
     fn lock_check(&self, _project: &Project<'_>) -> Option<LockCheck> {
         None

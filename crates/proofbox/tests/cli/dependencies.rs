@@ -60,6 +60,21 @@ fn rust_fetches_a_new_crate_and_fails_a_missing_one() {
     repo.edit("Cargo.toml", "1.0.0", "1.0.1").check().passes_quietly();
 }
 
+#[test]
+fn a_base_with_another_release_of_a_crate_is_built_on_the_last_and_tested_with_the_new_release() {
+    let needing = |itoa: &str| format!("{}[dependencies]\nitoa = '={itoa}'\nfnv = '1'", rust::package("till"));
+    // The later release has dropped this function.
+    let old_call = "#[test]\nfn writes() {\n    itoa::write(Vec::new(), 1).unwrap();\n}\n";
+    let repo = rust::till(&[("Cargo.toml", &needing("0.4.8"))]);
+    let first = repo.write("tests/old.rs", old_call).check().is("pass");
+    assert!(repo.log(&first, "base-build").contains("Compiling fnv"));
+
+    repo.write("Cargo.toml", &needing("1.0.1")).commit();
+    let second = repo.write("tests/old.rs", old_call).check().is("fail").finds("compile", &["`write`"]);
+    let log = repo.log(&second, "base-build");
+    assert!(log.contains("Compiling itoa v1.0.1") && !log.contains("Compiling fnv"), "{log}");
+}
+
 /// Serves one package as npm's registry would, and tells of every path that it is asked for.
 fn registry(repo: &Repo) -> (String, std::sync::mpsc::Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

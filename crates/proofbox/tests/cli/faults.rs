@@ -32,7 +32,8 @@ fn listed(repo: &Repo, command: &str) -> Vec<Value> {
 
 #[test]
 fn a_check_killed_at_any_step_leaves_the_next_its_verdict() {
-    let policy = "setup = 'echo done >made'\ntest = 'grep -q done made && python3 -m unittest'\n";
+    let policy =
+        "setup = 'echo done >made'\ntest = 'grep -q done made && python3 -m unittest'\ncalls.compare = false\n";
     let repo = with_fatal_git(Repo::cart(&[("proofbox.toml", policy), (".gitignore", "made\n__pycache__\n")]));
     repo.edit("cart.py", "sum(", "max(");
     let mut call = 1;

@@ -55,6 +55,8 @@ fn maven_tests_every_module_and_uses_the_machines_mirror() {
     };
     let mut repo = project(&[
         ("pom.xml", &root),
+        // Maven would spend half of its time on optimising itself.
+        (".mvn/jvm.config", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"),
         ("old/pom.xml", &module("old", "")),
         ("cart/pom.xml", &module("cart", &needing(named("shop", "old", "1")))),
     ]);

@@ -38,7 +38,7 @@ fn mutations_that_no_test_notices_are_named_and_hold_confidence_down() {
 
 #[test]
 fn a_probe_may_notice_and_what_does_not_build_counts_for_nothing() {
-    let policy = "setup = ''\nbuild = '! grep -q None cart.py'\ntest = 'python3 -m unittest'\n\
+    let policy = "setup = ''\nbuild = '! grep -q None cart.py'\ntest = 'python3 -m unittest'\ncalls.compare = false\n\
         [[probe]]\nname = 'fee'\nrun = 'python3 -c \"import cart; assert cart.FEE < 4\"'\n";
     let repo = Repo::cart(&[("proofbox.toml", policy), ("cart.py", &format!("FEE = 1\n{CART}"))]);
     repo.edit("cart.py", "FEE = 1", "FEE = 3").edit("cart.py", "sum(prices)", "sum(list(prices))");

@@ -369,3 +369,18 @@ fn a_row_that_renumbers_the_cases_below_it_removes_none() {
     let replaced = repo.edit("tests/test_rows.py", "sha256", "sha1").check().is("review");
     replaced.lists("removed", &["tests/test_rows.py::test_row[sha256-prices0]"]);
 }
+
+#[test]
+fn the_last_of_many_failures_still_has_its_place_and_message() {
+    let with_pytest = "import pytest\n@pytest.mark.parametrize('n', range(100, 350))\ndef test_many(n):\n    assert n < 0, f'got {n}'\n";
+    let with_unittest = "import unittest\ndef fails(n):\n    def test(self):\n        self.fail(f'got {n}')\n    return test\n\
+        Many = type('Many', (unittest.TestCase,), {f'test_{n}': fails(n) for n in range(100, 350)})\n";
+    for (repo, path, tests) in
+        [(warm_till(&[]), "tests/test_many.py", with_pytest), (Repo::cart(&[]), "test_many.py", with_unittest)]
+    {
+        let report = repo.write(path, tests).check().is("fail");
+        let findings = report.0["findings"].as_array().unwrap();
+        let last = findings.iter().find(|one| one["test"].to_string().contains("349")).unwrap();
+        assert!(last["detail"].to_string().contains("got 349") && last["line"] == 4 && last["path"] == path, "{last}");
+    }
+}
