@@ -38,7 +38,7 @@ fn key_of(path: &str, entry: &Entry) -> String {
     format!("{} {} {}", entry.oid, path.rsplit('.').next().unwrap_or_default(), is_harness(path))
 }
 
-fn outline(files: &dyn Files, path: &str) -> Outline {
+pub(super) fn outline(files: &dyn Files, path: &str) -> Outline {
     files
         .text(path)
         .filter(|text| text.len() <= LARGEST_FILE)

@@ -136,8 +136,8 @@ pub(crate) fn of_change(store: &Store, subject: &Subject<'_>) -> Result<Option<T
     }
     let (index, mut seeds) = (Index::of(store, &subject.tree)?, Vec::new());
     for path in &files {
-        let outlines = [&subject.base, &subject.tree].map(|tree| index.outline(tree, path));
-        let [old, new] = outlines.each_ref().map(|outline| &outline.definitions);
+        // Digests from the index may be another release's, so both versions are parsed.
+        let [old, new] = &[&subject.base, &subject.tree].map(|tree| index::outline(tree, path).definitions);
         let named = |all: &[Definition], one: &Definition| {
             all.iter()
                 .filter(|other| other.full_name() == one.full_name())

@@ -96,7 +96,7 @@ fn showing(finding: Finding, failure: &Failure) -> Finding {
 
 fn cannot_resolve_host(test: &TestResult) -> bool {
     static ERRORS: LazyLock<Regex> = LazyLock::new(|| {
-        let errors = r"(?i)name ?resolution|name or service not known|ENOTFOUND|EAI_AGAIN|no such host|failed to lookup address|could not resolve host|UnknownHostException";
+        let errors = r"(?i)name ?resolution|name or service not known|\bENOTFOUND|EAI_AGAIN|no such host|failed to lookup address|could not resolve host|UnknownHostException";
         Regex::new(errors).expect("the pattern is a constant")
     });
     test.failure.as_ref().is_some_and(|failure| ERRORS.is_match(&failure.message))

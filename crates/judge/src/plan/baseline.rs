@@ -1,7 +1,7 @@
 //! Decides when the base's results can be trusted. Cached results suffice only for tests that pass on both sides. A
 //! result that blames, excuses or credits a change must be observed again during the change's own check.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -67,7 +67,7 @@ impl BaseResults {
         };
         let on_copy = run(Checkout::Copied)?;
         let named = on_copy.tests.iter().filter_map(|test| test.failure.as_ref()).any(shows_folder_name);
-        let named = named.then(|| run(Checkout::Named)).transpose()?.filter(|named| score(named) > score(&on_copy));
+        let named = named.then(|| run(Checkout::Named)).transpose()?.filter(|named| only_gains(named, &on_copy));
         let (checkout, best) = named.as_ref().map_or((Checkout::Copied, &on_copy), |named| (Checkout::Named, named));
         let is_better = score(best) > score(&first);
         // A flaky test can do better by chance, so the overlay gets another run, unless the output shows its rename
@@ -80,19 +80,31 @@ impl BaseResults {
         Ok(Self { checkout: Checkout::Stacked, runs: runs.into_iter().flatten().collect() })
     }
 
+    /// Whether a test that the base lacks may have failed for the name of its folder.
+    pub(super) fn may_need_name(&self, change: &TestRun) -> bool {
+        let old: HashSet<&String> = self.runs.iter().flat_map(|run| &run.tests).map(|test| &test.id).collect();
+        let mut new = change.tests.iter().filter(|test| test.outcome == Outcome::Failed && !old.contains(&test.id));
+        self.checkout != Checkout::Named
+            && change.run.limit.is_none()
+            && new.any(|test| test.failure.as_ref().is_some_and(shows_folder_name))
+    }
+
     /// The checkout that the change's tests need, given their `first` run.
     pub(super) fn checkout_of_change(&self, first: &TestRun, log: &mut LogReader<'_>) -> Result<Checkout, Batch> {
         let usual = self.checkout.max(if needs_copy(first) { Checkout::Copied } else { Checkout::Stacked });
-        let old: BTreeSet<&String> = self.runs.iter().flat_map(|run| run.ids(Outcome::Failed)).collect();
-        let mut new = first.tests.iter().filter(|test| test.outcome == Outcome::Failed && !old.contains(&test.id));
-        if usual == Checkout::Named || !new.any(|test| test.failure.as_ref().is_some_and(shows_folder_name)) {
+        if !self.may_need_name(first) {
             return Ok(usual);
         }
         // The usual checkout gets another run too, because a flaky test can do better by chance.
         let requests = [usual, Checkout::Named].map(|checkout| RunRequest::new(Side::Change, Scope::Whole, checkout));
         let [again, named] = log.run(Purpose::OtherWorkspace, requests)?;
-        Ok(if score(&named) > score(first).max(score(&again)) { Checkout::Named } else { usual })
+        Ok(if only_gains(&named, first) && only_gains(&named, &again) { Checkout::Named } else { usual })
     }
+}
+
+/// What setup installed keeps the usual path, so a second path can break tests too. They would then fail on both sides.
+fn only_gains(named: &TestRun, usual: &TestRun) -> bool {
+    score(named) > score(usual) && usual.ids(Outcome::Passed).is_subset(&named.ids(Outcome::Passed))
 }
 
 fn score(run: &TestRun) -> (usize, bool) {

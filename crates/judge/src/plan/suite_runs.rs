@@ -118,7 +118,11 @@ fn plan_reachable(
         // The cause may be the omitted tests, which would affect the base too, or a stale cache.
         let [again] = log.run(Purpose::ConfirmBase, [request(Side::Base)])?;
         let control = with_runs(&SuiteFacts::default(), &cached.runs, &again);
-        if discrepancy(&control) != Discrepancy::None || !skips_alike(&again) || needs_copy(&first) {
+        if discrepancy(&control) != Discrepancy::None
+            || !skips_alike(&again)
+            || needs_copy(&first)
+            || cached.may_need_name(&first)
+        {
             return Ok(None);
         }
         facts.base = vec![again];

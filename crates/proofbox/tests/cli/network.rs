@@ -219,4 +219,6 @@ fn a_new_test_that_needs_a_host_is_inconclusive_and_one_that_only_says_so_fails(
         .is("inconclusive")
         .finds("network", &["test_web.Web.test_get is new, and needs a host"]);
     repo.write("test_web.py", &test("self.fail('no such host')")).check().is("fail");
+    let other_fault = "try: socket.gethostbyname('api.test')\n        except OSError: open('missing')";
+    repo.write("test_web.py", &test(other_fault)).check().is("fail");
 }

@@ -105,13 +105,29 @@ fn a_suite_may_expect_its_folder_to_have_the_name_of_the_repository() {
     let test = "import os, unittest, cart\nclass Place(unittest.TestCase):\n    def test_name(self):\n        self.assertEqual(os.path.basename(os.getcwd()), 'shop')\n        self.assertEqual(os.listdir('assets'), ['logo'])\n";
     let repo = Repo::cart(&[("assets/logo", "x")]);
     repo.git("remote add origin https://forge.test/team/shop.git");
-    repo.write("test_place.py", test).check_with(&[]).is("pass").lists("added", &["test_place.Place.test_name"]);
+    repo.check().is("pass");
+    repo.edit("cart.py", "// 2", ">> 1").write("test_place.py", test).check_with(&["--quick"]).is("pass");
+    repo.reset()
+        .write("test_place.py", test)
+        .check_with(&[])
+        .is("pass")
+        .lists("added", &["test_place.Place.test_name"]);
     repo.commit()
         .write("assets/extra", "x")
         .check()
         .lists("regressed", &["test_place.Place.test_name"])
         .finds("regression", &["test_place.py:5"]);
     repo.write("test_other.py", &test.replace("'shop'", "'store'")).check().is("fail");
+}
+
+#[test]
+fn a_named_folder_is_not_taken_if_it_breaks_another_test() {
+    let tests = "import os, unittest\nclass Place(unittest.TestCase):\n    \
+        def test_name(self):\n        self.assertEqual(os.path.basename(os.getcwd()), 'repo')\n    \
+        test_name_again = test_name\n    \
+        def test_path(self):\n        self.assertEqual(open('place').read(), os.getcwd())\n";
+    let repo = Repo::cart(&[("test_place.py", tests), ("place", "/sandbox/work")]);
+    repo.write("place", "/elsewhere").check().is("fail").lists("regressed", &["test_place.Place.test_path"]);
 }
 
 #[test]

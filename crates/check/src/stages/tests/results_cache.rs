@@ -63,7 +63,7 @@ impl ResultsCache<'_, '_> {
         self.runner.layers.side_file(layer, &format!("tests-{}.json", self.runner.results_fingerprint(self.suite)))
     }
 
-    /// The file is next to the setup layer, so only a base with the same dependencies finds it.
+    /// The file is next to the setup layer, so only a base that shares that setup finds it.
     fn promoted_file(&self, tree: &Oid) -> Option<PathBuf> {
         let setup = self.base.state.keys.last().filter(|_| self.base.drafts.is_empty())?;
         let name = format!("{tree}-{}.json", self.runner.results_fingerprint(self.suite));

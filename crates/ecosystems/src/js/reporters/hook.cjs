@@ -94,7 +94,8 @@ function attach() {
   } else {
     // tape is a library, which any script may load.
     onLoad(/\/tape\/lib\/results\.js$/, (module) => require("./tape.cjs").attach(module.exports));
-    const isTool = path.startsWith("/") && (!path.startsWith("/sandbox/work/") || /\/(node_modules|\.yarn)\//.test(path));
+    const isOwn = path.startsWith(`${process.env.PROOFBOX_CHECKOUT || "/sandbox/work"}/`);
+    const isTool = path.startsWith("/") && (!isOwn || /\/(node_modules|\.yarn)\//.test(path));
     if (isTool && isMainThread) require("./launchers.cjs").attach(path);
   }
 }

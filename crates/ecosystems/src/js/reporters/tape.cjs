@@ -7,7 +7,7 @@ const { begin, emitter, isInPart, selected, selection } = require("./report.cjs"
 
 /** @returns {string | undefined} The project's file that is defining a test. */
 function caller() {
-  const paths = String(new Error().stack).match(/\/sandbox\/work\/[^:)\n]+/g) || [];
+  const paths = String(new Error().stack).match(/\/(?:sandbox\/work|proofbox\/checkout)\/[^:)\n]+/g) || [];
   return paths.find((path) => !path.includes("/node_modules/"));
 }
 
