@@ -20,6 +20,8 @@ def main(names: list[str]) -> int:
     if not set(names) <= set(known):
         print(f"The rows are: {' '.join(known)}", file=sys.stderr)
         return 2
+    # Many images set this. The projects' own commands would then compile every module in every run.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     results: report.Results = []
     print(report.HEAD, end="")
     with tempfile.TemporaryDirectory() as scratch, SERVERS:
