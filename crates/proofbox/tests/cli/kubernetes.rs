@@ -160,6 +160,12 @@ fn an_open_network_gives_review_unless_the_pod_can_close_its_own() {
 }
 
 #[test]
+fn a_command_keeps_its_input_when_it_joins_its_outputs_and_so_calls_are_compared() {
+    let Team { repo, .. } = &Team::new("calls", "seccomp_profile = 'open.json'\n", &[WITH_CALLS]);
+    repo.edit("cart.py", "cents // 2", "int(cents / 2)").check().is("review").finds("difference", &["half(-1)"]);
+}
+
+#[test]
 fn split_suites_and_reviews_spread_over_pods() {
     let slow =
         "import time, unittest\nclass Slow(unittest.TestCase):\n    def test_it(self):\n        time.sleep(0.3)\n";

@@ -32,6 +32,9 @@ elif command -v bash; then exec bash -c 'exec 4<>"/dev/tcp/localhost/$0" || exit
 else exec nc localhost "$0" >&3
 fi 3>&1 >/dev/null 2>&1"#;
 
+/// Runs a command below a shell that keeps its output and errors open. The shell's own remarks, such as "Killed", are dropped.
+const HOLD_STREAMS: &str = r#"exec 9>&2 2>/dev/null; (exec "$@" 2>&9 9>&-); exit $?"#;
+
 pub fn no_allowlist() -> Error {
     let message = "a container has no allowlist, secrets or mocks: setup gets the network as it is, and all else none";
     Error::new(message, "do without them, or use native mode")
@@ -90,7 +93,11 @@ impl InContainer {
 
 impl Live for InContainer {
     fn spawn(&self, command: &Command) -> Result<Process, Error> {
-        self.shell.start(command, self.env.clone())
+        let mut command = command.clone();
+        if command.terminal.is_none() && self.shell.container.ends_input_with_output() {
+            command.argv.splice(..0, ["/bin/sh", "-c", HOLD_STREAMS, "proofbox"].map(Into::into));
+        }
+        self.shell.start(&command, self.env.clone())
     }
 
     fn connect(&self, port: u16) -> Result<Connection, Error> {

@@ -25,6 +25,11 @@ pub(crate) trait Contained: Send + Sync {
     /// `env` is all that the command gets beside the image's own variables. `streams` are its input, output and errors.
     fn exec(&self, command: &Command, env: Env, streams: [File; 3]) -> Result<Box<dyn Execution>, Error>;
 
+    /// Whether the engine ends a command's input as soon as its output or its errors are closed, as by `exec 2>&1`.
+    fn ends_input_with_output(&self) -> bool {
+        false
+    }
+
     /// This method and the next two are as in [`crate::Live`].
     fn ended(&self) -> Option<Option<Limit>>;
 

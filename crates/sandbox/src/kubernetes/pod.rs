@@ -187,6 +187,11 @@ impl Contained for Pod {
         )?))
     }
 
+    /// containerd does.
+    fn ends_input_with_output(&self) -> bool {
+        true
+    }
+
     /// This is polled often, so it queries the cluster only after a stream has broken.
     fn ended(&self) -> Option<Option<Limit>> {
         let is_over = self.health.is_over.load(Ordering::SeqCst);
