@@ -291,8 +291,8 @@ pub(crate) enum Discrepancy {
     Chance,
 }
 
-pub(crate) fn discrepancy(suite: &SuiteFacts) -> Discrepancy {
-    let of_test = |record: &TestRecord| match (record.base.state(), record.change.state()) {
+pub(crate) fn discrepancy_of_test(suite: &SuiteFacts, record: &TestRecord) -> Discrepancy {
+    match (record.base.state(), record.change.state()) {
         (State::Passes | State::Varies, State::Varies) if record.is_flaky_on_base(suite) => {
             // An id that is missing from some runs is not a failure.
             let is_open =
@@ -311,7 +311,10 @@ pub(crate) fn discrepancy(suite: &SuiteFacts) -> Discrepancy {
         (State::Passes, State::Absent) => Discrepancy::Worse,
         (State::Fails, State::Passes) => Discrepancy::Better,
         _ => Discrepancy::None,
-    };
+    }
+}
+
+pub(crate) fn discrepancy(suite: &SuiteFacts) -> Discrepancy {
     let of_part = |part: PartRecord| match (part.on_base == suite.base.len(), part.on_change) {
         (true, 0) => Discrepancy::Worse,
         (true, times) if times < suite.change.len() => Discrepancy::Chance,
@@ -324,7 +327,7 @@ pub(crate) fn discrepancy(suite: &SuiteFacts) -> Discrepancy {
         tests.iter().any(|record| record.base.state() == State::Varies || record.change.state() == State::Varies);
     tests
         .iter()
-        .map(of_test)
+        .map(|record| discrepancy_of_test(suite, record))
         .chain(parts(suite).into_iter().filter(|_| !varies).map(of_part))
         .max()
         .unwrap_or(Discrepancy::None)

@@ -1,5 +1,6 @@
 //! Requests for runs of a suite, and the append-only log of their results.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::facts::runs::{TestResult, TestRun};
@@ -20,6 +21,8 @@ pub enum Scope {
     /// The tests that the change can reach.
     Reachable,
     Tests(Vec<TestResult>),
+    /// These tests of the change's first run, and as few others as the runner allows.
+    Broken(BTreeSet<String>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

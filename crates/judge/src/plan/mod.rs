@@ -1,6 +1,7 @@
 //! Decides which runs a check still needs. The stages call these functions instead of inspecting results themselves.
 
 mod baseline;
+mod broken_tests;
 mod checkout;
 mod extra_runs;
 mod log;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use crate::facts::runs::{Outcome, TestRun, Unit};
 use crate::facts::suite::SuiteFacts;
 use crate::plan::baseline::{BaseResults, CacheStatus, newly_failing};
+use crate::plan::broken_tests;
 use crate::plan::checkout::{Checkout, needs_copy};
 use crate::plan::log::{Batch, LogReader, Purpose, RunLog, RunRequest, Scope, Side};
 use crate::records::{Discrepancy, disagreeing, discrepancy, flaky_on_base};
@@ -145,6 +146,15 @@ fn plan_whole(inputs: &RunInputs<'_>, mut facts: SuiteFacts, log: &mut LogReader
         facts.known_flaky.extend(newly_failing(&cached.runs, fresh));
     }
 
+    let is_in_place = base.checkout == checkout && !base.may_need_name(&first);
+    if is_in_place && split_against.is_none() && !inputs.has_must_fix && first.has_failures() {
+        let so_far = with_runs(&facts, &base.runs, &first);
+        if let Some(confirmed) = broken_tests::confirm(&so_far, checkout, log)? {
+            let counted = CountedRuns::new(SuiteFacts { change: vec![confirmed], ..so_far }, checkout, checkout);
+            return Ok(counted.with_cache_update(is_cached, false));
+        }
+    }
+
     let mut rejected_split = None;
     let has_markers_in_doubt = instrumented && !stands_for_change(inputs, &base.runs, &first);
     if split_against.is_some_and(|cached| has_markers_in_doubt || !agrees(inputs, &cached.runs, &first)) {
@@ -179,14 +189,7 @@ fn plan_whole(inputs: &RunInputs<'_>, mut facts: SuiteFacts, log: &mut LogReader
     let unconfirmed = if is_renewed { std::mem::take(&mut facts.base) } else { Vec::new() };
     let counted =
         CountedRuns::new(facts, base.checkout, change_checkout).with_reruns(inputs, &Scope::Whole, unconfirmed, log)?;
-    let cache_update = match counted.facts.change.len() {
-        _ if counted.facts.base.iter().any(|run| run.run.limit.is_some()) => CacheUpdate::None,
-        _ if !is_cached => CacheUpdate::Replace,
-        1 => CacheUpdate::None,
-        _ if is_renewed => CacheUpdate::Replace,
-        _ => CacheUpdate::Extend,
-    };
-    Ok(CountedRuns { cache_update, rejected_split, ..counted })
+    Ok(CountedRuns { rejected_split, ..counted.with_cache_update(is_cached, is_renewed) })
 }
 
 /// The base's results, whether they are the cached ones, and the change's first run.
@@ -270,6 +273,18 @@ impl CountedRuns {
     fn new(facts: SuiteFacts, base_checkout: Checkout, change_checkout: Checkout) -> Self {
         let cache_update = CacheUpdate::None;
         Self { facts, base_checkout, change_checkout, cache_update, bytecode_breaks_tests: false, rejected_split: None }
+    }
+
+    /// `is_renewed` says that fresh runs of the base took the place of the cached ones.
+    fn with_cache_update(self, was_cached: bool, is_renewed: bool) -> Self {
+        let cache_update = match self.facts.change.len() {
+            _ if self.facts.base.iter().any(|run| run.run.limit.is_some()) => CacheUpdate::None,
+            _ if !was_cached => CacheUpdate::Replace,
+            1 => CacheUpdate::None,
+            _ if is_renewed => CacheUpdate::Replace,
+            _ => CacheUpdate::Extend,
+        };
+        Self { cache_update, ..self }
     }
 
     /// Adds reruns until the comparison is settled. `unconfirmed` are cached runs of the base. One of them counts if

@@ -149,3 +149,11 @@ fn links_strings_and_pages_lead_to_tests_too() {
     repo.commit();
     quickly(warmed(repo).edit("clock.py", "12", "13"), 6, 0).finds("untested", &["a link may lead to clock.py"]);
 }
+
+#[test]
+fn the_first_check_on_a_base_learns_which_tests_run_each_function() {
+    let repo = Repo::cart(&[("test_clock.py", &case("import time; time.sleep(0.1)"))]);
+    quickly(repo.edit("cart.py", "// 2", ">> 1"), 3, 0).is("pass");
+    // Imports would leave out only the clock's test.
+    quickly(repo.edit("cart.py", "sum(", "max("), 1, 2).is("fail");
+}

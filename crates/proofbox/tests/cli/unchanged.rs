@@ -190,6 +190,15 @@ fn a_slow_suite_names_a_broken_test_before_its_end() {
 }
 
 #[test]
+fn a_slow_suite_runs_only_its_broken_tests_again() {
+    let repo = Repo::cart(&[("test_a_slow.py", &case("import time; time.sleep(2)"))]);
+    let check = repo.edit("cart.py", "// 2", "// 3").check().is("fail").finds("regression", &["test_half"]);
+    let [base, change] = ["base-broken-tests", "change-broken-tests"].map(|name| repo.log(&check, name));
+    assert!(base.contains("Ran 1 test") && base.contains("OK"), "{base}");
+    assert!(change.contains("Ran 1 test") && change.contains("FAIL: test_half"), "{change}");
+}
+
+#[test]
 fn a_linter_sees_what_the_type_checker_made_of_the_change() {
     let policy =
         format!("typecheck = 'sleep 1; cp cart.py types.txt'\nlint = '! grep -q \">>\" types.txt'\n{CART_POLICY}");

@@ -55,7 +55,7 @@ impl SuiteComparison<'_, '_> {
             let whole = self.run_with_timeout(side, options);
             is_over.store(true, Ordering::Relaxed);
             drop(early);
-            whole.inspect(|run| warn(run, "the suite runs again to make sure"))
+            whole.inspect(|run| warn(run, "further runs will make sure"))
         })
     }
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Instant, SystemTime};
 
-use proofbox_ecosystems::{Selection, Suite, is_manifest};
+use proofbox_ecosystems::{Part, Selection, Suite, is_manifest};
 use proofbox_judge::plan::{
     self, BaseResults, Batch, CacheUpdate, Checkout, CountedRuns, Next, Purpose, ReachableTests, RunInputs, RunLog,
     RunRequest, Scope,
@@ -18,6 +18,7 @@ use proofbox_workspace::TestOptions;
 use crate::context::{CheckContext, PENDING_BASE_POLL_INTERVAL};
 use crate::stages::build::BuiltSides;
 use crate::stages::tests::comparison::SuiteComparison;
+use crate::stages::tests::reachable::wants_function_index;
 use crate::stages::tests::results_cache::CachedResults;
 use crate::stages::tests::split::Split;
 
@@ -85,6 +86,10 @@ pub(crate) fn compare<'a>(
         Executor { comparison: &comparison, context, inputs: &inputs, split: split.as_ref(), run_ahead }.follow_plan()
     };
     let counted = match sides.instrumented.as_ref().filter(|_| !tolerates_markers && !has_same_inputs) {
+        // Every test runs now anyway, and the index makes the next quick checks on this base the shortest.
+        None if results.is_none() && tolerates_markers && wants_function_index(context) => {
+            runner.both(|| comparison.function_index(true), follow_plan)?.1
+        }
         None => follow_plan()?,
         Some(instrumented) => {
             let (traced, mut counted) = runner.both(|| comparison.run_on(instrumented, None), follow_plan)?;
@@ -117,6 +122,7 @@ struct Executor<'a, 'b> {
 impl Executor<'_, '_> {
     fn follow_plan(&self) -> Result<CountedRuns, Error> {
         let (SuiteComparison { runner, suite, .. }, mut log) = (self.comparison, RunLog::default());
+        let mut first_with_failures = TestRun::default();
         loop {
             let Batch { purpose, requests } = match plan::next_runs(self.inputs, &log) {
                 Next::Run(batch) => batch,
@@ -125,25 +131,34 @@ impl Executor<'_, '_> {
             let sides: Vec<_> = requests.iter().map(|request| request.side).collect();
             tracing::info!(suite = ?suite.name, ?purpose, ?sides, "the judge needs test runs");
             runner.say(suite, &describe(purpose, &requests));
-            let (began, run) = (Instant::now(), |request| self.run(purpose, request));
+            let (began, run) = (Instant::now(), |request| self.run(purpose, request, &first_with_failures));
             let runs: Vec<TestRun> = match &requests[..] {
                 [one, other] => <[TestRun; 2]>::from(runner.both(|| run(one), || run(other))?).into(),
                 all => all.iter().map(run).collect::<Result<_, _>>()?,
             };
+            if let Some(of_change) = runs.last().filter(|run| purpose == Purpose::First && run.has_failures()) {
+                first_with_failures.clone_from(of_change);
+            }
             log.append(runs, began.elapsed());
         }
     }
 
-    fn run(&self, purpose: Purpose, request: &RunRequest) -> Result<TestRun, Error> {
+    /// `first` is the change's first run, if that has failures.
+    fn run(&self, purpose: Purpose, request: &RunRequest, first: &TestRun) -> Result<TestRun, Error> {
         if let Some((_, run)) = self.run_ahead.filter(|(made, _)| purpose == Purpose::First && *made == request) {
             return Ok(run.clone());
         }
         let (comparison, RunRequest { side, scope, checkout, bytecode, instrumented, round }) =
             (self.comparison, request);
+        let broken;
         let selection = match scope {
             Scope::Whole | Scope::Split => None,
             Scope::Reachable => Some(Selection { part: comparison.part.as_ref(), ..Selection::default() }),
             Scope::Tests(tests) => Some(Selection { tests: Some(tests), ..Selection::default() }),
+            Scope::Broken(ids) => {
+                broken = Part::keeping(comparison.suite, first, &|test| ids.contains(&test.id), None);
+                Some(Selection { part: Some(&broken), ..Selection::default() })
+            }
         };
         let options = TestOptions { checkout: *checkout, selection, bytecode: *bytecode, round: *round };
         let SuiteComparison { runner, suite, sides, .. } = comparison;
@@ -159,7 +174,9 @@ impl Executor<'_, '_> {
         match (side, scope) {
             (_, Scope::Reachable) => return Ok(comparison.within_part(run)),
             (plan::Side::Base, Scope::Whole) => comparison.learn_timeout(std::slice::from_ref(&run), self.inputs.suite),
-            (_, Scope::Tests(_)) => comparison.runner.recorder.cite("base-failures", &run.run),
+            (_, Scope::Tests(_)) => runner.recorder.cite("base-failures", &run.run),
+            (plan::Side::Base, Scope::Broken(_)) => runner.recorder.cite("base-broken-tests", &run.run),
+            (plan::Side::Change, Scope::Broken(_)) => runner.recorder.cite("change-broken-tests", &run.run),
             _ => {}
         }
         Ok(run)
@@ -175,6 +192,7 @@ fn describe(purpose: Purpose, requests: &[RunRequest]) -> String {
         (Purpose::OwnOrder, _) => "testing the change again, in the suite's own order".into(),
         (Purpose::WithoutMarkers, _) => "testing the change again, without markers".into(),
         (Purpose::OtherWorkspace, _) => "testing the change again".into(),
+        (Purpose::Rerun, [RunRequest { scope: Scope::Broken(_), .. }, ..]) => "running the broken tests again".into(),
         (Purpose::Rerun, _) => {
             format!("telling chance from cause: run {}", requests.last().map_or(0, |last| last.round) + 1)
         }

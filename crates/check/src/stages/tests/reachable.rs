@@ -77,36 +77,42 @@ fn reached_from(
     Ok(affected.answer(&impact::outlines(runner.store, &subject.tree)?))
 }
 
+fn has_only_measured_files(context: &CheckContext<'_>) -> bool {
+    context.instrumentation.files.iter().all(|file| !file.code.is_empty())
+}
+
+/// Whether this is a quick check for which the index of functions could choose the tests.
+pub(super) fn wants_function_index(context: &CheckContext<'_>) -> bool {
+    let is_in_functions = |file: &ChangedFile| file.code.iter().all(|code| code.function_line.is_some());
+    context.quick && has_only_measured_files(context) && context.instrumentation.files.iter().any(is_in_functions)
+}
+
 impl SuiteComparison<'_, '_> {
     /// The tests that the change can reach. The index of functions costs a whole run of the base, so only a quick check
-    /// makes it, and only if imports would save less than half of one.
+    /// makes a missing one, and only if imports would save less than half of that.
     pub(super) fn choose_tests(
         &self,
         context: &CheckContext<'_>,
         base: &TestRun,
         facts: &SuiteFacts,
     ) -> Result<Result<Part, String>, Error> {
+        let cost = |test: &TestResult| test.micros + 1;
+        let saved = |part: &Part| base.tests.iter().filter(|test| part.leaves_out(test)).map(cost).sum::<u64>();
+        let saves_much = |part: &Part| saved(part) * 2 >= base.tests.iter().map(cost).sum();
+        let by_functions = |may_make_index: bool| {
+            let is_usable = base.grain > Grain::Whole && base.complete && has_only_measured_files(context);
+            let index = is_usable.then(|| self.function_index(may_make_index)).transpose()?.flatten();
+            index.map_or(Ok(None), |index| self.by_functions(context, &index, base, facts))
+        };
+        let mut best = match by_functions(false)? {
+            Some(part) if saves_much(&part) => return Ok(Ok(part)),
+            other => other,
+        };
         let by_imports = reached(context, self.suite, &self.sides.base, base, facts)?;
-        let cost = |is_counted: &dyn Fn(&TestResult) -> bool| -> u64 {
-            base.tests.iter().filter(|test| is_counted(test)).map(|test| test.micros + 1).sum()
-        };
-        let saves_much =
-            by_imports.as_ref().is_ok_and(|part| cost(&|test| part.leaves_out(test)) * 2 >= cost(&|_| true));
-        if base.grain == Grain::Whole
-            || !base.complete
-            || context.instrumentation.files.iter().any(|file| file.code.is_empty())
-        {
-            return Ok(by_imports);
+        if best.is_none() && wants_function_index(context) && !by_imports.as_ref().is_ok_and(saves_much) {
+            best = by_functions(true)?;
         }
-        let is_in_functions = |file: &ChangedFile| file.code.iter().all(|code| code.function_line.is_some());
-        let is_worth_making = context.quick && !saves_much && context.instrumentation.files.iter().any(is_in_functions);
-        let Some(index) = self.function_index(is_worth_making)? else { return Ok(by_imports) };
-        let by_functions = self.by_functions(context, &index, base, facts)?;
-        let is_better = |part: &Part| {
-            let saved = cost(&|test| part.leaves_out(test));
-            saved > by_imports.as_ref().map_or(0, |other| cost(&|test| other.leaves_out(test)))
-        };
-        Ok(by_functions.filter(is_better).map_or(by_imports, Ok))
+        Ok(best.filter(|part| saved(part) > by_imports.as_ref().map_or(0, saved)).map_or(by_imports, Ok))
     }
 
     /// `None` if the change may reach any test, or none that passes.

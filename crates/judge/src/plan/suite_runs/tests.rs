@@ -2,6 +2,7 @@ use proofbox_report::Verdict;
 
 use super::*;
 use crate::facts::check::Facts;
+use crate::facts::runs::Grain;
 use crate::testing::run;
 use crate::verdict::judge;
 
@@ -37,13 +38,35 @@ fn inputs<'a>(suite: &'a SuiteFacts, cached: Option<&'a BaseResults>) -> RunInpu
 
 /// Follows the plan to its end. Every batch takes `seconds`.
 fn follow(inputs: &RunInputs<'_>, seconds: u64, mut answer: impl FnMut(&RunRequest) -> &'static str) -> Planned {
+    follow_runs(inputs, seconds, |request| run(answer(request)))
+}
+
+/// Like [`follow`], for a suite of a minute whose runner can select tests. A run of broken tests gets a capital letter.
+fn follow_slow(inputs: &RunInputs<'_>, mut answer: impl FnMut(&RunRequest) -> String) -> Planned {
+    follow_runs(inputs, 60, |request| {
+        let mut slow = TestRun { grain: Grain::Tests, ..run(&answer(request)) };
+        slow.run.ms = 60_000;
+        if let Scope::Broken(ids) = &request.scope {
+            slow.tests.retain(|test| ids.contains(&test.id));
+        }
+        slow
+    })
+}
+
+fn follow_runs(inputs: &RunInputs<'_>, seconds: u64, mut answer: impl FnMut(&RunRequest) -> TestRun) -> Planned {
+    let letter = |request: &RunRequest| match (request.side, &request.scope) {
+        (Side::Base, Scope::Broken(_)) => 'B',
+        (Side::Base, _) => 'b',
+        (Side::Change, Scope::Broken(_)) => 'C',
+        (Side::Change, _) => 'c',
+    };
     let (mut log, mut batches) = (RunLog::default(), Vec::<String>::new());
     loop {
         match next_runs(inputs, &log) {
             Next::Done(counted) => return Planned { counted: *counted, batches: batches.join(" ") },
             Next::Run(Batch { requests, .. }) => {
-                batches.push(requests.iter().map(|one| if one.side == Side::Base { 'b' } else { 'c' }).collect());
-                log.append(requests.iter().map(|one| run(answer(one))).collect(), Duration::from_secs(seconds));
+                batches.push(requests.iter().map(letter).collect());
+                log.append(requests.iter().map(&mut answer).collect(), Duration::from_secs(seconds));
             }
         }
     }
@@ -182,4 +205,43 @@ fn the_same_failure_with_markers_saves_one_rerun() {
     let inputs = RunInputs { begins_instrumented: true, ..inputs(&suite, Some(&green)) };
     let planned = follow(&inputs, 5, steady("a:p b:p", "a:p b:f"));
     assert_eq!((&*planned.batches, planned.verdict()), ("c c bc", Verdict::Fail));
+}
+
+#[test]
+fn a_slow_suite_runs_only_its_broken_tests_again() {
+    let (suite, green) = (SuiteFacts::default(), cached(&["a:p b:p"]));
+    let inputs = RunInputs { begins_instrumented: true, ..inputs(&suite, Some(&green)) };
+    for (change, batches) in [("a:p b:f", "c BC BC"), ("a:p b:p new:f", "c C C"), ("b:f", "c c bc")] {
+        let planned = follow_slow(&inputs, |one| steady("a:p b:p", change)(one).into());
+        assert_eq!((&*planned.batches, planned.verdict()), (batches, Verdict::Fail), "{change}");
+    }
+}
+
+#[test]
+fn the_whole_suite_decides_if_its_broken_tests_do_not_end_alike_by_themselves() {
+    let (suite, green) = (SuiteFacts::default(), cached(&["a:p b:p"]));
+    let inputs = RunInputs { begins_instrumented: true, ..inputs(&suite, Some(&green)) };
+    let verdict = |fails: fn(&RunRequest) -> bool| {
+        follow_slow(&inputs, |one| if fails(one) { "a:p b:f" } else { "a:p b:p" }.into()).verdict()
+    };
+    assert_eq!(verdict(|one| one.instrumented), Verdict::Pass, "markers break it");
+    assert_eq!(verdict(|_| true), Verdict::Pass, "it now fails on the base too");
+    assert_eq!(verdict(|one| one.side == Side::Change && one.round != 2), Verdict::Fail, "the whole runs fail");
+    assert_eq!(verdict(|one| one.instrumented || one.side == Side::Change && one.round == 1), Verdict::Review);
+    assert_eq!(
+        verdict(|one| one.side == Side::Change && one.scope == Scope::Whole),
+        Verdict::Fail,
+        "another breaks it"
+    );
+}
+
+#[test]
+fn a_sample_confirms_a_great_many_broken_tests() {
+    let all = |outcome: &str| (0..1000).map(|number| format!("t{number}:{outcome} ")).collect::<String>();
+    let (suite, green, mut sizes) = (SuiteFacts::default(), cached(&[&all("p")]), Vec::new());
+    let planned = follow_slow(&inputs(&suite, Some(&green)), |one| {
+        sizes.extend(if let Scope::Broken(ids) = &one.scope { Some(ids.len()) } else { None });
+        all(if one.side == Side::Base { "p" } else { "f" })
+    });
+    assert_eq!((sizes, planned.counted.facts.change[0].count(Outcome::Failed)), (vec![200; 4], 1000));
 }
