@@ -65,7 +65,7 @@ pub use part::{Part, is_subtest};
 pub use plan::{detect, suites};
 pub use plan_edits::is_declaration;
 pub use registry::is_manifest;
-pub use request_tests::request_test;
+pub use request_tests::{RequestOrigin, request_test};
 pub use requirement::Requirement;
 pub use selection::Selection;
 pub use suite::{Build, Suite};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proofbox_calls::Value;
 use proofbox_calls::requests::{self, AnswerDifference, Exchange, Request};
-use proofbox_ecosystems::{Selection, Suite, request_test};
+use proofbox_ecosystems::{RequestOrigin, Selection, Suite, request_test};
 use proofbox_judge::plan::Checkout;
 use proofbox_judge::{CallDifference, CallFacts, Cause, SuiteFacts, TestResult, TestRun, function_markers, plan};
 use proofbox_report::Witness;
@@ -36,10 +36,10 @@ pub(crate) fn constants(context: &CheckContext<'_>) -> Vec<Value> {
 pub(crate) fn fact(
     context: &CheckContext<'_>,
     found: &AnswerDifference<'_>,
-    origin: Option<&str>,
+    origin: Option<RequestOrigin<'_>>,
     markers: BTreeSet<u32>,
 ) -> CallDifference {
-    let (files, test) = (&context.instrumentation.files, request_test(found, origin));
+    let (files, test) = (&context.instrumentation.files, request_test(&context.subject.tree, found, origin));
     let code = || files.iter().flat_map(|file| file.code.iter().map(move |code| (file, code)));
     let ran =
         code().find(|(_, code)| code.marker.is_some_and(|marker| markers.contains(&marker))).or_else(|| code().next());
@@ -121,8 +121,12 @@ pub(crate) fn compare(
         let all = files.iter().flat_map(|file| &file.code).filter_map(|code| code.marker);
         let own: BTreeSet<u32> =
             all.clone().filter(|marker| run.trace.markers.get(marker).is_some_and(ran_in)).collect();
-        let origin = tests.into_iter().chain(&run.tests).find_map(|test| test.file.as_deref());
-        fact(context, found, origin.or(Some("test.js")), if own.is_empty() { function_markers(files) } else { own })
+        let test = tests.into_iter().chain(&run.tests).find(|test| test.file.is_some());
+        let origin = RequestOrigin {
+            file: test.and_then(|test| test.file.as_deref()).unwrap_or("test.js"),
+            runner: test.and_then(|test| test.runner.as_deref()),
+        };
+        fact(context, found, Some(origin), if own.is_empty() { function_markers(files) } else { own })
     };
     let differences = requests::differences(&base, &change).iter().take(MAX_DIFFERENCES).map(describe).collect();
     runner.recorder.add_time("compare", began.elapsed());

@@ -26,6 +26,9 @@ pub struct Args {
     /// What to compare with [default: the target branch for a commit, HEAD otherwise]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
+    /// The message of the commit that `approve` makes of uncommitted edits, a patch or a proposal
+    #[arg(long, value_name = "TEXT", conflicts_with = "revision")]
+    message: Option<String>,
     /// A test that must have failed on the base, and must pass now
     #[arg(long, value_name = "TEST")]
     must_fix: Vec<String>,
@@ -57,8 +60,11 @@ pub fn review(Review { check, review }: Review) -> Exit {
 }
 
 pub fn run(args: Args, review: Option<&ReviewFlags>) -> Exit {
-    let mut change =
-        Request { source: args.revision.map_or(Source::WorkTree, Source::Revision), base: args.base, message: None };
+    let mut change = Request {
+        source: args.revision.map_or(Source::WorkTree, Source::Revision),
+        base: args.base,
+        message: args.message,
+    };
     let (mut must_fix, mut quick) = (args.must_fix, args.quick);
     if let Some(file) = &args.patch {
         change.source = Source::Edits(Edits::Patch(read_change(file)?));
@@ -69,7 +75,7 @@ pub fn run(args: Args, review: Option<&ReviewFlags>) -> Exit {
         change = Request {
             source: Source::Edits(proposal.edits),
             base: change.base.or(proposal.base),
-            message: proposal.message,
+            message: change.message.or(proposal.message),
         };
     }
     let store = store_here()?;

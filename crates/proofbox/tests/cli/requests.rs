@@ -120,3 +120,21 @@ fn a_probes_requests_are_varied_and_its_readings_count_even_if_it_fails() {
         .commit();
     repo.edit("server.py", "=0", "=-1").check().is("review").finds("difference", &["GET /cart?count=", "body.empty"]);
 }
+
+#[test]
+fn the_test_for_a_changed_answer_runs_under_djangos_runner() {
+    let manage = "import sys, reports\nfrom django.core.management import execute_from_command_line\nexecute_from_command_line(sys.argv)\n";
+    let tests = "from django.test import SimpleTestCase\n\n\nclass Report(SimpleTestCase):\n    def test_report(self):\n        \
+        self.assertEqual(self.client.get('/report', HTTP_COOKIE='session=1').status_code, 200)\n";
+    let repo = Repo::new(&[
+        ("requirements.txt", "django\n"),
+        ("manage.py", manage),
+        ("reports.py", DJANGO),
+        ("tests.py", tests),
+    ]);
+    repo.edit("reports.py", "@staff_only\n", "").check().is("review").finds("difference", &["was 403, now 200"]);
+    let test = repo.proofbox(&["show", "last", "--format", "tests"]).ok();
+    repo.edit("reports.py", "@staff_only\n", "").write("test_get_report.py", &test);
+    let check = repo.check_with(&["--message", "Open the report to all"]);
+    assert_eq!(check.is("pass").0["message"], "Open the report to all");
+}
