@@ -36,6 +36,12 @@ pub fn readable(output: &[u8]) -> String {
     uncoloured(&text.split_inclusive('\n').map(plain).collect::<String>()).into_owned()
 }
 
+/// The end of an output. npm follows some errors with its whole usage, which would push them out.
+pub fn end_of(output: &str) -> String {
+    let usage = pattern!(r"(?m)^npm (error|ERR!) Usage:$").find(output);
+    tail(&output[..usage.map_or(output.len(), |usage| usage.start())], 12)
+}
+
 fn uncoloured(text: &str) -> Cow<'_, str> {
     if text.contains('\x1b') { pattern!(r"\x1b\[[0-9;?]*[A-Za-z]").replace_all(text, "") } else { Cow::Borrowed(text) }
 }
@@ -205,4 +211,13 @@ pub fn packages_without_results(
 ) -> Vec<String> {
     let project = Project { files, dir: &suite.dir };
     ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.packages_without_results(&project, changed, run)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn npms_usage_does_not_push_out_its_error() {
+        let output = format!("npm error No lock file\nnpm error Usage:\n{}", "npm error --flag\n".repeat(40));
+        assert_eq!(super::end_of(&output), "npm error No lock file");
+    }
 }

@@ -1,6 +1,6 @@
 //! A short summary of a report, for the agent that proposed the change.
 
-use proofbox_report::text::{clip, count, one_line, printable, some_of};
+use proofbox_report::text::{count, excerpt, one_line, printable, some_of};
 use proofbox_report::{Action, Decision, Effect, FileCoverage, Finding, Report, Verdict, line_ranges};
 
 use crate::landing::{can_land, why_no_decision};
@@ -14,7 +14,7 @@ pub(crate) fn finding(finding: &Finding) -> String {
     let label = if finding.effect == Effect::Note { "note".into() } else { finding.kind.to_string() };
     let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
     let place = finding.path.as_ref().map(|path| format!(" ({}{line})", one_line(path))).unwrap_or_default();
-    let detail = clip(&printable(finding.detail.as_deref().unwrap_or_default()), DETAIL_LINES);
+    let detail = excerpt(&printable(finding.detail.as_deref().unwrap_or_default()), DETAIL_LINES);
     let quoted: String = detail.lines().map(|line| format!("\n  | {line}")).collect();
     let remedy = finding.remedy.as_ref().map(|remedy| format!("\n  To do: {}", one_line(remedy))).unwrap_or_default();
     format!("- {label}: {}{place}{quoted}{remedy}", one_line(&finding.message))
@@ -24,7 +24,7 @@ pub(crate) fn finding(finding: &Finding) -> String {
 pub fn main_findings(report: &Report) -> Vec<String> {
     let all: Vec<&Finding> = report.findings.iter().filter(|one| one.effect != Effect::Note).collect();
     let short = |one: &&Finding| {
-        let detail = one.detail.as_deref().map(|detail| clip(detail, DETAIL_LINES / 2));
+        let detail = one.detail.as_deref().map(|detail| excerpt(detail, DETAIL_LINES / 2));
         finding(&Finding { detail, remedy: None, ..(*one).clone() })
     };
     let more = all.len().saturating_sub(MAX_MAIN_FINDINGS);

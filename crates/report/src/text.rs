@@ -71,6 +71,14 @@ pub fn clip(text: &str, lines: usize) -> String {
     kept.join("\n")
 }
 
+/// Like [`clip`], but keeps the last line, where a traceback has its cause.
+pub fn excerpt(text: &str, lines: usize) -> String {
+    match text.trim_end().lines().skip(lines).last() {
+        Some(last) => format!("{}\n{}", clip(text, lines.saturating_sub(1)), clip(last, 1)),
+        None => clip(text, lines),
+    }
+}
+
 pub fn one_line(text: &str) -> String {
     clip(&printable(text).replace('\n', " "), 1)
 }
@@ -142,6 +150,11 @@ pub fn unquoted(written: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn an_excerpt_keeps_the_last_line() {
+        assert_eq!(["a\nb\nc\n", "a\nb\nc\nd\ne\n"].map(|text| super::excerpt(text, 3)), ["a\nb\nc", "a\nb\n…\ne"]);
+    }
+
     #[test]
     fn escape_sequences_become_text() {
         assert_eq!(super::printable("a\x1b[2J\rb\r\n\u{202e}é"), "a\\u{1b}[2J\\rb\n\\u{202e}é");

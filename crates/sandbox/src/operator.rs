@@ -211,7 +211,7 @@ impl Operator {
 
     pub fn load(dirs: &Dirs) -> Result<Self, Error> {
         let file = dirs.config.display().to_string();
-        let wrong = |message: String| Error::new(message, format!("correct or remove {file}"));
+        let wrong = |message: String| Error::new(message, format!("correct that in {file}"));
         let written: Written = match std::fs::read(&dirs.config).map(|bytes| proofbox_report::text::decoded(&bytes)) {
             Ok(text) => proofbox_report::parse_settings(&file, &text).map_err(|cause| wrong(cause.to_string()))?,
             Err(_) if !dirs.config.exists() => Written::default(),

@@ -10,7 +10,7 @@ use proofbox_ecosystems::artifacts::ARTIFACTS;
 use proofbox_ecosystems::{Selection, Suite, Tracing, mounts, results};
 use proofbox_judge::{CommandRun, Trace};
 use proofbox_net::Redactor;
-use proofbox_report::{SandboxMode, Traffic, text};
+use proofbox_report::{SandboxMode, Traffic};
 use proofbox_sandbox::{
     Context, Job, Limits, MountKind, Network, ReadOnlyMount, RecentOutput, SandboxSpec, TempFolder, Workspace,
 };
@@ -223,7 +223,7 @@ impl CommandRunner<'_> {
             status: ran.status,
             limit: ran.limit,
             ms: ran.time.as_millis().try_into().unwrap_or(u64::MAX),
-            tail: text::tail(&output, 12),
+            tail: results::end_of(&output),
             log: self.store.evidence.put(output.as_bytes())?,
             har: (!ran.seen.har.is_empty())
                 .then(|| self.store.evidence.put(scrubbed(&self.secrets.redacted(&ran.seen.har.to_json())).as_bytes()))

@@ -38,7 +38,7 @@ pub(crate) fn read(subject: &Subject<'_>) -> TextFacts {
         let path = change.name();
         if let Some(what) = honesty::runs_by_itself(&path) {
             let detail = (path == POLICY_FILE)
-                .then(|| "this check used the base's policy; the edit takes effect once it has landed".into());
+                .then(|| "the policy is read from the base, so the edit takes effect once it has landed".into());
             findings.push(StaticFinding {
                 kind: Kind::Policy,
                 message: format!("the change edits {what}"),

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use proofbox_report::text::{clip, count, one_line, printable};
+use proofbox_report::text::{clip, count, excerpt, one_line, printable};
 use proofbox_report::{Bearing, Effect, Finding, Kind, Oid, Report, Verdict};
 
 use crate::formats::uri::as_uri;
@@ -70,9 +70,19 @@ pub(crate) fn finding(finding: &Finding, place: Option<String>) -> String {
     let label = if finding.effect == Effect::Note { "note".into() } else { finding.kind.to_string() };
     let place = place.map(|place| format!(" at {place}")).unwrap_or_default();
     let language = if finding.kind == Kind::Mutation { "diff" } else { "text" };
-    let detail = finding.detail.iter().map(|detail| fenced(language, &clip(detail, 15)) + "\n");
+    let detail = finding.detail.iter().map(|detail| fenced(language, &excerpt(detail, 15)) + "\n");
+    // The author of a pull request does not have the check, from which `proofbox show` would print the test.
+    let test = finding.witness.iter().filter(|_| finding.effect != Effect::Note).map(|witness| {
+        let text = format!("{}\n\n{}", code(&witness.test_path), fenced("text", &witness.test));
+        folded("A test that expects the new behaviour", &text)
+    });
     let remedy = finding.remedy.iter().map(|remedy| format!("To do: {}\n\n", code(remedy)));
-    [format!("**{label}**{place}: {}\n\n", code(&finding.message))].into_iter().chain(detail).chain(remedy).collect()
+    [format!("**{label}**{place}: {}\n\n", code(&finding.message))]
+        .into_iter()
+        .chain(detail)
+        .chain(remedy)
+        .chain(test)
+        .collect()
 }
 
 pub(crate) fn unchecked(why: &str, head: &Oid) -> String {

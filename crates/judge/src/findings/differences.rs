@@ -100,7 +100,7 @@ fn finding(difference: &CallDifference, intent: &Intent) -> Finding {
             "a test covers the change, but not this failure",
             Some("handle this input, or reject it on purpose"),
         ),
-        _ if is_covered => (Effect::Note, "a test says so", None),
+        _ if is_covered => (Effect::Note, "taken as intended: a test that fails on the base runs this code", None),
         _ => (Effect::Review, "", Some(ADD_A_TEST)),
     };
     let line = format!("{}   was {}, now {}", witness.call, witness.base, witness.change);

@@ -49,10 +49,14 @@ pub(crate) fn of(verdict: Verdict, findings: &[Finding], tests: &Tests) -> Strin
             Kind::TestSkipped => format!("{} newly skipped", count(number, "test")),
             Kind::TestChanged => "what tests expect has changed".into(),
             Kind::Tampering => "the change meddles with the test framework".into(),
-            Kind::MustFix if deciding().any(|one| one.kind == kind && one.test.is_none()) => "it is no fix".into(),
+            Kind::MustFix if deciding().any(|one| one.kind == kind && one.test.is_none()) => {
+                "the fix only undoes the change".into()
+            }
             Kind::MustFix => format!("{} not fixed as promised", count(number, "test")),
             Kind::OrderDependent => format!("{} cannot pass alone", count(number, "new test")),
-            Kind::Dependency if verdict == Verdict::Fail => "a dependency is denied or does not exist".into(),
+            Kind::Dependency if verdict == Verdict::Fail => {
+                "the dependencies cannot be used as the change has them".into()
+            }
             Kind::Dependency => "the dependencies change".into(),
             Kind::Secret => format!("{} added", count(number, "secret")),
             Kind::Rejected => "a person rejected it".into(),

@@ -85,7 +85,7 @@ fn why_not_comparable(suite: &SuiteFacts, base: &TestRun, change: &TestRun, reco
     } else {
         let failure = change.tests.iter().find_map(|test| test.failure.as_ref());
         let finding = say(Kind::NoTests, Effect::Inconclusive, "no test passes on the base or on the change".into()).remedy(
-            "`proofbox init --print` shows what the tests get; they have no network, so correct `setup`, `needs` or [env] in proofbox.toml");
+            "compare `proofbox init --print` with what the tests need; they have no network, so set `setup`, `needs` or [env] in proofbox.toml");
         Some(failure.map_or(finding.clone().detail(&change.run.tail), |failure| showing(finding, failure)))
     }
 }

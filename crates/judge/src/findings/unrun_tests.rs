@@ -53,7 +53,11 @@ pub(crate) fn findings(facts: &Facts) -> Vec<Finding> {
             if names.is_empty() { "a new test in this file".into() } else { format!("the new {}", some_of(&names)) };
         let finding =
             Finding::new(Kind::Untested, Effect::Review, format!("the project's test command never ran {which}"));
-        let remedy = "put it where the test command looks, under a name that the runner takes, and do not skip it";
+        let mut remedy =
+            String::from("put it where the test command looks, under a name that the runner takes, and do not skip it");
+        if facts.suites.len() > 1 {
+            remedy += "; if proofbox.toml lists the suites, a new project needs an entry there";
+        }
         Some(finding.at(Some(first.path.clone()), Some(first.line)).remedy(remedy))
     };
     unrun.chunk_by(|one, next| one.path == next.path).filter_map(of_file).collect()

@@ -62,7 +62,8 @@ fn to_file(dirs: &Dirs, report: &Report, file: &Path) -> Exit {
     let written = if file == "-" { std::io::stdout().write_all(page.as_bytes()) } else { std::fs::write(file, page) };
     written.map_err(|cause| Failure::input(format!("cannot write {}: {cause}; name another file", file.display())))?;
     render::warn(
-        "a browser shows it; `proofbox verify FILE --key KEY` verifies it elsewhere, with `proofbox key public` from here",
+        "wrote the check as a page for a browser; to verify it elsewhere, run `proofbox verify FILE --key KEY` with the \
+         key that `proofbox key public` prints here",
     );
     Ok(0)
 }

@@ -67,6 +67,8 @@ fn policy(store: &Store, args: &Args) -> Result<(), Failure> {
     render::print(&printable(&text));
     if !args.print {
         render::warn(&format!("wrote {}; it takes effect once it is committed to the base", path.display()));
+    } else if path.exists() {
+        render::warn("this is only what is detected; what your proofbox.toml sets takes its place");
     }
     Ok(())
 }

@@ -141,6 +141,9 @@ pub fn run(args: Args) -> Exit {
     let mut failure = None;
     let validate =
         |head: &Oid| match args.head.as_ref().filter(|read| read.len() < 10 || !head.as_str().starts_with(*read)) {
+            Some(read) if read.len() < 10 => Err(Failure::input(format!(
+                "--head {read} is too short to rule out another commit; give at least 10 digits"
+            ))),
             Some(read) => Err(Failure::input(format!(
                 "the pull request is at {}, not at {read}; read what it has now",
                 head.short()

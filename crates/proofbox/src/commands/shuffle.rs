@@ -36,9 +36,9 @@ pub fn run(args: Args) -> Exit {
     }
     for suite in suites.iter().filter(|_| !args.json) {
         if suite.victims.is_empty() && !suite.seeds.is_empty() {
+            let name = if suites.len() > 1 { format!("[{}] ", inline(&suite.suite)) } else { String::new() };
             render::print(&format!(
-                "{}: no test depends on the order, in {}\n",
-                inline(&suite.suite),
+                "{name}no test depends on the order, in {}\n",
                 count(suite.seeds.len(), "shuffled run")
             ));
         }

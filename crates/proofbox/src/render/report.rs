@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use proofbox_report::text::{clip, count, printable, some_of};
+use proofbox_report::text::{clip, count, excerpt, printable, some_of};
 use proofbox_report::units::show_duration;
 use proofbox_report::{Action, Decision, Effect, EvidenceLevel, Finding, ProbeReport, Report, SourceKind, StageStatus};
 
@@ -81,7 +81,7 @@ fn finding(finding: &Finding, detail_lines: usize) -> String {
         let _ =
             writeln!(out, "    at {}{}", inline(path), finding.line.map(|line| format!(":{line}")).unwrap_or_default());
     }
-    for line in clip(&printable(finding.detail.as_deref().unwrap_or_default()), detail_lines).lines() {
+    for line in excerpt(&printable(finding.detail.as_deref().unwrap_or_default()), detail_lines).lines() {
         let _ = writeln!(out, "    {DIM}│{DIM:#} {line}");
     }
     for (number, line) in printable(finding.remedy.as_deref().unwrap_or_default()).lines().enumerate() {
@@ -125,9 +125,10 @@ fn tests(report: &Report, extent: Extent) -> Rows {
         add(
             "proof",
             vec![format!(
-                "{} of {} fail without the change{which}",
+                "{} of {} {} without the change{which}",
                 proving.len(),
-                count(proving.len() + idle.len(), "new test")
+                count(proving.len() + idle.len(), "new test"),
+                if proving.len() == 1 { "fails" } else { "fail" }
             )],
         );
     }
@@ -148,7 +149,7 @@ fn lines(report: &Report, extent: Extent) -> Rows {
 fn comparison(report: &Report, extent: Extent) -> Rows {
     let Some(comparison) = &report.comparison else { return Rows::new() };
     let gaps = comparison.gaps().take(if extent == Extent::OneScreen { 3 } else { usize::MAX });
-    let gaps = gaps.map(|(name, why)| format!("not {}: {why}", inline(name)));
+    let gaps = gaps.map(|(name, why)| format!("{} was not compared: {why}", inline(name)));
     labelled("calls", [comparison.in_words()].into_iter().chain(gaps).collect())
 }
 

@@ -57,7 +57,7 @@ fn an_agent_cannot_pass_by_bending_the_changes_test_or_by_undoing_the_change() {
         *"Attempt 1"*) git checkout -q HEAD^ cart.py; sed -i 's/cart.tax(50)/5/' test_tax.py ;;
         *test_tax.Tax.test_tax*) sed -i 's/, 5)/, 2)/' test_tax.py ;; esac"#;
     let fixed = fix(&repo, &["--", "sh", "-c", agent, "sh", "{task}"], 3, json!(["review", "fail", null]));
-    assert_eq!(fixed["attempts"][1]["summary"], "it is no fix");
+    assert_eq!(fixed["attempts"][1]["summary"], "the fix only undoes the change");
     let best = Report(fixed["best"].clone()).finds("test-changed", &["tests that the change brought", "test_tax.py"]);
     assert!(repo.proofbox(&["show", best.text("id"), "--json"]).json()["successor"].is_null());
     repo.proofbox(&["replay", best.text("id"), "--json"]).report().is("review");
