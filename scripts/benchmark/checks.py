@@ -26,6 +26,13 @@ import price
 TESTS = {f"test_{n}": lambda self: self.assertEqual(price.half(10), 5) for n in range(20000)}
 Many = type("Many", (unittest.TestCase,), TESTS)
 """
+NEW_TEST = """\
+from boltons.strutils import asciify
+
+
+def test_plain_text():
+    assert asciify("plain") == b"plain"
+"""
 
 
 def check(root: Path, *flags: str, status: int = 0) -> Work:
@@ -61,11 +68,29 @@ def against_bare(project: Project, pairs: int, ours: Callable[[], Work]) -> Rati
 
 
 def warm(project: Project, pairs: int, *flags: str, policy: str = "") -> Ratio:
-    root = gated(project, policy)
-    if flags:
-        # A quick check leaves nothing out until the base's results are known.
-        proposed(root, project)()
+    # The first quick check on a base learns what each test runs, as the first run of pytest-testmon does.
+    root = project.repository() if flags else gated(project, policy)
     return against_bare(project, pairs, lambda: proposed(root, project, *flags))
+
+
+def with_new_test() -> Ratio:
+    root, test = gated(PYTHON, ""), {"tests/test_asciify.py": NEW_TEST}
+
+    def ours() -> Work:
+        PYTHON.propose(root, next(MARKS), test)
+        return check(root)
+
+    return against_bare(PYTHON, 5, ours)
+
+
+def with_regression() -> Ratio:
+    root = gated(PYTHON, "")
+
+    def ours() -> Work:
+        replace(PYTHON, statement="        text += '{}'\n").propose(root, next(MARKS))
+        return check(root, status=1)
+
+    return against_bare(PYTHON, 5, ours)
 
 
 def against_policy(project: Project, policy: str, common: str = "") -> Ratio:

@@ -48,10 +48,11 @@ class Project:
         file = root / self.edited
         file.write_text(file.read_text().replace(self.anchor, self.anchor + self.statement.format(mark), 1))
 
-    def propose(self, root: Path, mark: object) -> None:
-        """Makes such an edit on the branch `change`."""
+    def propose(self, root: Path, mark: object, files: dict[str, str] | None = None) -> None:
+        """Makes such an edit on the branch `change`, and adds the files."""
         run(root, "git", "switch", "--quiet", "--force-create", "change")
         self.edit(root, mark)
+        write(root, files or {})
         commit(root)
         run(root, "git", "switch", "--quiet", "main")
 

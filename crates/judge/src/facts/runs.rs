@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::facts::lines::Trace;
 
+const SLOW_SUITE_MS: u64 = 1500;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CommandRun {
     /// The name of its suite, unless that is the repository's root.
@@ -194,6 +196,11 @@ impl TestRun {
 
     pub fn ids(&self, outcome: Outcome) -> BTreeSet<&String> {
         self.tests.iter().filter(|test| test.outcome == outcome).map(|test| &test.id).collect()
+    }
+
+    /// Whether further runs can leave tests out, and would gain by it. A faster suite spends its time on starting.
+    pub(crate) fn is_worth_narrowing(&self) -> bool {
+        self.complete && self.run.limit.is_none() && self.grain > Grain::Whole && self.run.ms >= SLOW_SUITE_MS
     }
 
     pub fn has_failures(&self) -> bool {

@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::facts::runs::{Grain, Outcome, TestResult, TestRun, Unit};
+use crate::facts::runs::{Outcome, TestResult, TestRun, Unit};
 use crate::facts::suite::SuiteFacts;
 use crate::plan::checkout::{Checkout, needs_copy};
 use crate::plan::log::{Batch, LogReader, Purpose, RunRequest, Scope, Side};
 use crate::records::{Discrepancy, State, TestRecord, discrepancy_of_test, records};
 
-/// A faster suite is repeated whole, which costs about the same.
-const MIN_SUITE_MS: u64 = 2000;
 /// Of more broken tests, an even sample runs again.
 const MAX_TESTS: usize = 200;
 /// With the first run, these make three failures on the change and three passes on the base.
@@ -22,9 +20,9 @@ pub(super) fn confirm(
     checkout: Checkout,
     log: &mut LogReader<'_>,
 ) -> Result<Option<TestRun>, Batch> {
-    let can_select = |run: &&TestRun| run.complete && run.run.limit.is_none() && run.grain > Grain::Whole;
-    let is_slow_and_red = |run: &&TestRun| run.run.ms >= MIN_SUITE_MS && run.has_failures() && !needs_copy(run);
-    let Some(first) = facts.change.first().filter(can_select).filter(is_slow_and_red) else { return Ok(None) };
+    let Some(first) = facts.change.first().filter(|run| run.is_worth_narrowing() && !needs_copy(run)) else {
+        return Ok(None);
+    };
     let mut differing = records(facts);
     differing.retain(|record| discrepancy_of_test(facts, record) != Discrepancy::None);
     if differing.is_empty() || !differing.iter().all(|record| is_broken(facts, record)) {

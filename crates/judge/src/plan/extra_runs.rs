@@ -1,6 +1,7 @@
 //! The runs that a check needs besides the comparison of a suite: of builds, of each tree's tests on the other's code,
 //! of new tests alone, of the program, and of a reviewer's reproductions.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::facts::review::ReproductionRuns;
@@ -38,6 +39,24 @@ pub fn needs_crossed_runs(suite: &SuiteFacts) -> bool {
 pub fn needs_new_tests_on_base(suite: &SuiteFacts) -> bool {
     let has_markers = suite.change.iter().chain(&suite.traced).any(|run| !run.trace.markers.is_empty());
     has_markers || !new_tests(suite).is_empty()
+}
+
+/// The ids of the tests that have to run on the base's code, if a slow suite need not run whole there: the new ones, and
+/// those in edited files. Any other edit of the harness may matter to every test.
+pub fn edited_tests(suite: &SuiteFacts) -> Option<BTreeSet<String>> {
+    let run = suite.change.first().filter(|run| run.is_worth_narrowing())?;
+    let is_edited = |test: &&TestResult| test.file.as_ref().is_some_and(|file| suite.changed_harness.contains(file));
+    let files: BTreeSet<&String> = run.tests.iter().filter(is_edited).filter_map(|test| test.file.as_ref()).collect();
+    let all = run.tests.iter().filter(is_edited).cloned().chain(new_tests(suite));
+    (files.len() == suite.changed_harness.len()).then(|| all.map(|test| test.id).collect())
+}
+
+/// Whether the [`edited_tests`] that pass in the whole suite also pass in a run of the change without the others.
+/// Otherwise a failure on the base would not show that the change is its cause.
+pub fn pass_without_others(suite: &SuiteFacts, edited: &BTreeSet<String>, narrowed: &TestRun) -> bool {
+    let passed = narrowed.ids(Outcome::Passed);
+    let mut in_suite = suite.change.iter().flat_map(|run| run.ids(Outcome::Passed));
+    in_suite.all(|id| !edited.contains(id) || passed.contains(id))
 }
 
 /// `runs` are the runs so far of the base's tests on the change's code. One that agrees with the base is enough,
@@ -105,6 +124,23 @@ mod tests {
             Vec::from_iter(tests.iter().map(|(test, _)| &test.id)),
             ["b[1]", "b[3]", "c", "d", "e", "f[1]", "b[2]"]
         );
+    }
+
+    #[test]
+    fn only_edited_files_of_a_slow_suite_run_on_the_base_and_only_if_they_need_no_others() {
+        let mut facts = suite(&["a:p b:p"], &["a:p b:p new:p"]);
+        (facts.change[0].grain, facts.change[0].tests[1].file) = (crate::Grain::Tests, Some("test_b.py".into()));
+        facts.changed_harness.insert("test_b.py".into());
+        assert_eq!(edited_tests(&facts), None, "it is fast");
+        facts.change[0].run.ms = 60_000;
+        let edited = edited_tests(&facts).unwrap();
+        assert_eq!(Vec::from_iter(&edited), ["b", "new"]);
+        assert_eq!(
+            ["b:p new:p", "b:f new:p", "b:p"].map(|words| pass_without_others(&facts, &edited, &run(words))),
+            [true, false, false]
+        );
+        facts.changed_harness.insert("conftest.py".into());
+        assert_eq!(edited_tests(&facts), None);
     }
 
     #[test]

@@ -13,8 +13,9 @@ mod traced_runs;
 pub use baseline::{BaseResults, can_promote, hang_timeout};
 pub use checkout::Checkout;
 pub use extra_runs::{
-    needs_alone_run, needs_base_build, needs_crossed_runs, needs_more_tests_alone, needs_new_tests_on_base,
-    needs_old_tests_run, needs_reproduction_run, needs_runtime_round, tests_to_run_alone,
+    edited_tests, needs_alone_run, needs_base_build, needs_crossed_runs, needs_more_tests_alone,
+    needs_new_tests_on_base, needs_old_tests_run, needs_reproduction_run, needs_runtime_round, pass_without_others,
+    tests_to_run_alone,
 };
 pub use log::{Batch, Purpose, RunLog, RunRequest, Scope, Side};
 pub use request_replay::{RequestReplay, requests_to_replay};

@@ -213,3 +213,18 @@ fn a_service_that_cannot_be_asked_is_watched_by_itself() {
         Repo::cart(&[("cart.py", &format!("WAIT = 900\n{CART}")), ("proofbox.toml", &[CART_POLICY, job].concat())]);
     repo.edit("cart.py", "900", "0").check().is("fail").finds("service", &["ended by itself"]);
 }
+
+#[test]
+fn a_slow_suite_runs_only_its_edited_tests_on_the_base_unless_they_need_the_others() {
+    let slow = case("import os, time; time.sleep(1.5); os.environ['READY'] = '1'");
+    let repo = known(Repo::cart(&[("test_a_slow.py", &slow)]));
+    let fixing =
+        |test: &str| repo.edit("cart.py", "cents // 2", "(cents + 1) // 2").write("test_odd.py", &case(test)).check();
+    let proven = fixing("import cart; assert cart.half(3) == 2")
+        .is("pass")
+        .lists("fail_without_change", &["test_odd.Case.test_it"]);
+    assert!(repo.log(&proven, "change-tests-on-base").contains("Ran 1 test"));
+    // Without the slow test, this one would fail on the base, and so seem to ask for the new rounding.
+    let idle = fixing("import cart, os; assert cart.half(4) == 2 and os.environ['READY']");
+    idle.is("review").lists("fail_without_change", &[]).lists("pass_without_change", &["test_odd.Case.test_it"]);
+}

@@ -24,6 +24,8 @@ pub(super) struct SuiteComparison<'a, 'b> {
     pub checkout: Checkout,
     /// In a quick check, the tests that the change can reach.
     pub part: Option<Part>,
+    /// The change's tests have passed with the base's bytecode, so further runs may use it.
+    pub bytecode: bool,
 }
 
 impl<'a, 'b> SuiteComparison<'a, 'b> {
@@ -38,7 +40,7 @@ impl<'a, 'b> SuiteComparison<'a, 'b> {
     /// Without a `selection`, a quick check runs the reachable tests, and any other check runs all.
     pub fn options<'s>(&'s self, selection: Option<Selection<'s>>) -> TestOptions<'s> {
         let part = self.part.as_ref().map(|part| Selection { part: Some(part), ..Selection::default() });
-        TestOptions { checkout: self.checkout, selection: selection.or(part), ..TestOptions::default() }
+        TestOptions { checkout: self.checkout, selection: selection.or(part), bytecode: self.bytecode, round: 0 }
     }
 
     pub fn run_with_timeout(&self, side: &BuiltTree<'_>, options: TestOptions<'_>) -> Result<TestRun, Error> {
@@ -50,7 +52,11 @@ impl<'a, 'b> SuiteComparison<'a, 'b> {
     }
 
     pub fn run_on(&self, side: &BuiltTree<'_>, selection: Option<Selection<'_>>) -> Result<TestRun, Error> {
-        Ok(self.within_part(self.run_with_timeout(side, self.options(selection))?))
+        self.run_with(side, self.options(selection))
+    }
+
+    pub fn run_with(&self, side: &BuiltTree<'_>, options: TestOptions<'_>) -> Result<TestRun, Error> {
+        Ok(self.within_part(self.run_with_timeout(side, options)?))
     }
 
     /// Drops results outside `part`. A runner may run those tests anyway, or report each skipped file as passed.

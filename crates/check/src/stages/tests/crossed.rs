@@ -1,18 +1,19 @@
 //! Runs the base's tests on the change's code, and the change's tests on the base's code.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use proofbox_ecosystems::harness;
 use proofbox_ecosystems::results::{misses_coverage_threshold, packages_without_results};
+use proofbox_ecosystems::{Part, Selection, harness};
 use proofbox_git::Tree;
 use proofbox_judge::{BuildRun, CrossedFacts, SuiteFacts, TestRun, Unit, plan};
+use proofbox_report::text::has_word;
 use proofbox_report::{Entry, Files, Mode};
 use proofbox_store::Error;
 use proofbox_syntax::harness::{in_test_folder, is_harness, is_shared_fixture, names_tests};
 use proofbox_syntax::is_source;
 use proofbox_syntax::renames::Renames;
-use proofbox_workspace::CommandRunner;
+use proofbox_workspace::{BuiltTree, CommandRunner, TestOptions};
 
 use crate::stages::tests::comparison::SuiteComparison;
 use crate::subject::Subject;
@@ -40,8 +41,34 @@ fn with_tests_of<'a>(
     Ok(product.changed(&oid, &runner.store.git.differences(&product.oid, &oid)?))
 }
 
+/// The base's tests with the change's code, and their runs so far.
+pub(super) struct OldTests<'a> {
+    side: BuiltTree<'a>,
+    runs: Vec<TestRun>,
+}
+
 impl<'b> SuiteComparison<'_, 'b> {
-    pub(super) fn cross(&self, facts: &SuiteFacts) -> Result<CrossedFacts, Error> {
+    /// Builds the base's tests against the change, and runs them once. It needs no results, so it can be done early.
+    pub(super) fn begin_old_tests(&self, facts: &SuiteFacts, bytecode: bool) -> Result<Option<OldTests<'b>>, Error> {
+        self.old_tree(facts)?.map(|tree| self.first_old_run(&tree, bytecode)).transpose()
+    }
+
+    /// `None` if only tests changed. The two mixed trees then equal the base and the change.
+    fn old_tree(&self, facts: &SuiteFacts) -> Result<Option<Tree<'b>>, Error> {
+        let (subject, unnamed) = (self.subject, self.subject.implicit_harness_files(self.suite));
+        let tree = with_tests_of(self.runner, &subject.tree, (&subject.base, subject.renames()), &unnamed, facts)?;
+        Ok(Some(tree).filter(|tree| tree.oid != subject.base.oid))
+    }
+
+    fn first_old_run(&self, tree: &Tree<'b>, bytecode: bool) -> Result<OldTests<'b>, Error> {
+        let below = if self.sides.has_own_setup { self.change()? } else { &self.sides.base };
+        let side = below.with_tree(self.runner, self.suite, tree, "change, with the base's tests")?;
+        let run = || self.run_with(&side, TestOptions { bytecode, ..self.options(None) });
+        let first = (side.builds_succeeded() || !self.change()?.builds_succeeded()).then(run).transpose()?;
+        Ok(OldTests { side, runs: first.into_iter().collect() })
+    }
+
+    pub(super) fn cross(&self, facts: &SuiteFacts, begun: Option<OldTests<'b>>) -> Result<CrossedFacts, Error> {
         let (runner, subject, suite, mut crossed) = (self.runner, self.subject, self.suite, CrossedFacts::default());
         if let Some((old, new)) = suite.test_script(&subject.base).zip(suite.test_script(&subject.tree)) {
             crossed.dropped_steps = old.dropped_in(&new);
@@ -56,20 +83,18 @@ impl<'b> SuiteComparison<'_, 'b> {
         if facts.base.iter().flat_map(|run| &run.tests).all(|test| test.unit != Unit::Test) {
             crossed.dropped_steps.extend(dropped_lines(subject, facts));
         }
-        let unnamed = subject.implicit_harness_files(suite);
-        let old_tree = with_tests_of(runner, &subject.tree, (&subject.base, subject.renames()), &unnamed, facts)?;
-        // If only tests changed, the two mixed trees equal the base and the change, which already ran.
-        if old_tree.oid == subject.base.oid {
+        let Some(old_tree) = self.old_tree(facts)? else {
             return Ok(CrossedFacts { old_tests: facts.base.clone(), ..crossed });
-        }
+        };
+        let unnamed = subject.implicit_harness_files(suite);
         runner.say(suite, "running the base's tests on the change, and the change's on the base");
         let new_tree = plan::needs_new_tests_on_base(facts).then(|| {
             with_tests_of(runner, &subject.base, (&subject.tree, &subject.renames().reversed()), &unnamed, facts)
         });
         let new_tree = new_tree.transpose()?;
         let (new_tests_on_base, (old_tests, old_tests_unbuilt)) = runner.both(
-            || new_tree.as_ref().map(|tree| self.new_on_base(tree)).transpose(),
-            || self.old_on_change(&old_tree, facts),
+            || new_tree.as_ref().map(|tree| self.new_on_base(tree, facts)).transpose(),
+            || self.old_on_change(begun.map_or_else(|| self.first_old_run(&old_tree, self.bytecode), Ok)?, facts),
         )?;
         old_tests.iter().for_each(|run| runner.recorder.cite("base-tests-on-change", &run.run));
         old_tests_unbuilt.iter().for_each(|build| runner.recorder.cite("base-tests-on-change", &build.run));
@@ -81,23 +106,49 @@ impl<'b> SuiteComparison<'_, 'b> {
         Ok(CrossedFacts { new_tests_on_base, old_tests, old_tests_unbuilt, ..crossed })
     }
 
-    fn new_on_base(&self, tree: &Tree<'b>) -> Result<TestRun, Error> {
+    fn new_on_base(&self, tree: &Tree<'b>, facts: &SuiteFacts) -> Result<TestRun, Error> {
         let side = self.sides.base.with_tree(self.runner, self.suite, tree, "base, with the change's tests")?;
-        if side.builds_succeeded() { self.run_on(&side, None) } else { Ok(TestRun::default()) }
+        if !side.builds_succeeded() {
+            return Ok(TestRun::default());
+        }
+        let can_narrow = || self.part.is_none() && self.suite.can_skip_test_files();
+        let edited = can_narrow().then(|| plan::edited_tests(facts)).flatten().zip(facts.change.first());
+        if let Some((edited, whole)) = edited.filter(|(_, whole)| !names_edited_file(self.subject, facts, whole)) {
+            let files = facts.changed_harness.iter().cloned().collect();
+            let part = Part::keeping(self.suite, whole, &|test| edited.contains(&test.id), Some(files));
+            let run = |side| self.run_on(side, Some(Selection { part: Some(&part), ..Selection::default() }));
+            let (on_base, on_change) = self.runner.both(|| run(&side), || run(self.change()?))?;
+            if plan::pass_without_others(facts, &edited, &on_change) {
+                return Ok(on_base);
+            }
+        }
+        self.run_on(&side, None)
     }
 
-    fn old_on_change(&self, tree: &Tree<'b>, facts: &SuiteFacts) -> Result<(Vec<TestRun>, Option<BuildRun>), Error> {
-        let below = if self.sides.has_own_setup { self.change()? } else { &self.sides.base };
-        let side = below.with_tree(self.runner, self.suite, tree, "change, with the base's tests")?;
-        if !side.builds_succeeded() && self.change()?.builds_succeeded() {
-            return Ok((Vec::new(), side.state.builds.into_iter().find(|build| !build.run.succeeded())));
+    fn old_on_change(
+        &self,
+        begun: OldTests<'b>,
+        facts: &SuiteFacts,
+    ) -> Result<(Vec<TestRun>, Option<BuildRun>), Error> {
+        let OldTests { side, mut runs } = begun;
+        if runs.is_empty() {
+            return Ok((runs, side.state.builds.into_iter().find(|build| !build.run.succeeded())));
         }
-        let mut runs = Vec::new();
         while plan::needs_old_tests_run(facts, &runs) {
-            runs.push(self.run_on(&side, None)?);
+            runs.push(self.run_with(&side, TestOptions { bytecode: false, ..self.options(None) })?);
         }
         Ok((runs, None))
     }
+}
+
+/// Whether another file of tests may import one that the change edits, and so expect something else too.
+fn names_edited_file(subject: &Subject<'_>, facts: &SuiteFacts, run: &TestRun) -> bool {
+    let stems = Vec::from_iter(facts.changed_harness.iter().filter_map(|path| Path::new(path).file_stem()?.to_str()));
+    let files = BTreeSet::from_iter(run.tests.iter().filter_map(|test| test.file.as_ref()));
+    let mut others = files.into_iter().filter(|file| !facts.changed_harness.contains(*file));
+    // A test's function often has the name of some file.
+    let names_one = |line: &str| !line.contains("def ") && stems.iter().any(|stem| has_word(line, stem));
+    others.any(|file| subject.tree.text(file).is_some_and(|text| text.lines().any(names_one)))
 }
 
 /// Lines that the change drops from test scripts. If only an exit status is known, those lines stand for the tests.

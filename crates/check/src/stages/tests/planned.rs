@@ -39,6 +39,7 @@ pub(crate) fn compare<'a>(
         hang_timeout_ms: AtomicU64::default(),
         checkout: Checkout::Stacked,
         part: None,
+        bytecode: false,
     };
     let plain_first_run = RunRequest {
         // Changed runner settings may turn compiler warnings into errors, which cached bytecode would hide.
@@ -85,25 +86,36 @@ pub(crate) fn compare<'a>(
     let follow_plan = || {
         Executor { comparison: &comparison, context, inputs: &inputs, split: split.as_ref(), run_ahead }.follow_plan()
     };
-    let counted = match sides.instrumented.as_ref().filter(|_| !tolerates_markers && !has_same_inputs) {
+    let test = || match sides.instrumented.as_ref().filter(|_| !tolerates_markers && !has_same_inputs) {
         // Every test runs now anyway, and the index makes the next quick checks on this base the shortest.
         None if results.is_none() && tolerates_markers && wants_function_index(context) => {
-            runner.both(|| comparison.function_index(true), follow_plan)?.1
+            Ok(runner.both(|| comparison.function_index(true), follow_plan)?.1)
         }
-        None => follow_plan()?,
+        None => follow_plan(),
         Some(instrumented) => {
             let (traced, mut counted) = runner.both(|| comparison.run_on(instrumented, None), follow_plan)?;
             counted.facts.traced.push(traced);
-            counted
+            Ok(counted)
         }
     };
+    // Beside a known base, the run of its tests on the change's code need not wait. If it fails to run, it is tried again.
+    let edits_tests = suite.test.is_some() && !known.changed_harness.is_empty() && !has_same_inputs;
+    let (old_tests, counted) = match edits_tests && results.is_some() && runner.width() > 1 {
+        true => runner.both(|| Ok(comparison.begin_old_tests(known, plain_first_run.bytecode).ok().flatten()), test)?,
+        false => (None, test()?),
+    };
+
+    let is_narrowed = matches!(counted.facts.left_out, Some(Ok(_)));
+    let is_as_begun = comparison.checkout == counted.change_checkout && comparison.part.is_some() == is_narrowed;
+    let passed_at_once = matches!(&counted.facts.change[..], [only] if !only.has_failures());
+    comparison.bytecode = plain_first_run.bytecode && is_as_begun && passed_at_once;
     comparison.checkout = counted.change_checkout;
-    comparison.part.take_if(|_| !matches!(counted.facts.left_out, Some(Ok(_))));
+    comparison.part.take_if(|_| !is_narrowed);
     comparison.keep_results(&counted, cached.as_ref());
 
     *facts = counted.facts;
     if plan::needs_crossed_runs(facts) {
-        facts.crossed = comparison.cross(facts)?;
+        facts.crossed = comparison.cross(facts, old_tests.filter(|_| is_as_begun))?;
         facts.alone = comparison.each_alone(facts)?;
     }
     Ok(comparison.checkout)
