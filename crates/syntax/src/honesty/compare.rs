@@ -1,6 +1,6 @@
 //! Says what became of each test that a change edits, moves or removes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use proofbox_judge::{TestEdit, TestName};
 use proofbox_report::Files;
@@ -66,13 +66,21 @@ pub fn test_edits<'a>(
         !helper_files.is_empty() && (helper_files.iter().any(is_beside) || base.text(path).is_some_and(names_one))
     };
     paths.extend(others.iter().map(String::as_str).filter(uses_helper_file).take(MAX_OTHER_FILES));
+    if !paths.iter().any(|path| base.has(path)) {
+        return without_grammar;
+    }
+    // Most shared files are the same on both sides.
+    let mut known: HashMap<(String, String), Vec<Unit>> = HashMap::new();
+    let mut units_once = |path: &String, text: String| {
+        known.entry((path.clone(), text)).or_insert_with_key(|(path, text)| units(path, text, &[])).clone()
+    };
     // The units of `paths`, and those of the other files that tests share.
-    let read = |files: &dyn Files| -> (Vec<Unit>, Vec<Unit>) {
+    let mut read = |files: &dyn Files| -> (Vec<Unit>, Vec<Unit>) {
         let mut shared = sources(files)
             .iter()
             .filter(|path| is_shared(path))
             .take(MAX_OTHER_FILES)
-            .filter_map(|path| Some(units(path, &files.text(path)?, &[])))
+            .filter_map(|path| Some(units_once(path, files.text(path)?)))
             .flatten()
             .collect::<Vec<_>>();
         let helpers: Vec<Unit> =
