@@ -10,8 +10,6 @@ use crate::records::{Discrepancy, State, TestRecord, discrepancy_of_test, record
 
 /// Of more broken tests, an even sample runs again.
 const MAX_TESTS: usize = 200;
-/// With the first run, these make three failures on the change and three passes on the base.
-const ROUNDS: [usize; 2] = [1, 2];
 
 /// `facts` hold one run of the change, which may have had markers. Returns that run if its broken tests fail by
 /// themselves without markers, and pass so on the base. It then holds those failures, so it cannot lead to a `pass`.
@@ -35,18 +33,19 @@ pub(super) fn confirm(
     let on_change: BTreeSet<String> = sample.iter().filter_map(|record| id(record.change.example)).collect();
     let all_end =
         |ids: &BTreeSet<String>, run: &TestRun, outcome| BTreeSet::from_iter(ids).is_subset(&run.ids(outcome));
-    let mut plain = TestRun::default();
-    for round in ROUNDS {
-        let request = |side| RunRequest { round, ..RunRequest::new(side, Scope::Broken(on_change.clone()), checkout) };
-        let base;
-        if on_base.is_empty() {
-            ([plain], base) = (log.run(Purpose::Rerun, [request(Side::Change)])?, TestRun::default());
-        } else {
-            [base, plain] = log.run(Purpose::Rerun, [Side::Base, Side::Change].map(request))?;
-        }
-        if !all_end(&on_base, &base, Outcome::Passed) || !all_end(&on_change, &plain, Outcome::Failed) {
-            return Ok(None);
-        }
+    let request =
+        |side, round| RunRequest { round, ..RunRequest::new(side, Scope::Broken(on_change.clone()), checkout) };
+    let [base, plain] = match on_base.is_empty() {
+        true => log.run(Purpose::Rerun, [request(Side::Change, 1)]).map(|[plain]| [TestRun::default(), plain])?,
+        false => log.run(Purpose::Rerun, [request(Side::Base, 1), request(Side::Change, 1)])?,
+    };
+    let fails = |run: &TestRun| all_end(&on_change, run, Outcome::Failed);
+    // Reruns of the whole suite would give a flaky test another chance to look broken, so this asks for more than they do.
+    let is_confirmed = all_end(&on_base, &base, Outcome::Passed)
+        && fails(&plain)
+        && log.run(Purpose::Rerun, [2, 3].map(|round| request(Side::Change, round)))?.iter().all(fails);
+    if !is_confirmed {
+        return Ok(None);
     }
     // A message may quote a line of code, so the report takes it from a run without markers.
     let again: HashMap<&String, &TestResult> =

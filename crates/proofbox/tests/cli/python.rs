@@ -384,13 +384,3 @@ fn the_last_of_many_failures_still_has_its_place_and_message() {
         assert!(last["detail"].to_string().contains("got 349") && last["line"] == 4 && last["path"] == path, "{last}");
     }
 }
-
-#[test]
-fn a_test_that_searches_for_leaks_sees_the_runners_objects_too() {
-    let tests = "import gc, sys\n\
-        def test_frozen():\n    assert gc.get_freeze_count() > 0\n\
-        def test_leak():\n    sys.path.append(leak := ['leak'])\n    holders = gc.get_referrers(leak)\n    sys.path.pop()\n    \
-        assert any(holder is sys.path for holder in holders)\n";
-    let repo = warm_till(&[("tests/test_leaks.py", tests)]);
-    assert_eq!(notices_a_regression(&repo).0["tests"]["passed"], 3);
-}

@@ -157,3 +157,21 @@ fn the_first_check_on_a_base_learns_which_tests_run_each_function() {
     // Imports would leave out only the clock's test.
     quickly(repo.edit("cart.py", "sum(", "max("), 1, 2).is("fail");
 }
+
+#[test]
+fn what_tests_ran_in_the_wrong_kind_of_checkout_is_not_kept() {
+    let mover = "import os\n\n\ndef label():\n    return 'moved'\n\n\ndef move():\n    try:\n        os.rename('one', 'two')\n        \
+        return label()\n    except OSError:\n        return 'moved'\n";
+    let repo = Repo::cart(&[
+        ("mover.py", mover),
+        ("one/file", ""),
+        ("three/file", ""),
+        ("test_move.py", &case("import mover; assert mover.move() == 'moved'")),
+        ("test_label.py", &case("import mover; assert mover.label()")),
+        ("test_rename.py", &case("import os; os.rename('three', 'four')")),
+    ]);
+    quickly(repo.edit("cart.py", "// 2", ">> 1"), 5, 0).is("pass");
+    repo.edit("mover.py", "label():\n    return 'moved'", "label():\n    return 'lost'")
+        .check_with(&["--quick"])
+        .is("fail");
+}

@@ -224,6 +224,13 @@ fn a_slow_suite_runs_only_its_edited_tests_on_the_base_unless_they_need_the_othe
         .is("pass")
         .lists("fail_without_change", &["test_odd.Case.test_it"]);
     assert!(repo.log(&proven, "change-tests-on-base").contains("Ran 1 test"));
+    // Here only the base needs the slow test, so this fixes nothing in the suite's order.
+    let needy = Repo::cart(&[("test_a_slow.py", &slow)]);
+    needy.edit("cart.py", "cents // 2", "cents // 2 * int(__import__('os').environ['READY'])").commit();
+    needy
+        .edit("cart.py", "['READY']", ".get('READY', 1)")
+        .write("test_even.py", &case("import cart; assert cart.half(4) == 2"));
+    needy.check_with(&["--must-fix", "test_even.Case.test_it"]).is("fail").finds("must-fix", &["did not fail"]);
     // Without the slow test, this one would fail on the base, and so seem to ask for the new rounding.
     let idle = fixing("import cart, os; assert cart.half(4) == 2 and os.environ['READY']");
     idle.is("review").lists("fail_without_change", &[]).lists("pass_without_change", &["test_odd.Case.test_it"]);

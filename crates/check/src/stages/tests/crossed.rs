@@ -68,7 +68,13 @@ impl<'b> SuiteComparison<'_, 'b> {
         Ok(OldTests { side, runs: first.into_iter().collect() })
     }
 
-    pub(super) fn cross(&self, facts: &SuiteFacts, begun: Option<OldTests<'b>>) -> Result<CrossedFacts, Error> {
+    /// A promised fix is judged by the whole suite, in which a test may fail otherwise than without the rest.
+    pub(super) fn cross(
+        &self,
+        facts: &SuiteFacts,
+        begun: Option<OldTests<'b>>,
+        has_must_fix: bool,
+    ) -> Result<CrossedFacts, Error> {
         let (runner, subject, suite, mut crossed) = (self.runner, self.subject, self.suite, CrossedFacts::default());
         if let Some((old, new)) = suite.test_script(&subject.base).zip(suite.test_script(&subject.tree)) {
             crossed.dropped_steps = old.dropped_in(&new);
@@ -93,7 +99,7 @@ impl<'b> SuiteComparison<'_, 'b> {
         });
         let new_tree = new_tree.transpose()?;
         let (new_tests_on_base, (old_tests, old_tests_unbuilt)) = runner.both(
-            || new_tree.as_ref().map(|tree| self.new_on_base(tree, facts)).transpose(),
+            || new_tree.as_ref().map(|tree| self.new_on_base(tree, facts, has_must_fix)).transpose(),
             || self.old_on_change(begun.map_or_else(|| self.first_old_run(&old_tree, self.bytecode), Ok)?, facts),
         )?;
         old_tests.iter().for_each(|run| runner.recorder.cite("base-tests-on-change", &run.run));
@@ -106,14 +112,14 @@ impl<'b> SuiteComparison<'_, 'b> {
         Ok(CrossedFacts { new_tests_on_base, old_tests, old_tests_unbuilt, ..crossed })
     }
 
-    fn new_on_base(&self, tree: &Tree<'b>, facts: &SuiteFacts) -> Result<TestRun, Error> {
+    fn new_on_base(&self, tree: &Tree<'b>, facts: &SuiteFacts, is_whole: bool) -> Result<TestRun, Error> {
         let side = self.sides.base.with_tree(self.runner, self.suite, tree, "base, with the change's tests")?;
         if !side.builds_succeeded() {
             return Ok(TestRun::default());
         }
-        let can_narrow = || self.part.is_none() && self.suite.can_skip_test_files();
-        let edited = can_narrow().then(|| plan::edited_tests(facts)).flatten().zip(facts.change.first());
-        if let Some((edited, whole)) = edited.filter(|(_, whole)| !names_edited_file(self.subject, facts, whole)) {
+        let can_narrow = !is_whole && self.part.is_none() && self.suite.can_skip_test_files();
+        let edited = plan::edited_tests(facts).filter(|_| can_narrow && !names_edited_file(self.subject, facts));
+        if let Some((edited, whole)) = edited.zip(facts.change.first()) {
             let files = facts.changed_harness.iter().cloned().collect();
             let part = Part::keeping(self.suite, whole, &|test| edited.contains(&test.id), Some(files));
             let run = |side| self.run_on(side, Some(Selection { part: Some(&part), ..Selection::default() }));
@@ -141,11 +147,11 @@ impl<'b> SuiteComparison<'_, 'b> {
     }
 }
 
-/// Whether another file of tests may import one that the change edits, and so expect something else too.
-fn names_edited_file(subject: &Subject<'_>, facts: &SuiteFacts, run: &TestRun) -> bool {
+/// Whether the rest of the harness may import a file that the change edits, and so expect something else too.
+fn names_edited_file(subject: &Subject<'_>, facts: &SuiteFacts) -> bool {
     let stems = Vec::from_iter(facts.changed_harness.iter().filter_map(|path| Path::new(path).file_stem()?.to_str()));
-    let files = BTreeSet::from_iter(run.tests.iter().filter_map(|test| test.file.as_ref()));
-    let mut others = files.into_iter().filter(|file| !facts.changed_harness.contains(*file));
+    let is_other = |path: &&str| is_source(path) && is_harness(path) && !facts.changed_harness.contains(*path);
+    let mut others = subject.tree.paths().into_iter().filter(is_other);
     // A test's function often has the name of some file.
     let names_one = |line: &str| !line.contains("def ") && stems.iter().any(|stem| has_word(line, stem));
     others.any(|file| subject.tree.text(file).is_some_and(|text| text.lines().any(names_one)))

@@ -82,7 +82,7 @@ impl SuiteComparison<'_, '_> {
         Ok(index.inspect(|index| _ = cache.write_functions(index)))
     }
 
-    fn make_index(&self) -> Result<FunctionIndex, Error> {
+    pub(super) fn make_index(&self) -> Result<FunctionIndex, Error> {
         let (runner, suite, base) = (self.runner, self.suite, &self.subject.base);
         runner.say(suite, "seeing which tests run each function, once for this base");
         let is_wanted =

@@ -89,7 +89,12 @@ pub(crate) fn compare<'a>(
     let test = || match sides.instrumented.as_ref().filter(|_| !tolerates_markers && !has_same_inputs) {
         // Every test runs now anyway, and the index makes the next quick checks on this base the shortest.
         None if results.is_none() && tolerates_markers && wants_function_index(context) => {
-            Ok(runner.both(|| comparison.function_index(true), follow_plan)?.1)
+            let (index, counted) = runner.both(|| comparison.make_index(), follow_plan)?;
+            // Tests may take other paths in another kind of checkout.
+            if counted.base_checkout == comparison.checkout {
+                comparison.results_cache().write_functions(&index);
+            }
+            Ok(counted)
         }
         None => follow_plan(),
         Some(instrumented) => {
@@ -115,7 +120,7 @@ pub(crate) fn compare<'a>(
 
     *facts = counted.facts;
     if plan::needs_crossed_runs(facts) {
-        facts.crossed = comparison.cross(facts, old_tests.filter(|_| is_as_begun))?;
+        facts.crossed = comparison.cross(facts, old_tests.filter(|_| is_as_begun), !context.must_fix.is_empty())?;
         facts.alone = comparison.each_alone(facts)?;
     }
     Ok(comparison.checkout)

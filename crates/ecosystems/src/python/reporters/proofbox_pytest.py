@@ -1,6 +1,5 @@
 """Reports a pytest session."""
 
-import gc
 import os
 import re
 import sys
@@ -24,24 +23,12 @@ def attach(config_module: Any) -> None:
         if is_worker or report is not None:
             config.pluginmanager.register(Canary(), "proofbox-canary")
         if report is not None:
-            freeze_own_objects()
             config.pluginmanager.register(Plugin(report), "proofbox")
             is_old = sys.modules["_pytest"].__version__.split(".")[0] in ("3", "4", "5", "6")
             config.pluginmanager.register(OldSieve() if is_old else Sieve(), "proofbox-sieve")
         return config
 
     config_module.get_config = get_reporting_config
-
-
-def freeze_own_objects() -> None:
-    """Spares each garbage collection the scan of pytest's objects, until a test searches all objects for a leak.
-
-    Older Pythons do not report such a search. Another program that starts pytest may have loaded the project already.
-    """
-    if sys.version_info >= (3, 10) and sys.argv[0].endswith(("/pytest", "/pytest/__main__.py")):
-        searches, unfreeze = ("gc.get_objects", "gc.get_referrers"), gc.unfreeze
-        sys.addaudithook(lambda event, _: unfreeze() if event in searches else None)
-        gc.freeze()
 
 
 def canary_passes(item: Any) -> bool:

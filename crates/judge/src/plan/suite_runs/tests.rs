@@ -211,7 +211,7 @@ fn the_same_failure_with_markers_saves_one_rerun() {
 fn a_slow_suite_runs_only_its_broken_tests_again() {
     let (suite, green) = (SuiteFacts::default(), cached(&["a:p b:p"]));
     let inputs = RunInputs { begins_instrumented: true, ..inputs(&suite, Some(&green)) };
-    for (change, batches) in [("a:p b:f", "c BC BC"), ("a:p b:p new:f", "c C C"), ("b:f", "c c bc")] {
+    for (change, batches) in [("a:p b:f", "c BC CC"), ("a:p b:p new:f", "c C CC"), ("b:f", "c c bc")] {
         let planned = follow_slow(&inputs, |one| steady("a:p b:p", change)(one).into());
         assert_eq!((&*planned.batches, planned.verdict()), (batches, Verdict::Fail), "{change}");
     }
