@@ -46,7 +46,7 @@ def chart(results: Results) -> str:
         parts.append(f'<text x="12" y="{y}" font-weight="bold">{escape(title)}</text>')
         parts.append(f'<path d="M{LEFT + unit:.1f} {y + 6}v{LINE * len(bars) + 2}" stroke="#c4c9cf"/>')
         for row, ratio in bars:
-            y, colour = y + LINE, "#8c959f" if row.goal is None else "#1a7f37"
+            y, colour = y + LINE, "#1a7f37" if row.is_own or row.goal is not None else "#8c959f"
             parts += [
                 f'<text x="{LEFT - 8}" y="{y}" text-anchor="end">{escape(row.title)}</text>',
                 f'<rect x="{LEFT}" y="{y - 13}" width="{ratio * unit:.1f}" height="16" fill="{colour}"/>',

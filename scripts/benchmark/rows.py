@@ -26,6 +26,8 @@ class Row:
     measure: Callable[[], Ratio | float]
     against: str = ""
     goal: float | None = None
+    # It times proofbox although it has no goal, so its bar gets proofbox's colour.
+    is_own: bool = False
 
 
 ROWS = [
@@ -48,8 +50,8 @@ ROWS = [
     Row("related", "vitest related", checks.vitest_related, BARE),
     Row("docs", "Documentation, two suites", partial(warm, MONOREPO, 2), BARE, 0.05),
     Row("one-suite", "One of two suites", checks.one_of_two_suites, "that suite's commands", 1.0),
-    Row("new-test", "With a new test, Python", checks.with_new_test, BARE),
-    Row("regression", "With a regression, Python", checks.with_regression, BARE),
+    Row("new-test", "With a new test, Python", checks.with_new_test, BARE, is_own=True),
+    Row("regression", "With a regression, Python", checks.with_regression, BARE, is_own=True),
     Row("failure", "First failure, long suite", lambda: checks.long_suite()[1], BARE, 0.3),
     Row("moved-python", "Base moved, Python", partial(moved, PYTHON, 5), BARE, 1.6),
     Row("moved-typescript", "Base moved, TypeScript", partial(moved, TYPESCRIPT, 2), BARE, 1.6),
