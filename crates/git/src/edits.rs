@@ -1,9 +1,9 @@
 //! Makes a tree from another one and some edits.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use gix_object::Kind;
 use proofbox_report::{Content, Entry, Mode, Oid, ProposedFile};
 use tempfile::TempDir;
 
@@ -87,15 +87,7 @@ impl GitStore {
     }
 
     pub fn write_blobs(&self, blobs: &[&[u8]]) -> Result<Vec<Oid>, Error> {
-        let folder = self.scratch()?;
-        let mut names = Vec::new();
-        for (number, blob) in blobs.iter().enumerate() {
-            let file = folder.path().join(number.to_string());
-            fs::write(&file, blob)?;
-            names.extend([file.as_os_str().as_bytes(), b"\n"].concat());
-        }
-        let oids = self.git().args(["hash-object", "-w", "--no-filters", "--stdin-paths"]).input(names).bytes()?;
-        oids.split_inclusive(|byte| *byte == b'\n').map(command::oid).collect()
+        blobs.iter().map(|blob| self.write_loose(Kind::Blob, blob)).collect()
     }
 
     pub(crate) fn with_files(&self, base: &Oid, files: &[ProposedFile]) -> Result<Oid, Error> {

@@ -20,8 +20,12 @@ impl GitStore {
         if let Some((path, _)) = edits.iter().find(|(path, _)| path.iter().count() > MAX_PATH_DEPTH) {
             return Err(too_deep(path));
         }
-        // Lets git validate the paths.
-        Index::empty(self)?.set(edits)?;
+        // git validates the paths, unless only the contents of files change.
+        let old = self.tree(tree)?;
+        let mode = |entry: Option<&Entry>| entry.map(|entry| entry.mode);
+        if edits.iter().any(|(path, new)| new.is_none() || mode(new.as_ref()) != mode(old.get(path).as_ref())) {
+            Index::empty(self)?.set(edits)?;
+        }
         let edits = edits.iter().map(|(path, entry)| (path.as_path(), entry.as_ref())).collect();
         self.write_folder(&self.rewritten(Some(tree), edits)?)
     }

@@ -1,6 +1,6 @@
 //! proofbox's own bare repository, which uses the user's objects as alternates.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,12 +16,17 @@ use crate::reader::Reader;
 use crate::tree_object::Folder;
 use crate::{Error, Repository};
 
+/// Many stages read each changed file, so the latest are kept.
+const MAX_KEPT_BLOBS: usize = 32;
+const MAX_KEPT_BYTES: usize = 256 << 10;
+
 pub struct GitStore {
     pub repository: Repository,
     pub(crate) git_dir: PathBuf,
     scratch: PathBuf,
     pub(crate) memos: PathBuf,
     pub(crate) folders: Mutex<HashMap<Oid, Arc<Folder>>>,
+    blobs: Mutex<VecDeque<(Oid, Vec<u8>)>>,
     /// For some commits, the tree with their submodules' files in place.
     pub(crate) flattened: Mutex<HashMap<Oid, Oid>>,
     /// The first read error in a method that cannot return errors.
@@ -55,6 +60,7 @@ impl GitStore {
             scratch: scratch.to_owned(),
             memos,
             folders: Mutex::default(),
+            blobs: Mutex::default(),
             flattened: Mutex::default(),
             failure: OnceLock::new(),
             borrowed: Mutex::default(),
@@ -134,7 +140,16 @@ impl GitStore {
     }
 
     pub fn blob(&self, oid: &Oid) -> Result<Vec<u8>, Error> {
-        Ok(self.required(oid.as_str())?.contents)
+        if let Some((_, contents)) = locked(&self.blobs).iter().find(|(known, _)| known == oid) {
+            return Ok(contents.clone());
+        }
+        let contents = self.required(oid.as_str())?.contents;
+        if contents.len() <= MAX_KEPT_BYTES {
+            let mut kept = locked(&self.blobs);
+            kept.truncate(MAX_KEPT_BLOBS - 1);
+            kept.push_front((oid.clone(), contents.clone()));
+        }
+        Ok(contents)
     }
 
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid, Error> {
