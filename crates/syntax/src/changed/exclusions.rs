@@ -10,12 +10,13 @@ use crate::pattern;
 /// For each piece, whether it or one around it is excluded. `patterns` match further lines.
 pub(super) fn excluded(file: &Pieces<'_>, patterns: &[Regex]) -> Vec<bool> {
     let mut lines = BTreeSet::new();
-    let is_mentioned = pattern!(r"(?i)cover|ignore|_EXCL_|tarpaulin").is_match(file.source);
+    let is_mentioned =
+        pattern!(r"(?i-u)pragma|coverage|(istanbul|c8|v8) ignore|_EXCL_|tarpaulin").is_match(file.source);
     if !is_mentioned && patterns.is_empty() {
         return vec![false; file.all.len()];
     }
     let tool = pattern!(
-        r"(?://|/\*)\s*(?:istanbul|c8|v8|node:coverage) (?:ignore )?(next|if|file|start|stop|disable|enable)\b"
+        r"(?://|/\*)\s*(?:(?:istanbul|c8|v8) ignore|node:coverage(?: ignore)?) (next|if|file|start|stop|disable|enable)\b"
     );
     let this_line = pattern!(r"(?i)#\s*pragma[:\s]?\s*no\s*cover|_EXCL_LINE|coverage\(off\)|not\(tarpaulin_include\)");
     let (mut is_off, mut is_next) = (false, false);

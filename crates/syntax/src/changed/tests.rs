@@ -312,6 +312,8 @@ fn only_the_bases_exclusions_count() {
         format!("/* istanbul ignore next */\nfunction f() {{\n  {call};\n}}\nfunction g() {{\n  {call};\n}}")
     };
     assert_eq!(excluded("a.js", &ignored("b()"), &ignored("c()")), [true, false]);
+    let in_prose = |call: &str| format!("// v8 file names ignore case, as coverage reports do.\n{call};\n");
+    assert_eq!(excluded("a.js", &in_prose("b()"), &in_prose("c()")), [false]);
 }
 
 fn functions(path: &str, old: &str, new: &str) -> ChangedSource {
