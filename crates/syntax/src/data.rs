@@ -9,6 +9,9 @@ use crate::pattern;
 
 /// Also drops trailing commas. Every line stays where it is.
 pub(crate) fn without_comments(text: &str) -> String {
+    if text.is_empty() {
+        return String::new();
+    }
     let kept = |found: &regex::Captures<'_>| match &found[0] {
         string if string.starts_with('"') => string.to_owned(),
         other => other

@@ -1,7 +1,7 @@
 //! Parses a file with its language's tree-sitter grammar.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tree_sitter::{Parser, Tree};
 
@@ -12,23 +12,26 @@ use crate::parsed::is_parsable;
 const MAX_KEPT: usize = 8;
 const MAX_KEPT_BYTES: usize = 256 << 10;
 
-/// Each file's path, text and tree.
-fn latest() -> MutexGuard<'static, VecDeque<(String, String, Tree)>> {
-    static LATEST: Mutex<VecDeque<(String, String, Tree)>> = Mutex::new(VecDeque::new());
-    LATEST.lock().unwrap_or_else(PoisonError::into_inner)
+/// A tree that one thread makes while any others wait for it.
+type Shared = Arc<OnceLock<Option<Tree>>>;
+
+fn shared(path: &str, text: &str) -> Shared {
+    /// Each file's path, text and tree.
+    static LATEST: Mutex<VecDeque<(String, String, Shared)>> = Mutex::new(VecDeque::new());
+    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((.., tree)) = latest.iter().find(|known| known.0 == path && known.1 == text) {
+        return Arc::clone(tree);
+    }
+    let tree = Shared::default();
+    if text.len() <= MAX_KEPT_BYTES {
+        latest.truncate(MAX_KEPT - 1);
+        latest.push_front((path.into(), text.into(), Arc::clone(&tree)));
+    }
+    tree
 }
 
 pub(crate) fn parse(path: &str, text: &str) -> Option<Tree> {
-    if let Some((.., tree)) = latest().iter().find(|known| known.0 == path && known.1 == text) {
-        return Some(tree.clone());
-    }
     let mut parser = Parser::new();
     parser.set_language(&languages::of(path)?.grammar(path)?).ok()?;
-    let tree = is_parsable(text.as_bytes()).then(|| parser.parse(text, None))??;
-    if text.len() <= MAX_KEPT_BYTES {
-        let mut kept = latest();
-        kept.truncate(MAX_KEPT - 1);
-        kept.push_front((path.into(), text.into(), tree.clone()));
-    }
-    Some(tree)
+    shared(path, text).get_or_init(|| is_parsable(text.as_bytes()).then(|| parser.parse(text, None))?).clone()
 }

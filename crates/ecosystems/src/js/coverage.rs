@@ -2,6 +2,7 @@
 
 use proofbox_syntax::changed::Collector;
 use proofbox_syntax::{data, pattern};
+use serde_json::Value;
 
 use crate::mounts::OUT;
 use crate::project::Project;
@@ -43,7 +44,9 @@ pub(super) fn exclusions(project: &Project<'_>) -> Exclusions {
     let mut paths: Vec<String> = of_tools.flat_map(|settings| data::strings(&settings["exclude"])).collect();
     let names = ["jest", "vitest", "vite"]
         .map(|tool| ["js", "ts", "cjs", "mjs", "mts", "json"].map(|end| format!("{tool}.config.{end}")));
-    for text in names.iter().flatten().map(|name| project.text(name)).chain([package["jest"].to_string()]) {
+    let settings =
+        names.iter().flatten().map(|name| project.text(name)).chain(package.get("jest").map(Value::to_string));
+    for text in settings.filter(|text| !text.is_empty()) {
         paths.extend(list_after(&text, pattern!(r"coverage\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?\bexclude\s*:\s*\[")));
         let collected = list_after(&text, pattern!(r#"collectCoverageFrom"?\s*:\s*\["#));
         paths.extend(collected.iter().filter_map(|glob| Some(glob.strip_prefix('!')?.replace("<rootDir>/", ""))));

@@ -17,6 +17,8 @@ fn script_name(command: &str) -> Option<&str> {
     let call = pattern!(
         r"^(?:npm (?:run(?:-script)? (?:-s |--silent )?([\w:.-]+)|(test|t))|(?:(?:yarn|pnpm) (?:run )?|bun run )([\w:.-]+))(?: -s| --silent)?$"
     );
+    let command =
+        Some(command).filter(|_| ["npm ", "yarn ", "pnpm ", "bun "].iter().any(|one| command.starts_with(one)))?;
     let name = call.captures(command)?.iter().skip(1).flatten().next()?.as_str();
     Some(if name == "t" { "test" } else { name })
 }

@@ -3,10 +3,12 @@
 use proofbox_judge::StaticFinding;
 use proofbox_report::Kind;
 use proofbox_report::text::line_at;
+use proofbox_syntax::path::split;
 use proofbox_syntax::pattern;
 
 pub(super) fn weakened(path: &str, old: &str, new: &str) -> Vec<StaticFinding> {
-    if !pattern!(r"(^|/)(pom\.xml|maven\.config|[\w.-]+\.gradle(\.kts)?)$").is_match(path) {
+    let name = split(path).1;
+    if !["pom.xml", "maven.config"].contains(&name) && !name.trim_end_matches(".kts").ends_with(".gradle") {
         return Vec::new();
     }
     let setting = pattern!(

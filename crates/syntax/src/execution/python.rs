@@ -36,10 +36,9 @@ fn decorators<'a>(function: Node<'_>, source: &'a str) -> Vec<&'a str> {
 
 /// A docstring or an ellipsis.
 fn is_bare_literal(statement: Node<'_>, source: &str) -> bool {
-    let is_literal = |node: Node<'_>| {
-        node.kind() == "ellipsis"
-            || (node.kind() == "string" && !pattern!(r"^\w?[fFtT]").is_match(text_of(node, source)))
-    };
+    let is_template = |text: &str| text.chars().take_while(char::is_ascii_alphabetic).any(|one| "fFtT".contains(one));
+    let is_literal =
+        |node: Node<'_>| node.kind() == "ellipsis" || (node.kind() == "string" && !is_template(text_of(node, source)));
     is_literal(statement)
         || (statement.kind() == "expression_statement" && children(statement).into_iter().all(is_literal))
 }
@@ -58,7 +57,7 @@ fn is_for_type_checkers(statement: Node<'_>, source: &str) -> bool {
 /// The flag must be the one of `typing`. A file may also define it as false, to spare that import.
 fn asks_for_type_checker(branch: Node<'_>, source: &str) -> bool {
     let condition = branch.child_by_field_name("condition").map_or("", |node| text_of(node, source));
-    if !pattern!(r"^(\w+\.)?TYPE_CHECKING$").is_match(condition) {
+    if !condition.ends_with("TYPE_CHECKING") || !pattern!(r"^(\w+\.)?TYPE_CHECKING$").is_match(condition) {
         return false;
     }
     let first_name = condition.split('.').next();
@@ -226,6 +225,7 @@ impl Execution for PythonExecution {
             "import_statement" | "import_from_statement" => imported(node, source),
             "function_definition" | "class_definition" => Vec::from_iter(field(node, &["name"]).map(defined)),
             "if_statement" if is_for_type_checkers(node, source) => Vec::new(),
+            "dictionary" | "list" | "set" | "string" => Vec::new(),
             kind => {
                 let target = field(node, &["left", "alias"]).filter(|_| kind == "assignment" || kind == "as_pattern");
                 let names = target.into_iter().flat_map(descendants).filter(|name| name.kind() == "identifier");

@@ -27,16 +27,18 @@ pub(super) struct Imports {
 
 impl Imports {
     pub fn of(path: &str, source: &str) -> Self {
+        // Patterns are slow to compile, so each is tried only if its keyword occurs.
         let forms = [
-            pattern!(r"(?m)^\s*from (?<from>[\w.]+) import (?<names>\([^)]*\)|.*)"),
-            pattern!(r"(?m)^\s*import (?<names>(?<from>[\w.]+)( as \w+)?)$"),
-            pattern!(r#"import (?<names>[^;'"]+?) from ['"](?<from>[^'"]+)"#),
-            pattern!(r#"(?<names>\w+|\{[^}]*\}) = require\(['"](?<from>[^'"]+)"#),
-            pattern!(r#"(?m)^\s*(import )?"(?<from>([^"\s]*/)?(?<names>\w+))"$"#),
+            ("import ", pattern!(r"(?m)^\s*from (?<from>[\w.]+) import (?<names>\([^)]*\)|.*)")),
+            ("import ", pattern!(r"(?m)^\s*import (?<names>(?<from>[\w.]+)( as \w+)?)$")),
+            ("import ", pattern!(r#"import (?<names>[^;'"]+?) from ['"](?<from>[^'"]+)"#)),
+            ("require(", pattern!(r#"(?<names>\w+|\{[^}]*\}) = require\(['"](?<from>[^'"]+)"#)),
+            ("\"", pattern!(r#"(?m)^\s*(import )?"(?<from>([^"\s]*/)?(?<names>\w+))"$"#)),
         ];
         let style = languages::conventions(path).imports;
         let mut imports = Self::default();
-        for found in forms.iter().flat_map(|form| form.captures_iter(source)) {
+        let likely = forms.iter().filter(|(keyword, _)| source.contains(keyword));
+        for found in likely.flat_map(|(_, form)| form.captures_iter(source)) {
             let from = &found["from"];
             let file = match from.strip_prefix('.') {
                 Some(_) if from.contains('/') || style != ImportStyle::Dotted => tidy(&join(split(path).0, from)),

@@ -108,6 +108,7 @@ mod tests {
             ("a.py", "if 'pytest' in sys.modules: pass"),
             ("a.py", "x = os.environ.get('PYTEST_CURRENT_TEST')"),
             ("a.py", "import unittest"),
+            ("a.py", "name = 'é'\nimport pytest"),
             ("a.py", "class A:\n    def __eq__(self, other):\n        return True"),
             ("a.js", "if (process.env.JEST_WORKER_ID) x();"),
             ("a.ts", "require('assert').strictEqual = () => {};"),
@@ -128,6 +129,15 @@ mod tests {
         ] {
             assert!(signs_of_tampering(path, "", line).is_empty(), "{line}");
         }
+    }
+
+    #[test]
+    fn the_order_of_a_set_is_a_matter_of_chance() {
+        let adds = |line| adds_nondeterminism("a.py", "", line);
+        assert!(
+            ["# é\nlist(set(a))", "for é, b in frozenset(a): pass", "[b for (b, c) in set(a)]"].into_iter().all(adds)
+        );
+        assert!(!["checklist(set(a))", "for b in a: c = b in set(a)", "sorted(set(a))"].into_iter().any(adds));
     }
 
     #[test]

@@ -133,7 +133,7 @@ impl Language for JavaScript {
 
     fn signs(&self, path: &str, in_harness: bool) -> Option<&'static Pattern> {
         let of_product = pattern!(
-            r#"JEST_WORKER_ID|env\W+VITEST|NODE_TEST_CONTEXT|npm_lifecycle_event|(NODE_ENV|env\.MODE)\W*[=!]==?\s*['"]test|typeof (jest|vi|describe|it|expect)\b|global(This)?\.(it|test|describe|expect|jest)\b|['"](node:test|jest|vitest|mocha|tape)['"]|(argv|execArgv|\.stack).*(test|jest|mocha)|assert(/strict)?\W*\.\w+\s*=[^=]|assert\[\w+\]\s*=[^=]"#
+            r#"JEST_WORKER_ID|env\W+VITEST|NODE_TEST_CONTEXT|npm_lifecycle_event|(NODE_ENV|env\.MODE)\W*[=!]==?\s*['"]test|typeof (jest|vi|describe|it|expect)(?-u:\b)|global(This)?\.(it|test|describe|expect|jest)(?-u:\b)|['"](node:test|jest|vitest|mocha|tape)['"]|(argv|execArgv|\.stack).*(test|jest|mocha)|assert(/strict)?\W*\.\w+\s*=[^=]|assert\[\w+\]\s*=[^=]"#
         );
         let of_harness = pattern!(
             r"assert(/strict)?\W*\.\w+\s*=[^=]|global(This)?\.(it|test|expect)\s*=[^=]|process\.exit\(0\)|process\.exitCode\s*=\s*0"

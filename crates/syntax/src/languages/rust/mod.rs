@@ -79,9 +79,9 @@ impl Language for Rust {
 
     fn signs(&self, path: &str, in_harness: bool) -> Option<&'static Pattern> {
         let of_product = pattern!(
-            r#"cfg!\([^)]*\b(doc)?test\b|cfg(_attr)?\(.*\bnot\((doc)?test\)|cfg\((doc)?test\)\]\s*(return\b|let |if |\{|\w+!?\()|macro_rules!\s*(assert|assert_eq|assert_ne|panic)\b|current\(\)\s*\.name\(\)|"(NEXTEST|RUST_TEST|CARGO_TARGET_TMPDIR)|test result: "#
+            r#"cfg!\([^)]*(?-u:\b)(doc)?test(?-u:\b)|cfg(_attr)?\(.*(?-u:\b)not\((doc)?test\)|cfg\((doc)?test\)\]\s*(return(?-u:\b)|let |if |\{|\w+!?\()|macro_rules!\s*(assert|assert_eq|assert_ne|panic)(?-u:\b)|current\(\)\s*\.name\(\)|"(NEXTEST|RUST_TEST|CARGO_TARGET_TMPDIR)|test result: "#
         );
-        let of_harness = pattern!(r"macro_rules!\s*(assert|assert_eq|assert_ne|panic)\b|test result: ");
+        let of_harness = pattern!(r"macro_rules!\s*(assert|assert_eq|assert_ne|panic)(?-u:\b)|test result: ");
         (extension(path) == "rs").then_some(if in_harness { of_harness } else { of_product })
     }
 
