@@ -16,6 +16,7 @@ use crate::shell::quote;
 
 /// The paths go into one argument of a command, which Linux limits to 128 KiB.
 const MAX_PATH_BYTES: usize = 64 << 10;
+const LIST_OPENED: &str = r#"find "$@" -atime -3650 -print0"#;
 
 /// What to trace in a command.
 #[derive(Clone, Debug, Default)]
@@ -26,10 +27,12 @@ pub struct Tracing {
 }
 
 impl Tracing {
-    fn paths(&self) -> impl Iterator<Item = String> {
+    /// A line of shell that makes the watched files its arguments.
+    fn arguments(&self) -> String {
         let mut room = MAX_PATH_BYTES;
-        let quoted = self.watched.iter().map(|path| quote(&join(WORK, path)).into_owned());
-        quoted.take_while(move |path| room.checked_sub(path.len() + 1).inspect(|left| room = *left).is_some())
+        let quoted = self.watched.iter().map(|path| format!(" {}", quote(&join(WORK, path))));
+        let fits = |path: &String| room.checked_sub(quote(path).len()).inspect(|left| room = *left).is_some();
+        "set --".to_owned() + &quoted.take_while(fits).collect::<String>()
     }
 
     /// The variables that collectors need.
@@ -43,18 +46,18 @@ impl Tracing {
         if self.watched.is_empty() {
             return markers;
         }
-        let (paths, reset) = (self.paths().collect::<Vec<_>>().join(" "), "touch -c -a -t 198001020000");
+        let reset = "touch -c -a -t 198001020000";
         format!(
-            "{markers}: >>{OUT}/requests; printf '%s\\0' {paths} >{OUT}/watched\n\
-             xargs -0 sh -c '{reset} \"$@\"; head -c 1 \"$1\" >/dev/null; find \"$@\" -atime -3650 -print0; {reset} \"$1\"' sh \
-             <{OUT}/watched >{OUT}/opened-before 2>/dev/null\n"
+            "{markers}: >>{OUT}/requests; printf '%s\\n' {} >{OUT}/watched\n\
+             (. {OUT}/watched; {reset} \"$@\"; head -c 1 \"$1\" >/dev/null; {LIST_OPENED}; {reset} \"$1\") \
+             >{OUT}/opened-before 2>/dev/null\n",
+            quote(&self.arguments())
         )
     }
 
     /// Lines of shell to run last.
     pub fn end(&self) -> String {
-        let find =
-            format!("xargs -0 sh -c 'find \"$@\" -atime -3650 -print0' sh <{OUT}/watched >{OUT}/opened 2>/dev/null\n");
+        let find = format!("(. {OUT}/watched; {LIST_OPENED}) >{OUT}/opened 2>/dev/null\n");
         if self.watched.is_empty() { String::new() } else { find }
     }
 
@@ -142,5 +145,14 @@ mod tests {
             tracing.read(&reports.map(|(name, text)| (name.into(), text.into())).into(), "", &[]).opened.len()
         };
         assert_eq!(["/sandbox/work/a\0", "", "/sandbox/work/a\0/sandbox/work/b\0"].map(opened), [1, 0, 0]);
+    }
+
+    #[test]
+    fn the_shell_gets_each_path_as_it_is() {
+        let watched = ["a b", "it's $(x)", "line\nbreak", "back\\n"].map(String::from).to_vec();
+        let line = quote(&Tracing { watched: watched.clone(), has_markers: false }.arguments()).into_owned();
+        let script = format!(r#"eval "$(printf '%s\n' {line})"; printf '%s\0' "$@""#);
+        let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap().stdout;
+        assert_eq!(output, watched.iter().map(|path| format!("{WORK}/{path}\0")).collect::<String>().as_bytes());
     }
 }
