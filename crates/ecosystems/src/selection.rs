@@ -14,6 +14,8 @@ pub struct Selection<'a> {
     pub part: Option<&'a Part>,
     /// As JSON, the variants to send after each request that a test makes.
     pub requests: Option<&'a str>,
+    /// No later check reads what each test file loads, so the reporter need not slow the run by watching that.
+    pub skips_loads: bool,
 }
 
 impl Selection<'_> {
@@ -27,6 +29,7 @@ impl Selection<'_> {
         let mut files: Vec<_> = self.seed.iter().map(|seed| ("seed", seed.to_string())).collect();
         files.extend(self.part.iter().flat_map(|part| part.files(dir)));
         files.extend(self.requests.map(|variants| ("requests", variants.into())));
+        files.extend(self.skips_loads.then(|| ("skips-loads", String::new())));
         let Some(tests) = self.tests else { return files };
         // proofbox's own reporters select by id.
         files.push(("ids", tests.iter().map(reported_id).collect::<Vec<_>>().join("\n")));

@@ -63,7 +63,7 @@ impl BuiltTree<'_> {
             env: &script.env,
             workspace: Workspace::Stacked { layers: &layers, keep: None, copied_except: copied.then_some(&kept) },
             network: NetworkAccess::Tests,
-            selection,
+            selection: selection.map(|selection| Selection { skips_loads: !may_be_reused, ..selection }),
             bytecode: into.as_deref(),
             watched: &watched,
             is_named: checkout == Checkout::Named,

@@ -129,6 +129,8 @@ fn a_tests_data_leads_to_that_test() {
     let reads = "def test_rate():\n    assert open('tests/rate.txt').read().strip() == '7'\n";
     let repo = warmed(crate::python::warm_till(&[("tests/test_rate.py", reads), ("tests/rate.txt", "7")]));
     quickly(repo.write("tests/rate.txt", "8"), 1, 2).is("fail");
+    // A run of some tests does not watch what they open, and must leave the base's record as it is.
+    quickly(repo.write("tests/rate.txt", "7\n"), 1, 2).is("pass");
 }
 
 #[test]

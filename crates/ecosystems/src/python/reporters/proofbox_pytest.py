@@ -63,9 +63,9 @@ class Canary:
 
     def pytest_runtestloop(self, session: Any) -> Iterator[None]:
         outcome: Any = (yield)
-        # Nobody reads the canary's traceback, and the usual style takes long to make.
+        # Nobody reads the canary's traceback, which takes long to make.
         options = session.config.option
-        style, options.tbstyle = getattr(options, "tbstyle", "auto"), "native"
+        style, options.tbstyle = getattr(options, "tbstyle", "auto"), "no"
         if outcome.excinfo is None and any(canary_passes(item) for item in self.hosts(session.items)):
             os.close(os.open("/proofbox/out/canary-passed", os.O_WRONLY | os.O_CREAT))
         options.tbstyle = style

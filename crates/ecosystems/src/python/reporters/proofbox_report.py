@@ -1,6 +1,7 @@
 """Writes events to a file outside the project, so that nothing a test prints can pass for a result."""
 
 import glob
+import itertools
 import json
 import os
 import random
@@ -53,13 +54,13 @@ class Report:
         copies = [copy for copy in loaded if isinstance(copy, str) and "-packages/" in copy]
         sites = {copy.rsplit("-packages/", 1)[0] + "-packages" for copy in copies}
         roots = {self.root, *(source for site in sites for source in copied_folders(site))}
-        for copy in copies:
-            for folder in (os.path.join(root, inner) for root in roots for inner in ("", "src", "lib")):
-                own = os.path.join(folder, copy.rsplit("-packages/", 1)[1])
-                if own not in loaded and os.path.isfile(own) and os.path.isfile(copy):
-                    with open(own, "rb") as one, open(copy, "rb") as other:
-                        if one.read() != other.read():
-                            yield [own, copy]
+        folders = [os.path.join(root, inner) for root in roots for inner in ("", "src", "lib")]
+        for folder, copy in itertools.product(filter(os.path.isdir, folders), copies):
+            own = os.path.join(folder, copy.rsplit("-packages/", 1)[1])
+            if own not in loaded and os.path.isfile(own) and os.path.isfile(copy):
+                with open(own, "rb") as one, open(copy, "rb") as other:
+                    if one.read() != other.read():
+                        yield [own, copy]
 
 
 def copied_folders(site: str) -> Iterator[str]:
@@ -126,10 +127,12 @@ class Loads:
                 if is_own(path):
                     note(self.file, set()).add(path)
 
-        getattr(sys, "addaudithook", lambda hook: None)(hear)
+        self.is_listening = hasattr(sys, "addaudithook") and not os.path.exists("/proofbox/select/skips-loads")
+        if self.is_listening:
+            sys.addaudithook(hear)
 
     def tell(self, report: Report) -> None:
-        for file in sorted({*self.paths, *self.starting, *self.seconds}) if hasattr(sys, "addaudithook") else []:
+        for file in sorted({*self.paths, *self.starting, *self.seconds}) if self.is_listening else []:
             paths, micros = sorted(self.paths.get(file, ())), int(self.seconds.get(file, 0) * 1e6)
             load = {"paths": paths, "starts_programs": file in self.starting, "micros": micros}
             report.emit("loaded", file=file, load=load)
