@@ -57,8 +57,10 @@ impl CallHarness for RustCalls {
         program::source(files, dir, catalog)
     }
 
+    /// Each call has a thread, and Rust maps a second stack for each thread unless these signals are ignored. A fault
+    /// still ends the process.
     fn command(&self) -> String {
-        WORKER.into()
+        format!("sh -c \"trap '' SEGV BUS; exec {WORKER}\"")
     }
 
     fn request(&self, _catalog: &Catalog, input: &Input, options: RunOptions) -> String {
