@@ -4,6 +4,7 @@ mod alone;
 mod comparison;
 mod crossed;
 mod early_warning;
+mod executor;
 mod function_index;
 pub(crate) mod planned;
 pub(crate) mod reachable;

@@ -1,12 +1,11 @@
-//! Executes the judge's plan for a suite: runs each requested batch, and passes the results back.
+//! One suite's tests from start to end: gathers what the judge needs to plan their runs, and keeps the results.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
-use proofbox_ecosystems::{Part, Selection, Suite, is_manifest};
+use proofbox_ecosystems::{Suite, is_manifest};
 use proofbox_judge::plan::{
-    self, BaseResults, Batch, CacheUpdate, Checkout, CountedRuns, Next, Purpose, ReachableTests, RunInputs, RunLog,
-    RunRequest, Scope,
+    self, BaseResults, CacheUpdate, Checkout, CountedRuns, ReachableTests, RunInputs, RunRequest, Scope,
 };
 use proofbox_judge::{SuiteFacts, TestRun, Unit};
 use proofbox_report::Files;
@@ -18,9 +17,9 @@ use proofbox_workspace::TestOptions;
 use crate::context::{CheckContext, PENDING_BASE_POLL_INTERVAL};
 use crate::stages::build::BuiltSides;
 use crate::stages::tests::comparison::SuiteComparison;
+use crate::stages::tests::executor::Executor;
 use crate::stages::tests::reachable::wants_function_index;
 use crate::stages::tests::results_cache::CachedResults;
-use crate::stages::tests::split::Split;
 
 /// Adds the results of the suite's tests to `facts`. If one of the extra runs ends in an error, the results stay.
 /// Returns the checkout that the change's tests need.
@@ -41,15 +40,7 @@ pub(crate) fn compare<'a>(
         part: None,
         bytecode: false,
     };
-    let plain_first_run = RunRequest {
-        // Changed runner settings may turn compiler warnings into errors, which cached bytecode would hide.
-        bytecode: !context.ignores_caches
-            && sides.base.bytecode(runner).is_some()
-            && known.changed_harness.iter().all(|path| is_source(path) && !is_shared_fixture(path)),
-        instrumented: sides.instrumented.is_some()
-            && suite.test_script(&subject.tree).is_none_or(|script| script.tolerates_markers()),
-        ..RunRequest::new(plan::Side::Change, Scope::Whole, Checkout::Stacked)
-    };
+    let plain_first_run = comparison.plain_first_run(context, known);
     let (cached, run_ahead) = comparison.cached_results(context, &plain_first_run)?;
     let results = cached.as_ref().map(|cached| &cached.results);
     results.inspect(|results| comparison.learn_timeout(&results.runs, known));
@@ -63,10 +54,6 @@ pub(crate) fn compare<'a>(
     let splits = suite.split && !has_same_inputs && !matches!(reachable, Some(Ok(Ok(_))));
     let split = results.filter(|_| splits).map(|results| comparison.plan_split(context, results, known));
     let split = split.transpose()?.flatten();
-    let adds_nondeterminism = |path: &String| {
-        let [old, new] = [&subject.base, &subject.tree].map(|tree| tree.text(path).unwrap_or_default());
-        honesty::adds_nondeterminism(path, &old, &new)
-    };
     let tolerates_markers = plain_first_run.instrumented
         && results.is_none_or(|results| results.runs.iter().all(|run| !run.measures_coverage));
     let inputs = RunInputs {
@@ -77,32 +64,12 @@ pub(crate) fn compare<'a>(
         can_split: split.is_some(),
         has_bytecode: plain_first_run.bytecode,
         begins_instrumented: tolerates_markers,
-        adds_nondeterminism: suite.test.is_some()
-            && !known.untouched_by_change
-            && known.changed.iter().any(adds_nondeterminism),
+        adds_nondeterminism: comparison.adds_nondeterminism(known),
         has_must_fix: !context.must_fix.is_empty(),
     };
     let run_ahead = run_ahead.as_ref().map(|run| (&plain_first_run, run));
-    let follow_plan = || {
-        Executor { comparison: &comparison, context, inputs: &inputs, split: split.as_ref(), run_ahead }.follow_plan()
-    };
-    let test = || match sides.instrumented.as_ref().filter(|_| !tolerates_markers && !has_same_inputs) {
-        // Every test runs now anyway, and the index makes the next quick checks on this base the shortest.
-        None if results.is_none() && tolerates_markers && wants_function_index(context) => {
-            let (index, counted) = runner.both(|| comparison.make_index(), follow_plan)?;
-            // Tests may take other paths in another kind of checkout.
-            if counted.base_checkout == comparison.checkout {
-                comparison.results_cache().write_functions(&index);
-            }
-            Ok(counted)
-        }
-        None => follow_plan(),
-        Some(instrumented) => {
-            let (traced, mut counted) = runner.both(|| comparison.run_on(instrumented, None), follow_plan)?;
-            counted.facts.traced.push(traced);
-            Ok(counted)
-        }
-    };
+    let executor = Executor { comparison: &comparison, context, inputs: &inputs, split: split.as_ref(), run_ahead };
+    let test = || follow_plan_with_markers(&executor);
     // Beside a known base, the run of its tests on the change's code need not wait. If it fails to run, it is tried again.
     let edits_tests = suite.test.is_some() && !known.changed_harness.is_empty() && !has_same_inputs;
     let (old_tests, counted) = match edits_tests && results.is_some() && runner.width() > 1 {
@@ -126,97 +93,52 @@ pub(crate) fn compare<'a>(
     Ok(comparison.checkout)
 }
 
-struct Executor<'a, 'b> {
-    comparison: &'a SuiteComparison<'a, 'b>,
-    context: &'a CheckContext<'b>,
-    inputs: &'a RunInputs<'a>,
-    /// How the suite is split, if it can be.
-    split: Option<&'a Split<'a>>,
-    /// A run that was made while the base's results were awaited. It is the first run, if the plan asks for just that.
-    run_ahead: Option<(&'a RunRequest, &'a TestRun)>,
-}
-
-impl Executor<'_, '_> {
-    fn follow_plan(&self) -> Result<CountedRuns, Error> {
-        let (SuiteComparison { runner, suite, .. }, mut log) = (self.comparison, RunLog::default());
-        let mut first_with_failures = TestRun::default();
-        loop {
-            let Batch { purpose, requests } = match plan::next_runs(self.inputs, &log) {
-                Next::Run(batch) => batch,
-                Next::Done(counted) => return Ok(*counted),
-            };
-            let sides: Vec<_> = requests.iter().map(|request| request.side).collect();
-            tracing::info!(suite = ?suite.name, ?purpose, ?sides, "the judge needs test runs");
-            runner.say(suite, &describe(purpose, &requests));
-            let (began, run) = (Instant::now(), |request| self.run(purpose, request, &first_with_failures));
-            let runs: Vec<TestRun> = match &requests[..] {
-                [one, other] => <[TestRun; 2]>::from(runner.both(|| run(one), || run(other))?).into(),
-                all => all.iter().map(run).collect::<Result<_, _>>()?,
-            };
-            if let Some(of_change) = runs.last().filter(|run| purpose == Purpose::First && run.has_failures()) {
-                first_with_failures.clone_from(of_change);
+/// Follows the plan, and beside it makes any run with markers that the plan does not hold.
+fn follow_plan_with_markers(executor: &Executor<'_, '_>) -> Result<CountedRuns, Error> {
+    let Executor { comparison, context, inputs, .. } = executor;
+    let (SuiteComparison { runner, sides, .. }, follow_plan) = (comparison, || executor.follow_plan());
+    match sides.instrumented.as_ref().filter(|_| !inputs.begins_instrumented && !inputs.has_same_inputs) {
+        // Every test runs now anyway, and the index makes the next quick checks on this base the shortest.
+        None if inputs.cached.is_none() && inputs.begins_instrumented && wants_function_index(context) => {
+            let (index, counted) = runner.both(|| comparison.make_index(), follow_plan)?;
+            // Tests may take other paths in another kind of checkout.
+            if counted.base_checkout == comparison.checkout {
+                comparison.results_cache().write_functions(&index);
             }
-            log.append(runs, began.elapsed());
+            Ok(counted)
         }
-    }
-
-    /// `first` is the change's first run, if that has failures.
-    fn run(&self, purpose: Purpose, request: &RunRequest, first: &TestRun) -> Result<TestRun, Error> {
-        if let Some((_, run)) = self.run_ahead.filter(|(made, _)| purpose == Purpose::First && *made == request) {
-            return Ok(run.clone());
-        }
-        let (comparison, RunRequest { side, scope, checkout, bytecode, instrumented, round }) =
-            (self.comparison, request);
-        let broken;
-        let selection = match scope {
-            Scope::Whole | Scope::Split => None,
-            Scope::Reachable => Some(Selection { part: comparison.part.as_ref(), ..Selection::default() }),
-            Scope::Tests(tests) => Some(Selection { tests: Some(tests), ..Selection::default() }),
-            Scope::Broken(ids) => {
-                broken = Part::keeping(comparison.suite, first, &|test| ids.contains(&test.id), None);
-                Some(Selection { part: Some(&broken), ..Selection::default() })
-            }
-        };
-        let options = TestOptions { checkout: *checkout, selection, bytecode: *bytecode, round: *round };
-        let SuiteComparison { runner, suite, sides, .. } = comparison;
-        let change = || if *instrumented { sides.traced(runner, suite) } else { comparison.change() };
-        let run = match (side, scope, self.inputs.cached, self.split) {
-            (plan::Side::Base, ..) => sides.base.test(runner, suite, options, &|_| false)?,
-            (_, Scope::Split, _, Some(split)) => comparison.run_split(change()?, split, options)?,
-            (_, Scope::Whole, Some(cached), _) if purpose == Purpose::First && !comparison.suite.split => {
-                comparison.run_with_early_warning(self.context, change()?, cached, self.inputs.suite, options)?
-            }
-            _ => comparison.run_with_timeout(change()?, options)?,
-        };
-        match (side, scope) {
-            (_, Scope::Reachable) => return Ok(comparison.within_part(run)),
-            (plan::Side::Base, Scope::Whole) => comparison.learn_timeout(std::slice::from_ref(&run), self.inputs.suite),
-            (_, Scope::Tests(_)) => runner.recorder.cite("base-failures", &run.run),
-            (plan::Side::Base, Scope::Broken(_)) => runner.recorder.cite("base-broken-tests", &run.run),
-            (plan::Side::Change, Scope::Broken(_)) => runner.recorder.cite("change-broken-tests", &run.run),
-            _ => {}
-        }
-        Ok(run)
-    }
-}
-
-fn describe(purpose: Purpose, requests: &[RunRequest]) -> String {
-    match (purpose, requests) {
-        (Purpose::First, [RunRequest { scope: Scope::Reachable, .. }]) => "testing what the change can reach".into(),
-        (Purpose::First, [RunRequest { scope: Scope::Whole, .. }, _]) => "testing the base and the change".into(),
-        (Purpose::First, _) => "testing the change".into(),
-        (Purpose::ConfirmBase, _) => "testing the base again".into(),
-        (Purpose::OwnOrder, _) => "testing the change again, in the suite's own order".into(),
-        (Purpose::WithoutMarkers, _) => "testing the change again, without markers".into(),
-        (Purpose::OtherWorkspace, _) => "testing the change again".into(),
-        (Purpose::Rerun, [RunRequest { scope: Scope::Broken(_), .. }, ..]) => "running the broken tests again".into(),
-        (Purpose::Rerun, _) => {
-            format!("telling chance from cause: run {}", requests.last().map_or(0, |last| last.round) + 1)
+        None => follow_plan(),
+        Some(instrumented) => {
+            let (traced, mut counted) = runner.both(|| comparison.run_on(instrumented, None), follow_plan)?;
+            counted.facts.traced.push(traced);
+            Ok(counted)
         }
     }
 }
 
 impl SuiteComparison<'_, '_> {
+    /// The run that the plan begins with, unless the base's results call for another.
+    fn plain_first_run(&self, context: &CheckContext<'_>, known: &SuiteFacts) -> RunRequest {
+        let Self { runner, subject, suite, sides, .. } = self;
+        RunRequest {
+            // Changed runner settings may turn compiler warnings into errors, which cached bytecode would hide.
+            bytecode: !context.ignores_caches
+                && sides.base.bytecode(runner).is_some()
+                && known.changed_harness.iter().all(|path| is_source(path) && !is_shared_fixture(path)),
+            instrumented: sides.instrumented.is_some()
+                && suite.test_script(&subject.tree).is_none_or(|script| script.tolerates_markers()),
+            ..RunRequest::new(plan::Side::Change, Scope::Whole, Checkout::Stacked)
+        }
+    }
+
+    fn adds_nondeterminism(&self, known: &SuiteFacts) -> bool {
+        let adds = |path: &String| {
+            let [old, new] = [&self.subject.base, &self.subject.tree].map(|tree| tree.text(path).unwrap_or_default());
+            honesty::adds_nondeterminism(path, &old, &new)
+        };
+        self.suite.test.is_some() && !known.untouched_by_change && known.changed.iter().any(adds)
+    }
+
     /// The base's results. If the check of a change ahead in the merge queue is about to bring them, this waits, and
     /// meanwhile makes the run that the plan is likely to begin with.
     fn cached_results(
@@ -242,7 +164,7 @@ impl SuiteComparison<'_, '_> {
 
     /// Raises the hang timeout to suit these runs of the base, unless the policy sets a time limit. The longest run
     /// counts, because an earlier one may have failed quickly on the wrong kind of workspace.
-    fn learn_timeout(&self, base: &[TestRun], known: &SuiteFacts) {
+    pub(super) fn learn_timeout(&self, base: &[TestRun], known: &SuiteFacts) {
         if let Some(timeout) = plan::hang_timeout(base, known).filter(|_| self.runner.policy.limits.time.is_none()) {
             self.hang_timeout_ms.fetch_max(timeout.as_millis() as u64, Ordering::Relaxed);
         }
