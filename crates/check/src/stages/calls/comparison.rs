@@ -199,7 +199,8 @@ impl Comparison<'_, '_> {
             let _ = (is_telling && !log.trim().is_empty()).then(|| runner.cite_text(name, log));
         }
         let tests = self.tests.wait().as_ref().filter(|_| !base.is_broken && !change.is_broken)?;
-        runner.say(self.suite, "making the same calls on the base and on the change");
+        let budget = self.budget(tests);
+        runner.say(self.suite, &format!("making up to {} calls on both the base and the change", budget.inputs));
         let is_unloaded = |id: u32| locations.as_ref().is_some_and(|all| !all.contains_key(&id));
         let unloaded: BTreeSet<String> = catalog
             .functions
@@ -223,7 +224,7 @@ impl Comparison<'_, '_> {
         let proven = Proven { markers, doubtful };
         let (mut base, mut change) = (base, change);
         (base.catalog, change.catalog) = (&catalog, &catalog);
-        let mut result = search(&catalog, &tests.recorded, proven, [&mut base, &mut change], self.budget(tests));
+        let mut result = search(&catalog, &tests.recorded, proven, [&mut base, &mut change], budget);
         result.tallies.retain(|id, tally| tally.gap.is_none() || !unloaded.contains(&catalog.functions[id].path));
         drop((base, change));
         Some((result, catalog))
