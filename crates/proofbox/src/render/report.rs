@@ -128,7 +128,7 @@ fn tests(report: &Report, extent: Extent) -> Rows {
                 "{} of {} {} without the change{which}",
                 proving.len(),
                 count(proving.len() + idle.len(), "new test"),
-                if proving.len() == 1 { "fails" } else { "fail" }
+                if proving.len() == 1 || proving.len() + idle.len() == 1 { "fails" } else { "fail" }
             )],
         );
     }
