@@ -236,7 +236,7 @@ def django(apps: int, cases: int) -> Project:
     )
 
 
-DJANGO, LONG_SUITE = django(12, 20), django(40, 100)
+DJANGO, LONG_SUITE = django(12, 20), django(40, 150)
 
 
 def fill_monorepo(root: Path) -> None:
