@@ -27,7 +27,7 @@ pub struct Tracing {
 }
 
 impl Tracing {
-    /// A line of shell that makes the watched files its arguments.
+    /// A line of shell that makes the watched files its arguments. It has to fit after being quoted once more.
     fn arguments(&self) -> String {
         let mut room = MAX_PATH_BYTES;
         let quoted = self.watched.iter().map(|path| format!(" {}", quote(&join(WORK, path))));

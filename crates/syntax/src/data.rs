@@ -9,6 +9,7 @@ use crate::pattern;
 
 /// Also drops trailing commas. Every line stays where it is.
 pub(crate) fn without_comments(text: &str) -> String {
+    // A missing file is read as empty, and is not worth compiling the patterns.
     if text.is_empty() {
         return String::new();
     }

@@ -14,11 +14,13 @@ const MAX_DEPTH: u8 = 8;
 
 /// The script that a command like `npm run lint` or `yarn test` calls, if it does nothing else.
 fn script_name(command: &str) -> Option<&str> {
+    // Every project's commands come here, and the pattern is slow to compile.
+    if !["npm ", "yarn ", "pnpm ", "bun "].iter().any(|manager| command.starts_with(manager)) {
+        return None;
+    }
     let call = pattern!(
         r"^(?:npm (?:run(?:-script)? (?:-s |--silent )?([\w:.-]+)|(test|t))|(?:(?:yarn|pnpm) (?:run )?|bun run )([\w:.-]+))(?: -s| --silent)?$"
     );
-    let command =
-        Some(command).filter(|_| ["npm ", "yarn ", "pnpm ", "bun "].iter().any(|one| command.starts_with(one)))?;
     let name = call.captures(command)?.iter().skip(1).flatten().next()?.as_str();
     Some(if name == "t" { "test" } else { name })
 }

@@ -225,6 +225,7 @@ impl Execution for PythonExecution {
             "import_statement" | "import_from_statement" => imported(node, source),
             "function_definition" | "class_definition" => Vec::from_iter(field(node, &["name"]).map(defined)),
             "if_statement" if is_for_type_checkers(node, source) => Vec::new(),
+            // Literals bind no name, and may be large.
             "dictionary" | "list" | "set" | "string" => Vec::new(),
             kind => {
                 let target = field(node, &["left", "alias"]).filter(|_| kind == "assignment" || kind == "as_pattern");

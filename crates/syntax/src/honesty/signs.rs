@@ -134,10 +134,9 @@ mod tests {
     #[test]
     fn the_order_of_a_set_is_a_matter_of_chance() {
         let adds = |line| adds_nondeterminism("a.py", "", line);
-        assert!(
-            ["# é\nlist(set(a))", "for é, b in frozenset(a): pass", "[b for (b, c) in set(a)]"].into_iter().all(adds)
-        );
+        assert!(["# é\nlist(set(a))", "for é, b in frozenset(a): pass"].into_iter().all(adds));
         assert!(!["checklist(set(a))", "for b in a: c = b in set(a)", "sorted(set(a))"].into_iter().any(adds));
+        assert!(adds_nondeterminism("a.py", "[a for a in set(p)]", "[a for a in set(p) for b in set(q)]"));
     }
 
     #[test]

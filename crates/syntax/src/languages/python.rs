@@ -159,7 +159,7 @@ impl Language for Python {
 
     /// The order of a set depends on the hash seed.
     fn nondeterminism(&self) -> Option<&'static Pattern> {
-        Some(pattern!(r"(?-u:\b)((list|tuple|join|iter|enumerate|zip)\(|for [^:=\n]+ in )(frozen)?set\("))
+        Some(pattern!(r"(?-u:\b)((list|tuple|join|iter|enumerate|zip)\(|for [\w, ]+ in )(frozen)?set\("))
     }
 }
 

@@ -58,7 +58,7 @@ impl CallHarness for RustCalls {
     }
 
     /// Each call has a thread, and Rust maps a second stack for each thread unless these signals are ignored. A fault
-    /// still ends the process.
+    /// still ends the process, and any program that a call starts.
     fn command(&self) -> String {
         format!("sh -c \"trap '' SEGV BUS; exec {WORKER}\"")
     }
