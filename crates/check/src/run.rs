@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use proofbox_ecosystems::Suite;
 use proofbox_judge::{Facts, InfrastructureError, TestName, flaky_on_base, judge, plan};
-use proofbox_report::{Evidence, FileSummary, Impact, KeyName, Kind, Place, Policy, Report, SourceKind};
+use proofbox_report::{Evidence, Impact, KeyName, Kind, Place, Policy, Report, SourceKind};
 use proofbox_sandbox::{Backend, Context, TempFolder};
 use proofbox_store::{Error, Progress, Store, digest, scrubbed};
 use proofbox_syntax::secrets::Secrets;
@@ -17,6 +17,7 @@ use crate::impact::TracedImpact;
 use crate::request::{CheckRequest, RecordedPolicy};
 use crate::review::run::{ReviewPlan, Reviewer};
 use crate::stack::on_deep_stack;
+use crate::stages::changed_code::Instrumentation;
 use crate::stages::fixing::{self, FixFacts};
 use crate::stages::{changed_code, declarations, history, reading, syntax};
 use crate::subject::Subject;
@@ -107,8 +108,15 @@ impl Check<'_> {
                 // The impact is a guide. Without it, only the changed files' own functions are compared.
                 let impact = LazyLock::new(|| impact::of_change(store, &subject).ok().flatten());
                 std::thread::scope(|scope| {
-                    scope.spawn(|| LazyLock::force(&impact));
-                    let read = (&subject, &files[..], &|| impact.as_ref());
+                    let begin_impact = || _ = scope.spawn(|| LazyLock::force(&impact));
+                    let callers = || impact.as_ref().map(|traced| traced.callers.clone()).unwrap_or_default();
+                    // Unless calls are compared, the tests need no impact, so it is not to compete with the reading.
+                    let compares = self.compares(&policy);
+                    compares.then(begin_impact);
+                    let read = || changed_code::read(store, &policy, &subject, &files, compares.then_some(&callers));
+                    let instrumentation = recorder.timed("reading", read)?;
+                    (!compares).then(begin_impact);
+                    let read = (&subject, &instrumentation, &|| impact.as_ref());
                     self.run_in_sandboxes(read, &policy, &secrets, &review_plan, &recorder, &mut facts)
                 })?
             }
@@ -164,6 +172,10 @@ impl Check<'_> {
         Ok(Some(report))
     }
 
+    fn compares(&self, policy: &Policy) -> bool {
+        !self.request.quick && !policy.skips_comparison
+    }
+
     fn proposer(&self) -> Option<&KeyName> {
         self.options.replays.map_or(&self.store.actor, |first| &first.proposer).as_ref()
     }
@@ -212,7 +224,11 @@ impl Check<'_> {
     /// Runs the sandboxed stages. A machine error is recorded as a fact, not returned.
     fn run_in_sandboxes<'i>(
         &self,
-        (subject, files, impact): (&Subject<'_>, &[FileSummary], &impl Fn() -> Option<&'i TracedImpact>),
+        (subject, instrumentation, impact): (
+            &Subject<'_>,
+            &Instrumentation<'_>,
+            &impl Fn() -> Option<&'i TracedImpact>,
+        ),
         policy: &Policy,
         secrets: &Secrets,
         review_plan: &ReviewPlan<'_>,
@@ -220,10 +236,6 @@ impl Check<'_> {
         facts: &mut Facts,
     ) -> Result<Sandboxed, Error> {
         let (&Self { store, request, options, ref choice, progress }, mut done) = (self, Sandboxed::default());
-        let compares = !request.quick && !policy.skips_comparison;
-        let callers = || impact().map(|traced| traced.callers.clone()).unwrap_or_default();
-        let read = || changed_code::read(store, policy, subject, files, compares.then_some(&callers));
-        let instrumentation = &recorder.timed("reading", read)?;
         (facts.changed_files, facts.written_tests) =
             (instrumentation.files.clone(), instrumentation.written_tests.clone());
         let mut run = || {
@@ -254,7 +266,7 @@ impl Check<'_> {
                 ignores_caches,
                 is_base_pending: options.is_base_pending.unwrap_or(&|| false),
                 is_review,
-                compares,
+                compares: self.compares(policy),
             };
             let ended = pipeline::run(&context, &done.suites, review_plan, facts);
             let is_trusted = ended.is_ok() && plan::trusts_layers(facts);

@@ -27,7 +27,7 @@ pub use self::plain_text::differs_beyond_comments;
 use crate::execution::{CALL, Execution, Marker};
 use crate::parsed::Parsed;
 use crate::tree::parse;
-use crate::{is_interpreted, languages};
+use crate::{PARSER_STACK_BYTES, is_interpreted, languages};
 
 /// Two versions of a source file. A missing one is empty.
 pub struct SourceEdit<'a> {
@@ -69,22 +69,24 @@ pub fn of(
     still_used: &dyn Fn(&str) -> bool,
     with_functions: bool,
 ) -> Vec<Option<ChangedSource>> {
-    let trees: Vec<_> = (edits.iter())
-        .map(|edit| {
-            let execution = languages::of(edit.path)?.execution()?;
-            Some((execution, parse(edit.path, edit.old)?, parse(edit.path, edit.new)?))
-        })
+    let parse_side = |side: usize| edits.iter().map(|edit| parse(edit.path, [edit.old, edit.new][side])).collect();
+    let [old, new]: [Vec<_>; 2] = on_two_threads(parse_side);
+    let trees: Vec<_> = (edits.iter().zip(old).zip(new))
+        .map(|((edit, old), new)| Some((languages::of(edit.path)?.execution()?, [old?, new?])))
         .collect();
-    let mut files: Vec<Versions<'_>> = (edits.iter().zip(&trees))
-        .filter_map(|(edit, trees)| {
-            let (execution, old, new) = trees.as_ref()?;
-            Some(Versions {
-                old: Pieces::of(old, edit.old, *execution),
-                new: Pieces::of(new, edit.new, *execution),
-                is_interpreted: is_interpreted(edit.path),
-                moved: Default::default(),
-                reordered: Default::default(),
-            })
+    let readable = || edits.iter().zip(&trees).filter_map(|(edit, trees)| Some((edit, trees.as_ref()?)));
+    let [old, new]: [Vec<_>; 2] = on_two_threads(|side| {
+        readable()
+            .map(|(edit, (execution, trees))| Pieces::of(&trees[side], [edit.old, edit.new][side], *execution))
+            .collect()
+    });
+    let mut files: Vec<Versions<'_>> = (readable().zip(old).zip(new))
+        .map(|(((edit, _), old), new)| Versions {
+            old,
+            new,
+            is_interpreted: is_interpreted(edit.path),
+            moved: Default::default(),
+            reordered: Default::default(),
         })
         .collect();
     moves::follow_renames(&mut files, still_used);
@@ -97,8 +99,7 @@ pub fn of(
         Some(ChangedSource::new(&file.new, sites))
     };
     let mut sources: Vec<Option<ChangedSource>> = edits.iter().zip(&trees).map(of_edit).collect();
-    let paths =
-        || edits.iter().zip(&trees).filter(|(_, trees)| with_functions && trees.is_some()).map(|(edit, _)| edit.path);
+    let paths = || readable().filter(|_| with_functions).map(|(edit, _)| edit.path);
     let declared = |(path, file): (&str, &Versions<'_>)| {
         Some(functions::declared(path, &file.old, languages::of(path)?.signatures()?))
     };
@@ -109,6 +110,15 @@ pub fn of(
         source.add_functions(path, &file.new, Some(&base), &elsewhere);
     }
     sources
+}
+
+/// `work` for the old versions, which are side 0, and beside it for the new ones.
+fn on_two_threads<T: Send>(work: impl Fn(usize) -> T + Sync) -> [T; 2] {
+    std::thread::scope(|scope| {
+        let old = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, || work(0));
+        let new = work(1);
+        [old.map_or_else(|_| work(0), |old| old.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))), new]
+    })
 }
 
 /// The functions of a file that did not change. `changed_names` are those of all changed files.
