@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proofbox_judge::{Grain, Outcome, TestRun};
+use proofbox_judge::{Grain, TestRun};
 use proofbox_report::Files;
 use proofbox_report::text::has_word;
 use proofbox_syntax::import_graph::{ImportGraph, Paths, stem};
@@ -112,15 +112,10 @@ impl AffectedTests<'_> {
             }
         }
         let new = changed.iter().filter(|path| is_new_test(path) && tree.has(path)).cloned();
-        let part = Part::without(
+        Ok(Part::without(
             homes.difference(&kept).map(|home| (*home).to_owned()).collect(),
             kept.iter().map(|home| (*home).to_owned()).chain(new).collect(),
-        );
-        if base.tests.iter().all(|test| part.leaves_out(test) || test.outcome != Outcome::Passed) {
-            Err("the change reaches none that passes on the base".into())
-        } else {
-            Ok(part)
-        }
+        ))
     }
 
     /// Why any test might get to the change, though no import leads there. `modules` are the files that could take

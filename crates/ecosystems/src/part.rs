@@ -4,7 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use proofbox_judge::{Grain, Outcome, TestResult, TestRun, Unit};
+use proofbox_report::Files;
 use proofbox_syntax::path::{below, join};
+use serde_json::json;
 
 use crate::mounts::WORK;
 use crate::registry::{runner_of, runners};
@@ -32,6 +34,8 @@ pub struct Part {
     kept: Vec<String>,
     /// For the same runners: the tests that are not left out, if no others can exist.
     chosen: Vec<TestResult>,
+    /// The only files in which the runner need look for tests. Empty if it has to look everywhere.
+    searched: BTreeSet<String>,
 }
 
 /// Tests that must go to the same part.
@@ -113,6 +117,22 @@ impl Part {
         )
     }
 
+    /// Lets the runner look for tests only in the `changed` files, and where it looked in `run`, a whole run of `base`.
+    pub fn searching_known_files(mut self, base: &dyn Files, run: &TestRun, changed: &BTreeSet<String>) -> Self {
+        let known: BTreeSet<&String> = run
+            .loads
+            .keys()
+            .filter(|file| !file.is_empty())
+            .chain(run.tests.iter().filter_map(TestResult::home))
+            .collect();
+        // Tests that are generated, copied or linked may turn up anywhere.
+        if !run.loads.is_empty() && known.iter().all(|file| base.has(file)) {
+            self.searched =
+                known.into_iter().chain(changed).filter(|file| !self.homes.contains(*file)).cloned().collect();
+        }
+        self
+    }
+
     /// Whether a part that was made by leaving tests out leaves this one out.
     pub fn leaves_out(&self, test: &TestResult) -> bool {
         test.home().is_some_and(|home| self.homes.contains(home)) || self.tests.contains_key(&test.id)
@@ -192,11 +212,10 @@ impl Part {
         let whole = |path: &String| join(WORK, path).trim_end_matches('/').to_owned();
         let (homes, shared): (Vec<_>, BTreeSet<_>) =
             (self.homes.iter().map(whole).collect(), self.tests.values().map(whole).collect());
-        let ids: Vec<&String> = self.tests.keys().collect();
-        let mut files = vec![(
-            "part",
-            serde_json::json!({"only": self.only, "files": homes, "ids": ids, "shared": shared}).to_string(),
-        )];
+        let (ids, searched): (Vec<_>, Vec<_>) =
+            (self.tests.keys().collect(), self.searched.iter().map(whole).collect());
+        let part = json!({"only": self.only, "files": homes, "ids": ids, "shared": shared, "searched": searched});
+        let mut files = vec![("part", part.to_string())];
         for runner in runners() {
             let own = self.names.iter().filter(|(of, _)| *of == runner.name()).map(|(_, name)| name.as_str());
             files.extend(runner.select_part(&own.collect::<Vec<_>>(), self.only));

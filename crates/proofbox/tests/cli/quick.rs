@@ -118,6 +118,8 @@ fn it_chooses_test_by_test_by_what_ran_on_the_base() {
     let repo = warmed(Repo::cart(&[]));
     quickly(repo.edit("cart.py", "// 2", ">> 1"), 1, 1).is("pass");
     quickly(repo.edit("cart.py", "sum(", "max("), 1, 1).is("fail");
+    repo.write("test_new.py", &case("import cart; assert cart.half(4) == 3"));
+    quickly(repo.edit("cart.py", "// 2", ">> 1"), 2, 1).is("fail").finds("new-test-fails", &["test_new"]);
     quickly(repo.edit("cart.py", "def total", "RATE = 1\n\n\ndef total"), 2, 0).is("pass");
     // What ran while a module was imported may matter to any test.
     let repo = warmed(Repo::cart(&[("cart.py", &format!("{CART}\nFIVE = half(10)\n"))]));
@@ -176,4 +178,25 @@ fn what_tests_ran_in_the_wrong_kind_of_checkout_is_not_kept() {
     repo.edit("mover.py", "label():\n    return 'moved'", "label():\n    return 'lost'")
         .check_with(&["--quick"])
         .is("fail");
+}
+
+#[test]
+fn pytest_searches_only_the_files_that_it_found_on_the_base_and_those_that_changed() {
+    let repo = crate::python::warm_till(&[
+        ("pytest.ini", "[pytest]\naddopts = -s --doctest-modules\n"),
+        ("docs/page.txt", ""),
+        ("conftest.py", "def pytest_collect_file(file_path):\n    print('searched', file_path.name)\n"),
+        ("tools/rates.py", "RATE = 2\n"),
+        ("tests/test_other.py", "def test_other():\n    assert 1 + 1 == 2\n"),
+    ]);
+    let searches = |report: &Report, name| repo.log(report, "change-tests").contains(&format!("searched {name}"));
+    let total = |body| repo.edit("src/till/__init__.py", "return sum(prices)", body);
+    assert!(searches(&quickly(total("return sum(list(prices))"), 3, 0).is("pass"), "page.txt"));
+    let report = quickly(total("return sum(tuple(prices))"), 2, 1).is("pass");
+    assert!(searches(&report, "test_till.py") && !searches(&report, "page.txt"));
+    assert!(searches(&report, "rates.py"), "a module without tests can still fail to load");
+
+    quickly(total("'>>> 1\\n2'\n    return 0 + sum(prices)"), 3, 1).is("fail").finds("new-test-fails", &["till.total"]);
+    total("return sum(tuple(prices))").write("more/deep/test_new.py", "def test_new():\n    assert False\n");
+    quickly(&repo, 3, 1).is("fail").finds("new-test-fails", &["test_new"]);
 }

@@ -183,7 +183,7 @@ impl SuiteComparison<'_, '_> {
         Ok(self.choose_tests(context, whole_run, known)?.map(|part| {
             let left_out =
                 whole_run.tests.iter().filter(|test| part.leaves_out(test) && test.unit == Unit::Test).count();
-            self.part = Some(part);
+            self.part = Some(part.searching_known_files(&self.subject.base, whole_run, &known.changed));
             let runs = cached.runs.iter().map(|run| self.within_part(run.clone())).collect();
             ReachableTests { cached: BaseResults { checkout: cached.checkout, runs }, left_out }
         }))

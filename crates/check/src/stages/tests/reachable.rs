@@ -31,7 +31,13 @@ pub(crate) fn reached(
     base: &TestRun,
     facts: &SuiteFacts,
 ) -> Result<Result<Part, String>, Error> {
-    reached_from(context, suite, side, base, &facts.changed)
+    Ok(reached_from(context, suite, side, base, &facts.changed)?.and_then(|part| {
+        has_passing_test(&part, base).then_some(part).ok_or("the change reaches none that passes on the base".into())
+    }))
+}
+
+fn has_passing_test(part: &Part, base: &TestRun) -> bool {
+    base.tests.iter().any(|test| test.outcome == Outcome::Passed && !part.leaves_out(test))
 }
 
 fn reached_from(
@@ -157,7 +163,6 @@ impl SuiteComparison<'_, '_> {
             facts.changed_harness.iter().filter(|path| tree.has(path) && is_source(path)).cloned().collect();
         let part =
             Part::keeping(self.suite, base, &is_wanted, (!facts.changed_harness.is_empty()).then_some(new_files));
-        let passes = |test: &TestResult| test.outcome == Outcome::Passed && !part.leaves_out(test);
-        Ok(base.tests.iter().any(passes).then_some(part))
+        Ok(has_passing_test(&part, base).then_some(part))
     }
 }

@@ -80,14 +80,16 @@ class Canary:
 
 
 class Sieve:
-    """Spares the import of test files that are another part's."""
+    """Spares the import of test files that are another part's, and the search of places that have no tests."""
 
     def __init__(self) -> None:
         self.part = Part()
 
     def ignores(self, path: str) -> Optional[bool]:
-        is_module = path.endswith(".py") and not path.endswith("/__init__.py")
-        return True if is_module and self.part.has_none_of(path) and os.path.isfile(path) else None
+        if path.endswith("/__init__.py"):
+            return None
+        is_left_out = path.endswith(".py") and self.part.has_none_of(path) and os.path.isfile(path)
+        return True if is_left_out or self.part.is_unsearched(path) else None
 
     def pytest_ignore_collect(self, collection_path: Any) -> Optional[bool]:
         return self.ignores(str(collection_path))

@@ -142,19 +142,28 @@ class Part:
     """The share of the suite that proofbox asked for."""
 
     def __init__(self) -> None:
-        part = {"only": False, "files": [], "ids": [], "shared": []}
+        part = {"only": False, "files": [], "ids": [], "shared": [], "searched": []}
         if os.path.exists("/proofbox/select/part"):
             with open("/proofbox/select/part", encoding="utf-8") as file:
                 part = json.load(file)
         named: Any = part
         self.only: bool = named["only"]
         self.files, self.ids, self.shared = (set(named[key]) for key in ("files", "ids", "shared"))
+        # With the folders above them.
+        self.searched: Set[str] = set()
+        for path in named["searched"]:
+            while path not in self.searched:
+                self.searched.add(path)
+                path = os.path.dirname(path)
 
     def has_test(self, file: Optional[str], test_id: str) -> bool:
         return (file in self.files or test_id in self.ids) == self.only
 
     def has_none_of(self, file: str) -> bool:
         return file not in self.files and file not in self.shared if self.only else file in self.files
+
+    def is_unsearched(self, path: str) -> bool:
+        return bool(self.searched) and path.startswith("/sandbox/work/") and path not in self.searched
 
 
 def selected(tests: List[Test], id_of: Callable[[Test], str], file_of: Callable[[Test], Optional[str]]) -> List[Test]:
