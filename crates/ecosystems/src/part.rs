@@ -125,10 +125,10 @@ impl Part {
             .filter(|file| !file.is_empty())
             .chain(run.tests.iter().filter_map(TestResult::home))
             .collect();
-        // Tests that are generated, copied or linked may turn up anywhere.
-        if !run.loads.is_empty() && known.iter().all(|file| base.has(file)) {
-            self.searched =
-                known.into_iter().chain(changed).filter(|file| !self.homes.contains(*file)).cloned().collect();
+        // A command that failed may have stopped before it started a further runner. Tests that are generated, copied
+        // or linked may turn up anywhere.
+        if run.run.succeeded() && !run.loads.is_empty() && known.iter().all(|file| base.has(file)) {
+            self.searched = known.into_iter().chain(changed).cloned().collect();
         }
         self
     }

@@ -200,3 +200,57 @@ fn pytest_searches_only_the_files_that_it_found_on_the_base_and_those_that_chang
     total("return sum(tuple(prices))").write("more/deep/test_new.py", "def test_new():\n    assert False\n");
     quickly(&repo, 3, 1).is("fail").finds("new-test-fails", &["test_new"]);
 }
+
+#[test]
+fn the_conftest_of_a_folder_without_chosen_tests_still_applies() {
+    let strict = "import pytest\n\n\ndef pytest_collection_modifyitems(items):\n    for item in items:\n        \
+        item.add_marker(pytest.mark.filterwarnings('error'))\n";
+    let repo = warmed(crate::python::warm_till(&[
+        ("tests/api/conftest.py", strict),
+        ("tests/api/test_api.py", "import time\n\n\ndef test_api():\n    time.sleep(0.5)\n"),
+    ]));
+    let warns =
+        repo.edit("src/till/__init__.py", "return sum", "import warnings; warnings.warn('old')\n    return sum");
+    quickly(warns, 2, 1).is("fail").finds("regression", &["UserWarning"]);
+}
+
+#[test]
+fn a_pytest_that_never_started_on_the_base_searches_everywhere() {
+    let repo = crate::python::warm_till(&[
+        ("proofbox.toml", "test = 'sh all.sh'\n"),
+        ("all.sh", "set -e\npytest tests\npytest later\n"),
+        ("tests/test_other.py", "import time\n\n\ndef test_other():\n    time.sleep(0.5)\n"),
+        ("later/test_later.py", "def test_later():\n    assert 1 + 1 == 3\n"),
+    ]);
+    repo.edit("src/till/__init__.py", "sum(prices)", "len(prices)").commit();
+    let fix = |sum| repo.edit("src/till/__init__.py", "len(prices)", sum);
+    for (sum, ran, left_out) in [("sum(prices)", 4, 0), ("sum(list(prices))", 3, 1)] {
+        quickly(fix(sum), ran, left_out).finds("new-test-fails", &["test_later"]);
+    }
+}
+
+#[test]
+fn new_tests_run_in_files_whose_names_only_the_runner_knows() {
+    let tests = |module, body| {
+        format!(
+            "const it = require('node:test');\nconst assert = require('assert');\nconst {{ {module} }} = require('./half.js');\n{body}\n"
+        )
+    };
+    let repo = crate::js::project(
+        "node --test *.tests.js *.check.js",
+        &json!({}),
+        "",
+        &[
+            ("half.js", "exports.half = (cents) => cents / 2;\nexports.twice = (cents) => cents * 2;\n"),
+            ("half.tests.js", &tests("half", "it('halves', () => assert.equal(half(10), 5));")),
+            ("more.check.js", &tests("twice", "it('doubles', () => assert.equal(twice(1), 2));")),
+            ("slow.tests.js", &tests("twice", "it('waits', () => new Promise((end) => setTimeout(end, twice(250))));")),
+        ],
+    );
+    let (repo, fails) = (warmed(repo), "it('rounds', () => assert.equal(0.5, 1));");
+    quickly(repo.edit("half.js", "/ 2", "* 0.5"), 1, 2).is("pass");
+    repo.write("cents.tests.js", &tests("half", fails));
+    quickly(repo.edit("half.js", "/ 2", "* 0.5"), 2, 2).is("fail").finds("new-test-fails", &["rounds"]);
+    repo.edit("more.check.js", "it('doubles'", &format!("{fails}\nit('doubles'"));
+    quickly(repo.edit("half.js", "/ 2", "* 0.5"), 3, 1).is("fail").finds("new-test-fails", &["rounds"]);
+}

@@ -8,7 +8,7 @@ use proofbox_judge::{ChangedFile, Grain, Outcome, SuiteFacts, TestResult, TestRu
 use proofbox_report::text::{has_word, some_of};
 use proofbox_report::{Entry, Files, Mode};
 use proofbox_store::Error;
-use proofbox_syntax::harness::{is_harness, may_hold_inline_tests};
+use proofbox_syntax::harness::{is_harness, may_hold_inline_tests, names_tests};
 use proofbox_syntax::is_source;
 use proofbox_workspace::BuiltTree;
 
@@ -130,11 +130,11 @@ impl SuiteComparison<'_, '_> {
         facts: &SuiteFacts,
     ) -> Result<Option<Part>, Error> {
         let (mut wanted, mut others, tree) = (BTreeSet::<&str>::new(), BTreeSet::new(), &self.subject.tree);
+        let is_home = |path: &String| base.tests.iter().any(|test| test.home() == Some(path));
         for path in &facts.changed {
             let file = context.instrumentation.files.iter().find(|file| file.path == *path);
-            let is_home = base.tests.iter().any(|test| test.home() == Some(path));
             let is_product = is_source(path) && !is_harness(path) && tree.has(path) && self.subject.base.has(path);
-            if may_hold_inline_tests(path) && (is_home || is_product) {
+            if may_hold_inline_tests(path) && (is_home(path) || is_product) {
                 let text = tree.text(path).unwrap_or_default();
                 let is_written_here = |test: &&TestResult| {
                     test.id.rsplit("::").next().is_some_and(|name| has_word(&text, name))
@@ -159,10 +159,11 @@ impl SuiteComparison<'_, '_> {
                 || is_promised(context.must_fix, test)
                 || by_imports.as_ref().is_some_and(|part| !part.leaves_out(test))
         };
-        let new_files =
-            facts.changed_harness.iter().filter(|path| tree.has(path) && is_source(path)).cloned().collect();
-        let part =
-            Part::keeping(self.suite, base, &is_wanted, (!facts.changed_harness.is_empty()).then_some(new_files));
+        let may_have_new_tests =
+            |path: &&String| facts.changed_harness.contains(*path) || names_tests(path) || is_home(path);
+        let test_files: Vec<&String> = facts.changed.iter().filter(may_have_new_tests).collect();
+        let new_files = test_files.iter().copied().filter(|path| tree.has(path) && is_source(path)).cloned().collect();
+        let part = Part::keeping(self.suite, base, &is_wanted, (!test_files.is_empty()).then_some(new_files));
         Ok(has_passing_test(&part, base).then_some(part))
     }
 }

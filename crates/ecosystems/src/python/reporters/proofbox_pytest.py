@@ -80,16 +80,17 @@ class Canary:
 
 
 class Sieve:
-    """Spares the import of test files that are another part's, and the search of places that have no tests."""
+    """Spares the import of test files that are another part's, and the search of files that have no tests.
+
+    No folder is skipped, since its conftest.py may have hooks that apply to every test.
+    """
 
     def __init__(self) -> None:
         self.part = Part()
 
     def ignores(self, path: str) -> Optional[bool]:
-        if path.endswith("/__init__.py"):
-            return None
-        is_left_out = path.endswith(".py") and self.part.has_none_of(path) and os.path.isfile(path)
-        return True if is_left_out or self.part.is_unsearched(path) else None
+        is_needless = (path.endswith(".py") and self.part.has_none_of(path)) or self.part.is_unsearched(path)
+        return True if is_needless and not path.endswith("/__init__.py") and os.path.isfile(path) else None
 
     def pytest_ignore_collect(self, collection_path: Any) -> Optional[bool]:
         return self.ignores(str(collection_path))

@@ -149,12 +149,7 @@ class Part:
         named: Any = part
         self.only: bool = named["only"]
         self.files, self.ids, self.shared = (set(named[key]) for key in ("files", "ids", "shared"))
-        # With the folders above them.
-        self.searched: Set[str] = set()
-        for path in named["searched"]:
-            while path not in self.searched:
-                self.searched.add(path)
-                path = os.path.dirname(path)
+        self.searched = set(named["searched"])
 
     def has_test(self, file: Optional[str], test_id: str) -> bool:
         return (file in self.files or test_id in self.ids) == self.only
